@@ -1,0 +1,9 @@
+workspace(name = "gearbox")
+
+load("//bazel:offline_rules.bzl", "offline_rule_sets")
+
+offline_rule_sets()
+
+load("//bazel:dependencies.bzl", "gearbox_dependencies")
+
+gearbox_dependencies()

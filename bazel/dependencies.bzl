@@ -1,0 +1,107 @@
+"""Gearbox's dependencies, under their usual names. A workspace that defines one first keeps its own."""
+
+load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
+load(":local_libraries.bzl", "prefix_library", "system_library")
+
+_PUBLIC = 'package(default_visibility = ["//visibility:public"])\n'
+
+# The Abseil targets that Gearbox names. Each stands for the whole installed library, of which the
+# linker keeps what is used.
+_ABSEIL_TARGETS = {
+    "absl/base": ["core_headers", "no_destructor"],
+    "absl/cleanup": ["cleanup"],
+    "absl/functional": ["function_ref"],
+    "absl/status": ["status", "statusor"],
+    "absl/strings": ["str_format", "strings"],
+    "absl/types": ["span"],
+}
+
+_ABSEIL_BUILD = _PUBLIC + """
+# One archive, so that the order of Abseil's many small ones does not matter to the linker.
+genrule(
+    name = "merge",
+    srcs = glob(["lib/libabsl_*.a"]),
+    outs = ["libabsl.a"],
+    cmd = "(echo create $@; for a in $(SRCS); do echo addlib $$a; done; echo save) | ar -M",
+)
+
+cc_library(
+    name = "absl",
+    srcs = ["libabsl.a"],
+    hdrs = glob(["include/absl/**"]),
+    includes = ["include"],
+    linkopts = ["-pthread"],
+)
+"""
+
+_FLATBUFFERS_BUILD = _PUBLIC + """
+cc_library(name = "runtime_cc", hdrs = glob(["include/flatbuffers/**"]), includes = ["include"])
+
+cc_library(name = "flatbuffers", srcs = ["lib/libflatbuffers.a"], deps = [":runtime_cc"])
+
+sh_binary(name = "flatc", srcs = ["bin/flatc"])
+"""
+
+_XNNPACK_BUILD = _PUBLIC + """
+# Shipped beside Gearbox when the prefix has them; otherwise the system's are used.
+COMPANIONS = glob(["lib/libcpuinfo.so.0", "lib/libpthreadpool.so.0"], allow_empty = True)
+
+filegroup(name = "shared_libraries", srcs = COMPANIONS)
+
+cc_library(
+    name = "XNNPACK",
+    srcs = ["lib/libXNNPACK.a", "lib/libmicrokernels-prod.a"] + COMPANIONS,
+    hdrs = glob(["include/*.h"]),
+    includes = ["include"],
+    linkopts = ["-pthread", "-lm"] + ([] if COMPANIONS else ["-lcpuinfo", "-lpthreadpool"]),
+)
+"""
+
+_PROTOBUF_TOOLCHAIN = """
+proto_lang_toolchain(name = "cc_toolchain", command_line = "--cpp_out=$(OUT)", runtime = ":protobuf")
+"""
+
+def _abseil_packages():
+    packages = {".": _ABSEIL_BUILD}
+    for package, targets in _ABSEIL_TARGETS.items():
+        aliases = ['alias(name = "%s", actual = "//:absl")' % target for target in targets]
+        packages[package] = _PUBLIC + "\n".join(aliases)
+    return packages
+
+# buildifier: disable=unnamed-macro
+def gearbox_dependencies():
+    """Defines each repository that Gearbox needs and that the workspace lacks."""
+    maybe(
+        prefix_library,
+        "com_google_absl",
+        variable = "GEARBOX_ABSEIL_PREFIX",
+        packages = _abseil_packages(),
+    )
+    maybe(
+        prefix_library,
+        "flatbuffers",
+        variable = "GEARBOX_FLATBUFFERS_PREFIX",
+        packages = {".": _FLATBUFFERS_BUILD},
+    )
+    maybe(
+        prefix_library,
+        "XNNPACK",
+        variable = "GEARBOX_XNNPACK_PREFIX",
+        packages = {".": _XNNPACK_BUILD},
+    )
+    maybe(
+        system_library,
+        "com_google_protobuf",
+        modules = {"protobuf": "protobuf"},
+        programs = ["protoc"],
+        extra_build = _PROTOBUF_TOOLCHAIN,
+    )
+    maybe(
+        system_library,
+        "com_google_googletest",
+        modules = {"gtest": "gmock", "gtest_main": "gmock_main"},
+    )
+    maybe(system_library, "eigen", modules = {"eigen": "eigen3"})
+    maybe(system_library, "cli11", modules = {"cli11": "CLI11"})
+    maybe(system_library, "nlohmann_json", modules = {"json": "nlohmann_json"})
+    maybe(system_library, "stb", modules = {"stb": "stb"}, link = False)

@@ -1,0 +1,33 @@
+"""Generates C++ from FlatBuffers schemas."""
+
+# The folder that includes are relative to, also when Gearbox is an external repository.
+SOURCE_ROOT = Label("//:BUILD.bazel").workspace_root or "."
+
+def flatbuffer_cc_library(name, srcs, includes = [], flatc_args = [], deps = [], **kwargs):
+    """A library with a header <stem>_generated.h for each schema.
+
+    Args:
+      name: The library's name.
+      srcs: The .fbs files.
+      includes: Other .fbs files that they include.
+      flatc_args: More options for flatc.
+      deps: The libraries generated from `includes`.
+      **kwargs: Passed to cc_library.
+    """
+    headers = [src.split(":")[-1].removesuffix(".fbs") + "_generated.h" for src in srcs]
+    native.genrule(
+        name = name + "_headers",
+        srcs = srcs + includes,
+        outs = headers,
+        cmd = " ".join(
+            ["$(location @flatbuffers//:flatc) --cpp --keep-prefix --no-warnings"] + flatc_args +
+            ["-I", SOURCE_ROOT, "-o $(RULEDIR)"] + ["$(location %s)" % src for src in srcs],
+        ),
+        tools = ["@flatbuffers//:flatc"],
+    )
+    native.cc_library(
+        name = name,
+        hdrs = headers,
+        deps = deps + ["@flatbuffers//:runtime_cc"],
+        **kwargs
+    )

@@ -1,0 +1,59 @@
+"""Repository rules for libraries that are already on the machine."""
+
+def _prefix_library_impl(ctx):
+    prefix = ctx.getenv(ctx.attr.variable)
+    if not prefix or not ctx.path(prefix).exists:
+        fail("%s must name the folder where %s is installed. './dev bazel ...' sets it up." %
+             (ctx.attr.variable, ctx.name))
+    for entry in ctx.path(prefix).readdir():
+        if entry.basename in ("bin", "include", "lib"):
+            ctx.symlink(entry, entry.basename)
+    for package, content in ctx.attr.packages.items():
+        ctx.file(ctx.path(package).get_child("BUILD.bazel"), content)
+
+prefix_library = repository_rule(
+    _prefix_library_impl,
+    doc = "An installation prefix. Its headers are found before any in /usr/include.",
+    attrs = {
+        "packages": attr.string_dict(doc = "BUILD file contents by package."),
+        "variable": attr.string(doc = "The environment variable that names the prefix."),
+    },
+)
+
+def _pkg_config(ctx, option, module):
+    result = ctx.execute(["pkg-config", option, module])
+    if result.return_code != 0:
+        fail("pkg-config cannot find %s. See docs/building.md.\n%s" % (module, result.stderr))
+    return [flag for flag in result.stdout.strip().split(" ") if flag]
+
+def _system_library_impl(ctx):
+    build = ['package(default_visibility = ["//visibility:public"])']
+    for target, module in ctx.attr.modules.items():
+        includes = []
+        for flag in _pkg_config(ctx, "--cflags-only-I", module):
+            includes.append("%s_include_%d" % (target, len(includes)))
+            ctx.symlink(flag.removeprefix("-I"), includes[-1])
+        build.append("cc_library(name = %r, hdrs = glob(%r), includes = %r, linkopts = %r)" % (
+            target,
+            [folder + "/**" for folder in includes],
+            includes,
+            _pkg_config(ctx, "--libs", module) if ctx.attr.link else [],
+        ))
+    for program in ctx.attr.programs:
+        if not ctx.which(program):
+            fail("%s is not on the PATH. See docs/building.md." % program)
+        ctx.symlink(ctx.which(program), "bin/" + program)
+        build.append("sh_binary(name = %r, srcs = [%r])" % (program, "bin/" + program))
+    ctx.file("BUILD.bazel", "\n".join(build + [ctx.attr.extra_build]))
+
+system_library = repository_rule(
+    _system_library_impl,
+    doc = "Libraries that pkg-config knows, and programs on the PATH.",
+    attrs = {
+        "extra_build": attr.string(doc = "Appended to the BUILD file."),
+        "link": attr.bool(default = True, doc = "False uses only the headers."),
+        "modules": attr.string_dict(doc = "pkg-config modules by target name."),
+        "programs": attr.string_list(),
+    },
+    configure = True,
+)

@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# Builds Abseil, FlatBuffers and XNNPACK into the cache, or takes them from where the user says.
+# docs/building.md explains why Debian 12's own packages will not do.
+
+# Raise a revision whenever its recipe changes, so that old caches are not reused.
+ABSEIL_BUILD=abseil-20240722-r1
+FLATBUFFERS_BUILD=flatbuffers-23.5.26-r1
+XNNPACK_BUILD=xnnpack-4ea82e5-r1
+XNNPACK_SHA256=90bde2caef0f880f627bab0dc805a86c4b8070cd98e3243db3046ab3f3be1a99
+
+# configure SOURCE PREFIX EXTRA_FLAGS CMAKE_OPTION...: leaves a build tree in $work/build.
+configure() {
+  local source=$1 prefix=$2 flags="-ffunction-sections -fdata-sections $3"
+  shift 3
+  cmake -S "$source" -B "$work/build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_C_COMPILER="$CC" -DCMAKE_CXX_COMPILER="$CXX" -DCMAKE_CXX_STANDARD=17 \
+    -DCMAKE_C_FLAGS="$flags" -DCMAKE_CXX_FLAGS="$flags" -DCMAKE_POSITION_INDEPENDENT_CODE=ON \
+    -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib "$@"
+}
+
+build_abseil() {
+  configure "$1" "$2" "" -DABSL_PROPAGATE_CXX_STD=ON -DABSL_ENABLE_INSTALL=ON
+  cmake --build "$work/build" --target install
+}
+
+build_flatbuffers() {
+  configure "$1" "$2" "" -DFLATBUFFERS_BUILD_TESTS=OFF -DFLATBUFFERS_BUILD_FLATHASH=OFF \
+    -DCMAKE_CXX_FLAGS_RELEASE="-O1 -DNDEBUG"
+  cmake --build "$work/build" --target install
+}
+
+# Debian 13's binary pthreadpool and cpuinfo run on Debian 12. Elsewhere the system's are used.
+add_xnnpack_companions() {
+  local prefix=$1
+  is_debian_12 || return 0
+  debian13_binaries "$work/companions" libpthreadpool0 libpthreadpool-dev libcpuinfo0 libcpuinfo-dev
+  cp "$work"/companions/usr/include/*.h "$prefix/include"
+  cp -P "$work"/companions/usr/lib/*/lib*.so* "$prefix/lib"
+}
+
+build_xnnpack() {
+  local source=$1 prefix=$2
+  if [ -d "$source.download" ]; then
+    echo "$XNNPACK_SHA256  $(echo "$source".download/*.orig.tar.*)" | sha256sum --check
+  fi
+  mkdir -p "$prefix/include" "$prefix/lib"
+  add_xnnpack_companions "$prefix"
+  configure "$source" "$prefix" "-I$prefix/include" -DCMAKE_PREFIX_PATH="$prefix" \
+    -DXNNPACK_LIBRARY_TYPE=static -DXNNPACK_USE_SYSTEM_LIBS=ON -DXNNPACK_BUILD_TESTS=OFF \
+    -DXNNPACK_BUILD_BENCHMARKS=OFF -DXNNPACK_BUILD_ALL_MICROKERNELS=OFF \
+    -DXNNPACK_ENABLE_KLEIDIAI=OFF -DPTHREADPOOL_SOURCE_DIR="$prefix" -DCPUINFO_SOURCE_DIR="$prefix"
+  cmake --build "$work/build" --target XNNPACK microkernels-prod
+  cp "$source/include/xnnpack.h" "$prefix/include"
+  cp "$work"/build/{libXNNPACK.a,libmicrokernels-prod.a} "$prefix/lib"
+}
+
+# build_library NAME SOURCE PREFIX: an empty SOURCE means Debian 13's source package.
+build_library() {
+  local name=$1 source=$2 prefix=$3 work=$3.work
+  rm -rf "$work"
+  mkdir -p "$work"
+  if is_debian_12; then update_debian13_index; fi
+  if [ -z "$source" ]; then
+    source=$work/source
+    debian13_source "$name" "$source"
+  fi
+  "build_$name" "$source" "$prefix"
+  rm -rf "$work"
+}
+
+# provide_library NAME BUILD DURATION: exports GEARBOX_<NAME>_PREFIX, which Bazel reads.
+provide_library() {
+  local name=$1 prefix=$GEARBOX_CACHE/$2 duration=$3
+  local prefix_variable=GEARBOX_${name^^}_PREFIX source_variable=GEARBOX_${name^^}_SOURCE
+  local source=${!source_variable:-}
+  [ -z "${!prefix_variable:-}" ] || return 0
+  if [ -n "$source" ]; then
+    [ -f "$source/CMakeLists.txt" ] || die "$source_variable: $source has no CMakeLists.txt"
+    source=$(cd "$source" && pwd)
+    prefix+=-$(cksum <<<"$source" | cut -d ' ' -f 1)
+  fi
+  once "$prefix" "Building $name, once (about $duration on two cores)" \
+    build_library "$name" "$source" "$prefix"
+  export "$prefix_variable=$prefix"
+}
+
+set_up_libraries() {
+  provide_library flatbuffers "$FLATBUFFERS_BUILD" "a minute"
+  provide_library abseil "$ABSEIL_BUILD" "a minute"
+  provide_library xnnpack "$XNNPACK_BUILD" "four minutes"
+}

@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Compilers and libraries that come from the operating system.
+
+BUILD_PACKAGES=(
+  ca-certificates clang-19 cmake debian-archive-keyring dpkg-dev g++ lld-19 ninja-build patch
+  pkg-config xz-utils
+  libcli11-dev libeigen3-dev libfp16-dev libfxdiv-dev libgmock-dev libgtest-dev libprotobuf-dev
+  libpsimd-dev libstb-dev nlohmann-json3-dev protobuf-compiler
+)
+CHECK_PACKAGES=(clang-format-19 clang-tidy-19 git libclang-rt-19-dev llvm-19 python3-venv shellcheck)
+
+# The only step that needs root.
+install_packages() {
+  local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q)
+  for package in "$@"; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+      missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  say "Installing with apt: ${missing[*]}"
+  if [ "$(id -u)" -ne 0 ]; then
+    command -v sudo >/dev/null ||
+      die "installing packages needs root, and there is no sudo" \
+        "As root, run: apt-get update && apt-get install ${missing[*]}"
+    apt=(sudo "${apt[@]}")
+  fi
+  # An unreachable third-party repository fails the update without harming Debian's own lists.
+  "${apt[@]}" update >&2 || say "apt-get update reported errors; trying to install anyway"
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
+    die "apt could not install the packages" \
+      "After an interrupted installation, run 'sudo dpkg --configure -a' and try again."
+}
+
+# On other systems nothing is installed: say all that is missing, at once.
+require_build_tools() {
+  local tool library missing=()
+  for tool in "$CC" cmake ninja pkg-config protoc; do
+    command -v "$tool" >/dev/null || missing+=("the program $tool")
+  done
+  for library in CLI11 eigen3 gmock nlohmann_json protobuf stb; do
+    pkg-config --exists "$library" 2>/dev/null || missing+=("the library $library (for pkg-config)")
+  done
+  [ -n "${GEARBOX_ABSEIL_PREFIX:-}${GEARBOX_ABSEIL_SOURCE:-}" ] ||
+    missing+=("Abseil 20240722: set GEARBOX_ABSEIL_SOURCE or GEARBOX_ABSEIL_PREFIX")
+  [ -n "${GEARBOX_FLATBUFFERS_PREFIX:-}${GEARBOX_FLATBUFFERS_SOURCE:-}" ] ||
+    missing+=("FlatBuffers 23.5.26: set GEARBOX_FLATBUFFERS_SOURCE or GEARBOX_FLATBUFFERS_PREFIX")
+  [ -n "${GEARBOX_XNNPACK_PREFIX:-}${GEARBOX_XNNPACK_SOURCE:-}" ] ||
+    missing+=("XNNPACK at commit 4ea82e5: set GEARBOX_XNNPACK_SOURCE or GEARBOX_XNNPACK_PREFIX")
+  [ ${#missing[@]} -eq 0 ] ||
+    die "set-up is automatic only on Debian 12. This system lacks:" "${missing[@]}" \
+      "See docs/building.md, \"Other systems\"."
+}
+
+set_up_system() {
+  if is_debian_12; then install_packages "${BUILD_PACKAGES[@]}"; else require_build_tools; fi
+}

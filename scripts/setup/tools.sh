@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Programs from conda-forge and PyPI, each kept in the cache.
+
+BAZEL_VERSION=$(cat "$GEARBOX_ROOT/.bazelversion")
+BAZEL_PREFIX=$GEARBOX_CACHE/bazel-$BAZEL_VERSION
+BUILDIFIER_PREFIX=$GEARBOX_CACHE/buildifier-8.5.1
+PYTHON_PREFIX=$GEARBOX_CACHE/python-$(cksum <"$GEARBOX_ROOT/scripts/requirements.txt" | cut -d ' ' -f 1)
+
+require_micromamba() {
+  command -v micromamba >/dev/null ||
+    die "micromamba is missing; it fetches $1 from conda-forge" \
+      "It is one file and needs no root. Follow" \
+      "https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" \
+      "so that 'micromamba' is on your PATH, then run this command again."
+}
+
+# conda_tool PREFIX PACKAGE=VERSION
+conda_tool() {
+  [ ! -e "$1/.complete" ] || return 0
+  require_micromamba "$2"
+  once "$1" "Installing $2 from conda-forge" \
+    micromamba create --yes --prefix "$1" --override-channels --channel conda-forge "$2"
+}
+
+# Sets the array BAZEL to the command that starts Bazel.
+set_up_bazel() {
+  if command -v bazelisk >/dev/null; then
+    BAZEL=(bazelisk)
+    return
+  fi
+  conda_tool "$BAZEL_PREFIX" "bazel=$BAZEL_VERSION"
+  # conda-forge's build works only with its own Java and its ready-made install base. Its wrapper
+  # script is avoided because it splits arguments that hold spaces.
+  local install_bases=("$BAZEL_PREFIX"/share/bazel/install/*)
+  BAZEL=("$BAZEL_PREFIX/bin/bazel-real" --server_javabase="$BAZEL_PREFIX/lib/jvm"
+    --install_base="${install_bases[0]}")
+}
+
+create_python_environment() {
+  python3 -m venv "$PYTHON_PREFIX"
+  "$PYTHON_PREFIX/bin/pip" install --requirement "$GEARBOX_ROOT/scripts/requirements.txt"
+}
+
+set_up_python() {
+  if is_debian_12; then install_packages python3-venv; fi
+  once "$PYTHON_PREFIX" "Installing Python packages from PyPI" create_python_environment
+}
+
+set_up_linters() {
+  if is_debian_12; then install_packages "${CHECK_PACKAGES[@]}"; fi
+  conda_tool "$BUILDIFIER_PREFIX" buildifier=8.5.1
+  set_up_python
+}
