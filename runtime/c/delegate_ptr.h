@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/c/common.h"
+
+namespace tflite {
+
+// Owns a delegate. It must outlive every interpreter that it is applied to.
+using TfLiteDelegatePtr = std::unique_ptr<TfLiteDelegate, void (*)(TfLiteDelegate*)>;
+
+}  // namespace tflite
+
+namespace gearbox {
+
+inline tflite::TfLiteDelegatePtr NullDelegate() {
+  return {nullptr, [](TfLiteDelegate*) {}};
+}
+
+}  // namespace gearbox
