@@ -1,0 +1,40 @@
+// What passes between Gearbox and a plugin beside the TFLiteSettings, whose tables are LiteRT's and
+// cannot be extended.
+
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "runtime/c/common.h"
+
+namespace gearbox {
+
+// Hears from a plugin and its delegates, on the thread that applies or runs them. `subgraph` is the
+// context of the subgraph concerned.
+class DelegateObserver {
+ public:
+  virtual ~DelegateObserver() = default;
+
+  // The delegate looked at this node and left it to others. Repeated if it is applied again.
+  virtual void OnNodeRefused(const TfLiteContext* /*subgraph*/, int /*node_index*/,
+                             std::string_view /*reason*/) {}
+
+  // One step inside a partition ran. Only called under PluginContext::profile_ops.
+  virtual void OnOpTimed(const TfLiteContext* /*subgraph*/, std::string_view /*op_name*/,
+                         std::chrono::nanoseconds /*duration*/) {}
+};
+
+struct PluginContext {
+  // Switches for this plugin that TFLiteSettings has no field for.
+  std::map<std::string, std::string> options;
+  // May be null. Delegates share ownership, so it lives as long as they do.
+  std::shared_ptr<DelegateObserver> observer;
+  // Time each step inside partitions, at some cost in speed.
+  bool profile_ops = false;
+};
+
+}  // namespace gearbox

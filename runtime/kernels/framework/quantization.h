@@ -1,0 +1,69 @@
+// The arithmetic that quantised kernels share. All of it is defined for any input, NaN included.
+
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include "absl/status/statusor.h"
+#include "runtime/c/builtin_op_data.h"
+#include "runtime/c/views/tensor_view.h"
+
+namespace gearbox::kernels {
+
+template <typename T>
+struct Range {
+  T Clamp(T value) const { return std::min(std::max(value, min), max); }
+
+  T min;
+  T max;
+};
+
+// The bounds that a fused activation puts on real values. Fails for one that is not a clamp.
+absl::StatusOr<Range<float>> ActivationRange(TfLiteFusedActivation activation);
+
+// The same as stored values of `output`, an int8, uint8 or int16 tensor with a positive scale.
+absl::StatusOr<Range<int32_t>> QuantizedActivationRange(TfLiteFusedActivation activation,
+                                                        TensorView output);
+
+// Rounds halves away from zero, adds the zero point and saturates. NaN gives the lowest value.
+template <typename T>
+T RoundToQuantized(float scaled, int32_t zero_point) {
+  static_assert(sizeof(T) <= 2, "float must hold the limits exactly");
+  const auto low = static_cast<float>(std::numeric_limits<T>::min() - zero_point);
+  const auto high = static_cast<float>(std::numeric_limits<T>::max() - zero_point);
+  const float clamped = std::min(high, std::max(low, scaled));
+  // The largest float below a half, so that truncation rounds as std::round does, and vectorises.
+  return static_cast<T>(static_cast<int32_t>(clamped + std::copysign(0.49999997F, clamped)) +
+                        zero_point);
+}
+
+// Multiplies integers by a real factor in fixed point, with TFLite's two roundings.
+class FixedPointMultiplier {
+ public:
+  FixedPointMultiplier() = default;
+  // Factors that are not positive, or too small to matter, give 0; huge ones saturate.
+  explicit FixedPointMultiplier(double factor);
+
+  int32_t Apply(int32_t value) const {
+    const int64_t widened = Saturate(int64_t{value} * (int64_t{1} << left_shift_));
+    const int64_t high = (widened * mantissa_ + (int64_t{1} << 30)) >> 31;
+    // Halves round away from zero here.
+    const int64_t half = (int64_t{1} << right_shift_) >> 1;
+    return static_cast<int32_t>((high + half - (high < 0 && half != 0 ? 1 : 0)) >> right_shift_);
+  }
+
+ private:
+  static int64_t Saturate(int64_t value) {
+    return std::clamp<int64_t>(value, std::numeric_limits<int32_t>::min(),
+                               std::numeric_limits<int32_t>::max());
+  }
+
+  int32_t mantissa_ = 0;  // In units of 2^-31.
+  int left_shift_ = 0;
+  int right_shift_ = 0;
+};
+
+}  // namespace gearbox::kernels

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "runtime/error_reporter.h"
+
+namespace tflite {
+
+struct Model;  // Defined in schema/model_generated.h.
+
+// A verified .tflite file. It never changes, so any number of interpreters on any threads may share
+// one; it must outlive them.
+//
+// Each Build function returns null after reporting why, and `reporter` also becomes the default for
+// interpreters built from the model.
+class FlatBufferModel {
+ public:
+  // Maps the file, which must not be changed while the model lives.
+  static std::unique_ptr<FlatBufferModel> BuildFromFile(const char* path,
+                                                        ErrorReporter* reporter = nullptr);
+
+  // Borrows the buffer. It is copied only if it is not aligned to 8 bytes.
+  static std::unique_ptr<FlatBufferModel> BuildFromBuffer(const char* buffer, size_t size,
+                                                          ErrorReporter* reporter = nullptr);
+
+  // Maps a whole open file, or a part such as an asset inside an APK. The descriptor stays the
+  // caller's, and may be closed at once.
+  static std::unique_ptr<FlatBufferModel> BuildFromFileDescriptor(
+      int descriptor, ErrorReporter* reporter = nullptr);
+  static std::unique_ptr<FlatBufferModel> BuildFromFileDescriptor(
+      int descriptor, size_t offset, size_t length, ErrorReporter* reporter = nullptr);
+
+  FlatBufferModel(const FlatBufferModel&) = delete;
+  FlatBufferModel& operator=(const FlatBufferModel&) = delete;
+  ~FlatBufferModel();
+
+  const Model* GetModel() const;
+  const Model* operator->() const { return GetModel(); }
+  ErrorReporter* error_reporter() const { return reporter_; }
+
+  // The whole file, buffers after the flatbuffer included.
+  std::string_view bytes() const;
+
+  // The model's metadata entries by name.
+  std::map<std::string, std::string> ReadAllMetadata() const;
+
+ private:
+  struct Storage;
+
+  static std::unique_ptr<FlatBufferModel> Verify(std::unique_ptr<Storage> storage,
+                                                 std::string_view source, ErrorReporter* reporter);
+  FlatBufferModel(std::unique_ptr<Storage> storage, ErrorReporter* reporter);
+
+  std::unique_ptr<Storage> storage_;
+  ErrorReporter* reporter_;
+};
+
+}  // namespace tflite
