@@ -1,0 +1,151 @@
+#include "tools/command.h"
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <new>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "tools/text.h"
+
+namespace gearbox::tools {
+namespace {
+
+constexpr int kSuccess = 0;
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+constexpr absl::string_view kUsageMark = "gearbox/usage";
+
+// Each Store returns what is wrong with the text, or nothing. Values are converted here, since
+// CLI11 would read "010" as octal, and every type that it converts adds to the compile time.
+
+std::string Store(const Argument& /*argument*/, const std::string& /*text*/, bool* target) {
+  *target = true;
+  return "";
+}
+
+std::string Store(const Argument& argument, const std::string& text, int* target) {
+  const auto [low, high] = argument.range.value_or(
+      std::pair(std::numeric_limits<int>::min(), std::numeric_limits<int>::max()));
+  if (absl::SimpleAtoi(text, target) && *target >= low && *target <= high) return "";
+  return absl::StrCat("'", text, "' is not a whole number from ", low, " to ", high);
+}
+
+std::string Store(const Argument& argument, const std::string& text, std::optional<int>* target) {
+  return Store(argument, text, &target->emplace());
+}
+
+std::string Store(const Argument& /*argument*/, const std::string& text,
+                  std::optional<double>* target) {
+  double& value = target->emplace();
+  if (absl::SimpleAtod(text, &value) && std::isfinite(value)) return "";
+  return absl::StrCat("'", text, "' is not a finite number");
+}
+
+std::string Store(const Argument& argument, const std::string& text, std::string* target) {
+  const auto& choices = argument.choices;
+  if (!choices.empty() && std::find(choices.begin(), choices.end(), text) == choices.end()) {
+    return absl::StrCat("'", text, "' is not one of ", absl::StrJoin(choices, ", "));
+  }
+  *target = text;
+  return text.empty() ? "the value is empty" : "";
+}
+
+std::string Store(const Argument& argument, const std::string& text,
+                  std::vector<std::string>* target) {
+  return Store(argument, text, &target->emplace_back());
+}
+
+void Declare(const Argument& argument, CLI::App& app) {
+  const auto store = [&argument](const std::string& text) {
+    const std::string problem =
+        std::visit([&](auto* target) { return Store(argument, text, target); }, argument.target);
+    if (!problem.empty()) throw CLI::ValidationError(argument.name, problem);
+  };
+  if (std::holds_alternative<bool*>(argument.target)) {
+    app.add_flag_callback(argument.name, [store] { store(""); }, argument.help);
+    return;
+  }
+  const CLI::callback_t store_all = [store](const CLI::results_t& values) {
+    for (const std::string& value : values) store(value);
+    return true;
+  };
+  CLI::Option* option = app.add_option(argument.name, store_all, argument.help);
+  const bool positional = argument.name.front() != '-';
+  option->required(positional);
+  option->type_name(argument.choices.empty() ? argument.value_name
+                                             : absl::StrJoin(argument.choices, "|"));
+  if (std::holds_alternative<std::vector<std::string>*>(argument.target)) {
+    if (positional) option->expected(1, -1)->allow_extra_args();
+    option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  }
+}
+
+void Declare(const Command& command, CLI::App& app) {
+  app.footer(command.footer);
+  app.require_subcommand(0, 1);
+  for (const Argument& argument : command.arguments) Declare(argument, app);
+  for (const Command& subcommand : command.subcommands) {
+    Declare(subcommand, *app.add_subcommand(subcommand.name, subcommand.summary));
+  }
+}
+
+// The innermost command that the command line reached, and the words that lead to it.
+std::pair<const Command*, std::string> Chosen(const Command& command, const CLI::App& app) {
+  for (const Command& subcommand : command.subcommands) {
+    const CLI::App& parser = *app.get_subcommand(subcommand.name);
+    if (!parser.parsed()) continue;
+    const auto [chosen, words] = Chosen(subcommand, parser);
+    return {chosen, absl::StrCat(command.name, " ", words)};
+  }
+  return {&command, command.name};
+}
+
+absl::Status Run(const Command& command) {
+  if (!command.action) {
+    const auto name = [](std::string* out, const Command& each) { out->append(each.name); };
+    return UsageError("name a command: " + absl::StrJoin(command.subcommands, ", ", name));
+  }
+  absl::Status status;
+  try {
+    status = command.action();
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("out of memory");
+  }
+  if (status.ok() && (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)) {
+    return absl::DataLossError("cannot write to standard output");
+  }
+  return status;
+}
+
+}  // namespace
+
+absl::Status UsageError(absl::string_view message) {
+  absl::Status status = absl::InvalidArgumentError(message);
+  status.SetPayload(kUsageMark, absl::Cord());
+  return status;
+}
+
+int RunCommandLine(const Command& root, int argc, const char* const* argv) {
+  CLI::App app(root.summary, root.name);
+  Declare(root, app);
+  absl::Status status;
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    status = UsageError(error.what());
+  }
+  const auto [command, words] = Chosen(root, app);
+  if (status.ok()) status = Run(*command);
+  if (status.ok()) return kSuccess;
+  PrintMessage("error", status.message());
+  if (!status.GetPayload(kUsageMark).has_value()) return kFailure;
+  std::fprintf(stderr, "Run '%s --help' for usage.\n", words.c_str());
+  return kWrongUsage;
+}
+
+}  // namespace gearbox::tools

@@ -1,0 +1,79 @@
+// Declares subcommands and their flags. Only command.cc sees CLI11, which is slow to compile.
+
+#pragma once
+
+#include <functional>
+#include <list>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace gearbox::tools {
+
+// An argument whose `name` starts with "--" is a flag; any other is positional and required.
+struct Argument {
+  // Where the value goes, which also gives the kind: a switch, a number, text, or repeatable text.
+  // It keeps its value if the flag is absent, and must live as long as the command.
+  using Target = std::variant<bool*, int*, std::optional<int>*, std::optional<double>*,
+                              std::string*, std::vector<std::string>*>;
+
+  Argument(std::string name, std::string value_name, Target target, std::string help)
+      : name(std::move(name)),
+        value_name(std::move(value_name)),
+        target(target),
+        help(std::move(help)) {}
+
+  // Admits only these words.
+  Argument& OneOf(std::vector<std::string> words) {
+    choices = std::move(words);
+    return *this;
+  }
+  // Admits only whole numbers from `low` to `high`.
+  Argument& Between(int low, int high) {
+    range = {low, high};
+    return *this;
+  }
+
+  std::string name;
+  std::string value_name;  // For the help, such as "FILE".
+  Target target;
+  std::string help;
+  std::vector<std::string> choices;
+  std::optional<std::pair<int, int>> range;
+};
+
+// A command has either subcommands or an action. References to what it adds stay valid.
+struct Command {
+  Command(std::string name, std::string summary)
+      : name(std::move(name)), summary(std::move(summary)) {}
+
+  Command& AddSubcommand(std::string subcommand_name, std::string subcommand_summary) {
+    return subcommands.emplace_back(std::move(subcommand_name), std::move(subcommand_summary));
+  }
+  Argument& Add(std::string argument_name, std::string value_name, Argument::Target target,
+                std::string help) {
+    return arguments.emplace_back(std::move(argument_name), std::move(value_name), target,
+                                  std::move(help));
+  }
+
+  std::string name;
+  std::string summary;
+  std::string footer;  // Ends the help; the place for examples.
+  std::list<Argument> arguments;
+  std::list<Command> subcommands;
+  // Usually owns the arguments' targets, through a captured shared_ptr.
+  std::function<absl::Status()> action;
+};
+
+// An error that an action returns when the command line itself is wrong.
+absl::Status UsageError(absl::string_view message);
+
+// Parses the command line and runs the chosen action, printing any error to standard error. Returns
+// the exit status: 0 for success, 1 for failure and 2 for wrong usage.
+int RunCommandLine(const Command& root, int argc, const char* const* argv);
+
+}  // namespace gearbox::tools

@@ -1,0 +1,11 @@
+#include "tools/command.h"
+#include "tools/subcommands.h"
+
+int main(int argc, char** argv) {
+  gearbox::tools::Command gearbox(
+      "gearbox", "Runs .tflite models on the back end that a settings file chooses.");
+  gearbox.footer =
+      "Run 'gearbox COMMAND --help' for a command's flags.\n"
+      "Exit status: 0 success (also after a fallback), 1 failure, 2 wrong usage.";
+  return gearbox::tools::RunCommandLine(gearbox, argc, argv);
+}

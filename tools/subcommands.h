@@ -1,0 +1,14 @@
+// Each function adds one subcommand, and is defined in <name>_command.cc.
+
+#pragma once
+
+#include "tools/command.h"
+
+namespace gearbox::tools {
+
+void AddRunCommand(Command& gearbox);
+void AddBenchCommand(Command& gearbox);
+void AddInspectCommand(Command& gearbox);
+void AddSettingsCommand(Command& gearbox);
+
+}  // namespace gearbox::tools

@@ -1,0 +1,29 @@
+// Text for terminals.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace gearbox::tools {
+
+// Text from a file, made safe to print on one line: control characters, characters that reorder
+// text and bytes that are not UTF-8 become \xNN.
+std::string Printable(absl::string_view text);
+
+// Writes to standard output.
+void Print(absl::string_view text);
+
+// Writes "<kind>: <message>" to standard error, with each line made printable.
+void PrintMessage(absl::string_view kind, absl::string_view message);
+
+// "1 node", "2 nodes".
+std::string Counted(int64_t count, absl::string_view noun);
+
+// Indented lines with the cells made printable and lined up in columns.
+std::string Table(const std::vector<std::vector<std::string>>& rows);
+
+}  // namespace gearbox::tools
