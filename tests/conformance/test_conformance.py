@@ -1,0 +1,39 @@
+"""Runs every case on every back end. To pick some: pytest -k 'cpu and binary/add'."""
+
+from functools import cache
+
+import pytest
+
+from tests.conformance.case import BACK_ENDS, all_cases
+from tests.conformance.oracle import assert_close, run_litert
+from tests.conformance.runner import run_gearbox
+
+CASES = all_cases()
+
+
+@cache
+def expected_outputs(case):
+    if case.expected is not None:
+        return case.expected
+    return run_litert(case.model, case.inputs, case.runs, case.reference_kernels)
+
+
+@pytest.mark.parametrize("back_end", BACK_ENDS)
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES.keys())
+def test_case(gearbox, tmp_path, case, back_end):
+    result = run_gearbox(gearbox, tmp_path, case.model, case.inputs, back_end, case.runs)
+    # The sanitizers exit with status 1 too.
+    assert "Sanitizer" not in result.stderr, result.stderr
+    if case.error is not None:
+        assert result.status == 1, result.stderr
+        assert case.error in result.stderr
+        return
+
+    assert result.status == 0, result.stderr
+    outputs = zip(result.outputs, expected_outputs(case), case.graph.outputs, strict=True)
+    for index, (actual, expected, tensor) in enumerate(outputs):
+        assert_close(actual, expected, tensor.scale is not None, f"output {index}")
+    if back_end in case.taken_by:
+        assert result.report["delegated_nodes"] == result.report["total_nodes"]
+    if back_end in case.refused_by:
+        assert result.report["delegated_nodes"] == 0
