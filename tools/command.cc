@@ -37,13 +37,6 @@ std::string Store(const Argument& argument, const std::string& text, std::option
   return Store(argument, text, &target->emplace());
 }
 
-std::string Store(const Argument& /*argument*/, const std::string& text,
-                  std::optional<double>* target) {
-  double& value = target->emplace();
-  if (absl::SimpleAtod(text, &value) && std::isfinite(value)) return "";
-  return absl::StrCat("'", text, "' is not a finite number");
-}
-
 std::string Store(const Argument& argument, const std::string& text, std::string* target) {
   const auto& choices = argument.choices;
   if (!choices.empty() && std::find(choices.begin(), choices.end(), text) == choices.end()) {

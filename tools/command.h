@@ -18,8 +18,8 @@ namespace gearbox::tools {
 struct Argument {
   // Where the value goes, which also gives the kind: a switch, a number, text, or repeatable text.
   // It keeps its value if the flag is absent, and must live as long as the command.
-  using Target = std::variant<bool*, int*, std::optional<int>*, std::optional<double>*,
-                              std::string*, std::vector<std::string>*>;
+  using Target =
+      std::variant<bool*, int*, std::optional<int>*, std::string*, std::vector<std::string>*>;
 
   Argument(std::string name, std::string value_name, Target target, std::string help)
       : name(std::move(name)),

@@ -7,5 +7,7 @@ int main(int argc, char** argv) {
   gearbox.footer =
       "Run 'gearbox COMMAND --help' for a command's flags.\n"
       "Exit status: 0 success (also after a fallback), 1 failure, 2 wrong usage.";
+  gearbox::tools::AddRunCommand(gearbox);
+  gearbox::tools::AddBenchCommand(gearbox);
   return gearbox::tools::RunCommandLine(gearbox, argc, argv);
 }

@@ -1,0 +1,29 @@
+// The inputs and outputs of a model or of one of its signatures, in one form.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "runtime/interpreter.h"
+
+namespace gearbox {
+
+struct Port {
+  std::string name;
+  int tensor_index;
+};
+
+struct EntryPoint {
+  std::string signature;  // Empty for the primary subgraph as it is.
+  int subgraph_index = 0;
+  // In the model's order; a signature's are in alphabetical order.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+absl::StatusOr<EntryPoint> FindEntryPoint(const tflite::Interpreter& interpreter,
+                                          const std::string& signature);
+
+}  // namespace gearbox

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/c/common.h"
+#include "runtime/interpreter.h"
+
+namespace gearbox {
+
+// What one delegate holds of one subgraph, in the model's own nodes.
+struct Placement {
+  int total_nodes = 0;
+  // Those in its partitions, and those that it folded away.
+  int delegated_nodes = 0;
+  // The node indices of each partition, in the order in which they run.
+  std::vector<std::vector<int>> partitions;
+};
+
+// A null delegate holds nothing.
+Placement FindPlacement(const tflite::Interpreter& interpreter, const TfLiteDelegate* delegate,
+                        int subgraph_index = 0);
+
+}  // namespace gearbox

@@ -1,0 +1,211 @@
+#include "tools/array.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "base/half.h"
+#include "base/status_macros.h"
+#include "runtime/c/views/string_tensor.h"
+
+namespace gearbox::tools {
+namespace {
+
+template <typename T>
+T Load(const char* data, int64_t index) {
+  T value;
+  std::memcpy(&value, data + index * sizeof(T), sizeof(T));
+  return value;
+}
+
+template <typename T>
+void Store(char* data, int64_t index, T value) {
+  std::memcpy(data + index * sizeof(T), &value, sizeof(T));
+}
+
+template <typename T>
+T Convert(double value) {
+  using Limits = std::numeric_limits<T>;
+  if (value <= static_cast<double>(Limits::lowest())) return Limits::lowest();
+  if (value >= static_cast<double>(Limits::max())) return Limits::max();
+  return static_cast<T>(std::is_integral_v<T> ? std::round(value) : value);
+}
+
+struct RealType {
+  double (*get)(const char* data, int64_t index);
+  void (*set)(char* data, int64_t index, double value);
+};
+
+template <typename T>
+constexpr RealType kReal = {
+    [](const char* data, int64_t index) { return static_cast<double>(Load<T>(data, index)); },
+    [](char* data, int64_t index, double value) { Store(data, index, Convert<T>(value)); }};
+
+constexpr RealType kHalf = {[](const char* data, int64_t index) -> double {
+                              return HalfToFloat(Load<uint16_t>(data, index));
+                            },
+                            [](char* data, int64_t index, double value) {
+                              Store(data, index, FloatToHalf(Convert<float>(value)));
+                            }};
+
+const RealType* FindRealType(TfLiteType type) {
+  switch (type) {
+    case kTfLiteFloat16:
+      return &kHalf;
+    case kTfLiteFloat32:
+      return &kReal<float>;
+    case kTfLiteFloat64:
+      return &kReal<double>;
+    case kTfLiteInt8:
+      return &kReal<int8_t>;
+    case kTfLiteInt16:
+      return &kReal<int16_t>;
+    case kTfLiteInt32:
+      return &kReal<int32_t>;
+    case kTfLiteInt64:
+      return &kReal<int64_t>;
+    case kTfLiteBool:
+    case kTfLiteUInt8:
+      return &kReal<uint8_t>;
+    case kTfLiteUInt16:
+      return &kReal<uint16_t>;
+    case kTfLiteUInt32:
+      return &kReal<uint32_t>;
+    case kTfLiteUInt64:
+      return &kReal<uint64_t>;
+    default:
+      return nullptr;
+  }
+}
+
+// How integers narrower than a byte are packed: low bits first.
+struct Packing {
+  explicit Packing(TfLiteType type)
+      : bits(BitsPerElement(type)),
+        mask((1 << bits) - 1),
+        lowest(type == kTfLiteUInt4 ? 0 : -(1 << (bits - 1))) {}
+
+  int bits;
+  int mask;
+  int lowest;
+};
+
+void Unpack(TensorView tensor, Array& array) {
+  const Packing packing(tensor.type());
+  for (int64_t i = 0; i < array.shape.elements(); ++i) {
+    const int64_t bit = i * packing.bits;
+    const int field = tensor.data<uint8_t>()[bit / 8] >> (bit % 8);
+    array.Set(i, ((field - packing.lowest) & packing.mask) + packing.lowest);
+  }
+}
+
+absl::Status Pack(const Array& array, TensorView tensor) {
+  const Packing packing(tensor.type());
+  std::fill_n(tensor.data<uint8_t>(), tensor.bytes(), 0);
+  for (int64_t i = 0; i < array.shape.elements(); ++i) {
+    const auto value = static_cast<int>(array.Get(i));
+    if (value < packing.lowest || value > packing.lowest + packing.mask) {
+      return Invalid("element ", i, " is ", value, ", which ", TypeName(tensor.type()),
+                     " cannot hold");
+    }
+    const int64_t bit = i * packing.bits;
+    tensor.data<uint8_t>()[bit / 8] |= (value & packing.mask) << (bit % 8);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAllocated(TensorView tensor) {
+  const size_t bytes = BytesFor(tensor.type(), tensor.elements());
+  if (bytes == 0 || (tensor.data<void>() != nullptr && tensor.bytes() >= bytes)) {
+    return absl::OkStatus();
+  }
+  return Invalid("tensor '", tensor.name(), "' holds no data");
+}
+
+}  // namespace
+
+absl::StatusOr<Array> Array::Make(TfLiteType type, const Shape& shape) {
+  GEARBOX_RETURN_IF_ERROR(shape.Check());
+  Array array{type, shape};
+  if (type == kTfLiteString) {
+    if (shape.elements() > kMaxStrings) {
+      return OverLimit(shape.elements(), " strings are over the limit of ", kMaxStrings);
+    }
+    array.strings.resize(shape.elements());
+    return array;
+  }
+  const size_t size = BytesFor(type, shape.elements());
+  if (size > kMaxArrayBytes) {
+    return OverLimit(TypeAndShape(type, shape), " is over the limit of 4 GiB");
+  }
+  array.bytes.resize(size);
+  return array;
+}
+
+bool Array::is_real() const { return FindRealType(type) != nullptr; }
+
+double Array::Get(int64_t index) const { return FindRealType(type)->get(bytes.data(), index); }
+
+void Array::Set(int64_t index, double value) {
+  FindRealType(type)->set(bytes.data(), index, value);
+}
+
+absl::StatusOr<TfLiteType> ArrayTypeFor(TfLiteType tensor_type) {
+  if (tensor_type == kTfLiteBFloat16) return kTfLiteFloat32;
+  if (tensor_type == kTfLiteInt2 || tensor_type == kTfLiteInt4) return kTfLiteInt8;
+  if (tensor_type == kTfLiteUInt4) return kTfLiteUInt8;
+  constexpr TypeSet kNotReal = {kTfLiteString, kTfLiteComplex64, kTfLiteComplex128};
+  if (FindRealType(tensor_type) != nullptr || kNotReal.contains(tensor_type)) return tensor_type;
+  return Unsupported("a tensor of type ", TypeName(tensor_type), " cannot be held in an array");
+}
+
+absl::StatusOr<Array> CopyFromTensor(TensorView tensor) {
+  GEARBOX_ASSIGN_OR_RETURN(const TfLiteType type, ArrayTypeFor(tensor.type()));
+  if (tensor.is_sparse()) return Unsupported("a sparse tensor cannot be held in an array");
+  GEARBOX_RETURN_IF_ERROR(CheckAllocated(tensor));
+  GEARBOX_ASSIGN_OR_RETURN(Array array, Array::Make(type, tensor.shape()));
+  if (type == kTfLiteString) {
+    GEARBOX_ASSIGN_OR_RETURN(const auto strings, ReadStrings(tensor));
+    for (size_t i = 0; i < strings.size(); ++i) array.strings[i] = std::string(strings[i]);
+  } else if (type == tensor.type()) {
+    std::copy_n(tensor.data<char>(), array.bytes.size(), array.bytes.data());
+  } else if (tensor.type() == kTfLiteBFloat16) {
+    for (int64_t i = 0; i < array.shape.elements(); ++i) {
+      Store(array.bytes.data(), i, BFloat16ToFloat(Load<uint16_t>(tensor.data<char>(), i)));
+    }
+  } else {
+    Unpack(tensor, array);
+  }
+  return array;
+}
+
+absl::Status CopyToTensor(const Array& array, TensorView tensor) {
+  if (tensor.is_constant()) return Invalid("tensor '", tensor.name(), "' is a constant");
+  if (tensor.shape() != array.shape) {
+    return Invalid("tensor '", tensor.name(), "' has shape ", tensor.shape(), ", not ",
+                   array.shape);
+  }
+  if (array.type == kTfLiteString) {
+    const std::vector<absl::string_view> strings(array.strings.begin(), array.strings.end());
+    return WriteStrings(strings, tensor);
+  }
+  GEARBOX_RETURN_IF_ERROR(CheckAllocated(tensor));
+  if (array.type == tensor.type()) {
+    std::copy(array.bytes.begin(), array.bytes.end(), tensor.data<char>());
+  } else if (tensor.type() == kTfLiteBFloat16) {
+    for (int64_t i = 0; i < array.shape.elements(); ++i) {
+      Store(tensor.data<char>(), i, FloatToBFloat16(Load<float>(array.bytes.data(), i)));
+    }
+  } else {
+    return Pack(array, tensor);
+  }
+  return absl::OkStatus();
+}
+
+std::string TypeAndShape(TfLiteType type, const Shape& shape) {
+  return absl::StrCat(TypeName(type), " ", shape);
+}
+
+}  // namespace gearbox::tools

@@ -1,0 +1,21 @@
+// Gives each input of a model its values, from --input flags or at random.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "acceleration/configured_model.h"
+#include "tools/array.h"
+#include "tools/image_input.h"
+
+namespace gearbox::tools {
+
+// One array for each input, of the right type but perhaps of another shape. Each argument is
+// NAME=FILE, or a FILE for the next input that no argument names. With none, all are random.
+absl::StatusOr<std::vector<Array>> LoadInputs(const ConfiguredModel& model,
+                                              const std::vector<std::string>& arguments,
+                                              const Normalization& normalization);
+
+}  // namespace gearbox::tools

@@ -1,0 +1,109 @@
+#include "tools/labels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/status_macros.h"
+#include "tools/array.h"
+#include "tools/files.h"
+#include "tools/text.h"
+
+namespace gearbox::tools {
+namespace {
+
+constexpr uint64_t kMaxLabelsMebibytes = 16;
+
+// Empty unless each line that is not blank is a different index, a separator and a name.
+Labels IndexedLabels(const std::vector<absl::string_view>& lines) {
+  constexpr absl::string_view kSeparators = " \t:,";
+  Labels labels;
+  for (const absl::string_view line : lines) {
+    if (line.empty()) continue;
+    const size_t split = line.find_first_of(kSeparators);
+    const size_t name = line.find_first_not_of(kSeparators, split);
+    uint32_t index = 0;
+    if (name == absl::string_view::npos || !absl::SimpleAtoi(line.substr(0, split), &index) ||
+        !labels.emplace(index, line.substr(name)).second) {
+      return {};
+    }
+  }
+  return labels;
+}
+
+// The innermost dimension above 1, so that [1, 10, 1, 1] has 10 classes too.
+int64_t ClassCount(TensorView tensor) {
+  int axis = tensor.rank() - 1;
+  while (axis > 0 && tensor.dim(axis) == 1) --axis;
+  return axis < 0 ? 1 : tensor.dim(axis);
+}
+
+absl::StatusOr<TensorView> FindScores(const ConfiguredModel& model, int64_t label_count) {
+  std::optional<size_t> first;
+  for (size_t i = 0; i < model.entry_point().outputs.size(); ++i) {
+    const TensorView tensor = model.output(i);
+    const Array probe{ArrayTypeFor(tensor.type()).value_or(kTfLiteNoType)};
+    if (!probe.is_real() || tensor.elements() == 0) continue;
+    if (ClassCount(tensor) == label_count) return tensor;
+    if (!first) first = i;
+  }
+  if (!first) return Invalid("--labels: no output of the model holds scores");
+  PrintMessage(
+      "warning",
+      absl::StrCat("--labels: the file covers ", label_count, " classes, but output ", *first,
+                   " has ", ClassCount(model.output(*first)), "; the names may be wrong"));
+  return model.output(*first);
+}
+
+}  // namespace
+
+absl::StatusOr<Labels> LoadLabels(const std::string& path) {
+  GEARBOX_ASSIGN_OR_RETURN(std::string text, ReadWholeFile(path, kMaxLabelsMebibytes));
+  if (absl::StrContains(text, '\0')) return Invalid(path, ": the file is not UTF-8 text");
+  text =
+      absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
+  absl::StripTrailingAsciiWhitespace(&text);
+  if (text.empty()) return Invalid(path, ": the file has no labels");
+  std::vector<absl::string_view> lines = absl::StrSplit(text, '\n');
+  for (absl::string_view& line : lines) line = absl::StripAsciiWhitespace(line);
+  Labels labels = IndexedLabels(lines);
+  if (!labels.empty()) return labels;
+  for (size_t i = 0; i < lines.size(); ++i) labels.emplace_hint(labels.end(), i, lines[i]);
+  return labels;
+}
+
+absl::StatusOr<std::vector<RankedClass>> TopClasses(const ConfiguredModel& model,
+                                                    const Labels& labels, int count) {
+  GEARBOX_ASSIGN_OR_RETURN(const TensorView tensor, FindScores(model, labels.rbegin()->first + 1));
+  GEARBOX_ASSIGN_OR_RETURN(const Array values, CopyFromTensor(tensor));
+  std::vector<double> scores(ClassCount(tensor));
+  const auto classes = static_cast<int64_t>(scores.size());
+  if (classes < tensor.elements()) {
+    PrintMessage("note", absl::StrCat("the top classes are those of the first of ",
+                                      tensor.elements() / classes, " rows"));
+  }
+  const bool quantized = tensor.scale() > 0 && !tensor.is_per_channel();
+  std::vector<int64_t> order;
+  for (int64_t i = 0; i < classes; ++i) {
+    scores[i] = quantized ? (values.Get(i) - tensor.zero_point()) * tensor.scale() : values.Get(i);
+    if (!std::isnan(scores[i])) order.push_back(i);
+  }
+  std::sort(order.begin(), order.end(), [&scores](int64_t a, int64_t b) {
+    return std::pair(scores[a], b) > std::pair(scores[b], a);
+  });
+  order.resize(std::min<size_t>(order.size(), count));
+  std::vector<RankedClass> top;
+  for (const int64_t index : order) {
+    const auto label = labels.find(index);
+    top.push_back({index, label == labels.end() ? "" : label->second, scores[index]});
+  }
+  return top;
+}
+
+}  // namespace gearbox::tools

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "runtime/c/views/tensor_view.h"
+#include "tools/array.h"
+
+namespace gearbox::tools {
+
+// Values for a tensor, the same for a seed on every machine: floats in [0, 1), quantised and 8-bit
+// integers over their whole range, and short words for strings. Wider plain integers are zero,
+// since they are usually indices and no other index is sure to be in range.
+absl::StatusOr<Array> RandomInput(TensorView tensor, uint32_t seed);
+
+}  // namespace gearbox::tools
