@@ -1,7 +1,10 @@
 #include "configuration/settings.h"
 
 #include "absl/base/no_destructor.h"
+#include "base/file.h"
 #include "base/status_macros.h"
+#include "configuration/encoding/reading.h"
+#include "configuration/encoding/verifier.h"
 #include "flatbuffers/reflection.h"
 #include "schema/configuration_generated.h"
 #include "schema/configuration_reflection.h"
@@ -9,14 +12,18 @@
 namespace gearbox {
 namespace {
 
-std::string_view Finished(const flatbuffers::FlatBufferBuilder& builder) {
+absl::string_view Finished(const flatbuffers::FlatBufferBuilder& builder) {
   return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
 }
 
 }  // namespace
 
-std::string_view SettingsTypeName(SettingsType type) {
-  return type == SettingsType::kComputeSettings ? "ComputeSettings" : "TFLiteSettings";
+absl::StatusOr<SettingsType> ParseSettingsType(absl::string_view name) {
+  for (const SettingsType type : encoding::kSettingsTypes) {
+    if (name == SettingsTypeName(type)) return type;
+  }
+  return Invalid("unknown settings type \"", name,
+                 "\"; expected TFLiteSettings or ComputeSettings");
 }
 
 Settings::Settings() {
@@ -25,14 +32,31 @@ Settings::Settings() {
   *this = Settings(SettingsType::kTFLiteSettings, Finished(builder));
 }
 
-Settings::Settings(SettingsType type, std::string_view bytes)
+Settings::Settings(const encoding::Reading& reading) : Settings(reading.type, reading.flatbuffer) {
+  unknown_fields_ = reading.unknown_fields;
+}
+
+Settings::Settings(SettingsType type, absl::string_view bytes)
     : type_(type), bytes_(bytes.begin(), bytes.end()) {}
+
+absl::StatusOr<Settings> Settings::FromFlatBuffer(absl::string_view bytes,
+                                                  std::optional<SettingsType> type) {
+  return absl::StatusOr<Settings>(encoding::ReadBinary(bytes, type, encoding::ReadFlatBuffer));
+}
+
+absl::StatusOr<Settings> Settings::FromFlatBufferFile(const std::string& path,
+                                                      std::optional<SettingsType> type) {
+  GEARBOX_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxSettingsBytes));
+  absl::StatusOr<Settings> settings = FromFlatBuffer(bytes, type);
+  if (!settings.ok()) return At(path, settings.status());
+  return settings;
+}
 
 Settings Settings::CopyOf(const tflite::TFLiteSettings& settings) {
   const reflection::Schema& schema = *reflection::GetSchema(kConfigurationReflection);
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(flatbuffers::CopyTable(builder, schema,
-                                        *schema.objects()->LookupByKey("tflite.TFLiteSettings"),
+                                        encoding::TableTypeOf(SettingsType::kTFLiteSettings),
                                         reinterpret_cast<const flatbuffers::Table&>(settings)));
   return {SettingsType::kTFLiteSettings, Finished(builder)};
 }

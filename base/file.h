@@ -1,0 +1,21 @@
+// Whole-file reading and writing. Errors begin with the path.
+
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace gearbox {
+
+// Refuses a file of more than `max_bytes` without reading the rest of it.
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
+
+// Readers see the old file or the new one, never a part, and a failure leaves the old one. An
+// existing file keeps its permissions, and a symbolic link is followed.
+absl::Status WriteFileAtomically(const std::string& path, absl::string_view contents);
+
+}  // namespace gearbox

@@ -1,0 +1,131 @@
+#include "configuration/encoding/tables.h"
+
+#include "schema/configuration_reflection.h"
+
+namespace gearbox::encoding {
+namespace {
+
+const reflection::Schema& Schema() { return *reflection::GetSchema(kConfigurationReflection); }
+
+const uint8_t* Follow(const uint8_t* offset) {
+  return offset + flatbuffers::ReadScalar<flatbuffers::uoffset_t>(offset);
+}
+
+}  // namespace
+
+const TableType* FindTableType(absl::string_view name) {
+  for (const TableType* type : *Schema().objects()) {
+    if (NameOf(*type) == name) return type;
+  }
+  return nullptr;
+}
+
+absl::string_view NameOf(const TableType& type) {
+  const absl::string_view name = TextOf(*type.name());
+  return name.substr(name.rfind('.') + 1);
+}
+
+reflection::BaseType Field::kind() const {
+  return is_list() ? definition_->type()->element() : definition_->type()->base_type();
+}
+
+const TableType* Field::table_type() const {
+  if (kind() != reflection::Obj) return nullptr;
+  return Schema().objects()->Get(definition_->type()->index());
+}
+
+const reflection::Enum* Field::enum_type() const {
+  const int index = definition_->type()->index();
+  return flatbuffers::IsInteger(kind()) && index >= 0 ? Schema().enums()->Get(index) : nullptr;
+}
+
+std::vector<Field> FieldsOf(const TableType& type) {
+  if (type.fields()->size() == 0) return {};
+  std::vector<Field> fields(type.fields()->size(), Field(*type.fields()->Get(0)));
+  for (const reflection::Field* field : *type.fields()) fields[field->id()] = Field(*field);
+  return fields;
+}
+
+std::string JoinPath(absl::string_view path, absl::string_view name) {
+  std::string joined(path);
+  if (!path.empty()) joined += '.';
+  return joined.append(name.data(), name.size());
+}
+
+Values::Values(const flatbuffers::Table& table, Field field)
+    : kind_(field.kind()), data_(table.GetAddressOf(field.definition().offset())) {
+  if (data_ == nullptr) return;
+  size_ = 1;
+  if (field.is_list()) {
+    const auto* list = reinterpret_cast<const flatbuffers::VectorOfAny*>(Follow(data_));
+    data_ = list->Data();
+    size_ = list->size();
+  }
+}
+
+absl::string_view Values::Text(size_t i) const {
+  return TextOf(*reinterpret_cast<const flatbuffers::String*>(Follow(Address(i))));
+}
+
+const flatbuffers::Table& Values::Table(size_t i) const {
+  return *reinterpret_cast<const flatbuffers::Table*>(Follow(Address(i)));
+}
+
+TableWriter::Entry& TableWriter::EntryFor(Field field) {
+  return entries_.try_emplace(field.definition().offset(), Entry{field, {}, {}}).first->second;
+}
+
+void TableWriter::AddInteger(Field field, int64_t value) {
+  alignas(8) uint8_t stored[8] = {};
+  flatbuffers::SetAnyValueI(field.kind(), stored, value);
+  EntryFor(field).scalars.append(reinterpret_cast<const char*>(stored), field.value_size());
+}
+
+void TableWriter::AddReal(Field field, double value) {
+  alignas(8) uint8_t stored[8] = {};
+  flatbuffers::SetAnyValueF(field.kind(), stored, value);
+  EntryFor(field).scalars.append(reinterpret_cast<const char*>(stored), field.value_size());
+}
+
+void TableWriter::AddText(Field field, absl::string_view text) {
+  if (field.is_bytes()) {
+    EntryFor(field).scalars = std::string(text);
+  } else {
+    EntryFor(field).offsets.push_back(builder_.CreateString(text.data(), text.size()).Union());
+  }
+}
+
+TableWriter::Offset TableWriter::WriteList(const Entry& entry) {
+  if (!flatbuffers::IsScalar(entry.field.kind())) {
+    return builder_.CreateVector(entry.offsets).Union();
+  }
+  const size_t size = entry.field.value_size();
+  builder_.StartVector(entry.scalars.size() / size, size, size);
+  builder_.PushBytes(reinterpret_cast<const uint8_t*>(entry.scalars.data()), entry.scalars.size());
+  return builder_.EndVector(entry.scalars.size() / size);
+}
+
+TableWriter::Offset TableWriter::Finish() {
+  for (auto& [slot, entry] : entries_) {
+    if (entry.field.is_list()) entry.offsets = {WriteList(entry)};
+  }
+  const flatbuffers::uoffset_t start = builder_.StartTable();
+  for (const auto& [slot, entry] : entries_) {
+    if (!entry.offsets.empty()) {
+      builder_.AddOffset(slot, entry.offsets.front());
+      continue;
+    }
+    builder_.Align(entry.scalars.size());
+    builder_.PushBytes(reinterpret_cast<const uint8_t*>(entry.scalars.data()),
+                       entry.scalars.size());
+    builder_.TrackField(slot, builder_.GetSize());
+  }
+  return builder_.EndTable(start);
+}
+
+std::string FinishBuffer(flatbuffers::FlatBufferBuilder& builder, TableWriter::Offset root) {
+  builder.Finish(root);
+  return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
+}
+
+}  // namespace gearbox::encoding

@@ -1,0 +1,111 @@
+#include "configuration/settings_file.h"
+
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+#include "configuration/encoding/json.h"
+#include "configuration/encoding/protobuf.h"
+#include "configuration/encoding/text.h"
+#include "configuration/encoding/verifier.h"
+#include "configuration/settings_json.h"
+
+namespace gearbox {
+namespace {
+
+constexpr std::pair<absl::string_view, SettingsEncoding> kExtensions[] = {
+    {".json", SettingsEncoding::kJson},           {".jsonc", SettingsEncoding::kJson},
+    {".textproto", SettingsEncoding::kTextProto}, {".txtpb", SettingsEncoding::kTextProto},
+    {".pbtxt", SettingsEncoding::kTextProto},     {".pb", SettingsEncoding::kProtobuf},
+    {".binpb", SettingsEncoding::kProtobuf},      {".fb", SettingsEncoding::kFlatBuffer},
+};
+
+absl::StatusOr<SettingsEncoding> EncodingOf(const std::string& path) {
+  for (const auto& [extension, encoding] : kExtensions) {
+    if (absl::EndsWithIgnoreCase(path, extension)) return encoding;
+  }
+  return Invalid(path, ": the name of a settings file must end in .json, .textproto, .pb or .fb");
+}
+
+// Joins a path to an error's line and column as compilers do, for editors to follow.
+absl::Status InFile(const std::string& path, const absl::Status& error) {
+  const absl::string_view message = error.message();
+  const size_t digits = message.find_first_not_of("0123456789");
+  const bool has_line = digits > 0 && digits < message.size() && message[digits] == ':';
+  return {error.code(), absl::StrCat(path, has_line ? ":" : ": ", message)};
+}
+
+// A flatbuffer keeps the unknown fields that it came with, but has none of a protobuf's.
+bool KeepsUnknownFields(const Settings& settings, SettingsEncoding encoding) {
+  if (encoding != SettingsEncoding::kFlatBuffer) return false;
+  const auto reading =
+      encoding::ReadFlatBuffer(settings.flatbuffer(), encoding::TableTypeOf(settings.type()));
+  return reading.ok() && reading->unknown_fields == settings.unknown_fields();
+}
+
+std::string Encode(const Settings& settings, SettingsEncoding encoding) {
+  const flatbuffers::Table& root = encoding::RootOf(settings.flatbuffer());
+  const encoding::TableType& type = encoding::TableTypeOf(settings.type());
+  switch (encoding) {
+    case SettingsEncoding::kJson:
+      return encoding::WriteJson(root, type);
+    case SettingsEncoding::kTextProto:
+      return encoding::WriteTextProto(root, type);
+    case SettingsEncoding::kProtobuf:
+      return encoding::WriteProtobuf(root, type);
+    case SettingsEncoding::kFlatBuffer:
+      break;
+  }
+  return std::string(settings.flatbuffer());
+}
+
+}  // namespace
+
+absl::StatusOr<Settings> ParseSettings(absl::string_view bytes, SettingsEncoding encoding,
+                                       std::optional<SettingsType> type) {
+  switch (encoding) {
+    case SettingsEncoding::kJson:
+      return ParseJsonSettings(bytes, type);
+    case SettingsEncoding::kTextProto:
+      return absl::StatusOr<Settings>(
+          encoding::ReadText(bytes, type, encoding::TypeOfTextProto, encoding::ReadTextProto));
+    case SettingsEncoding::kProtobuf:
+      return absl::StatusOr<Settings>(encoding::ReadBinary(bytes, type, encoding::ReadProtobuf));
+    case SettingsEncoding::kFlatBuffer:
+      break;
+  }
+  return Settings::FromFlatBuffer(bytes, type);
+}
+
+absl::StatusOr<std::string> SerializeSettings(const Settings& settings, SettingsEncoding encoding,
+                                              UnknownFields unknown) {
+  if (unknown == UnknownFields::kRefuse && !settings.unknown_fields().empty() &&
+      !KeepsUnknownFields(settings, encoding)) {
+    return Unsupported("converting would lose fields from a newer schema (",
+                       absl::StrJoin(settings.unknown_fields(), ", "),
+                       "); use a newer Gearbox, or allow it (--drop-unknown)");
+  }
+  std::string bytes = Encode(settings, encoding);
+  GEARBOX_RETURN_IF_ERROR(encoding::CheckSize(bytes));
+  return bytes;
+}
+
+absl::StatusOr<Settings> LoadSettings(const std::string& path, std::optional<SettingsType> type) {
+  GEARBOX_ASSIGN_OR_RETURN(const SettingsEncoding encoding, EncodingOf(path));
+  GEARBOX_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxSettingsBytes));
+  absl::StatusOr<Settings> settings = ParseSettings(bytes, encoding, type);
+  if (!settings.ok()) return InFile(path, settings.status());
+  return settings;
+}
+
+absl::Status SaveSettings(const Settings& settings, const std::string& path,
+                          UnknownFields unknown) {
+  GEARBOX_ASSIGN_OR_RETURN(const SettingsEncoding encoding, EncodingOf(path));
+  const absl::StatusOr<std::string> bytes = SerializeSettings(settings, encoding, unknown);
+  if (!bytes.ok()) return At(path, bytes.status());
+  return WriteFileAtomically(path, *bytes);
+}
+
+}  // namespace gearbox

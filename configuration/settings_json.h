@@ -1,0 +1,18 @@
+// Settings from JSON, for programs that do not link protobuf.
+
+#pragma once
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "configuration/settings.h"
+
+namespace gearbox {
+
+// `bytes` are a file's, in UTF-8 or UTF-16. Without `type`, the fields tell it. An error in the
+// text begins "<line>:<column>: ".
+absl::StatusOr<Settings> ParseJsonSettings(absl::string_view bytes,
+                                           std::optional<SettingsType> type = std::nullopt);
+
+}  // namespace gearbox

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/strings/string_view.h"
+
+namespace gearbox {
+
+// The most that settings may take, in any encoding.
+inline constexpr size_t kMaxSettingsBytes = size_t{1} << 20;
+
+// The table at the root of a settings file. More will be added.
+enum class SettingsType : uint8_t { kTFLiteSettings, kComputeSettings };
+
+constexpr absl::string_view SettingsTypeName(SettingsType type) {
+  return type == SettingsType::kComputeSettings ? "ComputeSettings" : "TFLiteSettings";
+}
+
+}  // namespace gearbox
