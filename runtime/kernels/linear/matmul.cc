@@ -1,0 +1,322 @@
+// FULLY_CONNECTED and BATCH_MATMUL.
+
+#include <algorithm>
+#include <vector>
+
+#include "base/half.h"
+#include "runtime/kernels/linear/linear_kernel.h"
+#include "runtime/kernels/linear/packed_weights.h"
+#include "runtime/kernels/linear/simd.h"
+
+namespace gearbox::kernels {
+namespace {
+
+class MatrixProduct : public LinearKernel {
+ protected:
+  // For products of up to `rows` rows of `depth` values.
+  absl::Status Plan(const Op& op, const WeightLayout& layout, int64_t rows, int64_t depth,
+                    ScratchPlan& scratch) {
+    GEARBOX_RETURN_IF_ERROR(weights_.Plan(op.input(1), arithmetic(), layout, scratch));
+    depth_ = depth;
+    block_rows_ = RowsPerBlock(weights_.matrix(), rows);
+    PlanStaging(scratch, block_rows_ * depth);
+    row_scales_ = scratch.Add<float>(block_rows_);
+    sums_ = scratch.Add<float>(block_rows_, weights_.matrix().padded_columns());
+    return absl::OkStatus();
+  }
+
+  // Stages up to a block of rows. With dynamic arithmetic each gets its own scale.
+  const char* StageRows(const Op& op, const char* values, int64_t rows, bool asymmetric) const {
+    const TensorView input = op.input(0);
+    if (arithmetic() != Arithmetic::kDynamic) {
+      return StageValues(op, input, values, rows * depth_, asymmetric).values;
+    }
+    const char* first = nullptr;
+    for (int64_t row = 0; row < rows; ++row) {
+      const Staged staged = StageValues(op, input, values + row * depth_ * sizeof(float), depth_,
+                                        asymmetric, row * depth_);
+      row_scales_.In(op)[row] = staged.scale;
+      if (row == 0) first = staged.values;
+    }
+    return first;
+  }
+
+  // Computes `rows` rows of the output, starting at `first_row`, from as many rows at `values`.
+  void MultiplyRows(const Op& op, const char* values, int64_t rows, const PackedMatrix& weights,
+                    int64_t first_row, bool asymmetric) const {
+    float* sums = sums_.In(op);
+    const int64_t stride = weights.padded_columns();
+    for (int64_t done = 0; done < rows; done += block_rows_) {
+      const int64_t count = std::min(block_rows_, rows - done);
+      const char* block = values + BytesFor(op.input(0).type(), done * depth_);
+      Multiply(StageRows(op, block, count, asymmetric), depth_, count, weights, sums);
+      if (arithmetic() != Arithmetic::kDynamic) {
+        WriteOutput({sums, stride, first_row + done, count, 0, weights.columns, 1});
+        continue;
+      }
+      for (int64_t row = 0; row < count; ++row) {
+        WriteOutput({sums + row * stride, stride, first_row + done + row, 1, 0, weights.columns,
+                     row_scales_.In(op)[row]});
+      }
+    }
+  }
+
+  PackedWeights weights_;
+  int64_t depth_ = 0;
+  int64_t block_rows_ = 0;
+  ScratchArray<float> row_scales_;
+  ScratchArray<float> sums_;
+};
+
+GEARBOX_INLINE void AddScaled(const int32_t* sums, const float* scales, float row_scale,
+                              int64_t count, float* __restrict totals) {
+  for (int64_t i = 0; i < count; ++i) {
+    totals[i] += static_cast<float>(sums[i]) * (scales[i] * row_scale);
+  }
+}
+
+// The weights are [units, depth], and the input is any tensor made of rows of that depth.
+class FullyConnected final : public MatrixProduct {
+  Operands OperandsOf(const Op& op) const override {
+    return {op.input(0), op.input(1), op.input(2),
+            op.output(), 0,           op.options<TfLiteFullyConnectedParams>().activation};
+  }
+
+  TypeSet OtherOutputs(const Operands& operands) const override {
+    return operands.input.type() == kTfLiteInt16 ? TypeSet() : TypeSet{kTfLiteInt16};
+  }
+
+  absl::Status CheckTypes(const Op& op) override {
+    if (op.options<TfLiteFullyConnectedParams>().weights_format !=
+        kTfLiteFullyConnectedWeightsFormatDefault) {
+      return Unsupported("the weights are in a shuffled format");
+    }
+    for (const TensorView other : {op.input(0), op.input(2)}) {
+      if (other.present() && (other.is_sparse() || other.blockwise() != nullptr)) {
+        return Unsupported("only the weights may be sparse or quantised in blocks");
+      }
+    }
+    if (op.input(1).blockwise() != nullptr) {
+      GEARBOX_RETURN_IF_ERROR(
+          CheckType("the weight tensor", op.input(1), {kTfLiteInt8, kTfLiteInt4, kTfLiteInt2}));
+    }
+    return LinearKernel::CheckTypes(op);
+  }
+
+  absl::Status Prepare(Op& op) override {
+    const TensorView weights = op.input(1);
+    GEARBOX_RETURN_IF_ERROR(CheckRank("the weight tensor", weights, 2));
+    const int64_t units = weights.dim(0);
+    const int64_t depth = weights.dim(1);
+    const bool keep_dims = op.options<TfLiteFullyConnectedParams>().keep_num_dims;
+    Shape shape = op.input(0).shape();
+    const bool rows_are_innermost = shape.rank() > 0 && shape.last() == depth;
+    if (!rows_are_innermost && (keep_dims || depth == 0 || shape.elements() % depth != 0)) {
+      return Invalid("the input has shape ", shape, ", but the weights need rows of ", depth);
+    }
+    rows_ = rows_are_innermost ? shape.Product(0, shape.rank() - 1) : shape.elements() / depth;
+    if (!keep_dims) shape = {rows_, 0};
+    shape[shape.rank() - 1] = units;
+    GEARBOX_RETURN_IF_ERROR(SetOutput(op, shape));
+
+    // Each block of a blockwise quantised tensor becomes a matrix of its own.
+    WeightLayout layout = {{1, 0}, {units, depth}, {depth, 1}};
+    if (const TfLiteBlockwiseQuantization* blockwise = weights.blockwise()) {
+      layout.matrices = {depth / blockwise->blocksize, blockwise->blocksize};
+      layout.depth.size = blockwise->blocksize;
+      GEARBOX_RETURN_IF_ERROR(CheckElements(
+          "the tensor of block scales", op.tensor(blockwise->scale), units * layout.matrices.size));
+    }
+    blocks_ = layout.matrices.size;
+    ScratchPlan scratch;
+    GEARBOX_RETURN_IF_ERROR(Plan(op, layout, rows_, depth, scratch));
+    return scratch.Request(op);
+  }
+
+  absl::Status Invoke(Op& op) override {
+    const Operands operands = OperandsOf(op);
+    GEARBOX_RETURN_IF_ERROR(weights_.Pack(op, operands.weights));
+    if (operands.weights.blockwise() != nullptr) return InvokeBlockwise(op, operands);
+    GEARBOX_RETURN_IF_ERROR(BeginOutput(operands));
+    MultiplyRows(op, operands.input.data<char>(), rows_, weights_.matrix(), 0, IsAsymmetric(op));
+    return absl::OkStatus();
+  }
+
+  // For constant int4 weights of ordinary size, TFLite ignores the option.
+  bool IsAsymmetric(const Op& op) const {
+    const TensorView weights = op.input(1);
+    if (weights.type() == kTfLiteInt4 && weights.is_constant() && weights.dim(0) >= 4 &&
+        depth_ >= 32 && depth_ % 2 == 0) {
+      return false;
+    }
+    return op.options<TfLiteFullyConnectedParams>().asymmetric_quantize_inputs;
+  }
+
+  absl::Status InvokeBlockwise(const Op& op, const Operands& operands) {
+    GEARBOX_ASSIGN_OR_RETURN(const Range<float> range, ActivationRange(operands.activation));
+    const int64_t units = operands.weights.dim(0);
+    if (block_scales_.empty())
+      ReadBlockScales(op.tensor(operands.weights.blockwise()->scale), units);
+    for (int64_t first = 0; first < rows_; first += block_rows_) {
+      const int64_t rows = std::min(block_rows_, rows_ - first);
+      float* output = operands.output.data<float>() + first * units;
+      std::fill_n(output, rows * units, 0.0F);
+      AddBlocks(op, StageRows(op, ElementAt(operands.input, first * depth_), rows, true), rows,
+                output);
+      const float* bias = operands.bias.present() ? operands.bias.data<float>() : nullptr;
+      for (int64_t i = 0; i < rows * units; ++i) {
+        output[i] = range.Clamp(output[i] + (bias == nullptr ? 0 : bias[i % units]));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  void AddBlocks(const Op& op, const char* staged, int64_t rows, float* output) const {
+    auto* sums = reinterpret_cast<int32_t*>(sums_.In(op));
+    for (int64_t block = 0; block < blocks_; ++block) {
+      const PackedMatrix weights = weights_.matrix(block);
+      Multiply(staged + block * weights.depth * staged_bytes(), depth_, rows, weights, sums);
+      for (int64_t row = 0; row < rows; ++row) {
+        Vectorized<AddScaled>(sums + row * weights.padded_columns(),
+                              &block_scales_[block * weights.columns], row_scales_.In(op)[row],
+                              weights.columns, output + row * weights.columns);
+      }
+    }
+  }
+
+  void ReadBlockScales(TensorView scales, int64_t units) {
+    block_scales_.resize(units * blocks_);
+    for (int64_t i = 0; i < units * blocks_; ++i) {
+      block_scales_[i % blocks_ * units + i / blocks_] =
+          scales.type() == kTfLiteFloat16 ? HalfToFloat(scales.data<uint16_t>()[i])
+                                          : scales.data<float>()[i];
+    }
+  }
+
+  int64_t rows_ = 0;
+  int64_t blocks_ = 1;
+  std::vector<float> block_scales_;  // [blocks, units]
+};
+
+template <typename T>
+void Transpose(const void* matrix, int64_t rows, int64_t columns, void* transposed) {
+  for (int64_t column = 0; column < columns; ++column) {
+    for (int64_t row = 0; row < rows; ++row) {
+      static_cast<T*>(transposed)[column * rows + row] =
+          static_cast<const T*>(matrix)[row * columns + column];
+    }
+  }
+}
+
+// The axes before the last two.
+Shape BatchAxes(TensorView tensor) {
+  return Shape(AsSpan(tensor.raw()->dims).first(tensor.rank() - 2));
+}
+
+// Which matrix of an operand with batch axes `own` is broadcast to matrix `index` of `all`.
+int64_t BroadcastIndex(const Shape& all, const Shape& own, int64_t index) {
+  int64_t result = 0;
+  int64_t stride = 1;
+  for (int back = 1; back <= own.rank(); ++back) {
+    const int64_t size = all[all.rank() - back];
+    if (own[own.rank() - back] != 1) {
+      result += index % size * stride;
+      stride *= size;
+    }
+    index /= size;
+  }
+  return result;
+}
+
+class BatchMatMul final : public MatrixProduct {
+  Operands OperandsOf(const Op& op) const override {
+    const int column_axis = op.input(1).rank() - (Options(op).adj_y ? 2 : 1);
+    return {op.input(0), op.input(1), {}, op.output(), column_axis, kTfLiteActNone};
+  }
+
+  TypeSet OtherOutputs(const Operands& operands) const override {
+    return operands.input.type() == kTfLiteInt8 ? TypeSet{kTfLiteInt32} : TypeSet();
+  }
+
+  absl::Status Prepare(Op& op) override {
+    const TensorView lhs = op.input(0);
+    const TensorView rhs = op.input(1);
+    GEARBOX_RETURN_IF_ERROR(CheckRank("the left operand", lhs, 2, kMaxRank));
+    GEARBOX_RETURN_IF_ERROR(CheckRank("the right operand", rhs, 2, kMaxRank));
+    const TfLiteBatchMatMulParams& params = Options(op);
+    rows_ = lhs.dim(lhs.rank() - (params.adj_x ? 1 : 2));
+    const int64_t depth = lhs.dim(lhs.rank() - (params.adj_x ? 2 : 1));
+    const int64_t columns = rhs.dim(rhs.rank() - (params.adj_y ? 2 : 1));
+    if (rhs.dim(rhs.rank() - (params.adj_y ? 1 : 2)) != depth) {
+      return Invalid("matrices of shapes ", lhs.shape(), " and ", rhs.shape(),
+                     " cannot be multiplied with these options");
+    }
+    GEARBOX_ASSIGN_OR_RETURN(batches_, BroadcastShapes(BatchAxes(lhs), BatchAxes(rhs)));
+    Shape shape = batches_;
+    shape.Append(rows_);
+    shape.Append(columns);
+    GEARBOX_RETURN_IF_ERROR(SetOutput(op, shape));
+    const WeightLayout layout = {{BatchAxes(rhs).elements(), columns * depth},
+                                 {columns, params.adj_y ? depth : 1},
+                                 {depth, params.adj_y ? 1 : columns}};
+    if (layout.matrices.size == 1 && !params.adj_x) {
+      // All rows meet the same matrix.
+      rows_ *= batches_.elements();
+      batches_ = Shape().Extended(batches_.rank());
+    }
+    ScratchPlan scratch;
+    GEARBOX_RETURN_IF_ERROR(Plan(op, layout, rows_, depth, scratch));
+    transposed_ = scratch.Add<float>(params.adj_x ? rows_ : 0, depth);
+    return scratch.Request(op);
+  }
+
+  absl::Status Invoke(Op& op) override {
+    const Operands operands = OperandsOf(op);
+    GEARBOX_RETURN_IF_ERROR(weights_.Pack(op, operands.weights));
+    GEARBOX_RETURN_IF_ERROR(BeginOutput(operands));
+    const Shape lhs_batches = BatchAxes(operands.input);
+    const Shape rhs_batches = BatchAxes(operands.weights);
+    for (int64_t batch = 0; batch < batches_.elements(); ++batch) {
+      const char* lhs =
+          ElementAt(operands.input, BroadcastIndex(batches_, lhs_batches, batch) * rows_ * depth_);
+      MultiplyRows(op, Options(op).adj_x ? Transposed(op, lhs) : lhs, rows_,
+                   weights_.matrix(BroadcastIndex(batches_, rhs_batches, batch)), batch * rows_,
+                   Options(op).asymmetric_quantize_inputs);
+    }
+    return absl::OkStatus();
+  }
+
+  static const TfLiteBatchMatMulParams& Options(const Op& op) {
+    return op.options<TfLiteBatchMatMulParams>();
+  }
+
+  const char* Transposed(const Op& op, const char* matrix) const {
+    const TfLiteType type = op.input(0).type();
+    const auto transpose = type == kTfLiteFloat32 ? Transpose<float>
+                           : type == kTfLiteInt16 ? Transpose<int16_t>
+                                                  : Transpose<int8_t>;
+    transpose(matrix, depth_, rows_, transposed_.In(op));
+    return reinterpret_cast<const char*>(transposed_.In(op));
+  }
+
+  int64_t rows_ = 0;
+  Shape batches_;
+  ScratchArray<float> transposed_;
+};
+
+}  // namespace
+}  // namespace gearbox::kernels
+
+GEARBOX_KERNEL(FULLY_CONNECTED,
+               Signature()
+                   .Inputs(2, 3)
+                   .Types(kLinearTypes)
+                   .With(Signature::kOptions | Signature::kSparseInputs |
+                         Signature::kBlockwiseInputs),
+               FullyConnected)
+GEARBOX_KERNEL(BATCH_MATMUL,
+               Signature()
+                   .Inputs(2)
+                   .Types({kTfLiteFloat32, kTfLiteInt8, kTfLiteInt16})
+                   .With(Signature::kOptions),
+               BatchMatMul)

@@ -1,0 +1,134 @@
+#include "runtime/kernels/linear/packed_weights.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/status_macros.h"
+#include "runtime/c/views/sparse_tensor.h"
+
+namespace gearbox::kernels {
+namespace {
+
+constexpr int64_t kMaxPackedBytes = int64_t{1} << 31;
+constexpr int64_t kCacheLine = 64;
+
+// Null if there is no room.
+MallocPtr<char> Allocate(int64_t bytes) {
+  void* memory = nullptr;
+  if (posix_memalign(&memory, kCacheLine, bytes + 1) != 0) return nullptr;
+  return MallocPtr<char>(static_cast<char*>(memory));
+}
+
+// Writes the panels that PackedMatrix describes. `read` gives the weight at an index of the tensor.
+template <typename T, typename Reader>
+void PackPanels(const WeightLayout layout, T padding, T* __restrict packed, Reader read) {
+  constexpr int64_t kInterleave = sizeof(T) == 1 ? 2 : 1;
+  const int64_t depth = layout.depth.size;
+  const int64_t panel_size = RoundUp(depth, kInterleave) * kPanelWidth;
+  for (int64_t matrix = 0; matrix < layout.matrices.size; ++matrix) {
+    for (int64_t first = 0; first < layout.columns.size; first += kPanelWidth) {
+      const int64_t width = std::min<int64_t>(kPanelWidth, layout.columns.size - first);
+      if (width * depth != panel_size) std::fill_n(packed, panel_size, padding);
+      for (int64_t k = 0; k < depth; ++k) {
+        const int64_t start = matrix * layout.matrices.stride + first * layout.columns.stride +
+                              k * layout.depth.stride;
+        T* row = packed + (k - k % kInterleave) * kPanelWidth + k % kInterleave;
+        for (int64_t column = 0; column < width; ++column) {
+          row[column * kInterleave] = static_cast<T>(read(start + column * layout.columns.stride));
+        }
+      }
+      packed += panel_size;
+    }
+  }
+}
+
+}  // namespace
+
+int IntegerAt(TfLiteType type, const void* data, int64_t index) {
+  switch (type) {
+    case kTfLiteInt2:
+      return (((static_cast<const uint8_t*>(data)[index / 4] >> (index % 4 * 2)) & 3) ^ 2) - 2;
+    case kTfLiteInt4:
+      return Int4At(data, index);
+    case kTfLiteUInt8:
+      return static_cast<const uint8_t*>(data)[index];
+    case kTfLiteInt16:
+      return static_cast<const int16_t*>(data)[index];
+    default:
+      return static_cast<const int8_t*>(data)[index];
+  }
+}
+
+absl::Status PackedWeights::Plan(TensorView weights, Arithmetic arithmetic,
+                                 const WeightLayout& layout, ScratchPlan& scratch) {
+  if (arithmetic != arithmetic_ || std::memcmp(&layout, &layout_, sizeof(layout)) != 0) {
+    kept_.reset();
+  }
+  arithmetic_ = arithmetic;
+  layout_ = layout;
+  first_ = {nullptr, layout.depth.size, layout.columns.size, SumsIntegers(arithmetic)};
+  if (arithmetic == Arithmetic::kInteger) {
+    // Unsigned weights are packed as signed ones.
+    first_.zero_point =
+        static_cast<int16_t>(weights.zero_point() - (weights.type() == kTfLiteUInt8 ? 128 : 0));
+  }
+  matrix_bytes_ = first_.padded_columns() / kPanelWidth * first_.panel_bytes();
+  if (layout.matrices.size * matrix_bytes_ > kMaxPackedBytes) {
+    return OverLimit("packed, the weights of shape ", weights.shape(), " are over the limit of ",
+                     kMaxPackedBytes, " bytes");
+  }
+  keep_ = HasFixedValues(weights);
+  if (!keep_) transient_ = scratch.Add<char>(layout.matrices.size, matrix_bytes_);
+  return absl::OkStatus();
+}
+
+absl::Status PackedWeights::Pack(const Op& op, TensorView weights) {
+  if (!keep_) {
+    first_.data = transient_.In(op);
+    return PackInto(weights, transient_.In(op));
+  }
+  if (kept_ == nullptr || kept_source_ != weights.data<void>()) {
+    MallocPtr<char> packed = Allocate(layout_.matrices.size * matrix_bytes_);
+    if (packed == nullptr) return OverLimit("cannot make room for the packed weights");
+    GEARBOX_RETURN_IF_ERROR(PackInto(weights, packed.get()));
+    kept_ = std::move(packed);
+    kept_source_ = weights.data<void>();
+  }
+  first_.data = kept_.get();
+  return absl::OkStatus();
+}
+
+absl::Status PackedWeights::PackInto(TensorView weights, char* packed) {
+  const TfLiteType type = weights.type();
+  const void* data = weights.data<void>();
+  MallocPtr<char> dense;
+  if (weights.is_sparse()) {
+    dense = Allocate(static_cast<int64_t>(BytesFor(type, weights.elements())));
+    if (dense == nullptr) return OverLimit("cannot make room to expand the sparse weights");
+    Densify(weights, dense.get());
+    data = dense.get();
+  }
+  auto* floats = reinterpret_cast<float*>(packed);
+  auto* bytes = reinterpret_cast<int8_t*>(packed);
+  const auto padding = static_cast<int8_t>(first_.zero_point);
+  if (arithmetic_ == Arithmetic::kFloat) {
+    PackPanels(layout_, 0.0F, floats,
+               [data](int64_t index) { return static_cast<const float*>(data)[index]; });
+  } else if (arithmetic_ == Arithmetic::kWide) {
+    PackPanels(layout_, 0.0F, floats, [=, zero_point = weights.zero_point()](int64_t index) {
+      return IntegerAt(type, data, index) - zero_point;
+    });
+  } else if (BitsPerElement(type) == 8) {
+    // Old converters stored the signed weights of dynamic-range models in uint8 tensors.
+    const int flip = type == kTfLiteUInt8 && arithmetic_ == Arithmetic::kInteger ? 0x80 : 0;
+    PackPanels(layout_, padding, bytes,
+               [=](int64_t index) { return static_cast<const uint8_t*>(data)[index] ^ flip; });
+  } else {
+    PackPanels(layout_, padding, bytes,
+               [=](int64_t index) { return IntegerAt(type, data, index); });
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gearbox::kernels

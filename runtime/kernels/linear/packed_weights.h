@@ -1,0 +1,67 @@
+// Rearranges weights of any type for the inner loops, once if they cannot change.
+
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "runtime/c/views/int_array.h"
+#include "runtime/c/views/tensor_view.h"
+#include "runtime/kernels/framework/op.h"
+#include "runtime/kernels/linear/arithmetic.h"
+#include "runtime/kernels/linear/gemm.h"
+#include "runtime/kernels/linear/scratch.h"
+
+namespace gearbox::kernels {
+
+// Whether a tensor is a constant, or is computed once from constants as float16 weights are.
+inline bool HasFixedValues(TensorView tensor) {
+  return tensor.is_constant() ||
+         (tensor.raw()->allocation_type == kTfLiteArenaRwPersistent && !tensor.is_variable());
+}
+
+// The value at `index` of integer data of up to 16 bits.
+int IntegerAt(TfLiteType type, const void* data, int64_t index);
+
+// A tensor seen as a series of depth-by-columns matrices.
+struct WeightLayout {
+  struct Axis {
+    int64_t size;
+    int64_t stride;  // In elements.
+  };
+
+  Axis matrices;
+  Axis columns;
+  Axis depth;
+};
+
+class PackedWeights {
+ public:
+  // For Prepare. Weights that can change are packed into working memory on each run.
+  absl::Status Plan(TensorView weights, Arithmetic arithmetic, const WeightLayout& layout,
+                    ScratchPlan& scratch);
+
+  // For Invoke.
+  absl::Status Pack(const Op& op, TensorView weights);
+
+  // The data is there only after Pack.
+  PackedMatrix matrix(int64_t index = 0) const {
+    PackedMatrix result = first_;
+    if (index != 0) result.data += index * matrix_bytes_;
+    return result;
+  }
+
+ private:
+  absl::Status PackInto(TensorView weights, char* packed);
+
+  Arithmetic arithmetic_ = Arithmetic::kFloat;
+  WeightLayout layout_ = {};
+  PackedMatrix first_;
+  int64_t matrix_bytes_ = 0;
+  bool keep_ = false;
+  MallocPtr<char> kept_;
+  const void* kept_source_ = nullptr;
+  ScratchArray<char> transient_;
+};
+
+}  // namespace gearbox::kernels

@@ -1,0 +1,111 @@
+#include "runtime/kernels/recurrent/cell.h"
+
+#include <cmath>
+
+#include "runtime/kernels/framework/checks.h"
+#include "runtime/kernels/framework/quantization.h"
+#include "runtime/kernels/linear/exponential.h"
+#include "runtime/kernels/linear/simd.h"
+
+namespace gearbox::kernels {
+namespace {
+
+std::string Role(int index) { return absl::StrCat("input ", index); }
+
+GEARBOX_INLINE void Squash(bool tanh, float* values, int64_t count) {
+  for (int64_t i = 0; i < count; i += kLanes) {
+    Lanes<float> lanes = {};
+    if (count - i >= kLanes) {
+      lanes = Load(values + i);
+    } else {
+      std::memcpy(&lanes, values + i, (count - i) * sizeof(float));
+    }
+    Store<float>(tanh ? Tanh(lanes) : Sigmoid(lanes), values + i, count - i);
+  }
+}
+
+}  // namespace
+
+absl::Status CheckInputType(const Op& op, int index, TypeSet allowed) {
+  return CheckType(Role(index), op.input(index), allowed);
+}
+
+absl::Status CheckInputShape(const Op& op, int index, const Shape& expected) {
+  return CheckShape(Role(index), op.input(index), expected);
+}
+
+absl::Status CheckState(const Op& op, int index, TfLiteType type) {
+  GEARBOX_RETURN_IF_ERROR(CheckInputType(op, index, {type}));
+  const TensorView state = op.input(index);
+  if (!state.is_variable() || state.is_known_early()) {
+    return Invalid(Role(index), " holds state, but is not a variable tensor");
+  }
+  return type == kTfLiteFloat32 ? absl::OkStatus() : CheckPerTensorQuantized(Role(index), state);
+}
+
+absl::StatusOr<int64_t> RowsOfInput(const Op& op, int index) {
+  GEARBOX_RETURN_IF_ERROR(CheckRank(Role(index), op.input(index), 2));
+  return op.input(index).dim(0);
+}
+
+absl::Status CheckWeights(const Op& op, int index, TypeSet allowed) {
+  GEARBOX_RETURN_IF_ERROR(CheckInputType(op, index, allowed));
+  const TensorView weights = op.input(index);
+  if (weights.type() == kTfLiteFloat32) return absl::OkStatus();
+  return CheckPerTensorQuantized(Role(index), weights);
+}
+
+void Activate(TfLiteFusedActivation activation, float* values, int64_t count) {
+  if (activation == kTfLiteActTanh || activation == kTfLiteActSigmoid) {
+    Vectorized<Squash>(activation == kTfLiteActTanh, values, count);
+  } else if (activation == kTfLiteActSignBit) {
+    for (int64_t i = 0; i < count; ++i) values[i] = std::signbit(values[i]) ? 1 : 0;
+  } else if (const auto range = ActivationRange(activation); range.ok()) {
+    for (int64_t i = 0; i < count; ++i) values[i] = range->Clamp(values[i]);
+  }
+}
+
+absl::Status Projection::Prepare(const Op& op, int index, int64_t units, int64_t depth,
+                                 ScratchPlan& scratch) {
+  GEARBOX_RETURN_IF_ERROR(CheckInputShape(op, index, {units, depth}));
+  index_ = index;
+  // Integer layers too take their weights as symmetric, which is how dynamic ones are packed.
+  const Arithmetic arithmetic =
+      op.input(index).type() == kTfLiteFloat32 ? Arithmetic::kFloat : Arithmetic::kDynamic;
+  GEARBOX_RETURN_IF_ERROR(
+      weights_.Plan(op.input(index), arithmetic, {{1, 0}, {units, depth}, {depth, 1}}, scratch));
+  staged_ = scratch.Add<int16_t>(depth);
+  sums_ = scratch.Add<int32_t>(weights_.matrix().padded_columns());
+  return absl::OkStatus();
+}
+
+absl::Status Projection::Begin(const Op& op) {
+  return index_ < 0 ? absl::OkStatus() : weights_.Pack(op, op.input(index_));
+}
+
+void Projection::AddTo(const Op& op, const float* vector, bool asymmetric, float* totals) const {
+  const PackedMatrix weights = weights_.matrix();
+  int32_t* sums = sums_.In(op);
+  if (!weights.integer) {
+    Multiply(vector, weights.depth, 1, weights, sums);
+    const auto* reals = reinterpret_cast<const float*>(sums);
+    for (int64_t i = 0; i < weights.columns; ++i) totals[i] += reals[i];
+    return;
+  }
+  const float scale = QuantizeDynamically(vector, weights.depth, asymmetric, staged_.In(op)) *
+                      op.input(index_).scale();
+  Multiply(staged_.In(op), weights.depth, 1, weights, sums);
+  for (int64_t i = 0; i < weights.columns; ++i) totals[i] += static_cast<float>(sums[i]) * scale;
+}
+
+const int32_t* Projection::Sums(const Op& op, const int8_t* vector, int32_t zero_point) const {
+  const PackedMatrix weights = weights_.matrix();
+  int16_t* staged = staged_.In(op);
+  for (int64_t i = 0; i < weights.depth; ++i) {
+    staged[i] = static_cast<int16_t>(vector[i] - zero_point);
+  }
+  Multiply(staged, weights.depth, 1, weights, sums_.In(op));
+  return sums_.In(op);
+}
+
+}  // namespace gearbox::kernels

@@ -1,0 +1,185 @@
+// Ops that normalise along the last axis: SOFTMAX, LOG_SOFTMAX, L2_NORMALIZATION and
+// LOCAL_RESPONSE_NORMALIZATION.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "runtime/kernels/framework/checks.h"
+#include "runtime/kernels/framework/kernel.h"
+#include "runtime/kernels/linear/exponential.h"
+#include "runtime/kernels/linear/gemm.h"
+#include "runtime/kernels/linear/scratch.h"
+#include "runtime/kernels/linear/simd.h"
+#include "runtime/kernels/vision/int16_softmax.h"
+#include "runtime/kernels/vision/reals.h"
+
+namespace gearbox::kernels {
+namespace {
+
+constexpr TypeSet kRowTypes = {kTfLiteFloat32, kTfLiteInt8, kTfLiteUInt8};
+
+// Computes each row in float, whatever the types.
+class RowKernel : public Kernel {
+ public:
+  absl::Status CheckTypes(const Op& op) override {
+    GEARBOX_RETURN_IF_ERROR(CheckReals("the input", op.input(0), {op.input(0).type()}));
+    return CheckReals("the output", op.output(), OutputTypes(op.input(0).type()));
+  }
+
+  absl::Status Prepare(Op& op) override {
+    GEARBOX_RETURN_IF_ERROR(CheckRank("the input", op.input(0), 1, kMaxRank));
+    const Shape shape = op.input(0).shape();
+    GEARBOX_RETURN_IF_ERROR(op.SetOutputShape(shape));
+    ScratchPlan scratch;
+    row_ = scratch.Add<float>(shape.last());
+    AddScratch(scratch, shape.last());
+    return scratch.Request(op);
+  }
+
+  absl::Status Invoke(Op& op) override {
+    const int64_t depth = op.input(0).shape().last();
+    const int64_t count = op.input(0).elements();
+    float* row = row_.In(op);
+    for (int64_t first = 0; first < count; first += depth) {
+      ReadReals(op.input(0), first, depth, row);
+      Normalize(op, row, depth);
+      WriteReals(row, first, depth, op.output());
+    }
+    return absl::OkStatus();
+  }
+
+ protected:
+  virtual TypeSet OutputTypes(TfLiteType input) const { return {input}; }
+  virtual void AddScratch(ScratchPlan& /*scratch*/, int64_t /*depth*/) {}
+  // `row` has room up to a whole number of vectors.
+  virtual void Normalize(const Op& op, float* row, int64_t depth) const = 0;
+
+ private:
+  ScratchArray<float> row_;
+};
+
+// Replaces each x by (x - the largest) * beta, and pads the last vector with minus infinity.
+GEARBOX_INLINE void SubtractLargest(float* row, int64_t depth, float beta) {
+  float* const end = row + RoundUp(depth, kLanes);
+  std::fill(row + depth, end, row[0]);
+  Lanes<float> lanes = Load(row);
+  for (const float* at = row; at != end; at += kLanes) lanes = Load(at) > lanes ? Load(at) : lanes;
+  float largest = lanes[0];
+  for (int lane = 1; lane < kLanes; ++lane) largest = std::max(largest, float{lanes[lane]});
+  for (float* at = row; at != end; at += kLanes) Store<float>((Load(at) - largest) * beta, at);
+  std::fill(row + depth, end, -std::numeric_limits<float>::infinity());
+}
+
+GEARBOX_INLINE float SumOfLanes(Lanes<float> lanes) {
+  float sum = 0;
+  for (int lane = 0; lane < kLanes; ++lane) sum += lanes[lane];
+  return sum;
+}
+
+GEARBOX_INLINE void SoftmaxOfRow(float* row, int64_t depth, float beta) {
+  SubtractLargest(row, depth, beta);
+  Lanes<float> sums = {};
+  for (int64_t i = 0; i < depth; i += kLanes) {
+    const Lanes<float> powers = Exp(Load(row + i));
+    Store<float>(powers, row + i);
+    sums += powers;
+  }
+  const float reciprocal = 1 / SumOfLanes(sums);
+  for (int64_t i = 0; i < depth; i += kLanes) Store<float>(Load(row + i) * reciprocal, row + i);
+}
+
+GEARBOX_INLINE void LogSoftmaxOfRow(float* row, int64_t depth) {
+  SubtractLargest(row, depth, 1);
+  Lanes<float> sums = {};
+  for (int64_t i = 0; i < depth; i += kLanes) sums += Exp(Load(row + i));
+  const float log_sum = std::log(SumOfLanes(sums));
+  for (int64_t i = 0; i < depth; i += kLanes) Store<float>(Load(row + i) - log_sum, row + i);
+}
+
+class Softmax final : public RowKernel {
+  TypeSet OutputTypes(TfLiteType input) const override {
+    return kQuantizedTypes.contains(input) ? TypeSet{input, kTfLiteInt16} : TypeSet{input};
+  }
+
+  absl::Status Invoke(Op& op) override {
+    const TensorView input = op.input(0);
+    const TensorView output = op.output();
+    if (input.type() != kTfLiteInt16 || output.zero_point() != 0 ||
+        std::abs(output.scale() * 32768 - 1) > 0.001F) {
+      return RowKernel::Invoke(op);
+    }
+    const int64_t depth = input.shape().last();
+    Int16Softmax(input.data<int16_t>(), input.elements() / depth, depth, input.scale() * Beta(op),
+                 output.data<int16_t>());
+    return absl::OkStatus();
+  }
+
+  void Normalize(const Op& op, float* row, int64_t depth) const override {
+    Vectorized<SoftmaxOfRow>(row, depth, Beta(op));
+  }
+
+  static float Beta(const Op& op) { return op.options<TfLiteSoftmaxParams>().beta; }
+};
+
+class LogSoftmax final : public RowKernel {
+  void Normalize(const Op& /*op*/, float* row, int64_t depth) const override {
+    Vectorized<LogSoftmaxOfRow>(row, depth);
+  }
+};
+
+class L2Normalization final : public RowKernel {
+  absl::Status CheckTypes(const Op& op) override {
+    if (op.options<TfLiteL2NormParams>().activation != kTfLiteActNone) {
+      return Unsupported("the fused activation must be NONE");
+    }
+    return RowKernel::CheckTypes(op);
+  }
+
+  void Normalize(const Op& /*op*/, float* row, int64_t depth) const override {
+    constexpr float kSmallestNorm = 1e-6F;
+    float squares = 0;
+    for (int64_t i = 0; i < depth; ++i) squares += row[i] * row[i];
+    const float norm = std::max(std::sqrt(squares), kSmallestNorm);
+    for (int64_t i = 0; i < depth; ++i) row[i] /= norm;
+  }
+};
+
+class LocalResponseNormalization final : public RowKernel {
+  absl::Status CheckTypes(const Op& op) override {
+    const int radius = op.options<TfLiteLocalResponseNormParams>().radius;
+    if (radius < 0) return Invalid("the radius is ", radius, ", but must not be negative");
+    return RowKernel::CheckTypes(op);
+  }
+
+  void AddScratch(ScratchPlan& scratch, int64_t depth) override {
+    running_squares_ = scratch.Add<double>(depth + 1);
+  }
+
+  // Running sums make the time independent of the radius.
+  void Normalize(const Op& op, float* row, int64_t depth) const override {
+    const auto& params = op.options<TfLiteLocalResponseNormParams>();
+    double* running = running_squares_.In(op);
+    running[0] = 0;
+    for (int64_t i = 0; i < depth; ++i) running[i + 1] = running[i] + double{row[i]} * row[i];
+    for (int64_t i = 0; i < depth; ++i) {
+      const auto squares = static_cast<float>(running[std::min(i + params.radius + 1, depth)] -
+                                              running[std::max<int64_t>(i - params.radius, 0)]);
+      row[i] *= std::pow(params.bias + params.alpha * squares, -params.beta);
+    }
+  }
+
+  ScratchArray<double> running_squares_;
+};
+
+constexpr Signature kWithOptions = Signature().With(Signature::kOptions);
+constexpr TypeSet kSoftmaxTypes = kRowTypes | TypeSet{kTfLiteInt16, kTfLiteFloat16};
+
+}  // namespace
+}  // namespace gearbox::kernels
+
+GEARBOX_KERNEL(SOFTMAX, kWithOptions.Types(kSoftmaxTypes), Softmax)
+GEARBOX_KERNEL(LOG_SOFTMAX, Signature().Types(kRowTypes), LogSoftmax)
+GEARBOX_KERNEL(L2_NORMALIZATION, kWithOptions.Types(kRowTypes), L2Normalization)
+GEARBOX_KERNEL(LOCAL_RESPONSE_NORMALIZATION, kWithOptions.Types({kTfLiteFloat32}),
+               LocalResponseNormalization)
