@@ -3,6 +3,7 @@
 
 GEARBOX_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 GEARBOX_CACHE=${GEARBOX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/gearbox}
+[[ $GEARBOX_CACHE == /* ]] || GEARBOX_CACHE=$PWD/$GEARBOX_CACHE
 export GEARBOX_ROOT GEARBOX_CACHE
 
 say() { printf '==> %s\n' "$*" >&2; }

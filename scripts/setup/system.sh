@@ -7,7 +7,7 @@ BUILD_PACKAGES=(
   libcli11-dev libeigen3-dev libfp16-dev libfxdiv-dev libgmock-dev libgtest-dev libprotobuf-dev
   libpsimd-dev libstb-dev nlohmann-json3-dev protobuf-compiler
 )
-CHECK_PACKAGES=(clang-format-19 clang-tidy-19 git libclang-rt-19-dev llvm-19 python3-venv shellcheck)
+CHECK_PACKAGES=(clang-format-19 clang-tidy-19 git python3-venv shellcheck)
 
 # The only step that needs root.
 install_packages() {
@@ -33,9 +33,17 @@ install_packages() {
 
 # On other systems nothing is installed: say all that is missing, at once.
 require_build_tools() {
-  local tool library missing=()
-  for tool in "$CC" cmake ninja pkg-config protoc; do
+  local tool library header missing=()
+  has_bazel_source || missing+=("the program bazelisk, or micromamba to fetch Bazel")
+  command -v "$CC" >/dev/null || missing+=("the compiler $CC, or another one named by CC and CXX")
+  for tool in cmake ninja pkg-config protoc; do
     command -v "$tool" >/dev/null || missing+=("the program $tool")
+  done
+  local headers=(fp16.h)
+  [ -n "${GEARBOX_XNNPACK_PREFIX:-}" ] || headers+=(cpuinfo.h fxdiv.h pthreadpool.h)
+  for header in "${headers[@]}"; do
+    "$CC" -E -x c - <<<"#include <$header>" >/dev/null 2>&1 ||
+      missing+=("the library ${header%.h} (for $header)")
   done
   for library in CLI11 eigen3 gmock nlohmann_json protobuf stb; do
     pkg-config --exists "$library" 2>/dev/null || missing+=("the library $library (for pkg-config)")
@@ -51,6 +59,6 @@ require_build_tools() {
       "See docs/building.md, \"Other systems\"."
 }
 
-set_up_system() {
-  if is_debian_12; then install_packages "${BUILD_PACKAGES[@]}"; else require_build_tools; fi
+set_up_sanitisers() {
+  if is_debian_12; then install_packages libclang-rt-19-dev llvm-19; fi
 }

@@ -22,6 +22,11 @@ conda_tool() {
     micromamba create --yes --prefix "$1" --override-channels --channel conda-forge "$2"
 }
 
+has_bazel_source() {
+  command -v bazelisk >/dev/null || [ -e "$BAZEL_PREFIX/.complete" ] ||
+    command -v micromamba >/dev/null
+}
+
 # Sets the array BAZEL to the command that starts Bazel.
 set_up_bazel() {
   if command -v bazelisk >/dev/null; then
@@ -43,11 +48,19 @@ create_python_environment() {
 
 set_up_python() {
   if is_debian_12; then install_packages python3-venv; fi
+  [ -e "$PYTHON_PREFIX/.complete" ] ||
+    python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
+    die "the tests need python3, version 3.11 or later, with its venv module"
   once "$PYTHON_PREFIX" "Installing Python packages from PyPI" create_python_environment
 }
 
 set_up_linters() {
   if is_debian_12; then install_packages "${CHECK_PACKAGES[@]}"; fi
+  local tool missing=()
+  for tool in clang-format-19 clang-tidy-19 git shellcheck; do
+    command -v "$tool" >/dev/null || missing+=("$tool")
+  done
+  [ ${#missing[@]} -eq 0 ] || die "the checks need these programs:" "${missing[@]}"
   conda_tool "$BUILDIFIER_PREFIX" buildifier=8.5.1
   set_up_python
 }

@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Everything that ./dev and .ci/run share. Source it; do not run it.
+
+if [ "$(uname -s)" != Linux ]; then
+  echo 'error: these scripts need Linux. See docs/building.md, "Other systems".' >&2
+  exit 1
+fi
+
+setup_folder=$(dirname "${BASH_SOURCE[0]}")
+# shellcheck source=scripts/setup/common.sh
+. "$setup_folder/common.sh"
+# shellcheck source=scripts/setup/debian13.sh
+. "$setup_folder/debian13.sh"
+# shellcheck source=scripts/setup/system.sh
+. "$setup_folder/system.sh"
+# shellcheck source=scripts/setup/libraries.sh
+. "$setup_folder/libraries.sh"
+# shellcheck source=scripts/setup/tools.sh
+. "$setup_folder/tools.sh"
+
+export CC=${CC:-clang-19} CXX=${CXX:-clang++-19}
+
+set_up_build() {
+  if is_debian_12; then
+    # Checked before the slow steps, since only the user can put it right.
+    has_bazel_source || require_micromamba Bazel
+    install_packages "${BUILD_PACKAGES[@]}"
+  else
+    require_build_tools
+  fi
+  set_up_bazel
+  set_up_libraries
+}
+
+run_bazel() {
+  local command=${1:-help} options=()
+  shift || true
+  case $command in
+    build | test | run) options=(--disk_cache="$GEARBOX_CACHE/bazel-disk-cache") ;;
+  esac
+  (cd "$GEARBOX_ROOT" && "${BAZEL[@]}" "$command" "${options[@]}" "$@")
+}
+
+# list_files PATTERN...: the project's files that match, each ended by a NUL.
+list_files() {
+  local file
+  git ls-files --cached --others --exclude-standard -z "$@" | while IFS= read -rd '' file; do
+    if [ -f "$file" ]; then printf '%s\0' "$file"; fi
+  done
+}
