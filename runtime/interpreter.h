@@ -99,6 +99,8 @@ class Interpreter {
                                TfLiteDelegate** delegate);
   // Copies a stale tensor back from its buffer handle.
   TfLiteStatus EnsureTensorDataIsReadable(int tensor_index);
+  // Copies what the app wrote in a tensor to its buffer handle. What nodes write is copied unasked.
+  TfLiteStatus CopyTensorToBufferHandle(int tensor_index);
   // When true, Invoke leaves stale outputs in their buffer handles.
   void SetAllowBufferHandleOutput(bool allow);
 

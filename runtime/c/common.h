@@ -122,7 +122,7 @@ struct TfLiteContext {
   void (*ReportError)(TfLiteContext* context, const char* format, ...);
   // May move `tensors`, but not for the first 16 that one call into a kernel adds.
   TfLiteStatus (*AddTensors)(TfLiteContext* context, int count, int* first_new_index);
-  // Delegation.
+  // Works at any time here, but only during delegation in LiteRT.
   TfLiteStatus (*GetNodeAndRegistration)(TfLiteContext* context, int node_index, TfLiteNode** node,
                                          TfLiteRegistration** registration);
   // Delegation. Makes one node of each partition of `nodes_to_replace`, which stays the caller's.

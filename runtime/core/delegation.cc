@@ -1,0 +1,179 @@
+#include "runtime/core/delegation.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "runtime/core/status_codes.h"
+#include "runtime/core/subgraph.h"
+
+namespace gearbox::core {
+namespace {
+
+bool IsStatic(const TfLiteDelegate* delegate) {
+  return (delegate->flags & kTfLiteDelegateFlagsAllowDynamicTensors) == 0;
+}
+
+bool ChoosesFromPreparedGraph(const TfLiteDelegate* delegate) {
+  return (delegate->flags & kGearboxDelegateFlagsChooseFromPreparedGraph) != 0;
+}
+
+bool NeedsShapes(const TfLiteDelegate* delegate) {
+  return IsStatic(delegate) || ChoosesFromPreparedGraph(delegate);
+}
+
+bool Contains(const std::vector<TfLiteDelegate*>& delegates, const TfLiteDelegate* delegate) {
+  return std::find(delegates.begin(), delegates.end(), delegate) != delegates.end();
+}
+
+bool IsDelegatesFault(const absl::Status& status) {
+  return status.code() == kDelegateFailed || status.code() == kDelegateDoesNotFit;
+}
+
+absl::Status DelegateFailed(const absl::Status& cause) {
+  return {kDelegateFailed, absl::StrCat("a delegate failed: ", cause.message())};
+}
+
+}  // namespace
+
+bool Delegation::HasStaticDelegate() const {
+  return std::any_of(applied_.begin(), applied_.end(), IsStatic);
+}
+
+bool Delegation::IsFullyDelegated() const {
+  const Graph& graph = subgraph_.graph();
+  return !graph.plan.empty() &&
+         std::all_of(graph.plan.begin(), graph.plan.end(),
+                     [&graph](int index) { return graph.nodes[index].first.delegate != nullptr; });
+}
+
+absl::Status Delegation::CheckNoDynamicTensors() const {
+  const int dynamic = subgraph_.executor().FindDynamicTensor();
+  if (dynamic < 0) return absl::OkStatus();
+  return {kDelegateDoesNotFit, absl::StrCat("a delegate needs all shapes in advance, but ",
+                                            subgraph_.tensors().Describe(dynamic), " is dynamic")};
+}
+
+absl::Status Delegation::CheckFits(TfLiteDelegate* delegate) {
+  const bool resumes = !waiting_.empty();
+  absl::Status status = Resume();
+  if (IsDelegatesFault(status)) return {kDelegateFailed, status.message()};
+  if (status.ok() && resumes && HasStaticDelegate()) subgraph_.Allocate().IgnoreError();
+  if (!IsStatic(delegate)) return absl::OkStatus();
+  if (status.ok()) status = subgraph_.PrepareShapes();
+  if (status.ok()) return CheckNoDynamicTensors();
+  // Another subgraph may get workable shapes only from its caller; the delegate will wait for that.
+  return subgraph_.index() == 0 ? status : absl::OkStatus();
+}
+
+absl::Status Delegation::Apply(TfLiteDelegate* delegate) {
+  if (Contains(applied_, delegate) || Contains(waiting_, delegate)) return absl::OkStatus();
+  if (!waiting_.empty() || !subgraph_.CheckStructure().ok() ||
+      (NeedsShapes(delegate) && !subgraph_.PrepareShapes().ok())) {
+    waiting_.push_back(delegate);
+    subgraph_.Invalidate();
+    return absl::OkStatus();
+  }
+  const bool was_allocated = subgraph_.is_allocated();
+  GEARBOX_RETURN_IF_ERROR(ApplyNow(delegate));
+  if (!was_allocated && !HasStaticDelegate()) return absl::OkStatus();
+  const absl::Status status = subgraph_.Allocate();
+  // A later delegate may yet take the nodes that have no kernel.
+  if (status.ok() || status.code() == kMissingOps) return absl::OkStatus();
+  return DelegateFailed(status);
+}
+
+absl::Status Delegation::ApplyNow(TfLiteDelegate* delegate) {
+  OpenSession();
+  applied_.push_back(delegate);
+  absl::Status status = context_.Call([&] { return delegate->Prepare(context_.get(), delegate); });
+  status.Update(session_->status());
+  CloseSession();
+  if (!status.ok()) return DelegateFailed(status);
+  if (!HasStaticDelegate()) return absl::OkStatus();
+  status = subgraph_.PrepareShapes();
+  return status.ok() ? CheckNoDynamicTensors() : DelegateFailed(status);
+}
+
+void Delegation::OpenSession() {
+  session_.emplace(subgraph_);
+  if (original_) return;
+  const Graph& graph = subgraph_.graph();
+  Original& original = original_.emplace(Original{graph.plan});
+  for (const Node& node : graph.nodes) {
+    original.inputs.emplace_back(TfLiteIntArrayCopy(node.first.inputs));
+  }
+  for (int index = 0; index < graph.tensors.size(); ++index) {
+    original.allocation_types.push_back(graph.tensors[index].allocation_type);
+  }
+  resized_since_applied_ = false;
+}
+
+void Delegation::Suspend() {
+  if (!original_) return;
+  RestoreOriginal();
+  waiting_.insert(waiting_.begin(), applied_.begin(), applied_.end());
+  applied_.clear();
+  subgraph_.Invalidate();
+}
+
+void Delegation::RestoreOriginal() {
+  Original original = *std::exchange(original_, std::nullopt);
+  Graph& graph = subgraph_.graph();
+  // What only a delegate holds must come back while its kernels still exist.
+  for (int index = 0; index < graph.tensors.size(); ++index) {
+    graph.tensors.CopyFromBufferHandleIfStale(index).IgnoreError();
+    TfLiteTensor& tensor = graph.tensors[index];
+    tensor.data_is_stale = false;
+    if (tensor.buffer_handle == kTfLiteNullBufferHandle) tensor.delegate = nullptr;
+  }
+  subgraph_.DestroyNodesFrom(original.inputs.size());
+  graph.plan = std::move(original.plan);
+  for (size_t index = 0; index < original.inputs.size(); ++index) {
+    TfLiteNode& node = graph.nodes[index].first;
+    TfLiteIntArrayFree(std::exchange(node.inputs, original.inputs[index].release()));
+    for (const int output : AsSpan(node.outputs)) {
+      if (graph.tensors[output].allocation_type == kTfLiteCustom) continue;
+      graph.tensors.SetAllocationType(output, original.allocation_types[output]);
+    }
+  }
+}
+
+absl::Status Delegation::Resume() {
+  while (!waiting_.empty()) {
+    TfLiteDelegate* delegate = waiting_.front();
+    GEARBOX_RETURN_IF_ERROR(NeedsShapes(delegate) ? subgraph_.PrepareShapes()
+                                                  : subgraph_.CheckStructure());
+    waiting_.erase(waiting_.begin());
+    // Only a delegate that never got to see this subgraph can find that it does not fit.
+    if (IsStatic(delegate) && !CheckNoDynamicTensors().ok()) continue;
+    const absl::Status status = ApplyNow(delegate);
+    if (status.ok()) continue;
+    Drop([](TfLiteDelegate*) { return true; });
+    return {kDelegateFailed, absl::StrCat(status.message(), "; all delegates were removed")};
+  }
+  return absl::OkStatus();
+}
+
+void Delegation::Drop(const std::function<bool(TfLiteDelegate*)>& should_drop) {
+  Suspend();
+  waiting_.erase(std::remove_if(waiting_.begin(), waiting_.end(), should_drop), waiting_.end());
+  TensorTable& tensors = subgraph_.tensors();
+  for (int index = 0; index < tensors.size(); ++index) {
+    if (tensors[index].delegate == nullptr || !should_drop(tensors[index].delegate)) continue;
+    tensors.CopyFromBufferHandleIfStale(index).IgnoreError();
+    tensors.FreeBufferHandle(index);
+    tensors[index].delegate = nullptr;
+  }
+}
+
+void Delegation::OnResize() {
+  resized_since_applied_ = true;
+  if (HasStaticDelegate()) Suspend();
+}
+
+bool Delegation::MayChooseAgain(const TfLiteDelegate* delegate) const {
+  return resized_since_applied_ && delegate != nullptr && ChoosesFromPreparedGraph(delegate);
+}
+
+}  // namespace gearbox::core

@@ -1,0 +1,50 @@
+#include "runtime/core/memory_block.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+
+#include "base/status_macros.h"
+
+namespace gearbox::core {
+
+absl::Status MemoryBudget::Charge(uint64_t bytes, uint64_t& account) {
+  const uint64_t others = used_ - account;
+  if (bytes > account && bytes > limit_ - std::min(others, limit_)) {
+    return OverLimit("tensors would need ", others + bytes, " bytes, over the memory limit of ",
+                     limit_, " (see Interpreter::SetMemoryLimit)");
+  }
+  used_ = others + bytes;
+  account = bytes;
+  return absl::OkStatus();
+}
+
+void MemoryBudget::Refund(uint64_t& account) {
+  used_ -= account;
+  account = 0;
+}
+
+absl::Status MemoryBlock::Resize(uint64_t bytes) {
+  if (aligned_ != nullptr && bytes == bytes_) return absl::OkStatus();
+  Release();
+  GEARBOX_RETURN_IF_ERROR(budget_.Charge(bytes, bytes_));
+  constexpr size_t kSlack = 2 * kTensorAlignment;
+  size_t space = static_cast<size_t>(bytes) + kSlack;
+  // Unlike aligned_alloc and memset, calloc leaves large blocks untouched until they are used.
+  if (bytes <= SIZE_MAX - kSlack) memory_.reset(std::calloc(space, 1));
+  if (memory_ == nullptr) {
+    Release();
+    return OverLimit("the system could not provide ", bytes, " bytes of memory");
+  }
+  void* start = memory_.get();
+  aligned_ = static_cast<char*>(std::align(kTensorAlignment, bytes, start, space));
+  return absl::OkStatus();
+}
+
+void MemoryBlock::Release() {
+  memory_.reset();
+  aligned_ = nullptr;
+  budget_.Refund(bytes_);
+}
+
+}  // namespace gearbox::core

@@ -1,0 +1,174 @@
+#include "runtime/core/program.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "base/status_macros.h"
+#include "runtime/core/missing_ops.h"
+#include "runtime/core/status_codes.h"
+
+namespace gearbox::core {
+namespace {
+
+// LiteRT's mini-benchmark embeds reference computations under this name, which must stay on the
+// CPU.
+bool MayBeDelegated(const Subgraph& subgraph) {
+  return !absl::StartsWith(subgraph.name(), "VALIDATION:");
+}
+
+}  // namespace
+
+Program::Program(tflite::ErrorReporter* reporter)
+    : reporter_(reporter == nullptr ? tflite::DefaultErrorReporter() : reporter) {
+  AddSubgraph();
+}
+
+Program::~Program() = default;
+
+Subgraph& Program::AddSubgraph() {
+  Subgraph& added = *subgraphs_.emplace_back(std::make_unique<Subgraph>(*this, subgraph_count()));
+  added.context()->recommended_num_threads = primary().context()->recommended_num_threads;
+  return added;
+}
+
+Subgraph* Program::subgraph(int index) const {
+  return index >= 0 && index < subgraph_count() ? subgraphs_[index].get() : nullptr;
+}
+
+TfLiteStatus Program::Report(const absl::Status& status) const {
+  if (!status.ok()) reporter_->Report("%s", std::string(status.message()).c_str());
+  return ToTfLiteStatus(status);
+}
+
+absl::Status Program::AllocateTensors(Subgraph& entry) {
+  const bool was_prepared = entry.is_prepared();
+  ApplyDefaultDelegates();
+  if (was_prepared) return entry.Allocate();
+
+  absl::Status status = entry.Allocate();
+  if (!status.ok() && IsDefault(entry.failed_delegate())) {
+    // The app never asked for this delegate, so its failure must not stop the model.
+    Report(At("continuing without the default delegate", status));
+    status = DropDelegates([this](TfLiteDelegate* delegate) { return IsDefault(delegate); });
+    if (status.ok()) status = entry.Allocate();
+  }
+  if (status.code() == kDelegateFailed) RemoveAllDelegates().IgnoreError();
+  if (status.ok()) entry.ResetVariables();
+  // Say everything that is missing, not just the first thing.
+  if (!status.ok()) GEARBOX_RETURN_IF_ERROR(CheckAllOpsCanRun(entry));
+  return status;
+}
+
+absl::Status Program::Invoke(Subgraph& entry) {
+  cancel_requested_ = false;
+  GEARBOX_RETURN_IF_ERROR(entry.Invoke());
+  if (allow_buffer_handle_output) return absl::OkStatus();
+  for (const int output : entry.graph().outputs) {
+    GEARBOX_RETURN_IF_ERROR(entry.tensors().CopyFromBufferHandleIfStale(output));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Program::ApplyDelegate(TfLiteDelegate* delegate) {
+  if (delegate == nullptr) return {kDelegateFailed, "the delegate is null"};
+  if (delegate->Prepare == nullptr) {
+    return {kDelegateDoesNotFit, "the delegate has no Prepare function"};
+  }
+  for (const auto& subgraph : subgraphs_) {
+    if (!MayBeDelegated(*subgraph)) continue;
+    const absl::Status status = subgraph->delegation().CheckFits(delegate);
+    if (status.code() == kDelegateFailed) RemoveAllDelegates().IgnoreError();
+    if (status.code() == kDelegateDoesNotFit) primary().Allocate().IgnoreError();
+    GEARBOX_RETURN_IF_ERROR(status);
+  }
+  absl::Status status = OfferToSubgraphs(delegate);
+  if (status.ok()) return status;
+  // The first failure is the one to report. If the original plan fails too, Invoke will say so.
+  RemoveAllDelegates().IgnoreError();
+  return {status.code(), absl::StrCat(status.message(), "; all delegates were removed")};
+}
+
+absl::Status Program::OfferToSubgraphs(TfLiteDelegate* delegate) {
+  for (const auto& subgraph : subgraphs_) {
+    if (MayBeDelegated(*subgraph)) GEARBOX_RETURN_IF_ERROR(subgraph->delegation().Apply(delegate));
+  }
+  return absl::OkStatus();
+}
+
+void Program::KeepAlive(std::shared_ptr<TfLiteDelegate> delegate) {
+  owned_delegates_.push_back(std::move(delegate));
+}
+
+void Program::SetDefaultDelegates(std::vector<DelegateCreator> creators) {
+  default_creators_ = std::move(creators);
+}
+
+void Program::ApplyDefaultDelegates() {
+  for (const DelegateCreator& create : std::exchange(default_creators_, {})) {
+    if (primary().delegation().IsFullyDelegated()) return;
+    tflite::TfLiteDelegatePtr delegate = create(primary().context());
+    if (delegate == nullptr) continue;
+    TfLiteDelegate* borrowed = default_delegates_.emplace_back(std::move(delegate)).get();
+    const bool fits = primary().delegation().CheckFits(borrowed).ok();
+    const absl::Status status = fits ? OfferToSubgraphs(borrowed) : absl::OkStatus();
+    if (status.ok()) continue;
+    Report(At("continuing without the default delegate", status));
+    DropDelegates([borrowed](TfLiteDelegate* other) { return other == borrowed; }).IgnoreError();
+  }
+}
+
+bool Program::IsDefault(const TfLiteDelegate* delegate) const {
+  return std::any_of(default_delegates_.begin(), default_delegates_.end(),
+                     [delegate](const auto& owned) { return owned.get() == delegate; });
+}
+
+absl::Status Program::RemoveAllDelegates() {
+  default_creators_.clear();
+  GEARBOX_RETURN_IF_ERROR(DropDelegates([](TfLiteDelegate*) { return true; }));
+  return primary().Allocate();
+}
+
+absl::Status Program::DropDelegates(const std::function<bool(TfLiteDelegate*)>& should_drop) {
+  std::vector<Subgraph*> allocated;
+  for (const auto& subgraph : subgraphs_) {
+    if (subgraph->is_allocated()) allocated.push_back(subgraph.get());
+    subgraph->delegation().Drop(should_drop);
+  }
+  absl::Status status;
+  for (Subgraph* subgraph : allocated) status.Update(subgraph->Allocate());
+  return status;
+}
+
+absl::Status Program::CheckAllOpsCanRun(Subgraph& entry) const {
+  MissingOps missing;
+  std::vector<bool> seen(subgraphs_.size());
+  std::vector<Subgraph*> to_visit = {&entry};
+  seen[entry.index()] = true;
+  while (!to_visit.empty()) {
+    Subgraph& current = *to_visit.back();
+    to_visit.pop_back();
+    missing.AddFrom(current.graph(), current.context());
+    for (const int index : current.graph().plan) {
+      for (const int callee : CalledSubgraphs(current.graph().nodes[index])) {
+        if (subgraph(callee) == nullptr || seen[callee]) continue;
+        seen[callee] = true;
+        to_visit.push_back(subgraph(callee));
+      }
+    }
+  }
+  return missing.ToStatus();
+}
+
+absl::Status Program::SetNumThreads(int count) {
+  if (count < -1) return Invalid("the thread count is ", count, ", but must be -1 or more");
+  for (const auto& subgraph : subgraphs_) {
+    subgraph->context()->recommended_num_threads = count == 0 ? 1 : count;
+  }
+  for (TfLiteExternalContext* external : external_contexts) {
+    if (external != nullptr && external->Refresh != nullptr) external->Refresh(primary().context());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gearbox::core

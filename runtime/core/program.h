@@ -1,0 +1,96 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "runtime/c/common.h"
+#include "runtime/c/delegate_ptr.h"
+#include "runtime/core/memory_block.h"
+#include "runtime/core/resources.h"
+#include "runtime/core/subgraph.h"
+#include "runtime/error_reporter.h"
+#include "runtime/node_profiler.h"
+
+namespace gearbox::core {
+
+struct Signature {
+  std::string key;
+  int subgraph_index = 0;
+  std::map<std::string, uint32_t> inputs;
+  std::map<std::string, uint32_t> outputs;
+};
+
+// The state behind an Interpreter: its subgraphs, what they share, and what is done to all of them.
+class Program {
+ public:
+  using DelegateCreator = std::function<tflite::TfLiteDelegatePtr(TfLiteContext*)>;
+
+  // Starts with an empty primary subgraph.
+  explicit Program(tflite::ErrorReporter* reporter);
+  ~Program();
+
+  Subgraph& AddSubgraph();
+  Subgraph& primary() const { return *subgraphs_.front(); }
+  // Null for a bad index.
+  Subgraph* subgraph(int index) const;
+  int subgraph_count() const { return static_cast<int>(subgraphs_.size()); }
+
+  // Reports a failure to the app, and gives its public code.
+  TfLiteStatus Report(const absl::Status& status) const;
+  tflite::ErrorReporter& reporter() const { return *reporter_; }
+
+  // What the app calls on an entry point, the primary subgraph or a signature's.
+  absl::Status AllocateTensors(Subgraph& entry);
+  absl::Status Invoke(Subgraph& entry);
+
+  absl::Status ApplyDelegate(TfLiteDelegate* delegate);
+  void KeepAlive(std::shared_ptr<TfLiteDelegate> delegate);
+  void SetDefaultDelegates(std::vector<DelegateCreator> creators);
+  // Does nothing after the first time. A default delegate that fails is left out.
+  void ApplyDefaultDelegates();
+  absl::Status RemoveAllDelegates();
+
+  // One error that lists each op without a kernel or a delegate, in `entry` and all it calls.
+  absl::Status CheckAllOpsCanRun(Subgraph& entry) const;
+
+  absl::Status SetNumThreads(int count);
+  void Cancel() { cancel_requested_ = true; }
+  bool IsCancelled() const {
+    return cancel_requested_.load(std::memory_order_relaxed) ||
+           (is_cancelled != nullptr && is_cancelled(cancellation_data));
+  }
+
+  // Plain settings and shared state, with no rules among them.
+  MemoryBudget budget;
+  Resources resources;
+  std::vector<Signature> signatures;
+  std::map<std::string, std::string_view, std::less<>> metadata;
+  std::array<TfLiteExternalContext*, kTfLiteMaxExternalContexts> external_contexts{};
+  NodeProfiler* profiler = nullptr;
+  bool (*is_cancelled)(void*) = nullptr;
+  void* cancellation_data = nullptr;
+  bool allow_buffer_handle_output = false;
+
+ private:
+  absl::Status OfferToSubgraphs(TfLiteDelegate* delegate);
+  // Takes delegates off every subgraph, and allocates again those that were allocated.
+  absl::Status DropDelegates(const std::function<bool(TfLiteDelegate*)>& should_drop);
+  bool IsDefault(const TfLiteDelegate* delegate) const;
+
+  tflite::ErrorReporter* reporter_;
+  std::atomic<bool> cancel_requested_{false};
+  std::vector<DelegateCreator> default_creators_;
+  // Before the subgraphs, so that delegates outlive their kernels.
+  std::vector<tflite::TfLiteDelegatePtr> default_delegates_;
+  std::vector<std::shared_ptr<TfLiteDelegate>> owned_delegates_;
+  std::vector<std::unique_ptr<Subgraph>> subgraphs_;
+};
+
+}  // namespace gearbox::core

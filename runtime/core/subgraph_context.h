@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "runtime/c/common.h"
+
+namespace gearbox::core {
+
+class Subgraph;
+
+// The TfLiteContext of one subgraph: the door through which kernels and delegates call the runtime.
+class SubgraphContext {
+ public:
+  explicit SubgraphContext(Subgraph& subgraph);
+  SubgraphContext(const SubgraphContext&) = delete;
+  SubgraphContext& operator=(const SubgraphContext&) = delete;
+
+  // `context` must be one that get() returned.
+  static SubgraphContext& From(const TfLiteContext* context);
+
+  TfLiteContext* get() { return &anchor_.context; }
+  Subgraph& subgraph() const { return subgraph_; }
+
+  // Calls into a kernel or a delegate. If it fails, what it reported becomes the error's message;
+  // if not, that is passed on to the app.
+  absl::Status Call(absl::FunctionRef<TfLiteStatus()> foreign_code);
+
+  void AddMessage(const std::string& message);
+
+ private:
+  // `impl_` must stay null, so the way back from a context is the pointer that follows it.
+  struct Anchor {
+    TfLiteContext context;
+    SubgraphContext* owner;
+  };
+
+  Anchor anchor_;
+  Subgraph& subgraph_;
+  std::string* messages_ = nullptr;  // Of the innermost Call.
+};
+
+}  // namespace gearbox::core

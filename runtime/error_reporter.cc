@@ -1,0 +1,62 @@
+#include "runtime/error_reporter.h"
+
+#include <cstdio>
+#include <utility>
+
+namespace {
+
+std::string Format(const char* format, va_list arguments) {
+  va_list copy;
+  va_copy(copy, arguments);
+  const int length = std::vsnprintf(nullptr, 0, format, copy);
+  va_end(copy);
+  if (length < 0) return format;
+  std::string text(length, '\0');
+  std::vsnprintf(text.data(), text.size() + 1, format, arguments);
+  return text;
+}
+
+class StderrReporter : public tflite::ErrorReporter {
+ public:
+  int Report(const char* format, va_list arguments) override {
+    std::string text = Format(format, arguments);
+    // Messages quote names from models, which must not steer the terminal.
+    for (char& character : text) {
+      const auto code = static_cast<unsigned char>(character);
+      if ((code < 0x20 && code != '\n') || code == 0x7F) character = '?';
+    }
+    return std::fprintf(stderr, "gearbox: %s\n", text.c_str());
+  }
+};
+
+}  // namespace
+
+namespace tflite {
+
+int ErrorReporter::Report(const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const int result = Report(format, arguments);
+  va_end(arguments);
+  return result;
+}
+
+ErrorReporter* DefaultErrorReporter() {
+  static auto* const reporter = new StderrReporter;
+  return reporter;
+}
+
+}  // namespace tflite
+
+namespace gearbox {
+
+int ErrorCollector::Report(const char* format, va_list arguments) {
+  const std::string text = Format(format, arguments);
+  if (!messages_.empty()) messages_ += '\n';
+  messages_ += text;
+  return static_cast<int>(text.size());
+}
+
+std::string ErrorCollector::Take() { return std::exchange(messages_, {}); }
+
+}  // namespace gearbox

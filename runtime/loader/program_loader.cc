@@ -1,0 +1,222 @@
+#include "runtime/loader/program_loader.h"
+
+#include <algorithm>
+#include <climits>
+#include <utility>
+#include <vector>
+
+#include "base/status_macros.h"
+#include "runtime/c/views/op_name.h"
+#include "runtime/core/unresolved_op.h"
+#include "runtime/loader/call_graph.h"
+#include "runtime/loader/options_reader.h"
+#include "runtime/loader/tensor_reader.h"
+#include "schema/model_generated.h"
+
+namespace gearbox::loader {
+namespace {
+
+constexpr size_t kMaxSubgraphs = 1 << 16;
+
+class Loader {
+ public:
+  Loader(ModelFile& file, const tflite::OpResolver& resolver, core::Program& program)
+      : file_(file), model_(file.model()), resolver_(resolver), program_(program) {}
+
+  absl::Status Load();
+  bool lacks_builtin() const { return lacks_builtin_; }
+
+ private:
+  absl::Status LoadSubgraph(const tflite::SubGraph& source, core::Subgraph& subgraph);
+  absl::Status LoadTensors(const tflite::SubGraph& source, core::Subgraph& subgraph);
+  absl::Status LoadNode(const tflite::Operator& op, const TfLiteRegistration& registration,
+                        core::Subgraph& subgraph);
+  absl::StatusOr<TfLiteRegistration> Resolve(uint32_t opcode_index);
+  absl::Status LoadSignature(const tflite::SignatureDef& source);
+  absl::Status LoadNames(const flatbuffers::Vector<flatbuffers::Offset<tflite::TensorMap>>* source,
+                         const std::vector<int>& allowed, std::map<std::string, uint32_t>& names);
+
+  ModelFile& file_;
+  const tflite::Model& model_;
+  const tflite::OpResolver& resolver_;
+  core::Program& program_;
+  bool lacks_builtin_ = false;
+};
+
+// An empty constant has no buffer to tell it by. It is an empty tensor that nothing writes.
+void MarkEmptyConstants(core::Graph& graph) {
+  std::vector<bool> written(graph.tensors.size());
+  for (const int input : graph.inputs) written[input] = true;
+  for (const core::Node& node : graph.nodes) {
+    for (const int output : AsSpan(node.first.outputs)) written[output] = true;
+  }
+  for (int index = 0; index < graph.tensors.size(); ++index) {
+    TfLiteTensor& tensor = graph.tensors[index];
+    const absl::Span<const int> dims = AsSpan(tensor.dims);
+    if (!written[index] && !tensor.is_variable && std::count(dims.begin(), dims.end(), 0) > 0) {
+      tensor.allocation_type = kTfLiteMmapRo;
+    }
+  }
+}
+
+absl::Status Loader::Load() {
+  const size_t count = SizeOf(model_.subgraphs());
+  if (count == 0) return Invalid("the model has no subgraph");
+  if (count > kMaxSubgraphs) {
+    return OverLimit("the model is over the limit of ", kMaxSubgraphs, " subgraphs");
+  }
+  GEARBOX_ASSIGN_OR_RETURN(program_.metadata, file_.Metadata());
+  for (size_t index = 0; index < count; ++index) {
+    const absl::Status status = LoadSubgraph(
+        *model_.subgraphs()->Get(index), index == 0 ? program_.primary() : program_.AddSubgraph());
+    if (!status.ok()) return index == 0 ? status : At(absl::StrCat("subgraph ", index), status);
+  }
+  for (size_t index = 0; index < SizeOf(model_.signature_defs()); ++index) {
+    const tflite::SignatureDef& signature = *model_.signature_defs()->Get(index);
+    const absl::Status status = LoadSignature(signature);
+    if (!status.ok()) {
+      return At(absl::StrCat("signature '", TextOf(signature.signature_key()), "'"), status);
+    }
+  }
+  return CheckCallGraph(program_);
+}
+
+absl::Status Loader::LoadSubgraph(const tflite::SubGraph& source, core::Subgraph& subgraph) {
+  const absl::Span<const int> inputs = Items(source.inputs());
+  const absl::Span<const int> outputs = Items(source.outputs());
+  GEARBOX_RETURN_IF_ERROR(
+      file_.CountCopied(SizeOf(source.name()) + inputs.size() + outputs.size()));
+  subgraph.set_name(TextOf(source.name()));
+  GEARBOX_RETURN_IF_ERROR(LoadTensors(source, subgraph));
+  GEARBOX_RETURN_IF_ERROR(
+      At("inputs", subgraph.SetTensorList(&core::Graph::inputs, {inputs.begin(), inputs.end()})));
+  GEARBOX_RETURN_IF_ERROR(At(
+      "outputs", subgraph.SetTensorList(&core::Graph::outputs, {outputs.begin(), outputs.end()})));
+  for (size_t index = 0; index < SizeOf(source.operators()); ++index) {
+    const tflite::Operator& op = *source.operators()->Get(index);
+    const absl::StatusOr<TfLiteRegistration> registration = Resolve(op.opcode_index());
+    if (!registration.ok()) return At(absl::StrCat("node ", index), registration.status());
+    const absl::Status status = LoadNode(op, *registration, subgraph);
+    if (!status.ok()) {
+      return At(absl::StrCat("node ", index, " (", OpName(*registration), ")"), status);
+    }
+  }
+  MarkEmptyConstants(subgraph.graph());
+  return subgraph.CheckStructure();
+}
+
+absl::Status Loader::LoadTensors(const tflite::SubGraph& source, core::Subgraph& subgraph) {
+  const int count = static_cast<int>(SizeOf(source.tensors()));
+  GEARBOX_RETURN_IF_ERROR(subgraph.AddTensors(count));
+  std::vector<int> variables;
+  for (int index = 0; index < count; ++index) {
+    const tflite::Tensor& tensor = *source.tensors()->Get(index);
+    TfLiteTensor description{};
+    absl::Status status = ReadTensor(tensor, file_, description);
+    if (status.ok()) {
+      status = subgraph.DefineTensor(index, description);
+    } else {
+      TfLiteTensorFree(&description);
+    }
+    if (!status.ok()) {
+      return At(absl::StrCat("tensor ", index, " '", TextOf(tensor.name()), "'"), status);
+    }
+    if (tensor.is_variable()) variables.push_back(index);
+  }
+  return subgraph.SetTensorList(&core::Graph::variables, std::move(variables));
+}
+
+absl::StatusOr<TfLiteRegistration> Loader::Resolve(uint32_t opcode_index) {
+  if (opcode_index >= SizeOf(model_.operator_codes())) {
+    return Invalid("operator code index ", opcode_index, " is out of range");
+  }
+  const tflite::OperatorCode& opcode = *model_.operator_codes()->Get(opcode_index);
+  const auto code = static_cast<tflite::BuiltinOperator>(
+      std::max<int32_t>(opcode.deprecated_builtin_code(), opcode.builtin_code()));
+  if (code == tflite::BuiltinOperator_DELEGATE) return Invalid("a model cannot hold a DELEGATE op");
+  const bool is_custom = code == tflite::BuiltinOperator_CUSTOM;
+  if (is_custom && opcode.custom_code() == nullptr) return Invalid("its custom op has no name");
+  GEARBOX_RETURN_IF_ERROR(file_.CountCopied(SizeOf(opcode.custom_code())));
+  const char* custom_name = is_custom ? opcode.custom_code()->c_str() : nullptr;
+
+  const TfLiteRegistration* found = is_custom ? resolver_.FindOp(custom_name, opcode.version())
+                                              : resolver_.FindOp(code, opcode.version());
+  lacks_builtin_ = lacks_builtin_ || (found == nullptr && !is_custom);
+  TfLiteRegistration registration = found == nullptr ? *core::UnresolvedOp() : *found;
+  registration.builtin_code = code;
+  registration.version = opcode.version();
+  // The model's copy of the name, since the resolver need not outlive the interpreter.
+  registration.custom_name = custom_name;
+  return registration;
+}
+
+absl::Status Loader::LoadNode(const tflite::Operator& op, const TfLiteRegistration& registration,
+                              core::Subgraph& subgraph) {
+  core::NodeDefinition node;
+  node.inputs = Items(op.inputs());
+  node.outputs = Items(op.outputs());
+  node.intermediates = Items(op.intermediates());
+  node.registration = registration;
+  GEARBOX_RETURN_IF_ERROR(
+      file_.CountCopied(node.inputs.size() + node.outputs.size() + node.intermediates.size()));
+  if (registration.builtin_code != tflite::BuiltinOperator_CUSTOM) {
+    GEARBOX_ASSIGN_OR_RETURN(
+        node.builtin_data,
+        ReadOptions(static_cast<tflite::BuiltinOperator>(registration.builtin_code), op));
+  } else if (op.custom_options() == nullptr && op.large_custom_options_offset() > 1) {
+    GEARBOX_ASSIGN_OR_RETURN(node.custom_options, file_.Range(op.large_custom_options_offset(),
+                                                              op.large_custom_options_size()));
+    if (node.custom_options.size() > INT_MAX) return OverLimit("its options are over 2 GiB");
+  } else {
+    const absl::Span<const uint8_t> options = Items(op.custom_options());
+    node.custom_options = {reinterpret_cast<const char*>(options.data()), options.size()};
+  }
+  return subgraph.AddNode(std::move(node));
+}
+
+absl::Status Loader::LoadSignature(const tflite::SignatureDef& source) {
+  GEARBOX_RETURN_IF_ERROR(file_.CountCopied(SizeOf(source.signature_key())));
+  core::Signature signature{TextOf(source.signature_key()),
+                            static_cast<int>(source.subgraph_index())};
+  core::Subgraph* subgraph = program_.subgraph(signature.subgraph_index);
+  if (subgraph == nullptr) {
+    return Invalid("subgraph index ", source.subgraph_index(), " is out of range");
+  }
+  const core::Graph& graph = subgraph->graph();
+  GEARBOX_RETURN_IF_ERROR(At("inputs", LoadNames(source.inputs(), graph.inputs, signature.inputs)));
+  GEARBOX_RETURN_IF_ERROR(
+      At("outputs", LoadNames(source.outputs(), graph.outputs, signature.outputs)));
+  program_.signatures.push_back(std::move(signature));
+  return absl::OkStatus();
+}
+
+absl::Status Loader::LoadNames(
+    const flatbuffers::Vector<flatbuffers::Offset<tflite::TensorMap>>* source,
+    const std::vector<int>& allowed, std::map<std::string, uint32_t>& names) {
+  GEARBOX_RETURN_IF_ERROR(file_.CountCopied(allowed.size()));
+  std::vector<uint32_t> sorted(allowed.begin(), allowed.end());
+  std::sort(sorted.begin(), sorted.end());
+  for (size_t index = 0; index < SizeOf(source); ++index) {
+    const tflite::TensorMap& entry = *source->Get(index);
+    GEARBOX_RETURN_IF_ERROR(file_.CountCopied(SizeOf(entry.name())));
+    if (!std::binary_search(sorted.begin(), sorted.end(), entry.tensor_index())) {
+      return Invalid("'", TextOf(entry.name()), "' names tensor ", entry.tensor_index(),
+                     ", which is not among the subgraph's");
+    }
+    if (!names.emplace(TextOf(entry.name()), entry.tensor_index()).second) {
+      return Invalid("'", TextOf(entry.name()), "' is named twice");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<bool> LoadProgram(ModelFile& file, const tflite::OpResolver& resolver,
+                                 core::Program& program) {
+  Loader loader(file, resolver, program);
+  GEARBOX_RETURN_IF_ERROR(loader.Load());
+  return loader.lacks_builtin();
+}
+
+}  // namespace gearbox::loader

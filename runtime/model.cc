@@ -1,0 +1,104 @@
+#include "runtime/model.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "base/status_macros.h"
+#include "flatbuffers/buffer.h"
+#include "runtime/loader/mapped_file.h"
+#include "runtime/loader/model_file.h"
+
+namespace tflite {
+
+using gearbox::loader::MappedFile;
+
+struct FlatBufferModel::Storage {
+  explicit Storage(std::string_view borrowed) : bytes(borrowed) {}
+  explicit Storage(absl::StatusOr<std::unique_ptr<MappedFile>> mapped) : status(mapped.status()) {
+    if (!status.ok()) return;
+    file = *std::move(mapped);
+    bytes = file->bytes();
+  }
+
+  // FlatBuffers reads eight-byte fields in place. An APK aligns its assets to only four.
+  void Align() {
+    if (reinterpret_cast<uintptr_t>(bytes.data()) % alignof(uint64_t) == 0) return;
+    copy.resize(bytes.size() / sizeof(uint64_t) + 1);
+    char* aligned = reinterpret_cast<char*>(copy.data());
+    std::copy(bytes.begin(), bytes.end(), aligned);
+    bytes = {aligned, bytes.size()};
+    file.reset();
+  }
+
+  absl::Status status;
+  std::unique_ptr<MappedFile> file;
+  std::vector<uint64_t> copy;
+  std::string_view bytes;
+};
+
+std::unique_ptr<FlatBufferModel> FlatBufferModel::BuildFromFile(const char* path,
+                                                                ErrorReporter* reporter) {
+  if (path == nullptr) path = "";
+  return Verify(std::make_unique<Storage>(MappedFile::Open(path)), path, reporter);
+}
+
+std::unique_ptr<FlatBufferModel> FlatBufferModel::BuildFromBuffer(const char* buffer, size_t size,
+                                                                  ErrorReporter* reporter) {
+  const std::string_view bytes(buffer, buffer == nullptr ? 0 : size);
+  return Verify(std::make_unique<Storage>(bytes), "the model's buffer", reporter);
+}
+
+std::unique_ptr<FlatBufferModel> FlatBufferModel::BuildFromFileDescriptor(int descriptor,
+                                                                          ErrorReporter* reporter) {
+  return Verify(std::make_unique<Storage>(MappedFile::Map(descriptor, 0, std::nullopt)),
+                absl::StrCat("file descriptor ", descriptor), reporter);
+}
+
+std::unique_ptr<FlatBufferModel> FlatBufferModel::BuildFromFileDescriptor(int descriptor,
+                                                                          size_t offset,
+                                                                          size_t length,
+                                                                          ErrorReporter* reporter) {
+  return Verify(std::make_unique<Storage>(MappedFile::Map(descriptor, offset, length)),
+                absl::StrCat("file descriptor ", descriptor), reporter);
+}
+
+std::unique_ptr<FlatBufferModel> FlatBufferModel::Verify(std::unique_ptr<Storage> storage,
+                                                         std::string_view source,
+                                                         ErrorReporter* reporter) {
+  if (reporter == nullptr) reporter = DefaultErrorReporter();
+  absl::Status status = storage->status;
+  if (status.ok()) {
+    storage->Align();
+    status = gearbox::loader::VerifyModel(storage->bytes);
+  }
+  if (status.ok()) {
+    const Model& model = *flatbuffers::GetRoot<Model>(storage->bytes.data());
+    status = gearbox::loader::ModelFile(model, storage->bytes).Metadata().status();
+  }
+  if (!status.ok()) {
+    reporter->Report("%s", std::string(gearbox::At(std::string(source), status).message()).c_str());
+    return nullptr;
+  }
+  return std::unique_ptr<FlatBufferModel>(new FlatBufferModel(std::move(storage), reporter));
+}
+
+FlatBufferModel::FlatBufferModel(std::unique_ptr<Storage> storage, ErrorReporter* reporter)
+    : storage_(std::move(storage)), reporter_(reporter) {}
+
+FlatBufferModel::~FlatBufferModel() = default;
+
+const Model* FlatBufferModel::GetModel() const {
+  return flatbuffers::GetRoot<Model>(storage_->bytes.data());
+}
+
+std::string_view FlatBufferModel::bytes() const { return storage_->bytes; }
+
+std::map<std::string, std::string> FlatBufferModel::ReadAllMetadata() const {
+  // Verify has shown that this succeeds.
+  const auto entries = *gearbox::loader::ModelFile(*GetModel(), bytes()).Metadata();
+  return {entries.begin(), entries.end()};
+}
+
+}  // namespace tflite
