@@ -1,0 +1,110 @@
+"""Checks a back end on a random graph, without letting errors build up from node to node.
+
+1. The back end runs the graph with every tensor exposed as an output.
+2. The reference runs each node on the inputs that the back end computed for it. So only one op's
+   rounding separates the two, and ops such as FLOOR or ARG_MAX cannot magnify an earlier difference.
+3. The back end runs the graph as an app would have it, free to fuse ops and to reuse memory. That
+   must change no value.
+"""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from tests.conformance.graph import Graph, op
+from tests.conformance.runner import run_gearbox
+from tests.conformance.serialize import serialize
+from tests.random_graphs.generate import generate
+from tests.random_graphs.tolerance import in_domain
+
+# A result too small for a normal float32 may be flushed to zero.
+UNDERFLOW = float(np.finfo("float32").tiny)
+
+
+class Gearbox:
+    """A back end of the command. Like any runner here, it maps a model and inputs to outputs."""
+
+    def __init__(self, command, delegate, threads=1):
+        self.command, self.delegate, self.threads = command, delegate, threads
+        # Nodes over all runs: "delegated" and "total".
+        self.nodes = Counter()
+
+    def __call__(self, model, inputs):
+        with tempfile.TemporaryDirectory() as folder:
+            flags = ("--threads", str(self.threads))
+            # The second run finds what the first left in memory.
+            result = run_gearbox(self.command, Path(folder), model, inputs, self.delegate, 2, flags)
+        assert result.status == 0, f"{self.delegate} exited with {result.status}: {result.stderr}"
+        self.nodes.update(
+            delegated=result.report["delegated_nodes"], total=result.report["total_nodes"]
+        )
+        return result.outputs
+
+
+def run(runner, graph):
+    outputs = runner(serialize(graph), [tensor.data for tensor in graph.inputs])
+    return dict(zip(graph.outputs, outputs, strict=True))
+
+
+def isolate(node, values):
+    """A copy of `node` that reads inputs of the model in place of the tensors in `values`."""
+    inputs = [
+        t.but(data=values[t], shape=values[t].shape, shape_signature=None) if t in values else t
+        for t in node.inputs
+    ]
+    return op(node.name, *inputs, out=node.outputs, **node.options)
+
+
+def describe(node, values):
+    def operand(t):
+        if t is None:
+            return "none"
+        if t.constant and t.type == "int32" and t.scale is None:
+            return str(t.data.tolist())
+        shape = list(values[t].shape if t in values else t.shape)
+        resized = f" (stored as {list(t.shape)})" if shape != list(t.shape) else ""
+        scale = f" scale {t.scale} zero {t.zero_point}" if isinstance(t.scale, float) else ""
+        return f"{'' if t in values else 'constant '}{t.type}{shape}{resized}{scale}"
+
+    inputs, outputs = (", ".join(map(operand, tensors)) for tensors in (node.inputs, node.outputs))
+    return f"{node.name}({inputs}) -> {outputs} {node.options or ''}"
+
+
+def difference(actual, expected, tolerance):
+    """What is wrong with `actual`, or None."""
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return f"{actual.dtype}{actual.shape} instead of {expected.dtype}{expected.shape}"
+    a, b = actual.astype("float64"), expected.astype("float64")
+    with np.errstate(invalid="ignore"):
+        wrong = ~((a == b) | (np.isnan(a) & np.isnan(b)) | (np.abs(a - b) <= tolerance + UNDERFLOW))
+    if not wrong.any():
+        return None
+    first = tuple(np.argwhere(wrong)[0].tolist())
+    allowed = np.broadcast_to(tolerance, a.shape)[first]
+    return f"{wrong.sum()} of {wrong.size} differ; at {first}, {a[first]:.9g} is not within {allowed:.3g} of {b[first]:.9g}"
+
+
+def check(seed, back_end, reference):
+    """Raises AssertionError, or returns how many nodes were "checked" and how many "skipped"."""
+    case = generate(seed)
+    values = {tensor: tensor.data for tensor in case.exposed.inputs} | run(back_end, case.exposed)
+
+    nodes = [
+        n for n in case.tolerances if all(in_domain(values[t]) for t in n.inputs if t in values)
+    ]
+    copies = {node: isolate(node, values) for node in nodes}
+    expected = run(reference, Graph([tensor for outputs in copies.values() for tensor in outputs]))
+    for node, outputs in copies.items():
+        x = next(values[t] for t in node.inputs if t in values)
+        for tensor, copy in zip(node.outputs, outputs, strict=True):
+            tolerance = case.tolerances[node](x, expected[copy])
+            fault = difference(values[tensor], expected[copy], tolerance)
+            assert fault is None, f"{describe(node, values)}: {fault}"
+
+    for tensor, actual in run(back_end, case.graph).items():
+        fault = difference(actual, values[tensor], 0)
+        source = describe(tensor.producer, values) if tensor.producer else "an input"
+        assert fault is None, f"with fewer outputs, {source}: {fault}"
+    return Counter(checked=len(nodes), skipped=len(case.tolerances) - len(nodes))
