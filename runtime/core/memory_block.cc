@@ -11,12 +11,17 @@ namespace gearbox::core {
 absl::Status MemoryBudget::Charge(uint64_t bytes, uint64_t& account) {
   const uint64_t others = used_ - account;
   if (bytes > account && bytes > limit_ - std::min(others, limit_)) {
-    return OverLimit("tensors would need ", others + bytes, " bytes, over the memory limit of ",
-                     limit_, " (see Interpreter::SetMemoryLimit)");
+    return CheckPossible(others + bytes);
   }
   used_ = others + bytes;
   account = bytes;
   return absl::OkStatus();
+}
+
+absl::Status MemoryBudget::CheckPossible(uint64_t bytes) const {
+  if (bytes <= limit_) return absl::OkStatus();
+  return OverLimit("tensors would need ", bytes, " bytes, over the memory limit of ", limit_,
+                   " (see Interpreter::SetMemoryLimit)");
 }
 
 void MemoryBudget::Refund(uint64_t& account) {

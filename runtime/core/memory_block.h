@@ -19,6 +19,8 @@ class MemoryBudget {
 
   // Replaces the amount in `account` with `bytes`. Growth past the limit fails and changes nothing.
   absl::Status Charge(uint64_t bytes, uint64_t& account);
+  // Fails if no account could ever hold `bytes`.
+  absl::Status CheckPossible(uint64_t bytes) const;
   void Refund(uint64_t& account);
 
  private:

@@ -70,6 +70,7 @@ class Program {
   // Plain settings and shared state, with no rules among them.
   MemoryBudget budget;
   Resources resources;
+  uint64_t resource_charge = 0;  // The account of `resources` in `budget`.
   std::vector<Signature> signatures;
   std::map<std::string, std::string_view, std::less<>> metadata;
   std::array<TfLiteExternalContext*, kTfLiteMaxExternalContexts> external_contexts{};

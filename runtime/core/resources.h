@@ -23,13 +23,16 @@ struct Resources {
 
   // Keys and values are strings, or the bytes of numbers. Imported once, and never changed.
   struct HashTable {
+    using Entries = std::map<std::string, std::string, std::less<>>;
+
     TfLiteType key_type = kTfLiteNoType;
     TfLiteType value_type = kTfLiteNoType;
-    std::shared_ptr<const std::map<std::string, std::string, std::less<>>> entries;
+    std::shared_ptr<const Entries> entries;
   };
 
   std::map<std::pair<std::string, std::string>, int> variable_keys;  // By container and name.
   std::map<int, Variable> variables;
+  uint64_t variable_bytes = 0;
   std::map<int, HashTable> hash_tables;
   std::set<int> initializers_run;  // Subgraph indices.
 };

@@ -1,0 +1,54 @@
+// Passing values between a control-flow op and the subgraphs that it calls.
+
+#pragma once
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "runtime/core/subgraph.h"
+#include "runtime/kernels/framework/op.h"
+
+namespace gearbox::kernels {
+
+using Tensors = std::vector<TensorView>;
+
+// The op's inputs from position `first` on, and its outputs.
+Tensors InputsOf(const Op& op, int first = 0);
+Tensors OutputsOf(const Op& op);
+
+// Checks that two lists have the same length and types.
+absl::Status CheckSameTypes(absl::string_view what, const Tensors& given, const Tensors& expected);
+
+// Copies values between tensors of one type and shape.
+absl::Status CopyValues(TensorView from, TensorView to);
+
+// Gives the op's outputs the shapes, and during a run also the values, of `results`.
+absl::Status SetOutputs(Op& op, const Tensors& results);
+
+// Whether `condition`, a bool tensor of one element, holds.
+absl::StatusOr<bool> ReadCondition(TensorView condition);
+
+// A subgraph as a function. Several ops may call the same one, with different shapes.
+class Callee {
+ public:
+  static absl::StatusOr<Callee> Find(const Op& op, int subgraph_index);
+
+  // Resizes the parameters to the shapes of `arguments`, and makes the subgraph ready to run.
+  absl::Status Prepare(const Tensors& arguments);
+  // Prepares and runs. The results last until the next call.
+  absl::Status Call(const Tensors& arguments);
+
+  Tensors results() const { return Views(subgraph_->graph().outputs); }
+  bool HasDynamicResult() const;
+
+ private:
+  explicit Callee(core::Subgraph& subgraph) : subgraph_(&subgraph) {}
+  Tensors Views(const std::vector<int>& indices) const;
+
+  core::Subgraph* subgraph_;
+};
+
+bool SameShapes(const Tensors& a, const Tensors& b);
+
+}  // namespace gearbox::kernels
