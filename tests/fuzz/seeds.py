@@ -1,0 +1,65 @@
+"""Starting points for the fuzzers, made from the project's own fixtures."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+from tests.conformance.case import all_cases
+from tests.conformance.serialize import serialize
+from tests.random_graphs.generate import generate
+
+ROOT = Path(__file__).parents[2]
+LAYOUT = ROOT / "tests/configuration/schema_layout.txt"
+# Mutations of a larger model mostly land in its weights.
+MAX_SEED_BYTES = 16384
+SCALARS = {"bool": True, "int32": -3, "int64": 2**40, "string": "café\n", "bytes": [0, 255]}
+INFORMAL_JSON = """// Comment
+{xnnpackSettings: {numThreads: 0x2, flags: '1|512',}, /* b */ delegate: gpu, armnn_settings: null,
+ google_edgetpu_settings: {extension_data: "AP8H", model_identifier: "\\ud83d\\ude00\\xff\\udc80"}}"""
+
+
+def write_model_seeds(folder):
+    models = {name: case.model for name, case in all_cases().items()}
+    models |= {f"random/{seed}": serialize(generate(seed).graph) for seed in range(300)}
+    for name, model in models.items():
+        if len(model) <= MAX_SEED_BYTES:
+            (folder / (re.sub(r"\W", "_", name) + ".tflite")).write_bytes(model)
+
+
+def schema_fields():
+    """(table, field, "repeated " or "", type) for every field of the settings schema."""
+    pattern = r"^(\w+)\.(\w+) slot=\d+ number=\d+ (?:packed )?(repeated )?(\w+)"
+    return re.findall(pattern, LAYOUT.read_text(), re.MULTILINE)
+
+
+def example(type, fields):
+    """A value of a type, with every field of a table set."""
+    table = {
+        name: [example(kind, fields)] if repeated else example(kind, fields)
+        for owner, name, repeated, kind in fields
+        if owner == type
+    }
+    return table or SCALARS.get(type, 1)
+
+
+def write_settings_seeds(folder, gearbox):
+    fields = schema_fields()
+    full = example("TFLiteSettings", fields)
+    texts = {name: json.dumps({name: value}) for name, value in full.items()}
+    texts["demo"] = (ROOT / "examples/demo/settings.json").read_text()
+    texts["informal"] = INFORMAL_JSON
+    texts["compute"] = json.dumps(example("ComputeSettings", fields))
+    for name, text in texts.items():
+        source = folder / f"{name}.json"
+        source.write_text(text)
+        for suffix in (".textproto", ".pb", ".fb"):
+            command = [gearbox, "settings", "convert", source, source.with_suffix(suffix)]
+            subprocess.run(command, check=True)
+    (folder / "utf16.json").write_text(INFORMAL_JSON, encoding="utf-16")
+
+
+def settings_dictionary():
+    """The schema's names, in libFuzzer's format."""
+    words = set(re.findall(r"^[\w.]+\.(\w+) ", LAYOUT.read_text(), re.MULTILINE))
+    return "".join(f'"{word}"\n' for word in sorted(words))

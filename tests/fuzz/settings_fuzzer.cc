@@ -1,0 +1,69 @@
+// Reads the input in every encoding. Whatever is accepted must convert to every encoding and back.
+
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+#include <string>
+
+#include "configuration/settings_file.h"
+#include "configuration/settings_warnings.h"
+#include "schema/configuration_generated.h"
+
+namespace gearbox {
+namespace {
+
+constexpr SettingsEncoding kEncodings[] = {SettingsEncoding::kJson, SettingsEncoding::kTextProto,
+                                           SettingsEncoding::kProtobuf,
+                                           SettingsEncoding::kFlatBuffer};
+
+void Require(bool condition, const std::string& failure) {
+  if (condition) return;
+  std::fprintf(stderr, "%s\n", failure.c_str());
+  std::abort();
+}
+
+// Equal for settings that mean the same. Null if that would be over the limit on size.
+std::optional<std::string> Meaning(const Settings& settings) {
+  auto bytes = SerializeSettings(settings, SettingsEncoding::kProtobuf, UnknownFields::kDrop);
+  return bytes.ok() ? std::optional(*bytes) : std::nullopt;
+}
+
+void CheckAccepted(const Settings& settings) {
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(settings.flatbuffer().data()),
+                                 settings.flatbuffer().size());
+  Require(settings.compute_settings() != nullptr ? verifier.VerifyBuffer<tflite::ComputeSettings>()
+                                                 : verifier.VerifyBuffer<tflite::TFLiteSettings>(),
+          "the generated verifier refuses what was accepted");
+  SettingsWarnings(settings, PluginRegistry::Global());
+
+  const std::optional<std::string> meaning = Meaning(settings);
+  const Settings copy = Settings::CopyOf(settings.tflite_settings());
+  Require(settings.compute_settings() != nullptr || Meaning(copy) == meaning, "a copy differs");
+  for (const SettingsEncoding encoding : kEncodings) {
+    const auto bytes = SerializeSettings(settings, encoding, UnknownFields::kDrop);
+    if (absl::IsResourceExhausted(bytes.status())) continue;
+    Require(bytes.ok(), bytes.status().ToString());
+    const absl::StatusOr<Settings> back = ParseSettings(*bytes, encoding, settings.type());
+    Require(back.ok(), back.status().ToString());
+    Require(Meaning(*back) == meaning, "a round trip changed the settings");
+  }
+}
+
+void ReadEveryWay(absl::string_view input) {
+  const std::optional<SettingsType> types[] = {std::nullopt, SettingsType::kComputeSettings};
+  for (const SettingsEncoding encoding : kEncodings) {
+    for (const std::optional<SettingsType> type : types) {
+      const absl::StatusOr<Settings> settings = ParseSettings(input, encoding, type);
+      if (settings.ok()) CheckAccepted(*settings);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gearbox
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  gearbox::ReadEveryWay({reinterpret_cast<const char*>(data), size});
+  return 0;
+}
