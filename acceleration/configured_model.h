@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "acceleration/candidates.h"
 #include "acceleration/entry_point.h"
+#include "acceleration/lenient_resolver.h"
 #include "acceleration/placement.h"
 #include "configuration/delegate_registry.h"
 #include "runtime/c/views/tensor_view.h"
@@ -45,8 +46,8 @@ class ConfiguredModel {
     const PluginRegistry* registry = &PluginRegistry::Global();
   };
 
-  // `resolver` and what `options` points at must outlive the result. The resolver should have no
-  // default delegates, since the settings decide those.
+  // `resolver` and what `options` points at must outlive the result. The resolver's default
+  // delegates are not used, since the settings decide.
   static absl::StatusOr<std::unique_ptr<ConfiguredModel>> Open(const std::string& path,
                                                                const tflite::OpResolver& resolver,
                                                                const Settings& settings,
@@ -89,7 +90,7 @@ class ConfiguredModel {
   absl::Status Failure() const;
 
   std::string path_;
-  const tflite::OpResolver& resolver_;
+  LenientResolver resolver_;
   Options options_;
   CandidateList list_;
   EntryPoint entry_point_;

@@ -50,7 +50,10 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) 
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
   std::string contents;
   char block[16384];
-  while (contents.size() <= max_bytes) {
+  struct stat facts = {};
+  const bool too_large =
+      fstat(descriptor, &facts) == 0 && static_cast<uintmax_t>(facts.st_size) > max_bytes;
+  while (!too_large && contents.size() <= max_bytes) {
     const ssize_t count = read(descriptor, block, sizeof block);
     if (count == 0) return contents;
     if (count < 0 && errno != EINTR) return LastError(path, "read");

@@ -93,6 +93,7 @@ def gearbox_dependencies():
         system_library,
         "com_google_protobuf",
         modules = {"protobuf": "protobuf"},
+        archive = "libprotobuf.a",
         programs = ["protoc"],
         extra_build = _PROTOBUF_TOOLCHAIN,
     )

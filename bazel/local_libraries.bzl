@@ -21,10 +21,21 @@ prefix_library = repository_rule(
 )
 
 def _pkg_config(ctx, option, module):
-    result = ctx.execute(["pkg-config", option, module])
+    result = ctx.execute(["pkg-config"] + option.split(" ") + [module])
     if result.return_code != 0:
         fail("pkg-config cannot find %s. See docs/building.md.\n%s" % (module, result.stderr))
     return [flag for flag in result.stdout.strip().split(" ") if flag]
+
+def _link_options(ctx, module):
+    if not ctx.attr.link:
+        return []
+    if ctx.attr.archive:
+        folder = _pkg_config(ctx, "--variable=libdir", module)
+        if folder and ctx.path(folder[0]).get_child(ctx.attr.archive).exists:
+            shared = "-l" + ctx.attr.archive.removeprefix("lib").removesuffix(".a")
+            flags = _pkg_config(ctx, "--libs --static", module)
+            return ["-l:" + ctx.attr.archive if flag == shared else flag for flag in flags]
+    return _pkg_config(ctx, "--libs", module)
 
 def _system_library_impl(ctx):
     build = ['package(default_visibility = ["//visibility:public"])']
@@ -37,7 +48,7 @@ def _system_library_impl(ctx):
             target,
             [folder + "/**" for folder in includes],
             includes,
-            _pkg_config(ctx, "--libs", module) if ctx.attr.link else [],
+            _link_options(ctx, module),
         ))
     for program in ctx.attr.programs:
         if not ctx.which(program):
@@ -50,6 +61,7 @@ system_library = repository_rule(
     _system_library_impl,
     doc = "Libraries that pkg-config knows, and programs on the PATH.",
     attrs = {
+        "archive": attr.string(doc = "A static library to prefer to its shared twin."),
         "extra_build": attr.string(doc = "Appended to the BUILD file."),
         "link": attr.bool(default = True, doc = "False uses only the headers."),
         "modules": attr.string_dict(doc = "pkg-config modules by target name."),

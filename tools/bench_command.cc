@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "absl/strings/str_format.h"
+#include "base/file.h"
 #include "base/status_macros.h"
-#include "tools/files.h"
 #include "tools/op_profile.h"
 #include "tools/subcommands.h"
 #include "tools/text.h"
@@ -57,7 +57,7 @@ absl::StatusOr<Timings> Measure(const BenchFlags& flags, Workload& workload, OpP
 int64_t PeakResidentKilobytes() {
   // getrusage also counts the memory of the process that started this one, so it comes second.
   constexpr std::string_view kField = "VmHWM:";
-  const std::string status = ReadWholeFile("/proc/self/status", 1).value_or("");
+  const std::string status = ReadFile("/proc/self/status", 1 << 20).value_or("");
   if (const size_t at = status.find(kField); at != std::string::npos) {
     return std::strtoll(&status[at + kField.size()], nullptr, 10);
   }

@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "absl/strings/match.h"
+#include "base/file.h"
 #include "base/status_macros.h"
-#include "tools/files.h"
 #include "tools/image_decoder.h"
 #include "tools/npy.h"
 #include "tools/random_input.h"
@@ -17,7 +17,7 @@ namespace gearbox::tools {
 namespace {
 
 // Room for the largest array and its header.
-constexpr uint64_t kMaxFileMebibytes = (kMaxArrayBytes >> 20) + 1;
+constexpr uint64_t kMaxFileBytes = kMaxArrayBytes + (1 << 20);
 
 std::string InputLabel(const ConfiguredModel& model, size_t position) {
   return absl::StrCat("input ", position, " '",
@@ -113,7 +113,7 @@ absl::StatusOr<Array> LoadInput(const ConfiguredModel& model, size_t position,
   std::string place = InputLabel(model, position);
   absl::StatusOr<Array> array;
   if (path) {
-    GEARBOX_ASSIGN_OR_RETURN(const std::string file, ReadWholeFile(*path, kMaxFileMebibytes));
+    GEARBOX_ASSIGN_OR_RETURN(const std::string file, ReadFile(*path, kMaxFileBytes));
     array = IsImage(file) ? ImageInput(file, tensor, normalization) : ArrayInput(file, tensor);
     place = absl::StrCat(*path, " (", place, ")");
   } else {

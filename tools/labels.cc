@@ -10,15 +10,15 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/file.h"
 #include "base/status_macros.h"
 #include "tools/array.h"
-#include "tools/files.h"
 #include "tools/text.h"
 
 namespace gearbox::tools {
 namespace {
 
-constexpr uint64_t kMaxLabelsMebibytes = 16;
+constexpr size_t kMaxLabelsBytes = 16 << 20;
 
 // Empty unless each line that is not blank is a different index, a separator and a name.
 Labels IndexedLabels(const std::vector<absl::string_view>& lines) {
@@ -64,7 +64,7 @@ absl::StatusOr<TensorView> FindScores(const ConfiguredModel& model, int64_t labe
 }  // namespace
 
 absl::StatusOr<Labels> LoadLabels(const std::string& path) {
-  GEARBOX_ASSIGN_OR_RETURN(std::string text, ReadWholeFile(path, kMaxLabelsMebibytes));
+  GEARBOX_ASSIGN_OR_RETURN(std::string text, ReadFile(path, kMaxLabelsBytes));
   if (absl::StrContains(text, '\0')) return Invalid(path, ": the file is not UTF-8 text");
   text =
       absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});

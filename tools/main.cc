@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
       "Exit status: 0 success (also after a fallback), 1 failure, 2 wrong usage.";
   gearbox::tools::AddRunCommand(gearbox);
   gearbox::tools::AddBenchCommand(gearbox);
+  gearbox::tools::AddInspectCommand(gearbox);
   gearbox::tools::AddSettingsCommand(gearbox);
   return gearbox::tools::RunCommandLine(gearbox, argc, argv);
 }

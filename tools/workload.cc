@@ -7,10 +7,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "base/file.h"
 #include "base/status_macros.h"
 #include "configuration/settings_file.h"
 #include "runtime/kernels/register.h"
-#include "tools/files.h"
 #include "tools/inputs.h"
 #include "tools/npy.h"
 #include "tools/text.h"
@@ -154,7 +154,7 @@ absl::Status Workload::SaveOutputs() const {
     const std::string path = folder / absl::StrCat("output_", i, ".npy");
     const absl::StatusOr<std::string> file = OutputFile(model_->output(i));
     if (!file.ok()) return At(path, file.status());
-    GEARBOX_RETURN_IF_ERROR(ReplaceFile(path, *file));
+    GEARBOX_RETURN_IF_ERROR(WriteFileAtomically(path, *file));
   }
   return absl::OkStatus();
 }

@@ -16,7 +16,7 @@ die() {
 }
 
 is_debian_12() {
-  # shellcheck disable=SC1091
+  # shellcheck source=/dev/null
   [ -r /etc/os-release ] && (. /etc/os-release && [ "$ID ${VERSION_ID:-}" = "debian 12" ])
 }
 
