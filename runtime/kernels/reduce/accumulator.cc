@@ -1,0 +1,159 @@
+#include "runtime/kernels/reduce/accumulator.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+namespace gearbox::kernels {
+namespace {
+
+float Sum(float a, float b) { return a + b; }
+float Product(float a, float b) { return a * b; }
+
+template <typename T>
+T Max(T total, T value) {
+  return value > total ? value : total;
+}
+
+template <typename T>
+T Min(T total, T value) {
+  return value < total ? value : total;
+}
+
+template <typename T, T (*kCombine)(T, T)>
+void Merge(const void* values, int64_t count, void* totals) {
+  const auto* __restrict from = static_cast<const T*>(values);
+  auto* __restrict to = static_cast<T*>(totals);
+  for (int64_t i = 0; i < count; ++i) to[i] = kCombine(to[i], from[i]);
+}
+
+template <typename T, T (*kCombine)(T, T)>
+void Fold(const void* values, int64_t count, void* total) {
+  const auto* from = static_cast<const T*>(values);
+  T result = *static_cast<T*>(total);
+  for (int64_t i = 0; i < count; ++i) result = kCombine(result, from[i]);
+  *static_cast<T*>(total) = result;
+}
+
+// The compiler may not reorder float arithmetic, so the vector lanes are spelt out.
+template <float (*kCombine)(float, float), bool kIdempotent>
+void FoldInLanes(const void* values, int64_t count, void* total) {
+  constexpr int kLanes = 8;
+  const auto* from = static_cast<const float*>(values);
+  if (count >= kLanes) {
+    std::array<float, kLanes> lanes;
+    lanes.fill(kIdempotent ? *static_cast<float*>(total) : 0);
+    for (; count >= kLanes; count -= kLanes, from += kLanes) {
+      for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = kCombine(lanes[lane], from[lane]);
+    }
+    Fold<float, kCombine>(lanes.data(), kLanes, total);
+  }
+  Fold<float, kCombine>(from, count, total);
+}
+
+struct Rows {
+  Accumulator::Row merge;
+  Accumulator::Row fold;
+};
+
+template <typename T, T (*kCombine)(T, T)>
+constexpr Rows kInOrder = {Merge<T, kCombine>, Fold<T, kCombine>};
+
+Rows RowsFor(Reduction reduction, bool integer) {
+  switch (reduction) {
+    case Reduction::kSum:
+    case Reduction::kMean:
+      return integer ? kInOrder<int64_t, WrappingAdd>
+                     : Rows{Merge<float, Sum>, FoldInLanes<Sum, false>};
+    case Reduction::kProduct:
+      return integer ? kInOrder<int64_t, WrappingMultiply> : kInOrder<float, Product>;
+    case Reduction::kMax:
+    case Reduction::kAny:
+      return integer ? kInOrder<int64_t, Max> : Rows{Merge<float, Max>, FoldInLanes<Max, true>};
+    default:
+      return integer ? kInOrder<int64_t, Min> : Rows{Merge<float, Min>, FoldInLanes<Min, true>};
+  }
+}
+
+template <typename T>
+T IdentityOf(Reduction reduction) {
+  if (reduction == Reduction::kMax) return std::numeric_limits<T>::lowest();
+  if (reduction == Reduction::kMin) return std::numeric_limits<T>::max();
+  return reduction == Reduction::kProduct || reduction == Reduction::kAll ? 1 : 0;
+}
+
+}  // namespace
+
+Accumulator::Accumulator(Reduction reduction, TensorView input, TensorView output, bool quantized)
+    : reduction_(reduction) {
+  const TfLiteType type = input.type();
+  const bool sums = reduction == Reduction::kSum || reduction == Reduction::kMean;
+  const bool chooses = reduction == Reduction::kMax || reduction == Reduction::kMin;
+  // A float holds any one narrow integer exactly.
+  const bool fits_float = chooses && BitsPerElement(type) <= 16;
+  integer_ = quantized ? sums : kIntegerTypes.contains(type) && !fits_float;
+  const Rows rows = RowsFor(reduction, integer_);
+  merge_ = rows.merge;
+  fold_ = rows.fold;
+  real_identity_ = IdentityOf<float>(reduction);
+  integer_identity_ =
+      type == kTfLiteInt64 ? IdentityOf<int64_t>(reduction) : IdentityOf<int32_t>(reduction);
+
+  const TfLiteType working = integer_ ? kTfLiteInt64 : kTfLiteFloat32;
+  reader_ = quantized && !sums ? Converter::Dequantize(type, input.scale(), input.zero_point())
+                               : Converter::Cast(type, working);
+  writer_ = quantized ? Converter::Quantize(type, output.scale(), output.zero_point())
+                      : Converter::Cast(working, type);
+  rescales_ = quantized && sums;
+  input_scale_ = input.scale();
+  input_zero_point_ = input.zero_point();
+}
+
+void Accumulator::Reset(void* totals, int64_t count) const {
+  if (integer_) {
+    std::fill_n(static_cast<int64_t*>(totals), count, integer_identity_);
+  } else {
+    std::fill_n(static_cast<float*>(totals), count, real_identity_);
+  }
+}
+
+void Accumulator::Add(const void* input, int64_t first, int64_t count, void* totals, int64_t index,
+                      int64_t step) const {
+  const Row row = step == 0 ? fold_ : merge_;
+  Chunk buffer;
+  ForEachChunk(count, [&](int64_t done, int64_t length) {
+    row(reader_.Read(input, first + done, length, buffer), length,
+        static_cast<char*>(totals) + (index + done * step) * width());
+  });
+}
+
+void Accumulator::FinishIntegers(const int64_t* totals, int64_t count, int64_t terms,
+                                 void* results) const {
+  const int64_t divisor = reduction_ == Reduction::kMean ? std::max<int64_t>(terms, 1) : 1;
+  if (rescales_) {
+    const double factor = input_scale_ / static_cast<double>(divisor);
+    std::transform(totals, totals + count, static_cast<float*>(results), [&](int64_t total) {
+      return static_cast<float>(static_cast<double>(total - input_zero_point_ * terms) * factor);
+    });
+  } else {
+    std::transform(totals, totals + count, static_cast<int64_t*>(results),
+                   [divisor](int64_t total) { return total / divisor; });
+  }
+}
+
+void Accumulator::Finish(const void* totals, int64_t terms, TensorView output) const {
+  const float divisor = reduction_ == Reduction::kMean ? static_cast<float>(terms) : 1;
+  ForEachChunk(output.elements(), [&](int64_t first, int64_t count) {
+    writer_.Write(output.data<void>(), first, count, [&](void* results) {
+      if (integer_) {
+        FinishIntegers(static_cast<const int64_t*>(totals) + first, count, terms, results);
+      } else {
+        const float* from = static_cast<const float*>(totals) + first;
+        std::transform(from, from + count, static_cast<float*>(results),
+                       [divisor](float total) { return total / divisor; });
+      }
+    });
+  });
+}
+
+}  // namespace gearbox::kernels

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/c/views/tensor_view.h"
+#include "runtime/kernels/arrays/converter.h"
+
+namespace gearbox::kernels {
+
+enum class Reduction : uint8_t { kSum, kMean, kProduct, kMax, kMin, kAny, kAll };
+
+// Combines an input's elements into an array of totals, which are floats or int64_t, and then
+// turns those into an output's elements.
+class Accumulator {
+ public:
+  using Row = void (*)(const void* values, int64_t count, void* totals);
+
+  Accumulator() = default;
+  // The two have one type. If `quantized`, each has one positive scale.
+  Accumulator(Reduction reduction, TensorView input, TensorView output, bool quantized);
+
+  // The size of one total, in bytes.
+  int width() const { return integer_ ? sizeof(int64_t) : sizeof(float); }
+
+  void Reset(void* totals, int64_t count) const;
+  // Takes in input[first...]: with a `step` of 1 into totals[index...], with 0 all into that one.
+  void Add(const void* input, int64_t first, int64_t count, void* totals, int64_t index,
+           int64_t step) const;
+  // For a mean or a quantised sum, `terms` is how many elements went into each total.
+  void Finish(const void* totals, int64_t terms, TensorView output) const;
+
+ private:
+  void FinishIntegers(const int64_t* totals, int64_t count, int64_t terms, void* results) const;
+
+  Reduction reduction_ = Reduction::kSum;
+  bool integer_ = false;
+  Row merge_ = nullptr;
+  Row fold_ = nullptr;
+  float real_identity_ = 0;
+  int64_t integer_identity_ = 0;
+  Converter reader_;
+  Converter writer_;
+  // Quantised sums add stored values, which is exact, and apply these at the end.
+  bool rescales_ = false;
+  double input_scale_ = 1;
+  int64_t input_zero_point_ = 0;
+};
+
+}  // namespace gearbox::kernels
