@@ -1,0 +1,202 @@
+#include <algorithm>
+#include <cmath>
+
+#include "delegates/xnnpack/lowering.h"
+#include "delegates/xnnpack/steps.h"
+
+namespace gearbox::xnnpack {
+namespace {
+
+constexpr TypeSet kInt32 = {kTfLiteInt32};
+constexpr TypeSet kFloats = {kTfLiteFloat32, kTfLiteFloat16};
+
+template <typename Operator>
+struct Row {
+  TfLiteBuiltinOperator code;
+  Operator op;
+  TypeSet types;
+};
+
+constexpr Row<xnn_unary_operator> kUnaryRows[] = {
+    {kTfLiteBuiltinAbs, xnn_unary_abs, kMovable | kInt32},
+    {kTfLiteBuiltinCeil, xnn_unary_ceiling, kFloats},
+    {kTfLiteBuiltinCos, xnn_unary_cosine, kFloats},
+    {kTfLiteBuiltinElu, xnn_unary_elu, kMovable},
+    {kTfLiteBuiltinExp, xnn_unary_exp, kMovable},
+    {kTfLiteBuiltinFloor, xnn_unary_floor, kFloats},
+    {kTfLiteBuiltinGelu, xnn_unary_gelu, kMovable},
+    {kTfLiteBuiltinHardSwish, xnn_unary_hardswish, kMovable},
+    {kTfLiteBuiltinLog, xnn_unary_log, kFloats},
+    {kTfLiteBuiltinLogistic, xnn_unary_sigmoid, kMovable},
+    {kTfLiteBuiltinNeg, xnn_unary_negate, kMovable | kInt32},
+    {kTfLiteBuiltinRound, xnn_unary_bankers_rounding, kFloats},
+    {kTfLiteBuiltinRsqrt, xnn_unary_reciprocal_square_root, kMovable},
+    {kTfLiteBuiltinSign, xnn_unary_sign, kFloats | kInt32},
+    {kTfLiteBuiltinSin, xnn_unary_sine, kFloats},
+    {kTfLiteBuiltinSqrt, xnn_unary_square_root, kMovable},
+    {kTfLiteBuiltinSquare, xnn_unary_square, kFloats},
+    {kTfLiteBuiltinTanh, xnn_unary_tanh, kMovable},
+};
+
+// XNNPACK's integer division, remainder and shifts round or wrap otherwise than these ops do.
+constexpr Row<xnn_binary_operator> kBinaryRows[] = {
+    {kTfLiteBuiltinAdd, xnn_binary_add, kMovable | kInt32},
+    {kTfLiteBuiltinAtan2, xnn_binary_atan2, kFloat},
+    {kTfLiteBuiltinBitwiseXor, xnn_binary_bitwise_xor, kInt32},
+    {kTfLiteBuiltinDiv, xnn_binary_divide, kMovable},
+    {kTfLiteBuiltinFloorDiv, xnn_binary_divide, kFloat},
+    {kTfLiteBuiltinMaximum, xnn_binary_maximum, kMovable | kInt32},
+    {kTfLiteBuiltinMinimum, xnn_binary_minimum, kMovable | kInt32},
+    {kTfLiteBuiltinMul, xnn_binary_multiply, kMovable | kInt32},
+    {kTfLiteBuiltinPow, xnn_binary_pow, kFloat},
+    {kTfLiteBuiltinPrelu, xnn_binary_prelu, kMovable},
+    {kTfLiteBuiltinSquaredDifference, xnn_binary_squared_difference, kMovable},
+    {kTfLiteBuiltinSub, xnn_binary_subtract, kMovable | kInt32},
+};
+
+template <typename Operator, size_t kCount>
+const Row<Operator>& RowFor(const graph::Node& node, const Row<Operator> (&rows)[kCount]) {
+  return *std::find_if(rows, rows + kCount,
+                       [&](const auto& row) { return row.code == node.code(); });
+}
+
+struct Ends {
+  Operand input;
+  Operand output;
+};
+
+Ends SameTypedEnds(const graph::Node& node, SubgraphBuilder& builder, TypeSet allowed) {
+  return {builder.Tensor(node.input(0), allowed),
+          builder.Tensor(node.output(), {node.input(0).type()})};
+}
+
+// XNNPACK's own float16 kernels round at every step, and not every processor has them.
+void UnaryOrInFloat(SubgraphBuilder& builder, bool in_float, xnn_unary_operator op,
+                    const Ends& ends, const xnn_unary_params& params) {
+  if (!in_float && ends.input.type != xnn_datatype_fp16) {
+    Unary(builder, op, ends.input, ends.output, &params);
+    return;
+  }
+  ComputeInFloat(builder, ends.output, [&](const Operand& result) {
+    Unary(builder, op, AsFloat(builder, ends.input), result, &params);
+  });
+}
+
+TfLiteFusedActivation ActivationOf(const graph::Node& node) {
+  switch (node.code()) {
+    case kTfLiteBuiltinAdd:
+      return node.options<TfLiteAddParams>().activation;
+    case kTfLiteBuiltinSub:
+      return node.options<TfLiteSubParams>().activation;
+    case kTfLiteBuiltinMul:
+      return node.options<TfLiteMulParams>().activation;
+    case kTfLiteBuiltinDiv:
+      return node.options<TfLiteDivParams>().activation;
+    default:
+      return kTfLiteActNone;
+  }
+}
+
+// Whether XNNPACK has a vector kernel for these types, whose fixed point can hold these scales.
+bool HasDirectKernel(xnn_binary_operator op, const Operand& a, const Operand& b,
+                     const Operand& output) {
+  if (!output.is_quantized()) return output.type != xnn_datatype_fp16;
+  const auto within = [&output](float scale, float lowest) {
+    return scale / output.scale >= lowest && scale / output.scale < 256;
+  };
+  if (op == xnn_binary_multiply) return within(a.scale * b.scale, 0x1p-16F);
+  return (op == xnn_binary_add || op == xnn_binary_subtract) && within(a.scale, 0x1p-10F) &&
+         within(b.scale, 0x1p-10F);
+}
+
+}  // namespace
+
+void LowerUnary(const graph::Node& node, SubgraphBuilder& builder) {
+  const auto& row = RowFor(node, kUnaryRows);
+  xnn_unary_params params{};
+  params.elu.alpha = 1;
+  UnaryOrInFloat(builder, false, row.op, SameTypedEnds(node, builder, row.types), params);
+}
+
+void LowerClamp(const graph::Node& node, SubgraphBuilder& builder) {
+  Bounds bounds = {0};
+  if (node.code() == kTfLiteBuiltinRelu6) bounds = {0, 6};
+  if (node.code() == kTfLiteBuiltinRelu0To1) bounds = {0, 1};
+  if (node.code() == kTfLiteBuiltinReluN1To1) bounds = {-1, 1};
+  const Ends ends = SameTypedEnds(node, builder, kMovable);
+  Clamp(builder, bounds, ends.input, ends.output);
+}
+
+void LowerLeakyRelu(const graph::Node& node, SubgraphBuilder& builder) {
+  xnn_unary_params params{};
+  params.leaky_relu.negative_slope = node.options<TfLiteLeakyReluParams>().alpha;
+  builder.Require(std::isfinite(params.leaky_relu.negative_slope), "its slope is not finite");
+  const Ends ends = SameTypedEnds(node, builder, kMovable);
+  // The 8-bit kernel's multipliers have so few bits that it can be off by more than a step.
+  UnaryOrInFloat(builder, ends.input.is_quantized(), xnn_unary_leaky_relu, ends, params);
+}
+
+void LowerGelu(const graph::Node& node, SubgraphBuilder& builder) {
+  if (!node.options<TfLiteGeluParams>().approximate) return LowerUnary(node, builder);
+  // x/2 (1 + tanh(c (x + k x^3))) = x sigmoid(x (2c + 2ck x^2)), with c = sqrt(2/pi).
+  constexpr float kLinear = 1.5957691216F;
+  constexpr float kCubic = kLinear * 0.044715F;
+  const Ends ends = SameTypedEnds(node, builder, kMovable);
+  const Operand x = AsFloat(builder, ends.input);
+  const auto fresh = [&] { return builder.FloatTemporary(x.shape); };
+  Operand gate = Unary(builder, xnn_unary_square, x, fresh());
+  gate = Binary(builder, xnn_binary_multiply, gate, builder.Scalar(kCubic), fresh());
+  gate = Binary(builder, xnn_binary_add, gate, builder.Scalar(kLinear), fresh());
+  gate = Binary(builder, xnn_binary_multiply, gate, x, fresh());
+  gate = Unary(builder, xnn_unary_sigmoid, gate, fresh());
+  ComputeInFloat(builder, ends.output, [&](const Operand& result) {
+    Binary(builder, xnn_binary_multiply, gate, x, result);
+  });
+}
+
+void LowerConvert(const graph::Node& node, SubgraphBuilder& builder) {
+  // A cast ignores quantisation, and truncates where XNNPACK rounds.
+  const bool casts = node.code() == kTfLiteBuiltinCast;
+  const Operand input = builder.Tensor(node.input(0), casts ? kFloats | kInt32 : kMovable);
+  const Operand output = builder.Tensor(node.output(), casts ? kFloats : kMovable);
+  if (SameQuantization(input, output)) {
+    builder.Define(xnn_define_copy, input.id, output.id, 0);
+  } else {
+    Convert(builder, input, output);
+  }
+}
+
+void LowerBinary(const graph::Node& node, SubgraphBuilder& builder) {
+  const auto& row = RowFor(node, kBinaryRows);
+  const auto [a, output] = SameTypedEnds(node, builder, row.types);
+  const Operand b = builder.Tensor(node.input(1), {node.input(0).type()});
+  const Bounds bounds = ActivationBounds(builder, ActivationOf(node));
+  builder.Require(output.type != xnn_datatype_int32 || bounds.is_open(), "it clamps integers");
+  if (row.op == xnn_binary_maximum || row.op == xnn_binary_minimum) {
+    builder.Require(SameQuantization(a, output) && SameQuantization(b, output),
+                    "its operands are quantised differently");
+  }
+  if (node.code() == kTfLiteBuiltinFloorDiv) {
+    Unary(builder, xnn_unary_floor,
+          Binary(builder, row.op, a, b, builder.FloatTemporary(output.shape)), output);
+  } else if (HasDirectKernel(row.op, a, b, output)) {
+    Binary(builder, row.op, a, b, output, bounds);
+  } else {
+    const Operand left = AsFloat(builder, a);
+    const Operand right = AsFloat(builder, b);
+    ComputeInFloat(builder, output, [&, op = row.op](const Operand& result) {
+      Binary(builder, op, left, right, result, bounds);
+    });
+  }
+}
+
+void LowerAddN(const graph::Node& node, SubgraphBuilder& builder) {
+  auto [sum, output] = SameTypedEnds(node, builder, kFloat | kInt32);
+  for (int position = 1; position < node.input_count(); ++position) {
+    const Operand term = builder.Tensor(node.input(position), {node.input(0).type()});
+    const bool is_last = position == node.input_count() - 1;
+    sum = Binary(builder, xnn_binary_add, sum, term, is_last ? output : builder.Temporary(output));
+  }
+}
+
+}  // namespace gearbox::xnnpack

@@ -1,0 +1,30 @@
+// From the model's nodes to XNNPACK's. The same code answers "can it take this node?", by a dry
+// run.
+
+#pragma once
+
+#include "delegates/graph/graph.h"
+#include "delegates/xnnpack/subgraph_builder.h"
+
+namespace gearbox::xnnpack {
+
+// Failure, with its reason, is left in the builder.
+void LowerNode(const graph::Node& node, SubgraphBuilder& builder);
+
+// The rows of the table in lowering.cc. Each may assume that the node has the operands and options
+// that its row states, and shapes that the host's own kernel accepted.
+using Lowering = void(const graph::Node& node, SubgraphBuilder& builder);
+
+// lower_elementwise.cc
+Lowering LowerUnary, LowerClamp, LowerLeakyRelu, LowerGelu, LowerConvert, LowerBinary, LowerAddN;
+// lower_movement.cc
+Lowering LowerReshape, LowerTranspose, LowerPad, LowerSlice, LowerStridedSlice, LowerSplit,
+    LowerUnpack, LowerConcatenation, LowerPack, LowerDepthToSpace, LowerSpaceToDepth;
+// lower_reductions.cc
+Lowering LowerPool, LowerReduce, LowerSoftmax, LowerResizeBilinear;
+// lower_convolutions.cc
+Lowering LowerConv, LowerDepthwiseConv, LowerTransposeConv, LowerTransposeConvWithBias;
+// lower_products.cc
+Lowering LowerFullyConnected, LowerBatchMatMul;
+
+}  // namespace gearbox::xnnpack

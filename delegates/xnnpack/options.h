@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+namespace gearbox::xnnpack {
+
+// The bits of XNNPackSettings.flags that mean something here.
+enum Flag : uint32_t {
+  kSignedQuantized = 0x1,
+  kUnsignedQuantized = 0x2,
+  kForceFloat16 = 0x4,
+  kVariableWeights = 0x8,
+  kTransientIndirection = 0x20,
+  kNoReshaping = 0x400,
+  kNoDynamicQuantization = 0x800,
+};
+
+struct Options {
+  bool Has(Flag flag) const { return (flags & flag) != 0; }
+
+  uint32_t flags = kSignedQuantized | kUnsignedQuantized | kVariableWeights;
+  int threads = 0;  // Below 1: as the interpreter recommends.
+  bool profile = false;
+};
+
+}  // namespace gearbox::xnnpack

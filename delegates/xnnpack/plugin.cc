@@ -1,0 +1,132 @@
+#include "delegates/xnnpack/plugin.h"
+
+#include <xnnpack.h>
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <memory>
+#include <thread>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "configuration/delegate_registry.h"
+#include "delegates/graph/back_end.h"
+#include "delegates/xnnpack/kernel.h"
+#include "delegates/xnnpack/lowering.h"
+#include "delegates/xnnpack/options.h"
+#include "runtime/c/default_delegate.h"
+#include "schema/configuration_generated.h"
+
+namespace gearbox {
+namespace xnnpack {
+namespace {
+
+class Compiler : public graph::Compiler {
+ public:
+  explicit Compiler(const Environment& environment) : environment_(environment) {}
+
+  absl::Status Check(const graph::Node& node) override {
+    SubgraphBuilder dry_run(environment_.options, nullptr, {}, {});
+    LowerNode(node, dry_run);
+    return dry_run.status();
+  }
+
+  std::unique_ptr<graph::PartitionKernel> CreateKernel(graph::Partition partition) override {
+    return std::make_unique<Kernel>(environment_, std::move(partition));
+  }
+
+ private:
+  Environment environment_;
+};
+
+class BackEnd : public graph::BackEnd {
+ public:
+  BackEnd(Options options, std::shared_ptr<DelegateObserver> observer)
+      : options_(options), observer_(std::move(observer)) {}
+
+  absl::StatusOr<std::unique_ptr<graph::Compiler>> NewCompiler(TfLiteContext* context) override {
+    // More threads than processors would only take turns at spinning.
+    const int threads =
+        std::min(options_.threads > 0 ? options_.threads : context->recommended_num_threads,
+                 static_cast<int>(std::thread::hardware_concurrency()));
+    pthreadpool_t pool = nullptr;
+    if (threads > 1) {
+      if (pools_.count(threads) == 0) {
+        pools_.try_emplace(threads, pthreadpool_create(threads), pthreadpool_destroy);
+      }
+      // If threads cannot be started, null runs everything on the caller's.
+      pool = pools_.at(threads).get();
+    }
+    return std::make_unique<Compiler>(Environment{options_, pool, observer_.get(), last_error_});
+  }
+
+  int last_error() const { return last_error_; }
+
+ private:
+  Options options_;
+  std::shared_ptr<DelegateObserver> observer_;
+  // By size: the interpreters that share this delegate may recommend different ones.
+  std::map<int, std::unique_ptr<pthreadpool, decltype(&pthreadpool_destroy)>> pools_;
+  std::atomic<int> last_error_{0};
+};
+
+absl::Status Initialize() {
+  if (xnn_initialize(nullptr) == xnn_status_success) return absl::OkStatus();
+  return Unavailable("XNNPACK does not support this processor");
+}
+
+tflite::TfLiteDelegatePtr NewDelegate(Options options, std::shared_ptr<DelegateObserver> observer) {
+  if (!Initialize().ok()) return NullDelegate();
+  auto back_end = std::make_unique<BackEnd>(options, observer);
+  return graph::MakeDelegate(std::move(back_end),
+                             {"XNNPACK", !options.Has(kNoReshaping), std::move(observer)});
+}
+
+class Plugin : public tflite::delegates::DelegatePluginInterface {
+ public:
+  Plugin(const tflite::TFLiteSettings& settings, const PluginContext& context)
+      : observer_(context.observer) {
+    options_.profile = context.profile_ops;
+    if (const tflite::XNNPackSettings* own = settings.xnnpack_settings()) {
+      options_.threads = own->num_threads();
+      // As in LiteRT, any flag replaces all the defaults.
+      if (own->flags() != 0) options_.flags = own->flags();
+    }
+    if (options_.threads <= 0 && settings.cpu_settings() != nullptr) {
+      options_.threads = settings.cpu_settings()->num_threads();
+    }
+  }
+
+  tflite::TfLiteDelegatePtr Create() override { return NewDelegate(options_, observer_); }
+  absl::Status CreateStatus() const override { return Initialize(); }
+
+  // The last xnn_status that was not success.
+  int GetDelegateErrno(TfLiteDelegate* delegate) override {
+    return delegate == nullptr ? 0 : static_cast<BackEnd&>(graph::BackEndOf(delegate)).last_error();
+  }
+
+ private:
+  Options options_;
+  std::shared_ptr<DelegateObserver> observer_;
+};
+
+}  // namespace
+}  // namespace xnnpack
+
+void RegisterXnnpackPlugin() {
+  [[maybe_unused]] static const bool registered = [] {
+    SetDefaultDelegateFactory([](TfLiteContext*) { return xnnpack::NewDelegate({}, nullptr); });
+    return PluginRegistry::Global().Register(
+        "XNNPackPlugin", [](const tflite::TFLiteSettings& settings, const PluginContext& context) {
+          return std::make_unique<xnnpack::Plugin>(settings, context);
+        });
+  }();
+}
+
+namespace {
+
+[[maybe_unused]] const bool kRegisteredBeforeMain = (RegisterXnnpackPlugin(), true);
+
+}  // namespace
+}  // namespace gearbox

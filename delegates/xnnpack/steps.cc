@@ -1,0 +1,110 @@
+#include "delegates/xnnpack/steps.h"
+
+#include <cmath>
+
+namespace gearbox::xnnpack {
+
+Bounds ActivationBounds(SubgraphBuilder& builder, TfLiteFusedActivation activation) {
+  switch (activation) {
+    case kTfLiteActRelu:
+      return {0};
+    case kTfLiteActReluN1To1:
+      return {-1, 1};
+    case kTfLiteActRelu6:
+      return {0, 6};
+    default:
+      builder.Require(activation == kTfLiteActNone, "its fused activation is not a clamp");
+      return {};
+  }
+}
+
+uint32_t WindowFlags(SubgraphBuilder& builder, TfLitePadding padding, const Operand& input,
+                     const Operand& output, int64_t height, int64_t width) {
+  // XNNPACK keeps a pointer for each tap of each output pixel, outside any memory limit.
+  constexpr double kMostTaps = 1 << 26;
+  builder.Require(input.shape.rank() == 4 && output.shape.rank() == 4, "it is not on 4-D images");
+  builder.Require(height > 0 && width > 0, "its window is empty");
+  builder.Require(static_cast<double>(height * width) *
+                          static_cast<double>(output.shape[1] * output.shape[2]) <=
+                      kMostTaps,
+                  "its windows have more than 2^26 taps in all");
+  return padding == kTfLitePaddingSame ? XNN_FLAG_TENSORFLOW_SAME_PADDING : 0;
+}
+
+int ResolveAxis(SubgraphBuilder& builder, int64_t axis, int rank) {
+  if (!builder.Require(axis >= -rank && axis < rank, "its axis is out of range")) return 0;
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+bool SameQuantization(const Operand& a, const Operand& b) {
+  return a.type == b.type && a.scale == b.scale && a.zero_point == b.zero_point;
+}
+
+Operand Unary(SubgraphBuilder& builder, xnn_unary_operator op, const Operand& input,
+              const Operand& output, const xnn_unary_params* params) {
+  builder.Define(xnn_define_unary, op, params, input.id, output.id, 0);
+  return output;
+}
+
+Operand Binary(SubgraphBuilder& builder, xnn_binary_operator op, const Operand& a, const Operand& b,
+               const Operand& output, Bounds bounds) {
+  const xnn_binary_params params = {bounds.min, bounds.max};
+  builder.Define(xnn_define_binary, op, &params, a.id, b.id, output.id, 0);
+  return output;
+}
+
+Operand Clamp(SubgraphBuilder& builder, Bounds bounds, const Operand& input,
+              const Operand& output) {
+  xnn_unary_params params{};
+  params.clamp = {bounds.min, bounds.max};
+  if (SameQuantization(input, output)) {
+    return Unary(builder, xnn_unary_clamp, input, output, &params);
+  }
+  // XNNPACK would fuse a clamp into its producer and lose the input's own range and rounding.
+  return Convert(builder,
+                 Unary(builder, xnn_unary_clamp, AsFloat(builder, input),
+                       builder.FloatTemporary(input.shape), &params),
+                 output);
+}
+
+Operand Convert(SubgraphBuilder& builder, const Operand& input, const Operand& output) {
+  bool is_direct = input.type == xnn_datatype_fp32 || output.type == xnn_datatype_fp32;
+  if (input.is_quantized() && output.is_quantized()) {
+    // Between equal types the kernel rounds the ratio of scales to 256ths; others use a table.
+    const float multiplier = 256 * (input.scale / output.scale);
+    is_direct = input.type != output.type ||
+                (multiplier >= 1 && multiplier <= 0x1p14F && multiplier == std::round(multiplier));
+  }
+  return Unary(builder, xnn_unary_convert, is_direct ? input : AsFloat(builder, input), output);
+}
+
+Operand Reshape(SubgraphBuilder& builder, const Operand& input, const Operand& output,
+                int free_axis) {
+  std::vector<size_t> dims = Dims(output.shape);
+  if (!dims.empty()) dims[free_axis] = 0;
+  builder.Pin(dims);
+  builder.Define(xnn_define_static_reshape, dims.size(), dims.data(), input.id, output.id, 0);
+  return output;
+}
+
+Operand Transpose(SubgraphBuilder& builder, const Operand& input, const std::vector<size_t>& order,
+                  const Operand& output) {
+  builder.Pin(order);
+  builder.Define(xnn_define_static_transpose, order.size(), order.data(), input.id, output.id, 0);
+  return output;
+}
+
+Operand AsFloat(SubgraphBuilder& builder, const Operand& input) {
+  if (input.type == xnn_datatype_fp32) return input;
+  return Unary(builder, xnn_unary_convert, input, builder.FloatTemporary(input.shape));
+}
+
+void ComputeInFloat(SubgraphBuilder& builder, const Operand& output,
+                    absl::FunctionRef<void(const Operand& result)> compute) {
+  if (output.type == xnn_datatype_fp32) return compute(output);
+  const Operand result = builder.FloatTemporary(output.shape);
+  compute(result);
+  Convert(builder, result, output);
+}
+
+}  // namespace gearbox::xnnpack

@@ -1,0 +1,177 @@
+#include "delegates/xnnpack/subgraph_builder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/status_macros.h"
+
+namespace gearbox::xnnpack {
+namespace {
+
+// In a dry run XNNPACK only asks whether there is data.
+constexpr char kPlaceholder[XNN_EXTRA_BYTES] = {};
+// In keys of KeptConstants, stands for the node of a tensor that several may share.
+constexpr int kAnyNode = -1;
+
+xnn_datatype DatatypeOf(TfLiteType type) {
+  switch (type) {
+    case kTfLiteFloat32:
+      return xnn_datatype_fp32;
+    case kTfLiteFloat16:
+      return xnn_datatype_fp16;
+    case kTfLiteInt8:
+      return xnn_datatype_qint8;
+    case kTfLiteUInt8:
+      return xnn_datatype_quint8;
+    case kTfLiteInt32:
+      return xnn_datatype_int32;
+    default:
+      return xnn_datatype_invalid;
+  }
+}
+
+}  // namespace
+
+std::vector<size_t> Dims(const Shape& shape) { return {shape.begin(), shape.end()}; }
+
+absl::Status ToStatus(xnn_status status) {
+  switch (status) {
+    case xnn_status_success:
+      return absl::OkStatus();
+    case xnn_status_unsupported_hardware:
+      return Unavailable("XNNPACK does not support this on this processor");
+    case xnn_status_out_of_memory:
+      return OverLimit("XNNPACK ran out of memory");
+    case xnn_status_invalid_parameter:
+    case xnn_status_unsupported_parameter:
+      return Unsupported("XNNPACK does not accept these parameters");
+    default:
+      return absl::InternalError(absl::StrCat("XNNPACK failed with status ", status));
+  }
+}
+
+SubgraphBuilder::SubgraphBuilder(const Options& options, KeptConstants* kept,
+                                 const std::vector<int>& inputs, const std::vector<int>& outputs)
+    : options_(options),
+      kept_(kept),
+      subgraph_(nullptr, xnn_delete_subgraph),
+      input_count_(inputs.size()) {
+  for (const std::vector<int>* tensors : {&inputs, &outputs}) {
+    for (const int index : *tensors) external_ids_.emplace(index, external_ids_.size());
+  }
+  xnn_subgraph_t subgraph = nullptr;
+  status_ = ToStatus(xnn_create_subgraph(external_ids_.size(), 0, &subgraph));
+  subgraph_.reset(subgraph);
+}
+
+bool SubgraphBuilder::Require(bool condition, const char* reason) {
+  if (!condition) Fail(absl::UnimplementedError(reason));
+  return ok();
+}
+
+void SubgraphBuilder::BeginNode(const graph::Node& node) {
+  node_index_ = node.index();
+  constants_in_node_ = 0;
+}
+
+bool SubgraphBuilder::IsNeeded(graph::Value value) const {
+  return needed_.empty() || std::binary_search(needed_.begin(), needed_.end(), value.index());
+}
+
+Operand SubgraphBuilder::Describe(graph::Value value, TypeSet allowed) {
+  if (!Require(value.present(), "an operand is missing")) return {};
+  if (!allowed.contains(value.type())) {
+    Fail(Unsupported("an operand is ", TypeName(value.type()), " (supported: ", allowed.ToString(),
+                     ")"));
+    return {};
+  }
+  Operand operand{XNN_INVALID_VALUE_ID, DatatypeOf(value.type()), value.shape()};
+  Require(value.rank() <= XNN_MAX_TENSOR_DIMS, "an operand has more than 6 dimensions");
+  Require(value.elements() > 0, "an operand is empty");
+  if (operand.is_quantized()) {
+    Require(options_.Has(value.type() == kTfLiteInt8 ? kSignedQuantized : kUnsignedQuantized),
+            "xnnpack_settings.flags leaves out this kind of quantisation");
+    Require(!value.is_per_channel() && std::isnormal(value.scale()),
+            "an 8-bit operand does not have exactly one positive scale");
+    operand.scale = value.scale();
+    operand.zero_point = value.zero_point();
+  }
+  Require(value.type() != kTfLiteInt32 || !value.is_quantized(), "an int32 operand is quantised");
+  return operand;
+}
+
+Operand SubgraphBuilder::Tensor(graph::Value value, TypeSet allowed) {
+  const Operand description = Describe(value, allowed);
+  if (!ok()) return description;
+  const auto [entry, is_new] = operands_.try_emplace(value.index());
+  if (!is_new) return entry->second;
+
+  // XNNPACK fixes ranks when it creates a runtime.
+  Pin({static_cast<size_t>(value.rank())});
+  if (value.is_constant()) {
+    // Always a copy, since kernels read past the end.
+    const void* data = Keep({kAnyNode, value.index()}, BytesFor(value.type(), value.elements()),
+                            [&value](void* dense) { value.ReadConstant(dense); });
+    return entry->second = DefineValue(description, data, XNN_INVALID_VALUE_ID, 0);
+  }
+  const auto external = external_ids_.find(value.index());
+  if (external == external_ids_.end()) return entry->second = Temporary(description);
+  return entry->second =
+             DefineValue(description, nullptr, external->second,
+                         external->second < input_count_ ? XNN_VALUE_FLAG_EXTERNAL_INPUT
+                                                         : XNN_VALUE_FLAG_EXTERNAL_OUTPUT);
+}
+
+std::vector<int64_t> SubgraphBuilder::Integers(graph::Value value) {
+  absl::StatusOr<std::vector<int64_t>> integers = value.Integers();
+  Fail(integers.status());
+  return std::move(integers).value_or(std::vector<int64_t>());
+}
+
+Operand SubgraphBuilder::Temporary(Operand model) {
+  return DefineValue(model, nullptr, XNN_INVALID_VALUE_ID, 0);
+}
+
+Operand SubgraphBuilder::Scalar(float value) {
+  const void* data =
+      KeptData(sizeof(value), [value](void* out) { *static_cast<float*>(out) = value; });
+  return DefineValue({{}, xnn_datatype_fp32, {1}}, data, XNN_INVALID_VALUE_ID, 0);
+}
+
+Operand SubgraphBuilder::DefineValue(Operand operand, const void* data, uint32_t external_id,
+                                     uint32_t flags) {
+  const std::vector<size_t> dims = Dims(operand.shape);
+  if (operand.is_quantized()) {
+    Define(xnn_define_quantized_tensor_value, operand.type, operand.zero_point, operand.scale,
+           dims.size(), dims.data(), data, external_id, flags, &operand.id);
+  } else {
+    Define(xnn_define_tensor_value, operand.type, dims.size(), dims.data(), data, external_id,
+           flags, &operand.id);
+  }
+  return operand;
+}
+
+const void* SubgraphBuilder::Keep(std::pair<int, int> key, size_t bytes,
+                                  absl::FunctionRef<void(void*)> fill) {
+  if (is_dry_run() || !ok()) return kPlaceholder;
+  std::vector<char>& data = (*kept_)[key];
+  if (data.empty()) {
+    data.resize(bytes + XNN_EXTRA_BYTES);
+    fill(data.data());
+  }
+  return data.data();
+}
+
+const void* SubgraphBuilder::KeptData(size_t bytes, absl::FunctionRef<void(void*)> fill) {
+  return Keep({node_index_, constants_in_node_++}, bytes, fill);
+}
+
+const void* SubgraphBuilder::PackedData(size_t bytes, absl::FunctionRef<void(void*)> fill) {
+  if (is_dry_run() || !ok()) return kPlaceholder;
+  // Not a vector, which would first be filled with zeros.
+  const std::shared_ptr<char[]> data(new char[bytes + XNN_EXTRA_BYTES]);
+  fill(data.get());
+  return held_.emplace_back(data).get();
+}
+
+}  // namespace gearbox::xnnpack
