@@ -1,5 +1,8 @@
 """Runs clang-tidy as one action for each source file, so that Bazel caches the results."""
 
+# Delayed parsing skips the bodies of templates that the file does not use.
+_CXX_FLAGS = ["-std=c++17", "-fdelayed-template-parsing"]
+
 def _flags(context):
     return (
         ["-D" + name for name in context.defines.to_list() + context.local_defines.to_list()] +
@@ -25,7 +28,7 @@ def _tidy_impl(target, ctx):
             command = 'clang-tidy-19 "${@:2}" >"$1" 2>&1 || { cat "$1"; exit 1; }',
             arguments = [stamp.path, "--quiet", "--config-file=" + ctx.file._config.path] +
                         [source.path, "--"] +
-                        (["-std=c++17"] if source.extension == "cc" else []) +
+                        (_CXX_FLAGS if source.extension == "cc" else []) +
                         [flag for context in contexts for flag in _flags(context)],
             inputs = depset(
                 [source, ctx.file._config],
