@@ -36,7 +36,7 @@ def prepare(target, folder):
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__.splitlines()[0],
-        epilog="Other flags go to libFuzzer. With -fork=2 -ignore_crashes=1 it goes on after a finding.",
+        epilog="Other flags go to libFuzzer. -fork=2 -ignore_crashes=1 goes on after a finding.",
         allow_abbrev=False,
     )
     parser.add_argument("target", choices=("model", "settings"))

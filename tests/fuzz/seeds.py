@@ -16,7 +16,8 @@ MAX_SEED_BYTES = 16384
 SCALARS = {"bool": True, "int32": -3, "int64": 2**40, "string": "café\n", "bytes": [0, 255]}
 INFORMAL_JSON = """// Comment
 {xnnpackSettings: {numThreads: 0x2, flags: '1|512',}, /* b */ delegate: gpu, armnn_settings: null,
- google_edgetpu_settings: {extension_data: "AP8H", model_identifier: "\\ud83d\\ude00\\xff\\udc80"}}"""
+ google_edgetpu_settings: {extension_data: "AP8H",
+   model_identifier: "\\ud83d\\ude00\\xff\\udc80"}}"""
 
 
 def write_model_seeds(folder):

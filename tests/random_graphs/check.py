@@ -2,7 +2,7 @@
 
 1. The back end runs the graph with every tensor exposed as an output.
 2. The reference runs each node on the inputs that the back end computed for it. So only one op's
-   rounding separates the two, and ops such as FLOOR or ARG_MAX cannot magnify an earlier difference.
+   rounding separates the two, and FLOOR or ARG_MAX cannot magnify an earlier difference.
 3. The back end runs the graph as an app would have it, free to fuse ops and to reuse memory. That
    must change no value.
 """
@@ -83,7 +83,10 @@ def difference(actual, expected, tolerance):
         return None
     first = tuple(np.argwhere(wrong)[0].tolist())
     allowed = np.broadcast_to(tolerance, a.shape)[first]
-    return f"{wrong.sum()} of {wrong.size} differ; at {first}, {a[first]:.9g} is not within {allowed:.3g} of {b[first]:.9g}"
+    return (
+        f"{wrong.sum()} of {wrong.size} differ; at {first}, "
+        f"{a[first]:.9g} is not within {allowed:.3g} of {b[first]:.9g}"
+    )
 
 
 def check(seed, back_end, reference):

@@ -43,7 +43,7 @@ def cancelling_function(x, y):
 
 
 def sum_of(terms, magnitude):
-    """The classic bound for adding `terms` products in any order, whose sizes add to `magnitude`."""
+    """The bound for adding `terms` products in any order, whose sizes add up to `magnitude`."""
     return (terms + 2) * EPSILON * magnitude
 
 

@@ -45,7 +45,10 @@ def make_weights(g, form, sizes, axis, per_channel):
 
 
 def make_layer(g, x, sizes, axis, dynamic_range=(True, False)):
-    """`axis` is that of the output channels. `dynamic_range` lists whether they may be per channel."""
+    """`axis` is that of the output channels.
+
+    `dynamic_range` has the choices of "per channel" for int8 weights under a float input.
+    """
     form = x.type
     if x.type in FLOAT:
         form = g.choice(("float32", "float32", "float16", "int8" if dynamic_range else "float32"))
