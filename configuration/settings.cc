@@ -71,8 +71,8 @@ const tflite::TFLiteSettings& Settings::tflite_settings() const {
   const tflite::ComputeSettings* compute = compute_settings();
   if (compute == nullptr) return *flatbuffers::GetRoot<tflite::TFLiteSettings>(bytes_.data());
   if (compute->tflite_settings() != nullptr) return *compute->tflite_settings();
-  static const absl::NoDestructor<Settings> empty;
-  return empty->tflite_settings();
+  static const absl::NoDestructor<Settings> kEmpty;
+  return kEmpty->tflite_settings();
 }
 
 const tflite::ComputeSettings* Settings::compute_settings() const {
