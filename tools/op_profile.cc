@@ -9,8 +9,8 @@ namespace gearbox::tools {
 void OpProfile::OnNodeTimed(int subgraph_index, int node_index, Duration duration) {
   const auto now = std::chrono::steady_clock::now();
   Total& total = nodes_[{subgraph_index, node_index}];
-  Duration inner = std::exchange(pending_steps_, {});
-  total.has_steps |= inner.count() > 0;
+  total.has_steps |= pending_steps_.calls > 0;
+  Duration inner = std::exchange(pending_steps_, {}).time;
   while (!finished_.empty() && finished_.back().subgraph_index != subgraph_index &&
          finished_.back().end > now - duration) {
     inner += finished_.back().duration;
@@ -27,7 +27,8 @@ void OpProfile::OnOpTimed(const TfLiteContext* /*subgraph*/, std::string_view op
   if (step == steps_.end()) step = steps_.emplace(op_name, Total{}).first;
   ++step->second.calls;
   step->second.time += duration;
-  pending_steps_ += duration;
+  ++pending_steps_.calls;
+  pending_steps_.time += duration;
 }
 
 std::vector<OpProfile::Row> OpProfile::Rows(const tflite::Interpreter& interpreter) const {

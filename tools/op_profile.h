@@ -50,7 +50,7 @@ class OpProfile : public NodeProfiler, public DelegateObserver {
 
   std::map<std::pair<int, int>, Total> nodes_;  // By subgraph and node.
   std::map<std::string, Total, std::less<>> steps_;
-  Duration pending_steps_{};    // Inside the partition that is running.
+  Total pending_steps_;         // Inside the partition that is running.
   std::vector<Span> finished_;  // Nodes of this run that no finished node contains.
 };
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.conformance.graph import Graph, Tensor, const, floats, op, quant
+from tests.conformance.graph import Graph, Tensor, const, floats, op, quant, tensor
 
 FALLBACK = {"allow_automatic_fallback_on_compilation_error": True}
 
@@ -107,6 +107,16 @@ def test_profile_looks_inside_partitions(split):
     assert sum(inside.values()) == 3
 
 
+def test_profile_counts_the_ops_of_a_loop(cli):
+    condition = Graph(op("LESS", tensor(0), 4, out="bool"))
+    body = Graph(op("ADD", tensor(0), 1))
+    cli.model(
+        Graph(op("WHILE", tensor(0), cond_subgraph_index=condition, body_subgraph_index=body))
+    )
+    report = cli.report("bench", "--delegate", "cpu", "--profile", "--runs", "2")
+    assert calls(report, "cpu") == {"WHILE": 1, "LESS": 5, "ADD": 4}
+
+
 def test_inspect_gives_partitions_and_refusals(split):
     report = split.report("inspect")
     assert report["cpu_error"] is None
@@ -125,8 +135,8 @@ def test_inspect_lists_tensors_and_signatures(cli):
     source = quant("int8", 0.5, 3, shape=(1, 4), shape_signature=(-1, 4), name="x")
     cli.model(Graph(op("DEQUANTIZE", source, out=Tensor(shape=(1, 4), name="y")), signature="go"))
     report = cli.report("inspect")
-    tensor = {"name": "x", "type": "int8", "shape": [1, 4], "shape_signature": [-1, 4]}
-    assert report["inputs"] == [tensor | {"scale": 0.5, "zero_point": 3}]
+    facts = {"name": "x", "type": "int8", "shape": [1, 4], "shape_signature": [-1, 4]}
+    assert report["inputs"] == [facts | {"scale": 0.5, "zero_point": 3}]
     assert [(each["name"], each["type"]) for each in report["outputs"]] == [("y", "float32")]
     ports = {"inputs": report["inputs"], "outputs": report["outputs"]}
     assert report["signatures"] == [{"key": "go", "subgraph": 0} | ports]

@@ -1,0 +1,26 @@
+/* The symbols that libgearbox.so exports: those that the installed headers declare. */
+{
+  global:
+    TfLite*;
+    /* What the inline code of absl::Status calls. Mangled, so as not to match return types. */
+    _ZN4absl*;
+    _ZNK4absl*;
+    _ZT[ISV]N4absl*;
+    extern "C++" {
+      tflite::*;
+      typeinfo?*for?tflite::*;
+      vtable?for?tflite::*;
+
+      gearbox::CreateDelegate*;
+      gearbox::ErrorCollector::*;
+      typeinfo?*for?gearbox::ErrorCollector;
+      vtable?for?gearbox::ErrorCollector;
+      gearbox::ParseSettingsType*;
+      gearbox::PluginNameFor*;
+      gearbox::PluginRegistry::*;
+      gearbox::RegisterXnnpackPlugin*;
+      gearbox::Settings::*;
+    };
+  local:
+    *;
+};

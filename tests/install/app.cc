@@ -1,0 +1,69 @@
+// An app that uses only what is installed. It runs the demo's model through the plugin registry.
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <string>
+
+#include "configuration/delegate_registry.h"
+#include "configuration/settings.h"
+#include "delegates/xnnpack/plugin.h"
+#include "runtime/interpreter_builder.h"
+#include "runtime/kernels/register.h"
+#include "schema/configuration_generated.h"
+
+namespace {
+
+void Require(bool holds, const char* what) {
+  if (holds) return;
+  std::fprintf(stderr, "expected %s\n", what);
+  std::exit(1);
+}
+
+// The class of a black picture.
+std::ptrdiff_t Classify(tflite::Interpreter& interpreter) {
+  Require(interpreter.AllocateTensors() == kTfLiteOk, "tensors");
+  Require(interpreter.HasDelegates(), "a delegate in the plan");
+  const size_t pixels = interpreter.input_tensor(0)->bytes;
+  std::fill_n(interpreter.typed_input_tensor<int8_t>(0), pixels, -128);
+  Require(interpreter.Invoke() == kTfLiteOk, "a run");
+  const int8_t* scores = interpreter.typed_output_tensor<int8_t>(0);
+  return std::max_element(scores, scores + interpreter.output_tensor(0)->bytes) - scores;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Require(argc == 2, "the model's path");
+  Require(std::string(TfLiteTypeGetName(kTfLiteInt8)) == "INT8", "the C API");
+  gearbox::ErrorCollector errors;
+  Require(tflite::FlatBufferModel::BuildFromBuffer("no", 2, &errors) == nullptr, "a refusal");
+  Require(!errors.Take().empty(), "a reason");
+  const auto model = tflite::FlatBufferModel::BuildFromFile(argv[1]);
+  Require(model != nullptr, "a model");
+
+  gearbox::RegisterXnnpackPlugin();
+  tflite::TFLiteSettingsT wanted;
+  wanted.delegate = tflite::Delegate_XNNPACK;
+  const gearbox::Settings settings = gearbox::Settings::Pack(wanted);
+  const auto missing = gearbox::PluginRegistry::Global().Create("None", settings.tflite_settings());
+  Require(absl::IsUnavailable(missing.status()), "a status for an unknown plugin");
+  Require(!missing.status().ToString().empty(), "its text");
+  const auto plugin = tflite::delegates::DelegatePluginRegistry::CreateByName(
+      gearbox::PluginNameFor(settings.tflite_settings()).value(), settings.tflite_settings());
+  Require(plugin != nullptr, "the XNNPACK plugin");
+  const tflite::TfLiteDelegatePtr delegate = plugin->Create();
+
+  const tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates bare;
+  tflite::InterpreterBuilder builder(*model, bare);
+  builder.AddDelegate(delegate.get());
+  std::unique_ptr<tflite::Interpreter> chosen;
+  Require(builder(&chosen) == kTfLiteOk, "an interpreter with the plugin's delegate");
+
+  const tflite::ops::builtin::BuiltinOpResolver usual;
+  std::unique_ptr<tflite::Interpreter> by_default;
+  Require(tflite::InterpreterBuilder(*model, usual)(&by_default) == kTfLiteOk, "an interpreter");
+  Require(Classify(*chosen) == Classify(*by_default), "the same class from both");
+  return 0;
+}
