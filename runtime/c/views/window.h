@@ -27,14 +27,13 @@ struct WindowAxis {
 
   Taps TapsAt(int position) const {
     const int64_t start = InputAt(position);
+    if (start >= 0 && InputAt(position, filter - 1) < input) return {0, filter};
     const int64_t begin = start < 0 ? StepsToCover(-start) : 0;
     const int64_t end = std::min<int64_t>(filter, StepsToCover(input - start));
     return {static_cast<int>(begin), static_cast<int>(std::max(begin, end))};
   }
 
-  int64_t StepsToCover(int64_t distance) const {
-    return dilation == 1 ? distance : (distance + dilation - 1) / dilation;
-  }
+  int64_t StepsToCover(int64_t distance) const { return (distance + dilation - 1) / dilation; }
 
   int input = 1;
   int filter = 1;

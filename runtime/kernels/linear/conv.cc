@@ -70,7 +70,7 @@ class Convolution : public LinearKernel {
     groups_ = layout.matrices.size;
     input_channels_ = op.input(0).shape().last();
     ScratchPlan scratch;
-    GEARBOX_RETURN_IF_ERROR(weights_.Plan(op.input(1), arithmetic(), layout, scratch));
+    weights_.Plan(op.input(1), arithmetic(), layout, scratch);
     block_rows_ = RowsPerBlock(weights_.matrix(), window.outputs());
     PlanStaging(scratch, window.inputs() * input_channels_);
     patches_ =

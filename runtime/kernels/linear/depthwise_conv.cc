@@ -66,7 +66,7 @@ GEARBOX_INLINE void SumRow(const Volume* window, int y, int64_t channels, const 
   const WindowAxis width = window->width;
   const WindowAxis::Taps ys = height.TapsAt(y);
   Patch<T> patch = {};
-  patch.row_step = width.input * channels * height.dilation;
+  patch.row_step = width.input * channels * std::min(height.dilation, height.input);
   patch.column_step = channels * width.dilation;
   patch.weight_row_step = channels * width.filter;
   patch.channels = channels;

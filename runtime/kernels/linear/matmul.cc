@@ -14,15 +14,14 @@ namespace {
 class MatrixProduct : public LinearKernel {
  protected:
   // For products of up to `rows` rows of `depth` values.
-  absl::Status Plan(const Op& op, const WeightLayout& layout, int64_t rows, int64_t depth,
-                    ScratchPlan& scratch) {
-    GEARBOX_RETURN_IF_ERROR(weights_.Plan(op.input(1), arithmetic(), layout, scratch));
+  void Plan(const Op& op, const WeightLayout& layout, int64_t rows, int64_t depth,
+            ScratchPlan& scratch) {
+    weights_.Plan(op.input(1), arithmetic(), layout, scratch);
     depth_ = depth;
     block_rows_ = RowsPerBlock(weights_.matrix(), rows);
     PlanStaging(scratch, block_rows_ * depth);
     row_scales_ = scratch.Add<float>(block_rows_);
     sums_ = scratch.Add<float>(block_rows_, weights_.matrix().padded_columns());
-    return absl::OkStatus();
   }
 
   // Stages up to a block of rows. With dynamic arithmetic each gets its own scale.
@@ -129,7 +128,7 @@ class FullyConnected final : public MatrixProduct {
     }
     blocks_ = layout.matrices.size;
     ScratchPlan scratch;
-    GEARBOX_RETURN_IF_ERROR(Plan(op, layout, rows_, depth, scratch));
+    Plan(op, layout, rows_, depth, scratch);
     return scratch.Request(op);
   }
 
@@ -265,7 +264,7 @@ class BatchMatMul final : public MatrixProduct {
       batches_ = Shape().Extended(batches_.rank());
     }
     ScratchPlan scratch;
-    GEARBOX_RETURN_IF_ERROR(Plan(op, layout, rows_, depth, scratch));
+    Plan(op, layout, rows_, depth, scratch);
     transposed_ = scratch.Add<float>(params.adj_x ? rows_ : 0, depth);
     return scratch.Request(op);
   }

@@ -60,8 +60,8 @@ int IntegerAt(TfLiteType type, const void* data, int64_t index) {
   }
 }
 
-absl::Status PackedWeights::Plan(TensorView weights, Arithmetic arithmetic,
-                                 const WeightLayout& layout, ScratchPlan& scratch) {
+void PackedWeights::Plan(TensorView weights, Arithmetic arithmetic, const WeightLayout& layout,
+                         ScratchPlan& scratch) {
   if (arithmetic != arithmetic_ || std::memcmp(&layout, &layout_, sizeof(layout)) != 0) {
     kept_.reset();
   }
@@ -74,41 +74,38 @@ absl::Status PackedWeights::Plan(TensorView weights, Arithmetic arithmetic,
         static_cast<int16_t>(weights.zero_point() - (weights.type() == kTfLiteUInt8 ? 128 : 0));
   }
   matrix_bytes_ = first_.padded_columns() / kPanelWidth * first_.panel_bytes();
-  if (layout.matrices.size * matrix_bytes_ > kMaxPackedBytes) {
-    return OverLimit("packed, the weights of shape ", weights.shape(), " are over the limit of ",
-                     kMaxPackedBytes, " bytes");
+  if (weights.is_sparse()) {
+    dense_ = scratch.Add<char>(static_cast<int64_t>(BytesFor(weights.type(), weights.elements())));
   }
   keep_ = HasFixedValues(weights);
   if (!keep_) transient_ = scratch.Add<char>(layout.matrices.size, matrix_bytes_);
-  return absl::OkStatus();
 }
 
 absl::Status PackedWeights::Pack(const Op& op, TensorView weights) {
   if (!keep_) {
     first_.data = transient_.In(op);
-    return PackInto(weights, transient_.In(op));
+    PackInto(op, weights, transient_.In(op));
+    return absl::OkStatus();
   }
   if (kept_ == nullptr || kept_source_ != weights.data<void>()) {
-    MallocPtr<char> packed = Allocate(layout_.matrices.size * matrix_bytes_);
-    if (packed == nullptr) return OverLimit("cannot make room for the packed weights");
-    GEARBOX_RETURN_IF_ERROR(PackInto(weights, packed.get()));
-    kept_ = std::move(packed);
+    const int64_t bytes = layout_.matrices.size * matrix_bytes_;
+    if (bytes > kMaxPackedBytes) {
+      return OverLimit("packed, the weights of shape ", weights.shape(), " are over the limit of ",
+                       kMaxPackedBytes, " bytes");
+    }
+    kept_ = Allocate(bytes);
+    if (kept_ == nullptr) return OverLimit("cannot make room for the packed weights");
+    PackInto(op, weights, kept_.get());
     kept_source_ = weights.data<void>();
   }
   first_.data = kept_.get();
   return absl::OkStatus();
 }
 
-absl::Status PackedWeights::PackInto(TensorView weights, char* packed) {
+void PackedWeights::PackInto(const Op& op, TensorView weights, char* packed) const {
   const TfLiteType type = weights.type();
-  const void* data = weights.data<void>();
-  MallocPtr<char> dense;
-  if (weights.is_sparse()) {
-    dense = Allocate(static_cast<int64_t>(BytesFor(type, weights.elements())));
-    if (dense == nullptr) return OverLimit("cannot make room to expand the sparse weights");
-    Densify(weights, dense.get());
-    data = dense.get();
-  }
+  if (weights.is_sparse()) Densify(weights, dense_.In(op));
+  const void* data = weights.is_sparse() ? dense_.In(op) : weights.data<char>();
   auto* floats = reinterpret_cast<float*>(packed);
   auto* bytes = reinterpret_cast<int8_t*>(packed);
   const auto padding = static_cast<int8_t>(first_.zero_point);
@@ -128,7 +125,6 @@ absl::Status PackedWeights::PackInto(TensorView weights, char* packed) {
     PackPanels(layout_, padding, bytes,
                [=](int64_t index) { return IntegerAt(type, data, index); });
   }
-  return absl::OkStatus();
 }
 
 }  // namespace gearbox::kernels

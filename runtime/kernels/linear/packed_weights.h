@@ -38,8 +38,8 @@ struct WeightLayout {
 class PackedWeights {
  public:
   // For Prepare. Weights that can change are packed into working memory on each run.
-  absl::Status Plan(TensorView weights, Arithmetic arithmetic, const WeightLayout& layout,
-                    ScratchPlan& scratch);
+  void Plan(TensorView weights, Arithmetic arithmetic, const WeightLayout& layout,
+            ScratchPlan& scratch);
 
   // For Invoke.
   absl::Status Pack(const Op& op, TensorView weights);
@@ -52,7 +52,7 @@ class PackedWeights {
   }
 
  private:
-  absl::Status PackInto(TensorView weights, char* packed);
+  void PackInto(const Op& op, TensorView weights, char* packed) const;
 
   Arithmetic arithmetic_ = Arithmetic::kFloat;
   WeightLayout layout_ = {};
@@ -62,6 +62,7 @@ class PackedWeights {
   MallocPtr<char> kept_;
   const void* kept_source_ = nullptr;
   ScratchArray<char> transient_;
+  ScratchArray<char> dense_;  // Sparse weights are expanded before they are packed.
 };
 
 }  // namespace gearbox::kernels

@@ -89,7 +89,7 @@ class TransposedConvolution : public LinearKernel {
     GEARBOX_RETURN_IF_ERROR(SetOutput(op, output));
     window_ = window;
     ScratchPlan scratch;
-    GEARBOX_RETURN_IF_ERROR(weights_.Plan(op.input(1), arithmetic(), layout, scratch));
+    weights_.Plan(op.input(1), arithmetic(), layout, scratch);
     block_rows_ = RowsPerBlock(weights_.matrix(), window.outputs());
     PlanStaging(scratch, window.outputs() * layout.depth.size);
     sums_ = scratch.Add<float>(block_rows_, weights_.matrix().padded_columns());

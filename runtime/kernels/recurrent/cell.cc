@@ -72,8 +72,7 @@ absl::Status Projection::Prepare(const Op& op, int index, int64_t units, int64_t
   // Integer layers too take their weights as symmetric, which is how dynamic ones are packed.
   const Arithmetic arithmetic =
       op.input(index).type() == kTfLiteFloat32 ? Arithmetic::kFloat : Arithmetic::kDynamic;
-  GEARBOX_RETURN_IF_ERROR(
-      weights_.Plan(op.input(index), arithmetic, {{1, 0}, {units, depth}, {depth, 1}}, scratch));
+  weights_.Plan(op.input(index), arithmetic, {{1, 0}, {units, depth}, {depth, 1}}, scratch);
   staged_ = scratch.Add<int16_t>(depth);
   sums_ = scratch.Add<int32_t>(weights_.matrix().padded_columns());
   return absl::OkStatus();

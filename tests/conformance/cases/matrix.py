@@ -77,6 +77,17 @@ CASES = [
     Case("dense_int2", dense("int8_per_channel", (3, 16), (6, 16), "int2")),
     Case("dense_blockwise", blockwise_dense(7), reference_kernels=False, runs=2),
     Case("dense_blockwise_many_rows", blockwise_dense(100), reference_kernels=False),
+    Case(
+        "dense_int16_weights",
+        op(
+            "FULLY_CONNECTED",
+            int16s(3, 9),
+            const(int16s(4, 9)),
+            None,
+            out=quant("int16", 0.2),
+            quantized_bias_type="int64",
+        ),
+    ),
     Case("dense_keeps_dims", dense("float32", (2, 3, 37), keep_num_dims=True)),
     Case("dense_flattens", dense("int8", (2, 3, 4), (5, 12))),
     Case("dense_uint8_to_int16", dense("uint8", out=quant("int16", 0.001))),

@@ -43,6 +43,11 @@ CASES = [
         softmax(values("int8", 4, 9), out=quant("int16", 2**-16, -32768)),
         reference_kernels=False,
     ),
+    Case(
+        "softmax_float16",
+        softmax(tensor([[3, 3, 3, 3], [0, -50, 0, -50]], "float16"), out="float16"),
+        expected=[np.array([[0.25] * 4, [0.5, 0, 0.5, 0]], "float16")],
+    ),
     Case("softmax_long_rows", softmax(floats(2, 1001, low=-30, high=30))),
     Case("softmax_one_class", softmax(floats(3, 1))),
     Case("softmax_masked", softmax(tensor([[1.0, -np.inf, 2.0], [-1e30, 5e4, 5e4]]))),
