@@ -13,19 +13,24 @@ constexpr int kImageDims = 3;
 
 // What every convolution has. The filter is [channels or 1, height, width, channels].
 struct Convolution {
-  Convolution(SubgraphBuilder& builder, graph::Value from, graph::Value weights, graph::Value to,
-              TfLitePadding padding)
+  Convolution(SubgraphBuilder& builder, graph::Value from, graph::Value weights, graph::Value to)
       : input(builder.Tensor(from, kFloatOr8Bit)),
         output(builder.Tensor(to, {from.type()})),
-        filter(weights.shape()),
-        flags(WindowFlags(builder, padding, input, output, filter[1], filter[2])) {
+        filter(weights.shape()) {
+    CheckWindow(builder, input, output, filter[1], filter[2]);
     builder.Require(filter.rank() == 4 && filter.elements() > 0, "its filter is empty or not 4-D");
+  }
+
+  template <typename Params>
+  Padding Pad(SubgraphBuilder& builder, const Params& options) const {
+    return PadWindow(builder, options.padding, input, output,
+                     {filter[1], options.stride_height, options.dilation_height_factor},
+                     {filter[2], options.stride_width, options.dilation_width_factor});
   }
 
   Operand input;
   Operand output;
   Shape filter;
-  uint32_t flags;
 };
 
 // How far the output reaches past the last input pixel's window.
@@ -36,7 +41,7 @@ size_t Overhang(const WindowAxis& axis) {
 
 void DefineTransposed(SubgraphBuilder& builder, const TfLiteTransposeConvParams& options,
                       graph::Value input, const Weighted& weighted, graph::Value output) {
-  const Convolution conv(builder, input, weighted.filter, output, options.padding);
+  const Convolution conv(builder, input, weighted.filter, output);
   if (!builder.Require(conv.filter[3] == conv.input.shape[3],
                        "its filter does not match its input")) {
     return;
@@ -77,7 +82,7 @@ void RequireModestSteps(SubgraphBuilder& builder, const Params& options) {
 
 void LowerConv(const graph::Node& node, SubgraphBuilder& builder) {
   const auto& options = node.options<TfLiteConvParams>();
-  const Convolution conv(builder, node.input(0), node.input(1), node.output(), options.padding);
+  const Convolution conv(builder, node.input(0), node.input(1), node.output());
   RequireModestSteps(builder, options);
   if (!builder.ok()) return;
   const size_t groups = conv.input.shape[3] / conv.filter[3];
@@ -89,16 +94,17 @@ void LowerConv(const graph::Node& node, SubgraphBuilder& builder) {
   const Bounds bounds = ActivationBounds(builder, options.activation);
   const WeightedIds ids = DefineWeights(builder, {node.input(1), node.input(2), 0, kImageDims},
                                         conv.input, conv.output);
-  builder.Define(xnn_define_convolution_2d, 0, 0, 0, 0, conv.filter[1], conv.filter[2],
-                 options.stride_height, options.stride_width, options.dilation_height_factor,
-                 options.dilation_width_factor, groups, conv.filter[3], conv.filter[0] / groups,
-                 bounds.min, bounds.max, ids.input, ids.filter, ids.bias, conv.output.id,
-                 conv.flags);
+  const Padding pad = conv.Pad(builder, options);
+  builder.Define(xnn_define_convolution_2d, pad.top, pad.right, pad.bottom, pad.left,
+                 conv.filter[1], conv.filter[2], options.stride_height, options.stride_width,
+                 options.dilation_height_factor, options.dilation_width_factor, groups,
+                 conv.filter[3], conv.filter[0] / groups, bounds.min, bounds.max, ids.input,
+                 ids.filter, ids.bias, conv.output.id, pad.flags);
 }
 
 void LowerDepthwiseConv(const graph::Node& node, SubgraphBuilder& builder) {
   const auto& options = node.options<TfLiteDepthwiseConvParams>();
-  const Convolution conv(builder, node.input(0), node.input(1), node.output(), options.padding);
+  const Convolution conv(builder, node.input(0), node.input(1), node.output());
   RequireModestSteps(builder, options);
   const size_t channels = conv.input.shape[3];
   // The multiplier in the options is often wrong, so the shapes decide.
@@ -110,10 +116,12 @@ void LowerDepthwiseConv(const graph::Node& node, SubgraphBuilder& builder) {
   const Bounds bounds = ActivationBounds(builder, options.activation);
   const WeightedIds ids =
       DefineWeights(builder, {node.input(1), node.input(2), 3}, conv.input, conv.output);
-  builder.Define(xnn_define_depthwise_convolution_2d, 0, 0, 0, 0, conv.filter[1], conv.filter[2],
-                 options.stride_height, options.stride_width, options.dilation_height_factor,
-                 options.dilation_width_factor, conv.filter[3] / channels, channels, bounds.min,
-                 bounds.max, ids.input, ids.filter, ids.bias, conv.output.id, conv.flags);
+  const Padding pad = conv.Pad(builder, options);
+  builder.Define(xnn_define_depthwise_convolution_2d, pad.top, pad.right, pad.bottom, pad.left,
+                 conv.filter[1], conv.filter[2], options.stride_height, options.stride_width,
+                 options.dilation_height_factor, options.dilation_width_factor,
+                 conv.filter[3] / channels, channels, bounds.min, bounds.max, ids.input, ids.filter,
+                 ids.bias, conv.output.id, pad.flags);
 }
 
 void LowerTransposeConv(const graph::Node& node, SubgraphBuilder& builder) {

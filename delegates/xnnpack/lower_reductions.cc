@@ -15,12 +15,14 @@ void LowerPool(const graph::Node& node, SubgraphBuilder& builder) {
   builder.Require(SameQuantization(input, output),
                   "its input and output are quantised differently");
   const Bounds bounds = ActivationBounds(builder, pool.activation);
-  const uint32_t flags =
-      WindowFlags(builder, pool.padding, input, output, pool.filter_height, pool.filter_width);
+  CheckWindow(builder, input, output, pool.filter_height, pool.filter_width);
+  const Padding pad =
+      PadWindow(builder, pool.padding, input, output, {pool.filter_height, pool.stride_height},
+                {pool.filter_width, pool.stride_width});
   const auto average = [&](const Operand& from, const Operand& to, Bounds clamp) {
-    builder.Define(xnn_define_average_pooling_2d, 0, 0, 0, 0, pool.filter_height, pool.filter_width,
-                   pool.stride_height, pool.stride_width, clamp.min, clamp.max, from.id, to.id,
-                   flags);
+    builder.Define(xnn_define_average_pooling_2d, pad.top, pad.right, pad.bottom, pad.left,
+                   pool.filter_height, pool.filter_width, pool.stride_height, pool.stride_width,
+                   clamp.min, clamp.max, from.id, to.id, pad.flags);
     return to;
   };
 
@@ -32,9 +34,9 @@ void LowerPool(const graph::Node& node, SubgraphBuilder& builder) {
     builder.Require(
         pool.stride_height <= pool.filter_height && pool.stride_width <= pool.filter_width,
         "its stride is longer than its window");
-    builder.Define(xnn_define_max_pooling_2d, 0, 0, 0, 0, pool.filter_height, pool.filter_width,
-                   pool.stride_height, pool.stride_width, 1, 1, bounds.min, bounds.max, input.id,
-                   output.id, flags);
+    builder.Define(xnn_define_max_pooling_2d, pad.top, pad.right, pad.bottom, pad.left,
+                   pool.filter_height, pool.filter_width, pool.stride_height, pool.stride_width, 1,
+                   1, bounds.min, bounds.max, input.id, output.id, pad.flags);
   } else if (is_l2) {
     const Operand squares = Unary(builder, xnn_unary_square, input, builder.Temporary(input));
     const Operand mean = average(squares, builder.Temporary(output), {});
@@ -86,7 +88,7 @@ void LowerResizeBilinear(const graph::Node& node, SubgraphBuilder& builder) {
                   "its input and output are quantised differently");
   builder.Require(!(options.align_corners && options.half_pixel_centers),
                   "it asks for both aligned corners and half-pixel centres");
-  WindowFlags(builder, kTfLitePaddingValid, input, output, 2, 2);
+  CheckWindow(builder, input, output, 2, 2);
   const size_t height = output.shape[1];
   const size_t width = output.shape[2];
   builder.Pin({height, width});

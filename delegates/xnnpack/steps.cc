@@ -1,5 +1,6 @@
 #include "delegates/xnnpack/steps.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace gearbox::xnnpack {
@@ -18,8 +19,8 @@ Bounds ActivationBounds(SubgraphBuilder& builder, TfLiteFusedActivation activati
   }
 }
 
-uint32_t WindowFlags(SubgraphBuilder& builder, TfLitePadding padding, const Operand& input,
-                     const Operand& output, int64_t height, int64_t width) {
+void CheckWindow(SubgraphBuilder& builder, const Operand& input, const Operand& output,
+                 int64_t height, int64_t width) {
   // XNNPACK keeps a pointer for each tap of each output pixel, outside any memory limit.
   constexpr double kMostTaps = 1 << 26;
   builder.Require(input.shape.rank() == 4 && output.shape.rank() == 4, "it is not on 4-D images");
@@ -28,7 +29,24 @@ uint32_t WindowFlags(SubgraphBuilder& builder, TfLitePadding padding, const Oper
                           static_cast<double>(output.shape[1] * output.shape[2]) <=
                       kMostTaps,
                   "its windows have more than 2^26 taps in all");
-  return padding == kTfLitePaddingSame ? XNN_FLAG_TENSORFLOW_SAME_PADDING : 0;
+}
+
+Padding PadWindow(SubgraphBuilder& builder, TfLitePadding padding, const Operand& input,
+                  const Operand& output, WindowSteps rows, WindowSteps columns) {
+  if (!builder.ok() || padding != kTfLitePaddingSame) return {};
+  if (rows.taps == 1 && columns.taps == 1) return {};
+  const auto overhang = [&](int axis, WindowSteps steps) {
+    return (output.shape[axis] - 1) * steps.stride + (steps.taps - 1) * steps.dilation + 1 -
+           input.shape[axis];
+  };
+  const int64_t down = overhang(1, rows);
+  const int64_t across = overhang(2, columns);
+  if (down >= 0 && across >= 0) return {0, 0, 0, 0, XNN_FLAG_TENSORFLOW_SAME_PADDING};
+  // The last window stops short of the edge, and XNNPACK's own sum would wrap around.
+  const auto height = static_cast<uint32_t>(std::max<int64_t>(down, 0));
+  const auto width = static_cast<uint32_t>(std::max<int64_t>(across, 0));
+  builder.Pin({height, width});
+  return {height / 2, width - width / 2, height - height / 2, width / 2};
 }
 
 int ResolveAxis(SubgraphBuilder& builder, int64_t axis, int rank) {

@@ -24,10 +24,27 @@ struct Bounds {
 
 Bounds ActivationBounds(SubgraphBuilder& builder, TfLiteFusedActivation activation);
 
-// Checks a window of `height` by `width` taps that slides over images, and returns XNNPACK's flag
-// for the padding.
-uint32_t WindowFlags(SubgraphBuilder& builder, TfLitePadding padding, const Operand& input,
-                     const Operand& output, int64_t height, int64_t width);
+// Checks a window of `height` by `width` taps that slides over images.
+void CheckWindow(SubgraphBuilder& builder, const Operand& input, const Operand& output,
+                 int64_t height, int64_t width);
+
+struct WindowSteps {
+  int64_t taps;
+  int64_t stride;
+  int64_t dilation = 1;
+};
+
+// XNNPACK's arguments for a window's padding: amounts, or a flag that has it work them out.
+struct Padding {
+  uint32_t top = 0;
+  uint32_t right = 0;
+  uint32_t bottom = 0;
+  uint32_t left = 0;
+  uint32_t flags = 0;
+};
+
+Padding PadWindow(SubgraphBuilder& builder, TfLitePadding padding, const Operand& input,
+                  const Operand& output, WindowSteps rows, WindowSteps columns);
 
 // Maps an axis in [-rank, rank) to [0, rank).
 int ResolveAxis(SubgraphBuilder& builder, int64_t axis, int rank);

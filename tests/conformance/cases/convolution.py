@@ -89,6 +89,17 @@ STAMPS = np.kron([[1, 2], [3, 4]], [[1, 10], [100, 1000]]).astype("float32").res
 ONE_TWO = tensor([[[[1.0], [2.0]]]])
 
 CASES = [
+    # The last window stops short of the edge on one axis, and needs padding on the other.
+    Case(
+        "conv_same_skipping",
+        conv("float32", (1, 5, 8, 2), (3, 2, 1, 2), stride=(1, 2)),
+        taken_by="xnnpack",
+    ),
+    Case(
+        "depthwise_same_skipping",
+        depthwise("float32", (1, 2, 6, 2), (1, 1, 4, 2), stride=(3, 2)),
+        taken_by="xnnpack",
+    ),
     *(Case(f"conv_{s}", conv(s), runs=2) for s in SCHEMES),
     *(
         Case(f"conv_strided_{s}", conv(s, filter=(8, 2, 3, 3), stride=(2, 3), activation="RELU6"))

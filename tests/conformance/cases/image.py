@@ -38,6 +38,12 @@ def resize(kind, x, size, mode="plain"):
 SQUARE = tensor([[[[1.0], [2.0]], [[3.0], [6.0]]]])
 
 CASES = [
+    # The last window stops short of the edge on one axis, and needs padding on the other.
+    Case(
+        "average_pool_same_skipping",
+        pool("average", values("float32", 1, 9, 7, 2), (2, 4), (3, 2)),
+        taken_by="xnnpack",
+    ),
     *(Case(f"{kind}_pool_{type}", pool(kind, values(type, 2, 7, 5, 19))) for kind, type in POOLED),
     *(
         Case(
