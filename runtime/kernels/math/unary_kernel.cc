@@ -19,8 +19,13 @@ constexpr int kSegmentLength = 65536 / kSegments;
 float SegmentedLogistic(float x) {
   constexpr int kLast = 255;
   static const std::array<float, kLast + 1> knots = [] {
-    std::array<float, kLast + 1> values{};
-    for (int i = 0; i <= kLast; ++i) values[i] = 1 / (1 + std::exp(static_cast<float>(-i) / 24));
+    const auto exact = [](double position) { return 1 / (1 + std::exp(-position / 24)); };
+    std::array<float, kLast + 1> values = {0.5};
+    for (int i = 1; i <= kLast; ++i) {
+      // Raising the knot shares the segment's error between its start and its middle.
+      const double sag = exact(i + 0.5) - (exact(i) + exact(i + 1)) / 2;
+      values[i] = static_cast<float>(exact(i) + sag / 2);
+    }
     return values;
   }();
   const float position = std::min<float>(kLast, std::abs(x) * 24);
@@ -37,8 +42,11 @@ void SegmentedLogisticRow(const void* from, void* to, int64_t count, float /*par
 
 void SegmentedTanhRow(const void* from, void* to, int64_t count, float /*parameter*/) {
   const auto* x = static_cast<const float*>(from);
-  std::transform(x, x + count, static_cast<float*>(to),
-                 [](float value) { return 2 * SegmentedLogistic(2 * value) - 1; });
+  std::transform(x, x + count, static_cast<float*>(to), [](float value) {
+    // TFLite resolves 256 positions within a segment.
+    constexpr float kPositions = 2 * 24 * 256;
+    return 2 * SegmentedLogistic(2 * std::floor(value * kPositions + 0.5F) / kPositions) - 1;
+  });
 }
 
 // TFLite's int16 LOGISTIC and TANH keep 15 bits of three times the input's scale.
