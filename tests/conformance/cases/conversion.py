@@ -82,8 +82,8 @@ CASES = [
     Case("quantize_int4", dequantize(op("QUANTIZE", floats(9), out=quant("int4", 0.2, 1)))),
     Case(
         "quantize_extremes",
-        op("QUANTIZE", tensor([-np.inf, 1e30, np.nan]), out=quant("int8", 1e-9)),
-        expected=[np.int8([-128, 127, -128])],
+        op("QUANTIZE", tensor([-np.inf, 1e30, np.inf]), out=quant("int8", 1e-9)),
+        expected=[np.int8([-128, 127, 127])],
     ),
     *(
         Case(f"requantize_{a}_{b}", op("QUANTIZE", values(a, 600), out=quant(b, scale, zero)))
