@@ -1,7 +1,6 @@
 #include "runtime/kernels/linear/gemm.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "runtime/kernels/linear/simd.h"
@@ -52,24 +51,29 @@ GEARBOX_INLINE void MultiplyFloatTile(const Tile* tile) {
   }
 }
 
-void MultiplyIntegerTile(const Tile& tile, int rows) {
+// Half a panel at a time, so that the sums fit 128-bit registers.
+template <int kRows>
+void MultiplyIntegerTile(const Tile& tile) {
   const auto* lhs = reinterpret_cast<const int16_t*>(tile.lhs);
-  const auto* panel = reinterpret_cast<const int8_t*>(tile.panel);
-  // The two halves of each pair are summed apart, so that the inner loop is a plain one.
-  std::array<std::array<uint32_t, size_t{2} * kPanelWidth>, kTileRows> halves = {};
-  for (int64_t k = 0; k < tile.depth; k += 2) {
-    for (int row = 0; row < rows; ++row) {
-      const int16_t* pair = lhs + row * tile.lhs_stride + k;
-      for (int i = 0; i < 2 * kPanelWidth; i += 2) {
-        const int8_t* weights = panel + k * kPanelWidth + i;
-        halves[row][i] += pair[0] * static_cast<int16_t>(weights[0] - tile.zero_point);
-        halves[row][i + 1] += pair[1] * static_cast<int16_t>(weights[1] - tile.zero_point);
+  for (int column = 0; column < kPanelWidth; column += kLanes) {
+    Lanes<uint32_t> sums[kRows] = {};
+    for (int64_t k = 0; k < tile.depth; k += 2) {
+      // Each lane holds a pair of weights, the first in its low byte.
+      const Lanes<uint16_t> pairs =
+          Load(reinterpret_cast<const uint16_t*>(tile.panel + k * kPanelWidth) + column);
+      const auto first = Convert<int32_t>((Convert<int16_t>(pairs << 8) >> 8) - tile.zero_point);
+      const auto second = Convert<int32_t>((Convert<int16_t>(pairs) >> 8) - tile.zero_point);
+#pragma GCC unroll 6
+      for (int row = 0; row < kRows; ++row) {
+        const int16_t* values = lhs + row * tile.lhs_stride + k;
+        sums[row] += Convert<uint32_t>(first * int32_t{values[0]} + second * int32_t{values[1]});
       }
     }
-  }
-  for (int row = 0; row < rows; ++row) {
-    uint32_t* sums = reinterpret_cast<uint32_t*>(tile.sums) + row * tile.sums_stride;
-    for (size_t i = 0; i < kPanelWidth; ++i) sums[i] = halves[row][2 * i] + halves[row][2 * i + 1];
+#pragma GCC unroll 6
+    for (int row = 0; row < kRows; ++row) {
+      Store<uint32_t>(sums[row],
+                      reinterpret_cast<uint32_t*>(tile.sums) + row * tile.sums_stride + column);
+    }
   }
 }
 
@@ -118,7 +122,7 @@ void MultiplyTiles(bool integer, Tile& tile, int64_t& rows) {
       MultiplyIntegerTileWithAvx2<kRows>(tile);
 #endif
     } else {
-      MultiplyIntegerTile(tile, kRows);
+      MultiplyIntegerTile<kRows>(tile);
     }
     tile.lhs += kRows * tile.lhs_stride * (integer ? 2 : 4);
     tile.sums += kRows * tile.sums_stride * 4;
