@@ -107,6 +107,18 @@ int64_t Power(int64_t base, int64_t exponent) {
   return result;
 }
 
+// Models square and cube whole tensors with POW, and multiplying is many times quicker.
+void PowerRow(const void* a, int64_t a_step, const void* b, int64_t b_step, void* results,
+              int64_t count) {
+  const float exponent = *static_cast<const float*>(b);
+  if (b_step != 0 || (exponent != 2 && exponent != 3)) {
+    Zip<float, Power>(a, a_step, b, b_step, results, count);
+    return;
+  }
+  ZipFloats<float, Multiply>(a, 1, a, 1, results, count);
+  if (exponent == 3) ZipFloats<float, Multiply>(results, 1, a, 1, results, count);
+}
+
 int64_t BitwiseAnd(int64_t a, int64_t b) { return a & b; }
 int64_t BitwiseXor(int64_t a, int64_t b) { return a ^ b; }
 
@@ -138,7 +150,7 @@ constexpr Function kSquaredDifference = {ZipFloats<float, SquaredDifference>,
                                          Zip<int64_t, SquaredDifference>, Function::kNeedsScales};
 constexpr Function kMaximum = {ZipFloats<float, Maximum>, Zip<int64_t, Maximum>, kChooses};
 constexpr Function kMinimum = {ZipFloats<float, Minimum>, Zip<int64_t, Minimum>, kChooses};
-constexpr Function kPower = {Zip<float, Power>, Zip<int64_t, Power>, Function::kNaturalExponent};
+constexpr Function kPower = {PowerRow, Zip<int64_t, Power>, Function::kNaturalExponent};
 constexpr Function kFloorDivide = {Zip<float, FloorDivide>, Zip<int64_t, FloorDivide>,
                                    Function::kNonZeroDivisor};
 constexpr Function kFloorModulo = {Zip<float, FloorModulo>, Zip<int64_t, FloorModulo>,

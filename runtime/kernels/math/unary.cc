@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
+#include <unsupported/Eigen/SpecialFunctions>
 
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/math/unary_kernel.h"
@@ -32,7 +33,6 @@ float RoundToEven(float x) { return std::nearbyint(x); }
 float Not(float x) { return 1 - x; }
 float Relu(float x) { return std::max(x, 0.0F); }
 float Elu(float x) { return x < 0 ? std::expm1(x) : x; }
-float Gelu(float x) { return 0.5F * x * std::erfc(x * static_cast<float>(-M_SQRT1_2)); }
 
 template <int kLow, int kHigh>
 float Clamp(float x) {
@@ -69,6 +69,12 @@ void TanhRow(const void* from, void* to, int64_t count, float /*parameter*/) {
 
 void LogisticRow(const void* from, void* to, int64_t count, float /*parameter*/) {
   Floats(to, count) = Floats(from, count).logistic();
+}
+
+void GeluRow(const void* from, void* to, int64_t count, float /*parameter*/) {
+  const auto x = Floats(from, count);
+  // The approximation of erf stops just short of -1, which a very negative x would magnify.
+  Floats(to, count) = 0.5F * x.max(-6.0F) * (1 + (x * static_cast<float>(M_SQRT1_2)).erf());
 }
 
 void ApproximateGeluRow(const void* from, void* to, int64_t count, float /*parameter*/) {
@@ -118,7 +124,7 @@ struct LeakyReluKernel : UnaryKernel {
 };
 
 struct GeluKernel : UnaryKernel {
-  GeluKernel() : UnaryKernel(Approximated(Map<float, Gelu>, Int16::kInterpolated)) {}
+  GeluKernel() : UnaryKernel(Approximated(GeluRow, Int16::kInterpolated)) {}
 
   absl::Status CheckTypes(const Op& op) override {
     if (op.options<TfLiteGeluParams>().approximate) function_.real = ApproximateGeluRow;

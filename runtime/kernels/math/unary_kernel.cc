@@ -18,7 +18,7 @@ constexpr int kSegmentLength = 65536 / kSegments;
 // The logistic function, linear between multiples of 1/24.
 float SegmentedLogistic(float x) {
   constexpr int kLast = 255;
-  static const std::array<float, kLast + 1> knots = [] {
+  static const std::array<float, kLast + 1> kKnots = [] {
     const auto exact = [](double position) { return 1 / (1 + std::exp(-position / 24)); };
     std::array<float, kLast + 1> values = {0.5};
     for (int i = 1; i <= kLast; ++i) {
@@ -31,7 +31,7 @@ float SegmentedLogistic(float x) {
   const float position = std::min<float>(kLast, std::abs(x) * 24);
   const int knot = std::min(static_cast<int>(position), kLast - 1);
   const float y =
-      knots[knot] + (position - static_cast<float>(knot)) * (knots[knot + 1] - knots[knot]);
+      kKnots[knot] + (position - static_cast<float>(knot)) * (kKnots[knot + 1] - kKnots[knot]);
   return x < 0 ? 1 - y : y;
 }
 

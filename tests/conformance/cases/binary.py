@@ -81,6 +81,7 @@ CASES = [
         ]
     ),
     Case("pow", op("POW", floats(2, 5, low=0.1), floats(5))),
+    *(Case(f"pow_{power}", op("POW", floats(3, 201), float(power))) for power in (2, 3, 4)),
     Case("pow_int32", op("POW", ints(4, 5, low=-4, high=4), [0, 1, 2, 5, 9])),
     *(
         Case(f"atan2_{type}", op("ATAN2", floats(9, type=type), floats(9, type=type)))

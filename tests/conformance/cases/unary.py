@@ -71,6 +71,7 @@ CASES = [
     Case("leaky_relu", op("LEAKY_RELU", floats(37), alpha=0.2)),
     Case("leaky_relu_steep", op("LEAKY_RELU", floats(37), alpha=-1.5)),
     Case("gelu", op("GELU", floats(37, low=-6, high=6))),
+    Case("gelu_far_out", op("GELU", tensor([-1e9, -100.0, -7.0, 1.0] * 4))),
     Case("gelu_approximate", op("GELU", floats(37, low=-6, high=6), approximate=True)),
     *(
         Case(f"gelu_{type}", op("GELU", spanning(type, 4), out=covering(type, 5)))
