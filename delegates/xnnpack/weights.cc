@@ -151,6 +151,8 @@ uint32_t QuantizeAtRunTime(SubgraphBuilder& builder, const Weighted& op, const O
   builder.Require(!builder.options().Has(kNoDynamicQuantization),
                   "xnnpack_settings.flags turns dynamic quantisation off");
   const std::vector<size_t> dims = Dims(input.shape);
+  // A convolution keeps padding for each image, and does not follow a change in their number.
+  if (op.quantized_input_dims > 1 && !dims.empty()) builder.Pin({dims.front()});
   uint32_t id = XNN_INVALID_VALUE_ID;
   builder.Define(xnn_define_dynamically_quantized_tensor_value, xnn_datatype_qdint8, dims.size(),
                  op.quantized_input_dims, dims.data(), XNN_INVALID_VALUE_ID, 0, &id);
