@@ -122,7 +122,8 @@ absl::Status Graph::ReadPlan() {
       node.custom_options_ = {static_cast<const char*>(source->custom_initial_data),
                               static_cast<size_t>(source->custom_initial_data_size)};
     }
-    node.folded_ = TryToFold(node);
+    node.known_to_host_ = registration->prepare != nullptr;
+    node.folded_ = node.known_to_host_ && TryToFold(node);
   }
   return absl::OkStatus();
 }

@@ -69,6 +69,8 @@ class Node {
   }
   absl::Span<const char> custom_options() const { return custom_options_; }
 
+  // The host has a kernel for it, which checks its operands and works out its shapes.
+  bool is_known_to_host() const { return known_to_host_; }
   // It only unpacks a constant, so there is nothing to run.
   bool is_folded() const { return folded_; }
 
@@ -83,6 +85,7 @@ class Node {
   std::vector<int> outputs_;
   const void* options_ = nullptr;
   absl::Span<const char> custom_options_;
+  bool known_to_host_ = false;
   bool folded_ = false;
 };
 

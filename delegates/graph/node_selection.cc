@@ -49,6 +49,10 @@ absl::Status Decide(const Node& node, Compiler& compiler, const std::vector<bool
     if (!needed_outside[node.output().index()]) return absl::OkStatus();
     return Unsupported("the constant that it unpacks is needed outside the delegate");
   }
+  // It may be a later version of the op, with options that would be misread.
+  if (!node.is_known_to_host() && node.code() != kTfLiteBuiltinCustom) {
+    return Unsupported("the interpreter has no kernel for it, which is needed to check its shapes");
+  }
   GEARBOX_RETURN_IF_ERROR(CheckTensors(node));
   return compiler.Check(node);
 }

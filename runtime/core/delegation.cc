@@ -26,10 +26,6 @@ bool Contains(const std::vector<TfLiteDelegate*>& delegates, const TfLiteDelegat
   return std::find(delegates.begin(), delegates.end(), delegate) != delegates.end();
 }
 
-bool IsDelegatesFault(const absl::Status& status) {
-  return status.code() == kDelegateFailed || status.code() == kDelegateDoesNotFit;
-}
-
 absl::Status DelegateFailed(const absl::Status& cause) {
   return {kDelegateFailed, absl::StrCat("a delegate failed: ", cause.message())};
 }
@@ -56,11 +52,10 @@ absl::Status Delegation::CheckNoDynamicTensors() const {
 
 absl::Status Delegation::CheckFits(TfLiteDelegate* delegate) {
   const bool resumes = !waiting_.empty();
-  absl::Status status = Resume();
-  if (IsDelegatesFault(status)) return {kDelegateFailed, status.message()};
+  absl::Status status = NeedsShapes(delegate) ? subgraph_.PrepareWithDelegates() : Resume();
+  if (status.code() == kDelegateFailed) return status;
   if (status.ok() && resumes && HasStaticDelegate()) subgraph_.Allocate().IgnoreError();
   if (!IsStatic(delegate)) return absl::OkStatus();
-  if (status.ok()) status = subgraph_.PrepareShapes();
   if (status.ok()) return CheckNoDynamicTensors();
   // Another subgraph may get workable shapes only from its caller; the delegate will wait for that.
   return subgraph_.index() == 0 ? status : absl::OkStatus();

@@ -186,8 +186,8 @@ absl::Status Subgraph::PrepareShapes() {
 }
 
 absl::Status Subgraph::PrepareWithDelegates() {
-  GEARBOX_RETURN_IF_ERROR(delegation_.Resume());
-  absl::Status status = PrepareShapes();
+  absl::Status status = delegation_.Resume();
+  if (status.ok()) status = PrepareShapes();
   if (status.ok() || !delegation_.MayChooseAgain(failed_delegate())) return status;
   delegation_.Suspend();
   GEARBOX_RETURN_IF_ERROR(delegation_.Resume());

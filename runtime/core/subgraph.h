@@ -68,6 +68,8 @@ class Subgraph {
 
   // Works out shapes as far as there are kernels, without giving tensors memory.
   absl::Status PrepareShapes();
+  // The same after applying waiting delegates. One that cannot follow a resize may choose again.
+  absl::Status PrepareWithDelegates();
   // The plan or a shape has changed, so the subgraph must be prepared again.
   void Invalidate() { state_ = State::kUnprepared; }
 
@@ -89,7 +91,6 @@ class Subgraph {
   };
 
   absl::Status BeginEdit();
-  absl::Status PrepareWithDelegates();
   // Names the subgraph in errors, unless it is the primary one.
   absl::Status Located(const absl::Status& status) const;
 
