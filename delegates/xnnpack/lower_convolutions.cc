@@ -14,7 +14,7 @@ constexpr int kImageDims = 3;
 // What every convolution has. The filter is [channels or 1, height, width, channels].
 struct Convolution {
   Convolution(SubgraphBuilder& builder, graph::Value from, graph::Value weights, graph::Value to)
-      : input(builder.Tensor(from, kFloatOr8Bit)),
+      : input(builder.Tensor(from)),
         output(builder.Tensor(to, {from.type()})),
         filter(weights.shape()) {
     CheckWindow(builder, input, output, filter[1], filter[2]);

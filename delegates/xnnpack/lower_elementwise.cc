@@ -7,51 +7,47 @@
 namespace gearbox::xnnpack {
 namespace {
 
-constexpr TypeSet kInt32 = {kTfLiteInt32};
-constexpr TypeSet kFloats = {kTfLiteFloat32, kTfLiteFloat16};
-
 template <typename Operator>
 struct Row {
   TfLiteBuiltinOperator code;
   Operator op;
-  TypeSet types;
 };
 
 constexpr Row<xnn_unary_operator> kUnaryRows[] = {
-    {kTfLiteBuiltinAbs, xnn_unary_abs, kMovable | kInt32},
-    {kTfLiteBuiltinCeil, xnn_unary_ceiling, kFloats},
-    {kTfLiteBuiltinCos, xnn_unary_cosine, kFloats},
-    {kTfLiteBuiltinElu, xnn_unary_elu, kMovable},
-    {kTfLiteBuiltinExp, xnn_unary_exp, kMovable},
-    {kTfLiteBuiltinFloor, xnn_unary_floor, kFloats},
-    {kTfLiteBuiltinGelu, xnn_unary_gelu, kMovable},
-    {kTfLiteBuiltinHardSwish, xnn_unary_hardswish, kMovable},
-    {kTfLiteBuiltinLog, xnn_unary_log, kFloats},
-    {kTfLiteBuiltinLogistic, xnn_unary_sigmoid, kMovable},
-    {kTfLiteBuiltinNeg, xnn_unary_negate, kMovable | kInt32},
-    {kTfLiteBuiltinRound, xnn_unary_bankers_rounding, kFloats},
-    {kTfLiteBuiltinRsqrt, xnn_unary_reciprocal_square_root, kMovable},
-    {kTfLiteBuiltinSign, xnn_unary_sign, kFloats | kInt32},
-    {kTfLiteBuiltinSin, xnn_unary_sine, kFloats},
-    {kTfLiteBuiltinSqrt, xnn_unary_square_root, kMovable},
-    {kTfLiteBuiltinSquare, xnn_unary_square, kFloats},
-    {kTfLiteBuiltinTanh, xnn_unary_tanh, kMovable},
+    {kTfLiteBuiltinAbs, xnn_unary_abs},
+    {kTfLiteBuiltinCeil, xnn_unary_ceiling},
+    {kTfLiteBuiltinCos, xnn_unary_cosine},
+    {kTfLiteBuiltinElu, xnn_unary_elu},
+    {kTfLiteBuiltinExp, xnn_unary_exp},
+    {kTfLiteBuiltinFloor, xnn_unary_floor},
+    {kTfLiteBuiltinGelu, xnn_unary_gelu},
+    {kTfLiteBuiltinHardSwish, xnn_unary_hardswish},
+    {kTfLiteBuiltinLog, xnn_unary_log},
+    {kTfLiteBuiltinLogistic, xnn_unary_sigmoid},
+    {kTfLiteBuiltinNeg, xnn_unary_negate},
+    {kTfLiteBuiltinRound, xnn_unary_bankers_rounding},
+    {kTfLiteBuiltinRsqrt, xnn_unary_reciprocal_square_root},
+    {kTfLiteBuiltinSign, xnn_unary_sign},
+    {kTfLiteBuiltinSin, xnn_unary_sine},
+    {kTfLiteBuiltinSqrt, xnn_unary_square_root},
+    {kTfLiteBuiltinSquare, xnn_unary_square},
+    {kTfLiteBuiltinTanh, xnn_unary_tanh},
 };
 
 // XNNPACK's integer division, remainder and shifts round or wrap otherwise than these ops do.
 constexpr Row<xnn_binary_operator> kBinaryRows[] = {
-    {kTfLiteBuiltinAdd, xnn_binary_add, kMovable | kInt32},
-    {kTfLiteBuiltinAtan2, xnn_binary_atan2, kFloat},
-    {kTfLiteBuiltinBitwiseXor, xnn_binary_bitwise_xor, kInt32},
-    {kTfLiteBuiltinDiv, xnn_binary_divide, kMovable},
-    {kTfLiteBuiltinFloorDiv, xnn_binary_divide, kFloat},
-    {kTfLiteBuiltinMaximum, xnn_binary_maximum, kMovable | kInt32},
-    {kTfLiteBuiltinMinimum, xnn_binary_minimum, kMovable | kInt32},
-    {kTfLiteBuiltinMul, xnn_binary_multiply, kMovable | kInt32},
-    {kTfLiteBuiltinPow, xnn_binary_pow, kFloat},
-    {kTfLiteBuiltinPrelu, xnn_binary_prelu, kMovable},
-    {kTfLiteBuiltinSquaredDifference, xnn_binary_squared_difference, kMovable},
-    {kTfLiteBuiltinSub, xnn_binary_subtract, kMovable | kInt32},
+    {kTfLiteBuiltinAdd, xnn_binary_add},
+    {kTfLiteBuiltinAtan2, xnn_binary_atan2},
+    {kTfLiteBuiltinBitwiseXor, xnn_binary_bitwise_xor},
+    {kTfLiteBuiltinDiv, xnn_binary_divide},
+    {kTfLiteBuiltinFloorDiv, xnn_binary_divide},
+    {kTfLiteBuiltinMaximum, xnn_binary_maximum},
+    {kTfLiteBuiltinMinimum, xnn_binary_minimum},
+    {kTfLiteBuiltinMul, xnn_binary_multiply},
+    {kTfLiteBuiltinPow, xnn_binary_pow},
+    {kTfLiteBuiltinPrelu, xnn_binary_prelu},
+    {kTfLiteBuiltinSquaredDifference, xnn_binary_squared_difference},
+    {kTfLiteBuiltinSub, xnn_binary_subtract},
 };
 
 template <typename Operator, size_t kCount>
@@ -65,9 +61,8 @@ struct Ends {
   Operand output;
 };
 
-Ends SameTypedEnds(const graph::Node& node, SubgraphBuilder& builder, TypeSet allowed) {
-  return {builder.Tensor(node.input(0), allowed),
-          builder.Tensor(node.output(), {node.input(0).type()})};
+Ends SameTypedEnds(const graph::Node& node, SubgraphBuilder& builder) {
+  return {builder.Tensor(node.input(0)), builder.Tensor(node.output(), {node.input(0).type()})};
 }
 
 // XNNPACK's own float16 kernels round at every step, and not every processor has them.
@@ -115,7 +110,7 @@ void LowerUnary(const graph::Node& node, SubgraphBuilder& builder) {
   const auto& row = RowFor(node, kUnaryRows);
   xnn_unary_params params{};
   params.elu.alpha = 1;
-  UnaryOrInFloat(builder, false, row.op, SameTypedEnds(node, builder, row.types), params);
+  UnaryOrInFloat(builder, false, row.op, SameTypedEnds(node, builder), params);
 }
 
 void LowerClamp(const graph::Node& node, SubgraphBuilder& builder) {
@@ -123,7 +118,7 @@ void LowerClamp(const graph::Node& node, SubgraphBuilder& builder) {
   if (node.code() == kTfLiteBuiltinRelu6) bounds = {0, 6};
   if (node.code() == kTfLiteBuiltinRelu0To1) bounds = {0, 1};
   if (node.code() == kTfLiteBuiltinReluN1To1) bounds = {-1, 1};
-  const Ends ends = SameTypedEnds(node, builder, kMovable);
+  const Ends ends = SameTypedEnds(node, builder);
   Clamp(builder, bounds, ends.input, ends.output);
 }
 
@@ -131,7 +126,7 @@ void LowerLeakyRelu(const graph::Node& node, SubgraphBuilder& builder) {
   xnn_unary_params params{};
   params.leaky_relu.negative_slope = node.options<TfLiteLeakyReluParams>().alpha;
   builder.Require(std::isfinite(params.leaky_relu.negative_slope), "its slope is not finite");
-  const Ends ends = SameTypedEnds(node, builder, kMovable);
+  const Ends ends = SameTypedEnds(node, builder);
   // The 8-bit kernel's multipliers have so few bits that it can be off by more than a step.
   UnaryOrInFloat(builder, ends.input.is_quantized(), xnn_unary_leaky_relu, ends, params);
 }
@@ -141,7 +136,7 @@ void LowerGelu(const graph::Node& node, SubgraphBuilder& builder) {
   // x/2 (1 + tanh(c (x + k x^3))) = x sigmoid(x (2c + 2ck x^2)), with c = sqrt(2/pi).
   constexpr float kLinear = 1.5957691216F;
   constexpr float kCubic = kLinear * 0.044715F;
-  const Ends ends = SameTypedEnds(node, builder, kMovable);
+  const Ends ends = SameTypedEnds(node, builder);
   const Operand x = AsFloat(builder, ends.input);
   const auto fresh = [&] { return builder.FloatTemporary(x.shape); };
   Operand gate = Unary(builder, xnn_unary_square, x, fresh());
@@ -157,7 +152,7 @@ void LowerGelu(const graph::Node& node, SubgraphBuilder& builder) {
 void LowerConvert(const graph::Node& node, SubgraphBuilder& builder) {
   // A cast ignores quantisation, and truncates where XNNPACK rounds.
   const bool casts = node.code() == kTfLiteBuiltinCast;
-  const Operand input = builder.Tensor(node.input(0), casts ? kFloats | kInt32 : kMovable);
+  const Operand input = builder.Tensor(node.input(0));
   const Operand output = builder.Tensor(node.output(), casts ? kFloats : kMovable);
   if (SameQuantization(input, output)) {
     builder.Define(xnn_define_copy, input.id, output.id, 0);
@@ -168,7 +163,7 @@ void LowerConvert(const graph::Node& node, SubgraphBuilder& builder) {
 
 void LowerBinary(const graph::Node& node, SubgraphBuilder& builder) {
   const auto& row = RowFor(node, kBinaryRows);
-  const auto [a, output] = SameTypedEnds(node, builder, row.types);
+  const auto [a, output] = SameTypedEnds(node, builder);
   const Operand b = builder.Tensor(node.input(1), {node.input(0).type()});
   const Bounds bounds = ActivationBounds(builder, ActivationOf(node));
   builder.Require(output.type != xnn_datatype_int32 || bounds.is_open(), "it clamps integers");
@@ -191,7 +186,7 @@ void LowerBinary(const graph::Node& node, SubgraphBuilder& builder) {
 }
 
 void LowerAddN(const graph::Node& node, SubgraphBuilder& builder) {
-  auto [sum, output] = SameTypedEnds(node, builder, kFloat | kInt32);
+  auto [sum, output] = SameTypedEnds(node, builder);
   for (int position = 1; position < node.input_count(); ++position) {
     const Operand term = builder.Tensor(node.input(position), {node.input(0).type()});
     const bool is_last = position == node.input_count() - 1;

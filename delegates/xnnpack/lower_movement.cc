@@ -11,7 +11,7 @@ namespace {
 
 // An output must mean by its bits what the input does, since XNNPACK only copies them.
 Operand OutputLike(SubgraphBuilder& builder, const Operand& input, graph::Value value) {
-  const Operand output = builder.Tensor(value, kMovable | TypeSet{kTfLiteInt32});
+  const Operand output = builder.Tensor(value);
   builder.Require(SameQuantization(input, output),
                   "its input and output are quantised differently");
   return output;
@@ -120,7 +120,7 @@ float PaddingValue(const graph::Node& node, SubgraphBuilder& builder) {
 }  // namespace
 
 void LowerReshape(const graph::Node& node, SubgraphBuilder& builder) {
-  const Operand input = builder.Tensor(node.input(0), kMovable | TypeSet{kTfLiteInt32});
+  const Operand input = builder.Tensor(node.input(0));
   const Operand output = OutputLike(builder, input, node.output());
   builder.Require(input.shape.elements() == output.shape.elements(), "its sizes differ");
   int free_axis = 0;
@@ -133,7 +133,7 @@ void LowerReshape(const graph::Node& node, SubgraphBuilder& builder) {
 }
 
 void LowerTranspose(const graph::Node& node, SubgraphBuilder& builder) {
-  const Operand input = builder.Tensor(node.input(0), kMovable);
+  const Operand input = builder.Tensor(node.input(0));
   const int rank = input.shape.rank();
   std::vector<size_t> order;
   for (const int64_t axis : builder.Integers(node.input(1))) {
@@ -144,7 +144,7 @@ void LowerTranspose(const graph::Node& node, SubgraphBuilder& builder) {
 }
 
 void LowerPad(const graph::Node& node, SubgraphBuilder& builder) {
-  const Operand input = builder.Tensor(node.input(0), kMovable);
+  const Operand input = builder.Tensor(node.input(0));
   const Operand output = OutputLike(builder, input, node.output());
   const std::vector<int64_t> amounts = builder.Integers(node.input(1));
   const size_t rank = input.shape.rank();
@@ -166,7 +166,7 @@ void LowerPad(const graph::Node& node, SubgraphBuilder& builder) {
 }
 
 void LowerSlice(const graph::Node& node, SubgraphBuilder& builder) {
-  const Operand input = builder.Tensor(node.input(0), kMovable);
+  const Operand input = builder.Tensor(node.input(0));
   const Operand output = OutputLike(builder, input, node.output());
   const std::vector<int64_t> begin = builder.Integers(node.input(1));
   const int rank = input.shape.rank();
@@ -178,7 +178,7 @@ void LowerSlice(const graph::Node& node, SubgraphBuilder& builder) {
 
 void LowerStridedSlice(const graph::Node& node, SubgraphBuilder& builder) {
   const auto& options = node.options<TfLiteStridedSliceParams>();
-  const Operand input = builder.Tensor(node.input(0), kMovable);
+  const Operand input = builder.Tensor(node.input(0));
   const Operand output = OutputLike(builder, input, node.output());
   const std::vector<int64_t> begin = builder.Integers(node.input(1));
   const std::vector<int64_t> strides = builder.Integers(node.input(3));
@@ -206,14 +206,14 @@ void LowerStridedSlice(const graph::Node& node, SubgraphBuilder& builder) {
 
 void LowerSplit(const graph::Node& node, SubgraphBuilder& builder) {
   const bool is_even = node.code() == kTfLiteBuiltinSplit;
-  const Operand input = builder.Tensor(node.input(is_even ? 1 : 0), kMovable);
+  const Operand input = builder.Tensor(node.input(is_even ? 1 : 0));
   const std::vector<int64_t> axis = builder.Integers(node.input(is_even ? 0 : 2));
   if (!builder.Require(axis.size() == 1, "it does not have exactly one axis")) return;
   SliceIntoOutputs(node, builder, input, ResolveAxis(builder, axis[0], input.shape.rank()), false);
 }
 
 void LowerUnpack(const graph::Node& node, SubgraphBuilder& builder) {
-  const Operand input = builder.Tensor(node.input(0), kMovable);
+  const Operand input = builder.Tensor(node.input(0));
   const int axis =
       ResolveAxis(builder, node.options<TfLiteUnpackParams>().axis, input.shape.rank());
   SliceIntoOutputs(node, builder, input, axis, true);
@@ -222,7 +222,7 @@ void LowerUnpack(const graph::Node& node, SubgraphBuilder& builder) {
 void LowerConcatenation(const graph::Node& node, SubgraphBuilder& builder) {
   const auto& options = node.options<TfLiteConcatenationParams>();
   builder.Require(options.activation == kTfLiteActNone, "it has a fused activation");
-  const Operand output = builder.Tensor(node.output(), kMovable);
+  const Operand output = builder.Tensor(node.output(), {node.input(0).type()});
   std::vector<Operand> parts;
   for (int position = 0; position < node.input_count(); ++position) {
     const Operand part = builder.Tensor(node.input(position), {node.output().type()});
@@ -234,7 +234,7 @@ void LowerConcatenation(const graph::Node& node, SubgraphBuilder& builder) {
 }
 
 void LowerPack(const graph::Node& node, SubgraphBuilder& builder) {
-  const Operand output = builder.Tensor(node.output(), kMovable);
+  const Operand output = builder.Tensor(node.output(), {node.input(0).type()});
   const int axis = ResolveAxis(builder, node.options<TfLitePackParams>().axis, output.shape.rank());
   Shape layer = output.shape;
   layer[axis] = 1;
@@ -249,13 +249,13 @@ void LowerPack(const graph::Node& node, SubgraphBuilder& builder) {
 }
 
 void LowerDepthToSpace(const graph::Node& node, SubgraphBuilder& builder) {
-  const Operand input = builder.Tensor(node.input(0), kMovable);
+  const Operand input = builder.Tensor(node.input(0));
   builder.Define(xnn_define_depth_to_space_2d, node.options<TfLiteDepthToSpaceParams>().block_size,
                  input.id, OutputLike(builder, input, node.output()).id, 0);
 }
 
 void LowerSpaceToDepth(const graph::Node& node, SubgraphBuilder& builder) {
-  const Operand input = builder.Tensor(node.input(0), kMovable);
+  const Operand input = builder.Tensor(node.input(0));
   builder.Define(xnn_define_space_to_depth_2d, node.options<TfLiteSpaceToDepthParams>().block_size,
                  input.id, OutputLike(builder, input, node.output()).id, 0);
 }

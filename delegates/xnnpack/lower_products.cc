@@ -47,7 +47,7 @@ void LowerFullyConnected(const graph::Node& node, SubgraphBuilder& builder) {
   const auto& options = node.options<TfLiteFullyConnectedParams>();
   const graph::Value filter = node.input(1);
   const graph::Value bias = node.input(2);
-  Operand input = builder.Tensor(node.input(0), kFloatOr8Bit);
+  Operand input = builder.Tensor(node.input(0));
   const Operand output = builder.Tensor(node.output(), {node.input(0).type()});
   builder.Require(options.weights_format == kTfLiteFullyConnectedWeightsFormatDefault,
                   "its weights are shuffled");
@@ -76,7 +76,7 @@ void LowerFullyConnected(const graph::Node& node, SubgraphBuilder& builder) {
 void LowerBatchMatMul(const graph::Node& node, SubgraphBuilder& builder) {
   const auto& options = node.options<TfLiteBatchMatMulParams>();
   const graph::Value right = node.input(1);
-  Operand left = builder.Tensor(node.input(0), {kTfLiteFloat32, kTfLiteInt8});
+  Operand left = builder.Tensor(node.input(0));
   const Operand output = builder.Tensor(node.output(), {node.input(0).type()});
   if (!builder.Require(left.shape.rank() >= 2 && right.rank() >= 2, "an operand is not a matrix")) {
     return;

@@ -10,7 +10,7 @@ namespace gearbox::xnnpack {
 void LowerPool(const graph::Node& node, SubgraphBuilder& builder) {
   const auto& pool = node.options<TfLitePoolParams>();
   const bool is_l2 = node.code() == kTfLiteBuiltinL2Pool2d;
-  const Operand input = builder.Tensor(node.input(0), is_l2 ? kFloat : kFloatOr8Bit);
+  const Operand input = builder.Tensor(node.input(0));
   const Operand output = builder.Tensor(node.output(), {node.input(0).type()});
   builder.Require(SameQuantization(input, output),
                   "its input and output are quantised differently");
@@ -50,7 +50,7 @@ void LowerPool(const graph::Node& node, SubgraphBuilder& builder) {
 }
 
 void LowerReduce(const graph::Node& node, SubgraphBuilder& builder) {
-  const Operand input = builder.Tensor(node.input(0), kFloatOr8Bit);
+  const Operand input = builder.Tensor(node.input(0));
   const Operand output = builder.Tensor(node.output(), {node.input(0).type()});
   std::set<size_t> distinct;
   for (const int64_t axis : builder.Integers(node.input(1))) {
@@ -68,7 +68,7 @@ void LowerReduce(const graph::Node& node, SubgraphBuilder& builder) {
 }
 
 void LowerSoftmax(const graph::Node& node, SubgraphBuilder& builder) {
-  Operand logits = AsFloat(builder, builder.Tensor(node.input(0), kMovable));
+  Operand logits = AsFloat(builder, builder.Tensor(node.input(0)));
   const Operand output = builder.Tensor(node.output(), {node.input(0).type()});
   builder.Require(logits.shape.rank() > 0, "its input is a scalar");
   if (const float beta = node.options<TfLiteSoftmaxParams>().beta; beta != 1) {
@@ -82,7 +82,7 @@ void LowerSoftmax(const graph::Node& node, SubgraphBuilder& builder) {
 
 void LowerResizeBilinear(const graph::Node& node, SubgraphBuilder& builder) {
   const auto& options = node.options<TfLiteResizeBilinearParams>();
-  const Operand input = builder.Tensor(node.input(0), kFloatOr8Bit);
+  const Operand input = builder.Tensor(node.input(0));
   const Operand output = builder.Tensor(node.output(), {node.input(0).type()});
   builder.Require(SameQuantization(input, output),
                   "its input and output are quantised differently");

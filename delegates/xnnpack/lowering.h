@@ -11,9 +11,22 @@ namespace gearbox::xnnpack {
 // Failure, with its reason, is left in the builder.
 void LowerNode(const graph::Node& node, SubgraphBuilder& builder);
 
-// The rows of the table in lowering.cc. Each may assume that the node has the operands and options
-// that its row states, and shapes that the host's own kernel accepted.
+// It may assume that the node has the operands, main type and options that its row states, and
+// shapes that the host's own kernel accepted.
 using Lowering = void(const graph::Node& node, SubgraphBuilder& builder);
+
+struct Row {
+  TfLiteBuiltinOperator code;
+  Lowering* lower;
+  TypeSet types;  // Of the operand that holds the data.
+  int min_inputs;
+  int max_inputs;
+  bool needs_options = false;
+  const char* custom_name = "";
+};
+
+// One for each op that XNNPACK can take.
+absl::Span<const Row> Rows();
 
 // lower_elementwise.cc
 Lowering LowerUnary, LowerClamp, LowerLeakyRelu, LowerGelu, LowerConvert, LowerBinary, LowerAddN;

@@ -10,10 +10,6 @@
 
 namespace gearbox::xnnpack {
 
-inline constexpr TypeSet kFloat = {kTfLiteFloat32};
-inline constexpr TypeSet kFloatOr8Bit = {kTfLiteFloat32, kTfLiteInt8, kTfLiteUInt8};
-inline constexpr TypeSet kMovable = kFloatOr8Bit | TypeSet{kTfLiteFloat16};
-
 // Limits on real values.
 struct Bounds {
   bool is_open() const { return min == Bounds().min && max == Bounds().max; }

@@ -78,13 +78,16 @@ bool SubgraphBuilder::IsNeeded(graph::Value value) const {
   return needed_.empty() || std::binary_search(needed_.begin(), needed_.end(), value.index());
 }
 
-Operand SubgraphBuilder::Describe(graph::Value value, TypeSet allowed) {
-  if (!Require(value.present(), "an operand is missing")) return {};
-  if (!allowed.contains(value.type())) {
+bool SubgraphBuilder::RequireType(graph::Value value, TypeSet allowed) {
+  if (Require(value.present(), "an operand is missing") && !allowed.contains(value.type())) {
     Fail(Unsupported("an operand is ", TypeName(value.type()), " (supported: ", allowed.ToString(),
                      ")"));
-    return {};
   }
+  return ok();
+}
+
+Operand SubgraphBuilder::Describe(graph::Value value, TypeSet allowed) {
+  if (!RequireType(value, allowed)) return {};
   Operand operand{XNN_INVALID_VALUE_ID, DatatypeOf(value.type()), value.shape()};
   Require(value.rank() <= XNN_MAX_TENSOR_DIMS, "an operand has more than 6 dimensions");
   Require(value.elements() > 0, "an operand is empty");

@@ -17,6 +17,12 @@
 
 namespace gearbox::xnnpack {
 
+inline constexpr TypeSet kFloat = {kTfLiteFloat32};
+inline constexpr TypeSet kFloats = {kTfLiteFloat32, kTfLiteFloat16};
+inline constexpr TypeSet k8Bit = {kTfLiteInt8, kTfLiteUInt8};
+inline constexpr TypeSet kInt32 = {kTfLiteInt32};
+inline constexpr TypeSet kMovable = kFloats | k8Bit;
+
 // A value of an XNNPACK subgraph.
 struct Operand {
   bool is_quantized() const { return type == xnn_datatype_qint8 || type == xnn_datatype_quint8; }
@@ -57,6 +63,7 @@ class SubgraphBuilder {
   void Fail(const absl::Status& status) { status_.Update(status); }
   // Fails with `reason` unless `condition` holds. Returns ok().
   bool Require(bool condition, const char* reason);
+  bool RequireType(graph::Value value, TypeSet allowed);
   // Calls one of XNNPACK's xnn_define functions, with the subgraph as its first argument.
   template <typename Function, typename... Arguments>
   void Define(Function define, Arguments... arguments) {
@@ -70,7 +77,7 @@ class SubgraphBuilder {
   void SetNeeded(std::vector<int> sorted_tensors) { needed_ = std::move(sorted_tensors); }
 
   // The operand for a tensor, which must have one of the `allowed` types.
-  Operand Tensor(graph::Value value, TypeSet allowed);
+  Operand Tensor(graph::Value value, TypeSet allowed = kMovable | kInt32);
   // The values of an operand that gives axes, sizes or offsets; empty after a failure.
   std::vector<int64_t> Integers(graph::Value value);
   // A new internal value like `model`.

@@ -132,8 +132,8 @@ absl::Status Executor::ResizeForKernel(TfLiteTensor* tensor, IntArrayPtr dims) {
   const int index = graph_.tensors.IndexOf(tensor);
   if (index < 0) return Invalid("the tensor to resize does not belong to this subgraph");
   // A tensor inside a partition has no memory, so its shape is the delegate's business.
-  if (in_kernel_invoke_ && tensor->allocation_type != kTfLiteDynamic && tensor->data.raw != nullptr &&
-      TfLiteIntArrayEqual(tensor->dims, dims.get()) == 0) {
+  if (in_kernel_invoke_ && tensor->allocation_type != kTfLiteDynamic &&
+      tensor->data.raw != nullptr && TfLiteIntArrayEqual(tensor->dims, dims.get()) == 0) {
     return Invalid(graph_.tensors.Describe(index), " is not dynamic, so it cannot change shape ",
                    "during a run");
   }

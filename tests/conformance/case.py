@@ -51,6 +51,17 @@ class Case:
         return serialize(self.graph, *self.more_graphs, edit=self.edit)
 
     @property
+    def quantizes_at_run_time(self):
+        """Whether an op has float activations and integer weights."""
+        products = ("BATCH_MATMUL", "CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
+        return any(
+            node.name in products
+            and node.outputs[0].type == "float32"
+            and node.inputs[1].type in ("int8", "int4")
+            for node in self.graph.nodes
+        )
+
+    @property
     def inputs(self):
         return [tensor.data for tensor in self.graph.inputs]
 

@@ -14,6 +14,10 @@ def run_litert(model, inputs, runs=1, reference_kernels=True):
     return _run(model, inputs, runs, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
 
 
+def run_litert_on_xnnpack(model, inputs, runs=1):
+    return _run(model, inputs, runs, OpResolverType.AUTO)
+
+
 def _run(model, inputs, runs, resolver):
     interpreter = Interpreter(
         model_content=model, num_threads=1, experimental_op_resolver_type=resolver

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from tests.conformance.case import BACK_ENDS, all_cases
-from tests.conformance.oracle import assert_close, run_litert
+from tests.conformance.oracle import assert_close, run_litert, run_litert_on_xnnpack
 from tests.conformance.runner import run_gearbox
 
 CASES = all_cases()
@@ -30,7 +30,12 @@ def test_case(gearbox, tmp_path, case, back_end):
         return
 
     assert result.status == 0, result.stderr
-    outputs = zip(result.outputs, expected_outputs(case), case.graph.outputs, strict=True)
+    if back_end == "xnnpack" and case.quantizes_at_run_time and result.report["delegated_nodes"]:
+        # XNNPACK quantises activations in a way of its own, in LiteRT too.
+        wanted = run_litert_on_xnnpack(case.model, case.inputs, case.runs)
+    else:
+        wanted = expected_outputs(case)
+    outputs = zip(result.outputs, wanted, case.graph.outputs, strict=True)
     for index, (actual, expected, tensor) in enumerate(outputs):
         assert_close(actual, expected, tensor.scale is not None, f"output {index}")
     if back_end in case.taken_by:
