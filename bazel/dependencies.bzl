@@ -8,7 +8,7 @@ _PUBLIC = 'package(default_visibility = ["//visibility:public"])\n'
 # The Abseil targets that Gearbox names. Each stands for the whole installed library, of which the
 # linker keeps what is used.
 _ABSEIL_TARGETS = {
-    "absl/base": ["core_headers", "no_destructor"],
+    "absl/base": ["config", "core_headers", "no_destructor"],
     "absl/cleanup": ["cleanup"],
     "absl/functional": ["function_ref"],
     "absl/status": ["status", "statusor"],

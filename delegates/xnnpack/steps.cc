@@ -86,14 +86,22 @@ Operand Clamp(SubgraphBuilder& builder, Bounds bounds, const Operand& input,
 }
 
 Operand Convert(SubgraphBuilder& builder, const Operand& input, const Operand& output) {
-  bool is_direct = input.type == xnn_datatype_fp32 || output.type == xnn_datatype_fp32;
   if (input.is_quantized() && output.is_quantized()) {
     // Between equal types the kernel rounds the ratio of scales to 256ths; others use a table.
     const float multiplier = 256 * (input.scale / output.scale);
-    is_direct = input.type != output.type ||
-                (multiplier >= 1 && multiplier <= 0x1p14F && multiplier == std::round(multiplier));
+    if (input.type != output.type ||
+        (multiplier >= 1 && multiplier <= 0x1p14F && multiplier == std::round(multiplier))) {
+      return Unary(builder, xnn_unary_convert, input, output);
+    }
   }
-  return Unary(builder, xnn_unary_convert, is_direct ? input : AsFloat(builder, input), output);
+  if (output.type == xnn_datatype_fp32) return Unary(builder, xnn_unary_convert, input, output);
+  Operand real = AsFloat(builder, input);
+  if (output.is_quantized()) {
+    // On x86, XNNPACK turns a value that overflows int32 into the lowest step, whatever its sign.
+    const float reach = 1024 * output.scale;
+    real = Clamp(builder, {-reach, reach}, real, builder.Temporary(real));
+  }
+  return Unary(builder, xnn_unary_convert, real, output);
 }
 
 Operand Reshape(SubgraphBuilder& builder, const Operand& input, const Operand& output,

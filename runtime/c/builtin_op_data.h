@@ -470,6 +470,7 @@ typedef struct TfLiteStablehloRngBitGeneratorParams {
   TfLiteRngAlgorithm algorithm;
 } TfLiteStablehloRngBitGeneratorParams;
 
+// NOLINTBEGIN(readability-identifier-naming): these names are part of the ABI.
 typedef enum TfLiteReduceWindowFunction {
   TfLiteReduceWindowFunctionUnsupported,
   TfLiteReduceWindowFunctionAdd,
@@ -479,6 +480,7 @@ typedef enum TfLiteReduceWindowFunction {
   TfLiteReduceWindowFunctionAll,
   TfLiteReduceWindowFunctionAny,
 } TfLiteReduceWindowFunction;
+// NOLINTEND(readability-identifier-naming)
 
 typedef struct TfLiteReduceWindowParams {
   TfLiteReduceWindowFunction reduce_function;

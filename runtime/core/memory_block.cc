@@ -4,7 +4,12 @@
 #include <cstdlib>
 #include <memory>
 
+#include "absl/base/config.h"
 #include "base/status_macros.h"
+
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace gearbox::core {
 
@@ -43,6 +48,10 @@ absl::Status MemoryBlock::Resize(uint64_t bytes) {
   }
   void* start = memory_.get();
   aligned_ = static_cast<char*>(std::align(kTensorAlignment, bytes, start, space));
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+  // Only uninstrumented libraries may overrun.
+  ASAN_POISON_MEMORY_REGION(aligned_ + bytes, space - bytes);
+#endif
   return absl::OkStatus();
 }
 

@@ -8,6 +8,13 @@
 namespace gearbox::core {
 namespace {
 
+// Fuzzers do without the arena, inside which the sanitiser cannot see an overrun.
+#ifdef GEARBOX_NO_ARENA
+constexpr bool kUseArena = false;
+#else
+constexpr bool kUseArena = true;
+#endif
+
 struct Lifetime {
   bool used() const { return last >= 0; }
 
@@ -55,7 +62,7 @@ absl::Status MemoryPlan::Allocate() {
   for (int index = 0; index < tensors.size(); ++index) {
     const Lifetime& life = lifetimes[index];
     const TfLiteAllocationType type = tensors[index].allocation_type;
-    if (type == kTfLiteArenaRw && !life.is_input) {
+    if (kUseArena && type == kTfLiteArenaRw && !life.is_input) {
       tensors.ReleaseMemory(index);
       if (!life.used()) continue;
       in_arena.push_back(index);

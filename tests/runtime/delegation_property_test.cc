@@ -118,7 +118,8 @@ class Scenario {
     if (!must_run_ && Below(2) == 0) Allocate();
     const int seed = Below(13);
     subject_.FillInputs(seed);
-    const bool should_fall_back = AnyToyHas(Fault::kInvoke);
+    // A kernel that reads a dynamic tensor is prepared only now.
+    const bool should_fall_back = AnyToyHas(Fault::kInvoke) || AnyToyHas(Fault::kKernelPrepare);
     const TfLiteStatus status = subject_->InvokeWithCPUFallback();
     if (status == kTfLiteError && !must_run_) return;
     ASSERT_EQ(status, should_fall_back ? kTfLiteDelegateError : kTfLiteOk)

@@ -12,6 +12,12 @@
 
 namespace gearbox::kernels {
 
+// Whether a tensor is a constant, or the kept result of an op on constants.
+inline bool NeverChanges(TensorView tensor) {
+  return tensor.is_constant() ||
+         (tensor.raw()->allocation_type == kTfLiteArenaRwPersistent && !tensor.is_variable());
+}
+
 // A kernel's view of its node, for the length of one call.
 //
 // The runtime has checked that each tensor's shape passes Shape::Check, that a constant has enough

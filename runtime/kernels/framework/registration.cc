@@ -95,13 +95,16 @@ Schedule ChooseSchedule(const NodeState& state, const Op& op) {
     }
   }
   if (state.Has(Signature::kReadsOnlyShapes)) return Schedule::kWhilePreparing;
-  bool all_constant = true;
+  bool all_fixed = true;
+  bool all_readable = true;
   for (int index = 0; index < op.input_count(); ++index) {
-    if (!op.CanRead({index})) return Schedule::kEveryRun;
-    all_constant = all_constant && (!op.input(index).present() || op.input(index).is_constant());
+    all_fixed = all_fixed && (!op.input(index).present() || NeverChanges(op.input(index)));
+    all_readable = all_readable && op.CanRead({index});
   }
-  if (all_constant && state.Has(Signature::kKeepsConstantResult)) return Schedule::kFirstRun;
-  return all_constant ? Schedule::kEveryRun : Schedule::kWhilePreparing;
+  if (all_fixed) {
+    return state.Has(Signature::kKeepsConstantResult) ? Schedule::kFirstRun : Schedule::kEveryRun;
+  }
+  return all_readable ? Schedule::kWhilePreparing : Schedule::kEveryRun;
 }
 
 void SetOutputAllocation(const Op& op, TfLiteAllocationType type) {

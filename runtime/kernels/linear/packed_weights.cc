@@ -77,7 +77,7 @@ void PackedWeights::Plan(TensorView weights, Arithmetic arithmetic, const Weight
   if (weights.is_sparse()) {
     dense_ = scratch.Add<char>(static_cast<int64_t>(BytesFor(weights.type(), weights.elements())));
   }
-  keep_ = HasFixedValues(weights);
+  keep_ = NeverChanges(weights);
   if (!keep_) transient_ = scratch.Add<char>(layout.matrices.size, matrix_bytes_);
 }
 

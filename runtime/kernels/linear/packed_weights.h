@@ -14,12 +14,6 @@
 
 namespace gearbox::kernels {
 
-// Whether a tensor is a constant, or is computed once from constants as float16 weights are.
-inline bool HasFixedValues(TensorView tensor) {
-  return tensor.is_constant() ||
-         (tensor.raw()->allocation_type == kTfLiteArenaRwPersistent && !tensor.is_variable());
-}
-
 // The value at `index` of integer data of up to 16 bits.
 int IntegerAt(TfLiteType type, const void* data, int64_t index);
 
