@@ -90,7 +90,6 @@ void LowerConv(const graph::Node& node, SubgraphBuilder& builder) {
                        "its channels do not divide into groups")) {
     return;
   }
-  builder.Pin({groups});
   // With one scale the op quantises its input symmetrically, which gives visibly other results.
   builder.Require(conv.input.is_quantized() || node.input(1).type() == kTfLiteFloat32 ||
                       node.input(1).is_per_channel(),
@@ -116,7 +115,6 @@ void LowerDepthwiseConv(const graph::Node& node, SubgraphBuilder& builder) {
                                         "its filter does not match its input")) {
     return;
   }
-  builder.Pin({channels});
   const Bounds bounds = ActivationBounds(builder, options.activation);
   const WeightedIds ids =
       DefineWeights(builder, {node.input(1), node.input(2), 3}, conv.input, conv.output);

@@ -34,19 +34,26 @@ constexpr Row<xnn_unary_operator> kUnaryRows[] = {
     {kTfLiteBuiltinTanh, xnn_unary_tanh},
 };
 
-// XNNPACK's integer division, remainder and shifts round or wrap otherwise than these ops do.
 constexpr Row<xnn_binary_operator> kBinaryRows[] = {
     {kTfLiteBuiltinAdd, xnn_binary_add},
     {kTfLiteBuiltinAtan2, xnn_binary_atan2},
     {kTfLiteBuiltinBitwiseXor, xnn_binary_bitwise_xor},
     {kTfLiteBuiltinDiv, xnn_binary_divide},
     {kTfLiteBuiltinFloorDiv, xnn_binary_divide},
+    {kTfLiteBuiltinFloorMod, xnn_binary_modulus},
     {kTfLiteBuiltinMaximum, xnn_binary_maximum},
     {kTfLiteBuiltinMinimum, xnn_binary_minimum},
     {kTfLiteBuiltinMul, xnn_binary_multiply},
     {kTfLiteBuiltinPow, xnn_binary_pow},
     {kTfLiteBuiltinPrelu, xnn_binary_prelu},
+    {kTfLiteBuiltinRightShift, xnn_binary_shift_right_arithmetic},
     {kTfLiteBuiltinSquaredDifference, xnn_binary_squared_difference},
+    {kTfLiteBuiltinStablehloAdd, xnn_binary_add},
+    {kTfLiteBuiltinStablehloAnd, xnn_binary_bitwise_and},
+    {kTfLiteBuiltinStablehloMaximum, xnn_binary_maximum},
+    {kTfLiteBuiltinStablehloMinimum, xnn_binary_minimum},
+    {kTfLiteBuiltinStablehloMultiply, xnn_binary_multiply},
+    {kTfLiteBuiltinStablehloShiftLeft, xnn_binary_shift_left},
     {kTfLiteBuiltinSub, xnn_binary_subtract},
 };
 
@@ -104,6 +111,22 @@ bool HasDirectKernel(xnn_binary_operator op, const Operand& a, const Operand& b,
          within(b.scale, 0x1p-10F);
 }
 
+// XNNPACK's integer division is Euclidean and its shifts wrap, so it agrees with these ops only for
+// some values of the second operand.
+void RequireAgreeingIntegers(SubgraphBuilder& builder, xnn_binary_operator op,
+                             graph::Value second) {
+  const bool divides = op == xnn_binary_divide || op == xnn_binary_modulus;
+  if (!divides && op != xnn_binary_shift_left && op != xnn_binary_shift_right_arithmetic) return;
+  const auto values = second.Integers();
+  const auto agrees = [divides](int64_t value) {
+    return divides ? value > 0 : value >= 0 && value < 32;
+  };
+  builder.Require(
+      second.is_constant() && values.ok() && std::all_of(values->begin(), values->end(), agrees),
+      divides ? "its integer divisor is not a positive constant"
+              : "its shift is not a constant from 0 to 31");
+}
+
 }  // namespace
 
 void LowerUnary(const graph::Node& node, SubgraphBuilder& builder) {
@@ -152,7 +175,9 @@ void LowerGelu(const graph::Node& node, SubgraphBuilder& builder) {
 void LowerConvert(const graph::Node& node, SubgraphBuilder& builder) {
   // A cast ignores quantisation, and truncates where XNNPACK rounds.
   const bool casts = node.code() == kTfLiteBuiltinCast;
-  const Operand input = builder.Tensor(node.input(0));
+  const bool casts_bytes = casts && k8Bit.contains(node.input(0).type());
+  const Operand input =
+      casts_bytes ? builder.PlainBytes(node.input(0)) : builder.Tensor(node.input(0));
   const Operand output = builder.Tensor(node.output(), casts ? kFloats : kMovable);
   if (SameQuantization(input, output)) {
     builder.Define(xnn_define_copy, input.id, output.id, 0);
@@ -171,7 +196,8 @@ void LowerBinary(const graph::Node& node, SubgraphBuilder& builder) {
     builder.Require(SameQuantization(a, output) && SameQuantization(b, output),
                     "its operands are quantised differently");
   }
-  if (node.code() == kTfLiteBuiltinFloorDiv) {
+  if (output.type == xnn_datatype_int32) RequireAgreeingIntegers(builder, row.op, node.input(1));
+  if (node.code() == kTfLiteBuiltinFloorDiv && output.type == xnn_datatype_fp32) {
     Unary(builder, xnn_unary_floor,
           Binary(builder, row.op, a, b, builder.FloatTemporary(output.shape)), output);
   } else if (HasDirectKernel(row.op, a, b, output)) {

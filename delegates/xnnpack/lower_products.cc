@@ -90,11 +90,19 @@ void LowerBatchMatMul(const graph::Node& node, SubgraphBuilder& builder) {
                    ids.bias, output.id, options.adj_y ? 0 : XNN_FLAG_TRANSPOSE_WEIGHTS);
     return;
   }
+  const uint32_t flags = options.adj_y ? XNN_FLAG_TRANSPOSE_B : 0;
+  if (left.type == xnn_datatype_fp32 && right.type() == kTfLiteInt8) {
+    const int rank = right.rank();
+    const Weighted weighted = {right, {},    rank - (options.adj_y ? 2 : 1),
+                               1,     false, right.shape().Product(0, rank - 2)};
+    const WeightedIds ids = DefineWeights(builder, weighted, left, output);
+    builder.Define(xnn_define_batch_matrix_multiply, ids.input, ids.filter, output.id, flags);
+    return;
+  }
   const Operand a = AsFloat(builder, left);
   const Operand b = AsFloat(builder, builder.Tensor(right, {node.input(0).type()}));
   ComputeInFloat(builder, output, [&](const Operand& result) {
-    builder.Define(xnn_define_batch_matrix_multiply, a.id, b.id, result.id,
-                   options.adj_y ? XNN_FLAG_TRANSPOSE_B : 0);
+    builder.Define(xnn_define_batch_matrix_multiply, a.id, b.id, result.id, flags);
   });
 }
 

@@ -29,6 +29,8 @@ void CheckWindow(SubgraphBuilder& builder, const Operand& input, const Operand& 
                           static_cast<double>(output.shape[1] * output.shape[2]) <=
                       kMostTaps,
                   "its windows have more than 2^26 taps in all");
+  // It keeps those pointers while height and width stay the same, even if the channels do not.
+  builder.Pin({static_cast<size_t>(input.shape.last())});
 }
 
 Padding PadWindow(SubgraphBuilder& builder, TfLitePadding padding, const Operand& input,
@@ -66,6 +68,10 @@ Operand Unary(SubgraphBuilder& builder, xnn_unary_operator op, const Operand& in
 
 Operand Binary(SubgraphBuilder& builder, xnn_binary_operator op, const Operand& a, const Operand& b,
                const Operand& output, Bounds bounds) {
+  // XNNPACK may compute in place, and does not reconsider when an operand shrinks to a broadcast.
+  for (const Operand* operand : {&a, &b}) {
+    builder.Pin({operand->shape.elements() == output.shape.elements() ? 1U : 0U});
+  }
   const xnn_binary_params params = {bounds.min, bounds.max};
   builder.Define(xnn_define_binary, op, &params, a.id, b.id, output.id, 0);
   return output;

@@ -86,25 +86,37 @@ bool SubgraphBuilder::RequireType(graph::Value value, TypeSet allowed) {
   return ok();
 }
 
-Operand SubgraphBuilder::Describe(graph::Value value, TypeSet allowed) {
-  if (!RequireType(value, allowed)) return {};
-  Operand operand{XNN_INVALID_VALUE_ID, DatatypeOf(value.type()), value.shape()};
+Operand SubgraphBuilder::Describe(graph::Value value) {
+  const Operand operand{XNN_INVALID_VALUE_ID, DatatypeOf(value.type()), value.shape(),
+                        value.scale(), value.zero_point()};
   Require(value.rank() <= XNN_MAX_TENSOR_DIMS, "an operand has more than 6 dimensions");
   Require(value.elements() > 0, "an operand is empty");
-  if (operand.is_quantized()) {
-    Require(options_.Has(value.type() == kTfLiteInt8 ? kSignedQuantized : kUnsignedQuantized),
-            "xnnpack_settings.flags leaves out this kind of quantisation");
-    Require(!value.is_per_channel() && std::isnormal(value.scale()),
-            "an 8-bit operand does not have exactly one positive scale");
-    operand.scale = value.scale();
-    operand.zero_point = value.zero_point();
-  }
-  Require(value.type() != kTfLiteInt32 || !value.is_quantized(), "an int32 operand is quantised");
+  if (!operand.is_quantized()) return {operand.id, operand.type, operand.shape};
+  Require(options_.Has(value.type() == kTfLiteInt8 ? kSignedQuantized : kUnsignedQuantized),
+          "xnnpack_settings.flags leaves out this kind of quantisation");
   return operand;
 }
 
 Operand SubgraphBuilder::Tensor(graph::Value value, TypeSet allowed) {
-  const Operand description = Describe(value, allowed);
+  if (!RequireType(value, allowed)) return {};
+  Require(
+      !k8Bit.contains(value.type()) || (!value.is_per_channel() && std::isnormal(value.scale())),
+      "an 8-bit operand does not have exactly one positive scale");
+  Require(value.type() != kTfLiteInt32 || !value.is_quantized(), "an int32 operand is quantised");
+  return FindOrDefine(value, Describe(value));
+}
+
+Operand SubgraphBuilder::PlainBytes(graph::Value value) {
+  Require(!value.is_quantized() ||
+              (value.scales().size() == 1 && value.scale() == 1 && value.zero_point() == 0),
+          "it ignores the quantisation of its input");
+  Operand description = Describe(value);
+  description.scale = 1;
+  description.zero_point = 0;
+  return FindOrDefine(value, description);
+}
+
+Operand SubgraphBuilder::FindOrDefine(graph::Value value, const Operand& description) {
   if (!ok()) return description;
   const auto [entry, is_new] = operands_.try_emplace(value.index());
   if (!is_new) return entry->second;
@@ -154,7 +166,7 @@ Operand SubgraphBuilder::DefineValue(Operand operand, const void* data, uint32_t
   return operand;
 }
 
-const void* SubgraphBuilder::Keep(std::pair<int, int> key, size_t bytes,
+const void* SubgraphBuilder::Keep(const KeptConstants::key_type& key, size_t bytes,
                                   absl::FunctionRef<void(void*)> fill) {
   if (is_dry_run() || !ok()) return kPlaceholder;
   std::vector<char>& data = (*kept_)[key];
@@ -165,8 +177,9 @@ const void* SubgraphBuilder::Keep(std::pair<int, int> key, size_t bytes,
   return data.data();
 }
 
-const void* SubgraphBuilder::KeptData(size_t bytes, absl::FunctionRef<void(void*)> fill) {
-  return Keep({node_index_, constants_in_node_++}, bytes, fill);
+const void* SubgraphBuilder::KeptData(size_t bytes, absl::FunctionRef<void(void*)> fill,
+                                      int64_t variant) {
+  return Keep({node_index_, constants_in_node_++, variant}, bytes, fill);
 }
 
 const void* SubgraphBuilder::PackedData(size_t bytes, absl::FunctionRef<void(void*)> fill) {

@@ -2,6 +2,7 @@
 
 #include <xnnpack.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -44,7 +45,7 @@ absl::Status ToStatus(xnn_status status);
 
 // The constants that a runtime reads while it runs or that identify its packed weights. Their
 // addresses stay the same from one build of a partition to the next.
-using KeptConstants = std::map<std::pair<int, int>, std::vector<char>>;
+using KeptConstants = std::map<std::array<int64_t, 3>, std::vector<char>>;
 
 // Defines one XNNPACK subgraph. The first failure is kept and makes later calls do nothing, so that
 // lowering code reads straight through and asks for status() at the end.
@@ -78,6 +79,8 @@ class SubgraphBuilder {
 
   // The operand for a tensor, which must have one of the `allowed` types.
   Operand Tensor(graph::Value value, TypeSet allowed = kMovable | kInt32);
+  // The operand for an 8-bit tensor that is not quantised, which Tensor() refuses.
+  Operand PlainBytes(graph::Value value);
   // The values of an operand that gives axes, sizes or offsets; empty after a failure.
   std::vector<int64_t> Integers(graph::Value value);
   // A new internal value like `model`.
@@ -87,8 +90,8 @@ class SubgraphBuilder {
 
   // Memory for one of the current node's constants, filled by `fill` except in a dry run. Kept
   // memory lasts as long as the KeptConstants; the other only as long as this builder, which suits
-  // weights that XNNPACK packs.
-  const void* KeptData(size_t bytes, absl::FunctionRef<void(void*)> fill);
+  // weights that XNNPACK packs. Each `variant` of a kept constant has an address of its own.
+  const void* KeptData(size_t bytes, absl::FunctionRef<void(void*)> fill, int64_t variant = 0);
   const void* PackedData(size_t bytes, absl::FunctionRef<void(void*)> fill);
   // Keeps scales, which XNNPACK reads even in a dry run, for as long as this builder.
   template <typename T>
@@ -108,9 +111,11 @@ class SubgraphBuilder {
   bool IsDefined(int tensor_index) const { return operands_.count(tensor_index) != 0; }
 
  private:
-  Operand Describe(graph::Value value, TypeSet allowed);
+  Operand Describe(graph::Value value);
+  Operand FindOrDefine(graph::Value value, const Operand& description);
   Operand DefineValue(Operand operand, const void* data, uint32_t external_id, uint32_t flags);
-  const void* Keep(std::pair<int, int> key, size_t bytes, absl::FunctionRef<void(void*)> fill);
+  const void* Keep(const KeptConstants::key_type& key, size_t bytes,
+                   absl::FunctionRef<void(void*)> fill);
 
   const Options& options_;
   KeptConstants* kept_;

@@ -40,10 +40,11 @@ const void* WidenedInt4(SubgraphBuilder& builder, graph::Value filter) {
 
 // XNNPACK reads scales even in a dry run, and when it creates the runtime.
 const float* ChannelScales(SubgraphBuilder& builder, const Weighted& op) {
-  std::vector<float> scales(op.filter.dim(op.channel_axis));
-  for (size_t channel = 0; channel < scales.size(); ++channel) {
+  const int64_t channels = op.filter.dim(op.channel_axis);
+  std::vector<float> scales(channels * op.matrices);
+  for (int64_t index = 0; index < channels * op.matrices; ++index) {
     // A pruned channel may have a scale of 0, which XNNPACK refuses.
-    scales[channel] = std::max(op.filter.scale(static_cast<int64_t>(channel)), FLT_MIN);
+    scales[index] = std::max(op.filter.scale(index % channels), FLT_MIN);
   }
   return builder.Hold(std::move(scales));
 }
@@ -119,7 +120,8 @@ uint32_t DefineFilter(SubgraphBuilder& builder, const Weighted& op, const Operan
   return id;
 }
 
-// Always a copy of the node's own, even of zeros: its address names the packed weights.
+// Always a copy of the node's own, even of zeros: its address names the packed weights. Those
+// differ with the input's channels, which decide a convolution's groups.
 uint32_t DefineBias(SubgraphBuilder& builder, const Weighted& op, const Operand& input) {
   const size_t channels = op.filter.dim(op.channel_axis);
   const graph::Value bias = op.bias;
@@ -127,9 +129,12 @@ uint32_t DefineBias(SubgraphBuilder& builder, const Weighted& op, const Operand&
       !bias.present() || (bias.is_constant() && bias.elements() == static_cast<int64_t>(channels) &&
                           bias.type() == (input.is_quantized() ? kTfLiteInt32 : kTfLiteFloat32)),
       "its bias is not one constant float32 or int32 for each channel");
-  const void* data = builder.KeptData(channels * sizeof(float), [&bias](void* values) {
-    if (bias.present()) bias.ReadConstant(values);
-  });
+  const void* data = builder.KeptData(
+      channels * sizeof(float),
+      [&bias](void* values) {
+        if (bias.present()) bias.ReadConstant(values);
+      },
+      input.shape.last());
   // XNNPACK ignores a bias's scale, and takes the product of the input's and the filter's.
   uint32_t id = XNN_INVALID_VALUE_ID;
   if (input.type == xnn_datatype_qint8) {

@@ -17,6 +17,7 @@ struct Weighted {
   // together at run time. 0 if XNNPACK cannot do that for this op.
   int quantized_input_dims = 0;
   bool takes_int4 = false;  // Otherwise int4 weights are widened.
+  int64_t matrices = 1;     // For a batch of filters, whose scales XNNPACK wants repeated.
 };
 
 struct WeightedIds {

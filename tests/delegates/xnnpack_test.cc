@@ -187,7 +187,7 @@ TEST(Xnnpack, LeavesAConstantToTheCpuWhenOthersNeedIt) {
   model.ExpectAgreementAt({2});
   EXPECT_THAT(model.recorder().refusals,
               ElementsAre(Pair(0, HasSubstr("needed outside")),
-                          Pair(1, HasSubstr("needed outside")), Pair(4, HasSubstr("no such op"))));
+                          Pair(1, HasSubstr("needed outside")), Pair(4, HasSubstr("is float32"))));
   EXPECT_EQ(model->tensor(inside)->data.raw, nullptr);
 }
 
