@@ -83,7 +83,8 @@ class Interpreter {
     return ModifyGraphWithOwnedDelegate(std::shared_ptr<TfLiteDelegate>(std::move(delegate)));
   }
 
-  // Restores the original plan and allocates it. Inputs and variables keep their values.
+  // Restores the original plan and allocates it. Inputs and variables keep their values. A default
+  // delegate that has not been tried yet still will be.
   TfLiteStatus RemoveAllDelegates();
   bool HasDelegates() const;
   bool IsFullyDelegated() const;

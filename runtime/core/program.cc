@@ -124,7 +124,6 @@ bool Program::IsDefault(const TfLiteDelegate* delegate) const {
 }
 
 absl::Status Program::RemoveAllDelegates() {
-  default_creators_.clear();
   GEARBOX_RETURN_IF_ERROR(DropDelegates([](TfLiteDelegate*) { return true; }));
   return primary().Allocate();
 }

@@ -3,7 +3,7 @@
 # docs/building.md explains why Debian 12's own packages will not do.
 
 # Raise a revision whenever its recipe changes, so that old caches are not reused.
-ABSEIL_BUILD=abseil-20240722-r1
+ABSEIL_BUILD=abseil-20240722-r2
 FLATBUFFERS_BUILD=flatbuffers-23.5.26-r1
 XNNPACK_BUILD=xnnpack-4ea82e5-r1
 XNNPACK_SHA256=90bde2caef0f880f627bab0dc805a86c4b8070cd98e3243db3046ab3f3be1a99
@@ -19,6 +19,13 @@ configure() {
 }
 
 build_abseil() {
+  # Debian makes absl::string_view a type of its own; for apps it should be the standard one. That
+  # is another ABI, so it gets another namespace. A user's own source tree is left as it is.
+  if [ -d "$1.download" ]; then
+    sed -i -E -e 's/^(#define ABSL_OPTION_USE_STD_(ANY|OPTIONAL|STRING_VIEW|VARIANT)) 0/\1 1/' \
+      -e 's/^(#define ABSL_OPTION_INLINE_NAMESPACE_NAME) .*/\1 gearbox_20240722/' \
+      "$1/absl/base/options.h"
+  fi
   configure "$1" "$2" "" -DABSL_PROPAGATE_CXX_STD=ON -DABSL_ENABLE_INSTALL=ON
   cmake --build "$work/build" --target install
 }

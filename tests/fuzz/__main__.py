@@ -17,14 +17,14 @@ from tests.fuzz import seeds
 BAZEL = [seeds.ROOT / "dev", "bazel"]
 
 
-def prepare(target, folder):
+def prepare(target, folder, mutant_count):
     """Writes the seeds. Returns libFuzzer's arguments for working in `folder`."""
     corpus, seed_folder, findings = (folder / name for name in ("corpus", "seeds", "findings"))
     for path in (corpus, seed_folder, findings):
         path.mkdir(parents=True, exist_ok=True)
     flags = [f"-artifact_prefix={findings}/", f"-max_len={seeds.MAX_SEED_BYTES}"]
     if target == "model":
-        seeds.write_model_seeds(seed_folder)
+        seeds.write_model_seeds(seed_folder, mutant_count)
     else:
         subprocess.run([*BAZEL, "build", "//tools:gearbox"], check=True)
         seeds.write_settings_seeds(seed_folder, DEFAULT_GEARBOX)
@@ -46,6 +46,12 @@ def main():
         type=Path,
         help="holds the corpus and findings; give it again to carry on (default: a new one)",
     )
+    parser.add_argument(
+        "--mutants",
+        type=int,
+        default=10000,
+        help="how many changed models to add to the seeds (default: 10000)",
+    )
     parser.add_argument("--replay", type=Path, nargs="+", metavar="FILE", help="run just these")
     arguments, flags = parser.parse_known_args()
 
@@ -56,7 +62,7 @@ def main():
         print(f"The corpus and any findings are in {folder}", flush=True)
         work = [
             f"-max_total_time={arguments.seconds}",
-            *prepare(arguments.target, folder.resolve()),
+            *prepare(arguments.target, folder.resolve(), arguments.mutants),
         ]
     fuzzer = [*BAZEL, "run", "--config=fuzz", f"//tests/fuzz:{arguments.target}_fuzzer", "--"]
     environment = {"UBSAN_OPTIONS": "print_stacktrace=1"} | dict(os.environ)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tests.conformance.case import all_cases
 from tests.conformance.serialize import serialize
+from tests.fuzz.mutants import mutants
 from tests.random_graphs.generate import generate
 
 ROOT = Path(__file__).parents[2]
@@ -20,9 +21,11 @@ INFORMAL_JSON = """// Comment
    model_identifier: "\\ud83d\\ude00\\xff\\udc80"}}"""
 
 
-def write_model_seeds(folder):
+def write_model_seeds(folder, mutant_count):
     models = {name: case.model for name, case in all_cases().items()}
     models |= {f"random/{seed}": serialize(generate(seed).graph) for seed in range(300)}
+    small = [model for model in models.values() if len(model) <= MAX_SEED_BYTES]
+    models |= {f"mutant/{index}": model for index, model in enumerate(mutants(small, mutant_count))}
     for name, model in models.items():
         if len(model) <= MAX_SEED_BYTES:
             (folder / (re.sub(r"\W", "_", name) + ".tflite")).write_bytes(model)
