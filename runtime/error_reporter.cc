@@ -42,8 +42,8 @@ int ErrorReporter::Report(const char* format, ...) {
 }
 
 ErrorReporter* DefaultErrorReporter() {
-  static auto* const reporter = new StderrReporter;
-  return reporter;
+  static auto* const kReporter = new StderrReporter;
+  return kReporter;
 }
 
 }  // namespace tflite

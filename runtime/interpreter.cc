@@ -21,8 +21,8 @@ const Signature* FindSignature(const Program& program, const char* key) {
 }
 
 const std::map<std::string, uint32_t>& NoNames() {
-  static const auto* const names = new std::map<std::string, uint32_t>;
-  return *names;
+  static const auto* const kNoNames = new std::map<std::string, uint32_t>;
+  return *kNoNames;
 }
 
 // What stands in for a signature in a model that has none.
@@ -237,6 +237,10 @@ SignatureRunner* Interpreter::GetSignatureRunner(const char* key) {
     program_->Report(gearbox::Invalid("the model has no signature '", key, "'"));
     return nullptr;
   }
+  if (found != nullptr && !found->fault.ok()) {
+    program_->Report(gearbox::At("signature '" + found->key + "'", found->fault));
+    return nullptr;
+  }
   program_->ApplyDefaultDelegates();
   std::unique_ptr<SignatureRunner>& runner = signature_runners_[found == nullptr ? "" : found->key];
   if (runner == nullptr) {
@@ -271,9 +275,9 @@ size_t Interpreter::subgraphs_size() const { return program_->subgraph_count(); 
 size_t Interpreter::nodes_size() const { return program_->primary().graph().nodes.size(); }
 
 const std::vector<int>& Interpreter::execution_plan(int subgraph_index) const {
-  static const auto* const empty_plan = new std::vector<int>;
+  static const auto* const kEmptyPlan = new std::vector<int>;
   Subgraph* subgraph = program_->subgraph(subgraph_index);
-  return subgraph == nullptr ? *empty_plan : subgraph->graph().plan;
+  return subgraph == nullptr ? *kEmptyPlan : subgraph->graph().plan;
 }
 
 const Interpreter::NodeAndRegistration* Interpreter::node_and_registration(int subgraph_index,

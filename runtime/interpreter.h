@@ -40,7 +40,8 @@ class Interpreter {
 
   // Applies the default delegate if it has not been tried, works out all shapes, gives tensors
   // memory and resets variable tensors. Does nothing if nothing changed since the last call. Data
-  // pointers are valid from here until the next resize, delegation or release.
+  // pointers are valid from here until the next resize, delegation or release, except that a
+  // dynamic tensor's may be null until a run and may move in each.
   TfLiteStatus AllocateTensors();
   TfLiteStatus Invoke();
 

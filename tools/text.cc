@@ -48,7 +48,7 @@ std::string Printable(absl::string_view text) {
     if (length == 0) {
       absl::StrAppend(&result, "\\x", absl::Hex(static_cast<uint8_t>(text[0]), absl::kZeroPad2));
     } else {
-      result.append(text.data(), length);
+      absl::StrAppend(&result, text.substr(0, length));
     }
     text.remove_prefix(std::max<size_t>(length, 1));
   }

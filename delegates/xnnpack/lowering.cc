@@ -92,6 +92,17 @@ graph::Value MainOperand(const graph::Node& node) {
   return node.input(node.code() == kTfLiteBuiltinSplit ? 1 : 0);
 }
 
+// Lowerings take the output's shape from the host, which cannot have it if sizes arrive as data.
+bool SizesAreKnown(const graph::Node& node) {
+  const graph::Value main = MainOperand(node);
+  for (int position = 0; position < node.input_count(); ++position) {
+    const graph::Value input = node.input(position);
+    if (!input.present() || input.index() == main.index() || input.is_known_early()) continue;
+    if (input.type() == kTfLiteInt32 || input.type() == kTfLiteInt64) return false;
+  }
+  return true;
+}
+
 bool IsComplete(const graph::Node& node, const Row& row) {
   if (node.input_count() < row.min_inputs || node.input_count() > row.max_inputs) return false;
   for (int position = 0; position < row.min_inputs; ++position) {
@@ -111,6 +122,11 @@ void LowerNode(const graph::Node& node, SubgraphBuilder& builder) {
     if (row.code != node.code() || row.custom_name != node.custom_name()) continue;
     if (!builder.Require(IsComplete(node, row), "its operands or options are incomplete")) return;
     if (!builder.RequireType(MainOperand(node), row.types)) return;
+    const bool all_are_data = row.lower == LowerBinary || row.lower == LowerAddN;
+    if (!builder.Require(all_are_data || SizesAreKnown(node),
+                         "an operand that gives sizes, axes or a bias is not constant")) {
+      return;
+    }
     builder.BeginNode(node);
     row.lower(node, builder);
     return;

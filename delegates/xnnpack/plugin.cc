@@ -115,7 +115,7 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
 }  // namespace xnnpack
 
 void RegisterXnnpackPlugin() {
-  [[maybe_unused]] static const bool registered = [] {
+  [[maybe_unused]] static const bool kRegistered = [] {
     SetDefaultDelegateFactory([](TfLiteContext*) { return xnnpack::NewDelegate({}, nullptr); });
     return PluginRegistry::Global().Register(
         "XNNPackPlugin", [](const tflite::TFLiteSettings& settings, const PluginContext& context) {

@@ -121,7 +121,14 @@ absl::Status DelegateSession::AddPartitionNode(const Partition& partition,
   graph.nodes.back().first.might_have_side_effect =
       std::any_of(partition.nodes.begin(), partition.nodes.end(),
                   [&graph](int index) { return graph.nodes[index].first.might_have_side_effect; });
+  // Such a delegate follows a resize without the original nodes being prepared again.
+  const bool replaces_preparing =
+      (delegate->flags & kTfLiteDelegateFlagsAllowDynamicTensors) != 0 &&
+      (delegate->flags & kTfLiteDelegateFlagsRequirePropagatedShapes) == 0;
   for (const int output : partition.outputs) {
+    if (replaces_preparing && graph.tensors[output].allocation_type == kTfLitePersistentRo) {
+      graph.tensors.SetAllocationType(output, kTfLiteArenaRw);
+    }
     // A tensor that is bound to a buffer handle stays with the handle's delegate.
     TfLiteTensor& tensor = graph.tensors[output];
     if (tensor.buffer_handle == kTfLiteNullBufferHandle || tensor.delegate == nullptr) {

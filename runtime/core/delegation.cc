@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "runtime/core/program.h"
 #include "runtime/core/status_codes.h"
 #include "runtime/core/subgraph.h"
 
@@ -140,8 +141,11 @@ absl::Status Delegation::Resume() {
     GEARBOX_RETURN_IF_ERROR(NeedsShapes(delegate) ? subgraph_.PrepareShapes()
                                                   : subgraph_.CheckStructure());
     waiting_.erase(waiting_.begin());
-    // Only a delegate that never got to see this subgraph can find that it does not fit.
-    if (IsStatic(delegate) && !CheckNoDynamicTensors().ok()) continue;
+    if (const absl::Status misfit = IsStatic(delegate) ? CheckNoDynamicTensors() : absl::OkStatus();
+        !misfit.ok()) {
+      subgraph_.program().Report(At("continuing without a delegate", misfit));
+      continue;
+    }
     const absl::Status status = ApplyNow(delegate);
     if (status.ok()) continue;
     Drop([](TfLiteDelegate*) { return true; });

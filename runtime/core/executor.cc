@@ -45,6 +45,11 @@ absl::Status Executor::Prepare() {
   for (size_t position = 0; position < steps_.size(); ++position) {
     const int index = graph_.plan[position];
     steps_[position].deferred = ReadsDynamicTensor(graph_.nodes[index].first);
+    if (const TfLiteDelegate* delegate = graph_.nodes[index].first.delegate;
+        steps_[position].deferred && subgraph_.delegation().MayChooseAgain(delegate)) {
+      failed_delegate_ = delegate;
+      return Unsupported(graph_.DescribeNode(index), ": a resize made one of its inputs dynamic");
+    }
     GEARBOX_RETURN_IF_ERROR(steps_[position].deferred ? Defer(index)
                                                       : PrepareNode(index, /*running=*/false));
   }
@@ -96,7 +101,7 @@ absl::Status Executor::PrepareNode(int node_index, bool running) {
   if (WantsPropagatedShapes(node.first.delegate)) {
     GEARBOX_RETURN_IF_ERROR(PropagateShapes(node.first, running));
   }
-  const absl::Status status = CallPrepare(node);
+  absl::Status status = CallPrepare(node);
   if (status.ok()) return status;
   failed_delegate_ = node.first.delegate;
   return At(graph_.DescribeNode(node_index), status);

@@ -47,7 +47,10 @@ absl::Status Program::AllocateTensors(Subgraph& entry) {
   if (was_prepared) return entry.Allocate();
 
   absl::Status status = entry.Allocate();
-  if (!status.ok() && IsDefault(entry.failed_delegate())) {
+  const auto default_failed = [this](const auto& part) {
+    return IsDefault(part->failed_delegate());
+  };
+  if (!status.ok() && std::any_of(subgraphs_.begin(), subgraphs_.end(), default_failed)) {
     // The app never asked for this delegate, so its failure must not stop the model.
     Report(At("continuing without the default delegate", status));
     status = DropDelegates([this](TfLiteDelegate* delegate) { return IsDefault(delegate); });

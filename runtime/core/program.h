@@ -25,6 +25,8 @@ struct Signature {
   int subgraph_index = 0;
   std::map<std::string, uint32_t> inputs;
   std::map<std::string, uint32_t> outputs;
+  // A faulty signature has no tensors, and stops only those who ask for it.
+  absl::Status fault;
 };
 
 // The state behind an Interpreter: its subgraphs, what they share, and what is done to all of them.

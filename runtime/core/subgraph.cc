@@ -5,6 +5,7 @@
 
 #include "base/shape.h"
 #include "base/status_macros.h"
+#include "runtime/c/builtin_ops.h"
 #include "runtime/c/views/tensor_view.h"
 #include "runtime/core/program.h"
 #include "runtime/core/tensor_checks.h"
@@ -22,6 +23,12 @@ absl::Status CheckIndices(const TensorTable& tensors, absl::Span<const int> indi
 }
 
 bool MightHaveSideEffect(const Node& node, const TensorTable& tensors) {
+  // By code as well as by type, since old converters gave handles the type int32.
+  const int code = node.second.builtin_code;
+  if ((code >= kTfLiteBuiltinHashtable && code <= kTfLiteBuiltinHashtableSize) ||
+      (code >= kTfLiteBuiltinVarHandle && code <= kTfLiteBuiltinAssignVariable)) {
+    return true;
+  }
   const auto is_resource = [&tensors](int index) {
     return index != kTfLiteOptionalTensor && tensors[index].type == kTfLiteResource;
   };

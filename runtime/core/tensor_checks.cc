@@ -61,7 +61,8 @@ absl::Status CheckConstant(TensorView tensor) {
   if (tensor.is_sparse()) return CheckSparsity(tensor);
   if (tensor.type() == kTfLiteString) return ReadStrings(tensor).status();
   const size_t expected = BytesFor(tensor.type(), tensor.elements());
-  if (tensor.bytes() != expected) {
+  // Some writers pad their buffers.
+  if (tensor.bytes() < expected) {
     return Invalid("it has ", tensor.bytes(), " bytes of data, but ", TypeName(tensor.type()), " ",
                    tensor.shape(), " takes ", expected);
   }

@@ -85,7 +85,10 @@ absl::Status TensorTable::Define(int index, TfLiteTensor description) {
     TfLiteTensorFree(&description);
     return status;
   }
-  if (description.allocation_type != kTfLiteMmapRo) {
+  const bool has_encoded_data =
+      description.allocation_type == kTfLiteMmapRo &&
+      (description.sparsity != nullptr || description.type == kTfLiteString);
+  if (!has_encoded_data) {
     description.bytes = BytesFor(description.type, TensorView(&description).elements());
   }
   auto name = std::make_unique<const std::string>(TensorView(&description).name());

@@ -183,9 +183,14 @@ absl::Status Loader::LoadSignature(const tflite::SignatureDef& source) {
     return Invalid("subgraph index ", source.subgraph_index(), " is out of range");
   }
   const core::Graph& graph = subgraph->graph();
-  GEARBOX_RETURN_IF_ERROR(At("inputs", LoadNames(source.inputs(), graph.inputs, signature.inputs)));
-  GEARBOX_RETURN_IF_ERROR(
+  signature.fault = At("inputs", LoadNames(source.inputs(), graph.inputs, signature.inputs));
+  signature.fault.Update(
       At("outputs", LoadNames(source.outputs(), graph.outputs, signature.outputs)));
+  if (absl::IsResourceExhausted(signature.fault)) return signature.fault;
+  if (!signature.fault.ok()) {
+    signature.inputs.clear();
+    signature.outputs.clear();
+  }
   program_.signatures.push_back(std::move(signature));
   return absl::OkStatus();
 }

@@ -1,6 +1,7 @@
 #include "runtime/loader/tensor_reader.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <iterator>
 
@@ -26,7 +27,11 @@ absl::StatusOr<TfLiteIntArray*> CopyList(const flatbuffers::Vector<T>* list, Mod
 absl::Status ReadAffine(const tflite::QuantizationParameters& source, ModelFile& file,
                         TfLiteTensor& tensor) {
   const absl::Span<const float> scales = Items(source.scale());
-  if (scales.empty()) return absl::OkStatus();
+  // Converters leave scales, even infinite ones, on float tensors, where nothing should read them.
+  const bool is_stray =
+      tensor.type == kTfLiteFloat32 &&
+      std::any_of(scales.begin(), scales.end(), [](float scale) { return !std::isfinite(scale); });
+  if (scales.empty() || is_stray) return absl::OkStatus();
   const size_t zero_points = SizeOf(source.zero_point());
   GEARBOX_RETURN_IF_ERROR(file.CountCopied(scales.size() + zero_points));
   auto* affine = NewZeroed<TfLiteAffineQuantization>();

@@ -151,6 +151,25 @@ TEST(Xnnpack, ChoosesAgainWhenItCannotFollowAResize) {
   EXPECT_THAT(model.recorder().refusals, ElementsAre(Pair(0, HasSubstr("more than 6 dimensions"))));
 }
 
+TEST(Xnnpack, ChoosesAgainWhenAResizeMakesATensorDynamic) {
+  ModelWriter writer;
+  const int x = writer.Tensor({2, 6});
+  const int yes = writer.Constant<uint8_t>({}, {1}, "type: BOOL");
+  const int chosen =
+      writer.Op("IF", {yes, x}, Options("If", "then_subgraph_index: 1, else_subgraph_index: 2"));
+  const int shape = writer.Tensor({}, "type: INT32");
+  writer.Node("SHAPE", {chosen}, {shape}, Options("Shape", "out_type: INT32"));
+  const int table = writer.Op("NEG", {writer.Constant({6, 6}, Ramp(36))});
+  writer.EndSubgraph({x}, {writer.Op("SLICE", {table, writer.Ints({0, 0}), shape})});
+  writer.EndSubgraph({0}, {writer.Op("ABS", {writer.Tensor({2, 6})})});
+  const int argument = writer.Tensor({2, 6});
+  writer.EndSubgraph({argument}, {writer.Op("RESHAPE", {argument, writer.Ints({2, -1})})});
+  Delegated model(writer.Finish());
+  model.ExpectAgreementAt({2, 6});
+  model.ExpectAgreementAt({3, 4});
+  EXPECT_EQ(model->output_tensor(0)->dims->data[0], 3);
+}
+
 TEST(Xnnpack, WaitsForShapesThatWork) {
   ModelWriter writer;
   const int x = writer.Tensor({1});

@@ -325,7 +325,8 @@ TEST(Delegation, UndoingRestoresInputsThatADelegateRewired) {
   EXPECT_THAT(loaded.Run(), ElementsAre(0, 2.25, 4.5));
 }
 
-TEST(Delegation, ReachesIntoControlFlowButNotValidationSubgraphs) {
+// Doubles its first input, in one of two subgraphs by its second.
+std::string Branches() {
   ModelWriter writer;
   const int x = writer.Tensor({3});
   const int choice = writer.Tensor({}, "type: BOOL");
@@ -336,11 +337,24 @@ TEST(Delegation, ReachesIntoControlFlowButNotValidationSubgraphs) {
     const int argument = writer.Tensor({3});
     writer.EndSubgraph({argument}, {writer.Op("ADD", {argument, argument})}, name);
   }
+  return writer.Finish();
+}
+
+TEST(Delegation, AFailureToPrepareInsideABranchIsNotPutOff) {
+  ToyDelegate delegate(kDynamic);
+  delegate.fault = Fault::kKernelPrepare;
+  Loaded loaded(Branches());
+  ASSERT_EQ(loaded->ModifyGraphWithDelegate(delegate.get()), kTfLiteOk);
+  EXPECT_EQ(loaded->AllocateTensors(), kTfLiteError);
+  EXPECT_THAT(loaded.errors.Take(), HasSubstr("subgraph 1: node 1 (Toy): planted fault"));
+}
+
+TEST(Delegation, ReachesIntoControlFlowButNotValidationSubgraphs) {
   for (const int64_t flags : {kStatic, kDynamic}) {
     ToyDelegate delegate(flags);
-    const Loaded loaded(writer.Finish());
+    const Loaded loaded(Branches());
     ASSERT_EQ(loaded->ModifyGraphWithDelegate(delegate.get()), kTfLiteOk);
-    ASSERT_EQ(loaded->ResizeInputTensor(x, {2}), kTfLiteOk);
+    ASSERT_EQ(loaded->ResizeInputTensor(0, {2}), kTfLiteOk);
     ASSERT_EQ(loaded->AllocateTensors(), kTfLiteOk);
     for (const bool branch : {true, false}) {
       *loaded->typed_input_tensor<bool>(1) = branch;
@@ -376,6 +390,16 @@ TEST(DefaultDelegate, IsAppliedOnceAtTheFirstAllocationUnlessNothingIsLeft) {
   ASSERT_EQ(bare->AllocateTensors(), kTfLiteOk);
   EXPECT_EQ(lazy.times_applied, 1);
   EXPECT_TRUE(bare->IsFullyDelegated());
+}
+
+TEST(DefaultDelegate, ThatFailsInsideABranchIsLeftOut) {
+  ToyDelegate lazy(kDynamic);
+  lazy.fault = Fault::kKernelPrepare;
+  const ResolverWithDefault resolver(lazy);
+  const Loaded loaded(Branches(), &resolver);
+  ASSERT_EQ(loaded->AllocateTensors(), kTfLiteOk);
+  *loaded->typed_input_tensor<bool>(1) = true;
+  EXPECT_THAT(loaded.Run(), ElementsAre(-2, 0.5, 3));
 }
 
 TEST(DefaultDelegate, ThatFailsIsLeftOutWhileTheAppsOwnStays) {

@@ -200,6 +200,17 @@ TEST(Interpreter, ShapesThatFollowFromDataChangeFromRunToRun) {
   }
 }
 
+TEST(Interpreter, ADynamicOutputCannotUseTheAppsMemory) {
+  ModelWriter writer;
+  const int size = writer.Tensor({1}, "type: INT32");
+  const int filled = writer.Op("FILL", {size, writer.Constant<float>({}, {2})});
+  Loaded loaded(writer.EndSubgraph({size}, {filled}).Finish());
+  alignas(64) float memory[32] = {};
+  ASSERT_EQ(loaded->SetCustomAllocationForTensor(filled, {memory, 16}), kTfLiteOk);
+  EXPECT_EQ(loaded->AllocateTensors(), kTfLiteError);
+  EXPECT_THAT(loaded.errors.Take(), HasSubstr("cannot use the app's memory"));
+}
+
 TEST(Interpreter, VariablesSurviveAReleaseButNotAReset) {
   ModelWriter writer;
   const int x = writer.Tensor({1, 1});

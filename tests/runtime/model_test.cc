@@ -231,6 +231,17 @@ TEST(Builder, GivesACustomOpItsOptions) {
   EXPECT_STREQ(loaded->node_and_registration(0)->second.custom_name, "Last");
 }
 
+TEST(Signatures, AFaultyOneStopsOnlyThoseWhoAskForIt) {
+  ModelWriter writer;
+  const int x = writer.Tensor({1});
+  Loaded loaded(writer.EndSubgraph({x}, {writer.Op("NEG", {x})})
+                    .Finish("version: 3, signature_defs: [{signature_key: 'main', inputs: [{name: "
+                            "'x', tensor_index: 1}]}]"));
+  EXPECT_EQ(loaded->GetSignatureRunner("main"), nullptr);
+  EXPECT_THAT(loaded.errors.Take(), HasSubstr("signature 'main': inputs: 'x' names tensor 1"));
+  EXPECT_EQ(FirstOutputFor(2, *loaded.interpreter), -2);
+}
+
 TEST(Signatures, RunTheirOwnSubgraphsByName) {
   ModelWriter writer;
   for (const char* op : {"ADD", "MUL"}) {

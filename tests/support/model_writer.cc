@@ -27,7 +27,7 @@ void Require(bool parsed, const flatbuffers::Parser& parser) {
 }
 
 flatbuffers::Parser& SchemaParser() {
-  static flatbuffers::Parser* const parser = [] {
+  static flatbuffers::Parser* const kParser = [] {
     auto* fresh = new flatbuffers::Parser;
     std::string schema;
     const char* folders[] = {".", nullptr};
@@ -36,7 +36,7 @@ flatbuffers::Parser& SchemaParser() {
             *fresh);
     return fresh;
   }();
-  return *parser;
+  return *kParser;
 }
 
 std::string OperatorCode(const std::string& name) {
@@ -109,10 +109,10 @@ std::string Options(const std::string& table, const std::string& fields) {
 Loaded::Loaded(std::string file, const tflite::OpResolver* resolver)
     : bytes(std::move(file)),
       model(tflite::FlatBufferModel::BuildFromBuffer(bytes.data(), bytes.size(), &errors)) {
-  static const auto* const plain =
+  static const auto* const kPlain =
       new tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates;
   if (model == nullptr) return;
-  tflite::InterpreterBuilder(*model, resolver == nullptr ? *plain : *resolver)(&interpreter);
+  tflite::InterpreterBuilder(*model, resolver == nullptr ? *kPlain : *resolver)(&interpreter);
 }
 
 void Loaded::FillInputs(int seed) const {

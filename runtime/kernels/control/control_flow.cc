@@ -25,10 +25,10 @@ class Branching : public Kernel {
     for (const int index : Branches(op)) {
       GEARBOX_ASSIGN_OR_RETURN(Callee branch, Callee::Find(op, index));
       GEARBOX_RETURN_IF_ERROR(CheckSameTypes("result", branch.results(), OutputsOf(op)));
-      const absl::Status prepared = branch.Prepare(InputsOf(op, first_argument_));
-      // A condition often guards a branch from the very shapes that it cannot take.
-      if (!prepared.ok() && Branches(op).size() == 1) return prepared;
-      shapes_vary = shapes_vary || !prepared.ok() || branch.HasDynamicResult() ||
+      const Tensors arguments = InputsOf(op, first_argument_);
+      if (Branches(op).size() == 1) GEARBOX_RETURN_IF_ERROR(branch.Prepare(arguments));
+      GEARBOX_ASSIGN_OR_RETURN(const bool prepared, branch.TryToPrepare(arguments));
+      shapes_vary = shapes_vary || !prepared || branch.HasDynamicResult() ||
                     (agreed && !SameShapes(*agreed, branch.results()));
       agreed = branch.results();
     }
@@ -117,9 +117,9 @@ class While : public Kernel {
     if (condition.results().size() != 1) return Invalid("its condition must have one result");
     GEARBOX_RETURN_IF_ERROR(CheckSameTypes("result", body.results(), OutputsOf(op)));
     GEARBOX_RETURN_IF_ERROR(condition.Prepare(InputsOf(op)));
-    // A body that cannot take the first shapes is an error only if it comes to run.
-    const bool shapes_stay = body.Prepare(InputsOf(op)).ok() && !body.HasDynamicResult() &&
-                             SameShapes(body.results(), InputsOf(op));
+    GEARBOX_ASSIGN_OR_RETURN(const bool prepared, body.TryToPrepare(InputsOf(op)));
+    const bool shapes_stay =
+        prepared && !body.HasDynamicResult() && SameShapes(body.results(), InputsOf(op));
     return shapes_stay ? SetOutputs(op, InputsOf(op)) : op.DeferShapes();
   }
 

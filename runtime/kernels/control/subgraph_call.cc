@@ -4,6 +4,7 @@
 
 #include "base/status_macros.h"
 #include "runtime/core/program.h"
+#include "runtime/core/status_codes.h"
 #include "runtime/kernels/framework/checks.h"
 
 namespace gearbox::kernels {
@@ -91,6 +92,14 @@ absl::Status Callee::Prepare(const Tensors& arguments) {
         subgraph_->ResizeInput(parameters[index], AsSpan(arguments[index].raw()->dims)));
   }
   return subgraph_->Allocate();
+}
+
+absl::StatusOr<bool> Callee::TryToPrepare(const Tensors& arguments) {
+  absl::Status status = Prepare(arguments);
+  if (status.ok()) return true;
+  if (status.code() == core::kDelegateFailed || subgraph_->failed_delegate() != nullptr)
+    return status;
+  return false;
 }
 
 absl::Status Callee::Call(const Tensors& arguments) {

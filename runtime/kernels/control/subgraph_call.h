@@ -36,6 +36,9 @@ class Callee {
 
   // Resizes the parameters to the shapes of `arguments`, and makes the subgraph ready to run.
   absl::Status Prepare(const Tensors& arguments);
+  // As Prepare, but false if the subgraph cannot take these shapes, which is an error only if it
+  // comes to run: a condition often guards it from just those. A delegate's failure is an error.
+  absl::StatusOr<bool> TryToPrepare(const Tensors& arguments);
   // Prepares and runs. The results last until the next call.
   absl::Status Call(const Tensors& arguments);
 

@@ -86,14 +86,17 @@ const absl::Status& Support(TfLiteContext* context, TfLiteNode* node) {
   return *state.support;
 }
 
+bool HasOutputIn(const Op& op, TfLiteAllocationType type) {
+  for (int index = 0; index < op.output_count(); ++index) {
+    if (op.output(index).raw()->allocation_type == type) return true;
+  }
+  return false;
+}
+
 Schedule ChooseSchedule(const NodeState& state, const Op& op) {
   if (state.Has(Signature::kSideEffects)) return Schedule::kEveryRun;
   // Dynamic outputs are strings, or belong to a node that is being prepared during a run.
-  for (int index = 0; index < op.output_count(); ++index) {
-    if (op.output(index).is_dynamic() || op.output(index).raw()->allocation_type == kTfLiteCustom) {
-      return Schedule::kEveryRun;
-    }
-  }
+  if (HasOutputIn(op, kTfLiteDynamic) || HasOutputIn(op, kTfLiteCustom)) return Schedule::kEveryRun;
   if (state.Has(Signature::kReadsOnlyShapes)) return Schedule::kWhilePreparing;
   bool all_fixed = true;
   bool all_readable = true;
@@ -137,8 +140,13 @@ absl::Status PrepareNode(TfLiteContext* context, TfLiteNode* node) {
     return Compute(state, early);
   }
   if (state.schedule == Schedule::kFirstRun) SetOutputAllocation(op, kTfLiteArenaRwPersistent);
+  // A delegate may since have taken the node that made its inputs known early.
+  if (HasOutputIn(op, kTfLitePersistentRo)) SetOutputAllocation(op, kTfLiteArenaRw);
   GEARBOX_RETURN_IF_ERROR(state.kernel->Prepare(op));
   if (op.deferred()) {
+    if (HasOutputIn(op, kTfLiteCustom)) {
+      return Invalid("its output is dynamic, so it cannot use the app's memory");
+    }
     state.schedule = Schedule::kPrepareEveryRun;
     SetOutputAllocation(op, kTfLiteDynamic);
   }

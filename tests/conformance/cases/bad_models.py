@@ -97,9 +97,12 @@ CASES = [
     changed("callee", "calls subgraph 7", f"{ADD}.builtinOptions.initSubgraphIndex", 7, nested(1)),
     Case("nesting", nested(40), error="deeper than the limit of 32"),
     Case("expansion", nested(12, times=10), error="counting those that it calls"),
+    # LiteRT runs these, and so must Gearbox.
+    changed("padded_constant", None, f"{TENSOR}.1.shape", [1]),
+    Case("stray_scale", op("NEG", floats(2, scale=float("inf")))),
     changed(
-        "signature_tensor",
-        "signature 'main': inputs: 't0' names tensor 1",
+        "unused_faulty_signature",
+        None,
         "signatureDefs.0.inputs.0.tensorIndex",
         1,
         Graph(op("NEG", floats(1)), signature="main"),

@@ -88,6 +88,12 @@ def composite(x):
     return node
 
 
+def assigned_through_an_integer_handle(x):
+    total = op("VAR_HANDLE", out=Tensor("int32", (1,)), container="", shared_name="old")
+    update = op("ASSIGN_VARIABLE", total, op("MUL", x, x), out=[])
+    return Graph(op("ADD", op("READ_VARIABLE", total, out=Tensor(shape=(3,))), x), effects=[update])
+
+
 WORDS = const(["gear", "a"])
 NUMBERS = const([10, 20], "int64")
 
@@ -135,6 +141,11 @@ CASES = [
     Case("case_out_of_range", choose(-1), expected=[[1.0, 4.0]]),
     Case("composite", composite(floats(2, 5))),
     Case("variable", accumulator((2, 3)), runs=3),
+    Case(
+        "integer_handle",
+        assigned_through_an_integer_handle(tensor([1.0, 2.0, 3.0])),
+        expected=[[2.0, 6.0, 12.0]],
+    ),
     Case("scalar_variable", accumulator(()), runs=3),
     Case(
         "variable_never_assigned",
