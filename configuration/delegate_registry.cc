@@ -18,13 +18,14 @@ struct KnownPlugin {
 
 constexpr KnownPlugin kKnownPlugins[] = {
     {"XNNPackPlugin", tflite::Delegate_XNNPACK, "//delegates/xnnpack"},
-    {"GpuPlugin", tflite::Delegate_GPU, nullptr},
+    {"GpuPlugin", tflite::Delegate_GPU, "//delegates/gpu"},
     {"NnapiPlugin", tflite::Delegate_NNAPI, nullptr},
     {"HexagonPlugin", tflite::Delegate_HEXAGON, nullptr},
     {"EdgeTpuPlugin", tflite::Delegate_EDGETPU, nullptr},
     {"EdgeTpuCoralPlugin", tflite::Delegate_EDGETPU_CORAL, nullptr},
     {"CoreMLPlugin", tflite::Delegate_CORE_ML, nullptr},
-    {"StableDelegatePlugin", tflite::Delegate_NONE, nullptr},
+    {"ExternalDelegatePlugin", tflite::Delegate_NONE, "//delegates/external"},
+    {"StableDelegatePlugin", tflite::Delegate_NONE, "//delegates/stable"},
     {"GpuModulePlugin", tflite::Delegate_NONE, nullptr},
 };
 
@@ -89,6 +90,16 @@ absl::StatusOr<std::unique_ptr<PluginRegistry::Plugin>> PluginRegistry::Create(
   std::unique_ptr<Plugin> plugin = *factory ? (*factory)(settings, context) : nullptr;
   if (plugin == nullptr) return Unavailable("the factory of ", name, " made no plugin");
   return plugin;
+}
+
+void PluginRegistry::RegisterDriver(const std::string& name, Driver driver) {
+  const std::lock_guard lock(mutex_);
+  std::swap(drivers_[name], driver);
+}
+
+std::map<std::string, Driver> PluginRegistry::Drivers() const {
+  const std::lock_guard lock(mutex_);
+  return drivers_;
 }
 
 std::vector<std::string> PluginRegistry::Names() const {

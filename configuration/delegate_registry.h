@@ -15,6 +15,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "configuration/driver.h"
 #include "configuration/plugin_context.h"
 #include "runtime/c/common.h"
 #include "runtime/c/delegate_ptr.h"
@@ -88,6 +89,11 @@ class PluginRegistry {
                                                  const tflite::TFLiteSettings& settings,
                                                  const PluginContext& context = {}) const;
 
+  // Says how to learn of the driver behind the plugin `name`. The newest wins.
+  void RegisterDriver(const std::string& name, Driver driver);
+  // By plugin name.
+  std::map<std::string, Driver> Drivers() const;
+
   // Sorted.
   std::vector<std::string> Names() const;
   // The names that were registered more than once, sorted.
@@ -98,6 +104,7 @@ class PluginRegistry {
   // Shared, so that a factory survives being replaced while it runs.
   std::map<std::string, std::shared_ptr<const ContextFactory>> factories_;
   std::set<std::string> duplicates_;
+  std::map<std::string, Driver> drivers_;
 };
 
 // The name of the plugin that `settings` ask for, or "" if they leave it to the default delegate.

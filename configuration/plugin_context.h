@@ -26,6 +26,9 @@ class DelegateObserver {
   // One step inside a partition ran. Only called under PluginContext::profile_ops.
   virtual void OnOpTimed(const TfLiteContext* /*subgraph*/, std::string_view /*op_name*/,
                          std::chrono::nanoseconds /*duration*/) {}
+
+  // The delegate looked in one of its caches, such as "programs".
+  virtual void OnCacheUsed(std::string_view /*cache*/, bool /*hit*/) {}
 };
 
 struct PluginContext {
@@ -35,6 +38,8 @@ struct PluginContext {
   std::shared_ptr<DelegateObserver> observer;
   // Time each step inside partitions, at some cost in speed.
   bool profile_ops = false;
+  // For caches, if the settings name no folder of their own. May be empty, or not exist yet.
+  std::string cache_directory;
 };
 
 }  // namespace gearbox

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace gearbox {
+
+// Part of the key of every cache and verdict, so raise it in each release.
+inline constexpr char kVersion[] = "0.1.0";
+
+}  // namespace gearbox
