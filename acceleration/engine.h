@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "acceleration/candidate_delegate.h"
+#include "acceleration/entry_point.h"
+#include "acceleration/placement.h"
+#include "acceleration/policy/candidate.h"
+#include "configuration/delegate_registry.h"
+#include "runtime/interpreter.h"
+#include "runtime/model.h"
+#include "runtime/op_resolver.h"
+
+namespace gearbox {
+
+// What engines are made from. All of it is borrowed, and must outlive them.
+struct EngineParts {
+  const tflite::FlatBufferModel* model = nullptr;
+  // Its default delegates are not used, since the candidate decides.
+  const tflite::OpResolver* resolver = nullptr;
+  const PluginRegistry* registry = &PluginRegistry::Global();
+  // The candidate's options and cache folder go on top of these.
+  PluginContext plugin_context;
+  NodeProfiler* profiler = nullptr;
+};
+
+// Input shapes by position, where they differ from the model's.
+using InputShapes = std::map<size_t, std::vector<int>>;
+
+// A model under one candidate, with no fallback. Use it from one thread at a time.
+class Engine {
+ public:
+  // Builds an interpreter and creates the delegates. kUnavailable if the back end is.
+  static absl::StatusOr<std::unique_ptr<Engine>> Create(const EngineParts& parts,
+                                                        const Candidate& candidate);
+
+  // The result serves every engine of this model. An empty key means the primary subgraph.
+  absl::StatusOr<EntryPoint> Find(const std::string& signature) const {
+    return FindEntryPoint(*interpreter_, signature);
+  }
+
+  // Resizes, applies the delegates if this is the first call, and allocates. After a failure the
+  // engine is only fit to be destroyed.
+  absl::Status Allocate(const EntryPoint& entry, const InputShapes& shapes);
+  absl::Status Invoke(const EntryPoint& entry);
+
+  TfLiteTensor& input(const EntryPoint& entry, size_t position) const {
+    return *interpreter_->tensor(entry.subgraph_index, entry.inputs[position].tensor_index);
+  }
+  TfLiteTensor& output(const EntryPoint& entry, size_t position) const {
+    return *interpreter_->tensor(entry.subgraph_index, entry.outputs[position].tensor_index);
+  }
+
+  // What the candidate's own delegate holds.
+  Placement placement(int subgraph_index = 0) const;
+  // Whether there is a delegate, and it holds nothing in any subgraph.
+  bool IsIdle() const;
+  tflite::Interpreter& interpreter() const { return *interpreter_; }
+
+ private:
+  Engine() = default;
+  absl::Status Check(TfLiteStatus status);
+
+  ErrorCollector errors_;
+  std::unique_ptr<CandidateDelegate> delegate_;
+  std::unique_ptr<CandidateDelegate> for_leftovers_;
+  std::unique_ptr<tflite::Interpreter> interpreter_;
+  bool applied_ = false;
+};
+
+}  // namespace gearbox

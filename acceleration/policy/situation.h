@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "acceleration/policy/candidate.h"
+
+namespace gearbox {
+
+struct ModelFacts {
+  std::string fingerprint;
+  std::set<std::string> ops;  // As OpName spells them.
+  bool quantized = false;     // Whether any activation is.
+};
+
+// All that a decision depends on beside the settings. The functions are asked only for what is
+// needed, since an answer may cost a probe or a file; an empty one knows nothing.
+struct Situation {
+  std::function<std::optional<std::string>(const std::string& variable)> device_fact;
+  std::optional<ModelFacts> model;
+  // The app's own variables, by the names that conditions use.
+  std::map<std::string, std::string> attributes;
+  // Replaces every thread count in the settings.
+  std::optional<int> num_threads;
+
+  std::function<std::string()> unit_id;
+  // Arms by experiment key, from a test or from the app's own flag service.
+  std::map<std::string, std::string> forced_arms;
+
+  // History. Each gives a reason, if there is one.
+  std::function<std::optional<std::string>(const Candidate&)> is_barred;
+  std::function<std::optional<std::string>(const std::string& key, const std::string& arm)>
+      has_left_arm;
+};
+
+}  // namespace gearbox
