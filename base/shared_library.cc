@@ -2,18 +2,26 @@
 
 #include <dlfcn.h>
 
+#include "base/library_file.h"
+
 namespace gearbox {
 
 std::unique_ptr<SharedLibrary> SharedLibrary::Open(const std::string& path, std::string& error) {
+  error = WhyUnsafeToLoad(path);
+  if (!error.empty()) return nullptr;
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   if (handle != nullptr) return std::unique_ptr<SharedLibrary>(new SharedLibrary(handle));
   const char* reason = dlerror();
-  error = reason != nullptr ? reason : path + ": cannot be loaded";
+  error = reason != nullptr ? reason : "cannot be loaded";
+  // A missing dependency is reported under its own name alone.
+  if (error.find(path) == std::string::npos) error = path + ": " + error;
   return nullptr;
 }
 
 SharedLibrary::~SharedLibrary() { dlclose(handle_); }
 
 void* SharedLibrary::Address(const char* symbol) const { return dlsym(handle_, symbol); }
+
+void* SharedLibrary::AddressInProcess(const char* symbol) { return dlsym(RTLD_DEFAULT, symbol); }
 
 }  // namespace gearbox

@@ -10,8 +10,16 @@ namespace gearbox {
 class SharedLibrary {
  public:
   // Resolves all of the library's imports now, and keeps its symbols to itself. On failure gives
-  // null, and the loader's reason in `error`.
+  // null, and the loader's reason in `error`. `path` is UTF-8; a bare name is searched for as the
+  // system does.
   static std::unique_ptr<SharedLibrary> Open(const std::string& path, std::string& error);
+
+  // What the program, or a library whose symbols are global, exports under this name, or null. On
+  // Windows that is any loaded module.
+  template <typename T>
+  static T* FindInProcess(const char* symbol) {
+    return reinterpret_cast<T*>(AddressInProcess(symbol));
+  }
 
   SharedLibrary(const SharedLibrary&) = delete;
   SharedLibrary& operator=(const SharedLibrary&) = delete;
@@ -27,6 +35,7 @@ class SharedLibrary {
  private:
   explicit SharedLibrary(void* handle) : handle_(handle) {}
   void* Address(const char* symbol) const;
+  static void* AddressInProcess(const char* symbol);
 
   void* handle_;
 };

@@ -18,6 +18,7 @@
       gearbox::ParseSettingsType*;
       gearbox::PluginNameFor*;
       gearbox::PluginRegistry::*;
+      gearbox::RegisterExternalDelegatePlugin*;
       gearbox::RegisterXnnpackPlugin*;
       gearbox::Settings::*;
     };

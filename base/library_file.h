@@ -1,0 +1,17 @@
+// What can be learnt of a shared library without loading it. For systems that use ELF.
+
+#pragma once
+
+#include <string>
+
+namespace gearbox {
+
+// Text that changes when the file that the loader would take for `path` changes, appears or goes.
+// It does not cover the libraries that this one needs.
+std::string LibraryStamp(const std::string& path);
+
+// Why the loader would crash or hang on `path`, as it does on a cut file or a pipe, or else "".
+// Faults that the loader reports by itself are left to it.
+std::string WhyUnsafeToLoad(const std::string& path);
+
+}  // namespace gearbox
