@@ -8,6 +8,7 @@
 #include "flatbuffers/reflection.h"
 #include "schema/configuration_generated.h"
 #include "schema/configuration_reflection.h"
+#include "schema/policy_generated.h"
 
 namespace gearbox {
 namespace {
@@ -23,7 +24,7 @@ absl::StatusOr<SettingsType> ParseSettingsType(absl::string_view name) {
     if (name == SettingsTypeName(type)) return type;
   }
   return Invalid("unknown settings type \"", name,
-                 "\"; expected TFLiteSettings or ComputeSettings");
+                 "\"; expected TFLiteSettings, ComputeSettings or Policy");
 }
 
 Settings::Settings() {
@@ -41,6 +42,12 @@ Settings::Settings(SettingsType type, absl::string_view bytes)
 
 absl::StatusOr<Settings> Settings::FromFlatBuffer(absl::string_view bytes,
                                                   std::optional<SettingsType> type) {
+  if (encoding::HasPolicyIdentifier(bytes)) {
+    if (type && type != SettingsType::kPolicy) {
+      return Invalid("this is a Policy, not ", SettingsTypeName(*type));
+    }
+    type = SettingsType::kPolicy;
+  }
   return absl::StatusOr<Settings>(encoding::ReadBinary(bytes, type, encoding::ReadFlatBuffer));
 }
 
@@ -67,10 +74,19 @@ Settings Settings::Pack(const tflite::TFLiteSettingsT& settings) {
   return {SettingsType::kTFLiteSettings, Finished(builder)};
 }
 
+Settings Settings::Pack(const schema::PolicyT& policy) {
+  flatbuffers::FlatBufferBuilder builder;
+  schema::FinishPolicyBuffer(builder, schema::Policy::Pack(builder, &policy));
+  return {SettingsType::kPolicy, Finished(builder)};
+}
+
 const tflite::TFLiteSettings& Settings::tflite_settings() const {
+  if (type_ == SettingsType::kTFLiteSettings) {
+    return *flatbuffers::GetRoot<tflite::TFLiteSettings>(bytes_.data());
+  }
   const tflite::ComputeSettings* compute = compute_settings();
-  if (compute == nullptr) return *flatbuffers::GetRoot<tflite::TFLiteSettings>(bytes_.data());
-  if (compute->tflite_settings() != nullptr) return *compute->tflite_settings();
+  if (compute != nullptr && compute->tflite_settings() != nullptr)
+    return *compute->tflite_settings();
   static const absl::NoDestructor<Settings> kEmpty;
   return kEmpty->tflite_settings();
 }
@@ -78,6 +94,10 @@ const tflite::TFLiteSettings& Settings::tflite_settings() const {
 const tflite::ComputeSettings* Settings::compute_settings() const {
   if (type_ != SettingsType::kComputeSettings) return nullptr;
   return flatbuffers::GetRoot<tflite::ComputeSettings>(bytes_.data());
+}
+
+const schema::Policy* Settings::policy() const {
+  return type_ == SettingsType::kPolicy ? schema::GetPolicy(bytes_.data()) : nullptr;
 }
 
 }  // namespace gearbox

@@ -1,7 +1,8 @@
 // Settings as a device uses them: a verified flatbuffer. Needs only FlatBuffers; the other
 // encodings are in settings_json.h and settings_file.h.
 //
-// The tables are only declared here: include schema/configuration_generated.h to read them.
+// The tables are only declared here: include schema/configuration_generated.h or
+// schema/policy_generated.h to read them.
 
 #pragma once
 
@@ -23,6 +24,10 @@ namespace gearbox {
 namespace encoding {
 struct Reading;
 }  // namespace encoding
+namespace schema {
+struct Policy;
+struct PolicyT;
+}  // namespace schema
 
 // The inverse of SettingsTypeName.
 absl::StatusOr<SettingsType> ParseSettingsType(absl::string_view name);
@@ -35,8 +40,8 @@ class Settings {
   // For Gearbox's own readers.
   explicit Settings(const encoding::Reading& reading);
 
-  // Verifies and copies `bytes`. The format does not record its type; without `type` it is
-  // TFLiteSettings.
+  // Verifies and copies `bytes`. Only a Policy records its type; without `type` anything else
+  // is TFLiteSettings.
   static absl::StatusOr<Settings> FromFlatBuffer(absl::string_view bytes,
                                                  std::optional<SettingsType> type = std::nullopt);
   static absl::StatusOr<Settings> FromFlatBufferFile(
@@ -47,14 +52,17 @@ class Settings {
 
   // From the object API, for settings that are made or edited in code.
   static Settings Pack(const tflite::TFLiteSettingsT& settings);
+  static Settings Pack(const schema::PolicyT& policy);
 
   SettingsType type() const { return type_; }
 
-  // The root, or the tflite_settings of a ComputeSettings (empty ones if it has none).
+  // The root, or the tflite_settings of a ComputeSettings (empty ones if it has none, and for a
+  // Policy).
   const tflite::TFLiteSettings& tflite_settings() const;
 
-  // Null unless that is the type.
+  // Each is null unless that is the type.
   const tflite::ComputeSettings* compute_settings() const;
+  const schema::Policy* policy() const;
 
   absl::string_view flatbuffer() const { return {bytes_.data(), bytes_.size()}; }
 

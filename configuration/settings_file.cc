@@ -72,6 +72,7 @@ absl::StatusOr<Settings> ParseSettings(absl::string_view bytes, SettingsEncoding
       return absl::StatusOr<Settings>(
           encoding::ReadText(bytes, type, encoding::TypeOfTextProto, encoding::ReadTextProto));
     case SettingsEncoding::kProtobuf:
+      if (!type && encoding::IsPolicyProtobuf(bytes)) type = SettingsType::kPolicy;
       return absl::StatusOr<Settings>(encoding::ReadBinary(bytes, type, encoding::ReadProtobuf));
     case SettingsEncoding::kFlatBuffer:
       break;

@@ -18,7 +18,8 @@ enum class SettingsEncoding : uint8_t { kJson, kTextProto, kProtobuf, kFlatBuffe
 // What to do with Settings::unknown_fields() when an encoding cannot keep them.
 enum class UnknownFields : uint8_t { kRefuse, kDrop };
 
-// Without `type`, text tells its type by its fields and a binary is TFLiteSettings. An error in
+// Without `type`, text tells its type by its fields and a binary that is no Policy is
+// TFLiteSettings. An error in
 // text begins "<line>:<column>: ".
 absl::StatusOr<Settings> ParseSettings(absl::string_view bytes, SettingsEncoding encoding,
                                        std::optional<SettingsType> type = std::nullopt);

@@ -51,7 +51,7 @@ void AddTypeFlag(Command& command, Options& options) {
   command
       .Add("--type", "TYPE", &options.type,
            "What the file holds. Text tells by its fields; a binary is otherwise TFLiteSettings")
-      .OneOf({"TFLiteSettings", "ComputeSettings"});
+      .OneOf({"TFLiteSettings", "ComputeSettings", "Policy"});
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ void WorkloadFlags::AddTo(Command& command) {
   command.Add("--settings", "FILE", &settings,
               "A TFLiteSettings or ComputeSettings: .json, .textproto, .pb or .fb");
   command.Add("--type", "", &settings_type, "What a binary settings file holds")
-      .OneOf({"TFLiteSettings", "ComputeSettings"});
+      .OneOf({"TFLiteSettings", "ComputeSettings", "Policy"});
   command
       .Add("--delegate", "", &delegate,
            "One back end and no fallback, in place of --settings (default: xnnpack)")

@@ -2,6 +2,7 @@
 #include <limits>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -82,12 +83,15 @@ absl::StatusOr<int64_t> ReadFlags(const JsonNode& node, Field field) {
   return list.children.empty() ? ReadEnumValue(node, field) : ReadFlags(list, field);
 }
 
+// Protobuf cannot mark an enum as a set of bits, so its name has to.
+bool IsSetOfBits(Field field) {
+  return absl::EndsWith(TextOf(*field.enum_type()->name()), "Flags");
+}
+
 absl::StatusOr<int64_t> ReadIntegral(const JsonNode& node, Field field) {
   if (field.kind() == reflection::Bool) return ReadBool(node);
   if (field.enum_type() == nullptr) return ReadInteger(node, field);
-  // Protobuf cannot mark an enum as a set of bits, so its name has to.
-  const bool is_set = absl::EndsWith(TextOf(*field.enum_type()->name()), "Flags");
-  return is_set ? ReadFlags(node, field) : ReadEnumValue(node, field);
+  return IsSetOfBits(field) ? ReadFlags(node, field) : ReadEnumValue(node, field);
 }
 
 absl::StatusOr<double> ReadReal(const JsonNode& node, Field field) {
@@ -103,9 +107,37 @@ absl::StatusOr<double> ReadReal(const JsonNode& node, Field field) {
   return value;
 }
 
+// A condition compares text, but people write "at_least": 28 and "equals": true.
+bool IsBareOperand(const JsonNode& node, Field field) {
+  const absl::string_view name = field.name();
+  return node.kind == Kind::kWord && !IsNull(node) &&
+         (name == "at_least" || name == "at_most" || name == "equals" || name == "one_of");
+}
+
+// Whether a policy or a rule says that it was written for a newer format.
+bool DeclaresNewerFormat(const JsonNode& node, const TableType& type) {
+  if (!IsPolicyTable(type)) return false;
+  for (size_t i = 0; i < node.children.size(); i += 2) {
+    const std::optional<Field> field = FindField(type, node.children[i].text);
+    if (field && (field->name() == "policy_version" || field->name() == "min_reader_version") &&
+        ParseInteger(node.children[i + 1].text) > kPolicyReaderVersion) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// A name that a newer schema may have added to the field's enum.
+bool IsUnknownName(const JsonNode& node, Field field) {
+  return field.enum_type() != nullptr && node.kind != Kind::kObject &&
+         !ReadIntegral(node, field).ok();
+}
+
 absl::Status ReadScalar(const JsonNode& node, Field field, TableWriter& writer) {
   if (field.kind() == reflection::String) {
-    if (node.kind != Kind::kString) return Expected("a string in quotation marks", node);
+    if (node.kind != Kind::kString && !IsBareOperand(node, field)) {
+      return Expected("a string in quotation marks", node);
+    }
     writer.AddText(field, node.text);
   } else if (flatbuffers::IsFloat(field.kind())) {
     GEARBOX_ASSIGN_OR_RETURN(const double value, ReadReal(node, field));
@@ -124,7 +156,7 @@ class JsonReader {
   absl::StatusOr<Reading> Read() {
     GEARBOX_ASSIGN_OR_RETURN(const JsonNode document, ParseJsonSyntax(text_));
     GEARBOX_ASSIGN_OR_RETURN(const TableWriter::Offset table, ReadTable(document, root_, ""));
-    return Reading{FinishBuffer(builder_, table)};
+    return Reading{FinishBuffer(builder_, table, root_), unknown_};
   }
 
  private:
@@ -138,11 +170,17 @@ class JsonReader {
                                                 const std::string& path) {
     if (node.kind != Kind::kObject) return Place(node, path, Expected("an object, { ... }", node));
     TableWriter writer(builder_);
+    const bool was_newer = std::exchange(is_newer_, is_newer_ || DeclaresNewerFormat(node, type));
     std::set<absl::string_view> seen;
     for (size_t i = 0; i < node.children.size(); i += 2) {
       const JsonNode& key = node.children[i];
       const JsonNode& value = node.children[i + 1];
       const std::optional<Field> field = FindField(type, key.text);
+      if (!field && is_newer_) {
+        NoteUnknown(JoinPath(path, Quoted(key.text)));
+        if (IsPolicyTable(type)) writer.MarkIncomplete();
+        continue;
+      }
       if (!field) return Place(key, path, Invalid(ExplainUnknownField(root_, type, key.text)));
       const std::string field_path = JoinPath(path, field->name());
       if (!seen.insert(field->name()).second) {
@@ -152,6 +190,7 @@ class JsonReader {
       GEARBOX_RETURN_IF_ERROR(field->is_list() ? ReadList(value, *field, field_path, writer)
                                                : ReadValue(value, *field, field_path, writer));
     }
+    is_newer_ = was_newer;
     return writer.Finish();
   }
 
@@ -174,15 +213,28 @@ class JsonReader {
 
   absl::Status ReadValue(const JsonNode& node, Field field, const std::string& path,
                          TableWriter& writer) {
+    if (is_newer_ && IsUnknownName(node, field)) {
+      NoteUnknown(absl::StrCat(Quoted(node.text), " in ", path));
+      // No enum has the value -1. A set of bits is better left at its default.
+      if (!IsSetOfBits(field)) writer.AddInteger(field, -1);
+      return absl::OkStatus();
+    }
     if (field.table_type() == nullptr) return Place(node, path, ReadScalar(node, field, writer));
     GEARBOX_ASSIGN_OR_RETURN(const auto table, ReadTable(node, *field.table_type(), path));
     writer.AddTable(field, table);
     return absl::OkStatus();
   }
 
+  void NoteUnknown(std::string place) {
+    if (unknown_.size() < kMaxListedUnknownFields) unknown_.push_back(std::move(place));
+  }
+
   absl::string_view text_;
   const TableType& root_;
   flatbuffers::FlatBufferBuilder builder_;
+  // Elsewhere an unknown name is a slip, and an error.
+  bool is_newer_ = false;
+  std::vector<std::string> unknown_;
 };
 
 }  // namespace

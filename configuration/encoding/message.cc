@@ -101,7 +101,10 @@ class MessageField {
     }
   }
 
-  float Real(const pb::Message& message, int i) const {
+  double Real(const pb::Message& message, int i) const {
+    if (field_->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
+      return Get(message, i, &pb::Reflection::GetDouble, &pb::Reflection::GetRepeatedDouble);
+    }
     return Get(message, i, &pb::Reflection::GetFloat, &pb::Reflection::GetRepeatedFloat);
   }
 
@@ -129,6 +132,9 @@ class MessageField {
   }
 
   void AddReal(pb::Message& message, double value) const {
+    if (field_->cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE) {
+      return Add(message, value, &pb::Reflection::SetDouble, &pb::Reflection::AddDouble);
+    }
     Add(message, static_cast<float>(value), &pb::Reflection::SetFloat, &pb::Reflection::AddFloat);
   }
 
@@ -196,7 +202,7 @@ class MessageReader {
  public:
   absl::StatusOr<Reading> Read(const pb::Message& message, const TableType& type) {
     GEARBOX_ASSIGN_OR_RETURN(const TableWriter::Offset root, ReadTable(message, type, ""));
-    return Reading{FinishBuffer(builder_, root), {unknown_.begin(), unknown_.end()}};
+    return Reading{FinishBuffer(builder_, root, type), {unknown_.begin(), unknown_.end()}};
   }
 
  private:
@@ -219,6 +225,9 @@ class MessageReader {
                                                 const std::string& path) {
     GEARBOX_RETURN_IF_ERROR(NoteUnknownFields(message, path));
     TableWriter writer(builder_);
+    if (IsPolicyTable(type) && !message.GetReflection()->GetUnknownFields(message).empty()) {
+      writer.MarkIncomplete();
+    }
     for (const Field field : FieldsOf(type)) {
       GEARBOX_RETURN_IF_ERROR(ReadField(message, field, path, writer));
     }
@@ -258,8 +267,9 @@ class MessageReader {
 
 std::unique_ptr<pb::Message> NewMessage(const TableType& type) {
   // flatc puts a nested message Inner in the namespace Outer_.
-  const std::string name =
-      absl::StrReplaceAll(TextOf(*type.name()), {{"tflite.", "tflite.proto."}, {"_.", "."}});
+  const std::string name = absl::StrReplaceAll(
+      TextOf(*type.name()),
+      {{"tflite.", "tflite.proto."}, {"gearbox.schema.", "gearbox.proto."}, {"_.", "."}});
   Descriptors& descriptors = Descriptors::Get();
   return std::unique_ptr<pb::Message>(
       descriptors.factory.GetPrototype(descriptors.open.FindMessageTypeByName(name))->New());

@@ -167,6 +167,25 @@ absl::StatusOr<Reading> ReadProtobuf(absl::string_view bytes, const TableType& t
   return reading;
 }
 
+bool IsPolicyProtobuf(absl::string_view bytes) {
+  if (!CheckSize(bytes).ok()) return false;
+  const TableType& type = TableTypeOf(SettingsType::kPolicy);
+  const absl::StatusOr<Reading> policy = ReadProtobuf(bytes, type);
+  if (!policy.ok()) return false;
+  const Field field = *FindField(type, "candidates");
+  const Values candidates(RootOf(policy->flatbuffer), field);
+  if (candidates.size() != 1) return candidates.size() > 1;
+  const auto other = ReadProtobuf(bytes, TableTypeOf(SettingsType::kTFLiteSettings));
+  if (!other.ok()) return true;
+  if (!policy->unknown_fields.empty()) return false;
+  // The one candidate shares its field numbers with nnapi_settings, whose fields are text.
+  const auto member = [&](absl::string_view name) {
+    return Values(candidates.Table(0), *FindField(*field.table_type(), name));
+  };
+  return member("tflite_settings").present() || member("external").present() ||
+         (member("name").present() && member("name").Text(0) == "cpu");
+}
+
 std::string WriteProtobuf(const flatbuffers::Table& table, const TableType& type) {
   return ToMessage(table, type)->SerializeAsString();
 }

@@ -13,6 +13,9 @@ namespace gearbox::encoding {
 absl::StatusOr<Reading> ReadProtobuf(absl::string_view bytes, const TableType& type);
 std::string WriteProtobuf(const flatbuffers::Table& table, const TableType& type);
 
+// Binary protobuf has no identifier, and a Policy may also parse as TFLiteSettings for NNAPI.
+bool IsPolicyProtobuf(absl::string_view bytes);
+
 // `text` is as ReadText passes it. Errors begin with the line and column.
 absl::StatusOr<Reading> ReadTextProto(absl::string_view text, const TableType& type);
 std::string WriteTextProto(const flatbuffers::Table& table, const TableType& type);

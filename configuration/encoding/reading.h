@@ -13,8 +13,8 @@
 
 namespace gearbox::encoding {
 
-inline constexpr SettingsType kSettingsTypes[] = {SettingsType::kTFLiteSettings,
-                                                  SettingsType::kComputeSettings};
+inline constexpr SettingsType kSettingsTypes[] = {
+    SettingsType::kTFLiteSettings, SettingsType::kComputeSettings, SettingsType::kPolicy};
 
 inline constexpr size_t kMaxListedUnknownFields = 20;
 

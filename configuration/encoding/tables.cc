@@ -1,9 +1,12 @@
 #include "configuration/encoding/tables.h"
 
+#include "absl/strings/match.h"
 #include "schema/configuration_reflection.h"
 
 namespace gearbox::encoding {
 namespace {
+
+constexpr flatbuffers::voffset_t kIncompleteSlot = 127;
 
 const reflection::Schema& Schema() { return *reflection::GetSchema(kConfigurationReflection); }
 
@@ -23,6 +26,10 @@ const TableType* FindTableType(absl::string_view name) {
 absl::string_view NameOf(const TableType& type) {
   const absl::string_view name = TextOf(*type.name());
   return name.substr(name.rfind('.') + 1);
+}
+
+bool IsPolicyTable(const TableType& type) {
+  return absl::StartsWith(TextOf(*type.name()), "gearbox.");
 }
 
 reflection::BaseType Field::kind() const {
@@ -120,12 +127,28 @@ TableWriter::Offset TableWriter::Finish() {
                        entry.scalars.size());
     builder_.TrackField(slot, builder_.GetSize());
   }
+  if (incomplete_)
+    builder_.AddElement<uint8_t>(flatbuffers::FieldIndexToOffset(kIncompleteSlot), 1);
   return builder_.EndTable(start);
 }
 
-std::string FinishBuffer(flatbuffers::FlatBufferBuilder& builder, TableWriter::Offset root) {
-  builder.Finish(root);
+std::string FinishBuffer(flatbuffers::FlatBufferBuilder& builder, TableWriter::Offset root,
+                         const TableType& type) {
+  builder.Finish(root, &type == Schema().root_table() ? Schema().file_ident()->c_str() : nullptr);
   return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
+}
+
+bool HasPolicyIdentifier(absl::string_view buffer) {
+  return buffer.size() >= 8 && buffer.substr(4, 4) == TextOf(*Schema().file_ident());
+}
+
+bool HasUnknownFields(const flatbuffers::Table& table, const TableType& type) {
+  const size_t end = flatbuffers::ReadScalar<flatbuffers::voffset_t>(table.GetVTable());
+  for (size_t entry = flatbuffers::FieldIndexToOffset(type.fields()->size()); entry < end;
+       entry += sizeof(flatbuffers::voffset_t)) {
+    if (table.CheckField(entry)) return true;
+  }
+  return false;
 }
 
 }  // namespace gearbox::encoding

@@ -22,6 +22,8 @@ inline absl::string_view TextOf(const flatbuffers::String& text) {
 // `name` is without the namespace, as in "TFLiteSettings". Null if there is no such table.
 const TableType* FindTableType(absl::string_view name);
 absl::string_view NameOf(const TableType& type);
+// Whether it is one of the policy's own tables, rather than LiteRT's.
+bool IsPolicyTable(const TableType& type);
 
 // A field of a table. For a list, kind() and the types describe the elements.
 class Field {
@@ -86,6 +88,9 @@ class TableWriter {
   // A string, or all of a bytes field.
   void AddText(Field field, absl::string_view text);
   void AddTable(Field field, Offset table) { EntryFor(field).offsets.push_back(table); }
+  // Fills a slot that no version will use. Every reader then sees a field that it does not know,
+  // in place of one that was dropped.
+  void MarkIncomplete() { incomplete_ = true; }
 
   Offset Finish();
 
@@ -101,9 +106,16 @@ class TableWriter {
 
   flatbuffers::FlatBufferBuilder& builder_;
   std::map<flatbuffers::voffset_t, Entry> entries_;
+  bool incomplete_ = false;
 };
 
-std::string FinishBuffer(flatbuffers::FlatBufferBuilder& builder, TableWriter::Offset root);
+std::string FinishBuffer(flatbuffers::FlatBufferBuilder& builder, TableWriter::Offset root,
+                         const TableType& type);
+
+bool HasPolicyIdentifier(absl::string_view buffer);
+
+// Whether a verified table has fields of its own from a newer schema.
+bool HasUnknownFields(const flatbuffers::Table& table, const TableType& type);
 
 inline const flatbuffers::Table& RootOf(absl::string_view buffer) {
   return *flatbuffers::GetRoot<flatbuffers::Table>(buffer.data());

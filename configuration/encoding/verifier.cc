@@ -26,6 +26,10 @@ class BufferCheck {
 
   absl::StatusOr<Reading> Run(const TableType& type) {
     GEARBOX_ASSIGN_OR_RETURN(const size_t root, Follow(0));
+    if (NameOf(type) == "Policy") {
+      GEARBOX_RETURN_IF_ERROR(
+          Claim(sizeof(uoffset_t), flatbuffers::kFileIdentifierLength, Part::kValue));
+    }
     GEARBOX_RETURN_IF_ERROR(CheckTable(root, type));
     Reading reading{{bytes_.begin(), bytes_.end()}, {unknown_.begin(), unknown_.end()}};
     for (size_t i = 0; i < bytes_.size(); ++i) {
@@ -141,6 +145,9 @@ absl::StatusOr<Reading> ReadFlatBuffer(absl::string_view bytes, const TableType&
   }
   if (flatbuffers::BufferHasIdentifier(bytes.data(), "TFL3")) {
     return Invalid("this is a .tflite model, not settings");
+  }
+  if (NameOf(type) == "Policy" && !HasPolicyIdentifier(bytes)) {
+    return Invalid("not a Policy flatbuffer: it lacks the file identifier GBXP");
   }
   absl::StatusOr<Reading> reading = BufferCheck(bytes).Run(type);
   return reading.ok()

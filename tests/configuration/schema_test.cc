@@ -36,6 +36,9 @@ std::string Describe(Field field, const pb::FieldDescriptor& proto) {
   if (field.definition().default_integer() != 0) {
     absl::StrAppend(&line, " default=", field.definition().default_integer());
   }
+  if (field.definition().default_real() != 0) {
+    absl::StrAppend(&line, " default=", field.definition().default_real());
+  }
   if (proto.enum_type() != nullptr && proto.default_value_enum()->number() != 0) {
     absl::StrAppend(&line, " proto_default=", proto.default_value_enum()->number());
   }
@@ -46,20 +49,21 @@ std::set<std::string> CurrentLayout() {
   pb::FileDescriptorSet files;
   files.ParseFromArray(kConfigurationDescriptors, sizeof kConfigurationDescriptors);
   pb::DescriptorPool pool;
-  pool.BuildFile(files.file(0));
+  for (const pb::FileDescriptorProto& file : files.file()) pool.BuildFile(file);
   std::set<std::string> lines;
   for (const TableType* type : *Schema().objects()) {
-    const std::string name =
-        absl::StrReplaceAll(type->name()->str(), {{"tflite.", ""}, {"_.", "."}});
-    const pb::Descriptor& message = *pool.FindMessageTypeByName("tflite.proto." + name);
+    const std::string name = absl::StrReplaceAll(
+        type->name()->str(), {{"tflite.", ""}, {"schema.", "proto."}, {"_.", "."}});
+    const pb::Descriptor& message =
+        *pool.FindMessageTypeByName(IsPolicyTable(*type) ? name : "tflite.proto." + name);
     for (const Field field : FieldsOf(*type)) {
       lines.insert(name + "." +
                    Describe(field, *message.FindFieldByName(std::string(field.name()))));
     }
   }
   for (const reflection::Enum* type : *Schema().enums()) {
-    const std::string name =
-        absl::StrReplaceAll(type->name()->str(), {{"tflite.", ""}, {"_.", "."}});
+    const std::string name = absl::StrReplaceAll(
+        type->name()->str(), {{"tflite.", ""}, {"schema.", "proto."}, {"_.", "."}});
     for (const reflection::EnumVal* value : *type->values()) {
       lines.insert(absl::StrCat(name, ".", value->name()->str(), " = ", value->value()));
     }
@@ -78,9 +82,9 @@ TEST(Schema, IsOnlyAppendedTo) {
 }
 
 TEST(Schema, HasOnlyKindsOfValueThatConvert) {
-  const std::set<reflection::BaseType> kinds = {reflection::Bool,   reflection::Int,
-                                                reflection::Long,   reflection::Float,
-                                                reflection::String, reflection::Obj};
+  const std::set<reflection::BaseType> kinds = {
+      reflection::Bool,   reflection::Int,    reflection::Long, reflection::Float,
+      reflection::Double, reflection::String, reflection::Obj};
   for (const TableType* type : *Schema().objects()) {
     for (const Field field : FieldsOf(*type)) {
       EXPECT_TRUE(field.is_bytes() || kinds.count(field.kind()) == 1) << std::string(field.name());
@@ -93,7 +97,7 @@ class RandomTables {
  public:
   std::string Make(const TableType& type) {
     builder_.Clear();
-    return FinishBuffer(builder_, Table(type));
+    return FinishBuffer(builder_, Table(type), type);
   }
 
  private:
@@ -117,6 +121,8 @@ class RandomTables {
       writer.AddText(field, Text());
     } else if (field.kind() == reflection::Float) {
       writer.AddReal(field, Real());
+    } else if (field.kind() == reflection::Double) {
+      writer.AddReal(field, Below(2) == 0 ? Real() : Double());
     } else {
       writer.AddInteger(
           field, field.kind() == reflection::Bool ? static_cast<int64_t>(Below(2)) : Integer());
@@ -140,6 +146,13 @@ class RandomTables {
     if (Below(2) == 0) return values[Below(6)];
     std::memcpy(values, &bits, sizeof bits);
     return std::isnan(values[0]) ? 0.1F : values[0];
+  }
+
+  double Double() {
+    const uint64_t bits = random_();
+    double value = 0;
+    std::memcpy(&value, &bits, sizeof bits);
+    return std::isnan(value) ? 0.1 : value;
   }
 
   int64_t Integer() {
