@@ -1,0 +1,217 @@
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/status_macros.h"
+
+namespace gearbox {
+namespace {
+
+constexpr int kChannelInChild = 3;
+constexpr int kWaitSliceMs = 20;
+constexpr int kParentCheckMs = 200;
+constexpr size_t kKeptOutputBytes = 300;
+constexpr int kMaxReadsPerDrain = 64;
+// A process that is stuck in a driver may take any time to die.
+constexpr int kReapAttempts = 400;
+constexpr int kReapPauseMicroseconds = 500;
+
+absl::Status SystemError(int error, absl::string_view what) {
+  return Unavailable(absl::ErrnoToStatus(error, what).message());
+}
+
+// Repeats `transfer`, which acts like send or recv at an offset, until `size` bytes have gone.
+absl::Status Pump(int descriptor, int16_t event, size_t size, Channel::Patience patience,
+                  absl::FunctionRef<ssize_t(size_t done)> transfer) {
+  absl::Status verdict;
+  for (size_t done = 0; done < size;) {
+    const ssize_t count = transfer(done);
+    if (count > 0) {
+      done += count;
+    } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
+      return absl::AbortedError("the other end was closed");
+    } else if (!verdict.ok()) {
+      return verdict;
+    } else {
+      pollfd wanted = {descriptor, event, 0};
+      poll(&wanted, 1, kWaitSliceMs);
+      // What was sent before patience ran out is still taken.
+      verdict = patience();
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A copy that the child's standard descriptors and its channel cannot collide with.
+Channel OutOfTheWay(const Channel& channel) {
+  return Channel(fcntl(channel.descriptor(), F_DUPFD_CLOEXEC, kChannelInChild + 1));
+}
+
+int Start(const std::string& program, const std::vector<std::string>& arguments, int channel,
+          int output, pid_t& id) {
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawnattr_init(&attributes);
+  const absl::Cleanup release = [&] {
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+  };
+  int error = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  for (const auto& [from, to] :
+       {std::pair(output, STDOUT_FILENO), {output, STDERR_FILENO}, {channel, kChannelInChild}}) {
+    if (error == 0) error = posix_spawn_file_actions_adddup2(&actions, from, to);
+  }
+  if (error != 0) return error;
+  // Signals that the app blocks or ignores would otherwise stay so.
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setpgroup(&attributes, 0);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+  std::vector<char*> words;
+  words.reserve(arguments.size() + 1);
+  for (const std::string& word : arguments) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  return posix_spawn(&id, program.c_str(), &actions, &attributes, words.data(), environ);
+}
+
+void* AsPointer(pid_t id) { return reinterpret_cast<void*>(static_cast<intptr_t>(id)); }
+pid_t AsId(void* pointer) { return static_cast<pid_t>(reinterpret_cast<intptr_t>(pointer)); }
+
+bool StartThread(void* (*body)(void*), pid_t id) {
+  pthread_t thread;
+  return pthread_create(&thread, nullptr, body, AsPointer(id)) == 0 && pthread_detach(thread) == 0;
+}
+
+void Reap(pid_t id) {
+  for (int attempt = 0; attempt < kReapAttempts; ++attempt) {
+    if (waitpid(id, nullptr, WNOHANG) != 0) return;
+    usleep(kReapPauseMicroseconds);
+  }
+  const auto wait_on = [](void* child) -> void* {
+    while (waitpid(AsId(child), nullptr, 0) < 0 && errno == EINTR) continue;
+    return nullptr;
+  };
+  StartThread(wait_on, id);
+}
+
+// PR_SET_PDEATHSIG would fire when the thread that spawned us ends, and would spare our children.
+void* WatchParent(void* parent) {
+  pollfd channel = {kChannelInChild, POLLRDHUP, 0};
+  // A fork of the parent may keep the channel open after the parent has gone.
+  while (poll(&channel, 1, kParentCheckMs) <= 0 && getppid() == AsId(parent)) continue;
+  kill(-getpid(), SIGKILL);
+  kill(getpid(), SIGKILL);
+  return nullptr;
+}
+
+}  // namespace
+
+absl::StatusOr<std::pair<Channel, Channel>> Channel::MakePair() {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    return SystemError(errno, "cannot make a socket pair");
+  }
+  return std::pair(Channel(ends[0]), Channel(ends[1]));
+}
+
+Channel::~Channel() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+absl::Status Channel::Write(std::string_view bytes, Patience patience) const {
+  return Pump(descriptor_, POLLOUT, bytes.size(), patience, [&](size_t done) {
+    return send(descriptor_, &bytes[done], bytes.size() - done, MSG_DONTWAIT | MSG_NOSIGNAL);
+  });
+}
+
+absl::Status Channel::Read(void* bytes, size_t size, Patience patience) const {
+  return Pump(descriptor_, POLLIN, size, patience, [&](size_t done) {
+    return recv(descriptor_, static_cast<char*>(bytes) + done, size - done, MSG_DONTWAIT);
+  });
+}
+
+absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(
+    const std::string& program, const std::vector<std::string>& arguments) {
+  GEARBOX_ASSIGN_OR_RETURN(auto channel, Channel::MakePair());
+  GEARBOX_ASSIGN_OR_RETURN(auto output, Channel::MakePair());
+  pid_t id = 0;
+  const int error = Start(program, arguments, OutOfTheWay(channel.second).descriptor(),
+                          OutOfTheWay(output.second).descriptor(), id);
+  if (error != 0) return SystemError(error, absl::StrCat("cannot start ", program));
+  return std::unique_ptr<ChildProcess>(
+      new ChildProcess(id, std::move(channel.first), std::move(output.first)));
+}
+
+ChildProcess::~ChildProcess() {
+  if (Poll()) return;
+  kill(-id_, SIGKILL);
+  kill(id_, SIGKILL);  // It may have left its group.
+  Reap(id_);
+}
+
+std::optional<ChildProcess::Ending> ChildProcess::Poll() {
+  if (ending_) return ending_;
+  // It is left unreaped for now, so that no other process can take its group's id.
+  siginfo_t info = {};
+  const bool is_lost = waitid(P_PID, id_, &info, WEXITED | WNOHANG | WNOWAIT) != 0;
+  DrainOutput();
+  if (!is_lost && info.si_pid == 0) return std::nullopt;
+  kill(-id_, SIGKILL);
+  ending_.emplace();
+  if (is_lost) return ending_;
+  (info.si_code == CLD_EXITED ? ending_->exit_code : ending_->signal) = info.si_status;
+  Reap(id_);
+  return ending_;
+}
+
+void ChildProcess::DrainOutput() {
+  char buffer[16384];
+  for (int i = 0; i < kMaxReadsPerDrain; ++i) {
+    const ssize_t count = recv(output_.descriptor(), buffer, sizeof(buffer), MSG_DONTWAIT);
+    if (count <= 0) return;
+    last_output_.append(buffer, count);
+    if (last_output_.size() > kKeptOutputBytes) {
+      last_output_.erase(0, last_output_.size() - kKeptOutputBytes);
+    }
+  }
+}
+
+std::string ChildProcess::LastWords() const {
+  const std::string text = last_output_.substr(0, last_output_.find_last_not_of(" \r\n") + 1);
+  return text.substr(text.rfind('\n') + 1);
+}
+
+absl::StatusOr<const Channel*> JoinParent() {
+  int type = 0;
+  socklen_t size = sizeof(type);
+  if (getsockopt(kChannelInChild, SOL_SOCKET, SO_TYPE, &type, &size) != 0) {
+    return Invalid("this program is only meant to be started by Gearbox");
+  }
+  fcntl(kChannelInChild, F_SETFD, FD_CLOEXEC);
+  // Crashes are expected here, and a dump would only delay the news.
+  const rlimit no_dumps = {0, 0};
+  setrlimit(RLIMIT_CORE, &no_dumps);
+  if (!StartThread(WatchParent, getppid())) return Unavailable("cannot start a thread");
+  // Never closed, since the watcher would take that for the parent's end.
+  static const Channel* const kChannel = new Channel(kChannelInChild);
+  return kChannel;
+}
+
+}  // namespace gearbox

@@ -1,0 +1,93 @@
+// Child processes that cannot outlive their parent, and the channel between the two.
+
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+
+namespace gearbox {
+
+// One end of a stream of bytes. No call raises SIGPIPE.
+class Channel {
+ public:
+  // Asked at least every 20 ms while a call waits; an error ends the call.
+  using Patience = absl::FunctionRef<absl::Status()>;
+
+  static absl::StatusOr<std::pair<Channel, Channel>> MakePair();
+
+  Channel() = default;
+  explicit Channel(int descriptor) : descriptor_(descriptor) {}
+  Channel(Channel&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  Channel& operator=(Channel&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  ~Channel();
+
+  // Each gives kAborted if the other end is closed.
+  absl::Status Write(std::string_view bytes, Patience patience) const;
+  absl::Status Read(void* bytes, size_t size, Patience patience) const;
+
+  int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_ = -1;
+};
+
+// A program that runs in a process group of its own, and calls JoinParent. Use it from one thread
+// at a time, which need not be the one that started it.
+class ChildProcess {
+ public:
+  // Both are unset if the app ignores SIGCHLD or reaps children itself.
+  struct Ending {
+    std::optional<int> signal;
+    std::optional<int> exit_code;
+  };
+
+  // `arguments` begin with the program's name. It reads nothing from the terminal and writes
+  // nothing to it.
+  static absl::StatusOr<std::unique_ptr<ChildProcess>> Spawn(
+      const std::string& program, const std::vector<std::string>& arguments);
+
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  // Kills it and what it started, and reaps it.
+  ~ChildProcess();
+
+  const Channel& channel() const { return channel_; }
+
+  // Null while it runs. Call it often, since it also keeps the child's output flowing.
+  std::optional<Ending> Poll();
+
+  // The last line that it wrote to its standard output or error, cut short.
+  std::string LastWords() const;
+
+ private:
+  ChildProcess(pid_t id, Channel channel, Channel output)
+      : id_(id), channel_(std::move(channel)), output_(std::move(output)) {}
+
+  void DrainOutput();
+
+  pid_t id_;
+  Channel channel_;
+  Channel output_;
+  std::string last_output_;
+  std::optional<Ending> ending_;
+};
+
+// For the child: gives its end of the channel. From then on, this process and all that it starts
+// are killed as soon as the parent ends or lets go, even if this thread hangs. Fails in a program
+// that ChildProcess did not start.
+absl::StatusOr<const Channel*> JoinParent();
+
+}  // namespace gearbox
