@@ -1,0 +1,238 @@
+#include "acceleration/validation/comparison.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+
+namespace gearbox {
+namespace {
+
+struct Bounds {
+  double relative;
+  double absolute;
+};
+
+constexpr Bounds kSingleBounds = {1e-3, 1e-6};
+constexpr Bounds kHalfBounds = {2e-2, 2e-4};
+constexpr double kQuantizedSteps = 2;
+constexpr double kShareOfUsualMagnitude = 0.1;
+
+constexpr double kSpreadFactor = 3;
+// Half precision is a choice, so a model that magnifies its errors past this is a reason to refuse
+// it and no excuse.
+constexpr double kWidestHalfShare = 0.1;
+constexpr int kRounds = 16;
+// After this many rounds, an error that is many times the bound will not be explained.
+constexpr int kFirstRounds = 4;
+constexpr double kHopelessFactor = 8;
+// A decision that a back end tips should be tipped by some rerun too, so these are rougher.
+constexpr int kUnstableStrength = 4;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kLargestHalf = 65504;
+
+double Unit(const TensorCopy& tensor) { return tensor.scale > 0 ? tensor.scale : 1; }
+
+double RealAt(const TensorCopy& tensor, int64_t index) {
+  return (tensor.numbers().Get(index) - tensor.zero_point) * Unit(tensor);
+}
+
+bool SameForm(const TensorCopy& a, const TensorCopy& b) {
+  return a.type == b.type && a.shape == b.shape &&
+         (a.bytes.size() == b.bytes.size() || a.type == kTfLiteString);
+}
+
+std::string Form(const TensorCopy& tensor) {
+  return absl::StrCat(TypeName(tensor.type), " ",
+                      Shape(absl::MakeConstSpan(tensor.shape)).ToString());
+}
+
+double Distance(double actual, double expected) {
+  if (std::isfinite(expected)) {
+    return std::isfinite(actual) ? std::abs(actual - expected) : kInfinity;
+  }
+  // Back ends differ in whether they keep NaN, and in where they saturate.
+  if (std::isnan(expected) || std::isnan(actual)) return 0;
+  return (expected > 0 ? actual : -actual) >= kLargestHalf ? 0 : kInfinity;
+}
+
+struct Difference {
+  double error = 0;    // The largest, in real units.
+  int64_t index = -1;  // Where, if the tensors can be compared by element.
+};
+
+Difference Measure(const TensorCopy& actual, const TensorCopy& expected) {
+  if (!SameForm(actual, expected)) return {kInfinity};
+  if (actual.bytes == expected.bytes) return {};
+  const Numbers got = actual.numbers();
+  const Numbers wanted = expected.numbers();
+  if (wanted.size() == 0) return {kInfinity};
+  const size_t width = expected.bytes.size() / wanted.size();
+  const bool may_round = !wanted.is_float() && width == sizeof(int64_t);
+  Difference worst;
+  for (int64_t i = 0; i < wanted.size(); ++i) {
+    double error = Distance(got.Get(i), wanted.Get(i));
+    if (may_round &&
+        std::memcmp(&actual.bytes[i * width], &expected.bytes[i * width], width) != 0) {
+      error = std::max(error, 1.0);
+    }
+    if (error > worst.error) worst = {error, i};
+  }
+  worst.error *= Unit(expected);
+  return worst;
+}
+
+// One tensor under judgement.
+class Case {
+ public:
+  Case(const TensorCopy& actual, const TensorCopy& expected, const Yardstick& yardstick)
+      : actual_(&actual), expected_(&expected), yardstick_(&yardstick) {
+    if (yardstick.judge && SameForm(actual, expected)) {
+      judgement_ = yardstick.judge(actual, expected);
+    }
+    if (judgement_ != Judgement::kUseTolerance || yardstick.tolerance.ignore) return;
+    difference_ = Measure(actual, expected);
+    if (difference_.error > 0) magnitude_ = Magnitude(expected);
+  }
+
+  bool Passes() const {
+    if (judgement_ != Judgement::kUseTolerance) return judgement_ == Judgement::kRight;
+    return difference_.error <= Limit();
+  }
+
+  // Whether more reruns could still clear it.
+  bool HasHope(int rounds_done) const {
+    if (judgement_ == Judgement::kWrong || !MayWiden()) return false;
+    if (yardstick_->is_unstable) return difference_.index < 0 || difference_.error < kInfinity;
+    if (difference_.error == kInfinity) return false;
+    return rounds_done < kFirstRounds || difference_.error <= kHopelessFactor * Limit();
+  }
+
+  bool is_unstable() const { return yardstick_->is_unstable; }
+
+  void Widen(double spread) { spread_ = std::max(spread_, spread); }
+  void WidenBy(const TensorCopy& rerun) {
+    const Difference moved = Measure(rerun, *expected_);
+    // Only a changed shape excuses everything; NaN never does.
+    if (moved.error < kInfinity || (moved.index < 0 && is_unstable())) Widen(moved.error);
+  }
+
+  std::string Fault() const {
+    const std::string& label = yardstick_->label;
+    if (judgement_ == Judgement::kWrong) return absl::StrCat("the app's judge refused ", label);
+    if (!SameForm(*actual_, *expected_)) {
+      return absl::StrCat(label, " is ", Form(*actual_), " in ", actual_->bytes.size(),
+                          " bytes, not ", Form(*expected_), " in ", expected_->bytes.size());
+    }
+    if (difference_.index < 0) return absl::StrCat(label, " differs from the reference");
+    const double got = RealAt(*actual_, difference_.index);
+    std::string text = absl::StrCat(label, " has ", std::isnan(got) ? "NaN" : absl::StrCat(got),
+                                    " at element ", difference_.index, ", where the reference has ",
+                                    RealAt(*expected_, difference_.index));
+    if (std::isfinite(got)) absl::StrAppend(&text, " (tolerance ", Limit(), ")");
+    return text;
+  }
+
+ private:
+  bool MayWiden() const { return !yardstick_->tolerance.is_given() || yardstick_->may_widen_given; }
+
+  double GivenLimit() const {
+    const Tolerance& given = yardstick_->tolerance;
+    const double limit = given.relative.value_or(0) * magnitude_ + given.absolute.value_or(0);
+    const double step = expected_->scale;
+    return step > 0 ? std::ceil(limit / step - 1e-6) * step : limit;
+  }
+
+  double DefaultLimit() const {
+    const double step = std::max<double>(expected_->scale, yardstick_->step);
+    if (step == 0 && !expected_->numbers().is_float()) return 0;
+    const bool is_half = yardstick_->precision == Precision::kHalf ||
+                         expected_->type == kTfLiteFloat16 || expected_->type == kTfLiteBFloat16;
+    const Bounds& bounds = is_half ? kHalfBounds : kSingleBounds;
+    // The margin is for the rounding of a dequantised step.
+    return std::max(bounds.relative * Scale() + bounds.absolute, kQuantizedSteps * step * 1.001);
+  }
+
+  double Scale() const {
+    return std::max(magnitude_, kShareOfUsualMagnitude * yardstick_->usual_magnitude);
+  }
+
+  double Limit() const {
+    const double base = yardstick_->tolerance.is_given() ? GivenLimit() : DefaultLimit();
+    if (!MayWiden()) return base;
+    const double widened = base + kSpreadFactor * spread_;
+    const bool is_capped = yardstick_->precision == Precision::kHalf && !is_unstable() &&
+                           expected_->scale == 0 && yardstick_->step == 0;
+    return is_capped ? std::min(widened, std::max(base, kWidestHalfShare * Scale())) : widened;
+  }
+
+  const TensorCopy* actual_;
+  const TensorCopy* expected_;
+  const Yardstick* yardstick_;
+  Judgement judgement_ = Judgement::kUseTolerance;
+  Difference difference_;
+  double magnitude_ = 0;
+  double spread_ = 0;
+};
+
+}  // namespace
+
+std::optional<std::string> Compare(const TensorCopy& actual, const TensorCopy& expected,
+                                   const Yardstick& yardstick, double spread) {
+  Case one(actual, expected, yardstick);
+  one.Widen(spread);
+  if (one.Passes()) return std::nullopt;
+  return one.Fault();
+}
+
+std::optional<std::string> Weigh(const TensorCopies& actual, const TensorCopies& expected,
+                                 absl::Span<const Yardstick> yardsticks, Rerun rerun) {
+  if (actual.size() != expected.size() || yardsticks.size() != expected.size()) {
+    return absl::StrCat("it gave ", actual.size(), " tensors, not ", expected.size());
+  }
+  std::vector<Case> cases;
+  cases.reserve(expected.size());
+  for (size_t i = 0; i < expected.size(); ++i) {
+    cases.emplace_back(actual[i], expected[i], yardsticks[i]);
+  }
+  for (int round = 0;; ++round) {
+    bool is_open = false;
+    bool only_unstable = true;
+    for (const Case& one : cases) {
+      if (one.Passes()) continue;
+      if (round == kRounds || !one.HasHope(round)) return one.Fault();
+      is_open = true;
+      only_unstable &= one.is_unstable();
+    }
+    if (!is_open) return std::nullopt;
+    const int strength = only_unstable && round >= kFirstRounds ? kUnstableStrength : 1;
+    const absl::StatusOr<TensorCopies> moved = rerun(round, strength);
+    if (!moved.ok() || moved->size() != cases.size()) continue;
+    for (size_t i = 0; i < cases.size(); ++i) {
+      if (!cases[i].Passes()) cases[i].WidenBy((*moved)[i]);
+    }
+  }
+}
+
+double Magnitude(const TensorCopy& tensor) {
+  const Numbers numbers = tensor.numbers();
+  double largest = 0;
+  for (int64_t i = 0; i < numbers.size(); ++i) {
+    const double size = std::abs(numbers.Get(i) - tensor.zero_point);
+    if (size < kInfinity) largest = std::max(largest, size);
+  }
+  return largest * Unit(tensor);
+}
+
+bool HasNonFinite(const Numbers& numbers) {
+  if (!numbers.is_float()) return false;
+  for (int64_t i = 0; i < numbers.size(); ++i) {
+    if (!std::isfinite(numbers.Get(i))) return true;
+  }
+  return false;
+}
+
+}  // namespace gearbox

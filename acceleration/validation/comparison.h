@@ -1,0 +1,69 @@
+// Whether a back end's tensor is near enough to its reference. docs/validation.md has the figures.
+
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "acceleration/validation/options.h"
+#include "acceleration/validation/tensor_copy.h"
+
+namespace gearbox {
+
+// What a candidate's settings allow it to compute floats in.
+enum class Precision : uint8_t { kSingle, kHalf };
+
+// From the policy. If either bound is given, their sum replaces the default.
+struct Tolerance {
+  std::optional<double> relative;  // To the largest magnitude in the reference.
+  std::optional<double> absolute;
+  bool ignore = false;
+
+  bool is_given() const { return relative || absolute; }
+};
+
+// How one tensor is judged.
+struct Yardstick {
+  std::string label;  // Such as "output 0 ('scores')".
+  Precision precision = Precision::kSingle;
+  Tolerance tolerance;
+  // For floats that were dequantised, the step that they had before.
+  double step = 0;
+  // The size that its values usually have. A reference that happens to be near 0 is not held to a
+  // bound far below that.
+  double usual_magnitude = 0;
+  // Whether it depends on a decision, such as an arg-max, that rounding may tip.
+  bool is_unstable = false;
+  // Whether even a given tolerance yields to the model's sensitivity.
+  bool may_widen_given = false;
+  // The app's own opinion, if it has one. It may be empty.
+  std::function<Judgement(const TensorCopy& actual, const TensorCopy& expected)> judge;
+};
+
+// Why `actual` is wrong, if it is. `spread` is how far honest rounding was seen to move this
+// tensor, in real units, and widens a default tolerance.
+std::optional<std::string> Compare(const TensorCopy& actual, const TensorCopy& expected,
+                                   const Yardstick& yardstick, double spread = 0);
+
+// The reference again, with the rounding errors of another back end simulated. Each round has other
+// errors; `strength` multiplies them.
+using Rerun = absl::FunctionRef<absl::StatusOr<TensorCopies>(int round, int strength)>;
+
+// Compares all tensors of one run. While one is outside its tolerance, asks `rerun` whether the
+// model itself magnifies rounding that much. Gives the first fault that remains.
+std::optional<std::string> Weigh(const TensorCopies& actual, const TensorCopies& expected,
+                                 absl::Span<const Yardstick> yardsticks, Rerun rerun);
+
+// The largest finite magnitude, in real units.
+double Magnitude(const TensorCopy& tensor);
+
+// Whether a tensor of floats holds NaN or an infinity.
+bool HasNonFinite(const Numbers& numbers);
+
+}  // namespace gearbox

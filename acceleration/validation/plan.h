@@ -1,0 +1,47 @@
+// What settings of any type say about validation and timing.
+
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "acceleration/policy/candidate.h"
+#include "acceleration/validation/comparison.h"
+#include "configuration/settings.h"
+
+namespace gearbox {
+
+struct ValidationPlan {
+  struct OutputRule {
+    bool Matches(size_t output_position, const std::string& output_name) const {
+      return name.empty() ? position == static_cast<int>(output_position) : name == output_name;
+    }
+
+    std::string name;
+    int position;
+    Tolerance tolerance;
+  };
+
+  static ValidationPlan From(const Settings& settings);
+
+  Tolerance ToleranceFor(size_t position, const std::string& name) const;
+
+  bool validates = false;
+  bool picks_fastest = false;
+
+  std::optional<std::chrono::milliseconds> timeout;
+  std::optional<int> seeded_inputs;
+  bool in_process = false;
+  Tolerance tolerance;
+  std::vector<OutputRule> outputs;
+
+  int64_t expected_runs = 0;
+  std::chrono::milliseconds timing_budget{3000};
+};
+
+Precision PrecisionOf(const Candidate& candidate);
+
+}  // namespace gearbox

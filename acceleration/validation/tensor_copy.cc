@@ -1,0 +1,109 @@
+#include "acceleration/validation/tensor_copy.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "base/half.h"
+#include "base/status_macros.h"
+
+namespace gearbox {
+namespace {
+
+template <typename T>
+T Load(const char* data, int64_t index) {
+  T value;
+  std::memcpy(&value, data + index * sizeof(T), sizeof(T));
+  return value;
+}
+
+template <typename T>
+void Store(char* data, int64_t index, T value) {
+  std::memcpy(data + index * sizeof(T), &value, sizeof(T));
+}
+
+}  // namespace
+
+template <typename T>
+void Numbers::Use(size_t bytes) {
+  size_ = static_cast<int64_t>(bytes / sizeof(T));
+  get_ = [](const char* data, int64_t index) { return static_cast<double>(Load<T>(data, index)); };
+  set_ = [](char* data, int64_t index, double value) { Store(data, index, static_cast<T>(value)); };
+  if constexpr (std::is_integral_v<T>) {
+    lowest_ = static_cast<double>(std::numeric_limits<T>::min());
+    // The largest 64-bit integers would round up, past the type's range.
+    highest_ = std::min(static_cast<double>(std::numeric_limits<T>::max()), 0x1p62);
+  }
+}
+
+Numbers::Numbers(TfLiteType type, const void* data, size_t bytes)
+    : data_(static_cast<char*>(const_cast<void*>(data))) {
+  if (data == nullptr) return;
+  if (type == kTfLiteFloat32 || type == kTfLiteComplex64) Use<float>(bytes);
+  if (type == kTfLiteFloat64 || type == kTfLiteComplex128) Use<double>(bytes);
+  if (type == kTfLiteInt8) Use<int8_t>(bytes);
+  if (type == kTfLiteInt16) Use<int16_t>(bytes);
+  if (type == kTfLiteInt32) Use<int32_t>(bytes);
+  if (type == kTfLiteInt64) Use<int64_t>(bytes);
+  if (type == kTfLiteUInt8 || type == kTfLiteBool) Use<uint8_t>(bytes);
+  if (type == kTfLiteUInt16) Use<uint16_t>(bytes);
+  if (type == kTfLiteUInt32) Use<uint32_t>(bytes);
+  if (type == kTfLiteUInt64) Use<uint64_t>(bytes);
+  if (type == kTfLiteBool) highest_ = 1;
+  if (type == kTfLiteFloat16) {
+    size_ = static_cast<int64_t>(bytes / 2);
+    get_ = [](const char* at, int64_t i) -> double { return HalfToFloat(Load<uint16_t>(at, i)); };
+    set_ = [](char* at, int64_t i, double x) { Store(at, i, FloatToHalf(static_cast<float>(x))); };
+  }
+  if (type == kTfLiteBFloat16) {
+    size_ = static_cast<int64_t>(bytes / 2);
+    get_ = [](const char* at, int64_t i) -> double {
+      return BFloat16ToFloat(Load<uint16_t>(at, i));
+    };
+    set_ = [](char* at, int64_t i, double x) {
+      Store(at, i, FloatToBFloat16(static_cast<float>(x)));
+    };
+  }
+}
+
+void Numbers::Set(int64_t index, double value) const {
+  set_(data_, index, is_float() ? value : std::clamp(std::floor(value), lowest_, highest_));
+}
+
+TensorCopy TensorCopy::Like(TfLiteTensor& tensor) {
+  const TensorView view(&tensor);
+  const absl::Span<const int> dims = AsSpan(tensor.dims);
+  TensorCopy copy{tensor.type, {dims.begin(), dims.end()}};
+  if (!TypeSet{kTfLiteFloat16, kTfLiteFloat32, kTfLiteFloat64}.contains(tensor.type)) {
+    copy.scale = view.scale();
+    copy.zero_point = view.zero_point();
+  }
+  return copy;
+}
+
+TensorCopy TensorCopy::Of(TfLiteTensor& tensor) {
+  TensorCopy copy = Like(tensor);
+  if (tensor.data.raw != nullptr) copy.bytes.assign(tensor.data.raw, tensor.bytes);
+  return copy;
+}
+
+absl::Status TensorCopy::WriteTo(TfLiteTensor& tensor) const {
+  const TensorView view(&tensor);
+  if (tensor.type != type || AsSpan(tensor.dims) != absl::MakeConstSpan(shape)) {
+    return Invalid("tensor '", view.name(), "' has another type or shape");
+  }
+  if (view.is_constant()) return absl::OkStatus();
+  if (view.is_dynamic() && (type == kTfLiteString || tensor.data.raw == nullptr) &&
+      TfLiteTensorRealloc(bytes.size(), &tensor) != kTfLiteOk) {
+    return OverLimit("out of memory for tensor '", view.name(), "'");
+  }
+  if (tensor.bytes != bytes.size() || (tensor.data.raw == nullptr && !bytes.empty())) {
+    return Invalid("tensor '", view.name(), "' holds ", tensor.bytes, " bytes, not ", bytes.size());
+  }
+  std::copy(bytes.begin(), bytes.end(), tensor.data.raw);
+  return absl::OkStatus();
+}
+
+}  // namespace gearbox
