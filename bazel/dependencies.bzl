@@ -55,6 +55,16 @@ cc_library(
     includes = ["include"],
     linkopts = ["-pthread", "-lm"] + ([] if COMPANIONS else ["-lcpuinfo", "-lpthreadpool"]),
 )
+
+CPUINFO = glob(["lib/libcpuinfo.so.0"], allow_empty = True)
+
+cc_library(
+    name = "cpuinfo",
+    srcs = CPUINFO,
+    hdrs = glob(["include/cpuinfo.h"], allow_empty = True),
+    includes = ["include"],
+    linkopts = [] if CPUINFO else ["-lcpuinfo"],
+)
 """
 
 _PROTOBUF_TOOLCHAIN = """
@@ -88,6 +98,12 @@ def gearbox_dependencies():
         "XNNPACK",
         variable = "GEARBOX_XNNPACK_PREFIX",
         packages = {".": _XNNPACK_BUILD},
+    )
+    maybe(
+        prefix_library,
+        "cpuinfo",
+        variable = "GEARBOX_XNNPACK_PREFIX",
+        packages = {".": _PUBLIC + 'alias(name = "cpuinfo", actual = "@XNNPACK//:cpuinfo")'},
     )
     maybe(
         system_library,

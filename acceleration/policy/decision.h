@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "acceleration/policy/back_ends.h"
 #include "acceleration/policy/candidate.h"
 #include "acceleration/policy/situation.h"
 #include "acceleration/record.h"

@@ -19,11 +19,11 @@ bool IsWordCharacter(char c) {
 
 class Parser {
  public:
-  explicit Parser(absl::string_view text) : text_(text) {}
+  Parser(absl::string_view text, int max_depth) : text_(text), max_depth_(max_depth) {}
 
-  absl::StatusOr<JsonNode> ParseDocument() {
+  absl::StatusOr<JsonNode> ParseDocument(absl::string_view subject) {
     GEARBOX_RETURN_IF_ERROR(SkipBlanks());
-    if (!Sees("{")) return Expected("the \"{\" that starts the settings");
+    if (!Sees("{")) return Expected(absl::StrCat("the \"{\" that starts ", subject));
     JsonNode root;
     GEARBOX_RETURN_IF_ERROR(ParseValue(1, root));
     if (position_ < text_.size()) return Expected("nothing more after the last \"}\"");
@@ -105,10 +105,9 @@ class Parser {
   }
 
   absl::Status ParseContainer(int depth, JsonNode& node) {
-    if (depth > kMaxJsonDepth) {
+    if (depth > max_depth_) {
       return OverLimit(
-          Error(position_, absl::StrCat("nested deeper than the limit of ", kMaxJsonDepth))
-              .message());
+          Error(position_, absl::StrCat("nested deeper than the limit of ", max_depth_)).message());
     }
     const bool is_object = Sees("{");
     const absl::string_view closer = is_object ? "}" : "]";
@@ -189,14 +188,16 @@ class Parser {
   }
 
   absl::string_view text_;
+  int max_depth_;
   size_t position_ = 0;
   std::string last_key_;
 };
 
 }  // namespace
 
-absl::StatusOr<JsonNode> ParseJsonSyntax(absl::string_view text) {
-  return Parser(text).ParseDocument();
+absl::StatusOr<JsonNode> ParseJsonSyntax(absl::string_view text, absl::string_view subject,
+                                         int max_depth) {
+  return Parser(text, max_depth).ParseDocument(subject);
 }
 
 }  // namespace gearbox::encoding

@@ -25,7 +25,9 @@ struct JsonNode {
   std::vector<JsonNode> children;
 };
 
-// `text` is as ReadText passes it. and must hold one object.
-absl::StatusOr<JsonNode> ParseJsonSyntax(absl::string_view text);
+// `text` is as DecodeText gives it, and must hold one object. Messages call that `subject`.
+absl::StatusOr<JsonNode> ParseJsonSyntax(absl::string_view text,
+                                         absl::string_view subject = "the settings",
+                                         int max_depth = kMaxJsonDepth);
 
 }  // namespace gearbox::encoding

@@ -34,6 +34,8 @@ absl::StatusOr<std::string> FromUtf16(absl::string_view bytes, bool big_endian) 
   return text;
 }
 
+}  // namespace
+
 absl::StatusOr<std::string> DecodeText(absl::string_view bytes) {
   // Settings begin with an ASCII character, so UTF-16 without a mark begins with half a zero.
   const bool has_unit = bytes.size() >= 2;
@@ -46,8 +48,6 @@ absl::StatusOr<std::string> DecodeText(absl::string_view bytes) {
   return absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"),
                              {{"\r\n", "\n"}, {"\r", "\n"}});
 }
-
-}  // namespace
 
 absl::StatusOr<Reading> ReadText(absl::string_view bytes, std::optional<SettingsType> stated,
                                  SettingsType (*detect)(absl::string_view text), Reader read) {
@@ -78,13 +78,6 @@ absl::Status InvalidAt(absl::string_view text, size_t offset, absl::string_view 
   const size_t characters = line.size() - std::count_if(line.begin(), line.end(), IsContinuation);
   return Invalid(std::count(before.begin(), before.end(), '\n') + 1, ":", characters + 1, ": ",
                  message);
-}
-
-std::string Quoted(absl::string_view text) {
-  size_t length = 80;
-  if (text.size() <= length) return absl::StrCat("\"", text, "\"");
-  while (length > 0 && IsContinuation(text[length])) --length;
-  return absl::StrCat("\"", text.substr(0, length), "...\"");
 }
 
 }  // namespace gearbox::encoding

@@ -8,12 +8,15 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "configuration/encoding/reading.h"
+#include "configuration/encoding/spelling.h"
 
 namespace gearbox::encoding {
 
-// Reads `bytes` as the stated type, or else as the one that `detect` finds. They may be UTF-8 or
-// UTF-16, with or without a byte order mark and with any line ending; both functions get UTF-8 with
-// "\n". It is not validated here, because a comment may hold anything.
+// `bytes` may be UTF-8 or UTF-16, with or without a byte order mark and with any line ending. Gives
+// UTF-8 with "\n". It is not validated here, because a comment may hold anything.
+absl::StatusOr<std::string> DecodeText(absl::string_view bytes);
+
+// Decodes `bytes`, and reads them as the stated type or else as the one that `detect` finds.
 absl::StatusOr<Reading> ReadText(absl::string_view bytes, std::optional<SettingsType> stated,
                                  SettingsType (*detect)(absl::string_view text), Reader read);
 
@@ -25,8 +28,5 @@ inline constexpr char kNotUtf8[] = "this string is not UTF-8; save the file as U
 
 // An error that begins "<line>:<column>: ", counting characters from 1.
 absl::Status InvalidAt(absl::string_view text, size_t offset, absl::string_view message);
-
-// In double quotes and shortened if it is long, for a message.
-std::string Quoted(absl::string_view text);
 
 }  // namespace gearbox::encoding

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace gearbox {
+
+// Lets CompatibilityDatabase read JSON. Linking this library calls it before main().
+void RegisterJsonDatabaseReader();
+
+}  // namespace gearbox

@@ -1,0 +1,182 @@
+#include "acceleration/policy/back_ends.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "acceleration/policy/conditions.h"
+#include "base/status_macros.h"
+#include "configuration/delegate_registry.h"
+#include "configuration/policy_tables.h"
+#include "configuration/variables.h"
+#include "schema/policy_generated.h"
+
+namespace gearbox {
+namespace {
+
+constexpr char kXnnpackPlugin[] = "XNNPackPlugin";
+constexpr char kExternalPlugin[] = "ExternalDelegatePlugin";
+
+// Phones seldom have more fast cores than this.
+constexpr int kMostThreadsForLatency = 4;
+
+std::optional<std::string> KindOfPlugin(absl::string_view plugin) {
+  if (plugin == kXnnpackPlugin) return "xnnpack";
+  if (plugin == kExternalPlugin) return "external";
+  if (plugin == "GpuPlugin") return "gpu";
+  if (plugin == "StableDelegatePlugin") return "stable";
+  return std::nullopt;
+}
+
+std::string KindOfDelegate(tflite::Delegate delegate) {
+  const std::string name = absl::AsciiStrToLower(tflite::EnumNameDelegate(delegate));
+  return name.empty() ? "unknown" : name;
+}
+
+Candidate Make(const std::string& kind, absl::StatusOr<std::string> plugin, Settings settings) {
+  return {kind, kind, std::move(plugin), std::move(settings)};
+}
+
+tflite::CPUSettingsT& CpuSettings(tflite::TFLiteSettingsT& settings) {
+  if (!settings.cpu_settings) settings.cpu_settings = std::make_unique<tflite::CPUSettingsT>();
+  return *settings.cpu_settings;
+}
+
+int ThreadsForLatency(const Situation& situation) {
+  int cores = 1;
+  if (!absl::SimpleAtoi(ValueOf(kCpuCores, situation).value_or("1"), &cores)) return 1;
+  return std::clamp(cores, 1, kMostThreadsForLatency);
+}
+
+// Fills in only what the settings leave open, and nothing that changes results.
+void ApplyPreference(bool low_power, const Situation& situation,
+                     tflite::TFLiteSettingsT& settings) {
+  if (CpuSettings(settings).num_threads <= 0) {
+    settings.cpu_settings->num_threads = low_power ? 1 : ThreadsForLatency(situation);
+  }
+  if (settings.delegate != tflite::Delegate_NNAPI) return;
+  auto& nnapi = settings.nnapi_settings;
+  if (!nnapi) nnapi = std::make_unique<tflite::NNAPISettingsT>();
+  if (nnapi->execution_preference != tflite::NNAPIExecutionPreference_UNDEFINED) return;
+  nnapi->execution_preference = low_power
+                                    ? tflite::NNAPIExecutionPreference_NNAPI_LOW_POWER
+                                    : tflite::NNAPIExecutionPreference_NNAPI_FAST_SINGLE_ANSWER;
+}
+
+Settings Adjusted(const tflite::TFLiteSettings& settings, tflite::ExecutionPreference preference,
+                  const Situation& situation) {
+  const bool low_power = preference == tflite::ExecutionPreference_LOW_POWER;
+  const bool has_preference = low_power || preference == tflite::ExecutionPreference_LOW_LATENCY;
+  if (!has_preference && !situation.num_threads) return Settings::CopyOf(settings);
+  tflite::TFLiteSettingsT edited;
+  settings.UnPackTo(&edited);
+  if (has_preference) ApplyPreference(low_power, situation, edited);
+  if (situation.num_threads) {
+    CpuSettings(edited).num_threads = *situation.num_threads;
+    if (edited.xnnpack_settings) edited.xnnpack_settings->num_threads = *situation.num_threads;
+  }
+  return Settings::Pack(edited);
+}
+
+Candidate BackEndOf(const schema::Candidate& source, Settings settings) {
+  if (View(source.name()) == kCpuCandidate) return CpuCandidate(std::move(settings));
+  if (const schema::External* external = source.external()) {
+    Candidate candidate = Make("external", kExternalPlugin, std::move(settings));
+    candidate.options["path"] = View(external->path());
+    candidate.options["options"] = View(external->options());
+    return candidate;
+  }
+  const std::string plugin(View(source.plugin()));
+  if (plugin.empty()) return RequestedCandidate(std::move(settings));
+  return Make(KindOfPlugin(plugin).value_or(plugin), plugin, std::move(settings));
+}
+
+}  // namespace
+
+absl::StatusOr<Settings> SettingsForBackEnd(absl::string_view name) {
+  tflite::TFLiteSettingsT settings;
+  settings.disable_default_delegates = true;
+  if (name == kCpuCandidate) return Settings::Pack(settings);
+  for (const tflite::Delegate delegate : tflite::EnumValuesDelegate()) {
+    if (!absl::EqualsIgnoreCase(name, tflite::EnumNameDelegate(delegate))) continue;
+    settings.delegate = delegate;
+    return Settings::Pack(settings);
+  }
+  return Invalid("no back end is named '", name, "'");
+}
+
+Settings PluginSettings(const Settings& settings, const Situation& situation) {
+  // Not copied field by field, so that a newer delegate gets the fields that only it knows.
+  if (settings.type() == SettingsType::kTFLiteSettings && !situation.num_threads) return settings;
+  const tflite::ComputeSettings* compute = settings.compute_settings();
+  return Adjusted(settings.tflite_settings(),
+                  compute != nullptr ? compute->preference() : tflite::ExecutionPreference_ANY,
+                  situation);
+}
+
+std::vector<Settings> SettingsToTest(const Settings& settings, const Situation& situation) {
+  std::vector<Settings> all;
+  const tflite::ComputeSettings* compute = settings.compute_settings();
+  if (compute == nullptr || compute->settings_to_test_locally() == nullptr) return all;
+  for (const auto* each : All(compute->settings_to_test_locally()->settings_to_test())) {
+    all.push_back(Adjusted(*each, compute->preference(), situation));
+  }
+  return all;
+}
+
+Candidate CpuCandidate(Settings settings) { return Make(kCpuCandidate, "", std::move(settings)); }
+
+Candidate DefaultCandidate(Settings settings) {
+  Candidate candidate = Make("xnnpack", kXnnpackPlugin, std::move(settings));
+  candidate.is_default = true;
+  candidate.reason = "the default delegate";
+  return candidate;
+}
+
+Candidate RequestedCandidate(Settings settings) {
+  const tflite::TFLiteSettings& bare = settings.tflite_settings();
+  absl::StatusOr<std::string> plugin = PluginNameFor(bare);
+  if (plugin.ok() && plugin->empty()) {
+    return bare.disable_default_delegates() ? CpuCandidate(std::move(settings))
+                                            : DefaultCandidate(std::move(settings));
+  }
+  const std::string kind =
+      KindOfPlugin(plugin.value_or("")).value_or(KindOfDelegate(bare.delegate()));
+  return Make(kind, std::move(plugin), std::move(settings));
+}
+
+Candidate PolicyCandidate(const schema::Candidate& source, const Situation& situation) {
+  const tflite::TFLiteSettings* own = source.tflite_settings();
+  Candidate candidate =
+      BackEndOf(source, own != nullptr ? Adjusted(*own, tflite::ExecutionPreference_ANY, situation)
+                                       : PluginSettings(Settings(), situation));
+  candidate.name = View(source.name());
+  candidate.cache_directory = View(source.cache_directory());
+  for (const schema::PluginOption* option : All(source.options())) {
+    candidate.options.emplace(View(option->key()), View(option->value()));
+  }
+  return candidate;
+}
+
+bool WantsLeftoversTaken(const Candidate& candidate) {
+  return !candidate.is_cpu() && !IsXnnpack(candidate) &&
+         !candidate.settings.tflite_settings().disable_default_delegates();
+}
+
+std::optional<std::string> Objection(const Candidate& candidate, const Situation& situation) {
+  if (candidate.is_cpu()) return std::nullopt;
+  // History first, since it costs no probe.
+  if (situation.is_barred) {
+    if (std::optional<std::string> reason = situation.is_barred(candidate)) return reason;
+  }
+  if (candidate.kind == "gpu" &&
+      absl::EqualsIgnoreCase(ValueOf(kGpuStatus, situation).value_or(""), "UNSUPPORTED")) {
+    return "the compatibility database lists this device's GPU as UNSUPPORTED";
+  }
+  return std::nullopt;
+}
+
+}  // namespace gearbox

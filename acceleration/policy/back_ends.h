@@ -1,0 +1,46 @@
+// Turns settings into candidates, and says which of them this device and its history rule out.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "acceleration/policy/candidate.h"
+#include "acceleration/policy/situation.h"
+#include "configuration/settings.h"
+
+namespace gearbox {
+namespace schema {
+struct Candidate;
+}  // namespace schema
+
+// Settings for one back end and no fallback. `name` is "cpu", or a value of the Delegate enum in
+// any letter case.
+absl::StatusOr<Settings> SettingsForBackEnd(absl::string_view name);
+
+// What plugins are given under a TFLiteSettings or a ComputeSettings, with its preference applied.
+Settings PluginSettings(const Settings& settings, const Situation& situation);
+
+// The same for each of its settings_to_test_locally.
+std::vector<Settings> SettingsToTest(const Settings& settings, const Situation& situation);
+
+// Each takes TFLiteSettings, and is named for its kind.
+Candidate CpuCandidate(Settings settings);
+Candidate DefaultCandidate(Settings settings);
+// What the settings ask for: with no delegate, one of the two above.
+Candidate RequestedCandidate(Settings settings);
+
+Candidate PolicyCandidate(const schema::Candidate& source, const Situation& situation);
+
+inline bool IsXnnpack(const Candidate& candidate) { return candidate.kind == "xnnpack"; }
+
+// Whether the default delegate should get the nodes that this one leaves.
+bool WantsLeftoversTaken(const Candidate& candidate);
+
+// What the compatibility database or history has against a candidate. Never anything for the CPU.
+std::optional<std::string> Objection(const Candidate& candidate, const Situation& situation);
+
+}  // namespace gearbox

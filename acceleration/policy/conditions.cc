@@ -1,0 +1,84 @@
+#include "acceleration/policy/conditions.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "configuration/variables.h"
+#include "schema/policy_generated.h"
+
+namespace gearbox {
+namespace {
+
+enum class Cost : uint8_t { kNone, kSystem, kDriver };
+
+Cost CostOf(const std::string& variable, const Situation& situation) {
+  if (IsSystemVariable(variable)) return Cost::kSystem;
+  const bool may_probe = situation.attributes.count(variable) == 0 &&
+                         !absl::StartsWith(variable, kModelPrefix) &&
+                         !absl::StartsWith(variable, "app.");
+  return may_probe ? Cost::kDriver : Cost::kNone;
+}
+
+bool IsInRange(const schema::Condition& condition, absl::string_view value) {
+  if (condition.at_least() == nullptr && condition.at_most() == nullptr) return true;
+  const std::optional<Version> version = Version::AtStartOf(value);
+  const std::optional<Version> low = Version::Parse(View(condition.at_least()));
+  const std::optional<Version> high = Version::Parse(View(condition.at_most()));
+  return version && !(low && *version < *low) && !(high && *high < *version);
+}
+
+bool Passes(const schema::Condition& condition, absl::string_view value) {
+  const absl::string_view variable = View(condition.variable());
+  const std::string canonical = CanonicalValue(variable, value);
+  const auto is_same = [&](const flatbuffers::String* other) {
+    return CanonicalValue(variable, View(other)) == canonical;
+  };
+  const TextList* choices = condition.one_of();
+  if (condition.equals() != nullptr && !is_same(condition.equals())) return false;
+  if (choices != nullptr && std::none_of(choices->begin(), choices->end(), is_same)) return false;
+  if (condition.matches() != nullptr &&
+      !MatchesGlob(CanonicalValue(variable, View(condition.matches())), canonical)) {
+    return false;
+  }
+  return IsInRange(condition, value);
+}
+
+bool Holds(const schema::Condition& condition, const std::string& variable,
+           const Situation& situation) {
+  if (const std::optional<ModelFacts>& model = situation.model) {
+    if (variable == kModelFingerprint) return Passes(condition, model->fingerprint);
+    if (variable == kModelQuantized) return Passes(condition, model->quantized ? "true" : "false");
+    if (variable == kModelOps) {
+      return std::any_of(model->ops.begin(), model->ops.end(),
+                         [&](const std::string& op) { return Passes(condition, op); });
+    }
+  }
+  const std::optional<std::string> value = ValueOf(variable, situation);
+  return value && Passes(condition, *value);
+}
+
+}  // namespace
+
+Truth Evaluate(const ConditionList* conditions, const Situation& situation) {
+  Truth truth = Truth::kTrue;
+  for (const Cost cost : {Cost::kNone, Cost::kSystem, Cost::kDriver}) {
+    for (const schema::Condition* condition : All(conditions)) {
+      const std::string variable(View(condition->variable()));
+      if (CostOf(variable, situation) != cost) continue;
+      if (!IsUnderstood(*condition)) {
+        truth = Truth::kUnknown;
+      } else if (!Holds(*condition, variable, situation)) {
+        return Truth::kFalse;
+      }
+    }
+  }
+  return truth;
+}
+
+std::optional<std::string> ValueOf(const std::string& variable, const Situation& situation) {
+  const auto attribute = situation.attributes.find(variable);
+  if (attribute != situation.attributes.end()) return attribute->second;
+  return situation.device_fact ? situation.device_fact(variable) : std::nullopt;
+}
+
+}  // namespace gearbox
