@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
+
 #include "base/library_file.h"
 
 namespace gearbox {
@@ -16,6 +18,11 @@ std::unique_ptr<SharedLibrary> SharedLibrary::Open(const std::string& path, std:
   // A missing dependency is reported under its own name alone.
   if (error.find(path) == std::string::npos) error = path + ": " + error;
   return nullptr;
+}
+
+std::string SharedLibrary::PathFromEnvironment(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value == nullptr ? "" : value;
 }
 
 SharedLibrary::~SharedLibrary() { dlclose(handle_); }

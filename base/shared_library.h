@@ -21,6 +21,9 @@ class SharedLibrary {
     return reinterpret_cast<T*>(AddressInProcess(symbol));
   }
 
+  // The value of an environment variable in the form that Open takes, or "".
+  static std::string PathFromEnvironment(const char* variable);
+
   SharedLibrary(const SharedLibrary&) = delete;
   SharedLibrary& operator=(const SharedLibrary&) = delete;
   // The code stays mapped, since drivers leave threads and exit handlers behind.

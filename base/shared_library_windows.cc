@@ -81,6 +81,13 @@ std::unique_ptr<SharedLibrary> SharedLibrary::Open(const std::string& path, std:
   return nullptr;
 }
 
+std::string SharedLibrary::PathFromEnvironment(const char* variable) {
+  constexpr DWORD kLongestValue = 32767;
+  std::wstring value(kLongestValue, L'\0');
+  value.resize(GetEnvironmentVariableW(Widen(variable).c_str(), value.data(), kLongestValue));
+  return Narrow(value);
+}
+
 SharedLibrary::~SharedLibrary() { FreeLibrary(static_cast<HMODULE>(handle_)); }
 
 void* SharedLibrary::Address(const char* symbol) const {

@@ -26,7 +26,7 @@ constexpr KnownPlugin kKnownPlugins[] = {
     {"CoreMLPlugin", tflite::Delegate_CORE_ML, nullptr},
     {"ExternalDelegatePlugin", tflite::Delegate_NONE, "//delegates/external"},
     {"StableDelegatePlugin", tflite::Delegate_NONE, "//delegates/stable"},
-    {"GpuModulePlugin", tflite::Delegate_NONE, nullptr},
+    {"GpuModulePlugin", tflite::Delegate_NONE, "//delegates/stable"},
 };
 
 absl::Status NotRegistered(const std::string& name, const std::vector<std::string>& registered) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/status_macros.h"
+#include "runtime/c/opaque/adapter.h"
 #include "runtime/core/program.h"
 #include "runtime/core/state_snapshot.h"
 
@@ -115,6 +116,7 @@ void Interpreter::SetCancellationFunction(void* data, bool (*is_cancelled)(void*
 // Delegates.
 
 TfLiteStatus Interpreter::ModifyGraphWithDelegate(TfLiteDelegate* delegate) {
+  gearbox::opaque::Adapt(delegate);
   return program_->Report(program_->ApplyDelegate(delegate));
 }
 
@@ -156,6 +158,7 @@ TfLiteStatus Interpreter::SetBufferHandle(int tensor_index, TfLiteBufferHandle h
         tensors.Describe(tensor_index), delegate == nullptr ? " cannot be bound to a null delegate"
                                                             : " belongs to another delegate"));
   }
+  gearbox::opaque::Adapt(delegate);
   if (bound.buffer_handle != handle) tensors.FreeBufferHandle(tensor_index);
   bound.delegate = delegate;
   bound.buffer_handle = handle;

@@ -3,7 +3,9 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "runtime/c/opaque/adapter.h"
 #include "runtime/core/program.h"
+#include "runtime/flex_search.h"
 #include "runtime/loader/model_file.h"
 #include "runtime/loader/program_loader.h"
 
@@ -60,6 +62,11 @@ TfLiteStatus InterpreterBuilder::operator()(std::unique_ptr<Interpreter>* interp
   const absl::StatusOr<bool> lacks_builtin = gearbox::loader::LoadProgram(file, resolver_, program);
   if (!lacks_builtin.ok()) return program.Report(lacks_builtin.status());
 
+  if (program.NeedsFlex()) {
+    TfLiteDelegatePtr flex = gearbox::flex::FindDelegate(program.why_no_flex);
+    gearbox::opaque::Adapt(flex.get());
+    if (flex != nullptr) TF_LITE_ENSURE_STATUS(program.Report(program.ApplyFlex(std::move(flex))));
+  }
   for (TfLiteDelegate* delegate : delegates_) {
     TF_LITE_ENSURE_STATUS(built->ModifyGraphWithDelegate(delegate));
   }

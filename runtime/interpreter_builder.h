@@ -35,8 +35,8 @@ class InterpreterBuilder {
   // As Interpreter::SetNumThreads.
   TfLiteStatus SetNumThreads(int num_threads);
 
-  // Delegates are applied in the order added, and the build fails if one does. Null is reported and
-  // ignored.
+  // Delegates are applied in the order added, after the Flex delegate if the model needs it, and
+  // the build fails if one does. Null is reported and ignored.
   void AddDelegate(TfLiteDelegate* delegate);
 
  private:

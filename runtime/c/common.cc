@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <iterator>
+#include <utility>
 
 namespace {
 
@@ -128,6 +129,27 @@ void TfLiteTensorReset(TfLiteType type, const char* name, TfLiteIntArray* dims,
   tensor->allocation_type = allocation_type;
   tensor->allocation = allocation;
   tensor->is_variable = is_variable;
+}
+
+TfLiteStatus TfLiteTensorCopy(const TfLiteTensor* source, TfLiteTensor* destination) {
+  if (source == nullptr || destination == nullptr || source == destination) return kTfLiteOk;
+  const bool lacks_data = source->data.raw == nullptr || destination->data.raw == nullptr;
+  if (source->bytes != destination->bytes || (source->bytes > 0 && lacks_data) ||
+      source->allocation_type == kTfLiteVariantObject) {
+    return kTfLiteError;
+  }
+  std::copy_n(source->data.raw, source->bytes, destination->data.raw);
+  TfLiteIntArrayFree(std::exchange(destination->dims, TfLiteIntArrayCopy(source->dims)));
+  destination->type = source->type;
+  destination->delegate = source->delegate;
+  destination->buffer_handle = source->buffer_handle;
+  destination->data_is_stale = source->data_is_stale;
+  return kTfLiteOk;
+}
+
+const TfLiteIntArray* TfLiteTensorGetDimsSignature(const TfLiteTensor* tensor) {
+  const TfLiteIntArray* signature = tensor->dims_signature;
+  return signature != nullptr && signature->size > 0 ? signature : tensor->dims;
 }
 
 TfLiteStatus TfLiteTensorResizeMaybeCopy(size_t bytes, TfLiteTensor* tensor, bool preserve_data) {

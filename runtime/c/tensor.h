@@ -138,6 +138,13 @@ void TfLiteTensorReset(TfLiteType type, const char* name, TfLiteIntArray* dims,
                        TfLiteAllocationType allocation_type, const void* allocation,
                        bool is_variable, TfLiteTensor* tensor);
 
+// Copies data, type, shape and buffer handle between tensors of the same size in bytes. Does
+// nothing if either is null.
+TfLiteStatus TfLiteTensorCopy(const TfLiteTensor* source, TfLiteTensor* destination);
+
+// `dims_signature`, or `dims` if that is null or empty.
+const TfLiteIntArray* TfLiteTensorGetDimsSignature(const TfLiteTensor* tensor);
+
 // Resizes data that is from malloc, and does nothing to other tensors. Realloc keeps the contents.
 TfLiteStatus TfLiteTensorResizeMaybeCopy(size_t bytes, TfLiteTensor* tensor, bool preserve_data);
 TfLiteStatus TfLiteTensorRealloc(size_t bytes, TfLiteTensor* tensor);

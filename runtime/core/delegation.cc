@@ -154,7 +154,10 @@ absl::Status Delegation::Resume() {
   return absl::OkStatus();
 }
 
-void Delegation::Drop(const std::function<bool(TfLiteDelegate*)>& should_drop) {
+void Delegation::Drop(const std::function<bool(TfLiteDelegate*)>& is_unwanted) {
+  const auto should_drop = [&](TfLiteDelegate* delegate) {
+    return delegate != subgraph_.program().flex() && is_unwanted(delegate);
+  };
   Suspend();
   waiting_.erase(std::remove_if(waiting_.begin(), waiting_.end(), should_drop), waiting_.end());
   TensorTable& tensors = subgraph_.tensors();

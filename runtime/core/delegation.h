@@ -30,8 +30,12 @@ class Delegation {
   // Applies the waiting delegates. If the graph itself cannot be prepared they go on waiting; if
   // one of them fails, all are dropped.
   absl::Status Resume();
-  // Forgets some delegates, and makes the others wait.
-  void Drop(const std::function<bool(TfLiteDelegate*)>& should_drop);
+  // Forgets some delegates, never Flex, and makes the others wait.
+  void Drop(const std::function<bool(TfLiteDelegate*)>& is_unwanted);
+
+  // Whether a delegate runs this subgraph itself, and has asked that it be offered to none.
+  bool skipped() const { return skipped_; }
+  void set_skipped(bool skipped) { skipped_ = skipped; }
 
   void OnResize();
   // Whether a delegate that chose its nodes by their shapes has seen those shapes change since.
@@ -68,6 +72,7 @@ class Delegation {
   std::optional<Original> original_;
   std::optional<DelegateSession> session_;
   bool resized_since_applied_ = false;
+  bool skipped_ = false;
 };
 
 }  // namespace gearbox::core

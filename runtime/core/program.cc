@@ -13,8 +13,28 @@ namespace {
 
 // LiteRT's mini-benchmark embeds reference computations under this name, which must stay on the
 // CPU.
-bool MayBeDelegated(const Subgraph& subgraph) {
-  return !absl::StartsWith(subgraph.name(), "VALIDATION:");
+bool MayBeDelegated(Subgraph& subgraph) {
+  return !subgraph.delegation().skipped() && !absl::StartsWith(subgraph.name(), "VALIDATION:");
+}
+
+bool MakesFlexHandle(const std::unique_ptr<Subgraph>& subgraph) {
+  for (const Node& node : subgraph->graph().nodes) {
+    for (const int output : AsSpan(node.first.outputs)) {
+      if (subgraph->tensors()[output].type == kTfLiteResource && IsUnresolvedFlexOp(node))
+        return true;
+    }
+  }
+  return false;
+}
+
+// TensorFlow's resource handles are not integers, and Flex keeps them only for dynamic tensors.
+void MakeHandlesDynamic(TensorTable& tensors) {
+  for (int index = 0; index < tensors.size(); ++index) {
+    if (tensors[index].type == kTfLiteResource &&
+        tensors[index].allocation_type == kTfLiteArenaRw) {
+      tensors.SetAllocationType(index, kTfLiteDynamic);
+    }
+  }
 }
 
 }  // namespace
@@ -131,11 +151,32 @@ absl::Status Program::RemoveAllDelegates() {
   return primary().Allocate();
 }
 
+bool Program::NeedsFlex() const {
+  return std::any_of(subgraphs_.begin(), subgraphs_.end(), [](const auto& subgraph) {
+    const auto& nodes = subgraph->graph().nodes;
+    return std::any_of(nodes.begin(), nodes.end(), IsUnresolvedFlexOp);
+  });
+}
+
+absl::Status Program::ApplyFlex(tflite::TfLiteDelegatePtr delegate) {
+  flex_ = std::move(delegate);
+  if (flex_->Prepare == nullptr) {
+    return {kDelegateFailed, "the Flex delegate has no Prepare function"};
+  }
+  const bool has_handles = std::any_of(subgraphs_.begin(), subgraphs_.end(), MakesFlexHandle);
+  for (const auto& subgraph : subgraphs_) {
+    if (has_handles) MakeHandlesDynamic(subgraph->tensors());
+    GEARBOX_RETURN_IF_ERROR(At("Flex", subgraph->delegation().Apply(flex_.get())));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Program::DropDelegates(const std::function<bool(TfLiteDelegate*)>& should_drop) {
   std::vector<Subgraph*> allocated;
   for (const auto& subgraph : subgraphs_) {
     if (subgraph->is_allocated()) allocated.push_back(subgraph.get());
     subgraph->delegation().Drop(should_drop);
+    subgraph->delegation().set_skipped(false);
   }
   absl::Status status;
   for (Subgraph* subgraph : allocated) status.Update(subgraph->Allocate());
@@ -159,7 +200,7 @@ absl::Status Program::CheckAllOpsCanRun(Subgraph& entry) const {
       }
     }
   }
-  return missing.ToStatus();
+  return missing.ToStatus(why_no_flex);
 }
 
 absl::Status Program::SetNumThreads(int count) {

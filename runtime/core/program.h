@@ -57,7 +57,14 @@ class Program {
   void SetDefaultDelegates(std::vector<DelegateCreator> creators);
   // Does nothing after the first time. A default delegate that fails is left out.
   void ApplyDefaultDelegates();
+  // All but Flex.
   absl::Status RemoveAllDelegates();
+
+  // Whether any subgraph has a TensorFlow op without a kernel.
+  bool NeedsFlex() const;
+  // Before any other delegate. Nothing removes it, since its nodes have no other kernels.
+  absl::Status ApplyFlex(tflite::TfLiteDelegatePtr delegate);
+  const TfLiteDelegate* flex() const { return flex_.get(); }
 
   // One error that lists each op without a kernel or a delegate, in `entry` and all it calls.
   absl::Status CheckAllOpsCanRun(Subgraph& entry) const;
@@ -80,6 +87,7 @@ class Program {
   bool (*is_cancelled)(void*) = nullptr;
   void* cancellation_data = nullptr;
   bool allow_buffer_handle_output = false;
+  std::string why_no_flex;  // For the error that lists missing ops.
 
  private:
   absl::Status OfferToSubgraphs(TfLiteDelegate* delegate);
@@ -91,6 +99,7 @@ class Program {
   std::atomic<bool> cancel_requested_{false};
   std::vector<DelegateCreator> default_creators_;
   // Before the subgraphs, so that delegates outlive their kernels.
+  tflite::TfLiteDelegatePtr flex_ = NullDelegate();
   std::vector<tflite::TfLiteDelegatePtr> default_delegates_;
   std::vector<std::shared_ptr<TfLiteDelegate>> owned_delegates_;
   std::vector<std::unique_ptr<Subgraph>> subgraphs_;

@@ -217,8 +217,10 @@ absl::Status TensorTable::CopyFromBufferHandleIfStale(int index) {
   TfLiteTensor& tensor = tensors_[index];
   if (!tensor.data_is_stale) return absl::OkStatus();
   TfLiteDelegate* delegate = tensor.delegate;
+  // Only the delegate knows the size of strings, so it allocates them.
+  const bool has_room = tensor.data.raw != nullptr || tensor.type == kTfLiteString;
   if (delegate == nullptr || tensor.buffer_handle == kTfLiteNullBufferHandle ||
-      delegate->CopyFromBufferHandle == nullptr || tensor.data.raw == nullptr ||
+      delegate->CopyFromBufferHandle == nullptr || !has_room ||
       delegate->CopyFromBufferHandle(&context_, delegate, tensor.buffer_handle, &tensor) !=
           kTfLiteOk) {
     return Invalid(Describe(index), " is stale, and could not be copied from a buffer handle");

@@ -27,9 +27,7 @@ absl::Status CheckSameTypes(absl::string_view what, const Tensors& given, const 
                    " are needed");
   }
   for (size_t index = 0; index < given.size(); ++index) {
-    if (given[index].type() == kTfLiteVariant || given[index].is_sparse()) {
-      return Unsupported(what, " ", index, " is a variant or sparse");
-    }
+    if (given[index].is_sparse()) return Unsupported(what, " ", index, " is sparse");
     if (given[index].type() != expected[index].type()) {
       return Invalid(what, " ", index, " is ", TypeName(given[index].type()), ", not ",
                      TypeName(expected[index].type()));
@@ -45,8 +43,13 @@ bool SameShapes(const Tensors& a, const Tensors& b) {
 
 absl::Status CopyValues(TensorView from, TensorView to) {
   if (from.raw() == to.raw()) return absl::OkStatus();
-  // Only the size of strings does not follow from the shape.
-  if (to.type() == kTfLiteString && TfLiteTensorRealloc(from.bytes(), to.raw()) != kTfLiteOk) {
+  // These may be the Flex delegate's references to its own objects, which it accepts only from
+  // tensors that name it.
+  const bool is_handle = to.type() == kTfLiteVariant || to.type() == kTfLiteResource;
+  if (is_handle && to.is_dynamic()) to.raw()->delegate = from.raw()->delegate;
+  // Their size, and that of strings, does not follow from the shape.
+  if ((is_handle || to.type() == kTfLiteString) &&
+      TfLiteTensorRealloc(from.bytes(), to.raw()) != kTfLiteOk) {
     return OverLimit("out of memory for tensor '", to.name(), "'");
   }
   const bool has_data = from.data<char>() != nullptr && to.data<char>() != nullptr;

@@ -1,0 +1,15 @@
+// The search for a Flex delegate. Needs only the standard library, so that it builds anywhere.
+
+#pragma once
+
+#include <string>
+
+#include "runtime/c/delegate_ptr.h"
+
+namespace gearbox::flex {
+
+// A new delegate from the first provider that gives one. Otherwise null, and `why_not` says what
+// went wrong and how to get one.
+tflite::TfLiteDelegatePtr FindDelegate(std::string& why_not);
+
+}  // namespace gearbox::flex
