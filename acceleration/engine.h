@@ -34,14 +34,16 @@ using InputShapes = std::map<size_t, std::vector<int>>;
 // A model under one candidate, with no fallback. Use it from one thread at a time.
 class Engine {
  public:
-  // Builds an interpreter and creates the delegates. kUnavailable if the back end is.
+  // An engine with the CPU kernels alone.
+  static absl::StatusOr<std::unique_ptr<Engine>> Create(const EngineParts& parts);
+  // Creates the candidate's delegates, before the first Allocate. kUnavailable if the back end is.
+  absl::Status Use(const EngineParts& parts, const Candidate& candidate);
+  // Both of these.
   static absl::StatusOr<std::unique_ptr<Engine>> Create(const EngineParts& parts,
                                                         const Candidate& candidate);
 
   // The result serves every engine of this model. An empty key means the primary subgraph.
-  absl::StatusOr<EntryPoint> Find(const std::string& signature) const {
-    return FindEntryPoint(*interpreter_, signature);
-  }
+  absl::StatusOr<EntryPoint> Find(const std::string& signature);
 
   // Resizes, applies the delegates if this is the first call, and allocates. After a failure the
   // engine is only fit to be destroyed.
@@ -59,16 +61,21 @@ class Engine {
   Placement placement(int subgraph_index = 0) const;
   // Whether there is a delegate, and it holds nothing in any subgraph.
   bool IsIdle() const;
+  // How many nodes of the primary subgraph the delegate for leftovers holds.
+  int CountLeftoversDelegated() const;
+  bool LeavesInputsIntact() const;
   tflite::Interpreter& interpreter() const { return *interpreter_; }
 
  private:
   Engine() = default;
+  absl::Status ApplyDelegates();
   absl::Status Check(TfLiteStatus status);
 
   ErrorCollector errors_;
   std::unique_ptr<CandidateDelegate> delegate_;
   std::unique_ptr<CandidateDelegate> for_leftovers_;
   std::unique_ptr<tflite::Interpreter> interpreter_;
+  std::vector<tflite::SignatureRunner*> signatures_;  // By subgraph.
   bool applied_ = false;
 };
 

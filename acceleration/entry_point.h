@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct EntryPoint {
   // In the model's order; a signature's are in alphabetical order.
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  // Positions by the ports' names, and by any other that a tensor or a signature gives them.
+  std::map<std::string, size_t, std::less<>> input_positions;
+  std::map<std::string, size_t, std::less<>> output_positions;
 };
 
 absl::StatusOr<EntryPoint> FindEntryPoint(const tflite::Interpreter& interpreter,

@@ -19,28 +19,41 @@ struct Header {
   uint64_t checksum;  // Of the payload, seeded with the version.
 };
 
+absl::Status Damaged() { return absl::DataLossError("the file is damaged"); }
+
 }  // namespace
 
-absl::StatusOr<StoredFile> ReadStoredFile(const std::string& path, const StoredFormat& format) {
-  const absl::Status damaged = absl::DataLossError(absl::StrCat(path, ": the file is damaged"));
-  // Opening a pipe would wait for a writer.
-  if (struct stat facts = {}; stat(path.c_str(), &facts) == 0 && !S_ISREG(facts.st_mode)) {
-    return damaged;
-  }
-  GEARBOX_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, sizeof(Header) + format.max_bytes));
+std::string Seal(const StoredFormat& format, std::string_view payload) {
+  Header header = {{}, format.version, Checksum(payload, format.version)};
+  std::memcpy(header.tag, format.tag, sizeof header.tag);
+  return absl::StrCat(std::string_view(reinterpret_cast<char*>(&header), sizeof header), payload);
+}
+
+absl::StatusOr<StoredFile> Unseal(const StoredFormat& format, std::string bytes) {
   Header header = {};
-  if (bytes.size() < sizeof header) return damaged;
+  if (bytes.size() < sizeof header) return Damaged();
   std::memcpy(&header, bytes.data(), sizeof header);
   bytes.erase(0, sizeof header);
   if (std::string_view(header.tag, sizeof header.tag) != format.tag ||
       header.checksum != Checksum(bytes, header.version)) {
-    return damaged;
+    return Damaged();
   }
   if (header.version > format.version) {
-    return Unsupported(path, ": format version ", header.version, " is newer than this library's ",
+    return Unsupported("format version ", header.version, " is newer than this library's ",
                        format.version);
   }
   return StoredFile{header.version, std::move(bytes)};
+}
+
+absl::StatusOr<StoredFile> ReadStoredFile(const std::string& path, const StoredFormat& format) {
+  // Opening a pipe would wait for a writer.
+  if (struct stat facts = {}; stat(path.c_str(), &facts) == 0 && !S_ISREG(facts.st_mode)) {
+    return At(path, Damaged());
+  }
+  GEARBOX_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, sizeof(Header) + format.max_bytes));
+  absl::StatusOr<StoredFile> file = Unseal(format, std::move(bytes));
+  if (!file.ok()) return At(path, file.status());
+  return file;
 }
 
 absl::Status WriteStoredFile(const std::string& path, const StoredFormat& format,
@@ -49,10 +62,7 @@ absl::Status WriteStoredFile(const std::string& path, const StoredFormat& format
     return OverLimit(path, ": larger than the limit of ", format.max_bytes, " bytes");
   }
   GEARBOX_RETURN_IF_ERROR(MakeFolder(path.substr(0, path.rfind('/') + 1)));
-  Header header = {{}, format.version, Checksum(payload, format.version)};
-  std::memcpy(header.tag, format.tag, sizeof header.tag);
-  const std::string_view head(reinterpret_cast<const char*>(&header), sizeof header);
-  return WriteFileAtomically(path, absl::StrCat(head, payload));
+  return WriteFileAtomically(path, Seal(format, payload));
 }
 
 }  // namespace gearbox

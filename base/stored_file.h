@@ -24,6 +24,10 @@ struct StoredFile {
   std::string payload;
 };
 
+// For an envelope that is only a part of its file. Unseal fails as ReadStoredFile does.
+std::string Seal(const StoredFormat& format, std::string_view payload);
+absl::StatusOr<StoredFile> Unseal(const StoredFormat& format, std::string bytes);
+
 // kNotFound if there is no file, kDataLoss if it is damaged, kUnimplemented if it is too new.
 absl::StatusOr<StoredFile> ReadStoredFile(const std::string& path, const StoredFormat& format);
 

@@ -43,6 +43,10 @@ class DelegatePluginInterface {
 
   // Why the last Create() gave null. A plugin that cannot tell need not override this.
   virtual absl::Status CreateStatus() const { return absl::OkStatus(); }
+
+  // A promise that its delegates never write to a graph's inputs, even when they fail. Without it a
+  // runner that may fall back copies the inputs before each run.
+  virtual bool LeavesInputsIntact() const { return false; }
 };
 
 // The process-wide gearbox::PluginRegistry under LiteRT's names.

@@ -138,12 +138,13 @@ bool Interpreter::IsFullyDelegated() const {
 
 TfLiteStatus Interpreter::InvokeWithCPUFallback() {
   if (!HasDelegates() || !program_->primary().is_allocated()) return Invoke();
-  const auto before = gearbox::core::StateSnapshot::Take(*program_);
-  if (!before.ok()) return program_->Report(before.status());
+  gearbox::core::StateSnapshot before(*program_);
+  before.AddInputs(*program_);
+  TF_LITE_ENSURE_STATUS(program_->Report(before.Save(*program_)));
   const TfLiteStatus status = Invoke();
   if (status == kTfLiteOk || status == kTfLiteCancelled) return status;
   TF_LITE_ENSURE_STATUS(RemoveAllDelegates());
-  before->Restore(*program_);
+  before.Restore(*program_);
   TF_LITE_ENSURE_STATUS(Invoke());
   return kTfLiteDelegateError;
 }

@@ -15,9 +15,12 @@
 #include "runtime/signature_runner.h"
 #include "runtime/type_to_tflitetype.h"
 
-namespace gearbox::core {
+namespace gearbox {
+class ModelState;
+namespace core {
 class Program;
 }
+}  // namespace gearbox
 
 namespace tflite {
 
@@ -195,6 +198,7 @@ class Interpreter {
 
  private:
   friend class InterpreterBuilder;
+  friend class gearbox::ModelState;
 
   template <typename T>
   static T* DataAs(const TfLiteTensor* tensor) {

@@ -11,11 +11,12 @@
 
 namespace tflite {
 
-InterpreterBuilder::InterpreterBuilder(const FlatBufferModel& model, const OpResolver& resolver)
+InterpreterBuilder::InterpreterBuilder(const FlatBufferModel& model, const OpResolver& resolver,
+                                       ErrorReporter* reporter)
     : model_(model.GetModel()),
       file_(model.bytes()),
       resolver_(resolver),
-      reporter_(model.error_reporter()) {}
+      reporter_(reporter == nullptr ? model.error_reporter() : reporter) {}
 
 InterpreterBuilder::InterpreterBuilder(const Model* model, const OpResolver& resolver,
                                        ErrorReporter* reporter)

@@ -20,7 +20,9 @@ namespace tflite {
 // The model and any added delegates must outlive the interpreters; the resolver need not.
 class InterpreterBuilder {
  public:
-  InterpreterBuilder(const FlatBufferModel& model, const OpResolver& resolver);
+  // Without a `reporter`, the model's is used.
+  InterpreterBuilder(const FlatBufferModel& model, const OpResolver& resolver,
+                     ErrorReporter* reporter = nullptr);
 
   // `model` must lie in a buffer that has passed FlatBuffers' verifier. Since the buffer's extent
   // is unknown, a model with data stored after the flatbuffer is refused.

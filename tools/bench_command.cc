@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "base/file.h"
 #include "base/status_macros.h"
+#include "tools/model_outline.h"
 #include "tools/op_profile.h"
 #include "tools/subcommands.h"
 #include "tools/text.h"
@@ -34,16 +35,17 @@ struct Timings {
   std::vector<Duration> sorted;
 };
 
-// All timed runs are on one back end: after a fallback, the measurement starts again.
+// All timed runs are on one back end: after a shift, the measurement starts again.
 absl::StatusOr<Timings> Measure(const BenchFlags& flags, Workload& workload, OpProfile* profile) {
   Timings timings;
-  size_t attempts = 0;
+  int selections = 0;
   for (int run = 0; run <= flags.warmup + flags.runs; ++run) {
     GEARBOX_ASSIGN_OR_RETURN(const Duration time, workload.Run());
-    if (attempts != workload.model().attempts().size()) {
-      attempts = workload.model().attempts().size();
+    if (selections != workload.selections()) {
+      selections = workload.selections();
       timings = {time, {}};
       run = 0;
+      workload.runner().Settle();
     }
     if (run > flags.warmup) timings.sorted.push_back(time);
     if (profile == nullptr) continue;
@@ -70,20 +72,22 @@ int64_t PeakResidentKilobytes() {
 absl::Status AddProfile(const BenchFlags& flags, Workload workload, Json& report,
                         std::string& text) {
   const auto profile = std::make_shared<OpProfile>();
-  ConfiguredModel::Options options;
+  RunnerOptions options;
   options.profiler = profile.get();
-  options.plugin_context.observer = profile;
-  options.plugin_context.profile_ops = true;
+  options.observer = profile;
+  options.profile_ops = true;
   GEARBOX_RETURN_IF_ERROR(workload.Restart(std::move(options)));
   GEARBOX_RETURN_IF_ERROR(Measure(flags, workload, profile.get()).status());
 
-  const std::vector<OpProfile::Row> rows = profile->Rows(workload.model().interpreter());
+  GEARBOX_ASSIGN_OR_RETURN(const auto outline, ModelOutline::Open(flags.workload.model, ""));
+  const std::vector<OpProfile::Row> rows = profile->Rows(outline->interpreter());
+  const std::string delegate = workload.runner().record().delegate;
   Duration total{1};
   for (const OpProfile::Row& row : rows) total += row.time;
   Json list = Json::Array();
   std::vector<std::vector<std::string>> table = {{"op", "on", "calls", "time", "share"}};
   for (const OpProfile::Row& row : rows) {
-    const std::string where = row.delegated ? workload.model().attempts().back().candidate : "cpu";
+    const std::string where = row.delegated ? delegate : "cpu";
     const double calls = static_cast<double>(row.calls) / flags.runs;
     Json entry = Json::Object();
     entry.Set("op", row.op);

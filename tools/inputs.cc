@@ -19,12 +19,12 @@ namespace {
 // Room for the largest array and its header.
 constexpr uint64_t kMaxFileBytes = kMaxArrayBytes + (1 << 20);
 
-std::string InputLabel(const ConfiguredModel& model, size_t position) {
+std::string InputLabel(const ModelOutline& model, size_t position) {
   return absl::StrCat("input ", position, " '",
                       Printable(model.entry_point().inputs[position].name), "'");
 }
 
-std::string ListInputs(const ConfiguredModel& model) {
+std::string ListInputs(const ModelOutline& model) {
   const size_t count = model.entry_point().inputs.size();
   std::string list = "the model has " + Counted(static_cast<int64_t>(count), "input");
   for (size_t i = 0; i < count; ++i) {
@@ -35,32 +35,14 @@ std::string ListInputs(const ConfiguredModel& model) {
   return list;
 }
 
-// Input positions by name. A signature's names serve as well as the tensors' own.
-std::map<std::string, size_t> InputNames(const ConfiguredModel& model) {
-  const tflite::Interpreter& interpreter = model.interpreter();
-  const EntryPoint& entry = model.entry_point();
-  std::map<std::string, size_t> names;
-  for (size_t i = 0; i < entry.inputs.size(); ++i) names.emplace(entry.inputs[i].name, i);
-  for (size_t i = 0; i < entry.inputs.size(); ++i) {
-    names.emplace(model.input(i).name(), i);
-    for (const std::string* key : interpreter.signature_keys()) {
-      if (interpreter.GetSubgraphIndexFromSignature(key->c_str()) != entry.subgraph_index) continue;
-      for (const auto& [name, index] : interpreter.signature_inputs(key->c_str())) {
-        if (static_cast<int>(index) == entry.inputs[i].tensor_index) names.emplace(name, i);
-      }
-    }
-  }
-  return names;
-}
-
 using Paths = std::vector<std::optional<std::string>>;
 
 // Returns false if the argument is a plain path. Both names and paths may hold '='.
-absl::StatusOr<bool> AssignByName(const ConfiguredModel& model, const std::string& argument,
+absl::StatusOr<bool> AssignByName(const ModelOutline& model, const std::string& argument,
                                   Paths& paths) {
   size_t split = argument.rfind('=');
   if (split == std::string::npos) return false;
-  const std::map<std::string, size_t> names = InputNames(model);
+  const auto& names = model.entry_point().input_positions;
   for (; split != std::string::npos && split > 0; split = argument.rfind('=', split - 1)) {
     const auto found = names.find(argument.substr(0, split));
     if (found == names.end()) continue;
@@ -73,7 +55,7 @@ absl::StatusOr<bool> AssignByName(const ConfiguredModel& model, const std::strin
                  argument.substr(0, argument.find('=')), "'; ", ListInputs(model));
 }
 
-absl::StatusOr<Paths> AssignPaths(const ConfiguredModel& model,
+absl::StatusOr<Paths> AssignPaths(const ModelOutline& model,
                                   const std::vector<std::string>& arguments) {
   Paths paths(model.entry_point().inputs.size());
   if (arguments.size() != paths.size()) {
@@ -106,7 +88,7 @@ absl::StatusOr<Array> ArrayInput(absl::string_view file, TensorView tensor) {
                  TypeName(tensor.type()), "; ", remedy);
 }
 
-absl::StatusOr<Array> LoadInput(const ConfiguredModel& model, size_t position,
+absl::StatusOr<Array> LoadInput(const ModelOutline& model, size_t position,
                                 const std::optional<std::string>& path,
                                 const Normalization& normalization) {
   const TensorView tensor = model.input(position);
@@ -125,7 +107,7 @@ absl::StatusOr<Array> LoadInput(const ConfiguredModel& model, size_t position,
 
 }  // namespace
 
-absl::StatusOr<std::vector<Array>> LoadInputs(const ConfiguredModel& model,
+absl::StatusOr<std::vector<Array>> LoadInputs(const ModelOutline& model,
                                               const std::vector<std::string>& arguments,
                                               const Normalization& normalization) {
   Paths paths(model.entry_point().inputs.size());

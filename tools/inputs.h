@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "acceleration/configured_model.h"
 #include "tools/array.h"
 #include "tools/image_input.h"
+#include "tools/model_outline.h"
 
 namespace gearbox::tools {
 
 // One array for each input, of the right type but perhaps of another shape. Each argument is
 // NAME=FILE, or a FILE for the next input that no argument names. With none, all are random.
-absl::StatusOr<std::vector<Array>> LoadInputs(const ConfiguredModel& model,
+absl::StatusOr<std::vector<Array>> LoadInputs(const ModelOutline& model,
                                               const std::vector<std::string>& arguments,
                                               const Normalization& normalization);
 

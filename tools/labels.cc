@@ -44,21 +44,20 @@ int64_t ClassCount(TensorView tensor) {
   return axis < 0 ? 1 : tensor.dim(axis);
 }
 
-absl::StatusOr<TensorView> FindScores(const ConfiguredModel& model, int64_t label_count) {
+absl::StatusOr<TensorView> FindScores(const std::vector<TensorView>& outputs, int64_t label_count) {
   std::optional<size_t> first;
-  for (size_t i = 0; i < model.entry_point().outputs.size(); ++i) {
-    const TensorView tensor = model.output(i);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const TensorView tensor = outputs[i];
     const Array probe{ArrayTypeFor(tensor.type()).value_or(kTfLiteNoType)};
     if (!probe.is_real() || tensor.elements() == 0) continue;
     if (ClassCount(tensor) == label_count) return tensor;
     if (!first) first = i;
   }
   if (!first) return Invalid("--labels: no output of the model holds scores");
-  PrintMessage(
-      "warning",
-      absl::StrCat("--labels: the file covers ", label_count, " classes, but output ", *first,
-                   " has ", ClassCount(model.output(*first)), "; the names may be wrong"));
-  return model.output(*first);
+  PrintMessage("warning", absl::StrCat("--labels: the file covers ", label_count,
+                                       " classes, but output ", *first, " has ",
+                                       ClassCount(outputs[*first]), "; the names may be wrong"));
+  return outputs[*first];
 }
 
 }  // namespace
@@ -78,9 +77,10 @@ absl::StatusOr<Labels> LoadLabels(const std::string& path) {
   return labels;
 }
 
-absl::StatusOr<std::vector<RankedClass>> TopClasses(const ConfiguredModel& model,
+absl::StatusOr<std::vector<RankedClass>> TopClasses(const std::vector<TensorView>& outputs,
                                                     const Labels& labels, int count) {
-  GEARBOX_ASSIGN_OR_RETURN(const TensorView tensor, FindScores(model, labels.rbegin()->first + 1));
+  GEARBOX_ASSIGN_OR_RETURN(const TensorView tensor,
+                           FindScores(outputs, labels.rbegin()->first + 1));
   GEARBOX_ASSIGN_OR_RETURN(const Array values, CopyFromTensor(tensor));
   std::vector<double> scores(ClassCount(tensor));
   const auto classes = static_cast<int64_t>(scores.size());

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "acceleration/configured_model.h"
+#include "runtime/c/views/tensor_view.h"
 
 namespace gearbox::tools {
 
@@ -25,7 +25,7 @@ struct RankedClass {
 
 // The best classes in the first row of the output that has as many classes as there are labels. If
 // none has, warns and uses the first output that holds numbers.
-absl::StatusOr<std::vector<RankedClass>> TopClasses(const ConfiguredModel& model,
+absl::StatusOr<std::vector<RankedClass>> TopClasses(const std::vector<TensorView>& outputs,
                                                     const Labels& labels, int count);
 
 }  // namespace gearbox::tools

@@ -36,9 +36,11 @@ std::vector<OpProfile::Row> OpProfile::Rows(const tflite::Interpreter& interpret
   for (const auto& [name, total] : steps_) totals[{name, true}] = total;
   for (const auto& [place, total] : nodes_) {
     const auto* node = interpreter.node_and_registration(place.first, place.second);
-    if (node == nullptr) continue;
-    Total& sum = totals[{total.has_steps ? "(between steps)" : OpName(node->second),
-                         node->first.delegate != nullptr}];
+    const bool is_partition = node == nullptr || node->first.delegate != nullptr;
+    const std::string name = !is_partition     ? OpName(node->second)
+                             : total.has_steps ? "(between steps)"
+                                               : "(partition)";
+    Total& sum = totals[{name, is_partition}];
     sum.calls += total.calls;
     sum.time += total.time;
   }

@@ -33,7 +33,7 @@ class OpProfile : public NodeProfiler, public DelegateObserver {
   void EndRun() { finished_.clear(); }
   void Reset() { *this = {}; }
 
-  // Slowest first. `interpreter` is the one that was timed.
+  // Slowest first. `interpreter` has the model's own nodes; any other node is a partition.
   std::vector<Row> Rows(const tflite::Interpreter& interpreter) const;
 
  private:

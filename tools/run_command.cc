@@ -38,11 +38,11 @@ std::string Preview(TensorView tensor) {
   return tensor.elements() > kPreviewValues ? text + "..." : text;
 }
 
-std::string DescribeOutputs(const ConfiguredModel& model) {
+std::string DescribeOutputs(const Workload& workload) {
+  const std::vector<std::string> names = workload.runner().output_names();
   std::vector<std::vector<std::string>> rows;
-  for (const Port& port : model.entry_point().outputs) {
-    const TensorView tensor = model.output(rows.size());
-    rows.push_back({absl::StrCat(rows.size()), port.name,
+  for (const TensorView tensor : workload.outputs()) {
+    rows.push_back({absl::StrCat(rows.size()), names[rows.size()],
                     TypeAndShape(tensor.type(), tensor.shape()), Preview(tensor)});
   }
   return "Outputs:\n" + Table(rows);
@@ -82,7 +82,7 @@ absl::Status Run(const RunFlags& flags) {
   GEARBOX_RETURN_IF_ERROR(workload.SaveOutputs());
   std::vector<RankedClass> classes;
   if (!labels.empty()) {
-    GEARBOX_ASSIGN_OR_RETURN(classes, TopClasses(workload.model(), labels, kTopClasses));
+    GEARBOX_ASSIGN_OR_RETURN(classes, TopClasses(workload.outputs(), labels, kTopClasses));
   }
   if (flags.workload.json) {
     Json report = workload.Report();
@@ -93,7 +93,7 @@ absl::Status Run(const RunFlags& flags) {
   Print(workload.Describe());
   Print(absl::StrCat("Inference: ", FormatTime(last_time),
                      flags.runs > 1 ? absl::StrCat(" in the last of ", flags.runs, " runs") : "",
-                     "\n", DescribeOutputs(workload.model())));
+                     "\n", DescribeOutputs(workload)));
   if (!labels.empty()) Print(DescribeClasses(classes));
   return absl::OkStatus();
 }

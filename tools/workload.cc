@@ -3,16 +3,17 @@
 #include <cmath>
 #include <filesystem>
 
-#include "absl/base/no_destructor.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "acceleration/policy/back_ends.h"
+#include "acceleration/running/port_tensor.h"
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "configuration/settings_file.h"
-#include "runtime/kernels/register.h"
 #include "tools/inputs.h"
 #include "tools/npy.h"
+#include "tools/record_report.h"
 #include "tools/text.h"
 
 namespace gearbox::tools {
@@ -44,6 +45,13 @@ absl::StatusOr<Settings> SettingsFrom(const WorkloadFlags& flags) {
   return LoadSettings(flags.settings, type);
 }
 
+absl::StatusOr<std::string> TensorBytes(const Array& array, TensorView like) {
+  PortTensor tensor(*like.raw());
+  GEARBOX_RETURN_IF_ERROR(tensor.Reshape(std::vector<int>(array.shape.begin(), array.shape.end())));
+  GEARBOX_RETURN_IF_ERROR(CopyToTensor(array, TensorView(&tensor.get())));
+  return std::string(tensor.get().data.raw, tensor.get().bytes);
+}
+
 absl::StatusOr<std::string> OutputFile(TensorView tensor) {
   GEARBOX_ASSIGN_OR_RETURN(const Array array, CopyFromTensor(tensor));
   return FormatNpy(array);
@@ -54,7 +62,7 @@ absl::StatusOr<std::string> OutputFile(TensorView tensor) {
 void WorkloadFlags::AddTo(Command& command) {
   command.Add("MODEL", "FILE", &model, "The .tflite model");
   command.Add("--settings", "FILE", &settings,
-              "A TFLiteSettings or ComputeSettings: .json, .textproto, .pb or .fb");
+              "A TFLiteSettings, ComputeSettings or Policy: .json, .textproto, .pb or .fb");
   command.Add("--type", "", &settings_type, "What a binary settings file holds")
       .OneOf({"TFLiteSettings", "ComputeSettings", "Policy"});
   command
@@ -75,73 +83,113 @@ void WorkloadFlags::AddTo(Command& command) {
               "Run this signature; its inputs and outputs are in alphabetical order");
   command.Add("--output-dir", "DIR", &output_dir,
               "Write the last run's outputs to DIR/output_<i>.npy");
+  command.Add("--state-dir", "DIR", &state_dir,
+              "Remember crashes, verdicts, caches and events in DIR");
+  command.Add("--unit-id", "ID", &unit_id,
+              "Decides experiments' arms (default: one kept in the state folder)");
+  command.Add("--compatibility-db", "FILE", &compatibility_db,
+              "LiteRT's GPU compatibility database, binary or JSON");
+  command.Add("--attribute", "NAME=VALUE", &attributes, "A variable for the policy's conditions");
   command.Add("--json", "", &json, "Print one JSON object instead of text");
 }
 
 absl::StatusOr<Workload> Workload::Start(const WorkloadFlags& flags) {
   Workload self(flags);
-  Normalization normalization;
-  GEARBOX_ASSIGN_OR_RETURN(normalization.mean, ParseNumbers("--image-mean", flags.image_mean));
-  GEARBOX_ASSIGN_OR_RETURN(normalization.deviation, ParseNumbers("--image-std", flags.image_std));
   GEARBOX_ASSIGN_OR_RETURN(self.settings_, SettingsFrom(flags));
+  GEARBOX_RETURN_IF_ERROR(self.LoadInputs());
   GEARBOX_RETURN_IF_ERROR(self.Open({}));
-  GEARBOX_ASSIGN_OR_RETURN(self.inputs_, LoadInputs(*self.model_, flags.inputs, normalization));
-  if (flags.inputs.empty() && !self.inputs_.empty()) {
-    PrintMessage("note", "no --input was given, so the inputs are seeded random values");
-  }
-  GEARBOX_RETURN_IF_ERROR(self.Prepare());
   return self;
 }
 
-absl::Status Workload::Restart(ConfiguredModel::Options options) {
-  model_.reset();
-  first_result_time_.reset();
-  GEARBOX_RETURN_IF_ERROR(Open(std::move(options)));
-  return Prepare();
-}
-
-absl::Status Workload::Open(ConfiguredModel::Options options) {
-  const auto start = Clock::now();
-  static const absl::NoDestructor<tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates>
-      kResolver;
-  options.signature = flags_->signature;
-  options.num_threads = flags_->threads;
-  GEARBOX_ASSIGN_OR_RETURN(
-      model_, ConfiguredModel::Open(flags_->model, *kResolver, settings_, std::move(options)));
-  init_time_ = Clock::now() - start;
+absl::Status Workload::LoadInputs() {
+  Normalization normalization;
+  GEARBOX_ASSIGN_OR_RETURN(normalization.mean, ParseNumbers("--image-mean", flags_->image_mean));
+  GEARBOX_ASSIGN_OR_RETURN(normalization.deviation, ParseNumbers("--image-std", flags_->image_std));
+  GEARBOX_ASSIGN_OR_RETURN(const auto model, ModelOutline::Open(flags_->model, flags_->signature));
+  GEARBOX_ASSIGN_OR_RETURN(inputs_, tools::LoadInputs(*model, flags_->inputs, normalization));
+  if (flags_->inputs.empty() && !inputs_.empty()) {
+    PrintMessage("note", "no --input was given, so the inputs are seeded random values");
+  }
+  // Only settings of the other types can ask for validation.
+  if (flags_->inputs.empty() || settings_.type() == SettingsType::kTFLiteSettings) {
+    return absl::OkStatus();
+  }
+  ValidationSample& sample = samples_.emplace_back();
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    GEARBOX_ASSIGN_OR_RETURN(sample.inputs.emplace_back(),
+                             TensorBytes(inputs_[i], model->input(i)));
+  }
   return absl::OkStatus();
 }
 
-absl::Status Workload::Prepare() {
+absl::Status Workload::Restart(RunnerOptions options) {
+  runner_.reset();
+  first_result_time_.reset();
+  return Open(std::move(options));
+}
+
+absl::Status Workload::Open(RunnerOptions options) {
+  options.signature = flags_->signature;
+  options.num_threads = flags_->threads;
+  options.state_dir = flags_->state_dir;
+  options.unit_id = flags_->unit_id;
+  options.compatibility_db = flags_->compatibility_db;
+  for (const std::string& attribute : flags_->attributes) {
+    const size_t split = attribute.find('=');
+    if (split == std::string::npos) return UsageError("--attribute takes NAME=VALUE");
+    options.attributes[attribute.substr(0, split)] = attribute.substr(split + 1);
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    options.input_shapes[i].assign(inputs_[i].shape.begin(), inputs_[i].shape.end());
+  }
+  options.validation.samples = samples_;
+  options.on_event = [progress = progress_](const Event& event) {
+    if (event.kind == Event::Kind::kSelected) ++progress->selections;
+    if (event.kind == Event::Kind::kWarning) PrintMessage("warning", event.reason);
+    if (event.kind == Event::Kind::kFailed) {
+      progress->last_failure = event.candidate == "cpu" ? Outcome::kOk : event.outcome;
+    }
+  };
   const auto start = Clock::now();
-  for (size_t i = 0; i < inputs_.size(); ++i) model_->ResizeInput(i, inputs_[i].shape);
-  const absl::Status status = model_->Prepare();
-  init_time_ += Clock::now() - start;
-  return WithFallbackHint(status);
+  absl::StatusOr<std::unique_ptr<Runner>> runner =
+      Runner::Open(flags_->model, settings_, std::move(options));
+  init_time_ = Clock::now() - start;
+  if (!runner.ok()) return WithFallbackHint(runner.status());
+  runner_ = *std::move(runner);
+  return absl::OkStatus();
 }
 
 absl::Status Workload::WithFallbackHint(const absl::Status& failure) const {
-  if (failure.ok() || flags_->settings.empty()) return failure;
-  const Attempt& last = model_->attempts().back();
-  if (last.outcome == Outcome::kOk || last.candidate == "cpu") return failure;
+  const Outcome outcome = progress_->last_failure;
+  if (flags_->settings.empty() || settings_.policy() != nullptr || outcome == Outcome::kOk) {
+    return failure;
+  }
   return Invalid(failure.message(), "\nTo fall back instead, set fallback_settings.",
                  "allow_automatic_fallback_on_",
-                 last.outcome == Outcome::kExecutionError ? "execution" : "compilation",
-                 "_error in ", flags_->settings, ".");
+                 outcome == Outcome::kExecutionError ? "execution" : "compilation", "_error in ",
+                 flags_->settings, ".");
 }
 
 absl::StatusOr<Workload::Duration> Workload::Run() {
   const auto start = Clock::now();
-  absl::StatusOr<Duration> time = model_->Run([this] {
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      const absl::Status status = CopyToTensor(inputs_[i], model_->input(i));
-      if (!status.ok()) return At(absl::StrCat(flags_->model, ": input ", i), status);
-    }
-    return absl::OkStatus();
-  });
-  if (!first_result_time_) first_result_time_ = init_time_ + (Clock::now() - start);
-  if (!time.ok()) return WithFallbackHint(time.status());
-  return time;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const absl::Status status = CopyToTensor(inputs_[i], TensorView(runner_->input(i)));
+    if (!status.ok()) return At(absl::StrCat(flags_->model, ": input ", i), status);
+  }
+  const auto filled = Clock::now();
+  const absl::Status status = runner_->Run();
+  const auto end = Clock::now();
+  if (!first_result_time_) first_result_time_ = init_time_ + (end - start);
+  if (!status.ok()) return WithFallbackHint(At(flags_->model, status));
+  return end - filled;
+}
+
+std::vector<TensorView> Workload::outputs() const {
+  std::vector<TensorView> tensors;
+  while (const TfLiteTensor* tensor = runner_->output(tensors.size())) {
+    tensors.emplace_back(const_cast<TfLiteTensor*>(tensor));
+  }
+  return tensors;
 }
 
 absl::Status Workload::SaveOutputs() const {
@@ -150,9 +198,10 @@ absl::Status Workload::SaveOutputs() const {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) return Invalid(flags_->output_dir, ": cannot make the folder: ", error.message());
-  for (size_t i = 0; i < model_->entry_point().outputs.size(); ++i) {
+  const std::vector<TensorView> tensors = outputs();
+  for (size_t i = 0; i < tensors.size(); ++i) {
     const std::string path = folder / absl::StrCat("output_", i, ".npy");
-    const absl::StatusOr<std::string> file = OutputFile(model_->output(i));
+    const absl::StatusOr<std::string> file = OutputFile(tensors[i]);
     if (!file.ok()) return At(path, file.status());
     GEARBOX_RETURN_IF_ERROR(WriteFileAtomically(path, *file));
   }
@@ -160,52 +209,17 @@ absl::Status Workload::SaveOutputs() const {
 }
 
 Json Workload::Report() const {
-  const Placement placement = model_->placement();
-  Json attempts = Json::Array();
-  for (const Attempt& attempt : model_->attempts()) {
-    Json entry = Json::Object();
-    entry.Set("candidate", attempt.candidate);
-    entry.Set("outcome", OutcomeName(attempt.outcome));
-    entry.Set("reason", attempt.reason);
-    attempts.Append(std::move(entry));
-  }
-  Json report = Json::Object();
-  report.Set("candidate", model_->attempts().back().candidate);
-  report.Set("delegate", model_->attempts().back().candidate);
-  report.Set("delegated_nodes", placement.delegated_nodes);
-  report.Set("total_nodes", placement.total_nodes);
-  report.Set("partitions", static_cast<int>(placement.partitions.size()));
+  Json report = ReportRecord(runner_->record());
   report.Set("first_result_ms", Milliseconds(first_result_time_.value_or(init_time_)));
-  report.Set("attempts", std::move(attempts));
-  report.Set("experiments", Json::Array());
   report.Set("random_inputs", flags_->inputs.empty() && !inputs_.empty());
   return report;
 }
 
 std::string Workload::Describe() const {
-  std::string text;
-  for (const Attempt& attempt : model_->attempts()) {
-    if (attempt.outcome == Outcome::kOk) continue;
-    absl::StrAppend(&text, "Fell back from ", attempt.candidate, " (", OutcomeName(attempt.outcome),
-                    "): ", Printable(attempt.reason), "\n");
-  }
-  const std::string& candidate = model_->attempts().back().candidate;
-  const Placement placement = model_->placement();
-  const std::string nodes =
-      absl::StrCat(Counted(placement.total_nodes, "node"),
-                   model_->entry_point().subgraph_index == 0 ? "" : " of the primary subgraph");
-  absl::StrAppend(&text, "Ran on ", candidate, ": ");
-  if (candidate == "cpu") {
-    absl::StrAppend(&text, nodes, ", no delegate\n");
-  } else {
-    absl::StrAppend(
-        &text, placement.delegated_nodes, " of ", nodes, " in ",
-        Counted(static_cast<int64_t>(placement.partitions.size()), "partition"),
-        placement.delegated_nodes < placement.total_nodes ? ", the rest on CPU kernels" : "", "\n");
-  }
-  absl::StrAppend(&text, "First result: ", FormatTime(first_result_time_.value_or(init_time_)),
-                  " from opening the model\n");
-  return text;
+  return absl::StrCat(DescribeRecord(runner_->record(),
+                                     flags_->signature.empty() ? "" : " of the primary subgraph"),
+                      "First result: ", FormatTime(first_result_time_.value_or(init_time_)),
+                      " from opening the model\n");
 }
 
 std::string FormatTime(Workload::Duration time) {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <optional>
@@ -9,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "acceleration/configured_model.h"
+#include "acceleration/runner.h"
 #include "tools/array.h"
 #include "tools/command.h"
 #include "tools/json.h"
@@ -32,6 +33,10 @@ struct WorkloadFlags {
   std::string image_std;
   std::string signature;
   std::string output_dir;
+  std::string state_dir;
+  std::string unit_id;
+  std::string compatibility_db;
+  std::vector<std::string> attributes;
   bool json = false;
 };
 
@@ -43,7 +48,7 @@ class Workload {
   static absl::StatusOr<Workload> Start(const WorkloadFlags& flags);
 
   // Prepares the model afresh with the same settings and inputs, under `options`.
-  absl::Status Restart(ConfiguredModel::Options options);
+  absl::Status Restart(RunnerOptions options);
 
   // Fills the inputs and invokes the model. Returns the time of the invocation alone.
   absl::StatusOr<Duration> Run();
@@ -55,21 +60,32 @@ class Workload {
   Json Report() const;
   std::string Describe() const;
 
-  const ConfiguredModel& model() const { return *model_; }
+  Runner& runner() const { return *runner_; }
+  std::vector<TensorView> outputs() const;
+  // How many times a candidate has been taken up.
+  int selections() const { return progress_->selections; }
   // From opening the model until it was ready to run, without the time to load inputs.
   Duration init_time() const { return init_time_; }
 
  private:
   explicit Workload(const WorkloadFlags& flags) : flags_(&flags) {}
 
-  absl::Status Open(ConfiguredModel::Options options);
-  absl::Status Prepare();
+  // What the runner's events have told.
+  struct Progress {
+    std::atomic<int> selections{0};
+    std::atomic<Outcome> last_failure{Outcome::kOk};
+  };
+
+  absl::Status LoadInputs();
+  absl::Status Open(RunnerOptions options);
   absl::Status WithFallbackHint(const absl::Status& failure) const;
 
   const WorkloadFlags* flags_;
   Settings settings_;
-  std::unique_ptr<ConfiguredModel> model_;
   std::vector<Array> inputs_;
+  std::vector<ValidationSample> samples_;
+  std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
+  std::unique_ptr<Runner> runner_;
   Duration init_time_{};
   std::optional<Duration> first_result_time_;
 };

@@ -100,6 +100,7 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
 
   tflite::TfLiteDelegatePtr Create() override { return NewDelegate(options_, observer_); }
   absl::Status CreateStatus() const override { return Initialize(); }
+  bool LeavesInputsIntact() const override { return true; }
 
   // The last xnn_status that was not success.
   int GetDelegateErrno(TfLiteDelegate* delegate) override {

@@ -5,40 +5,77 @@
 #include "base/status_macros.h"
 
 namespace gearbox::core {
+namespace {
 
-absl::StatusOr<StateSnapshot> StateSnapshot::Take(Program& program) {
-  StateSnapshot snapshot;
-  for (const int input : program.primary().graph().inputs) {
-    GEARBOX_RETURN_IF_ERROR(snapshot.Save(program.primary(), input));
+// Assigning a whole map would rebuild its values, and so allocate.
+template <typename Map>
+void AssignInPlace(const Map& from, Map& to) {
+  const auto same_key = [](const auto& a, const auto& b) { return a.first == b.first; };
+  if (!std::equal(from.begin(), from.end(), to.begin(), to.end(), same_key)) {
+    to = from;
+    return;
   }
-  for (int position = 0; position < program.subgraph_count(); ++position) {
-    Subgraph& subgraph = *program.subgraph(position);
-    for (int index = 0; index < subgraph.tensors().size(); ++index) {
-      if (!subgraph.tensors()[index].is_variable) continue;
-      GEARBOX_RETURN_IF_ERROR(snapshot.Save(subgraph, index));
-    }
-  }
-  snapshot.resources_ = program.resources;
-  return snapshot;
+  auto target = to.begin();
+  for (const auto& [key, value] : from) (target++)->second = value;
 }
 
-absl::Status StateSnapshot::Save(Subgraph& subgraph, int index) {
-  GEARBOX_RETURN_IF_ERROR(subgraph.tensors().CopyFromBufferHandleIfStale(index));
-  const TfLiteTensor& tensor = subgraph.tensors()[index];
-  const size_t size = tensor.data.raw == nullptr ? 0 : tensor.bytes;
-  tensors_.push_back({subgraph.index(), index, {tensor.data.raw, tensor.data.raw + size}});
+}  // namespace
+
+StateSnapshot::StateSnapshot(Program& program) {
+  for (int position = 0; position < program.subgraph_count(); ++position) {
+    const TensorTable& tensors = program.subgraph(position)->tensors();
+    for (int index = 0; index < tensors.size(); ++index) {
+      if (tensors[index].is_variable) tensors_.push_back({position, index});
+    }
+  }
+}
+
+void StateSnapshot::AddInputs(Program& program) {
+  for (const int input : program.primary().graph().inputs) tensors_.push_back({0, input});
+}
+
+absl::Status StateSnapshot::Save(Program& program) {
+  for (SavedTensor& saved : tensors_) {
+    TensorTable& tensors = program.subgraph(saved.subgraph)->tensors();
+    GEARBOX_RETURN_IF_ERROR(tensors.CopyFromBufferHandleIfStale(saved.index));
+    const TfLiteTensor& tensor = tensors[saved.index];
+    saved.bytes.assign(tensor.data.raw,
+                       tensor.data.raw + (tensor.data.raw == nullptr ? 0 : tensor.bytes));
+  }
+  const Resources& now = program.resources;
+  AssignInPlace(now.variable_keys, resources_.variable_keys);
+  AssignInPlace(now.variables, resources_.variables);
+  AssignInPlace(now.hash_tables, resources_.hash_tables);
+  resources_.variable_bytes = now.variable_bytes;
+  if (resources_.initializers_run != now.initializers_run) {
+    resources_.initializers_run = now.initializers_run;
+  }
   return absl::OkStatus();
+}
+
+void StateSnapshot::Clear() {
+  for (SavedTensor& saved : tensors_) saved.bytes.clear();
+  resources_ = {};
+}
+
+void StateSnapshot::ForgetVariables(int subgraph_index) {
+  for (SavedTensor& saved : tensors_) {
+    if (saved.subgraph == subgraph_index) saved.bytes.clear();
+  }
 }
 
 void StateSnapshot::Restore(Program& program) const {
   for (const SavedTensor& saved : tensors_) {
-    TensorTable& tensors = program.subgraph(saved.subgraph)->tensors();
-    TfLiteTensor& tensor = tensors[saved.index];
+    Subgraph& subgraph = *program.subgraph(saved.subgraph);
+    // A subgraph that control flow calls may get its memory only during a run.
+    if (!saved.bytes.empty() && subgraph.tensors()[saved.index].data.raw == nullptr) {
+      subgraph.Allocate().IgnoreError();
+    }
+    TfLiteTensor& tensor = subgraph.tensors()[saved.index];
     if (tensor.data.raw != nullptr && tensor.bytes == saved.bytes.size()) {
       std::copy(saved.bytes.begin(), saved.bytes.end(), tensor.data.raw);
     } else if (tensor.is_variable) {
-      // Its subgraph was first allocated during the run.
-      tensors.ResetVariable(saved.index);
+      subgraph.tensors().ResetVariable(saved.index);
     }
   }
   program.resources = resources_;

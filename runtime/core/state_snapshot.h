@@ -2,19 +2,28 @@
 
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "runtime/core/program.h"
 #include "runtime/core/resources.h"
 
 namespace gearbox::core {
 
-// A copy of all that a run of the primary subgraph starts from: its inputs, which a faulty delegate
-// might overwrite, every variable tensor, and the resources.
+// A copy of what a program carries from run to run: every variable tensor, and the resources.
 class StateSnapshot {
  public:
-  static absl::StatusOr<StateSnapshot> Take(Program& program);
+  // Serves every program of the same model.
+  explicit StateSnapshot(Program& program);
 
-  // The program's shapes must be unchanged, but its delegates may have been removed.
+  // Also covers the primary subgraph's inputs, which a faulty delegate might overwrite.
+  void AddInputs(Program& program);
+
+  // Allocates nothing unless the state has grown since the last call.
+  absl::Status Save(Program& program);
+  // As if it had been saved before the first run.
+  void Clear();
+  // As if the subgraph's variable tensors had been saved before their first use.
+  void ForgetVariables(int subgraph_index);
+  // A variable tensor whose size has changed is reset.
   void Restore(Program& program) const;
 
  private:
@@ -23,8 +32,6 @@ class StateSnapshot {
     int index;
     std::vector<char> bytes;
   };
-
-  absl::Status Save(Subgraph& subgraph, int index);
 
   std::vector<SavedTensor> tensors_;
   Resources resources_;

@@ -1,0 +1,132 @@
+#include "acceleration/runner.h"
+
+#include <utility>
+
+#include "acceleration/running/runner_core.h"
+#include "base/status_macros.h"
+#include "runtime/c/views/string_tensor.h"
+
+namespace gearbox {
+namespace {
+
+std::vector<std::string> NamesOf(const std::vector<Port>& ports) {
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const Port& port : ports) names.push_back(port.name);
+  return names;
+}
+
+// Out of range for an unknown name.
+size_t PositionOf(const std::map<std::string, size_t, std::less<>>& positions,
+                  std::string_view name) {
+  const auto found = positions.find(name);
+  return found == positions.end() ? SIZE_MAX : found->second;
+}
+
+}  // namespace
+
+std::vector<std::string> Entry::input_names() const { return NamesOf(ports_.entry().inputs); }
+
+std::vector<std::string> Entry::output_names() const { return NamesOf(ports_.entry().outputs); }
+
+TfLiteTensor* Entry::input(size_t position) const {
+  return position < ports_.entry().inputs.size() ? &ports_.input(position) : nullptr;
+}
+
+TfLiteTensor* Entry::input(std::string_view name) const {
+  return input(PositionOf(ports_.entry().input_positions, name));
+}
+
+const TfLiteTensor* Entry::output(size_t position) const {
+  return position < ports_.entry().outputs.size() ? &ports_.output(position) : nullptr;
+}
+
+const TfLiteTensor* Entry::output(std::string_view name) const {
+  return output(PositionOf(ports_.entry().output_positions, name));
+}
+
+absl::Status Entry::SetStrings(size_t input_position, const std::vector<std::string_view>& values) {
+  const TensorView tensor(input(input_position));
+  if (!tensor.present() || tensor.type() != kTfLiteString) {
+    return Invalid("there is no input ", input_position, " that holds strings");
+  }
+  if (static_cast<int64_t>(values.size()) != tensor.elements()) {
+    return Invalid("input ", input_position, " has shape ", tensor.shape(), ", but ", values.size(),
+                   " strings were given; resize it first");
+  }
+  return WriteStrings(values, tensor);
+}
+
+absl::StatusOr<std::vector<std::string_view>> Entry::GetStrings(size_t output_position) const {
+  const TfLiteTensor* tensor = output(output_position);
+  if (tensor == nullptr || tensor->type != kTfLiteString) {
+    return Invalid("there is no output ", output_position, " that holds strings");
+  }
+  return ReadStrings(TensorView(&ports_.output(output_position)));
+}
+
+absl::Status Entry::ResizeInput(size_t position, const std::vector<int>& dims) {
+  return core_.ResizeInput(ports_, position, dims);
+}
+
+absl::Status Entry::ResizeInput(std::string_view name, const std::vector<int>& dims) {
+  if (input(name) == nullptr) return Invalid("no input is named '", name, "'");
+  return ResizeInput(PositionOf(ports_.entry().input_positions, name), dims);
+}
+
+absl::Status Entry::Allocate() { return core_.Allocate(ports_); }
+
+absl::Status Entry::Run() { return core_.Run(ports_); }
+
+Runner::Runner(std::unique_ptr<RunnerCore> core)
+    : Entry(*core, core->first_entry()), owned_core_(std::move(core)) {}
+
+Runner::~Runner() = default;
+
+absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(const std::string& model_path,
+                                                     const Settings& settings,
+                                                     RunnerOptions options) {
+  struct Loaded {
+    ErrorCollector errors;
+    std::unique_ptr<tflite::FlatBufferModel> model;
+  };
+  const auto loaded = std::make_shared<Loaded>();
+  loaded->model = tflite::FlatBufferModel::BuildFromFile(model_path.c_str(), &loaded->errors);
+  if (loaded->model == nullptr) return Invalid(loaded->errors.Take());
+  std::shared_ptr<const tflite::FlatBufferModel> model(loaded, loaded->model.get());
+  absl::StatusOr<std::unique_ptr<Runner>> runner =
+      Open(std::move(model), settings, std::move(options));
+  if (!runner.ok()) return At(model_path, runner.status());
+  return runner;
+}
+
+absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(
+    std::shared_ptr<const tflite::FlatBufferModel> model, const Settings& settings,
+    RunnerOptions options) {
+  if (model == nullptr) return Invalid("the model is null");
+  auto core = std::make_unique<RunnerCore>(std::move(model), settings, std::move(options));
+  GEARBOX_RETURN_IF_ERROR(core->Open());
+  return std::unique_ptr<Runner>(new Runner(std::move(core)));
+}
+
+absl::StatusOr<Entry*> Runner::Signature(const std::string& key) {
+  if (key == ports_.entry().signature) return this;
+  std::unique_ptr<Entry>& entry = signatures_[key];
+  if (entry == nullptr) {
+    GEARBOX_ASSIGN_OR_RETURN(Ports* const ports, core_.AddEntry(key));
+    entry.reset(new Entry(core_, *ports));
+  }
+  return entry.get();
+}
+
+void Runner::ResetState() { core_.ResetState(); }
+
+absl::Status Runner::ReplaceSettings(const Settings& settings) {
+  return core_.ReplaceSettings(settings);
+}
+
+void Runner::Settle() { core_.Settle(); }
+
+DecisionRecord Runner::record() const { return core_.record(); }
+
+}  // namespace gearbox

@@ -1,0 +1,156 @@
+// Runs a model on the best back end that works on this device, as its settings say:
+//
+//   auto runner = gearbox::Runner::Open("model.tflite", settings);
+//   if (!runner.ok()) return runner.status();
+//   std::copy(pixels.begin(), pixels.end(), (*runner)->typed_input<float>(0));
+//   if (absl::Status status = (*runner)->Run(); !status.ok()) return status;
+//   const float* scores = (*runner)->typed_output<float>(0);
+//
+// docs/runner.md has the rules of fallback.
+
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "acceleration/record.h"
+#include "acceleration/service_options.h"
+#include "acceleration/validation/options.h"
+#include "configuration/plugin_context.h"
+#include "configuration/settings.h"
+#include "runtime/c/tensor.h"
+#include "runtime/model.h"
+#include "runtime/node_profiler.h"
+#include "runtime/op_resolver.h"
+#include "runtime/type_to_tflitetype.h"
+
+namespace gearbox {
+
+class Ports;
+class RunnerCore;
+
+// Fields may be added.
+struct RunnerOptions : ServiceOptions {
+  // What the runner's own inputs and outputs belong to. Empty for the primary subgraph.
+  std::string signature;
+  // By position, in place of the model's. This spares the back end a resize.
+  std::map<size_t, std::vector<int>> input_shapes;
+  // These beat the built-in kernels.
+  tflite::MutableOpResolver custom_ops;
+  ValidationOptions validation;
+
+  // To hear why nodes were refused, and with `profile_ops` how long each step in a delegate took.
+  std::shared_ptr<DelegateObserver> observer;
+  bool profile_ops = false;
+  // Must outlive the runner.
+  NodeProfiler* profiler = nullptr;
+};
+
+// One way into a model: its primary subgraph, or a signature.
+//
+// Its tensors belong to the runner, and not to a back end. A TfLiteTensor keeps its address for the
+// runner's life. So does its data, unless a resize or a dynamic shape makes it grow, or it holds
+// strings. Inputs keep their values from run to run.
+class Entry {
+ public:
+  Entry(const Entry&) = delete;
+  Entry& operator=(const Entry&) = delete;
+
+  // In the model's order; a signature's are in alphabetical order.
+  std::vector<std::string> input_names() const;
+  std::vector<std::string> output_names() const;
+
+  // Null if there is none. A name may be a signature's or the tensor's own.
+  TfLiteTensor* input(size_t position) const;
+  TfLiteTensor* input(std::string_view name) const;
+  const TfLiteTensor* output(size_t position) const;
+  const TfLiteTensor* output(std::string_view name) const;
+
+  // Null for another type too. `which` is a position or a name.
+  template <typename T, typename Which>
+  T* typed_input(const Which& which) const {
+    return DataAs<T>(input(which));
+  }
+  template <typename T, typename Which>
+  const T* typed_output(const Which& which) const {
+    return DataAs<T>(output(which));
+  }
+
+  // For string tensors: one value for each element. The views last until the next run.
+  absl::Status SetStrings(size_t input_position, const std::vector<std::string_view>& values);
+  absl::StatusOr<std::vector<std::string_view>> GetStrings(size_t output_position) const;
+
+  // The input has its new size at once, and is to be filled again. The outputs follow at the next
+  // Allocate or Run, which also resets variable tensors.
+  absl::Status ResizeInput(size_t position, const std::vector<int>& dims);
+  absl::Status ResizeInput(std::string_view name, const std::vector<int>& dims);
+
+  // Prepares the back end for new shapes, which Run would otherwise do.
+  absl::Status Allocate();
+  // If the back end fails and the settings allow it, the same call gives the next one's answer.
+  // After an error the runner can still be used, with other inputs or shapes.
+  absl::Status Run();
+
+ protected:
+  Entry(RunnerCore& core, Ports& ports) : core_(core), ports_(ports) {}
+
+ private:
+  friend class Runner;
+
+  template <typename T>
+  static T* DataAs(const TfLiteTensor* tensor) {
+    if (tensor == nullptr || tensor->type != tflite::typeToTfLiteType<T>()) return nullptr;
+    return static_cast<T*>(tensor->data.data);
+  }
+
+  RunnerCore& core_;
+  Ports& ports_;
+};
+
+// Use a runner and its entries from one thread at a time, which need not be the same one.
+// ReplaceSettings and record may be called from any thread, during a run too. Runners are
+// independent of each other, and may share a model and a state folder.
+class Runner : public Entry {
+ public:
+  // `settings` may be a TFLiteSettings, a ComputeSettings or a Policy. If ReplaceSettings once
+  // replaced these very settings, the replacement is used.
+  static absl::StatusOr<std::unique_ptr<Runner>> Open(const std::string& model_path,
+                                                      const Settings& settings = {},
+                                                      RunnerOptions options = {});
+  static absl::StatusOr<std::unique_ptr<Runner>> Open(
+      std::shared_ptr<const tflite::FlatBufferModel> model, const Settings& settings = {},
+      RunnerOptions options = {});
+  ~Runner();
+
+  // Another entry of the same model, with the same back end and variables. It lives as long as the
+  // runner.
+  absl::StatusOr<Entry*> Signature(const std::string& key);
+
+  // Returns the model's variables to what they were before its first run.
+  void ResetState();
+
+  // Sets the model up under other settings, and changes over between two runs, with its tensors
+  // and state. They are kept in the state folder for later launches. If they are faulty, too new
+  // or leave no candidate that works, nothing changes.
+  absl::Status ReplaceSettings(const Settings& settings);
+
+  // Under INSTANT, waits until the best candidate is in use.
+  void Settle();
+
+  // The decision under the present settings, and what has come of it.
+  DecisionRecord record() const;
+
+ private:
+  explicit Runner(std::unique_ptr<RunnerCore> core);
+
+  std::unique_ptr<RunnerCore> owned_core_;
+  std::map<std::string, std::unique_ptr<Entry>> signatures_;
+};
+
+}  // namespace gearbox

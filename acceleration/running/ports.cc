@@ -1,0 +1,131 @@
+#include "acceleration/running/ports.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/status_macros.h"
+
+namespace gearbox {
+
+void Ports::Slot::LendTo(TfLiteTensor& borrower) {
+  if (lends) displaced = std::exchange(borrower.data.raw, tensor.get().data.raw);
+}
+
+bool Ports::Slot::TakeBack(TfLiteTensor& borrower) const {
+  if (!lends || borrower.data.raw != tensor.get().data.raw) return false;
+  borrower.data.raw = displaced;
+  return true;
+}
+
+Ports::Ports(const Engine& engine, EntryPoint entry) : entry_(std::move(entry)) {
+  for (size_t i = 0; i < entry_.inputs.size(); ++i) {
+    inputs_.push_back(std::make_unique<Slot>(engine.input(entry_, i)));
+  }
+  for (size_t i = 0; i < entry_.outputs.size(); ++i) {
+    outputs_.push_back(std::make_unique<Slot>(engine.output(entry_, i)));
+  }
+}
+
+absl::Status Ports::ResizeInput(size_t position, absl::Span<const int> dims) {
+  if (position >= inputs_.size()) {
+    return Invalid("there is no input ", position, ": the model has ", inputs_.size());
+  }
+  const absl::Status status = inputs_[position]->tensor.Reshape(dims);
+  if (status.ok()) return status;
+  return At(absl::StrCat("input ", position, " '", entry_.inputs[position].name, "'"), status);
+}
+
+InputShapes Ports::shapes() const {
+  InputShapes shapes;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const absl::Span<const int> dims = AsSpan(input(i).dims);
+    shapes[i].assign(dims.begin(), dims.end());
+  }
+  return shapes;
+}
+
+absl::Status Ports::Fit(const Engine& engine) {
+  fitted_ = false;
+  // One tensor may be several ports, and only the first can lend it memory.
+  std::set<const TfLiteTensor*> borrowers;
+  const auto fit = [&borrowers](Slot& slot, const TfLiteTensor& own) {
+    slot.lends = own.allocation_type == kTfLiteArenaRw && borrowers.insert(&own).second;
+    const bool keeps_last_shape =
+        own.allocation_type == kTfLiteDynamic && slot.tensor.get().data.raw != nullptr;
+    return keeps_last_shape ? absl::OkStatus() : slot.tensor.Reshape(AsSpan(own.dims));
+  };
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    GEARBOX_RETURN_IF_ERROR(fit(*inputs_[i], engine.input(entry_, i)));
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    GEARBOX_RETURN_IF_ERROR(fit(*outputs_[i], engine.output(entry_, i)));
+  }
+  fitted_shapes_ = shapes();
+  fitted_ = true;
+  return absl::OkStatus();
+}
+
+bool Ports::Fits(const Engine& engine) const {
+  if (!fitted_) return false;
+  const auto fits = [](const Slot& slot, const TfLiteTensor& own, bool shape_matters) {
+    if (slot.lends && own.allocation_type != kTfLiteArenaRw) return false;
+    return !shape_matters || AsSpan(own.dims) == AsSpan(slot.tensor.get().dims);
+  };
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!fits(*inputs_[i], engine.input(entry_, i), true)) return false;
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (!fits(*outputs_[i], engine.output(entry_, i), outputs_[i]->lends)) return false;
+  }
+  return true;
+}
+
+absl::Status Ports::CopyInputsTo(const Engine& engine) const {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i]->lends) continue;
+    TfLiteTensor& own = engine.input(entry_, i);
+    if (own.allocation_type == kTfLiteMmapRo) continue;
+    if (TfLiteTensorRealloc(input(i).bytes, &own) != kTfLiteOk || own.bytes != input(i).bytes ||
+        own.data.raw == nullptr) {
+      return OverLimit("input ", i, " could not be given ", input(i).bytes, " bytes of memory");
+    }
+    std::copy_n(input(i).data.raw, own.bytes, own.data.raw);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Ports::Run(Engine& engine) {
+  GEARBOX_RETURN_IF_ERROR(CopyInputsTo(engine));
+  for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i]->LendTo(engine.input(entry_, i));
+  for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i]->LendTo(engine.output(entry_, i));
+  absl::Status status = engine.Invoke(entry_);
+  // Backwards, so that a tensor keeps its borrowed memory until all its ports have been served.
+  for (size_t i = outputs_.size(); i-- > 0;) {
+    TfLiteTensor& own = engine.output(entry_, i);
+    if (!outputs_[i]->TakeBack(own) && status.ok()) status = outputs_[i]->tensor.CopyFrom(own);
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    TfLiteTensor& own = engine.input(entry_, i);
+    inputs_[i]->TakeBack(own);
+    if (own.is_variable && status.ok()) status = inputs_[i]->tensor.CopyFrom(own);
+  }
+  return status;
+}
+
+absl::Status Ports::BackUpInputs() {
+  for (const std::unique_ptr<Slot>& slot : inputs_) {
+    if (!slot->lends) continue;
+    if (!slot->backup) slot->backup.emplace(slot->tensor.get());
+    GEARBOX_RETURN_IF_ERROR(slot->backup->CopyFrom(slot->tensor.get()));
+  }
+  return absl::OkStatus();
+}
+
+void Ports::RestoreInputs() {
+  for (const std::unique_ptr<Slot>& slot : inputs_) {
+    if (slot->lends) slot->tensor.CopyFrom(slot->backup->get()).IgnoreError();
+  }
+}
+
+}  // namespace gearbox

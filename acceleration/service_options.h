@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "acceleration/record.h"
+#include "configuration/delegate_registry.h"
+#include "configuration/driver.h"
+
+namespace gearbox {
+
+// What an app tells Gearbox beside its settings. Fields may be added.
+struct ServiceOptions {
+  // A folder of the app's own for crash markers, history, caches and events. Runners and processes
+  // may share it. If this is empty, or cannot be written, nothing is remembered.
+  std::string state_dir;
+  // LiteRT's compatibility database, binary or JSON.
+  std::string compatibility_db;
+  // These beat the facts that are gathered.
+  DeviceFacts device_facts;
+  // The app's own variables, for a policy's conditions.
+  std::map<std::string, std::string> attributes;
+
+  // Decides experiments' arms. By default one is made at random and kept in the state folder.
+  std::string unit_id;
+  // Arms by experiment key, from a test or from the app's own flag service.
+  std::map<std::string, std::string> forced_arms;
+
+  // Replaces every thread count in the settings.
+  std::optional<int> num_threads;
+
+  // Called on the app's thread or on one of Gearbox's, perhaps on two at once. It must not call
+  // into the runner.
+  std::function<void(const Event&)> on_event;
+
+  // Must outlive the runner.
+  const PluginRegistry* registry = &PluginRegistry::Global();
+};
+
+}  // namespace gearbox

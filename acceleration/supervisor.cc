@@ -1,0 +1,355 @@
+#include "acceleration/supervisor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fingerprint.h"
+#include "base/status_macros.h"
+#include "base/version.h"
+#include "schema/policy_generated.h"
+
+namespace gearbox {
+namespace {
+
+// Two deaths condemn a candidate, and two good launches make up for one death. So an app that is
+// killed now and then keeps its back end, and one that crashes at every other launch does not.
+constexpr int kSuspicionPerDeath = 2;
+constexpr int kSuspicionThatCondemns = 4;
+
+constexpr size_t kMaxAttempts = 64;
+constexpr size_t kMaxWarnings = 32;
+constexpr double kDefaultMemoryDays = 30;
+constexpr double kMaxMemoryDays = 36500;
+
+std::chrono::milliseconds MemoryOf(const Settings& settings) {
+  const schema::Policy* policy = settings.policy();
+  const double days = policy != nullptr && policy->memory_days() >= 0
+                          ? std::min(policy->memory_days(), kMaxMemoryDays)
+                          : kDefaultMemoryDays;
+  return std::chrono::milliseconds(static_cast<int64_t>(days * 24 * 3600 * 1000));
+}
+
+// Leaves out the name, so that a candidate's history follows it through a renaming.
+std::string SettingsFingerprint(const Candidate& candidate) {
+  std::string rest;
+  for (const auto& [key, value] : candidate.options) rest += FingerprintOfAll({key, value});
+  for (const std::string& op : candidate.excluded_ops) rest += Fingerprint(op);
+  for (const int node : candidate.excluded_nodes) absl::StrAppend(&rest, ",", node);
+  return FingerprintOfAll({candidate.plugin.value_or(""), candidate.settings.flatbuffer(), rest});
+}
+
+std::string DriverStamp(const Candidate& candidate, const PluginRegistry& registry) {
+  const std::map<std::string, Driver> drivers = registry.Drivers();
+  const auto driver = drivers.find(candidate.plugin.value_or(""));
+  if (driver == drivers.end() || !driver->second.stamp) return "";
+  return driver->second.stamp(candidate.settings.tflite_settings(), {candidate.options});
+}
+
+// Packed afresh, so that it does not change with the rest of the policy.
+std::string ValidationFingerprint(const Settings& settings) {
+  schema::ValidationT validation;
+  const schema::Policy* policy = settings.policy();
+  if (policy != nullptr && policy->validation() != nullptr) {
+    policy->validation()->UnPackTo(&validation);
+  }
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(schema::Validation::Pack(builder, &validation));
+  return Fingerprint({reinterpret_cast<char*>(builder.GetBufferPointer()), builder.GetSize()});
+}
+
+bool IsFailure(const Standing& standing) {
+  return standing.outcome && *standing.outcome != Outcome::kOk;
+}
+
+void AddAttempt(DecisionRecord& record, Attempt attempt) {
+  if (record.attempts.size() == kMaxAttempts) record.attempts.erase(record.attempts.begin());
+  record.attempts.push_back(std::move(attempt));
+}
+
+}  // namespace
+
+class Supervisor::CacheCounter : public DelegateObserver {
+ public:
+  CacheCounter(Supervisor& supervisor, std::shared_ptr<DelegateObserver> next)
+      : supervisor_(supervisor), next_(std::move(next)) {}
+
+  void OnNodeRefused(const TfLiteContext* subgraph, int node, std::string_view reason) override {
+    if (next_ != nullptr) next_->OnNodeRefused(subgraph, node, reason);
+  }
+  void OnOpTimed(const TfLiteContext* subgraph, std::string_view op_name,
+                 std::chrono::nanoseconds duration) override {
+    if (next_ != nullptr) next_->OnOpTimed(subgraph, op_name, duration);
+  }
+  void OnCacheUsed(std::string_view cache, bool hit) override {
+    supervisor_.EditRecord([&](DecisionRecord& record) {
+      auto use = std::find_if(record.caches.begin(), record.caches.end(),
+                              [&](const CacheUse& known) { return known.cache == cache; });
+      if (use == record.caches.end()) use = record.caches.insert(use, {std::string(cache)});
+      ++(hit ? use->hits : use->misses);
+    });
+    if (next_ != nullptr) next_->OnCacheUsed(cache, hit);
+  }
+
+ private:
+  Supervisor& supervisor_;
+  std::shared_ptr<DelegateObserver> next_;
+};
+
+Supervisor::Supervisor(Settings settings, ServiceOptions options)
+    : settings_(std::move(settings)),
+      options_(std::move(options)),
+      history_(options_.state_dir, MemoryOf(settings_)) {}
+
+absl::StatusOr<std::unique_ptr<Supervisor>> Supervisor::Start(
+    Settings settings, const ServiceOptions& options,
+    absl::FunctionRef<ModelFacts()> describe_model) {
+  std::unique_ptr<Supervisor> self(new Supervisor(std::move(settings), options));
+  if (!options.state_dir.empty() || self->settings_.type() != SettingsType::kTFLiteSettings) {
+    self->model_ = describe_model();
+    self->record_.model_fingerprint = self->model_->fingerprint;
+  }
+  self->record_.settings_fingerprint = Fingerprint(self->settings_.flatbuffer());
+  Device::Options device;
+  device.facts = options.device_facts;
+  device.compatibility_db = options.compatibility_db;
+  device.state_dir = options.state_dir;
+  device.registry = options.registry;
+  GEARBOX_ASSIGN_OR_RETURN(self->device_, Device::Open(std::move(device)));
+  self->CountEarlierDeaths();
+  GEARBOX_RETURN_IF_ERROR(self->MakeDecision());
+  return self;
+}
+
+void Supervisor::CountEarlierDeaths() {
+  if (options_.state_dir.empty()) return;
+  CrashMarker::Collect(options_.state_dir, [this](const CrashMarker::Remains& remains) {
+    if (remains.stage != Stage::kIdle) {
+      CountDeath(remains);
+    } else if (remains.has_run) {
+      Forgive(remains.label.key);
+    }
+  });
+}
+
+void Supervisor::CountDeath(const CrashMarker::Remains& remains) {
+  const MarkerLabel& label = remains.label;
+  const std::string cause = absl::StrCat("died inside its delegate, in ", StageName(remains.stage));
+  std::optional<std::string> condemned;
+  const bool stored = Store(label.key, [&](Standing& standing) {
+    // Runners and processes that were alive together may have been killed together.
+    if (label.deaths_before < standing.deaths) return false;
+    ++standing.deaths;
+    standing.suspicion = std::min(standing.suspicion, kSuspicionThatCondemns) + kSuspicionPerDeath;
+    if (standing.suspicion >= kSuspicionThatCondemns) {
+      standing.outcome = Outcome::kCrashed;
+      condemned = standing.reason = "the process has repeatedly " + cause;
+    }
+    return true;
+  });
+  Emit({Event::Kind::kCrashFound, label.candidate, Outcome::kCrashed, "a process " + cause});
+  if (stored && condemned) {
+    Emit({Event::Kind::kQuarantined, label.candidate, Outcome::kCrashed, *condemned});
+  }
+}
+
+void Supervisor::Forgive(const std::string& key) {
+  const auto is_suspected = [](const Standing& standing) {
+    return standing.suspicion > 0 && !IsFailure(standing);
+  };
+  if (!is_suspected(history_.Get(key))) return;
+  Store(key,
+        [&](Standing& standing) { return is_suspected(standing) && standing.suspicion-- > 0; });
+}
+
+absl::Status Supervisor::MakeDecision() {
+  Situation situation;
+  situation.device_fact = [this](const std::string& variable) { return device_->Get(variable); };
+  situation.model = model_;
+  situation.attributes = options_.attributes;
+  situation.num_threads = options_.num_threads;
+  situation.unit_id = [this] { return options_.unit_id; };
+  situation.forced_arms = options_.forced_arms;
+  situation.is_barred = [this](const Candidate& candidate) { return WhyBarred(candidate); };
+  GEARBOX_ASSIGN_OR_RETURN(decision_, Decide(settings_, situation));
+
+  record_.matched_rules = decision_.matched_rules;
+  for (const Candidate& candidate : decision_.candidates) {
+    record_.candidates.push_back(candidate.name);
+  }
+  record_.excluded = decision_.excluded;
+  record_.experiments = decision_.experiments;
+  for (const std::string& warning : decision_.warnings) Warn(warning);
+  for (const Exclusion& exclusion : decision_.excluded) {
+    Emit({Event::Kind::kExcluded, exclusion.candidate, Outcome::kUnavailable, exclusion.reason});
+  }
+  return absl::OkStatus();
+}
+
+std::optional<std::string> Supervisor::WhyBarred(const Candidate& candidate) {
+  if (options_.state_dir.empty() || candidate.is_cpu()) return std::nullopt;
+  if (const Standing standing = history_.Get(KeyOf(candidate)); IsFailure(standing)) {
+    return absl::StrCat("quarantined (", OutcomeName(*standing.outcome), "): ", standing.reason);
+  }
+  if (const Standing verdict = history_.Get(VerdictKeyOf(candidate)); IsFailure(verdict)) {
+    return absl::StrCat("failed validation (", OutcomeName(*verdict.outcome),
+                        "): ", verdict.reason);
+  }
+  return std::nullopt;
+}
+
+// Using a candidate.
+
+Supervisor::Marker Supervisor::Mark(const Candidate& candidate) {
+  if (!options_.state_dir.empty() && !candidate.is_cpu()) {
+    const std::string key = KeyOf(candidate);
+    absl::StatusOr<std::unique_ptr<CrashMarker>> marker =
+        CrashMarker::Create(options_.state_dir, {key, candidate.name, history_.Get(key).deaths});
+    if (marker.ok()) {
+      return {marker->release(), [this](CrashMarker* closed) {
+                if (closed->has_run()) Forgive(closed->label().key);
+                delete closed;
+              }};
+    }
+    Warn(absl::StrCat("crashes will not be remembered: ", marker.status().message()));
+  }
+  return {new CrashMarker, std::default_delete<CrashMarker>()};
+}
+
+PluginContext Supervisor::ContextFor(PluginContext base) {
+  base.observer = std::make_shared<CacheCounter>(*this, std::move(base.observer));
+  if (!options_.state_dir.empty()) base.cache_directory = options_.state_dir + "/cache";
+  return base;
+}
+
+bool Supervisor::MayPassOver(const Candidate& candidate, Outcome outcome) const {
+  return decision_.fall_back_on_compilation_error ||
+         (candidate.is_default && outcome == Outcome::kUnavailable);
+}
+
+// Telling what happened.
+
+void Supervisor::OnFailed(const Candidate& candidate, Outcome outcome, const std::string& reason) {
+  EditRecord([&](DecisionRecord& record) {
+    // A candidate has one entry for each time that it was taken up.
+    if (!record.attempts.empty() && record.attempts.back().candidate == candidate.name &&
+        record.attempts.back().outcome == Outcome::kOk) {
+      record.attempts.pop_back();
+    }
+    AddAttempt(record, {candidate.name, outcome, reason});
+    ++new_failures_;
+  });
+  Emit({Event::Kind::kFailed, candidate.name, outcome, reason});
+}
+
+void Supervisor::OnSelected(const Candidate& candidate, const std::string& remark) {
+  EditRecord([&](DecisionRecord& record) {
+    AddAttempt(record, {candidate.name, Outcome::kOk, remark});
+    new_failures_ = 0;
+    record.candidate = candidate.name;
+    record.delegate = candidate.kind;
+    record.effective_settings = candidate.settings;
+  });
+  Emit({Event::Kind::kSelected, candidate.name, Outcome::kOk, remark,
+        std::chrono::steady_clock::now() - started_});
+}
+
+void Supervisor::Quarantine(const Candidate& candidate, Outcome outcome,
+                            const std::string& reason) {
+  if (options_.state_dir.empty()) return;
+  const bool stored = Store(KeyOf(candidate), [&](Standing& standing) {
+    standing.outcome = outcome;
+    standing.reason = reason;
+    return true;
+  });
+  if (stored) Emit({Event::Kind::kQuarantined, candidate.name, outcome, reason});
+}
+
+void Supervisor::Warn(const std::string& text) {
+  bool is_new = false;
+  EditRecord([&](DecisionRecord& record) {
+    is_new = record.warnings.size() < kMaxWarnings &&
+             std::count(record.warnings.begin(), record.warnings.end(), text) == 0;
+    if (is_new) record.warnings.push_back(text);
+  });
+  if (is_new) Emit({Event::Kind::kWarning, "", Outcome::kOk, text});
+}
+
+void Supervisor::EditRecord(absl::FunctionRef<void(DecisionRecord&)> edit) {
+  const std::lock_guard lock(mutex_);
+  edit(record_);
+}
+
+DecisionRecord Supervisor::record() const {
+  const std::lock_guard lock(mutex_);
+  return record_;
+}
+
+absl::Status Supervisor::TakeFailure() {
+  const std::lock_guard lock(mutex_);
+  std::string message;
+  const auto add = [&message](const auto&... pieces) {
+    absl::StrAppend(&message, message.empty() ? "" : "\n", pieces...);
+  };
+  for (const auto& [candidate, reason] : record_.excluded) add("not on ", candidate, ": ", reason);
+  bool all_unavailable = true;
+  const size_t count = std::min(std::exchange(new_failures_, 0), record_.attempts.size());
+  for (auto attempt = record_.attempts.end() - static_cast<ptrdiff_t>(count);
+       attempt != record_.attempts.end(); ++attempt) {
+    add("on ", attempt->candidate, ": ", attempt->reason);
+    all_unavailable &= attempt->outcome == Outcome::kUnavailable;
+  }
+  if (message.empty()) add("the settings leave no candidate");
+  return all_unavailable ? Unavailable(message) : Invalid(message);
+}
+
+// Verdicts.
+
+std::string Supervisor::KeyOf(const Candidate& candidate) {
+  const std::string settings = SettingsFingerprint(candidate);
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto known = keys_.find(settings); known != keys_.end()) return known->second;
+  }
+  const std::string key =
+      FingerprintOfAll({model_ ? model_->fingerprint : "", settings, kVersion,
+                        DriverStamp(candidate, *options_.registry), device_->SystemStamp()});
+  const std::lock_guard lock(mutex_);
+  return keys_.emplace(settings, key).first->second;
+}
+
+std::string Supervisor::VerdictKeyOf(const Candidate& candidate) {
+  return FingerprintOfAll({KeyOf(candidate), ValidationFingerprint(settings_)});
+}
+
+std::optional<Verdict> Supervisor::Recall(const Candidate& candidate, const std::string& scope) {
+  const Standing standing = history_.Get(VerdictKeyOf(candidate));
+  if (!standing.outcome || (!IsFailure(standing) && standing.scope != scope)) return std::nullopt;
+  const Verdict verdict = {candidate.name, *standing.outcome, standing.reason, standing.isolated,
+                           /*remembered=*/true};
+  EditRecord([&](DecisionRecord& record) { record.verdicts.push_back(verdict); });
+  return verdict;
+}
+
+void Supervisor::Remember(const Candidate& candidate, const std::string& scope,
+                          const Verdict& verdict) {
+  if (verdict.outcome != Outcome::kUnavailable) {
+    Store(VerdictKeyOf(candidate), [&](Standing& standing) {
+      standing = {0, 0, verdict.outcome, verdict.reason, verdict.isolated, scope};
+      return true;
+    });
+  }
+  EditRecord([&](DecisionRecord& record) { record.verdicts.push_back(verdict); });
+  Emit({Event::Kind::kValidated, candidate.name, verdict.outcome, verdict.reason});
+}
+
+bool Supervisor::Store(const std::string& key, absl::FunctionRef<bool(Standing&)> edit) {
+  const absl::Status status = history_.Update(key, edit);
+  if (!status.ok()) Warn(absl::StrCat("the history was not updated: ", status.message()));
+  return status.ok();
+}
+
+void Supervisor::Emit(const Event& event) {
+  if (options_.on_event) options_.on_event(event);
+}
+
+}  // namespace gearbox

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/status.h"
+#include "runtime/interpreter.h"
+
+namespace gearbox {
+namespace core {
+class StateSnapshot;
+}
+
+// A copy of a model's variable tensors and resources, which can be put into any interpreter of the
+// same model. Until it is saved it is the state of a model that has never run.
+class ModelState {
+ public:
+  explicit ModelState(const tflite::Interpreter& interpreter);
+  ModelState(const ModelState& other);
+  ModelState& operator=(const ModelState& other);
+  ~ModelState();
+
+  // Allocates nothing unless the state has grown since the last call.
+  absl::Status Save(const tflite::Interpreter& interpreter);
+  // Back to a model that has never run.
+  void Clear();
+  // What a resize does: the subgraph's variable tensors start again, and resources stay.
+  void ResetVariables(int subgraph_index);
+  // Allocate the entry points that will be used first, since that resets their variables.
+  void Restore(tflite::Interpreter& interpreter) const;
+
+ private:
+  std::unique_ptr<core::StateSnapshot> snapshot_;
+};
+
+}  // namespace gearbox

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "acceleration/engine.h"
+#include "runtime/c/views/tensor_view.h"
+
+namespace gearbox::tools {
+
+// A model's nodes and one entry point's tensors as its file states them, before any back end.
+class ModelOutline {
+ public:
+  // Errors begin with the path.
+  static absl::StatusOr<std::unique_ptr<ModelOutline>> Open(const std::string& path,
+                                                            const std::string& signature);
+
+  const EntryPoint& entry_point() const { return entry_; }
+  TensorView input(size_t position) const { return TensorView(&engine_->input(entry_, position)); }
+  const tflite::Interpreter& interpreter() const { return engine_->interpreter(); }
+  // The model with the built-in kernels, for other engines.
+  const EngineParts& parts() const { return parts_; }
+
+ private:
+  ErrorCollector errors_;
+  std::unique_ptr<tflite::FlatBufferModel> model_;
+  EngineParts parts_;
+  std::unique_ptr<Engine> engine_;
+  EntryPoint entry_;
+};
+
+}  // namespace gearbox::tools
