@@ -19,6 +19,7 @@
       gearbox::PluginNameFor*;
       gearbox::PluginRegistry::*;
       gearbox::RegisterExternalDelegatePlugin*;
+      gearbox::RegisterGpuPlugin*;
       gearbox::RegisterStableDelegate*;
       gearbox::RegisterXnnpackPlugin*;
       gearbox::Settings::*;

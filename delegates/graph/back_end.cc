@@ -86,9 +86,8 @@ absl::Status Apply(TfLiteContext* context, Delegate& delegate) {
   GEARBOX_RETURN_IF_ERROR(graph->ReadPlan());
   delegate.graph = graph;
   GEARBOX_ASSIGN_OR_RETURN(delegate.compiler, delegate.back_end->NewCompiler(context));
-  GEARBOX_ASSIGN_OR_RETURN(
-      const std::vector<int> chosen,
-      SelectNodes(*graph, *delegate.compiler, delegate.options.observer.get()));
+  GEARBOX_ASSIGN_OR_RETURN(const std::vector<int> chosen,
+                           SelectNodes(*graph, *delegate.compiler, delegate.options));
   TfLiteRegistration registration = {InitKernel, FreeKernel, CallKernel<&PartitionKernel::Prepare>,
                                      CallKernel<&PartitionKernel::Invoke>};
   registration.builtin_code = kTfLiteBuiltinDelegate;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -38,6 +39,8 @@ class Compiler {
   // Succeeds if a kernel can run the node; otherwise the message is the reason for refusing it.
   // Not asked about nodes that are folded or that touch dynamic or variable tensors.
   virtual absl::Status Check(const Node& node) = 0;
+  // The cost of a node that passed Check, in any unit. Partitions are ranked by their sum.
+  virtual int64_t Work(const Node& /*node*/) { return 1; }
   virtual std::unique_ptr<PartitionKernel> CreateKernel(Partition partition) = 0;
 };
 
@@ -54,6 +57,8 @@ struct DelegateOptions {
   // False makes the delegate static, so that the host applies it afresh after a resize.
   bool follows_resizes = true;
   std::shared_ptr<DelegateObserver> observer;
+  // If positive, only this many partitions of each subgraph are taken: those with the most work.
+  int max_partitions = 0;
 };
 
 tflite::TfLiteDelegatePtr MakeDelegate(std::unique_ptr<BackEnd> back_end, DelegateOptions options);

@@ -1,6 +1,10 @@
 #include "delegates/graph/node_selection.h"
 
 #include <algorithm>
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
 
 #include "base/status_macros.h"
 
@@ -24,31 +28,34 @@ absl::Status CheckTensors(const Node& node) {
   return absl::OkStatus();
 }
 
+// Valid until the next preview.
+absl::StatusOr<absl::Span<const TfLiteDelegateParams>> Preview(const Graph& graph,
+                                                               const std::vector<int>& nodes) {
+  TfLiteContext* context = graph.context();
+  TfLiteDelegateParams* partitions = nullptr;
+  int count = 0;
+  if (context->PreviewDelegatePartitioning(context, MakeIntArray(nodes).get(), &partitions,
+                                           &count) != kTfLiteOk) {
+    return absl::InternalError("the host could not preview partitions");
+  }
+  return absl::MakeConstSpan(partitions, count);
+}
+
 // Marks the tensors that the app or another delegate reads. The C ABI has no list of a subgraph's
 // outputs, but they are among the outputs of a partition of all remaining nodes.
 absl::StatusOr<std::vector<bool>> FindExportedTensors(const Graph& graph) {
   std::vector<int> all;
   all.reserve(graph.nodes().size());
   for (const Node& node : graph.nodes()) all.push_back(node.index());
-  TfLiteContext* context = graph.context();
-  TfLiteDelegateParams* partitions = nullptr;
-  int count = 0;
-  if (context->PreviewDelegatePartitioning(context, MakeIntArray(all).get(), &partitions, &count) !=
-      kTfLiteOk) {
-    return absl::InternalError("the host could not preview partitions");
-  }
-  std::vector<bool> exported(context->tensors_size);
-  for (const TfLiteDelegateParams& partition : absl::MakeSpan(partitions, count)) {
+  GEARBOX_ASSIGN_OR_RETURN(const auto partitions, Preview(graph, all));
+  std::vector<bool> exported(graph.context()->tensors_size);
+  for (const TfLiteDelegateParams& partition : partitions) {
     for (const int output : AsSpan(partition.output_tensors)) exported[output] = true;
   }
   return exported;
 }
 
-absl::Status Decide(const Node& node, Compiler& compiler, const std::vector<bool>& needed_outside) {
-  if (node.is_folded()) {
-    if (!needed_outside[node.output().index()]) return absl::OkStatus();
-    return Unsupported("the constant that it unpacks is needed outside the delegate");
-  }
+absl::Status CheckNode(const Node& node, Compiler& compiler) {
   // It may be a later version of the op, with options that would be misread.
   if (!node.is_known_to_host() && node.code() != kTfLiteBuiltinCustom) {
     return Unsupported("the interpreter has no kernel for it, which is needed to check its shapes");
@@ -57,24 +64,67 @@ absl::Status Decide(const Node& node, Compiler& compiler, const std::vector<bool
   return compiler.Check(node);
 }
 
+// Reasons by node index.
+using Refusals = std::map<int, std::string>;
+
+absl::Status KeepHeaviestPartitions(const Graph& graph, Compiler& compiler, size_t limit,
+                                    Refusals& refusals) {
+  std::vector<int> accepted;
+  for (const Node& node : graph.nodes()) {
+    if (!node.is_folded() && refusals.count(node.index()) == 0) accepted.push_back(node.index());
+  }
+  GEARBOX_ASSIGN_OR_RETURN(const auto partitions, Preview(graph, accepted));
+  if (partitions.size() <= limit) return absl::OkStatus();
+  std::multimap<int64_t, const TfLiteIntArray*, std::greater<>> by_work;
+  for (const TfLiteDelegateParams& partition : partitions) {
+    int64_t work = 0;
+    for (const int index : AsSpan(partition.nodes_to_replace)) {
+      work += compiler.Work(graph.node(index));
+    }
+    by_work.emplace(work, partition.nodes_to_replace);
+  }
+  size_t rank = 0;
+  for (const auto& [work, nodes] : by_work) {
+    if (rank++ < limit) continue;
+    for (const int index : AsSpan(nodes)) {
+      refusals[index] =
+          absl::StrCat("max_delegated_partitions is ", limit, ", and others have more work");
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<int>> SelectNodes(const Graph& graph, Compiler& compiler,
-                                             DelegateObserver* observer) {
+                                             const DelegateOptions& options) {
+  Refusals refusals;
+  for (const Node& node : graph.nodes()) {
+    const absl::Status verdict = node.is_folded() ? absl::OkStatus() : CheckNode(node, compiler);
+    if (!verdict.ok()) refusals[node.index()] = verdict.message();
+  }
+  if (options.max_partitions > 0) {
+    GEARBOX_RETURN_IF_ERROR(
+        KeepHeaviestPartitions(graph, compiler, options.max_partitions, refusals));
+  }
+
   GEARBOX_ASSIGN_OR_RETURN(std::vector<bool> needed_outside, FindExportedTensors(graph));
   std::vector<int> chosen;
   // Backwards, so that a folded node is judged after all that read its constant.
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    const absl::Status verdict = Decide(*node, compiler, needed_outside);
-    if (verdict.ok()) {
+    if (node->is_folded() && needed_outside[node->output().index()]) {
+      refusals[node->index()] = "the constant that it unpacks is needed outside the delegate";
+    }
+    const auto refusal = refusals.find(node->index());
+    if (refusal == refusals.end()) {
       chosen.push_back(node->index());
       continue;
     }
     for (const int input : node->input_indices()) {
       if (input != kTfLiteOptionalTensor) needed_outside[input] = true;
     }
-    if (observer != nullptr) {
-      observer->OnNodeRefused(graph.context(), node->index(), std::string(verdict.message()));
+    if (options.observer != nullptr) {
+      options.observer->OnNodeRefused(graph.context(), node->index(), refusal->second);
     }
   }
   std::reverse(chosen.begin(), chosen.end());

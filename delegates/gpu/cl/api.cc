@@ -1,0 +1,100 @@
+#include "delegates/gpu/cl/api.h"
+
+#include <cstdlib>
+#include <utility>
+
+#include "base/shared_library.h"
+#include "base/status_macros.h"
+
+namespace gearbox::gpu::cl {
+namespace {
+
+thread_local cl_int last_error = CL_SUCCESS;
+
+const char* ErrorName(cl_int code) {
+#define GEARBOX_NAME(error) \
+  case error:               \
+    return #error " ";
+  switch (code) {
+    GEARBOX_NAME(CL_DEVICE_NOT_AVAILABLE)
+    GEARBOX_NAME(CL_COMPILER_NOT_AVAILABLE)
+    GEARBOX_NAME(CL_MEM_OBJECT_ALLOCATION_FAILURE)
+    GEARBOX_NAME(CL_OUT_OF_RESOURCES)
+    GEARBOX_NAME(CL_OUT_OF_HOST_MEMORY)
+    GEARBOX_NAME(CL_BUILD_PROGRAM_FAILURE)
+    GEARBOX_NAME(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+    GEARBOX_NAME(CL_INVALID_VALUE)
+    GEARBOX_NAME(CL_INVALID_CONTEXT)
+    GEARBOX_NAME(CL_INVALID_COMMAND_QUEUE)
+    GEARBOX_NAME(CL_INVALID_BINARY)
+    GEARBOX_NAME(CL_INVALID_BUILD_OPTIONS)
+    GEARBOX_NAME(CL_INVALID_KERNEL_ARGS)
+    GEARBOX_NAME(CL_INVALID_WORK_GROUP_SIZE)
+    GEARBOX_NAME(CL_INVALID_BUFFER_SIZE)
+    default:
+      return "error ";
+  }
+#undef GEARBOX_NAME
+}
+
+absl::StatusOr<Api> FindFunctions(const SharedLibrary& library) {
+  // The wrapper on Pixel phones must be switched on, and hands out its functions itself.
+  auto* const enable = library.Find<void()>("enableOpenCL");
+  auto* const look_up = library.Find<void*(const char*)>("loadOpenCLPointer");
+  if (enable != nullptr) enable();
+  const char* missing = nullptr;
+  const auto find = [&](const char* name) {
+    void* address = look_up != nullptr ? look_up(name) : library.Find<void>(name);
+    if (address == nullptr) missing = name;
+    return address;
+  };
+  Api api;
+#define GEARBOX_FIND(name) api.name = reinterpret_cast<decltype(api.name)>(find("cl" #name));
+  GEARBOX_OPENCL_FUNCTIONS(GEARBOX_FIND)
+#undef GEARBOX_FIND
+  if (missing != nullptr) return Unavailable("it lacks ", missing);
+  return api;
+}
+
+}  // namespace
+
+std::vector<std::string> LibraryPaths() {
+  const char* chosen = std::getenv("GEARBOX_OPENCL_LIBRARY");
+  if (chosen != nullptr && *chosen != '\0') return {chosen};
+  std::vector<std::string> paths = {"libOpenCL.so.1", "libOpenCL.so"};
+#ifdef __ANDROID__
+  const char* folder = sizeof(void*) == 8 ? "/lib64/" : "/lib/";
+  for (const char* name : {"libOpenCL.so", "libOpenCL-pixel.so", "libOpenCL-car.so",
+                           "egl/libGLES_mali.so", "libPVROCL.so"}) {
+    paths.emplace_back(name);
+    for (const char* root : {"/vendor", "/system/vendor", "/system"}) {
+      paths.push_back(absl::StrCat(root, folder, name));
+    }
+  }
+#endif
+  return paths;
+}
+
+absl::StatusOr<Api> LoadApi() {
+  std::string reasons;
+  for (const std::string& path : LibraryPaths()) {
+    std::string error;
+    if (const auto library = SharedLibrary::Open(path, error)) {
+      absl::StatusOr<Api> api = FindFunctions(*library);
+      if (api.ok()) return api;
+      error = absl::StrCat(path, ": ", api.status().message());
+    }
+    absl::StrAppend(&reasons, reasons.empty() ? "" : "; ", error);
+  }
+  return Unavailable("no OpenCL library could be loaded (", reasons, ")");
+}
+
+absl::Status Check(cl_int code, const char* call) {
+  if (code == CL_SUCCESS) return absl::OkStatus();
+  last_error = code;
+  return absl::InternalError(absl::StrCat(call, " failed with ", ErrorName(code), "(", code, ")"));
+}
+
+cl_int TakeLastError() { return std::exchange(last_error, CL_SUCCESS); }
+
+}  // namespace gearbox::gpu::cl

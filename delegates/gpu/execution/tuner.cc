@@ -1,0 +1,137 @@
+#include "delegates/gpu/execution/tuner.h"
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <map>
+
+#include "base/fingerprint.h"
+#include "base/status_macros.h"
+
+namespace gearbox::gpu {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Duration = std::chrono::nanoseconds;
+
+constexpr auto kBudget = std::chrono::seconds(10);
+constexpr int kTrials = 4;
+// Steps below this share of the time are not worth compiling again.
+constexpr double kSmallestShare = 0.002;
+// A rival must beat the best so far by more than noise would.
+constexpr double kMargin = 0.97;
+
+std::string Describe(const Step& step) {
+  std::string text = SourceOf(step, step.variants.front());
+  for (const Argument& argument : step.arguments) {
+    // Single numbers are mostly scales and bounds, which have no bearing on speed.
+    if (argument.word_count < 2) continue;
+    for (const int32_t word : argument.words) absl::StrAppend(&text, " ", word);
+  }
+  for (const Variant& variant : step.variants) {
+    text += variant.defines;
+    for (const size_t side : variant.grid) absl::StrAppend(&text, " ", side);
+    for (const Size3& group : variant.groups) absl::StrAppend(&text, " ", group[0], "x", group[1]);
+  }
+  return Fingerprint(text);
+}
+
+// The fastest of a few runs, since the first may also compile and the others be interrupted.
+absl::StatusOr<Duration> Measure(const Dispatcher& dispatcher, const Step& step, Choice choice) {
+  GEARBOX_ASSIGN_OR_RETURN(const Dispatch dispatch, dispatcher.Bind(step, choice));
+  Duration fastest = Duration::max();
+  for (int trial = 0; trial < kTrials; ++trial) {
+    GEARBOX_ASSIGN_OR_RETURN(const Duration time, dispatcher.Time(dispatch));
+    fastest = std::min(fastest, time);
+  }
+  return fastest;
+}
+
+// Steps that are alike, and so are tuned once.
+struct Family {
+  std::vector<size_t> steps;
+  Duration time;
+  Choice choice;
+};
+
+// Tries each tile with its first work-group, and then the best tile's other work-groups.
+absl::Status TuneFamily(const Dispatcher& dispatcher, const Step& step, Clock::time_point deadline,
+                        Family& family) {
+  const auto challenge = [&](Choice rival) {
+    if (Clock::now() > deadline) return absl::OkStatus();
+    GEARBOX_ASSIGN_OR_RETURN(const Duration time, Measure(dispatcher, step, rival));
+    if (time < family.time * kMargin) {
+      family.time = time;
+      family.choice = rival;
+    }
+    return absl::OkStatus();
+  };
+  for (size_t variant = 1; variant < step.variants.size(); ++variant) {
+    GEARBOX_RETURN_IF_ERROR(challenge({static_cast<uint8_t>(variant), 0}));
+  }
+  const uint8_t best = family.choice.variant;
+  for (size_t group = 1; group < step.variants[best].groups.size(); ++group) {
+    GEARBOX_RETURN_IF_ERROR(challenge({best, static_cast<uint8_t>(group)}));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Choice>> Tune(const Plan& plan, const Dispatcher& dispatcher) {
+  std::map<std::string, Family> families;
+  Duration total = {};
+  for (size_t index = 0; index < plan.steps.size(); ++index) {
+    Family& family = families[Describe(plan.steps[index])];
+    if (family.steps.empty()) {
+      GEARBOX_ASSIGN_OR_RETURN(family.time, Measure(dispatcher, plan.steps[index], {}));
+    }
+    family.steps.push_back(index);
+    total += family.time;
+  }
+  std::multimap<Duration, Family*, std::greater<>> by_time;
+  for (auto& [description, family] : families) {
+    by_time.emplace(family.time * static_cast<int64_t>(family.steps.size()), &family);
+  }
+
+  const Clock::time_point deadline = Clock::now() + kBudget;
+  std::vector<Choice> choices(plan.steps.size());
+  for (const auto& [time, family] : by_time) {
+    if (time < total * kSmallestShare) break;
+    GEARBOX_RETURN_IF_ERROR(
+        TuneFamily(dispatcher, plan.steps[family->steps[0]], deadline, *family));
+    for (const size_t index : family->steps) choices[index] = family->choice;
+  }
+  return choices;
+}
+
+std::string DescribeForTuning(const Plan& plan) {
+  std::string text = "tuning";
+  for (const Step& step : plan.steps) text += Describe(step);
+  return text;
+}
+
+std::string EncodeChoices(const std::vector<Choice>& choices) {
+  std::string bytes;
+  for (const Choice choice : choices) {
+    bytes += {static_cast<char>(choice.variant), static_cast<char>(choice.group)};
+  }
+  return bytes;
+}
+
+std::optional<std::vector<Choice>> DecodeChoices(std::string_view bytes, const Plan& plan) {
+  if (bytes.size() != 2 * plan.steps.size()) return std::nullopt;
+  std::vector<Choice> choices;
+  for (const Step& step : plan.steps) {
+    const Choice choice = {static_cast<uint8_t>(bytes[0]), static_cast<uint8_t>(bytes[1])};
+    bytes.remove_prefix(2);
+    if (choice.variant >= step.variants.size() ||
+        choice.group >= step.variants[choice.variant].groups.size()) {
+      return std::nullopt;
+    }
+    choices.push_back(choice);
+  }
+  return choices;
+}
+
+}  // namespace gearbox::gpu

@@ -1,0 +1,145 @@
+// Pooling and resizing. Quantised values are pooled and blended as they are stored.
+
+#include <algorithm>
+#include <cmath>
+
+#include "delegates/gpu/lowering/lowering.h"
+#include "delegates/gpu/lowering/windows.h"
+
+namespace gearbox::gpu {
+namespace {
+
+// As image.cl numbers them.
+enum class Pool { kMaximum, kAverage, kRoundedAverage, kL2 };
+
+Pool PoolOf(const graph::Node& node) {
+  if (node.code() == kTfLiteBuiltinMaxPool2d) return Pool::kMaximum;
+  if (node.code() == kTfLiteBuiltinL2Pool2d) return Pool::kL2;
+  return Is8Bit(node.output()) ? Pool::kRoundedAverage : Pool::kAverage;
+}
+
+bool CoversInput(const WindowAxis& axis) {
+  return axis.output == 1 && axis.TapsAt(0).count() == axis.input;
+}
+
+// A window over the whole image is a reduction, which a work-group can share out.
+Term PoolWhole(Builder& builder, const Tensor& input, Pool pool) {
+  constexpr uint32_t kPixels = 0b0110;
+  if (pool == Pool::kMaximum) return Reduce(builder, input, kPixels, Reduction::kLargest);
+  return {pool == Pool::kAverage ? "divide" : "rounded_mean",
+          {Reduce(builder, input, kPixels, Reduction::kTotal),
+           static_cast<float>(input.shape.Product(1, 3))}};
+}
+
+// How output positions along one axis map to input positions, in the CPU kernels' arithmetic.
+struct Sampling {
+  template <typename Params>
+  Sampling(const graph::Node& node, int axis, const Params& options)
+      : size(node.input(0).dim(axis)), shift(options.half_pixel_centers ? 0.5F : 0) {
+    const int outputs = node.output().dim(axis);
+    const int trim = options.align_corners && outputs > 1 ? 1 : 0;
+    scale = static_cast<float>(size - trim) / static_cast<float>(outputs - trim);
+  }
+
+  float Scaled(int64_t output) const { return (static_cast<float>(output) + shift) * scale; }
+  int32_t Clamp(float position) const {
+    return static_cast<int32_t>(std::clamp<int64_t>(static_cast<int64_t>(position), 0, size - 1));
+  }
+
+  int size;
+  float shift;
+  float scale;
+};
+
+bool RequireResize(const graph::Node& node, Builder& builder) {
+  builder.Integers(node.input(1));
+  return RequireImages(builder, node.input(0), node.output()) &&
+         builder.Require(node.input(0).dim(0) == node.output().dim(0) &&
+                             node.input(0).dim(3) == node.output().dim(3),
+                         "its input and output differ in batches or channels");
+}
+
+}  // namespace
+
+void LowerPool(const graph::Node& node, Builder& builder) {
+  const auto& options = node.options<TfLitePoolParams>();
+  const graph::Value output = node.output();
+  if (!RequireImages(builder, node.input(0), output)) return;
+  const Shape shape = node.input(0).shape();
+  const Window window(builder,
+                      SlideWindow(options.padding, node.input(0).dim(1), options.filter_height,
+                                  options.stride_height),
+                      SlideWindow(options.padding, node.input(0).dim(2), options.filter_width,
+                                  options.stride_width));
+  const Tensor pooled = {{shape[0], window.y.output, window.x.output, shape[3]}};
+  const Tensor input = builder.Input(node.input(0));
+  if (!builder.Require(pooled.shape == output.shape(), "its output does not match its window"))
+    return;
+
+  const Pool pool = PoolOf(node);
+  Term result = 0.0F;
+  if (pool != Pool::kL2 && CoversInput(window.y) && CoversInput(window.x)) {
+    result = PoolWhole(builder, input, pool);
+  } else {
+    const int64_t count = pooled.total_slices();
+    Launch launch(KernelFile::kImage, "pool", FlatVariants(builder.device(), count));
+    window.AddTo(launch.Read(input, "INPUT").Ints({count}))
+        .Define("POOL", static_cast<int>(pool))
+        .Flops(pooled.shape.elements() * std::min(window.taps(), shape.Product(1, 3)));
+    result = builder.Produce(launch, pooled.shape, Storage::kFloat);
+  }
+  if (options.activation != kTfLiteActNone) {
+    const auto [low, high] = builder.Bounds(options.activation, output);
+    result = Term("clamp", {result, low + ZeroPointOf(output), high + ZeroPointOf(output)});
+  }
+  builder.ComputeOutput(output, result);
+}
+
+void LowerResizeBilinear(const graph::Node& node, Builder& builder) {
+  const Shape shape = node.output().shape();
+  if (!RequireResize(node, builder) ||
+      !builder.Require(shape[1] + shape[2] <= 1 << 20, "its sides add up to over 1048576")) {
+    return;
+  }
+  Numbers blends;
+  for (const int axis : {1, 2}) {
+    const Sampling sampling(node, axis, node.options<TfLiteResizeBilinearParams>());
+    for (int64_t at = 0; at < shape[axis]; ++at) {
+      const float position = sampling.Scaled(at) - sampling.shift;
+      const float below = std::floor(position);
+      blends.insert(blends.end(),
+                    {BitsOf(sampling.Clamp(below)), BitsOf(sampling.Clamp(std::ceil(position))),
+                     position - below, 0});
+    }
+  }
+  const Tensor input = builder.Input(node.input(0));
+  const int64_t count = Tensor{shape}.total_slices();
+  Term result = builder.Produce(
+      Launch(KernelFile::kImage, "interpolate", FlatVariants(builder.device(), count))
+          .Read(input, "INPUT")
+          .Read(builder.Table(std::move(blends), Storage::kInt32))
+          .Ints({count})
+          .Ints({input.shape[1], input.shape[2], shape[1], shape[2]})
+          .Flops(9 * shape.elements()),
+      shape, Storage::kFloat);
+  if (Is8Bit(node.output())) {
+    const float lowest = node.output().type() == kTfLiteInt8 ? -128 : 0;
+    result = Term("round_between", {result, lowest, lowest + 255});
+  }
+  builder.ComputeOutput(node.output(), result);
+}
+
+void LowerResizeNearest(const graph::Node& node, Builder& builder) {
+  if (!RequireResize(node, builder)) return;
+  const auto& options = node.options<TfLiteResizeNearestNeighborParams>();
+  std::vector<Walk> walks = WalksOf(node.output().shape());
+  for (const int axis : {1, 2}) {
+    walks[axis].position = [&options, sampling = Sampling(node, axis, options)](int64_t at) {
+      const float position = sampling.Scaled(at);
+      return sampling.Clamp(options.align_corners ? std::round(position) : position);
+    };
+  }
+  builder.SetOutput(node.output(), Remap(builder, builder.Input(node.input(0)), walks));
+}
+
+}  // namespace gearbox::gpu

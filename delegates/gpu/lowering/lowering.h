@@ -1,0 +1,78 @@
+// From the model's nodes to steps on the device. The same code answers "can it take this node?", by
+// lowering it alone.
+
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "delegates/gpu/lowering/builder.h"
+#include "delegates/graph/graph.h"
+
+namespace gearbox::gpu {
+
+// Failure, with its reason, is left in the builder.
+void LowerNode(const graph::Node& node, Builder& builder);
+
+// It may assume the operands, main type and options that its row states, and that the main operand
+// and the outputs are not empty. It may not assume that shapes agree: LiteRT checks nodes only
+// after a delegate has chosen among them.
+using Lowering = void(const graph::Node& node, Builder& builder);
+
+struct Row {
+  TfLiteBuiltinOperator code;
+  Lowering* lower;
+  TypeSet types;  // Of the operand that holds the data.
+  int min_inputs;
+  int max_inputs;
+  bool needs_options = false;
+  // The function in functions.cl of an elementwise op, or the name of a custom one.
+  const char* name = "";
+};
+
+// One for each op that the GPU can take.
+absl::Span<const Row> Rows();
+// Null if there is none.
+const Row* RowOf(const graph::Node& node);
+
+// elementwise.cc
+Lowering LowerUnary, LowerClamp, LowerLeakyRelu, LowerGelu, LowerBinary, LowerComparison, LowerAddN,
+    LowerSelect, LowerQuantize, LowerCast;
+// movement.cc
+Lowering LowerReshape, LowerTranspose, LowerPad, LowerSlice, LowerStridedSlice, LowerSplit,
+    LowerTile, LowerReverse, LowerDepthToSpace, LowerSpaceToDepth;
+// joining.cc
+Lowering LowerConcatenation, LowerGather, LowerGatherNd;
+// reductions.cc
+Lowering LowerReduce, LowerArgExtreme, LowerSoftmax, LowerL2Normalization;
+// images.cc
+Lowering LowerPool, LowerResizeBilinear, LowerResizeNearest;
+// products.cc
+Lowering LowerConv, LowerDepthwiseConv, LowerTransposeConv, LowerTransposeConvWithBias,
+    LowerFullyConnected, LowerBatchMatMul;
+
+// ---- What lowerings build on ----
+
+// An axis of an output, which walks the input's axis `source`.
+struct Walk {
+  int source;
+  int64_t size;
+  // The input's position for each of the output's. One outside the input gives the fill.
+  std::function<int64_t(int64_t)> position = [](int64_t at) { return at; };
+};
+
+// Each of the input's axes, as it is.
+std::vector<Walk> WalksOf(const Shape& shape);
+Tensor Remap(Builder& builder, const Tensor& input, const std::vector<Walk>& walks, float fill = 0);
+Tensor Transpose(Builder& builder, const Tensor& input, const std::vector<int>& order);
+
+// As work_group.cl numbers them.
+enum class Reduction { kTotal, kProduct, kLargest, kSmallest };
+
+// Reduces values less `zero_point` to float32, over the axes whose bits are set, which keep size 1.
+Tensor Reduce(Builder& builder, const Tensor& input, uint32_t axes, Reduction reduction,
+              float zero_point = 0);
+
+}  // namespace gearbox::gpu

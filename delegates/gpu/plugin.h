@@ -1,0 +1,9 @@
+#pragma once
+
+namespace gearbox {
+
+// Registers "GpuPlugin" and its driver. Linking //delegates/gpu does this before main(); call it
+// where a linker drops static initialisers. Later calls do nothing.
+void RegisterGpuPlugin();
+
+}  // namespace gearbox
