@@ -25,7 +25,7 @@ def _tidy_impl(target, ctx):
         stamp = ctx.actions.declare_file("%s.tidy/%s.ok" % (ctx.label.name, source.short_path))
         ctx.actions.run_shell(
             # Even with --quiet, a clean run prints a count of the warnings that it hid.
-            command = 'clang-tidy-19 "${@:2}" >"$1" 2>&1 || { cat "$1"; exit 1; }',
+            command = 'clang-tidy-22 "${@:2}" >"$1" 2>&1 || { cat "$1"; exit 1; }',
             arguments = [stamp.path, "--quiet", "--config-file=" + ctx.file._config.path] +
                         [source.path, "--"] +
                         (_CXX_FLAGS if source.extension == "cc" else []) +

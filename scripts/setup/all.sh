@@ -15,6 +15,8 @@ setup_folder=$(dirname "${BASH_SOURCE[0]}")
 . "$setup_folder/system.sh"
 # shellcheck source=scripts/setup/libraries.sh
 . "$setup_folder/libraries.sh"
+# shellcheck source=scripts/setup/precompiled.sh
+. "$setup_folder/precompiled.sh"
 # shellcheck source=scripts/setup/tools.sh
 . "$setup_folder/tools.sh"
 
@@ -30,13 +32,14 @@ set_up_build() {
   fi
   set_up_bazel
   set_up_libraries
+  set_up_precompiled
 }
 
 run_bazel() {
   local command=${1:-help} options=()
   shift || true
   case $command in
-    build | test | run) options=(--disk_cache="$GEARBOX_CACHE/bazel-disk-cache") ;;
+    build | test | run) options=(--disk_cache="$GEARBOX_CACHE/bazel-disk-cache" "${PRECOMPILED[@]}") ;;
   esac
   (cd "$GEARBOX_ROOT" && "${BAZEL[@]}" "$command" "${options[@]}" "$@")
 }

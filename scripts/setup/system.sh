@@ -7,7 +7,7 @@ BUILD_PACKAGES=(
   libcli11-dev libeigen3-dev libfp16-dev libfxdiv-dev libgmock-dev libgtest-dev libprotobuf-dev
   libpsimd-dev libstb-dev libxxhash-dev nlohmann-json3-dev opencl-c-headers protobuf-compiler
 )
-CHECK_PACKAGES=(clang-format-19 clang-tidy-19 git python3-venv shellcheck)
+CHECK_PACKAGES=(clang-format-19 clang-tidy-22 git python3-venv shellcheck)
 
 # The only step that needs root.
 install_packages() {

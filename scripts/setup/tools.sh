@@ -57,7 +57,7 @@ set_up_python() {
 set_up_linters() {
   if is_debian_12; then install_packages "${CHECK_PACKAGES[@]}"; fi
   local tool missing=()
-  for tool in clang-format-19 clang-tidy-19 git shellcheck; do
+  for tool in clang-format-19 clang-tidy-22 git shellcheck; do
     command -v "$tool" >/dev/null || missing+=("$tool")
   done
   [ ${#missing[@]} -eq 0 ] || die "the checks need these programs:" "${missing[@]}"
