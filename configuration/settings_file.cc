@@ -10,6 +10,7 @@
 #include "configuration/encoding/protobuf.h"
 #include "configuration/encoding/text.h"
 #include "configuration/encoding/verifier.h"
+#include "configuration/policy_tables.h"
 #include "configuration/settings_json.h"
 
 namespace gearbox {
@@ -87,6 +88,12 @@ absl::StatusOr<std::string> SerializeSettings(const Settings& settings, Settings
     return Unsupported("converting would lose fields from a newer schema (",
                        absl::StrJoin(settings.unknown_fields(), ", "),
                        "); use a newer Gearbox, or allow it (--drop-unknown)");
+  }
+  if (settings.policy() != nullptr && encoding != SettingsEncoding::kFlatBuffer) {
+    if (const std::string part = FirstUnknownRestriction(*settings.policy()); !part.empty()) {
+      return Unsupported(part, " has fields from a newer format, and might allow more without ",
+                         "them; convert it with a newer Gearbox");
+    }
   }
   std::string bytes = Encode(settings, encoding);
   GEARBOX_RETURN_IF_ERROR(encoding::CheckSize(bytes));

@@ -4,8 +4,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "configuration/encoding/reading.h"
-#include "schema/configuration_generated.h"
+#include "configuration/policy_tables.h"
+#include "configuration/policy_warnings.h"
+#include "schema/policy_generated.h"
 
 namespace gearbox {
 namespace {
@@ -15,6 +18,11 @@ constexpr uint32_t kKnownXnnpackFlags = 0xFF | 0x200 | 0x400 | 0x800;
 
 bool HasText(const flatbuffers::String* text) { return text != nullptr && text->size() > 0; }
 
+bool IsLinked(absl::string_view plugin, const PluginRegistry& registry) {
+  const std::vector<std::string> linked = registry.Names();
+  return std::find(linked.begin(), linked.end(), plugin) != linked.end();
+}
+
 bool SetsNothing(const Settings& settings) {
   const std::vector<encoding::Field> fields =
       encoding::FieldsOf(encoding::TableTypeOf(settings.type()));
@@ -23,21 +31,16 @@ bool SetsNothing(const Settings& settings) {
   });
 }
 
+// Of one TFLiteSettings, whose place is `prefix`.
 class Review {
  public:
-  Review(const Settings& settings, const PluginRegistry& registry)
-      : settings_(settings.tflite_settings()) {
-    // An empty file is valid protobuf, and is also what a failed export leaves.
-    if (SetsNothing(settings)) Warn("the root", "sets nothing, so the defaults apply");
-    for (const std::string& field : settings.unknown_fields()) {
-      Warn(field, "has no effect: it is from a newer schema");
-    }
-    if (settings.compute_settings() != nullptr) {
-      CheckComputeSettings(*settings.compute_settings());
-      prefix_ = "tflite_settings.";
-    }
+  Review(const tflite::TFLiteSettings& settings, std::string prefix,
+         std::vector<std::string>& warnings)
+      : settings_(settings), prefix_(std::move(prefix)), warnings_(warnings) {}
+
+  void Run(const PluginRegistry& registry) {
     const absl::StatusOr<std::string> plugin = PluginNameFor(settings_);
-    CheckPlugin(plugin, registry.Names());
+    CheckPlugin(plugin, registry);
     // A delegate in a library is given all the settings, and may use any of them.
     if (plugin.value_or("") == "StableDelegatePlugin") return;
     CheckUnusedBackEnds();
@@ -45,28 +48,15 @@ class Review {
     if (MayUseXnnpack()) CheckXnnpack();
   }
 
-  std::vector<std::string> TakeWarnings() { return std::move(warnings_); }
-
  private:
   void Warn(absl::string_view field, absl::string_view reason) {
     warnings_.push_back(absl::StrCat(prefix_, field, ": ", reason));
   }
 
-  void CheckComputeSettings(const tflite::ComputeSettings& compute) {
-    if (compute.preference() != tflite::ExecutionPreference_ANY) {
-      Warn("preference", "has no effect: tflite_settings.delegate chooses the back end");
-    }
-    if (compute.settings_to_test_locally() != nullptr) {
-      Warn("settings_to_test_locally", "has no effect: these candidates are not tried");
-    }
-  }
-
-  void CheckPlugin(const absl::StatusOr<std::string>& plugin,
-                   const std::vector<std::string>& linked) {
+  void CheckPlugin(const absl::StatusOr<std::string>& plugin, const PluginRegistry& registry) {
     if (!plugin.ok()) {
       Warn("delegate", plugin.status().message());
-    } else if (!plugin->empty() &&
-               std::find(linked.begin(), linked.end(), *plugin) == linked.end()) {
+    } else if (!plugin->empty() && !IsLinked(*plugin, registry)) {
       Warn("delegate", absl::StrCat("these settings need ", *plugin, ", which this program lacks"));
     }
     const auto* loader = settings_.stable_delegate_loader_settings();
@@ -78,12 +68,8 @@ class Review {
   }
 
   bool MayUseXnnpack() const {
-    if (settings_.delegate() == tflite::Delegate_XNNPACK) return true;
-    if (settings_.delegate() == tflite::Delegate_NONE)
-      return !settings_.disable_default_delegates();
-    const tflite::FallbackSettings* fallback = settings_.fallback_settings();
-    return fallback != nullptr && (fallback->allow_automatic_fallback_on_compilation_error() ||
-                                   fallback->allow_automatic_fallback_on_execution_error());
+    return settings_.delegate() == tflite::Delegate_XNNPACK ||
+           !settings_.disable_default_delegates();
   }
 
   void CheckUnusedBackEnds() {
@@ -150,14 +136,84 @@ class Review {
 
   const tflite::TFLiteSettings& settings_;
   std::string prefix_;
-  std::vector<std::string> warnings_;
+  std::vector<std::string>& warnings_;
 };
+
+void ReviewCandidate(const schema::Candidate& candidate, const std::string& place,
+                     const PluginRegistry& registry, std::vector<std::string>& warnings) {
+  const bool is_external = candidate.external() != nullptr;
+  const absl::string_view plugin =
+      is_external ? "ExternalDelegatePlugin" : View(candidate.plugin());
+  if (!plugin.empty() && !IsLinked(plugin, registry)) {
+    warnings.push_back(absl::StrCat(place, is_external ? ".external" : ".plugin",
+                                    ": this program lacks ", plugin, "; it has ",
+                                    absl::StrJoin(registry.Names(), ", ")));
+  }
+  const tflite::TFLiteSettings* settings = candidate.tflite_settings();
+  if (settings == nullptr) {
+    if (!plugin.empty() || View(candidate.name()) == kCpuCandidate ||
+        View(candidate.name()) == "xnnpack")
+      return;
+    warnings.push_back(
+        place +
+        ": names no delegate, so it means XNNPACK; give it tflite_settings, external or plugin");
+    return;
+  }
+  const std::string prefix = place + ".tflite_settings.";
+  if (settings->fallback_settings() != nullptr) {
+    warnings.push_back(prefix + "fallback_settings: has no effect: a policy always falls back");
+  }
+  if (plugin.empty()) Review(*settings, prefix, warnings).Run(registry);
+}
+
+void ReviewPolicy(const schema::Policy& policy, const PluginRegistry& registry,
+                  std::vector<std::string>& warnings) {
+  for (size_t i = 0; i < All(policy.candidates()).size(); ++i) {
+    ReviewCandidate(*policy.candidates()->Get(i), absl::StrCat("candidates[", i, "]"), registry,
+                    warnings);
+  }
+  for (std::string& warning : PolicyWarnings(policy, registry))
+    warnings.push_back(std::move(warning));
+}
+
+void ReviewComputeSettings(const Settings& settings, const PluginRegistry& registry,
+                           std::vector<std::string>& warnings) {
+  const tflite::ComputeSettings& compute = *settings.compute_settings();
+  if (compute.preference() == tflite::ExecutionPreference_FORCE_CPU &&
+      (settings.tflite_settings().delegate() != tflite::Delegate_NONE ||
+       compute.settings_to_test_locally() != nullptr)) {
+    warnings.emplace_back("preference: is FORCE_CPU, so no delegate is used");
+  }
+  Review(settings.tflite_settings(), "tflite_settings.", warnings).Run(registry);
+  if (compute.settings_to_test_locally() == nullptr) return;
+  int index = 0;
+  for (const auto* each : All(compute.settings_to_test_locally()->settings_to_test())) {
+    const std::string prefix =
+        absl::StrCat("settings_to_test_locally.settings_to_test[", index++, "].");
+    Review(*each, prefix, warnings).Run(registry);
+  }
+}
 
 }  // namespace
 
 std::vector<std::string> SettingsWarnings(const Settings& settings,
                                           const PluginRegistry& registry) {
-  return Review(settings, registry).TakeWarnings();
+  std::vector<std::string> warnings;
+  // An empty file is valid protobuf, and is also what a failed export leaves.
+  if (SetsNothing(settings)) warnings.emplace_back("the root: sets nothing, so the defaults apply");
+  for (const std::string& field : settings.unknown_fields()) {
+    warnings.push_back(field + (settings.policy() != nullptr
+                                    ? ": is from a newer format"
+                                    : ": has no effect: it is from a newer schema"));
+  }
+  if (settings.policy() != nullptr) {
+    ReviewPolicy(*settings.policy(), registry, warnings);
+  } else if (settings.compute_settings() != nullptr) {
+    ReviewComputeSettings(settings, registry, warnings);
+  } else {
+    Review(settings.tflite_settings(), "", warnings).Run(registry);
+  }
+  return warnings;
 }
 
 }  // namespace gearbox

@@ -67,7 +67,7 @@ void Declare(const Argument& argument, CLI::App& app) {
   };
   CLI::Option* option = app.add_option(argument.name, store_all, argument.help);
   const bool positional = argument.name.front() != '-';
-  option->required(positional);
+  option->required(positional && !argument.optional);
   option->type_name(argument.choices.empty() ? argument.value_name
                                              : absl::StrJoin(argument.choices, "|"));
   if (std::holds_alternative<std::vector<std::string>*>(argument.target)) {

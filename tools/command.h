@@ -14,7 +14,8 @@
 
 namespace gearbox::tools {
 
-// An argument whose `name` starts with "--" is a flag; any other is positional and required.
+// An argument whose `name` starts with "--" is a flag; any other is positional, and required
+// unless it says otherwise.
 struct Argument {
   // Where the value goes, which also gives the kind: a switch, a number, text, or repeatable text.
   // It keeps its value if the flag is absent, and must live as long as the command.
@@ -37,6 +38,10 @@ struct Argument {
     range = {low, high};
     return *this;
   }
+  Argument& Optional() {
+    optional = true;
+    return *this;
+  }
 
   std::string name;
   std::string value_name;  // For the help, such as "FILE".
@@ -44,6 +49,7 @@ struct Argument {
   std::string help;
   std::vector<std::string> choices;
   std::optional<std::pair<int, int>> range;
+  bool optional = false;
 };
 
 // A command has either subcommands or an action. References to what it adds stay valid.

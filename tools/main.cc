@@ -10,6 +10,8 @@ int main(int argc, char** argv) {
   gearbox::tools::AddRunCommand(gearbox);
   gearbox::tools::AddBenchCommand(gearbox);
   gearbox::tools::AddInspectCommand(gearbox);
+  gearbox::tools::AddExplainCommand(gearbox);
+  gearbox::tools::AddDevicesCommand(gearbox);
   gearbox::tools::AddSettingsCommand(gearbox);
   return gearbox::tools::RunCommandLine(gearbox, argc, argv);
 }

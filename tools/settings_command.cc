@@ -7,6 +7,7 @@
 
 #include "base/status_macros.h"
 #include "configuration/delegate_registry.h"
+#include "configuration/policy_check.h"
 #include "configuration/settings_file.h"
 #include "configuration/settings_warnings.h"
 #include "tools/subcommands.h"
@@ -32,6 +33,9 @@ absl::StatusOr<Settings> Load(const Options& options) {
 
 absl::Status Check(const Options& options) {
   GEARBOX_ASSIGN_OR_RETURN(const Settings settings, Load(options));
+  if (settings.policy() != nullptr) {
+    GEARBOX_RETURN_IF_ERROR(At(options.input, CheckPolicy(*settings.policy())));
+  }
   const std::vector<std::string> warnings = SettingsWarnings(settings, PluginRegistry::Global());
   for (const std::string& warning : warnings) {
     PrintMessage("warning", absl::StrCat(options.input, ": ", warning));
@@ -50,7 +54,8 @@ absl::Status Convert(const Options& options) {
 void AddTypeFlag(Command& command, Options& options) {
   command
       .Add("--type", "TYPE", &options.type,
-           "What the file holds. Text tells by its fields; a binary is otherwise TFLiteSettings")
+           "What the file holds. Text tells by its fields; a binary that is no Policy\nis "
+           "otherwise TFLiteSettings")
       .OneOf({"TFLiteSettings", "ComputeSettings", "Policy"});
 }
 

@@ -9,6 +9,8 @@ namespace gearbox::tools {
 void AddRunCommand(Command& gearbox);
 void AddBenchCommand(Command& gearbox);
 void AddInspectCommand(Command& gearbox);
+void AddExplainCommand(Command& gearbox);
+void AddDevicesCommand(Command& gearbox);
 void AddSettingsCommand(Command& gearbox);
 
 }  // namespace gearbox::tools

@@ -30,6 +30,26 @@ class Parser {
     return root;
   }
 
+  absl::Status ParseObjects(absl::string_view subject,
+                            absl::FunctionRef<absl::Status(const JsonNode&)> take) {
+    GEARBOX_RETURN_IF_ERROR(SkipBlanks());
+    const bool is_list = Take("[");
+    GEARBOX_RETURN_IF_ERROR(SkipBlanks());
+    while (is_list ? !Take("]") : position_ < text_.size()) {
+      last_key_.clear();
+      Take("\xEF\xBB\xBF");  // Files that were joined keep their byte order marks.
+      if (!Sees("{")) return Expected(absl::StrCat("the \"{\" that starts ", subject));
+      JsonNode object;
+      GEARBOX_RETURN_IF_ERROR(ParseValue(1, object));
+      GEARBOX_RETURN_IF_ERROR(take(object));
+      Take(",");
+      GEARBOX_RETURN_IF_ERROR(SkipBlanks());
+    }
+    GEARBOX_RETURN_IF_ERROR(SkipBlanks());
+    return position_ < text_.size() ? Expected("nothing more after the last \"]\"")
+                                    : absl::OkStatus();
+  }
+
  private:
   bool Sees(absl::string_view what) const {
     return absl::StartsWith(text_.substr(position_), what);
@@ -77,6 +97,12 @@ class Parser {
 
   // Also skips the blanks after the value.
   absl::Status ParseValue(int depth, JsonNode& node) {
+    if (depth == 1) values_ = 0;
+    if (++values_ > kMaxJsonValues) {
+      return OverLimit(
+          Error(position_, absl::StrCat("more than the limit of ", kMaxJsonValues, " values"))
+              .message());
+    }
     if (Sees("{") || Sees("[")) {
       GEARBOX_RETURN_IF_ERROR(ParseContainer(depth, node));
       return SkipBlanks();
@@ -190,6 +216,7 @@ class Parser {
   absl::string_view text_;
   int max_depth_;
   size_t position_ = 0;
+  size_t values_ = 0;
   std::string last_key_;
 };
 
@@ -198,6 +225,11 @@ class Parser {
 absl::StatusOr<JsonNode> ParseJsonSyntax(absl::string_view text, absl::string_view subject,
                                          int max_depth) {
   return Parser(text, max_depth).ParseDocument(subject);
+}
+
+absl::Status ParseJsonObjects(absl::string_view text, absl::string_view subject,
+                              absl::FunctionRef<absl::Status(const JsonNode&)> take) {
+  return Parser(text, kMaxJsonDepth).ParseObjects(subject, take);
 }
 
 }  // namespace gearbox::encoding

@@ -7,12 +7,15 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
 namespace gearbox::encoding {
 
 inline constexpr int kMaxJsonDepth = 32;
+// Within one outermost object.
+inline constexpr size_t kMaxJsonValues = 1'000'000;
 
 struct JsonNode {
   // A word is any unquoted scalar. Its meaning depends on the field that it is given to.
@@ -29,5 +32,9 @@ struct JsonNode {
 absl::StatusOr<JsonNode> ParseJsonSyntax(absl::string_view text,
                                          absl::string_view subject = "the settings",
                                          int max_depth = kMaxJsonDepth);
+
+// The same for any number of objects: in one list, or one after another as in JSON Lines.
+absl::Status ParseJsonObjects(absl::string_view text, absl::string_view subject,
+                              absl::FunctionRef<absl::Status(const JsonNode&)> take);
 
 }  // namespace gearbox::encoding

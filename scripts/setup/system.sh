@@ -8,6 +8,8 @@ BUILD_PACKAGES=(
   libpsimd-dev libstb-dev libxxhash-dev nlohmann-json3-dev opencl-c-headers protobuf-compiler
 )
 CHECK_PACKAGES=(clang-format-19 clang-tidy-22 git python3-venv shellcheck)
+# Mesa's software renderer, which the tests of device facts ask through EGL.
+CHECK_PACKAGES+=(libegl1 libegl-mesa0 libgl1-mesa-dri)
 
 # The only step that needs root.
 install_packages() {

@@ -20,6 +20,10 @@ INFORMAL_JSON = """// Comment
  google_edgetpu_settings: {extension_data: "AP8H",
    model_identifier: "\\ud83d\\ude00\\xff\\udc80"}}"""
 
+NEWER_POLICY = """{policy_version: 2, min_reader_version: 1, startup: LATER,
+ candidates: [{name: "a", new: 1}, {name: "b"}],
+ rules: [{when: [{variable: "v", new: 1}], deny: ["b"]}, {min_reader_version: 2, new: []}]}"""
+
 
 def write_model_seeds(folder, mutant_count):
     models = {name: case.model for name, case in all_cases().items()}
@@ -33,7 +37,9 @@ def write_model_seeds(folder, mutant_count):
 
 def schema_fields():
     """(table, field, "repeated " or "", type) for every field of the settings schema."""
-    pattern = r"^(\w+)\.(\w+) slot=\d+ number=\d+ (?:packed )?(repeated )?(\w+)"
+    pattern = (
+        r"^(?:gearbox\.proto\.)?(\w+)\.(\w+) slot=\d+ number=\d+ (?:packed )?(repeated )?(\w+)"
+    )
     return re.findall(pattern, LAYOUT.read_text(), re.MULTILINE)
 
 
@@ -54,12 +60,15 @@ def write_settings_seeds(folder, gearbox):
     texts["demo"] = (ROOT / "examples/demo/settings.json").read_text()
     texts["informal"] = INFORMAL_JSON
     texts["compute"] = json.dumps(example("ComputeSettings", fields))
+    texts["policy_fields"] = json.dumps(example("Policy", fields))
+    texts["policy"] = (ROOT / "examples/policy/policy.json").read_text()
     for name, text in texts.items():
         source = folder / f"{name}.json"
         source.write_text(text)
         for suffix in (".textproto", ".pb", ".fb"):
             command = [gearbox, "settings", "convert", source, source.with_suffix(suffix)]
             subprocess.run(command, check=True)
+    (folder / "newer.json").write_text(NEWER_POLICY)
     (folder / "utf16.json").write_text(INFORMAL_JSON, encoding="utf-16")
 
 

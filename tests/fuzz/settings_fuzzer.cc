@@ -1,14 +1,17 @@
 // Reads the input in every encoding. Whatever is accepted must convert to every encoding and back.
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 #include <optional>
 #include <string>
 
+#include "acceleration/policy/decision.h"
 #include "configuration/settings_file.h"
 #include "configuration/settings_warnings.h"
-#include "schema/configuration_generated.h"
+#include "schema/policy_generated.h"
 
 namespace gearbox {
 namespace {
@@ -29,20 +32,42 @@ std::optional<std::string> Meaning(const Settings& settings) {
   return bytes.ok() ? std::optional(*bytes) : std::nullopt;
 }
 
+bool Verifies(SettingsType type, flatbuffers::Verifier& verifier) {
+  if (type == SettingsType::kPolicy) return schema::VerifyPolicyBuffer(verifier);
+  return type == SettingsType::kComputeSettings ? verifier.VerifyBuffer<tflite::ComputeSettings>()
+                                                : verifier.VerifyBuffer<tflite::TFLiteSettings>();
+}
+
+void CheckDecision(const Settings& settings) {
+  Situation situation;
+  situation.device_fact = [](const std::string& variable) {
+    return variable.substr(variable.size() / 2);
+  };
+  situation.model = ModelFacts{"0", {"ADD", "CONV_2D"}};
+  situation.unit_id = [] { return "unit"; };
+  const absl::StatusOr<Decision> decision = Decide(settings, situation);
+  if (!decision.ok() || settings.policy() == nullptr || settings.policy()->strict()) return;
+  Require(std::any_of(decision->candidates.begin(), decision->candidates.end(),
+                      std::mem_fn(&Candidate::is_cpu)),
+          "a policy that is not strict has lost the CPU");
+}
+
 void CheckAccepted(const Settings& settings) {
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(settings.flatbuffer().data()),
                                  settings.flatbuffer().size());
-  Require(settings.compute_settings() != nullptr ? verifier.VerifyBuffer<tflite::ComputeSettings>()
-                                                 : verifier.VerifyBuffer<tflite::TFLiteSettings>(),
-          "the generated verifier refuses what was accepted");
+  Require(Verifies(settings.type(), verifier), "the generated verifier refuses what was accepted");
   SettingsWarnings(settings, PluginRegistry::Global());
+  CheckDecision(settings);
 
   const std::optional<std::string> meaning = Meaning(settings);
   const Settings copy = Settings::CopyOf(settings.tflite_settings());
-  Require(settings.compute_settings() != nullptr || Meaning(copy) == meaning, "a copy differs");
+  Require(settings.type() != SettingsType::kTFLiteSettings || Meaning(copy) == meaning,
+          "a copy differs");
   for (const SettingsEncoding encoding : kEncodings) {
     const auto bytes = SerializeSettings(settings, encoding, UnknownFields::kDrop);
     if (absl::IsResourceExhausted(bytes.status())) continue;
+    // A restriction from a newer format is never dropped.
+    if (settings.policy() != nullptr && absl::IsUnimplemented(bytes.status())) continue;
     Require(bytes.ok(), bytes.status().ToString());
     const absl::StatusOr<Settings> back = ParseSettings(*bytes, encoding, settings.type());
     Require(back.ok(), back.status().ToString());
@@ -51,7 +76,8 @@ void CheckAccepted(const Settings& settings) {
 }
 
 void ReadEveryWay(absl::string_view input) {
-  const std::optional<SettingsType> types[] = {std::nullopt, SettingsType::kComputeSettings};
+  const std::optional<SettingsType> types[] = {std::nullopt, SettingsType::kComputeSettings,
+                                               SettingsType::kPolicy};
   for (const SettingsEncoding encoding : kEncodings) {
     for (const std::optional<SettingsType> type : types) {
       const absl::StatusOr<Settings> settings = ParseSettings(input, encoding, type);

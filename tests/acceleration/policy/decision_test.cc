@@ -1,0 +1,197 @@
+// What the command cannot show of a decision: history, laziness, and the candidates' insides.
+
+#include "acceleration/policy/decision.h"
+
+#include <fnmatch.h>
+
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "configuration/settings_json.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "schema/policy_generated.h"
+
+namespace gearbox {
+namespace {
+
+using Names = std::vector<std::string>;
+
+constexpr char kCandidates[] = R"(candidates: [
+    {name: "gpu", tflite_settings: {delegate: GPU}},
+    {name: "vendor", external: {path: "libv.so", options: "a:1"}, cache_directory: "/c"},
+    {name: "fast", tflite_settings: {delegate: XNNPACK, xnnpack_settings: {num_threads: 3}}}])";
+
+Decision Decided(absl::string_view json, const Situation& situation = {}) {
+  return Decide(ParseJsonSettings(json).value(), situation).value();
+}
+
+Decision UnderRules(absl::string_view rules, const Situation& situation = {}) {
+  return Decided(absl::StrCat("{policy_version: 1, ", kCandidates, ", rules: [", rules, "]}"),
+                 situation);
+}
+
+Names NamesOf(const Decision& decision) {
+  Names names;
+  for (const Candidate& candidate : decision.candidates) names.push_back(candidate.name);
+  return names;
+}
+
+Situation Barring(const std::string& kind) {
+  Situation situation;
+  situation.is_barred = [kind](const Candidate& candidate) {
+    return candidate.kind == kind ? std::optional<std::string>("it crashed") : std::nullopt;
+  };
+  return situation;
+}
+
+TEST(Decide, APolicysCandidatesCarryAllThatTheirPluginsNeed) {
+  const Decision decision = UnderRules("{keep_off: [{candidates: ['fast'], ops: ['ADD']}]}");
+  ASSERT_EQ(NamesOf(decision), (Names{"gpu", "vendor", "fast", "cpu"}));
+  EXPECT_TRUE(decision.fall_back_on_compilation_error && decision.fall_back_on_execution_error &&
+              decision.pass_over_idle);
+  const Candidate& vendor = decision.candidates[1];
+  EXPECT_EQ(vendor.plugin.value(), "ExternalDelegatePlugin");
+  EXPECT_EQ(vendor.options,
+            (std::map<std::string, std::string>{{"path", "libv.so"}, {"options", "a:1"}}));
+  EXPECT_EQ(vendor.cache_directory, "/c");
+  const Candidate& leftovers = *decision.candidates[0].for_leftovers;
+  EXPECT_EQ(leftovers.settings.tflite_settings().xnnpack_settings()->num_threads(), 3);
+  EXPECT_EQ(leftovers.excluded_ops, std::set<std::string>{"ADD"});
+  EXPECT_EQ(decision.candidates[2].for_leftovers, nullptr);
+  EXPECT_TRUE(decision.candidates[3].is_cpu());
+}
+
+TEST(Decide, XnnpackThatIsRuledOutTakesNoLeftovers) {
+  EXPECT_EQ(UnderRules("{deny: ['fast']}").candidates[0].for_leftovers, nullptr);
+  EXPECT_EQ(UnderRules("", Barring("xnnpack")).candidates[0].for_leftovers, nullptr);
+  EXPECT_NE(Decided("{delegate: GPU}").candidates[0].for_leftovers, nullptr);
+  EXPECT_EQ(Decided("{delegate: GPU}", Barring("xnnpack")).candidates[0].for_leftovers, nullptr);
+  EXPECT_EQ(Decided("{delegate: GPU, disable_default_delegates: true}").candidates[0].for_leftovers,
+            nullptr);
+}
+
+TEST(Decide, BareSettingsPassABarredBackEndOnlyIfTheyMay) {
+  const Decision stopped = Decided("{delegate: GPU}", Barring("gpu"));
+  EXPECT_EQ(NamesOf(stopped), Names{});
+  EXPECT_EQ(stopped.excluded.at(0).reason, "it crashed");
+  EXPECT_EQ(
+      NamesOf(Decided(
+          "{delegate: GPU, fallback_settings: {allow_automatic_fallback_on_execution_error: true}}",
+          Barring("gpu"))),
+      (Names{"xnnpack", "cpu"}));
+  EXPECT_EQ(NamesOf(Decided("{}", Barring("xnnpack"))), Names{"cpu"});
+  EXPECT_EQ(NamesOf(Decided("{delegate: XNNPACK}", Barring("xnnpack"))), Names{});
+  EXPECT_EQ(NamesOf(Decided("{}", Barring("cpu"))), (Names{"xnnpack", "cpu"}));
+}
+
+TEST(Decide, APreferenceFillsInThreadsAndTheCallersCountBeatsAll) {
+  const auto threads = [](absl::string_view json, const Situation& situation) {
+    return Decided(json, situation)
+        .candidates[0]
+        .settings.tflite_settings()
+        .cpu_settings()
+        ->num_threads();
+  };
+  Situation situation;
+  situation.attributes["gearbox.cpu.cores"] = "8";
+  EXPECT_EQ(threads("{preference: LOW_LATENCY}", situation), 4);
+  EXPECT_EQ(threads("{preference: LOW_POWER}", situation), 1);
+  EXPECT_EQ(threads("{preference: LOW_POWER, tflite_settings: {cpu_settings: {num_threads: 2}}}",
+                    situation),
+            2);
+  situation.num_threads = 7;
+  EXPECT_EQ(threads("{preference: LOW_POWER}", situation), 7);
+  const Decision decision = UnderRules("", situation);
+  for (const Candidate& candidate : decision.candidates) {
+    EXPECT_EQ(candidate.settings.tflite_settings().cpu_settings()->num_threads(), 7);
+  }
+  EXPECT_EQ(decision.candidates[2].settings.tflite_settings().xnnpack_settings()->num_threads(), 7);
+}
+
+TEST(Decide, AsksForADriversFactsOnlyWhenTheyMatter) {
+  Names asked;
+  Situation situation;
+  situation.device_fact = [&](const std::string& variable) {
+    asked.push_back(variable);
+    return "30";
+  };
+  UnderRules(R"({when: [{variable: "tflite.gpu_model", equals: "x"},
+                        {variable: "tflite.android_sdk_version", at_most: "28"}]},
+                {deny: ["gpu"]})",
+             situation);
+  Decided("{delegate: XNNPACK}", situation);
+  Decided("{preference: FORCE_CPU, tflite_settings: {delegate: GPU}}", situation);
+  EXPECT_EQ(asked, Names{"tflite.android_sdk_version"});
+  UnderRules("", situation);
+  EXPECT_EQ(asked.back(), "tflite.gpu.status");
+}
+
+TEST(Decide, PatternsMatchAsTheSystemsDo) {
+  std::mt19937 random(1);
+  const auto word = [&](absl::string_view letters) {
+    std::string text(1 + (random() % 7), ' ');
+    for (char& c : text) c = letters[random() % letters.size()];
+    return text;
+  };
+  for (int i = 0; i < 1000; ++i) {
+    const std::string pattern = word("ab*?");
+    Situation situation;
+    const std::string value = situation.attributes["app.x"] = word("ab");
+    const Decision decision = UnderRules(
+        absl::StrCat("{when: [{variable: 'app.x', matches: '", pattern, "'}]}"), situation);
+    ASSERT_EQ(decision.matched_rules.size() == 1, fnmatch(pattern.c_str(), value.c_str(), 0) == 0)
+        << pattern << " " << value;
+  }
+}
+
+// As a later release would write it: with a test in the next free slot.
+Settings PolicyWithANewTest(bool denies) {
+  flatbuffers::FlatBufferBuilder builder;
+  const auto variable = builder.CreateString("app.absent");
+  schema::ConditionBuilder condition(builder);
+  condition.add_variable(variable);
+  builder.AddElement<uint8_t>(schema::Condition::VT_AT_MOST + 2, 1);
+  const std::vector conditions = {condition.Finish()};
+  const std::vector names = {builder.CreateString("b")};
+  const std::vector rules = {schema::CreateRuleDirect(
+      builder, &conditions, denies ? &names : nullptr, denies ? nullptr : &names)};
+  const std::vector candidates = {schema::CreateCandidateDirect(builder, "a"),
+                                  schema::CreateCandidateDirect(builder, "b")};
+  schema::FinishPolicyBuffer(builder, schema::CreatePolicyDirect(builder, 1, &candidates, &rules));
+  return Settings::FromFlatBuffer(
+             {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()})
+      .value();
+}
+
+TEST(Decide, AFlatBuffersUnknownTestRestrictsAndNeverPrefers) {
+  EXPECT_EQ(NamesOf(Decide(PolicyWithANewTest(true), {}).value()), (Names{"a", "cpu"}));
+  EXPECT_EQ(NamesOf(Decide(PolicyWithANewTest(false), {}).value()), (Names{"a", "b", "cpu"}));
+}
+
+TEST(Decide, AStoredCopyOfANewerPolicyIsAsWaryAsTheOriginal) {
+  const Settings original =
+      ParseJsonSettings(
+          absl::StrCat(
+              "{policy_version: 2, min_reader_version: 1, ", kCandidates,
+              ", rules: [{when: [{variable: 'app.absent', is_absent: true}], deny: ['gpu']}]}"))
+          .value();
+  const Settings copy = Settings::FromFlatBuffer(original.flatbuffer()).value();
+  EXPECT_EQ(NamesOf(Decide(copy, {}).value()), (Names{"vendor", "fast", "cpu"}));
+}
+
+TEST(Decide, APolicyMadeInCodeIsAPolicyFile) {
+  schema::PolicyT policy;
+  policy.candidates.push_back(std::make_unique<schema::CandidateT>());
+  policy.candidates[0]->name = "mine";
+  policy.candidates[0]->plugin = "MyPlugin";
+  EXPECT_TRUE(absl::IsInvalidArgument(Decide(Settings::Pack(policy), {}).status()));
+  policy.policy_version = 2;
+  EXPECT_TRUE(absl::IsUnimplemented(Decide(Settings::Pack(policy), {}).status()));
+  policy.policy_version = 1;
+  const Settings read = Settings::FromFlatBuffer(Settings::Pack(policy).flatbuffer()).value();
+  EXPECT_EQ(Decide(read, {}).value().candidates[0].plugin.value(), "MyPlugin");
+}
+
+}  // namespace
+}  // namespace gearbox

@@ -1,0 +1,256 @@
+// gearbox explain
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "acceleration/compatibility/database.h"
+#include "acceleration/device/device.h"
+#include "acceleration/policy/decision.h"
+#include "acceleration/running/model_facts.h"
+#include "acceleration/supervisor.h"
+#include "base/status_macros.h"
+#include "configuration/settings_file.h"
+#include "configuration/variables.h"
+#include "tools/device_file.h"
+#include "tools/explanation.h"
+#include "tools/fleet.h"
+#include "tools/model_outline.h"
+#include "tools/subcommands.h"
+#include "tools/text.h"
+
+namespace gearbox::tools {
+namespace {
+
+struct Flags {
+  std::string model;
+  std::string settings;
+  std::string type;
+  std::string baseline;
+  std::string device;
+  std::string compatibility_db;
+  std::string state_dir;
+  std::string unit_id;
+  std::vector<std::string> attributes;
+  std::optional<int> threads;
+  bool json = false;
+};
+
+absl::StatusOr<std::map<std::string, std::string>> ParseAttributes(const Flags& flags) {
+  std::map<std::string, std::string> attributes;
+  for (const std::string& text : flags.attributes) {
+    const size_t equals = text.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      return UsageError(absl::StrCat("--attribute: '", text, "' is not NAME=VALUE"));
+    }
+    attributes[text.substr(0, equals)] = text.substr(equals + 1);
+  }
+  return attributes;
+}
+
+struct Explanation {
+  Decision decision;
+  std::optional<Decision> baseline;
+  DeviceFacts facts;
+};
+
+class Explainer {
+ public:
+  explicit Explainer(const Flags& flags) : flags_(flags) {}
+
+  absl::Status Run() {
+    GEARBOX_RETURN_IF_ERROR(LoadInputs());
+    if (flags_.device.empty()) return ExplainOne(nullptr);
+    GEARBOX_ASSIGN_OR_RETURN(const DeviceFile file, LoadDeviceFile(flags_.device));
+    return file.is_fleet ? ExplainFleet(file.profiles) : ExplainOne(&file.profiles.front());
+  }
+
+ private:
+  absl::Status LoadInputs() {
+    if (flags_.settings.empty()) return UsageError("--settings is required");
+    if (!flags_.state_dir.empty() && !flags_.device.empty()) {
+      return UsageError("--state-dir holds this device's history, so it cannot go with --device");
+    }
+    common_.num_threads = flags_.threads;
+    GEARBOX_ASSIGN_OR_RETURN(common_.attributes, ParseAttributes(flags_));
+    std::optional<SettingsType> type;
+    if (!flags_.type.empty()) {
+      GEARBOX_ASSIGN_OR_RETURN(type, ParseSettingsType(flags_.type));
+    }
+    GEARBOX_ASSIGN_OR_RETURN(settings_, LoadSettings(flags_.settings, type));
+    if (!flags_.baseline.empty()) {
+      GEARBOX_ASSIGN_OR_RETURN(baseline_, LoadSettings(flags_.baseline));
+    }
+    if (!flags_.compatibility_db.empty()) {
+      GEARBOX_ASSIGN_OR_RETURN(database_, CompatibilityDatabase::Load(flags_.compatibility_db));
+    }
+    return LoadModel();
+  }
+
+  absl::Status LoadModel() {
+    if (flags_.model.empty()) {
+      if (!flags_.state_dir.empty()) Say("note", "no MODEL was given, so no history applies");
+      return absl::OkStatus();
+    }
+    GEARBOX_ASSIGN_OR_RETURN(const auto outline, ModelOutline::Open(flags_.model, ""));
+    common_.model = DescribeModel(*outline->parts().model, outline->interpreter());
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Decision> DecideAsALaunchWould(const Settings& settings) const {
+    ServiceOptions options;
+    options.state_dir = flags_.state_dir;
+    options.compatibility_db = flags_.compatibility_db;
+    options.attributes = common_.attributes;
+    options.unit_id = flags_.unit_id;
+    options.num_threads = flags_.threads;
+    GEARBOX_ASSIGN_OR_RETURN(const auto supervisor, Supervisor::Start(settings, options, [this] {
+                               return common_.model.value_or(ModelFacts());
+                             }));
+    return supervisor->decision();
+  }
+
+  absl::StatusOr<Decision> DecideUnder(const Settings& settings, const std::string& path,
+                                       const Situation& situation) {
+    absl::StatusOr<Decision> decision =
+        flags_.state_dir.empty() ? Decide(settings, situation) : DecideAsALaunchWould(settings);
+    if (!decision.ok()) return At(path, decision.status());
+    for (const std::string& warning : decision->warnings)
+      Say("warning", absl::StrCat(path, ": ", warning));
+    return decision;
+  }
+
+  // A null profile is this device.
+  absl::StatusOr<Explanation> Explain(const Profile* profile) {
+    Device::Options options;
+    options.gather = profile == nullptr;
+    if (profile != nullptr) options.facts = profile->facts;
+    options.database = database_;
+    options.state_dir = flags_.state_dir;
+    GEARBOX_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device,
+                             Device::Open(std::move(options)));
+
+    Situation situation = common_;
+    situation.device_fact = [&](const std::string& variable) {
+      std::optional<std::string> value = device->Get(variable);
+      if (!value && absl::StartsWith(variable, kModelPrefix)) {
+        Say("note", "no MODEL was given, so conditions on the model do not hold");
+      }
+      return value;
+    };
+    const std::string unit_id =
+        profile != nullptr ? profile->unit_id.value_or(flags_.unit_id) : flags_.unit_id;
+    if (!unit_id.empty()) situation.unit_id = [&] { return unit_id; };
+
+    Explanation result;
+    GEARBOX_ASSIGN_OR_RETURN(result.decision, DecideUnder(settings_, flags_.settings, situation));
+    if (baseline_) {
+      GEARBOX_ASSIGN_OR_RETURN(result.baseline,
+                               DecideUnder(*baseline_, flags_.baseline, situation));
+    }
+    result.facts = device->All();
+    for (const auto& [name, value] : situation.attributes) result.facts[name] = value;
+    for (const std::string& note : device->notes()) Say("note", note);
+    return result;
+  }
+
+  Json Report(const Explanation& explanation) const {
+    Json report = DecisionReport(explanation.decision, explanation.facts);
+    if (common_.model) report.Set("model_fingerprint", common_.model->fingerprint);
+    if (const std::optional<Decision>& baseline = explanation.baseline) {
+      report.Set("baseline_candidates", Json::ArrayOf(CandidateNames(*baseline)));
+      report.Set("moved", !RunAlike(*baseline, explanation.decision));
+    }
+    return report;
+  }
+
+  absl::Status ExplainOne(const Profile* profile) {
+    GEARBOX_ASSIGN_OR_RETURN(const Explanation explanation, Explain(profile));
+    if (flags_.json) {
+      Print(Report(explanation).ToString());
+      return absl::OkStatus();
+    }
+    if (common_.model) Print("Model\n" + Table({{kModelFingerprint, common_.model->fingerprint}}));
+    Print(absl::StrCat("Device\n", FactsTable(explanation.facts),
+                       DescribeDecision(explanation.decision)));
+    if (const std::optional<Decision>& baseline = explanation.baseline) {
+      const bool moves = !RunAlike(*baseline, explanation.decision);
+      Print("From the baseline\n" +
+            Table({{moves ? DescribeMove(*baseline, explanation.decision) : "no change"}}));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ExplainFleet(const std::vector<Profile>& profiles) {
+    Fleet fleet(settings_);
+    Json devices = Json::Array();
+    for (const Profile& profile : profiles) {
+      GEARBOX_ASSIGN_OR_RETURN(const Explanation explanation, Explain(&profile));
+      fleet.Add(profile, explanation.decision,
+                explanation.baseline ? &*explanation.baseline : nullptr);
+      if (!flags_.json) continue;
+      Json entry = Report(explanation);
+      entry.Set("line", profile.line);
+      devices.Append(std::move(entry));
+    }
+    Json report = fleet.Report();
+    report.Set("devices", std::move(devices));
+    Print(flags_.json ? report.ToString() : fleet.Describe());
+    return absl::OkStatus();
+  }
+
+  // Once, however many devices it is true of.
+  void Say(absl::string_view kind, const std::string& message) {
+    if (said_.insert(message).second) PrintMessage(kind, message);
+  }
+
+  const Flags& flags_;
+  Settings settings_;
+  std::optional<Settings> baseline_;
+  std::shared_ptr<const CompatibilityDatabase> database_;
+  Situation common_;
+  std::set<std::string> said_;
+};
+
+}  // namespace
+
+void AddExplainCommand(Command& gearbox) {
+  const auto flags = std::make_shared<Flags>();
+  Command& command = gearbox.AddSubcommand(
+      "explain", "Say which back ends a device or a fleet would get, and why, running nothing");
+  command
+      .Add("MODEL", "FILE", &flags->model,
+           "The .tflite model, for rules and history that depend on it")
+      .Optional();
+  command.Add("--settings", "FILE", &flags->settings,
+              "A Policy, TFLiteSettings or ComputeSettings (required)");
+  command.Add("--type", "", &flags->type, "What a binary settings file holds")
+      .OneOf({"TFLiteSettings", "ComputeSettings", "Policy"});
+  command.Add("--device", "FILE", &flags->device,
+              "In place of this device: a JSON object of variables, as 'devices --json'\n"
+              "prints, or JSON Lines with one for each device of a fleet");
+  command.Add("--baseline", "FILE", &flags->baseline,
+              "Other settings, such as today's: show which devices move from them");
+  command.Add("--compatibility-db", "FILE", &flags->compatibility_db,
+              "LiteRT's compatibility database, binary or JSON");
+  command.Add("--attribute", "NAME=VALUE", &flags->attributes,
+              "One of the app's own variables; may be repeated");
+  command.Add("--unit-id", "ID", &flags->unit_id, "Whom experiments assign to their arms");
+  command.Add("--state-dir", "DIR", &flags->state_dir,
+              "Take this device's history of MODEL into account");
+  command
+      .Add("--threads", "N", &flags->threads,
+           "As given to 'run', whose history is kept by thread count")
+      .Between(1, 256);
+  command.Add("--json", "", &flags->json, "Print one JSON object instead of text");
+  command.footer =
+      "Example:\n  gearbox explain --settings new.json --baseline old.json --device fleet.jsonl";
+  command.action = [flags] { return Explainer(*flags).Run(); };
+}
+
+}  // namespace gearbox::tools
