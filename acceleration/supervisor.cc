@@ -102,7 +102,7 @@ Supervisor::Supervisor(Settings settings, ServiceOptions options)
 
 absl::StatusOr<std::unique_ptr<Supervisor>> Supervisor::Start(
     Settings settings, const ServiceOptions& options,
-    absl::FunctionRef<ModelFacts()> describe_model) {
+    absl::FunctionRef<ModelFacts()> describe_model, bool enrols) {
   std::unique_ptr<Supervisor> self(new Supervisor(std::move(settings), options));
   if (!options.state_dir.empty() || self->settings_.type() != SettingsType::kTFLiteSettings) {
     self->model_ = describe_model();
@@ -116,7 +116,7 @@ absl::StatusOr<std::unique_ptr<Supervisor>> Supervisor::Start(
   device.registry = options.registry;
   GEARBOX_ASSIGN_OR_RETURN(self->device_, Device::Open(std::move(device)));
   self->CountEarlierDeaths();
-  GEARBOX_RETURN_IF_ERROR(self->MakeDecision());
+  GEARBOX_RETURN_IF_ERROR(self->MakeDecision(enrols));
   return self;
 }
 
@@ -161,13 +161,13 @@ void Supervisor::Forgive(const std::string& key) {
         [&](Standing& standing) { return is_suspected(standing) && standing.suspicion-- > 0; });
 }
 
-absl::Status Supervisor::MakeDecision() {
+absl::Status Supervisor::MakeDecision(bool enrols) {
   Situation situation;
   situation.device_fact = [this](const std::string& variable) { return device_->Get(variable); };
   situation.model = model_;
   situation.attributes = options_.attributes;
   situation.num_threads = options_.num_threads;
-  situation.unit_id = [this] { return options_.unit_id; };
+  participation_.Inform(situation, /*may_make_unit_id=*/enrols);
   situation.forced_arms = options_.forced_arms;
   situation.is_barred = [this](const Candidate& candidate) { return WhyBarred(candidate); };
   GEARBOX_ASSIGN_OR_RETURN(decision_, Decide(settings_, situation));
@@ -182,6 +182,7 @@ absl::Status Supervisor::MakeDecision() {
   for (const Exclusion& exclusion : decision_.excluded) {
     Emit({Event::Kind::kExcluded, exclusion.candidate, Outcome::kUnavailable, exclusion.reason});
   }
+  if (enrols) participation_.Enrol(settings_, situation, decision_);
   return absl::OkStatus();
 }
 
@@ -200,6 +201,12 @@ std::optional<std::string> Supervisor::WhyBarred(const Candidate& candidate) {
 // Using a candidate.
 
 Supervisor::Marker Supervisor::Mark(const Candidate& candidate) {
+  Marker marker = NewMarker(candidate);
+  if (participation_.is_enrolled()) marker->Watch(participation_);
+  return marker;
+}
+
+Supervisor::Marker Supervisor::NewMarker(const Candidate& candidate) {
   if (!options_.state_dir.empty() && !candidate.is_cpu()) {
     const std::string key = KeyOf(candidate);
     absl::StatusOr<std::unique_ptr<CrashMarker>> marker =
@@ -349,6 +356,7 @@ bool Supervisor::Store(const std::string& key, absl::FunctionRef<bool(Standing&)
 }
 
 void Supervisor::Emit(const Event& event) {
+  participation_.Observe(event);
   if (options_.on_event) options_.on_event(event);
 }
 

@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "acceleration/device/device.h"
+#include "acceleration/experiments/participation.h"
 #include "acceleration/policy/decision.h"
 #include "acceleration/record.h"
 #include "acceleration/service_options.h"
@@ -29,15 +30,18 @@ class Supervisor {
   using Marker = std::unique_ptr<CrashMarker, std::function<void(CrashMarker*)>>;
 
   // Counts the crashes of earlier processes, and decides. `describe_model` is called only if the
-  // settings or the state folder need it.
+  // settings or the state folder need it. Only a launch of the app `enrols` in experiments, which
+  // may make a unit id and logs events; an inquiry into what would happen does not.
   static absl::StatusOr<std::unique_ptr<Supervisor>> Start(
       Settings settings, const ServiceOptions& options,
-      absl::FunctionRef<ModelFacts()> describe_model);
+      absl::FunctionRef<ModelFacts()> describe_model, bool enrols = false);
 
   const Settings& settings() const { return settings_; }
   const ServiceOptions& options() const { return options_; }
   const Decision& decision() const { return decision_; }
   Device& device() const { return *device_; }
+  // Whoever runs the model times each run with this.
+  experiments::Participation& participation() { return participation_; }
 
   // Using a candidate.
 
@@ -83,7 +87,8 @@ class Supervisor {
   void CountEarlierDeaths();
   void CountDeath(const CrashMarker::Remains& remains);
   void Forgive(const std::string& key);
-  absl::Status MakeDecision();
+  absl::Status MakeDecision(bool enrols);
+  Marker NewMarker(const Candidate& candidate);
   std::optional<std::string> WhyBarred(const Candidate& candidate);
   bool Store(const std::string& key, absl::FunctionRef<bool(Standing&)> edit);
   void Emit(const Event& event);
@@ -100,6 +105,7 @@ class Supervisor {
   DecisionRecord record_;
   size_t new_failures_ = 0;
   std::map<std::string, std::string> keys_;  // By the fingerprint of a candidate's settings.
+  experiments::Participation participation_{options_, [this](const auto& text) { Warn(text); }};
 };
 
 }  // namespace gearbox

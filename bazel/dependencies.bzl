@@ -121,6 +121,7 @@ def gearbox_dependencies():
     maybe(system_library, "eigen", modules = {"eigen": "eigen3"})
     maybe(system_library, "cli11", modules = {"cli11": "CLI11"})
     maybe(system_library, "nlohmann_json", modules = {"json": "nlohmann_json"})
+    maybe(system_library, "rapidjson", modules = {"rapidjson": "RapidJSON"}, link = False)
     maybe(system_library, "stb", modules = {"stb": "stb"}, link = False)
     maybe(system_library, "opencl_headers", modules = {"opencl_headers": "OpenCL-Headers"}, link = False)
     maybe(system_library, "xxhash", modules = {"xxhash": "libxxhash"}, link = False)

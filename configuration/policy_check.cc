@@ -7,6 +7,7 @@
 
 #include "base/status_macros.h"
 #include "configuration/encoding/spelling.h"
+#include "configuration/experiment_check.h"
 #include "configuration/external_options.h"
 #include "configuration/policy_tables.h"
 #include "configuration/settings_type.h"
@@ -190,6 +191,31 @@ absl::Status CheckRules(const schema::Policy& policy, const Names& names) {
   return absl::OkStatus();
 }
 
+absl::Status CheckInPolicy(const schema::Experiment& experiment, const Names& names) {
+  GEARBOX_RETURN_IF_ERROR(CheckExperiment(experiment));
+  for (size_t i = 0; i < experiment.arms()->size(); ++i) {
+    const TextList* candidates = experiment.arms()->Get(i)->candidates();
+    GEARBOX_RETURN_IF_ERROR(Within("arms", i, CheckReferences("candidates", candidates, names)));
+  }
+  return CheckConditions(experiment.when());
+}
+
+absl::Status CheckExperiments(const schema::Policy& policy, const Names& names) {
+  if (All(policy.experiments()).size() > kMaxExperiments) {
+    return OverLimit("experiments: more than the limit of ", kMaxExperiments);
+  }
+  Names keys;
+  for (const schema::Experiment* experiment : All(policy.experiments())) {
+    const absl::string_view key = View(experiment->key());
+    absl::Status status;
+    if (IsUnderstood(*experiment)) status = CheckInPolicy(*experiment, names);
+    if (Has(keys, key)) status = Invalid("key: ", Quoted(key), " is given twice; change one");
+    GEARBOX_RETURN_IF_ERROR(Within("experiments", keys.size(), status));
+    keys.push_back(key);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckAmount(absl::string_view field, double value) {
   if (std::isfinite(value) && value >= 0) return absl::OkStatus();
   return Invalid(field, ": must be a finite number, and not negative");
@@ -223,6 +249,7 @@ absl::Status CheckPolicy(const schema::Policy& policy) {
   GEARBOX_RETURN_IF_ERROR(CheckVersions(policy));
   GEARBOX_ASSIGN_OR_RETURN(const Names names, CheckCandidates(policy));
   GEARBOX_RETURN_IF_ERROR(CheckRules(policy, names));
+  GEARBOX_RETURN_IF_ERROR(CheckExperiments(policy, names));
   return CheckNumbers(policy);
 }
 

@@ -40,6 +40,12 @@ bool IsUnderstood(const schema::Condition& condition) {
          variable == kModelOps || variable == kModelQuantized;
 }
 
+bool IsUnderstood(const schema::Experiment& experiment) {
+  return !IsNewer(&experiment, "Experiment") && !AnyIsNewer(experiment.arms(), "Arm") &&
+         !IsNewer(experiment.namespace_(), "Namespace") &&
+         !IsNewer(experiment.guardrail(), "Guardrail");
+}
+
 bool IsUnderstood(const schema::Rule& rule) {
   return rule.min_reader_version() <= kPolicyReaderVersion && !HasUnknownActions(rule);
 }
@@ -63,7 +69,7 @@ std::string FirstUnknownRestriction(const schema::Policy& policy) {
   }
   i = 0;
   for (const schema::Experiment* experiment : All(policy.experiments())) {
-    if (IsNewer(experiment, "Experiment") || AnyIsNewer(experiment->when(), "Condition")) {
+    if (!IsUnderstood(*experiment) || AnyIsNewer(experiment->when(), "Condition")) {
       return absl::StrCat("experiments[", i, "]");
     }
     ++i;

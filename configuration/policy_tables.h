@@ -11,6 +11,7 @@ namespace gearbox {
 namespace schema {
 struct Candidate;
 struct Condition;
+struct Experiment;
 struct Policy;
 struct Rule;
 }  // namespace schema
@@ -36,6 +37,7 @@ const flatbuffers::Vector<T>& All(const flatbuffers::Vector<T>* list) {
 // in the rule, nor a candidate's tflite_settings in the candidate.
 bool IsUnderstood(const schema::Candidate& candidate);
 bool IsUnderstood(const schema::Condition& condition);
+bool IsUnderstood(const schema::Experiment& experiment);
 bool IsUnderstood(const schema::Rule& rule);
 
 // Whether the rule or one of its keep_off has a field from a newer format.

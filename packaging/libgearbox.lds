@@ -11,10 +11,12 @@
       typeinfo?*for?tflite::*;
       vtable?for?tflite::*;
 
+      gearbox::AcknowledgeEvents*;
       gearbox::CreateDelegate*;
       gearbox::ErrorCollector::*;
       typeinfo?*for?gearbox::ErrorCollector;
       vtable?for?gearbox::ErrorCollector;
+      gearbox::ExportEvents*;
       gearbox::ParseSettingsType*;
       gearbox::PluginNameFor*;
       gearbox::PluginRegistry::*;

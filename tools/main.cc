@@ -13,5 +13,6 @@ int main(int argc, char** argv) {
   gearbox::tools::AddExplainCommand(gearbox);
   gearbox::tools::AddDevicesCommand(gearbox);
   gearbox::tools::AddSettingsCommand(gearbox);
+  gearbox::tools::AddExperimentCommand(gearbox);
   return gearbox::tools::RunCommandLine(gearbox, argc, argv);
 }

@@ -8,6 +8,7 @@ namespace gearbox::tools {
 
 void AddRunCommand(Command& gearbox);
 void AddBenchCommand(Command& gearbox);
+void AddExperimentCommand(Command& gearbox);
 void AddInspectCommand(Command& gearbox);
 void AddExplainCommand(Command& gearbox);
 void AddDevicesCommand(Command& gearbox);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "acceleration/experiments/assignment.h"
 #include "acceleration/policy/back_ends.h"
 #include "acceleration/policy/rules.h"
 #include "base/status_macros.h"
@@ -99,6 +100,19 @@ std::vector<Place> ListedOrder(const schema::Policy& policy) {
   std::vector<Place> order;
   for (const schema::Candidate* candidate : All(policy.candidates())) {
     order.push_back({candidate->name()->str(), "in the policy's order"});
+  }
+  return order;
+}
+
+// Empty unless an experiment's arm names candidates.
+std::vector<Place> ArmOrder(const schema::Policy& policy, const std::vector<ArmAssignment>& arms) {
+  std::vector<Place> order;
+  for (const experiments::Enrolment& enrolment : experiments::Enrolments(policy, arms)) {
+    if (!enrolment.chooses) continue;
+    for (const flatbuffers::String* name : All(enrolment.followed->candidates())) {
+      order.push_back({name->str(), absl::StrCat("in arm ", View(enrolment.followed->name()),
+                                                 " of ", View(enrolment.experiment->key()))});
+    }
   }
   return order;
 }
@@ -207,7 +221,9 @@ Decision DecidePolicy(const schema::Policy& policy, const Situation& situation) 
   decision.pass_over_idle = true;
 
   // An experiment's arm replaces this order. Rules and history apply on top of either.
-  std::vector<Place> order = ListedOrder(policy);
+  decision.experiments = experiments::AssignArms(policy, situation, decision.warnings);
+  std::vector<Place> order = ArmOrder(policy, decision.experiments);
+  if (order.empty()) order = ListedOrder(policy);
 
   const auto is_cpu = [](const Place& place) { return place.name == kCpuCandidate; };
   if (!policy.strict() && std::none_of(order.begin(), order.end(), is_cpu)) {

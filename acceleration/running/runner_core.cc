@@ -88,7 +88,7 @@ absl::StatusOr<std::unique_ptr<Shifter>> RunnerCore::StartShifter(const Settings
   }
   const auto describe = [&] { return DescribeModel(*model_, spare->interpreter()); };
   GEARBOX_ASSIGN_OR_RETURN(std::unique_ptr<Supervisor> supervisor,
-                           Supervisor::Start(settings, options_, describe));
+                           Supervisor::Start(settings, options_, describe, /*enrols=*/true));
   auto shifter =
       std::make_unique<Shifter>(std::move(supervisor), parts_, options_.validation, *workspace_);
   GEARBOX_RETURN_IF_ERROR(shifter->Start(layout, may_hurry, std::move(spare)));

@@ -196,6 +196,7 @@ absl::Status Shifter::Run(Ports& ports) {
 }
 
 std::optional<Attempt> Shifter::RunOnce(Ports& ports) {
+  const auto begun = supervisor_->participation().BeginRun();
   absl::Status status = can_undo_runs_ ? SaveState() : absl::OkStatus();
   if (status.ok() && backs_up_inputs_) status = ports.BackUpInputs();
   if (status.ok()) {
@@ -207,7 +208,10 @@ std::optional<Attempt> Shifter::RunOnce(Ports& ports) {
   }
   if (!status.ok()) return Attempt{"", Outcome::kExecutionError, std::string(status.message())};
   rung_->marker->NoteRun();
-  return guard_ == nullptr ? std::nullopt : guard_->Check(ports, workspace_.state);
+  std::optional<Attempt> fault =
+      guard_ == nullptr ? std::nullopt : guard_->Check(ports, workspace_.state);
+  if (!fault) supervisor_->participation().EndRun(begun);
+  return fault;
 }
 
 absl::Status Shifter::Recover(Ports& ports, Attempt failure) {

@@ -32,21 +32,38 @@ struct MarkerLabel {
 // Use it from one thread at a time.
 class CrashMarker {
  public:
+  // Hears of each scope, even in a marker that records nothing.
+  class Watcher {
+   public:
+    virtual ~Watcher() = default;
+    virtual void Enter(Stage stage) = 0;
+    virtual void Leave(Stage stage) = 0;
+  };
+
   // Covers calls into a delegate for as long as it lives. Scopes may nest.
   class [[nodiscard]] Scope {
    public:
     Scope(CrashMarker& marker, Stage stage)
-        : stage_(marker.cells_->stage), outer_(stage_.load(std::memory_order_relaxed)) {
+        : stage_(marker.cells_->stage),
+          outer_(stage_.load(std::memory_order_relaxed)),
+          own_(stage),
+          watcher_(marker.watcher_) {
+      if (watcher_ != nullptr) watcher_->Enter(stage);
       stage_.store(stage, std::memory_order_relaxed);
       std::atomic_signal_fence(std::memory_order_seq_cst);
     }
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
-    ~Scope() { stage_.store(outer_, std::memory_order_release); }
+    ~Scope() {
+      stage_.store(outer_, std::memory_order_release);
+      if (watcher_ != nullptr) watcher_->Leave(own_);
+    }
 
    private:
     std::atomic<Stage>& stage_;
     Stage outer_;
+    Stage own_;
+    Watcher* watcher_;
   };
 
   // One that records nothing.
@@ -57,6 +74,8 @@ class CrashMarker {
   CrashMarker& operator=(const CrashMarker&) = delete;
   ~CrashMarker();
 
+  // `watcher` must outlive the marker.
+  void Watch(Watcher& watcher) { watcher_ = &watcher; }
   Scope Enter(Stage stage) { return {*this, stage}; }
   // The delegate has finished a run, which counts in its favour if the process later ends well.
   void NoteRun() { cells_->has_run.store(1, std::memory_order_relaxed); }
@@ -85,6 +104,7 @@ class CrashMarker {
   std::optional<FileLock> lock_;
   Cells unmapped_;
   Cells* cells_ = &unmapped_;
+  Watcher* watcher_ = nullptr;
 };
 
 }  // namespace gearbox

@@ -1,0 +1,218 @@
+#include "acceleration/experiments/event_log.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "acceleration/experiments/bucketing.h"
+#include "acceleration/experiments/event_schema.h"
+#include "acceleration/experiments/identity.h"
+#include "base/file.h"
+#include "base/fingerprint.h"
+#include "base/status_macros.h"
+
+namespace gearbox::experiments {
+namespace {
+
+constexpr char kTag[4] = {'G', 'B', 'E', 'L'};
+constexpr uint32_t kVersion = 1;
+constexpr size_t kChecksumDigits = 16;
+
+std::string PathIn(const std::string& folder) { return folder + "/events"; }
+
+std::string ChecksumDigits(std::string_view event) {
+  return absl::StrCat(absl::Hex(Checksum(event), absl::kZeroPad16));
+}
+
+// The line break comes first, so that no damage before a line can run into it.
+std::string StoredLine(std::string_view event) {
+  return absl::StrCat("\n", event, ChecksumDigits(event));
+}
+
+template <typename T>
+std::string_view BytesOf(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+class OpenFile {
+ public:
+  OpenFile(const std::string& path, int flags)
+      : path_(path), descriptor_(open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, 0666)) {}
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+  int descriptor() const { return descriptor_; }
+
+  absl::Status Error(const char* action) const {
+    const int error = errno;
+    return absl::ErrnoToStatus(error, absl::StrCat(path_, ": cannot ", action));
+  }
+
+  absl::Status Write(std::string_view bytes, uint64_t offset) const {
+    if (descriptor_ < 0) return Error("open");
+    errno = ENOSPC;  // What a short write means.
+    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    return count == static_cast<ssize_t>(bytes.size()) ? absl::OkStatus() : Error("write");
+  }
+
+ private:
+  const std::string& path_;
+  int descriptor_;
+};
+
+}  // namespace
+
+void AddField(std::string& fields, std::string_view name, std::string_view value) {
+  absl::StrAppend(&fields, ",\"", name, "\":\"");
+  for (const char16_t unit : ToUtf16(value)) {
+    if (unit == '"' || unit == '\\') fields += '\\';
+    if (unit >= ' ' && unit <= '~') {
+      fields += static_cast<char>(unit);
+    } else {
+      absl::StrAppend(&fields, "\\u", absl::Hex(static_cast<uint16_t>(unit), absl::kZeroPad4));
+    }
+  }
+  fields += '"';
+}
+
+void AddField(std::string& fields, std::string_view name, uint64_t value) {
+  absl::StrAppend(&fields, ",\"", name, "\":", value);
+}
+
+uint64_t EventLog::ChecksumOf(const Header& header) {
+  return Checksum(BytesOf(header).substr(offsetof(Header, log_id)), header.version);
+}
+
+absl::StatusOr<EventLog> EventLog::Lock(const std::string& folder,
+                                        std::chrono::milliseconds patience) {
+  GEARBOX_ASSIGN_OR_RETURN(FileLock lock, FileLock::Take(PathIn(folder) + ".lock", patience));
+  EventLog log(std::move(lock), PathIn(folder));
+  GEARBOX_RETURN_IF_ERROR(log.ReadHeader());
+  return log;
+}
+
+absl::Status EventLog::ReadHeader() {
+  const OpenFile file(path_, O_RDWR | O_CREAT);
+  if (file.descriptor() < 0) return file.Error("open");
+  const ssize_t count = pread(file.descriptor(), &header_, sizeof header_, 0);
+  if (count < 0) return file.Error("read");
+  if (count == sizeof header_ && header_.checksum == ChecksumOf(header_)) {
+    if (header_.version <= kVersion) return absl::OkStatus();
+    return Unsupported(path_, ": format version ", header_.version,
+                       " is newer than this library's ", kVersion);
+  }
+  // The last number is unknown, so numbering starts again under a new id.
+  header_ = {{}, kVersion};
+  std::memcpy(header_.tag, kTag, sizeof kTag);
+  RandomId().copy(header_.log_id, sizeof header_.log_id);
+  header_.checksum = ChecksumOf(header_);
+  if (count == 0) return file.Write(BytesOf(header_), 0);
+  absl::StatusOr<Contents> contents = Read();
+  if (absl::IsResourceExhausted(contents.status())) contents = Contents();  // It is no log.
+  return contents.ok() ? Rewrite(contents->events, contents->damaged) : contents.status();
+}
+
+absl::StatusOr<EventLog::Contents> EventLog::ReadLines(const std::string& path) {
+  // Opening a pipe would wait for a writer.
+  if (struct stat facts = {}; stat(path.c_str(), &facts) == 0 && !S_ISREG(facts.st_mode)) {
+    return Invalid(path, ": not a regular file");
+  }
+  GEARBOX_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, 16 * kMaxBytes));
+  Header header = {};
+  bytes.copy(reinterpret_cast<char*>(&header), sizeof header);
+  bytes.erase(0, sizeof header);
+  Contents contents;
+  if (header.checksum == ChecksumOf(header) && header.size < bytes.size()) bytes.erase(header.size);
+  for (const std::string_view line : absl::StrSplit(bytes, '\n', absl::SkipEmpty())) {
+    const size_t length = line.size() - std::min(line.size(), kChecksumDigits);
+    if (line.substr(length) == ChecksumDigits(line.substr(0, length))) {
+      contents.events.emplace_back(line.substr(0, length));
+    } else {
+      ++contents.damaged;
+    }
+  }
+  return contents;
+}
+
+absl::StatusOr<EventLog::Contents> EventLog::ReadUnlocked(const std::string& folder) {
+  return ReadLines(PathIn(folder));
+}
+
+absl::StatusOr<EventLog::Contents> EventLog::Read() const { return ReadLines(path_); }
+
+absl::Status EventLog::Append(std::string_view fields) {
+  if (header_.size + fields.size() > kMaxBytes) GEARBOX_RETURN_IF_ERROR(DropOldest());
+  Header next = header_;
+  std::string event = absl::StrCat(kEventStart, kSchemaVersion);
+  AddField(event, "log_id", {next.log_id, sizeof next.log_id});
+  AddField(event, "sequence", ++next.last_sequence);
+  const std::string line = StoredLine(absl::StrCat(event, fields, "}"));
+  next.size += line.size();
+  next.checksum = ChecksumOf(next);
+
+  const OpenFile file(path_, O_WRONLY);
+  GEARBOX_RETURN_IF_ERROR(file.Write(line, sizeof header_ + header_.size));
+  GEARBOX_RETURN_IF_ERROR(file.Write(BytesOf(next), 0));
+  header_ = next;
+  return absl::OkStatus();
+}
+
+absl::Status EventLog::Sync() const {
+  const OpenFile file(path_, O_WRONLY);
+  if (file.descriptor() < 0 || fsync(file.descriptor()) != 0) return file.Error("sync");
+  return absl::OkStatus();
+}
+
+absl::Status EventLog::Rewrite(const std::vector<std::string>& events, uint64_t dropped) {
+  std::string lines;
+  for (const std::string& event : events) lines += StoredLine(event);
+  Header next = header_;
+  next.size = lines.size();
+  next.dropped = dropped;
+  next.checksum = ChecksumOf(next);
+  GEARBOX_RETURN_IF_ERROR(WriteFileAtomically(path_, absl::StrCat(BytesOf(next), lines)));
+  header_ = next;
+  return absl::OkStatus();
+}
+
+absl::Status EventLog::DropOldest() {
+  GEARBOX_ASSIGN_OR_RETURN(Contents contents, Read());
+  std::vector<std::string>& events = contents.events;
+  size_t first_kept = events.size();
+  for (uint64_t bytes = 0; first_kept > 0 && bytes < kMaxBytes / 4 * 3;) {
+    bytes += events[--first_kept].size() + kChecksumDigits + 1;
+  }
+  events.erase(events.begin(), events.begin() + first_kept);
+  return Rewrite(events, header_.dropped + first_kept + contents.damaged);
+}
+
+absl::StatusOr<int> EventLog::Remove(std::string_view text) {
+  std::vector<std::string_view> delivered;
+  for (std::string_view line : absl::StrSplit(text, '\n')) {
+    line.remove_prefix(std::min(line.find('{'), line.size()));  // Such as a byte order mark.
+    delivered.push_back(absl::StripTrailingAsciiWhitespace(line));
+  }
+  std::sort(delivered.begin(), delivered.end());
+
+  GEARBOX_ASSIGN_OR_RETURN(Contents contents, Read());
+  std::vector<std::string> kept;
+  for (std::string& event : contents.events) {
+    if (!std::binary_search(delivered.begin(), delivered.end(), std::string_view(event))) {
+      kept.push_back(std::move(event));
+    }
+  }
+  const int removed = static_cast<int>(contents.events.size() - kept.size());
+  if (removed > 0) GEARBOX_RETURN_IF_ERROR(Rewrite(kept, 0));
+  return removed;
+}
+
+}  // namespace gearbox::experiments

@@ -1,0 +1,257 @@
+#include "acceleration/experiments/launch_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "absl/strings/match.h"
+#include "acceleration/experiments/guardrail.h"
+#include "acceleration/experiments/identity.h"
+#include "acceleration/experiments/launch_page.h"
+#include "base/file.h"
+#include "base/folder.h"
+#include "base/status_macros.h"
+
+namespace gearbox::experiments {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr char kPrefix[] = "launch-";
+constexpr int kMaxLaunches = 256;
+constexpr size_t kMaxFileBytes = 1 << 17;
+// Giving up on the log only puts a collection off.
+constexpr milliseconds kPatience{250};
+
+// Other processes map the same pages, so the order of stores is the whole protocol.
+uint32_t Load(const uint32_t& word) { return __atomic_load_n(&word, __ATOMIC_ACQUIRE); }
+void Publish(uint32_t& word, uint32_t value) { __atomic_store_n(&word, value, __ATOMIC_SEQ_CST); }
+template <typename Word>
+void Add(Word& word, int amount) {
+  __atomic_fetch_add(&word, amount, __ATOMIC_ACQ_REL);
+}
+
+uint64_t Now() {
+  const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
+  return std::max<int64_t>(std::chrono::duration_cast<milliseconds>(since_1970).count(), 0);
+}
+
+uint64_t PeakResidentKilobytes() {
+  // getrusage also counts the memory of the process that started this one, so it comes second.
+  constexpr std::string_view kField = "VmHWM:";
+  const std::string status = ReadFile("/proc/self/status", 1 << 20).value_or("");
+  if (const size_t at = status.find(kField); at != std::string::npos) {
+    return std::strtoull(&status[at + kField.size()], nullptr, 10);
+  }
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
+}
+
+// Reads only the first words, which is cheaper than mapping.
+bool IsInUse(int descriptor) {
+  uint32_t in_use = 0;
+  return pread(descriptor, &in_use, sizeof in_use, offsetof(LaunchPage, in_use)) > 0 && in_use != 0;
+}
+
+std::string NewPage(const Exposure& exposure) {
+  std::string bytes = std::string(sizeof(LaunchPage), '\0') + exposure.fields;
+  LaunchPage& page = *new (bytes.data()) LaunchPage{{'G', 'B', 'L', 'F'}, LaunchPage::kVersion};
+  page.terms.launch_id.Set(RandomId());
+  page.terms.stay_id.Set(exposure.stay_id);
+  page.terms.max_crashes = exposure.max_crashes;
+  page.terms.min_runs = exposure.min_runs;
+  page.terms.fields_size = exposure.fields.size();
+  page.checksum = ChecksumOf(page);
+  page.live.time_ms = Now();
+  page.live.fallback_cause.Set(exposure.fallback_cause);
+  page.live.guardrail.Set(exposure.left_because);
+  page.staged[0] = page.live;
+  page.step = 1;
+  return bytes;
+}
+
+template <typename Visit>
+absl::Status ForEachLaunch(const std::string& folder, Visit visit) {
+  absl::Status first_error;
+  for (const std::string& name : ListFolder(folder)) {
+    if (absl::StartsWith(name, kPrefix)) first_error.Update(visit(absl::StrCat(folder, "/", name)));
+  }
+  return first_error;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<LaunchFile>> LaunchFile::Map(const std::string& folder,
+                                                            int descriptor) {
+  struct stat facts = {};
+  if (fstat(descriptor, &facts) != 0 || facts.st_size < static_cast<off_t>(sizeof(LaunchPage))) {
+    return absl::DataLossError(absl::StrCat(folder, ": a launch's file is cut short"));
+  }
+  const size_t size = std::min<uint64_t>(facts.st_size, kMaxFileBytes);
+  void* page = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  if (page == MAP_FAILED) return absl::ErrnoToStatus(errno, folder);
+  return std::unique_ptr<LaunchFile>(new LaunchFile(folder, static_cast<LaunchPage*>(page), size));
+}
+
+LaunchFile::~LaunchFile() { munmap(page_, size_); }
+
+absl::StatusOr<std::unique_ptr<LaunchFile>> LaunchFile::Begin(const std::string& folder,
+                                                              const Exposure& exposure) {
+  const std::string bytes = NewPage(exposure);
+  if (bytes.size() > kMaxFileBytes) return OverLimit("an event would be too large");
+  for (int slot = 0; slot < kMaxLaunches; ++slot) {
+    const std::string path = absl::StrCat(folder, "/", kPrefix, slot);
+    absl::StatusOr<FileLock> lock = FileLock::Take(path, milliseconds(0));
+    if (absl::IsDeadlineExceeded(lock.status())) continue;
+    if (!lock.ok()) return lock.status();
+    if (IsInUse(lock->descriptor())) continue;
+    // Writing every byte finds a full disk now, where a store to the mapping would be a signal.
+    errno = ENOSPC;
+    if (pwrite(lock->descriptor(), bytes.data(), bytes.size(), 0) !=
+        static_cast<ssize_t>(bytes.size())) {
+      return absl::ErrnoToStatus(errno, path);
+    }
+    GEARBOX_ASSIGN_OR_RETURN(std::unique_ptr<LaunchFile> launch, Map(folder, lock->descriptor()));
+    launch->lock_ = *std::move(lock);
+    launch->max_latency_ = exposure.max_latency;
+    Publish(launch->page_->in_use, 1);
+    return launch;
+  }
+  return OverLimit(folder, ": more than ", kMaxLaunches, " launches are open or not yet logged");
+}
+
+void LaunchFile::Enter(Work work) { Add(page_->depth[static_cast<int>(work)], 1); }
+void LaunchFile::Leave(Work work) { Add(page_->depth[static_cast<int>(work)], -1); }
+
+void LaunchFile::CountRun(std::chrono::nanoseconds time) {
+  Add(page_->runs, 1);
+  Add(page_->live.buckets[BucketOf(time.count())], 1);
+  if (time > max_latency_) Add(page_->slow_runs, 1);
+}
+
+void LaunchFile::Select(std::string_view candidate, std::string_view delegate,
+                        std::chrono::nanoseconds set_up) {
+  Progress& live = page_->live;
+  // An event's runs are all on one candidate. If the log is out of reach, they are on two.
+  if (page_->runs > 0 && candidate != live.candidate.get()) {
+    absl::StatusOr<EventLog> log = EventLog::Lock(folder_, kPatience);
+    if (log.ok()) Flush(*log).IgnoreError();
+  }
+  live.candidate.Set(candidate);
+  live.delegate.Set(delegate);
+  if (live.set_up_us == 0) live.set_up_us = std::max<int64_t>(set_up.count() / 1000, 1);
+  live.peak_rss_kb = PeakResidentKilobytes();
+}
+
+void LaunchFile::FallBack(std::string_view cause) {
+  if (page_->live.fallback_cause.empty()) page_->live.fallback_cause.Set(cause);
+}
+
+absl::Status LaunchFile::LeaveArm(std::string_view reason) { return Offend(reason, 1); }
+
+absl::Status LaunchFile::Offend(std::string_view reason, int limit) {
+  const LaunchPage::Terms& terms = page_->terms;
+  if (terms.stay_id.empty() || !page_->live.guardrail.empty()) return absl::OkStatus();
+  GEARBOX_ASSIGN_OR_RETURN(const bool over, CountOffence(folder_, terms.stay_id.get(),
+                                                         terms.launch_id.get(), reason, limit));
+  if (over) page_->live.guardrail.Set(reason);
+  return absl::OkStatus();
+}
+
+absl::Status LaunchFile::End() {
+  page_->live.peak_rss_kb = PeakResidentKilobytes();
+  return Finish(nullptr);
+}
+
+// Each step may be repeated, in case this process is killed too.
+absl::Status LaunchFile::Finish(EventLog* log) {
+  constexpr const char* kStages[] = {"set_up", "run", "teardown"};
+  absl::Status status;
+  for (size_t work = 0; work < std::size(kStages); ++work) {
+    if (page_->depth[work] > 0) page_->live.crash_stage.Set(kStages[work]);
+  }
+  if (!page_->live.crash_stage.empty()) {
+    status = Offend(kLeftForCrash, static_cast<int>(page_->terms.max_crashes));
+  }
+  if (page_->runs >= page_->terms.min_runs && page_->slow_runs > page_->runs / 2) {
+    status.Update(Offend(kLeftForLatency, 1));
+  }
+  std::optional<EventLog> own_log;
+  if (log == nullptr) {
+    GEARBOX_ASSIGN_OR_RETURN(own_log, EventLog::Lock(folder_, kPatience));
+    log = &*own_log;
+  }
+  GEARBOX_RETURN_IF_ERROR(Flush(*log));
+  Publish(page_->in_use, 0);
+  return status;
+}
+
+absl::Status LaunchFile::Flush(EventLog& log) {
+  // An exposure is staged from the start, and nobody has tried to log it unless it is marked.
+  if (page_->step % 2 == 1) GEARBOX_RETURN_IF_ERROR(LogStaged(log, page_->tried != 0));
+  const uint32_t part = page_->step / 2;
+  Progress& next = page_->staged[part % 2];
+  const Progress& last = page_->staged[1 - part % 2];
+  next = page_->live;
+  constexpr size_t kNewsSize = sizeof next - offsetof(Progress, set_up_us);
+  if (std::memcmp(&next.set_up_us, &last.set_up_us, kNewsSize) == 0) return absl::OkStatus();
+  next.time_ms = std::max(Now(), last.time_ms);
+  Publish(page_->step, 2 * part + 1);
+  return LogStaged(log, false);
+}
+
+absl::Status LaunchFile::LogStaged(EventLog& log, bool may_be_logged) {
+  const uint32_t part = page_->step / 2;
+  bool logged = false;
+  if (may_be_logged) {
+    GEARBOX_ASSIGN_OR_RETURN(const EventLog::Contents contents, log.Read());
+    const std::string mark = EventMark(*page_, part) + ",";
+    for (const std::string& event : contents.events) logged |= absl::StrContains(event, mark);
+  }
+  Publish(page_->tried, 1);
+  if (!logged) GEARBOX_RETURN_IF_ERROR(log.Append(EventFields(*page_, part)));
+  Publish(page_->step, 2 * part + 2);
+  return absl::OkStatus();
+}
+
+absl::Status LaunchFile::Collect(const std::string& folder, const std::string& path,
+                                 EventLog* log) {
+  const absl::StatusOr<FileLock> lock = FileLock::Take(path, milliseconds(0));
+  const bool live = absl::IsDeadlineExceeded(lock.status());
+  if (!live && !lock.ok()) return lock.status();
+  if (live ? log == nullptr : !IsInUse(lock->descriptor())) return absl::OkStatus();
+
+  const int descriptor = live ? open(path.c_str(), O_RDWR | O_CLOEXEC) : lock->descriptor();
+  const absl::StatusOr<std::unique_ptr<LaunchFile>> launch = Map(folder, descriptor);
+  if (live && descriptor >= 0) close(descriptor);
+  const LaunchPage* page = launch.ok() ? (*launch)->page_ : nullptr;
+  if (live) {
+    const bool ready = page != nullptr && Load(page->in_use) != 0 &&
+                       page->version <= LaunchPage::kVersion &&
+                       IsSound(*page, (*launch)->size_, /*check_counts=*/false);
+    return ready ? (*launch)->Flush(*log) : absl::OkStatus();
+  }
+  if (page == nullptr && !absl::IsDataLoss(launch.status())) return launch.status();
+  if (page != nullptr && IsSound(*page, (*launch)->size_, /*check_counts=*/true)) {
+    // A newer release's launch is left for that release.
+    return page->version <= LaunchPage::kVersion ? (*launch)->Finish(log) : absl::OkStatus();
+  }
+  unlink(path.c_str());
+  return absl::DataLossError(absl::StrCat(path, ": the file is damaged, and its launch is lost"));
+}
+
+absl::Status LaunchFile::CollectDead(const std::string& folder) {
+  return ForEachLaunch(folder, [&](const auto& path) { return Collect(folder, path, nullptr); });
+}
+
+absl::Status LaunchFile::CollectAll(const std::string& folder, EventLog& log) {
+  return ForEachLaunch(folder, [&](const auto& path) { return Collect(folder, path, &log); });
+}
+
+}  // namespace gearbox::experiments

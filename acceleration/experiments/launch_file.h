@@ -1,0 +1,86 @@
+// What one launch has done in one experiment, kept in a memory-mapped file. Noting something costs
+// no system call, and outlives the process; whoever comes next moves it to the event log.
+
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "acceleration/experiments/event_log.h"
+#include "base/file_lock.h"
+
+namespace gearbox::experiments {
+
+struct LaunchPage;
+
+// Stored by number.
+enum class Work : uint8_t { kSetUp, kRun, kTeardown };
+
+struct Exposure {
+  // The fields that all of the launch's events share, from AddField.
+  std::string fields;
+  // Why the unit is known from the start not to get the arm's first candidate. May be empty.
+  std::string fallback_cause;
+  std::string left_because;
+
+  // The guardrail, which is off if `stay_id` is empty.
+  std::string stay_id;
+  int max_crashes = 1;
+  int min_runs = 1;
+  std::chrono::nanoseconds max_latency = std::chrono::nanoseconds::max();
+};
+
+// Enter, Leave and CountRun are safe on any thread. The caller serialises the rest.
+class LaunchFile {
+ public:
+  // Once this returns, the exposure will be exported whatever becomes of the process.
+  static absl::StatusOr<std::unique_ptr<LaunchFile>> Begin(const std::string& folder,
+                                                           const Exposure& exposure);
+  // Logs what dead processes left behind, crashes included, and applies their guardrails.
+  static absl::Status CollectDead(const std::string& folder);
+  // The same, and also logs what live launches have done since they were last collected.
+  static absl::Status CollectAll(const std::string& folder, EventLog& log);
+
+  LaunchFile(const LaunchFile&) = delete;
+  LaunchFile& operator=(const LaunchFile&) = delete;
+  ~LaunchFile();
+
+  // A process that dies between these two has crashed. They may nest.
+  void Enter(Work work);
+  void Leave(Work work);
+  void CountRun(std::chrono::nanoseconds time);
+
+  // Runs from now on are on this candidate. Only the first `set_up` is kept.
+  void Select(std::string_view candidate, std::string_view delegate,
+              std::chrono::nanoseconds set_up);
+  // Only the first cause is kept.
+  void FallBack(std::string_view cause);
+  // Ends the unit's stay in the arm, if the guardrail is on.
+  absl::Status LeaveArm(std::string_view reason);
+  // Logs the launch. After a failure it stays in its file, for a later collection.
+  absl::Status End();
+
+ private:
+  LaunchFile(std::string folder, LaunchPage* page, size_t size)
+      : folder_(std::move(folder)), page_(page), size_(size) {}
+
+  static absl::StatusOr<std::unique_ptr<LaunchFile>> Map(const std::string& folder, int descriptor);
+  static absl::Status Collect(const std::string& folder, const std::string& path, EventLog* log);
+  absl::Status Offend(std::string_view reason, int limit);
+  absl::Status Finish(EventLog* log);
+  absl::Status Flush(EventLog& log);
+  absl::Status LogStaged(EventLog& log, bool may_be_logged);
+
+  std::string folder_;
+  LaunchPage* page_;
+  size_t size_;
+  std::optional<FileLock> lock_;  // Held while the launch lives.
+  std::chrono::nanoseconds max_latency_{};
+};
+
+}  // namespace gearbox::experiments

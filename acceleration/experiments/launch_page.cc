@@ -1,0 +1,62 @@
+#include "acceleration/experiments/launch_page.h"
+
+#include "absl/strings/str_cat.h"
+#include "acceleration/experiments/event_log.h"
+#include "base/fingerprint.h"
+
+namespace gearbox::experiments {
+
+uint64_t ChecksumOf(const LaunchPage& page) {
+  const std::string_view terms(reinterpret_cast<const char*>(&page.terms), sizeof page.terms);
+  return Checksum(page.fields(), Checksum(terms, page.version));
+}
+
+bool IsSound(const LaunchPage& page, size_t file_size, bool check_counts) {
+  if (page.terms.fields_size > file_size - sizeof page || page.checksum != ChecksumOf(page)) {
+    return false;
+  }
+  if (!check_counts) return true;
+  uint32_t counted = 0;
+  for (const uint32_t count : page.live.buckets) counted += count;
+  // A kill can fall between counting a run and putting it in its bucket, on each thread.
+  constexpr uint32_t kMostRunsInFlight = 256;
+  return static_cast<uint32_t>(page.runs) - counted <= kMostRunsInFlight &&
+         page.slow_runs <= page.runs;
+}
+
+std::string EventMark(const LaunchPage& page, uint32_t part) {
+  std::string mark;
+  AddField(mark, "launch_id", page.terms.launch_id.get());
+  AddField(mark, "part", part);
+  return mark;
+}
+
+std::string EventFields(const LaunchPage& page, uint32_t part) {
+  const Progress& now = page.staged[part % 2];
+  const Progress& before = page.staged[1 - part % 2];
+  std::string histogram;
+  uint64_t runs = 0;
+  for (int bucket = 0; bucket < kBuckets; ++bucket) {
+    const uint32_t count = now.buckets[bucket] - before.buckets[bucket];
+    if (count > 0) absl::StrAppend(&histogram, runs > 0 ? "," : "", bucket, ":", count);
+    runs += count;
+  }
+  const bool crashed = !now.crash_stage.empty() && before.crash_stage.empty();
+
+  std::string fields = EventMark(page, part);
+  AddField(fields, "event", part == 0 ? "exposure" : crashed ? "crash" : "outcome");
+  AddField(fields, "time_ms", now.time_ms);
+  fields += page.fields();
+  AddField(fields, "candidate", now.candidate.get());
+  AddField(fields, "delegate", now.delegate.get());
+  AddField(fields, "fallback_cause", now.fallback_cause.get());
+  AddField(fields, "guardrail", now.guardrail.get());
+  AddField(fields, "stage", crashed ? now.crash_stage.get() : "");
+  AddField(fields, "set_up_us", before.set_up_us == 0 ? now.set_up_us : 0);
+  AddField(fields, "peak_rss_kb", now.peak_rss_kb);
+  AddField(fields, "runs", runs);
+  AddField(fields, "latency_histogram", histogram);
+  return fields;
+}
+
+}  // namespace gearbox::experiments

@@ -1,0 +1,191 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <memory>
+
+#include "absl/strings/numbers.h"
+#include "acceleration/experiments/events.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+#include "tools/report/render.h"
+#include "tools/subcommands.h"
+#include "tools/text.h"
+
+namespace gearbox::tools {
+namespace {
+
+constexpr size_t kMaxAcknowledgedBytes = 256 << 20;
+constexpr size_t kBadLinesToPrint = 10;
+
+struct ExperimentFlags {
+  std::string state_dir;
+  std::string delivered;
+  std::vector<std::string> logs;
+  std::string html;
+  bool json = false;
+  bool progress = false;
+  bool include_forced = false;
+  int min_devices = report::Criteria().min_devices;
+  std::string crash_margin;
+};
+
+// Drawn on standard error, and wiped when it is done.
+class ProgressBar {
+ public:
+  ProgressBar(const std::vector<std::string>& paths, bool visible) : visible_(visible) {
+    for (const std::string& path : paths) {
+      struct stat facts = {};
+      if (path == "-" || stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) {
+        total_ = 0;
+        break;
+      }
+      total_ += static_cast<double>(facts.st_size);
+    }
+  }
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() {
+    if (visible_) std::fputs("\r\033[K", stderr);
+  }
+
+  void Advance(size_t bytes) {
+    constexpr int kWidth = 30;
+    done_ += static_cast<double>(bytes);
+    const auto now = std::chrono::steady_clock::now();
+    if (!visible_ || now < next_draw_) return;
+    next_draw_ = now + std::chrono::milliseconds(100);
+    if (total_ == 0) {
+      std::fprintf(stderr, "\rReading: %.0f MB", done_ / 1e6);
+      return;
+    }
+    const double share = std::min(done_ / total_, 1.0);
+    std::fprintf(stderr, "\rReading [%-*s] %3.0f%% of %.0f MB", kWidth,
+                 std::string(static_cast<size_t>(share * kWidth), '#').c_str(), 100 * share,
+                 total_ / 1e6);
+  }
+
+ private:
+  bool visible_;
+  double total_ = 0;  // Zero if it is unknown.
+  double done_ = 0;
+  std::chrono::steady_clock::time_point next_draw_;
+};
+
+absl::Status RequireStateDir(const ExperimentFlags& flags) {
+  return flags.state_dir.empty() ? UsageError("--state-dir is required") : absl::OkStatus();
+}
+
+absl::Status Export(const ExperimentFlags& flags) {
+  GEARBOX_RETURN_IF_ERROR(RequireStateDir(flags));
+  GEARBOX_ASSIGN_OR_RETURN(const ExportedEvents events, ExportEvents(flags.state_dir));
+  for (const std::string& warning : events.warnings) PrintMessage("warning", warning);
+  Print(events.lines);
+  return absl::OkStatus();
+}
+
+absl::Status Acknowledge(const ExperimentFlags& flags) {
+  GEARBOX_RETURN_IF_ERROR(RequireStateDir(flags));
+  const std::string path = flags.delivered == "-" ? "/dev/stdin" : flags.delivered;
+  GEARBOX_ASSIGN_OR_RETURN(const std::string lines, ReadFile(path, kMaxAcknowledgedBytes));
+  GEARBOX_ASSIGN_OR_RETURN(const int removed, AcknowledgeEvents(flags.state_dir, lines));
+  Print(absl::StrCat("Removed ", Counted(removed, "event"), " from the log.\n"));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<report::Criteria> CriteriaOf(const ExperimentFlags& flags) {
+  report::Criteria criteria = {flags.min_devices};
+  if (flags.crash_margin.empty()) return criteria;
+  double points = 0;
+  if (!absl::SimpleAtod(flags.crash_margin, &points) || !(points > 0 && points <= 100)) {
+    return UsageError("--crash-margin takes percentage points, above 0 and up to 100");
+  }
+  criteria.crash_margin = points / 100;
+  return criteria;
+}
+
+absl::Status ReadLogs(const ExperimentFlags& flags, report::Fleet& fleet,
+                      report::InputSummary& input) {
+  ProgressBar bar(flags.logs, flags.progress || isatty(STDERR_FILENO) != 0);
+  for (const std::string& path : flags.logs) {
+    GEARBOX_RETURN_IF_ERROR(
+        report::ReadLog(path, fleet, input, [&](size_t bytes) { bar.Advance(bytes); }));
+  }
+  return absl::OkStatus();
+}
+
+void WarnOfBadLines(const report::InputSummary& input) {
+  const size_t named = std::min(input.bad_lines.size(), kBadLinesToPrint);
+  for (size_t i = 0; i < named; ++i) {
+    const report::BadLine& bad = input.bad_lines[i];
+    PrintMessage("warning", absl::StrCat(bad.file, ":", bad.line, ": skipped: ", bad.reason));
+  }
+  if (input.skipped > 0) {
+    PrintMessage("warning",
+                 absl::StrCat("skipped ", Counted(input.skipped, "bad line"), " in all"));
+  }
+}
+
+absl::Status Report(const ExperimentFlags& flags) {
+  GEARBOX_ASSIGN_OR_RETURN(const report::Criteria criteria, CriteriaOf(flags));
+  report::Fleet fleet;
+  report::Report result;
+  GEARBOX_RETURN_IF_ERROR(ReadLogs(flags, fleet, result.input));
+  WarnOfBadLines(result.input);
+  if (result.input.records == 0 && result.input.skipped > 0) {
+    return Invalid("no line is an event; logs come from 'gearbox experiment export'");
+  }
+  const std::vector<report::Trial> trials = fleet.Trials(flags.include_forced);
+  for (const report::Trial& trial : trials) result.experiments.push_back(Analyse(trial, criteria));
+  if (!flags.html.empty()) {
+    GEARBOX_RETURN_IF_ERROR(WriteFileAtomically(flags.html, RenderHtml(result)));
+  }
+  Print(flags.json ? RenderJson(result) : RenderText(result));
+  return absl::OkStatus();
+}
+
+void AddReport(Command& experiment, const std::shared_ptr<ExperimentFlags>& flags) {
+  Command& command = experiment.AddSubcommand("report", "Compare the arms, and give a verdict");
+  command.Add("logs", "LOG", &flags->logs,
+              "Exported events, or a warehouse's rows of devices; - is standard input");
+  command.Add("--html", "FILE", &flags->html, "Also write a self-contained page");
+  command.Add("--json", "", &flags->json, "Print one JSON object");
+  command
+      .Add("--min-devices", "N", &flags->min_devices,
+           absl::StrCat("Devices that each arm needs to ship (default: ", flags->min_devices, ")"))
+      .Between(5, 1'000'000'000);
+  command.Add("--crash-margin", "POINTS", &flags->crash_margin,
+              "Ship only once the share of devices that crash is shown to rise by less than this");
+  command.Add("--include-forced", "", &flags->include_forced, "Keep units whose arm was forced");
+  command.Add("--progress", "", &flags->progress, "Show progress even without a terminal");
+  command.footer =
+      "The intervals and the verdict stay valid however often you look.\n\n"
+      "Example:\n"
+      "  gearbox experiment report logs/*.jsonl --html report.html";
+  command.action = [flags] { return Report(*flags); };
+}
+
+}  // namespace
+
+void AddExperimentCommand(Command& gearbox) {
+  const auto flags = std::make_shared<ExperimentFlags>();
+  Command& experiment = gearbox.AddSubcommand("experiment", "Collect and analyse A/B tests");
+
+  Command& exporter = experiment.AddSubcommand("export", "Print a device's events as JSON Lines");
+  exporter.Add("--state-dir", "DIR", &flags->state_dir, "The device's state folder (required)");
+  exporter.footer = "Nothing is removed until 'gearbox experiment acknowledge' is given the lines.";
+  exporter.action = [flags] { return Export(*flags); };
+
+  Command& acknowledge =
+      experiment.AddSubcommand("acknowledge", "Remove delivered events from a device");
+  acknowledge.Add("delivered", "FILE", &flags->delivered,
+                  "The exported lines that arrived; - is standard input");
+  acknowledge.Add("--state-dir", "DIR", &flags->state_dir, "The device's state folder (required)");
+  acknowledge.action = [flags] { return Acknowledge(*flags); };
+
+  AddReport(experiment, flags);
+}
+
+}  // namespace gearbox::tools

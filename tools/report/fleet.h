@@ -1,0 +1,67 @@
+// Sums records by device, in any order, counting each once. Its memory grows with the devices.
+// devices.sql does the same in a warehouse, and the two must agree.
+
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tools/report/record.h"
+#include "tools/report/trial.h"
+
+namespace gearbox::report {
+
+class Fleet {
+ public:
+  // Returns false for a duplicate. Fails for a record whose design is faulty or lacks its arm.
+  absl::StatusOr<bool> Add(const Record& record);
+
+  // Sorted by key. They point into the fleet.
+  std::vector<Trial> Trials(bool include_forced) const;
+
+ private:
+  // The numbers seen so far, as runs from a first to a last. A log without gaps is one run.
+  class Sequences {
+   public:
+    bool Insert(uint64_t number);
+
+   private:
+    std::map<uint64_t, uint64_t> runs_;
+  };
+
+  // Text, and the time and sequence number of the event that gave it.
+  using Dated = std::tuple<uint64_t, uint64_t, std::string_view>;
+
+  // One unit's time in one arm. Of text that should not vary, the greatest is kept.
+  struct Stay {
+    std::string_view experiment, unit, arm, assignment;
+    std::string_view design, arm_candidate, policy, model, gpu_model, soc_model, guardrail;
+    Dated last_candidate, first_cause;
+    double launches = 0, crashes = 0, set_ups = 0, set_up_us = 0;
+    uint64_t peak_rss_kb = 0;
+    std::vector<BucketCount> histogram;  // Sorted.
+  };
+
+  std::string_view Intern(std::string_view text);
+  absl::Status CheckDesign(const Record& record);
+  bool IsNew(const Record& record);
+  void Merge(const Record& record, Stay& stay);
+  static DeviceSummary Summarise(const Stay& stay);
+  void PlanArms(const std::vector<const Stay*>& stays, Trial& trial) const;
+  Trial MakeTrial(const std::vector<const Stay*>& stays, bool include_forced) const;
+
+  std::unordered_set<std::string> words_;
+  std::unordered_map<std::string_view, std::vector<ArmWeight>> designs_;
+  std::unordered_map<std::string, Sequences> seen_;
+  std::unordered_map<std::string, Stay> stays_;
+  std::string key_;  // Reused, to spare an allocation for each line.
+};
+
+}  // namespace gearbox::report

@@ -1,0 +1,238 @@
+#include "tools/report/record.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "acceleration/experiments/event_schema.h"
+#include "base/status_macros.h"
+#include "rapidjson/error/en.h"
+#include "rapidjson/reader.h"
+
+namespace gearbox::report {
+namespace {
+
+// Whole numbers up to this survive any tool that holds them as doubles.
+constexpr uint64_t kMaxNumber = 999'999'999'999'999;
+constexpr int kMaxNesting = 16;
+constexpr size_t kMaxArms = 64;
+
+struct Field {
+  std::string_view name;
+  std::string_view Record::* text;
+  uint64_t Record::* number;
+};
+
+// In the order of an export, which is where the search for the next key starts.
+constexpr Field kFields[] = {
+    {"schema_version", nullptr, &Record::schema_version},
+    {"log_id", &Record::log_id},
+    {"sequence", nullptr, &Record::sequence},
+    {"launch_id"},
+    {"part"},
+    {"event", &Record::event},
+    {"time_ms", nullptr, &Record::time_ms},
+    {"experiment", &Record::experiment},
+    {"unit", &Record::unit},
+    {"arm", &Record::arm},
+    {"assignment", &Record::assignment},
+    {"design", &Record::design},
+    {"arm_candidate", &Record::arm_candidate},
+    {"policy_fingerprint", &Record::policy_fingerprint},
+    {"model_fingerprint", &Record::model_fingerprint},
+    {"gearbox_version"},
+    {"gpu_model", &Record::gpu_model},
+    {"soc_model", &Record::soc_model},
+    {"device_model"},
+    {"android_sdk_version"},
+    {"candidate", &Record::candidate},
+    {"delegate"},
+    {"fallback_cause", &Record::fallback_cause},
+    {"guardrail", &Record::guardrail},
+    {"stage"},
+    {"set_up_us", nullptr, &Record::set_up_us},
+    {"peak_rss_kb", nullptr, &Record::peak_rss_kb},
+    {"runs", nullptr, &Record::runs},
+    {"latency_histogram", &Record::latency_histogram},
+    {"events", nullptr, &Record::events},
+    {"launches", nullptr, &Record::launches},
+    {"crashes", nullptr, &Record::crashes},
+    {"set_ups", nullptr, &Record::set_ups},
+};
+
+// Consumes the digits at the start of `text`.
+bool TakeNumber(std::string_view& text, uint64_t& number) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  text.remove_prefix(end - text.data());
+  return error == std::errc() && number <= kMaxNumber;
+}
+
+bool TakeCharacter(std::string_view& text, char character) {
+  if (text.empty() || text.front() != character) return false;
+  text.remove_prefix(1);
+  return true;
+}
+
+// Fills a record from RapidJSON's calls. Null counts as absent, and unknown fields are passed over.
+class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
+ public:
+  explicit Handler(Record& record) : record_(record) {}
+
+  const absl::Status& status() const { return status_; }
+
+  bool Null() { return depth_ > 0 || Default(); }
+  bool Uint(unsigned value) { return Uint64(value); }
+  bool Uint64(uint64_t value) {
+    if (field_ == nullptr || field_->number == nullptr || value > kMaxNumber) return Default();
+    record_.*field_->number = value;
+    return true;
+  }
+  bool Double(double value) {
+    const bool whole = value >= 0 && value <= kMaxNumber && value == std::floor(value);
+    return whole ? Uint64(static_cast<uint64_t>(value)) : Default();
+  }
+  bool String(const char* bytes, rapidjson::SizeType size, bool) {
+    std::string_view text(bytes, size);
+    if (field_ != nullptr && field_->text != nullptr) {
+      record_.*field_->text = text;
+      return true;
+    }
+    // Some warehouses quote their 64-bit numbers.
+    uint64_t value = 0;
+    return field_ != nullptr && TakeNumber(text, value) && text.empty() ? Uint64(value) : Default();
+  }
+  bool Key(const char* bytes, rapidjson::SizeType size, bool) {
+    field_ = nullptr;
+    for (size_t tries = 0; depth_ == 1 && tries < std::size(kFields); ++tries) {
+      const size_t index = next_;
+      next_ = (next_ + 1) % std::size(kFields);
+      const Field& field = kFields[index];
+      if (field.name != std::string_view(bytes, size)) continue;
+      if (seen_ >> index & 1) return Fail(Invalid("\"", field.name, "\" appears twice"));
+      seen_ |= uint64_t{1} << index;
+      if (field.text != nullptr || field.number != nullptr) field_ = &field;
+      break;
+    }
+    return true;
+  }
+  bool StartObject() { return depth_ == 0 ? Descend() : StartArray(); }
+  bool StartArray() { return Default() && Descend(); }
+  bool EndObject(rapidjson::SizeType) { return EndArray(0); }
+  bool EndArray(rapidjson::SizeType) {
+    --depth_;
+    return true;
+  }
+
+  // For a value that the current field cannot take.
+  bool Default() {
+    if (depth_ == 0) return Fail(Invalid("not a JSON object"));
+    if (field_ == nullptr) return true;
+    return Fail(Invalid("\"", field_->name, "\" must be ",
+                        field_->text != nullptr ? "text" : "a whole number of up to 15 digits"));
+  }
+
+ private:
+  bool Descend() {
+    return ++depth_ <= kMaxNesting || Fail(OverLimit("nested more than ", kMaxNesting, " deep"));
+  }
+  bool Fail(absl::Status status) {
+    status_ = std::move(status);
+    return false;
+  }
+
+  Record& record_;
+  const Field* field_ = nullptr;
+  size_t next_ = 0;
+  uint64_t seen_ = 0;
+  int depth_ = 0;
+  absl::Status status_;
+};
+
+absl::Status ParseHistogram(Record& record) {
+  uint64_t runs = 0;
+  for (std::string_view text = record.latency_histogram; !text.empty();) {
+    uint64_t bucket = 0, count = 0;
+    if (!TakeNumber(text, bucket) || !TakeCharacter(text, ':') || !TakeNumber(text, count) ||
+        !(text.empty() || TakeCharacter(text, ',')) || bucket >= experiments::kBuckets ||
+        (runs += count) > kMaxNumber) {
+      return Invalid("\"latency_histogram\" must be like \"310:2,312:7\", with buckets below ",
+                     experiments::kBuckets);
+    }
+    if (count > 0)
+      record.histogram.push_back({static_cast<int>(bucket), static_cast<double>(count)});
+  }
+  if (runs == record.runs) return absl::OkStatus();
+  return Invalid("\"runs\" is ", record.runs, ", but the histogram holds ", runs);
+}
+
+absl::Status Complete(Record& record) {
+  const auto missing = [](const char* name) { return Invalid("\"", name, "\" is missing"); };
+  if (record.schema_version == 0) return missing("schema_version");
+  if (record.schema_version > experiments::kSchemaVersion) {
+    return Unsupported("schema version ", record.schema_version, " is newer than this command's ",
+                       experiments::kSchemaVersion);
+  }
+  if (record.event.empty()) return missing("event");
+  if (record.experiment.empty()) return missing("experiment");
+  if (record.unit.empty()) return missing("unit");
+  if (record.arm.empty()) return missing("arm");
+  if (record.assignment.empty()) return missing("assignment");
+  if (record.design.empty()) return missing("design");
+  if (!record.is_row()) {
+    if (record.log_id.empty()) return missing("log_id");
+    if (record.sequence == 0) return missing("sequence");
+    record.events = 1;
+    record.launches = record.event == "exposure";
+    record.crashes = record.event == "crash";
+    record.set_ups = record.set_up_us > 0;
+  }
+  return ParseHistogram(record);
+}
+
+}  // namespace
+
+absl::Status ParseRecord(std::string& line, Record& record) {
+  std::vector<BucketCount> histogram = std::move(record.histogram);
+  histogram.clear();
+  record = {};
+  record.histogram = std::move(histogram);
+
+  // The parser would take a zero byte for the end.
+  if (line.find('\0') != std::string::npos) return Invalid("not text: it holds a zero byte");
+  Handler handler(record);
+  rapidjson::InsituStringStream stream(line.data());
+  const rapidjson::ParseResult result =
+      rapidjson::Reader().Parse<rapidjson::kParseInsituFlag>(stream, handler);
+  GEARBOX_RETURN_IF_ERROR(handler.status());
+  if (!result.IsError()) return Complete(record);
+  if (line.front() == '{' && line.back() != '}') return Invalid("the line is cut short");
+  return Invalid("not JSON at column ", result.Offset() + 1, ": ",
+                 rapidjson::GetParseError_En(result.Code()));
+}
+
+absl::StatusOr<std::vector<ArmWeight>> ParseDesign(std::string_view design) {
+  const auto malformed = [] { return Invalid("\"design\" must be like \"control=0.5,gpu=0.5\""); };
+  std::vector<ArmWeight> arms;
+  double total = 0;
+  for (const std::string_view entry : absl::StrSplit(design, ',')) {
+    if (arms.size() == kMaxArms) return OverLimit("\"design\" has more than ", kMaxArms, " arms");
+    const size_t equals = entry.rfind('=');
+    ArmWeight arm = {absl::StrReplaceAll(entry.substr(0, equals), {{"%2C", ","}, {"%25", "%"}})};
+    const auto same_name = [&](const ArmWeight& other) { return other.name == arm.name; };
+    if (equals == std::string_view::npos ||
+        !absl::SimpleAtod(entry.substr(equals + 1), &arm.weight) ||
+        !(arm.weight >= 0 && arm.weight <= 2) || std::any_of(arms.begin(), arms.end(), same_name)) {
+      return malformed();
+    }
+    total += arm.weight;
+    arms.push_back(std::move(arm));
+  }
+  if (total <= 0) return malformed();
+  for (ArmWeight& arm : arms) arm.weight /= total;
+  return arms;
+}
+
+}  // namespace gearbox::report

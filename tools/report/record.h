@@ -1,0 +1,43 @@
+// One line of a log: an event, or a row that sums a device's events.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace gearbox::report {
+
+struct BucketCount {
+  int bucket;
+  double count;
+};
+
+// The text points into the line that was parsed. docs/experiments.md explains the fields.
+struct Record {
+  bool is_row() const { return event == "device"; }
+
+  std::string_view event, log_id, experiment, unit, arm, assignment, design, arm_candidate;
+  std::string_view policy_fingerprint, model_fingerprint, gpu_model, soc_model;
+  std::string_view candidate, fallback_cause, guardrail, latency_histogram;
+  uint64_t schema_version = 0, sequence = 0, time_ms = 0, set_up_us = 0, peak_rss_kb = 0, runs = 0;
+  // A row has these; for an event they are worked out.
+  uint64_t events = 0, launches = 0, crashes = 0, set_ups = 0;
+  std::vector<BucketCount> histogram;
+};
+
+// Parses and checks a line, which it overwrites. `record` is passed in to reuse its memory.
+absl::Status ParseRecord(std::string& line, Record& record);
+
+struct ArmWeight {
+  std::string name;
+  double weight;
+};
+
+// "control=0.5,gpu=0.5". The weights are scaled to add up to 1.
+absl::StatusOr<std::vector<ArmWeight>> ParseDesign(std::string_view design);
+
+}  // namespace gearbox::report
