@@ -20,6 +20,8 @@ constexpr size_t kMaxAttempts = 64;
 constexpr size_t kMaxWarnings = 32;
 constexpr double kDefaultMemoryDays = 30;
 constexpr double kMaxMemoryDays = 36500;
+// What a back end lacks may be installed without any change in its stamp.
+constexpr std::chrono::hours kMemoryOfAbsence(1);
 
 std::chrono::milliseconds MemoryOf(const Settings& settings) {
   const schema::Policy* policy = settings.policy();
@@ -61,6 +63,27 @@ bool IsFailure(const Standing& standing) {
   return standing.outcome && *standing.outcome != Outcome::kOk;
 }
 
+Verdict* Find(std::vector<Verdict>& verdicts, const std::string& candidate) {
+  for (Verdict& verdict : verdicts) {
+    if (verdict.candidate == candidate) return &verdict;
+  }
+  return nullptr;
+}
+
+// LiteRT's settings for local tests name their own storage, which serves if the app names none.
+ServiceOptions WithStateFolder(ServiceOptions options, const Settings& settings) {
+  const tflite::ComputeSettings* compute = settings.compute_settings();
+  const auto* local = compute != nullptr ? compute->settings_to_test_locally() : nullptr;
+  if (!options.state_dir.empty() || local == nullptr || local->storage_paths() == nullptr) {
+    return options;
+  }
+  const std::string folder = flatbuffers::GetString(local->storage_paths()->data_directory_path());
+  const std::string file = flatbuffers::GetString(local->storage_paths()->storage_file_path());
+  if (!file.empty()) options.state_dir = file + ".gearbox";
+  if (!folder.empty()) options.state_dir = folder + "/gearbox";
+  return options;
+}
+
 void AddAttempt(DecisionRecord& record, Attempt attempt) {
   if (record.attempts.size() == kMaxAttempts) record.attempts.erase(record.attempts.begin());
   record.attempts.push_back(std::move(attempt));
@@ -97,7 +120,7 @@ class Supervisor::CacheCounter : public DelegateObserver {
 
 Supervisor::Supervisor(Settings settings, ServiceOptions options)
     : settings_(std::move(settings)),
-      options_(std::move(options)),
+      options_(WithStateFolder(std::move(options), settings_)),
       history_(options_.state_dir, MemoryOf(settings_)) {}
 
 absl::StatusOr<std::unique_ptr<Supervisor>> Supervisor::Start(
@@ -112,7 +135,7 @@ absl::StatusOr<std::unique_ptr<Supervisor>> Supervisor::Start(
   Device::Options device;
   device.facts = options.device_facts;
   device.compatibility_db = options.compatibility_db;
-  device.state_dir = options.state_dir;
+  device.state_dir = self->options_.state_dir;
   device.registry = options.registry;
   GEARBOX_ASSIGN_OR_RETURN(self->device_, Device::Open(std::move(device)));
   self->CountEarlierDeaths();
@@ -324,13 +347,17 @@ std::string Supervisor::KeyOf(const Candidate& candidate) {
   return keys_.emplace(settings, key).first->second;
 }
 
-std::string Supervisor::VerdictKeyOf(const Candidate& candidate) {
-  return FingerprintOfAll({KeyOf(candidate), ValidationFingerprint(settings_)});
+std::string Supervisor::VerdictKeyOf(const Candidate& candidate, const std::string& scope) {
+  return FingerprintOfAll({KeyOf(candidate), ValidationFingerprint(settings_), scope});
 }
 
 std::optional<Verdict> Supervisor::Recall(const Candidate& candidate, const std::string& scope) {
-  const Standing standing = history_.Get(VerdictKeyOf(candidate));
-  if (!standing.outcome || (!IsFailure(standing) && standing.scope != scope)) return std::nullopt;
+  const std::string key = VerdictKeyOf(candidate, scope);
+  Standing standing = history_.Get(key);
+  if (standing.outcome == Outcome::kUnavailable) {
+    standing = History(options_.state_dir, kMemoryOfAbsence).Get(key);
+  }
+  if (!standing.outcome) return std::nullopt;
   const Verdict verdict = {candidate.name, *standing.outcome, standing.reason, standing.isolated,
                            /*remembered=*/true};
   EditRecord([&](DecisionRecord& record) { record.verdicts.push_back(verdict); });
@@ -339,14 +366,42 @@ std::optional<Verdict> Supervisor::Recall(const Candidate& candidate, const std:
 
 void Supervisor::Remember(const Candidate& candidate, const std::string& scope,
                           const Verdict& verdict) {
-  if (verdict.outcome != Outcome::kUnavailable) {
-    Store(VerdictKeyOf(candidate), [&](Standing& standing) {
-      standing = {0, 0, verdict.outcome, verdict.reason, verdict.isolated, scope};
-      return true;
-    });
-  }
-  EditRecord([&](DecisionRecord& record) { record.verdicts.push_back(verdict); });
+  Store(VerdictKeyOf(candidate, scope), [&](Standing& standing) {
+    standing = {0, 0, verdict.outcome, verdict.reason, verdict.isolated};
+    return true;
+  });
+  EditRecord([&](DecisionRecord& record) {
+    // A candidate that passed may still fail while it is timed.
+    if (Verdict* earlier = Find(record.verdicts, candidate.name)) {
+      *earlier = verdict;
+    } else {
+      record.verdicts.push_back(verdict);
+    }
+  });
   Emit({Event::Kind::kValidated, candidate.name, verdict.outcome, verdict.reason});
+}
+
+std::vector<Measurement> Supervisor::RecallMeasurements(const std::vector<Candidate>& candidates,
+                                                        const std::string& scope) {
+  std::vector<Measurement> all;
+  for (const Candidate& candidate : candidates) {
+    const Standing standing = history_.Get(FingerprintOfAll({KeyOf(candidate), scope}));
+    if (!standing.measurement) return {};
+    all.push_back(*standing.measurement);
+    all.back().candidate = candidate.name;
+    all.back().remembered = true;
+  }
+  EditRecord([&](DecisionRecord& record) { record.measurements = all; });
+  return all;
+}
+
+void Supervisor::Remember(const Candidate& candidate, const std::string& scope,
+                          const Measurement& times) {
+  Store(FingerprintOfAll({KeyOf(candidate), scope}), [&](Standing& standing) {
+    standing.measurement = times;
+    return true;
+  });
+  EditRecord([&](DecisionRecord& record) { record.measurements.push_back(times); });
 }
 
 bool Supervisor::Store(const std::string& key, absl::FunctionRef<bool(Standing&)> edit) {

@@ -72,12 +72,15 @@ class Supervisor {
   // A fingerprint of the model, the candidate's settings, its driver, the system and this library.
   std::string KeyOf(const Candidate& candidate);
   // The same, and of the policy's validation settings.
-  std::string VerdictKeyOf(const Candidate& candidate);
-  // A remembered failure, which also keeps a candidate out of later decisions; or a remembered pass
-  // in the same `scope`, a fingerprint of whatever else it depends on. Adds it to the record.
+  std::string VerdictKeyOf(const Candidate& candidate, const std::string& scope = "");
+  // `scope` stands for whatever else a verdict or a measurement depends on. A failure whose scope
+  // is empty also keeps its candidate out of later decisions. All four add to the record.
   std::optional<Verdict> Recall(const Candidate& candidate, const std::string& scope);
-  // Adds a new verdict to the record. Remembers it too, unless the candidate was unavailable.
   void Remember(const Candidate& candidate, const std::string& scope, const Verdict& verdict);
+  // One for each candidate, or else none.
+  std::vector<Measurement> RecallMeasurements(const std::vector<Candidate>& candidates,
+                                              const std::string& scope);
+  void Remember(const Candidate& candidate, const std::string& scope, const Measurement& times);
 
  private:
   class CacheCounter;

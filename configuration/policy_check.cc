@@ -221,17 +221,39 @@ absl::Status CheckAmount(absl::string_view field, double value) {
   return Invalid(field, ": must be a finite number, and not negative");
 }
 
-absl::Status CheckNumbers(const schema::Policy& policy) {
-  if (const schema::Validation* validation = policy.validation()) {
-    GEARBOX_RETURN_IF_ERROR(CheckAmount("validation.timeout_ms", validation->timeout_ms()));
-    if (validation->relative_tolerance() != kNotGiven) {
-      GEARBOX_RETURN_IF_ERROR(
-          CheckAmount("validation.relative_tolerance", validation->relative_tolerance()));
-    }
+template <typename Table>
+absl::Status CheckTolerances(const std::string& place, const Table& table) {
+  for (const auto& [name, bound] : {std::pair(".relative_tolerance", table.relative_tolerance()),
+                                    std::pair(".absolute_tolerance", table.absolute_tolerance())}) {
+    if (bound != kNotGiven) GEARBOX_RETURN_IF_ERROR(CheckAmount(place + name, bound));
   }
+  return absl::OkStatus();
+}
+
+absl::Status CheckValidation(const schema::Validation& validation) {
+  constexpr int kMaxSeededInputs = 1000;
+  GEARBOX_RETURN_IF_ERROR(CheckAmount("validation.timeout_ms", validation.timeout_ms()));
+  if (validation.seeded_inputs() < kNotGiven || validation.seeded_inputs() > kMaxSeededInputs) {
+    return Invalid("validation.seeded_inputs: must be from 0 to ", kMaxSeededInputs);
+  }
+  int index = 0;
+  for (const schema::OutputTolerance* output : All(validation.outputs())) {
+    const std::string place = absl::StrCat("validation.outputs[", index++, "]");
+    if (View(output->name()).empty() == (output->position() < 0)) {
+      return Invalid(place, ": give either a name or a position");
+    }
+    GEARBOX_RETURN_IF_ERROR(CheckTolerances(place, *output));
+  }
+  return CheckTolerances("validation", validation);
+}
+
+absl::Status CheckNumbers(const schema::Policy& policy) {
+  if (policy.validation() != nullptr)
+    GEARBOX_RETURN_IF_ERROR(CheckValidation(*policy.validation()));
   if (const schema::Timing* timing = policy.timing()) {
     GEARBOX_RETURN_IF_ERROR(
         CheckAmount("timing.expected_runs", static_cast<double>(timing->expected_runs())));
+    GEARBOX_RETURN_IF_ERROR(CheckAmount("timing.budget_ms", timing->budget_ms()));
   }
   if (const schema::Guard* guard = policy.guard()) {
     GEARBOX_RETURN_IF_ERROR(CheckAmount("guard.run_timeout_ms", guard->run_timeout_ms()));

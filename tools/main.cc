@@ -1,7 +1,9 @@
+#include "acceleration/validation/child.h"
 #include "tools/command.h"
 #include "tools/subcommands.h"
 
 int main(int argc, char** argv) {
+  gearbox::ServeValidationIfAsked(argc, argv);
   gearbox::tools::Command gearbox(
       "gearbox", "Runs .tflite models on the back end that a settings file chooses.");
   gearbox.footer =

@@ -49,7 +49,11 @@ Standing History::Get(const std::string& key) const {
   }
   standing.reason = flatbuffers::GetString(stored->reason());
   standing.isolated = stored->isolated();
-  standing.scope = flatbuffers::GetString(stored->scope());
+  if (stored->median() >= 0) {
+    using std::chrono::nanoseconds;
+    standing.measurement = {"", nanoseconds(stored->set_up()), nanoseconds(stored->median()),
+                            nanoseconds(stored->noise())};
+  }
   return standing;
 }
 
@@ -60,11 +64,13 @@ absl::Status History::Update(const std::string& key,
   Standing standing = Get(key);
   if (!edit(standing)) return absl::OkStatus();
   standing.reason.resize(std::min(standing.reason.size(), kMaxReasonBytes));
+  const Measurement times = standing.measurement.value_or(Measurement());
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(stored::CreateStandingDirect(
       builder, standing.suspicion, standing.deaths, NowInMilliseconds(),
       standing.outcome ? static_cast<int8_t>(*standing.outcome) : int8_t{-1},
-      standing.reason.c_str(), standing.isolated, standing.scope.c_str()));
+      standing.reason.c_str(), standing.isolated, times.set_up.count(),
+      standing.measurement ? times.median.count() : -1, times.noise.count()));
   GEARBOX_RETURN_IF_ERROR(WriteStoredFile(folder_ + key + kSuffix, kFormat, BytesOf(builder)));
   TrimFolder(folder_, kSuffix, kMaxEntries, kMaxEntries * kFormat.max_bytes);
   return absl::OkStatus();

@@ -18,7 +18,7 @@ struct Standing {
   std::optional<Outcome> outcome;
   std::string reason;
   bool isolated = true;
-  std::string scope;
+  std::optional<Measurement> measurement;
 };
 
 // Standings by key, one small file each, shared between threads and processes.

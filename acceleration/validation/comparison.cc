@@ -36,10 +36,6 @@ constexpr double kLargestHalf = 65504;
 
 double Unit(const TensorCopy& tensor) { return tensor.scale > 0 ? tensor.scale : 1; }
 
-double RealAt(const TensorCopy& tensor, int64_t index) {
-  return (tensor.numbers().Get(index) - tensor.zero_point) * Unit(tensor);
-}
-
 bool SameForm(const TensorCopy& a, const TensorCopy& b) {
   return a.type == b.type && a.shape == b.shape &&
          (a.bytes.size() == b.bytes.size() || a.type == kTfLiteString);
@@ -113,11 +109,11 @@ class Case {
 
   bool is_unstable() const { return yardstick_->is_unstable; }
 
-  void Widen(double spread) { spread_ = std::max(spread_, spread); }
-  void WidenBy(const TensorCopy& rerun) {
-    const Difference moved = Measure(rerun, *expected_);
+  void WidenBy(const Difference& moved) {
     // Only a changed shape excuses everything; NaN never does.
-    if (moved.error < kInfinity || (moved.index < 0 && is_unstable())) Widen(moved.error);
+    if (moved.error < kInfinity || (moved.index < 0 && is_unstable())) {
+      spread_ = std::max(spread_, moved.error);
+    }
   }
 
   std::string Fault() const {
@@ -128,15 +124,19 @@ class Case {
                           " bytes, not ", Form(*expected_), " in ", expected_->bytes.size());
     }
     if (difference_.index < 0) return absl::StrCat(label, " differs from the reference");
-    const double got = RealAt(*actual_, difference_.index);
-    std::string text = absl::StrCat(label, " has ", std::isnan(got) ? "NaN" : absl::StrCat(got),
-                                    " at element ", difference_.index, ", where the reference has ",
-                                    RealAt(*expected_, difference_.index));
+    const double got = WorstOf(*actual_);
+    std::string text =
+        absl::StrCat(label, " has ", std::isnan(got) ? "NaN" : absl::StrCat(got), " at element ",
+                     difference_.index, ", where the reference has ", WorstOf(*expected_));
     if (std::isfinite(got)) absl::StrAppend(&text, " (tolerance ", Limit(), ")");
     return text;
   }
 
  private:
+  double WorstOf(const TensorCopy& tensor) const {
+    return (tensor.numbers().Get(difference_.index) - expected_->zero_point) * Unit(*expected_);
+  }
+
   bool MayWiden() const { return !yardstick_->tolerance.is_given() || yardstick_->may_widen_given; }
 
   double GivenLimit() const {
@@ -180,16 +180,17 @@ class Case {
 
 }  // namespace
 
-std::optional<std::string> Compare(const TensorCopy& actual, const TensorCopy& expected,
-                                   const Yardstick& yardstick, double spread) {
-  Case one(actual, expected, yardstick);
-  one.Widen(spread);
+std::optional<Mismatch> Compare(const TensorCopy& actual, const TensorCopy& expected,
+                                const Yardstick& yardstick) {
+  const Case one(actual, expected, yardstick);
   if (one.Passes()) return std::nullopt;
-  return one.Fault();
+  return Mismatch{one.Fault(), one.HasHope(0)};
 }
 
 std::optional<std::string> Weigh(const TensorCopies& actual, const TensorCopies& expected,
-                                 absl::Span<const Yardstick> yardsticks, Rerun rerun) {
+                                 absl::Span<const Yardstick> yardsticks, Rerun rerun,
+                                 const TensorCopies* baseline) {
+  if (baseline == nullptr) baseline = &expected;
   if (actual.size() != expected.size() || yardsticks.size() != expected.size()) {
     return absl::StrCat("it gave ", actual.size(), " tensors, not ", expected.size());
   }
@@ -210,9 +211,9 @@ std::optional<std::string> Weigh(const TensorCopies& actual, const TensorCopies&
     if (!is_open) return std::nullopt;
     const int strength = only_unstable && round >= kFirstRounds ? kUnstableStrength : 1;
     const absl::StatusOr<TensorCopies> moved = rerun(round, strength);
-    if (!moved.ok() || moved->size() != cases.size()) continue;
+    if (!moved.ok() || moved->size() != baseline->size()) continue;
     for (size_t i = 0; i < cases.size(); ++i) {
-      if (!cases[i].Passes()) cases[i].WidenBy((*moved)[i]);
+      if (!cases[i].Passes()) cases[i].WidenBy(Measure((*moved)[i], (*baseline)[i]));
     }
   }
 }
@@ -225,14 +226,6 @@ double Magnitude(const TensorCopy& tensor) {
     if (size < kInfinity) largest = std::max(largest, size);
   }
   return largest * Unit(tensor);
-}
-
-bool HasNonFinite(const Numbers& numbers) {
-  if (!numbers.is_float()) return false;
-  for (int64_t i = 0; i < numbers.size(); ++i) {
-    if (!std::isfinite(numbers.Get(i))) return true;
-  }
-  return false;
 }
 
 }  // namespace gearbox

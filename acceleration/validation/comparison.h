@@ -46,24 +46,30 @@ struct Yardstick {
   std::function<Judgement(const TensorCopy& actual, const TensorCopy& expected)> judge;
 };
 
-// Why `actual` is wrong, if it is. `spread` is how far honest rounding was seen to move this
-// tensor, in real units, and widens a default tolerance.
-std::optional<std::string> Compare(const TensorCopy& actual, const TensorCopy& expected,
-                                   const Yardstick& yardstick, double spread = 0);
+struct Mismatch {
+  std::string reason;
+  bool may_be_rounding;  // If not, nothing can excuse it.
+};
+
+// Under the tolerance as it stands, which is too narrow for a model that magnifies rounding.
+std::optional<Mismatch> Compare(const TensorCopy& actual, const TensorCopy& expected,
+                                const Yardstick& yardstick);
 
 // The reference again, with the rounding errors of another back end simulated. Each round has other
 // errors; `strength` multiplies them.
 using Rerun = absl::FunctionRef<absl::StatusOr<TensorCopies>(int round, int strength)>;
 
 // Compares all tensors of one run. While one is outside its tolerance, asks `rerun` whether the
-// model itself magnifies rounding that much. Gives the first fault that remains.
+// model itself magnifies rounding that much. Gives the first fault that remains. Reruns are
+// measured against `baseline`, if the CPU kernels' own result is not `expected`.
 std::optional<std::string> Weigh(const TensorCopies& actual, const TensorCopies& expected,
-                                 absl::Span<const Yardstick> yardsticks, Rerun rerun);
+                                 absl::Span<const Yardstick> yardsticks, Rerun rerun,
+                                 const TensorCopies* baseline = nullptr);
 
 // The largest finite magnitude, in real units.
 double Magnitude(const TensorCopy& tensor);
 
 // Whether a tensor of floats holds NaN or an infinity.
-bool HasNonFinite(const Numbers& numbers);
+inline bool HasNonFinite(const Numbers& numbers) { return numbers.has_non_finite(); }
 
 }  // namespace gearbox

@@ -8,8 +8,6 @@
 namespace gearbox {
 namespace {
 
-constexpr int kMaxSeededInputs = 1000;
-
 std::optional<double> IfGiven(double bound) {
   return bound >= 0 ? std::optional(bound) : std::nullopt;
 }
@@ -22,9 +20,7 @@ std::optional<std::chrono::milliseconds> Timeout(int64_t milliseconds) {
 void Read(const schema::Validation& validation, ValidationPlan& plan) {
   plan.validates = true;
   plan.timeout = Timeout(validation.timeout_ms());
-  if (validation.seeded_inputs() >= 0) {
-    plan.seeded_inputs = std::min(validation.seeded_inputs(), kMaxSeededInputs);
-  }
+  if (validation.seeded_inputs() >= 0) plan.seeded_inputs = validation.seeded_inputs();
   plan.in_process = validation.in_process();
   plan.tolerance = {IfGiven(validation.relative_tolerance()),
                     IfGiven(validation.absolute_tolerance())};
@@ -50,6 +46,9 @@ void Read(const tflite::ComputeSettings& settings, ValidationPlan& plan) {
   const tflite::MinibenchmarkSettings* local = settings.settings_to_test_locally();
   if (local == nullptr || flatbuffers::VectorLength(local->settings_to_test()) == 0) return;
   plan.validates = plan.picks_fastest = true;
+  if (local->storage_paths() != nullptr) {
+    plan.event_file = flatbuffers::GetString(local->storage_paths()->storage_file_path());
+  }
   if (local->validation_settings() != nullptr) {
     plan.timeout = Timeout(local->validation_settings()->per_test_timeout_ms());
   }

@@ -40,6 +40,8 @@ struct ValidationPlan {
 
   int64_t expected_runs = 0;
   std::chrono::milliseconds timing_budget{3000};
+  // For LiteRT's BenchmarkEvents. May be empty.
+  std::string event_file;
 };
 
 Precision PrecisionOf(const Candidate& candidate);

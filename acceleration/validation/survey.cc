@@ -194,7 +194,8 @@ class SensitivityFinder {
     for (const Node& node : nodes_) {
       for (const int index : node.outputs()) {
         const auto probe = probes_.find(index);
-        if (probe != probes_.end()) result.probes.push_back({index, probe->second});
+        if (probe == probes_.end()) continue;
+        result.probes.push_back({index, probe->second, computed_[index].step});
       }
     }
     for (const Port& port : entry.outputs) result.outputs.push_back(computed_[port.tensor_index]);

@@ -33,6 +33,7 @@ InputUse FindUse(const tflite::Interpreter& interpreter, int subgraph, int tenso
 struct Probe {
   int tensor_index;
   bool feeds_decision;
+  double step;  // As in Yardstick.
 };
 
 // Where honest back ends may part ways.

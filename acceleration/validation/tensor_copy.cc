@@ -39,7 +39,7 @@ void Numbers::Use(size_t bytes) {
 }
 
 Numbers::Numbers(TfLiteType type, const void* data, size_t bytes)
-    : data_(static_cast<char*>(const_cast<void*>(data))) {
+    : data_(static_cast<char*>(const_cast<void*>(data))), type_(type) {
   if (data == nullptr) return;
   if (type == kTfLiteFloat32 || type == kTfLiteComplex64) Use<float>(bytes);
   if (type == kTfLiteFloat64 || type == kTfLiteComplex128) Use<double>(bytes);
@@ -68,25 +68,40 @@ Numbers::Numbers(TfLiteType type, const void* data, size_t bytes)
   }
 }
 
+bool Numbers::has_non_finite() const {
+  if (type_ == kTfLiteFloat32) {
+    // Only an exponent of all ones carries into the sign. With no branch, this vectorises.
+    uint32_t carries = 0;
+    for (int64_t i = 0; i < size_; ++i) carries |= (Load<uint32_t>(data_, i) & 0x7F800000) + 0x800000;
+    return (carries >> 31) != 0;
+  }
+  for (int64_t i = 0; is_float() && i < size_; ++i) {
+    if (!std::isfinite(Get(i))) return true;
+  }
+  return false;
+}
+
 void Numbers::Set(int64_t index, double value) const {
   set_(data_, index, is_float() ? value : std::clamp(std::floor(value), lowest_, highest_));
 }
 
-TensorCopy TensorCopy::Like(TfLiteTensor& tensor) {
-  const TensorView view(&tensor);
-  const absl::Span<const int> dims = AsSpan(tensor.dims);
-  TensorCopy copy{tensor.type, {dims.begin(), dims.end()}};
-  if (!TypeSet{kTfLiteFloat16, kTfLiteFloat32, kTfLiteFloat64}.contains(tensor.type)) {
-    copy.scale = view.scale();
-    copy.zero_point = view.zero_point();
-  }
+TensorCopy TensorCopy::Of(TfLiteTensor& tensor) {
+  TensorCopy copy;
+  copy.ReadFrom(tensor);
   return copy;
 }
 
-TensorCopy TensorCopy::Of(TfLiteTensor& tensor) {
-  TensorCopy copy = Like(tensor);
-  if (tensor.data.raw != nullptr) copy.bytes.assign(tensor.data.raw, tensor.bytes);
-  return copy;
+void TensorCopy::ReadFrom(TfLiteTensor& tensor) {
+  const TensorView view(&tensor);
+  const absl::Span<const int> dims = AsSpan(tensor.dims);
+  const bool is_float =
+      TypeSet{kTfLiteFloat16, kTfLiteFloat32, kTfLiteFloat64}.contains(tensor.type);
+  type = tensor.type;
+  shape.assign(dims.begin(), dims.end());
+  scale = is_float ? 0 : view.scale();
+  zero_point = is_float ? 0 : view.zero_point();
+  bytes.clear();
+  if (tensor.data.raw != nullptr) bytes.append(tensor.data.raw, tensor.bytes);
 }
 
 absl::Status TensorCopy::WriteTo(TfLiteTensor& tensor) const {

@@ -21,6 +21,8 @@ class Numbers {
   double lowest() const { return lowest_; }
   double highest() const { return highest_; }
 
+  bool has_non_finite() const;
+
   double Get(int64_t index) const { return get_(data_, index); }
   // Only for memory that may be written. Rounds down and saturates for integer types.
   void Set(int64_t index, double value) const;
@@ -30,6 +32,7 @@ class Numbers {
   void Use(size_t bytes);
 
   char* data_;
+  TfLiteType type_;
   int64_t size_ = 0;
   double lowest_ = 0;
   double highest_ = 0;
@@ -40,9 +43,9 @@ class Numbers {
 // A tensor's value, owned.
 struct TensorCopy {
   static TensorCopy Of(TfLiteTensor& tensor);
-  // The same without the bytes.
-  static TensorCopy Like(TfLiteTensor& tensor);
 
+  // The same, in the memory that this copy already has.
+  void ReadFrom(TfLiteTensor& tensor);
   // Fails unless the tensor has this type and shape.
   absl::Status WriteTo(TfLiteTensor& tensor) const;
 

@@ -1,0 +1,19 @@
+"""Builds the program in which an app's candidates are tried."""
+
+def gearbox_validation_child(name, deps, add_ops = None, **kwargs):
+    """A program to name in ValidationOptions::child_program.
+
+    Args:
+      name: The program's name.
+      deps: The plugins that the app links, and the library that defines `add_ops`.
+      add_ops: The name of a global `void(tflite::MutableOpResolver&)` that adds the app's custom ops.
+      **kwargs: For cc_binary.
+    """
+    defines = ["GEARBOX_ADD_OPS=" + add_ops] if add_ops else []
+    native.cc_binary(
+        name = name,
+        srcs = [Label("//acceleration/validation:child_main.cc")],
+        local_defines = defines + kwargs.pop("local_defines", []),
+        deps = deps + [Label("//acceleration/validation:child")],
+        **kwargs
+    )

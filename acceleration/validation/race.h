@@ -1,0 +1,38 @@
+// Measures candidates against each other, and orders them by what was measured.
+
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "acceleration/record.h"
+#include "acceleration/validation/session.h"
+
+namespace gearbox {
+
+struct RaceRules {
+  Session::Duration allowance;  // For each step of each candidate.
+  std::chrono::milliseconds budget;
+  int64_t expected_runs = 0;
+};
+
+struct RaceResult {
+  Finding finding;
+  // Only if the finding is good.
+  Measurement measurement;
+  std::vector<double> rounds;  // The time of a run in each, in nanoseconds.
+};
+
+// One result for each candidate. They take turns, so that a change in the device's speed meets all
+// alike, and one drops out once it is clearly behind. Null `inputs` means that only set-up is
+// timed.
+std::vector<RaceResult> Race(const Venue& venue, const std::vector<Candidate>& candidates,
+                             const TensorCopies* inputs, size_t outputs, const RaceRules& rules);
+
+// Positions in `measurements`, best first. Of those that tie, the earlier comes first.
+std::vector<size_t> OrderBySpeed(const std::vector<Measurement>& measurements,
+                                 int64_t expected_runs);
+
+}  // namespace gearbox

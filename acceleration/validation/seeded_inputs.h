@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "acceleration/engine.h"
+#include "acceleration/validation/survey.h"
+#include "acceleration/validation/tensor_copy.h"
+
+namespace gearbox {
+
+struct SeededInputs {
+  TensorCopies tensors;
+  // Whether some values are on a scale that real inputs are not known to have. Half precision may
+  // fail on those and still be right for the app.
+  bool is_unusual = false;
+};
+
+// Makes inputs that suit each tensor's type, range and use. They are the same on every machine.
+class InputSeeder {
+ public:
+  // Each step up gives plain integers fewer values, for a model that refused the last.
+  static constexpr int kMaxCaution = 3;
+
+  // `cpu` need not be allocated, and is not kept.
+  InputSeeder(const tflite::Interpreter& cpu, const EntryPoint& entry, const InputShapes& shapes);
+
+  // Types and shapes, with no bytes.
+  TensorCopies Blanks() const;
+  // Takes the ranges of real inputs into account.
+  void Learn(const TensorCopies& sample);
+
+  SeededInputs Make(int index, int caution) const;
+
+ private:
+  struct Input {
+    TensorCopy blank;
+    InputUse use;
+    // From the samples: the bytes of one, and the range of all.
+    std::string example;
+    double low = 0;
+    double high = 0;
+  };
+
+  std::vector<Input> inputs_;
+};
+
+}  // namespace gearbox

@@ -1,0 +1,226 @@
+#include "acceleration/validation/service.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "acceleration/validation/child.h"
+#include "base/status_macros.h"
+#include "runtime/kernels/register.h"
+
+namespace gearbox {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using protocol::Reply;
+using protocol::Request;
+using std::chrono::nanoseconds;
+
+// One round of timing: runs that warm the caches again, then runs that count.
+constexpr std::chrono::microseconds kWarmUpTime(1000);
+constexpr std::chrono::microseconds kRoundTime(3000);
+constexpr size_t kMaxRunsInRound = 255;
+// A slower run gains nothing from a warm-up.
+constexpr std::chrono::milliseconds kSlowRun(50);
+// Longer than a scheduler tick, at which other threads' CPU time is booked.
+constexpr int kQuietWindowMicroseconds = 5000;
+constexpr int kMaxQuietWindows = 20;
+
+std::atomic<const char*> declared_program_name{nullptr};
+
+absl::Status Forever() { return absl::OkStatus(); }
+
+Reply Failure(Outcome outcome, const absl::Status& status) {
+  return {outcome, std::string(status.message())};
+}
+
+nanoseconds CpuTime(clockid_t clock) {
+  timespec time = {};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
+}
+
+nanoseconds OtherThreadsTime() {
+  return CpuTime(CLOCK_PROCESS_CPUTIME_ID) - CpuTime(CLOCK_THREAD_CPUTIME_ID);
+}
+
+// A back end's workers spin for a while after a run, which would slow the next candidate's turn.
+void WaitForWorkersToRest(nanoseconds before) {
+  for (int window = 0; window < kMaxQuietWindows; ++window) {
+    const nanoseconds now = OtherThreadsTime();
+    if (now - before < kWarmUpTime / 4) return;
+    before = now;
+    usleep(kQuietWindowMicroseconds);
+  }
+}
+
+class Subject {
+ public:
+  Subject(const protocol::Job& job, const EngineParts& parts) : job_(job), parts_(parts) {}
+
+  Reply Answer(Request& request) {
+    if (request.kind == Request::Kind::kSetUp) return SetUp();
+    if (request.kind == Request::Kind::kTearDown || engine_ == nullptr) {
+      engine_.reset();
+      return {};
+    }
+    if (request.kind == Request::Kind::kTime) return Time();
+    inputs_ = std::move(request.inputs);
+    if (const absl::Status status = Run(); !status.ok()) {
+      return Failure(Outcome::kExecutionError, status);
+    }
+    return {Outcome::kOk, "", last_run_, outputs_};
+  }
+
+ private:
+  Reply SetUp() {
+    const auto start = Clock::now();
+    if (const absl::Status status = Create(); !status.ok()) {
+      const bool is_missing = absl::IsUnavailable(status);
+      return Failure(is_missing ? Outcome::kUnavailable : Outcome::kCompilationError, status);
+    }
+    if (const absl::Status status = Allocate(); !status.ok()) {
+      return Failure(Outcome::kCompilationError, status);
+    }
+    if (engine_->IsIdle()) return {Outcome::kNoNodes, "it took no node of the graph"};
+    return {Outcome::kOk, "", Clock::now() - start};
+  }
+
+  absl::Status Create() {
+    GEARBOX_ASSIGN_OR_RETURN(engine_, Engine::Create(parts_, job_.candidate));
+    return absl::OkStatus();
+  }
+
+  absl::Status Allocate() {
+    GEARBOX_ASSIGN_OR_RETURN(entry_, engine_->Find(job_.signature));
+    if (!job_.probes.empty()) {
+      std::vector<int> outputs = engine_->interpreter().outputs();
+      for (const int probe : job_.probes) {
+        if (std::count(outputs.begin(), outputs.end(), probe) == 0) outputs.push_back(probe);
+        entry_.outputs.push_back({"", probe});
+      }
+      if (engine_->interpreter().SetOutputs(std::move(outputs)) != kTfLiteOk) {
+        return Invalid("the graph cannot be given more outputs");
+      }
+    }
+    return engine_->Allocate(entry_, job_.shapes);
+  }
+
+  absl::Status Run() {
+    if (inputs_.size() != entry_.inputs.size()) return Invalid("the wrong number of inputs");
+    outputs_.resize(entry_.outputs.size());
+    const auto start = Clock::now();
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      GEARBOX_RETURN_IF_ERROR(inputs_[i].WriteTo(engine_->input(entry_, i)));
+    }
+    GEARBOX_RETURN_IF_ERROR(engine_->Invoke(entry_));
+    for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].ReadFrom(engine_->output(entry_, i));
+    last_run_ = Clock::now() - start;
+    return absl::OkStatus();
+  }
+
+  // Runs at least once, and until `duration` has passed.
+  absl::Status RunFor(nanoseconds duration, std::vector<nanoseconds>& times) {
+    const auto end = Clock::now() + duration;
+    times.clear();
+    do {
+      GEARBOX_RETURN_IF_ERROR(Run());
+      times.push_back(last_run_);
+    } while (times.size() < kMaxRunsInRound && Clock::now() < end);
+    return absl::OkStatus();
+  }
+
+  Reply Time() {
+    const nanoseconds others = OtherThreadsTime();
+    std::vector<nanoseconds> times;
+    times.reserve(kMaxRunsInRound);
+    absl::Status status = last_run_ < kSlowRun ? RunFor(kWarmUpTime, times) : absl::OkStatus();
+    if (status.ok()) status = RunFor(kRoundTime, times);
+    if (!status.ok()) return Failure(Outcome::kExecutionError, status);
+    WaitForWorkersToRest(others);
+    std::sort(times.begin(), times.end());
+    return {Outcome::kOk, "", times[(times.size() - 1) / 2]};
+  }
+
+  const protocol::Job& job_;
+  const EngineParts& parts_;
+  std::unique_ptr<Engine> engine_;
+  EntryPoint entry_;
+  TensorCopies inputs_;
+  TensorCopies outputs_;
+  nanoseconds last_run_{};
+};
+
+absl::Status CheckEquipment(const protocol::Job& job, const tflite::OpResolver& resolver) {
+  const std::vector<std::string> plugins = PluginRegistry::Global().Names();
+  for (const std::string& plugin : job.plugins) {
+    if (!std::binary_search(plugins.begin(), plugins.end(), plugin)) {
+      return Unavailable("the child program lacks the plugin '", plugin, "'");
+    }
+  }
+  for (const auto& [name, version] : job.custom_ops) {
+    if (resolver.FindOp(name.c_str(), version) == nullptr) {
+      return Unavailable("the child program lacks the custom op '", name, "'");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ServeParent(const std::function<void(tflite::MutableOpResolver&)>& add_ops) {
+  GEARBOX_ASSIGN_OR_RETURN(const Channel* const channel, JoinParent());
+  GEARBOX_RETURN_IF_ERROR(protocol::Send(*channel, protocol::Greeting(), Forever));
+  GEARBOX_ASSIGN_OR_RETURN(const std::string job_bytes, protocol::Receive(*channel, Forever));
+  GEARBOX_ASSIGN_OR_RETURN(const std::string file, protocol::Receive(*channel, Forever));
+  protocol::Job job;
+  if (!protocol::Decode(job_bytes, job)) return Invalid("the job is malformed");
+  const auto model = tflite::FlatBufferModel::BuildFromBuffer(file.data(), file.size());
+  if (model == nullptr) return Invalid("the model cannot be read");
+  tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates resolver;
+  if (add_ops) add_ops(resolver);
+  const absl::Status equipped = CheckEquipment(job, resolver);
+  const Reply ready = equipped.ok() ? Reply() : Failure(Outcome::kUnavailable, equipped);
+  GEARBOX_RETURN_IF_ERROR(protocol::Send(*channel, protocol::Encode(ready), Forever));
+  if (equipped.ok()) ServeRequests(*channel, job, {model.get(), &resolver});
+  return equipped;
+}
+
+}  // namespace
+
+void ServeRequests(const Channel& channel, const protocol::Job& job, EngineParts parts) {
+  parts.plugin_context = {};
+  parts.plugin_context.options = job.plugin_options;
+  parts.plugin_context.cache_directory = job.cache_directory;
+  parts.profiler = nullptr;
+  const pid_t self = getpid();
+  Subject subject(job, parts);
+  Request request;
+  do {
+    const absl::StatusOr<std::string> message = protocol::Receive(channel, Forever);
+    if (!message.ok() || !protocol::Decode(*message, request)) return;
+    const Reply reply = subject.Answer(request);
+    // A delegate forked, and both halves came back.
+    if (getpid() != self) _exit(0);
+    if (!protocol::Send(channel, protocol::Encode(reply), Forever).ok()) return;
+  } while (request.kind != Request::Kind::kTearDown);
+}
+
+const char* DeclaredProgramName() { return declared_program_name; }
+
+void ServeValidationIfAsked(int argc, const char* const* argv,
+                            const std::function<void(tflite::MutableOpResolver&)>& add_ops) {
+  if (argc != 2 || std::strcmp(argv[1], protocol::kChildFlag) != 0) {
+    declared_program_name = argc > 0 ? argv[0] : "";
+    return;
+  }
+  const absl::Status status = ServeParent(add_ops);
+  if (!status.ok()) std::fprintf(stderr, "%s\n", std::string(status.message()).c_str());
+  // Exit handlers run, since a driver that crashes in them would do so in the app too.
+  std::exit(status.ok() ? 0 : 1);
+}
+
+}  // namespace gearbox
