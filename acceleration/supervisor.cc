@@ -274,7 +274,6 @@ void Supervisor::OnFailed(const Candidate& candidate, Outcome outcome, const std
 void Supervisor::OnSelected(const Candidate& candidate, const std::string& remark) {
   EditRecord([&](DecisionRecord& record) {
     AddAttempt(record, {candidate.name, Outcome::kOk, remark});
-    new_failures_ = 0;
     record.candidate = candidate.name;
     record.delegate = candidate.kind;
     record.effective_settings = candidate.settings;
@@ -330,6 +329,11 @@ absl::Status Supervisor::TakeFailure() {
   }
   if (message.empty()) add("the settings leave no candidate");
   return all_unavailable ? Unavailable(message) : Invalid(message);
+}
+
+void Supervisor::ForgetFailures() {
+  const std::lock_guard lock(mutex_);
+  new_failures_ = 0;
 }
 
 // Verdicts.

@@ -64,8 +64,9 @@ class Supervisor {
   void EditRecord(absl::FunctionRef<void(DecisionRecord&)> edit);
 
   DecisionRecord record() const;
-  // An error that lists the exclusions, and the failures since the last selection or call.
+  // An error that lists the exclusions, and the failures since the last call of either.
   absl::Status TakeFailure();
+  void ForgetFailures();
 
   // Verdicts.
 

@@ -1,5 +1,6 @@
 // Headers of other libraries that most files include. ./dev compiles them once, which saves about a
-// third of the time of a build. Files still include what they use: clang-tidy checks them without this.
+// third of the time of a build. Files still include what they use: clang-tidy checks them without
+// this.
 
 #include <algorithm>
 #include <array>

@@ -107,13 +107,14 @@ Trial TimeToMake(Make make) {
 
 void CompareOpening(const char* name, const Model& model, const Settings& policy,
                     const RunnerOptions& options) {
-  const std::vector<double> times = InterleavedMedians(
-      {TimeToMake([&] { return OpenBare(model); }),
-       TimeToMake([&] { return Runner::Open(model, policy, options).value(); }),
-       TimeToMake([&] { return Fingerprint(model->bytes()); })},
-      101);
-  std::printf("a warm open, %-16s bare %.0f us, Runner %.0f us: %+.0f us beyond the fingerprint's %.0f\n",
-              name, times[0], times[1], times[1] - times[0] - times[2], times[2]);
+  const std::vector<double> times =
+      InterleavedMedians({TimeToMake([&] { return OpenBare(model); }),
+                          TimeToMake([&] { return Runner::Open(model, policy, options).value(); }),
+                          TimeToMake([&] { return Fingerprint(model->bytes()); })},
+                         101);
+  std::printf(
+      "a warm open, %-16s bare %.0f us, Runner %.0f us: %+.0f us beyond the fingerprint's %.0f\n",
+      name, times[0], times[1], times[1] - times[0] - times[2], times[2]);
 }
 
 void CompareFirstResults(const Model& model) {
@@ -130,16 +131,17 @@ void CompareFirstResults(const Model& model) {
   // Each follows an untimed launch, since closing under INSTANT leaves the processor idle and cold.
   const std::vector<double> times = InterleavedMedians(
       {[&] { return alone(), alone(); }, [&] { return alone(), instant(); }}, 15);
-  std::printf("first result: XNNPACK alone %.0f us, INSTANT behind a 3 s set-up %.0f us: %.2f times\n",
-              times[0], times[1], times[1] / times[0]);
+  std::printf(
+      "first result: XNNPACK alone %.0f us, INSTANT behind a 3 s set-up %.0f us: %.2f times\n",
+      times[0], times[1], times[1] / times[0]);
 }
 
 void Measure(const Model& model, const std::string& state_dir) {
   RunnerOptions options;
   options.state_dir = state_dir;
-  const Settings policy = PolicyOf(
-      {"{name: 'gpu', tflite_settings: {delegate: GPU}}", kXnnpack},
-      "rules: [{when: [{variable: 'model.ops', matches: '*'}], deny: ['gpu']}]");
+  const Settings policy =
+      PolicyOf({"{name: 'gpu', tflite_settings: {delegate: GPU}}", kXnnpack},
+               "rules: [{when: [{variable: 'model.ops', matches: '*'}], deny: ['gpu']}]");
   const Settings experiment = PolicyOf(
       {kXnnpack},
       "experiments: [{key: 'same', arms: [{name: 'a', weight: 0.5, candidates: ['xnnpack']},"
@@ -147,7 +149,8 @@ void Measure(const Model& model, const std::string& state_dir) {
   CompareRuns("no state:", Memory::kNone, policy, options);
   CompareRuns("variable tensor:", Memory::kVariableTensor, policy, options);
   CompareRuns("resource variable:", Memory::kResource, policy, options);
-  CompareRuns("guarded:", Memory::kNone, PolicyOf({kXnnpack}, "guard: {run_timeout_ms: 1000}"), options);
+  CompareRuns("guarded:", Memory::kNone, PolicyOf({kXnnpack}, "guard: {run_timeout_ms: 1000}"),
+              options);
   CompareRuns("in an experiment:", Memory::kNone, experiment, options);
   CompareOpening("two nodes:", SmallModel(), policy, options);
   CompareOpening("in an experiment:", SmallModel(), experiment, options);

@@ -172,6 +172,7 @@ absl::Status Shifter::Allocate(Ports& ports) {
   if (ports.fitted_shapes() && *ports.fitted_shapes() != ports.shapes()) {
     workspace_.state.ResetVariables(ports.entry().subgraph_index);
   }
+  supervisor_->ForgetFailures();
   const size_t home = position_;
   size_t next = home;
   if (rung_ != nullptr) {
@@ -215,6 +216,7 @@ std::optional<Attempt> Shifter::RunOnce(Ports& ports) {
 }
 
 absl::Status Shifter::Recover(Ports& ports, Attempt failure) {
+  supervisor_->ForgetFailures();
   size_t home = position_;
   const bool can_undo = can_undo_runs_;
   while (true) {

@@ -72,7 +72,8 @@ bool Numbers::has_non_finite() const {
   if (type_ == kTfLiteFloat32) {
     // Only an exponent of all ones carries into the sign. With no branch, this vectorises.
     uint32_t carries = 0;
-    for (int64_t i = 0; i < size_; ++i) carries |= (Load<uint32_t>(data_, i) & 0x7F800000) + 0x800000;
+    for (int64_t i = 0; i < size_; ++i)
+      carries |= (Load<uint32_t>(data_, i) & 0x7F800000) + 0x800000;
     return (carries >> 31) != 0;
   }
   for (int64_t i = 0; is_float() && i < size_; ++i) {

@@ -61,7 +61,8 @@ TEST_P(FaultMatrix, GivesTheCpusAnswersOrTheReason) {
                    {"stage", moment.stage},
                    {"from_run", absl::StrCat(moment.from_run)},
                    {"delay_ms", "1"}});
-  const bool on_compilation = permission != Permission::kNone && permission != Permission::kExecution;
+  const bool on_compilation =
+      permission != Permission::kNone && permission != Permission::kExecution;
   const bool on_execution = permission >= Permission::kExecution;
   const Settings settings =
       permission == Permission::kPolicy
@@ -114,11 +115,11 @@ TEST_P(FaultMatrix, GivesTheCpusAnswersOrTheReason) {
 
 INSTANTIATE_TEST_SUITE_P(
     All, FaultMatrix,
-    ::testing::Combine(::testing::ValuesIn(kMoments), ::testing::Values("fail", "dawdle"),
-                       ::testing::Values(Permission::kNone, Permission::kCompilation,
-                                         Permission::kExecution, Permission::kBoth,
-                                         Permission::kPolicy),
-                       ::testing::Values(Memory::kNone, Memory::kVariableTensor, Memory::kResource)),
+    ::testing::Combine(
+        ::testing::ValuesIn(kMoments), ::testing::Values("fail", "dawdle"),
+        ::testing::Values(Permission::kNone, Permission::kCompilation, Permission::kExecution,
+                          Permission::kBoth, Permission::kPolicy),
+        ::testing::Values(Memory::kNone, Memory::kVariableTensor, Memory::kResource)),
     [](const auto& cell) {
       const Moment& moment = std::get<0>(cell.param);
       return absl::StrCat(std::get<1>(cell.param), "_", moment.stage, moment.from_run, "_flags",
@@ -140,7 +141,8 @@ TEST(Fallback, OneRunMayShiftDownSeveralTimes) {
 TEST(Fallback, StrictPolicyFailsButKeepsTheState) {
   const auto model = SmallModel(Memory::kVariableTensor);
   const auto runner =
-      Runner::Open(model, PolicyOf({Faulty("a", "fault:fail;input_above:9")}, "strict: true")).value();
+      Runner::Open(model, PolicyOf({Faulty("a", "fault:fail;input_above:9")}, "strict: true"))
+          .value();
   const auto reference = Runner::Open(model, CpuOnly()).value();
   EXPECT_EQ(RunWith(*runner, 1), RunWith(*reference, 1));
   EXPECT_THAT(RunWith(*runner, 100), IsEmpty());
@@ -149,7 +151,8 @@ TEST(Fallback, StrictPolicyFailsButKeepsTheState) {
 
 TEST(Fallback, IdleDelegateIsPassedOverOnlyByAPolicy) {
   EXPECT_THAT(
-      Attempts(*Runner::Open(SmallModel(), PolicyOf({Faulty("a", "fault:idle"), kXnnpack})).value()),
+      Attempts(
+          *Runner::Open(SmallModel(), PolicyOf({Faulty("a", "fault:idle"), kXnnpack})).value()),
       ElementsAre("a no_nodes", "xnnpack ok"));
   const Plugins plugins({{"fault", "idle"}});
   const DecisionRecord record =
@@ -192,14 +195,16 @@ TEST(Fallback, MissingPluginIsUnavailableUnlessItWasOnlyTheDefault) {
       Runner::Open(SmallModel(), SettingsFrom("{delegate: XNNPACK}"), options).status();
   EXPECT_TRUE(absl::IsUnavailable(status));
   EXPECT_THAT(status.ToString(), HasSubstr("//delegates/xnnpack"));
-  EXPECT_TRUE(absl::IsUnavailable(Runner::Open(SmallModel(), SettingsFrom("{delegate: NNAPI}")).status()));
+  EXPECT_TRUE(
+      absl::IsUnavailable(Runner::Open(SmallModel(), SettingsFrom("{delegate: NNAPI}")).status()));
   EXPECT_THAT(Attempts(*Runner::Open(SmallModel(), {}, options).value()),
               ElementsAre("xnnpack unavailable", "cpu ok"));
 }
 
 TEST(Fallback, ForceCpuTouchesNoPlugin) {
   const Plugins plugins({{"fault", "crash"}, {"stage", "create"}});
-  const Settings settings = SettingsFrom("{preference: FORCE_CPU, tflite_settings: {delegate: GPU}}");
+  const Settings settings =
+      SettingsFrom("{preference: FORCE_CPU, tflite_settings: {delegate: GPU}}");
   EXPECT_THAT(Attempts(*Runner::Open(SmallModel(), settings, plugins.options).value()),
               ElementsAre("cpu ok"));
 }
@@ -239,8 +244,9 @@ TEST(Fallback, EventsAndRecordTellTheSameStory) {
     story.push_back(absl::StrCat(event.kind == Event::Kind::kSelected ? "using " : "not ",
                                  event.candidate, " ", OutcomeName(event.outcome)));
   };
-  const Settings policy = PolicyOf({Faulty("a", ""), Faulty("b", "fault:fail"), kXnnpack},
-                                   "rules: [{when: [{variable: 'app.tier', equals: 'low'}], deny: ['a']}]");
+  const Settings policy =
+      PolicyOf({Faulty("a", ""), Faulty("b", "fault:fail"), kXnnpack},
+               "rules: [{when: [{variable: 'app.tier', equals: 'low'}], deny: ['a']}]");
   options.attributes["app.tier"] = "low";
   const auto runner = Runner::Open(SmallModel(), policy, options).value();
   EXPECT_THAT(RunWith(*runner, 2), ElementsAre(4, 7));

@@ -26,7 +26,8 @@ std::shared_ptr<const tflite::FlatBufferModel> SmallModel(Memory memory) {
   int other = writer.Constant<float>({2}, {1, 2});
   if (memory == Memory::kVariableTensor) {
     const int identity = writer.Constant<float>({2, 2}, {1, 0, 0, 1});
-    other = writer.Op("RNN", {x, identity, identity, other, writer.Tensor({1, 2}, "is_variable: true")});
+    other = writer.Op("RNN",
+                      {x, identity, identity, other, writer.Tensor({1, 2}, "is_variable: true")});
   } else if (memory == Memory::kResource) {
     const int handle = writer.Tensor({}, "type: RESOURCE");
     const int total = writer.Tensor({2});

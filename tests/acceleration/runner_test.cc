@@ -67,7 +67,8 @@ TEST(Tensors, AreFoundByPositionNameOrSignature) {
 
 TEST(Tensors, EntriesOfOneSubgraphKeepTheirOwnShapesAndShareVariables) {
   const auto runner =
-      Runner::Open(SmallModel(Memory::kResource), PolicyOf({Faulty("a", "fault:fail;from_run:3")})).value();
+      Runner::Open(SmallModel(Memory::kResource), PolicyOf({Faulty("a", "fault:fail;from_run:3")}))
+          .value();
   Entry& main = *runner->Signature("main").value();
   ASSERT_EQ(main.ResizeInput("x", {2, 2}), absl::OkStatus());
   EXPECT_THAT(RunWith(*runner, 0), ElementsAre(20, 40));
@@ -88,7 +89,8 @@ TEST(Tensors, MayBeAliasedConstantOrDynamic) {
               Options("Unique", "idx_out_type: INT32"));
   writer.EndSubgraph({x}, {twice, x, twice, writer.Constant<float>({1}, {9}), distinct});
   const auto runner =
-      Runner::Open(ModelFrom(writer.Finish()), PolicyOf({Faulty("a", "fault:fail;from_run:2")})).value();
+      Runner::Open(ModelFrom(writer.Finish()), PolicyOf({Faulty("a", "fault:fail;from_run:2")}))
+          .value();
   const auto output = [&runner](size_t position) {
     const auto* values = runner->typed_output<float>(position);
     return std::vector(values, values + runner->output(position)->bytes / sizeof(float));
@@ -110,7 +112,8 @@ TEST(Tensors, MayHoldStrings) {
   const int words = writer.Tensor({2}, "type: STRING");
   const int picked = writer.Tensor({}, "type: STRING");
   writer.Node("GATHER", {words, writer.Ints({1, 1, 0})}, {picked});
-  const auto runner = Runner::Open(ModelFrom(writer.EndSubgraph({words}, {picked}).Finish())).value();
+  const auto runner =
+      Runner::Open(ModelFrom(writer.EndSubgraph({words}, {picked}).Finish())).value();
   EXPECT_THAT(runner->SetStrings(0, {"one"}).ToString(), HasSubstr("resize it first"));
   ASSERT_EQ(runner->SetStrings(0, {"one", "two"}), absl::OkStatus());
   ASSERT_EQ(runner->Run(), absl::OkStatus());
@@ -126,7 +129,8 @@ TEST(Runner, UsesTheAppsCustomOps) {
   EXPECT_THAT(Runner::Open(model).status().ToString(), HasSubstr("Negate"));
   TfLiteRegistration negate = {};
   negate.invoke = [](TfLiteContext* context, TfLiteNode* node) {
-    *context->tensors[node->outputs->data[0]].data.f = -*context->tensors[node->inputs->data[0]].data.f;
+    *context->tensors[node->outputs->data[0]].data.f =
+        -*context->tensors[node->inputs->data[0]].data.f;
     return kTfLiteOk;
   };
   RunnerOptions options;
@@ -137,8 +141,9 @@ TEST(Runner, UsesTheAppsCustomOps) {
 TEST(Threads, ManyRunnersShareAModelAndAStateFolder) {
   const auto model = SmallModel();
   const RunnerOptions options = WithStateFolder();
-  const Settings policy = PolicyOf({Faulty("a", "fault:fail;from_run:5"), kXnnpack},
-                                   "startup: INSTANT, guard: {replay_share: 0.5, run_timeout_ms: 600000}");
+  const Settings policy =
+      PolicyOf({Faulty("a", "fault:fail;from_run:5"), kXnnpack},
+               "startup: INSTANT, guard: {replay_share: 0.5, run_timeout_ms: 600000}");
   std::vector<std::thread> threads;
   threads.reserve(4);
   for (int thread = 0; thread < 4; ++thread) {
@@ -216,7 +221,8 @@ TEST(InstantStart, AnswersDuringSetUpAndShiftsUpWithShapesAndState) {
   options.registry = &registry;
   const auto model = SmallModel(Memory::kResource);
   const auto runner =
-      Runner::Open(model, PolicyOf({"{name: 'slow', plugin: 'Slow'}"}, "startup: INSTANT"), options).value();
+      Runner::Open(model, PolicyOf({"{name: 'slow', plugin: 'Slow'}"}, "startup: INSTANT"), options)
+          .value();
   const auto reference = Runner::Open(model).value();
   for (Runner* each : {runner.get(), reference.get()}) {
     ASSERT_EQ(each->ResizeInput(0, {3, 2}), absl::OkStatus());
@@ -232,9 +238,10 @@ TEST(InstantStart, AnswersDuringSetUpAndShiftsUpWithShapesAndState) {
 }
 
 TEST(InstantStart, EndsOnTheStandInIfNothingBetterWorks) {
-  const auto runner = Runner::Open(SmallModel(), PolicyOf({Faulty("a", "fault:fail;stage:apply"), kXnnpack},
-                                                          "startup: INSTANT"))
-                          .value();
+  const auto runner =
+      Runner::Open(SmallModel(),
+                   PolicyOf({Faulty("a", "fault:fail;stage:apply"), kXnnpack}, "startup: INSTANT"))
+          .value();
   runner->Settle();
   EXPECT_THAT(RunWith(*runner, 2), ElementsAre(4, 7));
   EXPECT_THAT(Attempts(*runner), ElementsAre("xnnpack ok", "a compilation_error", "xnnpack ok"));
@@ -255,10 +262,31 @@ TEST(Guard, CatchesNanInTheSameRun) {
     const Settings policy = PolicyOf({Faulty("a", "fault:nan;from_run:2"), kXnnpack}, "guard: {}");
     const auto runner = Runner::Open(SmallModel(memory), policy, options).value();
     const auto reference = Runner::Open(SmallModel(memory)).value();
-    for (int seed = 0; seed < 3; ++seed) EXPECT_EQ(RunWith(*runner, seed), RunWith(*reference, seed));
+    for (int seed = 0; seed < 3; ++seed)
+      EXPECT_EQ(RunWith(*runner, seed), RunWith(*reference, seed));
     EXPECT_THAT(Attempts(*runner), ElementsAre("a wrong", "xnnpack ok"));
     ExpectQuarantine(policy, options, memory, "where the CPU gives");
   }
+}
+
+TEST(Guard, QuarantineLapsesWithTheDriver) {
+  PluginRegistry registry;
+  registry.Register(
+      "Vendor", [](const tflite::TFLiteSettings&) { return MakeFaultPlugin({{"fault", "nan"}}); });
+  std::string version = "1";
+  registry.RegisterDriver("Vendor", {[&version](const auto&, const auto&) { return version; }});
+  RunnerOptions options = WithStateFolder();
+  options.registry = &registry;
+  const auto launch = [&options] {
+    const Settings policy = PolicyOf({"{name: 'a', plugin: 'Vendor'}"}, "guard: {}");
+    const auto runner = Runner::Open(SmallModel(), policy, options).value();
+    EXPECT_THAT(RunWith(*runner, 2), ElementsAre(4, 7));
+    return Attempts(*runner);
+  };
+  EXPECT_THAT(launch(), ElementsAre("a wrong", "cpu ok"));
+  EXPECT_THAT(launch(), ElementsAre("cpu ok"));
+  version = "2";
+  EXPECT_THAT(launch(), ElementsAre("a wrong", "cpu ok"));
 }
 
 TEST(Guard, ExcusesWhatTheCpuGivesToo) {
