@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import opencl
+
 DEFAULT_GEARBOX = Path(__file__).parent.parent / "bazel-bin/tools/gearbox"
 
 
@@ -14,6 +16,15 @@ def pytest_addoption(parser):
         metavar="PATH",
         help="the gearbox command to test",
     )
+    parser.addoption(
+        "--all-gpu",
+        action="store_true",
+        help="run every case on every OpenCL back end, rather than a sample",
+    )
+
+
+def pytest_configure(config):
+    opencl.set_up_environment()
 
 
 @pytest.fixture(scope="session")

@@ -65,3 +65,8 @@ require_build_tools() {
 set_up_sanitisers() {
   if is_debian_12; then install_packages libclang-rt-19-dev llvm-19; fi
 }
+
+# OpenCL devices for the tests, and the benchmark's rival. Gearbox itself needs none of them.
+set_up_opencl() {
+  if is_debian_12; then install_packages libclblast1 oclgrind pocl-opencl-icd; fi
+}

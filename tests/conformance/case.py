@@ -9,9 +9,6 @@ from pathlib import Path
 from tests.conformance.graph import Graph, as_array, reseed
 from tests.conformance.serialize import serialize
 
-DELEGATES = ("xnnpack",)
-BACK_ENDS = ("cpu", *DELEGATES)
-
 
 @dataclass(eq=False)
 class Case:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tests.conformance.back_ends import BACK_ENDS
+
 
 @dataclass
 class Result:
@@ -16,15 +18,17 @@ class Result:
     outputs: list
 
 
-def run_gearbox(gearbox, folder, model, inputs, delegate="cpu", runs=1, arguments=()):
+def run_gearbox(gearbox, folder, model, inputs, back_end="cpu", runs=1, arguments=()):
     """`model` is the bytes of a .tflite file, and `folder` an empty one to work in."""
     (folder / "model.tflite").write_bytes(model)
-    command = [gearbox, "run", folder / "model.tflite", "--delegate", delegate]
+    chosen = BACK_ENDS[back_end]
+    command = [*chosen.launcher(gearbox), "run", folder / "model.tflite", *chosen.flags(folder)]
     for index, array in enumerate(inputs):
         np.save(folder / f"input_{index}.npy", array)
         command += ["--input", folder / f"input_{index}.npy"]
     command += ["--output-dir", folder, "--runs", str(runs), "--json", *arguments]
-    done = subprocess.run(command, capture_output=True, errors="replace", timeout=120)
+    done = subprocess.run(command, capture_output=True, errors="replace", timeout=300)
+    chosen.check_log(done.stderr)
     if done.returncode != 0:
         return Result(done.returncode, done.stderr, {}, [])
     count = len(list(folder.glob("output_*.npy")))

@@ -2,9 +2,8 @@
 
 from functools import cache
 
-import pytest
-
-from tests.conformance.case import BACK_ENDS, all_cases
+from tests.conformance.back_ends import BACK_ENDS, pairs
+from tests.conformance.case import all_cases
 from tests.conformance.oracle import assert_close, run_litert, run_litert_on_xnnpack
 from tests.conformance.runner import run_gearbox
 
@@ -18,9 +17,21 @@ def expected_outputs(case):
     return run_litert(case.model, case.inputs, case.runs, case.reference_kernels)
 
 
-@pytest.mark.parametrize("back_end", BACK_ENDS)
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES.keys())
-def test_case(gearbox, tmp_path, case, back_end):
+def pytest_generate_tests(metafunc):
+    # The tolerances here are those of float32. The random graphs check half precision.
+    back_ends = [name for name, back_end in BACK_ENDS.items() if not back_end.is_half]
+    # Other variants of the kernels differ only in these families.
+    tiled = [name for name in CASES if name.startswith(("convolution/", "matrix/", "gpu_edges/"))]
+    chosen = pairs(
+        {back_end: tiled if back_end == "gpu-phone" else list(CASES) for back_end in back_ends},
+        {"gpu": 30, "gpu-oclgrind": 24},
+        metafunc.config,
+    )
+    metafunc.parametrize(("name", "back_end"), chosen)
+
+
+def test_case(gearbox, tmp_path, name, back_end):
+    case, delegate = CASES[name], BACK_ENDS[back_end].delegate
     result = run_gearbox(gearbox, tmp_path, case.model, case.inputs, back_end, case.runs)
     # The sanitizers exit with status 1 too.
     assert "Sanitizer" not in result.stderr, result.stderr
@@ -38,7 +49,7 @@ def test_case(gearbox, tmp_path, case, back_end):
     outputs = zip(result.outputs, wanted, case.graph.outputs, strict=True)
     for index, (actual, expected, tensor) in enumerate(outputs):
         assert_close(actual, expected, tensor.scale is not None, f"output {index}")
-    if back_end in case.taken_by:
+    if delegate in case.taken_by:
         assert result.report["delegated_nodes"] == result.report["total_nodes"]
-    if back_end in case.refused_by:
+    if delegate in case.refused_by:
         assert result.report["delegated_nodes"] == 0

@@ -14,12 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.conformance.case import BACK_ENDS
+from tests.conformance.back_ends import BACK_ENDS
 from tests.conformance.oracle import run_litert
 from tests.conformance.serialize import serialize
 from tests.conftest import DEFAULT_GEARBOX
 from tests.random_graphs.check import Gearbox, check
 from tests.random_graphs.generate import generate
+from tests.support import opencl
 
 
 class LiteRT:
@@ -54,7 +55,7 @@ def survey(back_end, reference, seeds):
     for seed in seeds:
         back_end.threads = 1 + seed % 2
         try:
-            nodes += check(seed, back_end, reference)
+            nodes += check(seed, back_end, reference, back_end.is_half)
         except (AssertionError, subprocess.TimeoutExpired) as error:
             failed.append(seed)
             print(f"{back_end.delegate} seed {seed}: {str(error).strip()}", flush=True)
@@ -72,7 +73,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--graphs", type=int, default=2000, help="how many (default: 2000)")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--delegate", choices=BACK_ENDS, action="append", help="default: all")
+    parser.add_argument("--delegate", choices=BACK_ENDS, action="append", help="default: cpu and xnnpack")
     parser.add_argument("--gearbox", type=Path, default=DEFAULT_GEARBOX, help="the command to test")
     parser.add_argument(
         "--save", type=Path, help="write each failing graph to a folder in this one"
@@ -81,9 +82,10 @@ def main():
     if not arguments.gearbox.is_file():
         parser.error(f"{arguments.gearbox} is missing: run ./dev bazel build //tools:gearbox")
 
+    opencl.set_up_environment()
     seeds = range(arguments.first, arguments.first + arguments.graphs)
     reference, failed = LiteRT(), set()
-    for delegate in arguments.delegate or BACK_ENDS:
+    for delegate in arguments.delegate or ("cpu", "xnnpack"):
         failed.update(survey(Gearbox(arguments.gearbox.resolve(), delegate), reference, seeds))
     if arguments.save:
         for seed in failed:

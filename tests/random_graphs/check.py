@@ -5,6 +5,9 @@
    rounding separates the two, and FLOOR or ARG_MAX cannot magnify an earlier difference.
 3. The back end runs the graph as an app would have it, free to fuse ops and to reuse memory. That
    must change no value.
+
+In half precision the constants are rounded beforehand, and a node's result may be rounded too. So
+may its inputs: the reference runs both ways, since nodes that were refused keep their precision.
 """
 
 import tempfile
@@ -13,11 +16,12 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.conformance.back_ends import BACK_ENDS
 from tests.conformance.graph import Graph, op
 from tests.conformance.runner import run_gearbox
 from tests.conformance.serialize import serialize
 from tests.random_graphs.generate import generate
-from tests.random_graphs.tolerance import in_domain
+from tests.random_graphs.tolerance import in_domain, in_half_precision
 
 # A result too small for a normal float32 may be flushed to zero.
 UNDERFLOW = float(np.finfo("float32").tiny)
@@ -28,6 +32,7 @@ class Gearbox:
 
     def __init__(self, command, delegate, threads=1):
         self.command, self.delegate, self.threads = command, delegate, threads
+        self.is_half = BACK_ENDS[delegate].is_half
         # Nodes over all runs: "delegated" and "total".
         self.nodes = Counter()
 
@@ -89,22 +94,46 @@ def difference(actual, expected, tolerance):
     )
 
 
-def check(seed, back_end, reference):
+def to_half(array):
+    if array.dtype != "float32":
+        return array
+    with np.errstate(over="ignore"):
+        return np.asarray(array.astype("float16"), "float32")
+
+
+def find_faults(tolerances, inputs, values, reference):
+    """What is wrong, by node, with `values` as the results of the nodes on `inputs`."""
+    copies = {node: isolate(node, inputs) for node in tolerances}
+    expected = run(reference, Graph([tensor for outputs in copies.values() for tensor in outputs]))
+    faults = {}
+    for node, outputs in copies.items():
+        x = next(inputs[t] for t in node.inputs if t in inputs)
+        for tensor, copy in zip(node.outputs, outputs, strict=True):
+            tolerance = tolerances[node](x, expected[copy])
+            if fault := difference(values[tensor], expected[copy], tolerance):
+                faults.setdefault(node, fault)
+    return faults
+
+
+def check(seed, back_end, reference, half=False):
     """Raises AssertionError, or returns how many nodes were "checked" and how many "skipped"."""
     case = generate(seed)
+    for tensor in (t for node in case.exposed.nodes for t in node.inputs if half and t):
+        if tensor.constant:
+            tensor.data = to_half(tensor.data)
     values = {tensor: tensor.data for tensor in case.exposed.inputs} | run(back_end, case.exposed)
 
-    nodes = [
-        n for n in case.tolerances if all(in_domain(values[t]) for t in n.inputs if t in values)
-    ]
-    copies = {node: isolate(node, values) for node in nodes}
-    expected = run(reference, Graph([tensor for outputs in copies.values() for tensor in outputs]))
-    for node, outputs in copies.items():
-        x = next(values[t] for t in node.inputs if t in values)
-        for tensor, copy in zip(node.outputs, outputs, strict=True):
-            tolerance = case.tolerances[node](x, expected[copy])
-            fault = difference(values[tensor], expected[copy], tolerance)
-            assert fault is None, f"{describe(node, values)}: {fault}"
+    rounded = {tensor: to_half(array) for tensor, array in values.items()} if half else values
+    nodes = {
+        node: in_half_precision(tolerance) if half else tolerance
+        for node, tolerance in case.tolerances.items()
+        if all(in_domain(rounded[t]) for t in node.inputs if t in values)
+    }
+    faults = find_faults(nodes, rounded, values, reference)
+    if faults and half:
+        faults = find_faults({n: case.tolerances[n] for n in faults}, values, values, reference)
+    for node, fault in faults.items():
+        raise AssertionError(f"{describe(node, values)}: {fault}")
 
     for tensor, actual in run(back_end, case.graph).items():
         fault = difference(actual, values[tensor], 0)

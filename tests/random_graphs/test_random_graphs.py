@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.conformance.case import BACK_ENDS
+from tests.conformance.back_ends import BACK_ENDS, pairs
 from tests.conformance.oracle import run_litert
 from tests.conformance.serialize import serialize
 from tests.random_graphs.check import Gearbox, check
@@ -12,11 +12,17 @@ from tests.random_graphs.generate import generate
 SEEDS = range(150)
 
 
-@pytest.mark.parametrize("delegate", BACK_ENDS)
-@pytest.mark.parametrize("seed", SEEDS)
-def test_agrees_with_the_cpu_kernels(gearbox, seed, delegate):
-    back_end = Gearbox(gearbox, delegate, threads=1 + seed % 2)
-    assert check(seed, back_end, Gearbox(gearbox, "cpu"))["checked"] > 0
+def pytest_generate_tests(metafunc):
+    if "back_end" in metafunc.fixturenames:
+        # A phone's kernels are tuned, which compiles each several times.
+        seeds = {name: SEEDS[:30] if "phone" in name else SEEDS for name in BACK_ENDS}
+        chosen = pairs(seeds, {"gpu": 2, "gpu-half": 2}, metafunc.config)
+        metafunc.parametrize(("seed", "back_end"), chosen)
+
+
+def test_agrees_with_the_cpu_kernels(gearbox, seed, back_end):
+    subject = Gearbox(gearbox, back_end, threads=1 + seed % 2)
+    assert check(seed, subject, Gearbox(gearbox, "cpu"), subject.is_half)["checked"] > 0
 
 
 def test_a_seed_always_gives_the_same_model():

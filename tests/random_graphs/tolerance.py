@@ -11,6 +11,9 @@ EPSILON = 2.0**-23
 # Vectorised exp, tanh, erf and square roots aim at a few units in the last place, and ops chain
 # several. Six of a float's 24 bits are allowed for that.
 FUNCTION_ERROR = 64 * EPSILON
+# The error of one rounding to float16: relative, and absolute among the subnormals.
+HALF_ROUNDING, HALF_UNDERFLOW = 2.0**-11, 2.0**-25
+LARGEST_HALF = 65504
 
 
 def peak(array):
@@ -79,7 +82,23 @@ def weighted(terms, gain, bias, quantizes_input):
         step = peak(x) / 127 if quantizes_input else 0
         return sum_of(terms, gain * peak(x) + bias) + 2 * step * gain
 
+    # What rounding each product and its few neighbours' sums to float16 may add.
+    tolerance.half_products = lambda x: 6 * HALF_ROUNDING * gain * peak(x) + terms * HALF_UNDERFLOW
     return tolerance
+
+
+def in_half_precision(tolerance):
+    """The same bound for a float result that is then rounded to float16, and may overflow."""
+
+    def widened(x, y):
+        bound = tolerance(x, y)
+        if y.dtype.kind != "f":
+            return bound
+        bound = bound + getattr(tolerance, "half_products", lambda x: 0)(x)
+        size = np.abs(y, dtype="float64") + bound
+        return np.where(size > LARGEST_HALF, np.inf, bound + HALF_ROUNDING * size + HALF_UNDERFLOW)
+
+    return widened
 
 
 def interpolated(x, y):

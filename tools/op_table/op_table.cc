@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "delegates/gpu/lowering/lowering.h"
 #include "delegates/xnnpack/lowering.h"
 #include "runtime/c/views/op_name.h"
 #include "runtime/kernels/builtin_op_kernels.h"
@@ -22,14 +23,15 @@ beside float activations. A back end can still refuse a node for its options or 
 `gearbox inspect MODEL` gives the reason for each. Later versions of an op are refused. Names in
 mixed case are custom ops.
 
-| Op | Highest version | CPU | XNNPACK |
-|---|---|---|---|
+| Op | Highest version | CPU | XNNPACK | GPU |
+|---|---|---|---|---|
 )";
 
 struct Line {
   int version = 1;
   std::string cpu;
   std::string xnnpack;
+  std::string gpu;
 };
 
 std::string CpuTypes(const TfLiteRegistration* kernel) {
@@ -45,12 +47,16 @@ std::map<std::string, Line> CollectLines() {
   lines[model_name] = {1, CpuTypes(tflite::ops::builtin::Register_##name())};
 #include "runtime/kernels/op_table.inc"
 
-  for (const xnnpack::Row& row : xnnpack::Rows()) {
+  const auto line_of = [&lines](TfLiteBuiltinOperator code, const char* custom_name) -> Line& {
     TfLiteRegistration op{};
-    op.builtin_code = row.code;
-    op.custom_name = row.custom_name;
-    lines[OpName(op)].xnnpack = row.types.ToString();
+    op.builtin_code = code;
+    op.custom_name = custom_name;
+    return lines[OpName(op)];
+  };
+  for (const xnnpack::Row& row : xnnpack::Rows()) {
+    line_of(row.code, row.custom_name).xnnpack = row.types.ToString();
   }
+  for (const gpu::Row& row : gpu::Rows()) line_of(row.code, row.name).gpu = row.types.ToString();
   return lines;
 }
 
@@ -60,7 +66,7 @@ std::map<std::string, Line> CollectLines() {
 int main() {
   std::string page = gearbox::kIntroduction;
   for (const auto& [name, line] : gearbox::CollectLines()) {
-    absl::StrAppend(&page, "| ", name, " | ", line.version, " | ", line.cpu, " | ", line.xnnpack,
+    absl::StrAppend(&page, "| ", name, " | ", line.version, " | ", line.cpu, " | ", line.xnnpack, " | ", line.gpu,
                     " |\n");
   }
   return std::fputs(page.c_str(), stdout) < 0 ? 1 : 0;

@@ -1,8 +1,8 @@
 #include "delegates/gpu/cl/api.h"
 
-#include <cstdlib>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "base/shared_library.h"
 #include "base/status_macros.h"
 
@@ -37,14 +37,10 @@ const char* ErrorName(cl_int code) {
 #undef GEARBOX_NAME
 }
 
-absl::StatusOr<Api> FindFunctions(const SharedLibrary& library) {
-  // The wrapper on Pixel phones must be switched on, and hands out its functions itself.
-  auto* const enable = library.Find<void()>("enableOpenCL");
-  auto* const look_up = library.Find<void*(const char*)>("loadOpenCLPointer");
-  if (enable != nullptr) enable();
+absl::StatusOr<Api> FindFunctions(absl::FunctionRef<void*(const char*)> look_up) {
   const char* missing = nullptr;
   const auto find = [&](const char* name) {
-    void* address = look_up != nullptr ? look_up(name) : library.Find<void>(name);
+    void* address = look_up(name);
     if (address == nullptr) missing = name;
     return address;
   };
@@ -56,11 +52,21 @@ absl::StatusOr<Api> FindFunctions(const SharedLibrary& library) {
   return api;
 }
 
+absl::StatusOr<Api> FindFunctionsIn(const SharedLibrary& library) {
+  // The wrapper on Pixel phones must be switched on, and hands out its functions itself.
+  if (auto* const enable = library.Find<void()>("enableOpenCL")) enable();
+  if (auto* const look_up = library.Find<void*(const char*)>("loadOpenCLPointer")) {
+    return FindFunctions(look_up);
+  }
+  return FindFunctions([&library](const char* name) { return library.Find<void>(name); });
+}
+
+std::string ChosenLibrary() { return SharedLibrary::PathFromEnvironment("GEARBOX_OPENCL_LIBRARY"); }
+
 }  // namespace
 
 std::vector<std::string> LibraryPaths() {
-  const char* chosen = std::getenv("GEARBOX_OPENCL_LIBRARY");
-  if (chosen != nullptr && *chosen != '\0') return {chosen};
+  if (std::string chosen = ChosenLibrary(); !chosen.empty()) return {std::move(chosen)};
   std::vector<std::string> paths = {"libOpenCL.so.1", "libOpenCL.so"};
 #ifdef __ANDROID__
   const char* folder = sizeof(void*) == 8 ? "/lib64/" : "/lib/";
@@ -76,11 +82,16 @@ std::vector<std::string> LibraryPaths() {
 }
 
 absl::StatusOr<Api> LoadApi() {
+  if (ChosenLibrary().empty()) {
+    // The app may link an OpenCL of its own, and tools such as Oclgrind preload theirs.
+    absl::StatusOr<Api> api = FindFunctions(SharedLibrary::FindInProcess<void>);
+    if (api.ok()) return api;
+  }
   std::string reasons;
   for (const std::string& path : LibraryPaths()) {
     std::string error;
     if (const auto library = SharedLibrary::Open(path, error)) {
-      absl::StatusOr<Api> api = FindFunctions(*library);
+      absl::StatusOr<Api> api = FindFunctionsIn(*library);
       if (api.ok()) return api;
       error = absl::StrCat(path, ": ", api.status().message());
     }

@@ -54,7 +54,8 @@ struct Api {
 // Where OpenCL may be, in the order of trying: only GEARBOX_OPENCL_LIBRARY if that is set.
 std::vector<std::string> LibraryPaths();
 
-// kUnavailable, with the loader's reasons, if no library has every function.
+// Prefers an OpenCL that the process has already. kUnavailable, with the loader's reasons, if no
+// library has every function.
 absl::StatusOr<Api> LoadApi();
 
 // Turns the result of the function `call` into a status, and notes a failure for TakeLastError.

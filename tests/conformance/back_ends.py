@@ -1,0 +1,66 @@
+"""The ways of running a model that tests compare."""
+
+import json
+import random
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class BackEnd:
+    delegate: str
+    is_half: bool = False
+    # Oclgrind simulates a GPU, and checks bounds, races and the use of the API.
+    is_simulated: bool = False
+    # PoCL poses as a GPU with small limits and half arithmetic, and reports made-up times, so that
+    # tuning picks among all variants of the kernels. See tests/delegates/test_opencl.cc.
+    is_phone: bool = False
+
+    def launcher(self, gearbox):
+        if self.is_simulated:
+            # The simulator is preloaded, which ASan would otherwise object to.
+            options = "ASAN_OPTIONS=exitcode=99:verify_asan_link_order=0:detect_leaks=0"
+            return ["oclgrind", "--check-api", "--data-races", "--uniform-writes", "env", options, gearbox]
+        if self.is_phone:
+            library = gearbox.parent.parent / "tests/delegates/libtest_opencl.so"
+            return ["env", f"GEARBOX_OPENCL_LIBRARY={library}", "TEST_OPENCL_PHONE=1", gearbox]
+        return [gearbox]
+
+    def flags(self, folder):
+        if not (self.is_half or self.is_phone):
+            return ["--delegate", self.delegate]
+        gpu = {"is_precision_loss_allowed": self.is_half, "inference_preference": int(self.is_phone)}
+        path = folder / "settings.json"
+        path.write_text(json.dumps({"delegate": "GPU", "gpu_settings": gpu}))
+        return ["--settings", path]
+
+    def check_log(self, stderr):
+        """Oclgrind reports its findings and carries on."""
+        findings = ("Invalid ", "data race", "divergence", "Oclgrind", "OCLGRIND", "\tKernel:")
+        assert not (self.is_simulated and any(text in stderr for text in findings)), stderr
+
+
+BACK_ENDS = {
+    "cpu": BackEnd("cpu"),
+    "xnnpack": BackEnd("xnnpack"),
+    "gpu": BackEnd("gpu"),
+    "gpu-half": BackEnd("gpu", is_half=True),
+    "gpu-oclgrind": BackEnd("gpu", is_simulated=True),
+    "gpu-phone": BackEnd("gpu", is_phone=True),
+    "gpu-phone-half": BackEnd("gpu", is_half=True, is_phone=True),
+}
+
+
+def pairs(cases_by_back_end, samples, config):
+    """Each (case, back end) to test.
+
+    Compiling kernels is slow, so without --all-gpu an OpenCL back end gets only as many cases as
+    `samples` says, and the same ones every time.
+    """
+    found = []
+    for name, cases in cases_by_back_end.items():
+        if BACK_ENDS[name].delegate == "gpu" and not config.getoption("--all-gpu"):
+            # Adding a case then changes at most one of the sample.
+            cases = sorted(cases, key=lambda case: random.Random(f"{name} {case}").random())
+            cases = cases[: samples.get(name, 0)]
+        found += [(case, name) for case in cases]
+    return found
