@@ -135,6 +135,8 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
   // The last OpenCL error of this plugin or of any of its delegates.
   int GetDelegateErrno(TfLiteDelegate* /*delegate*/) override { return environment_->last_error; }
 
+  bool LeavesInputsIntact() const override { return true; }
+
  private:
   const std::shared_ptr<Environment> environment_ = std::make_shared<Environment>();
   const int max_partitions_;

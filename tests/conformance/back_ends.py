@@ -19,7 +19,15 @@ class BackEnd:
         if self.is_simulated:
             # The simulator is preloaded, which ASan would otherwise object to.
             options = "ASAN_OPTIONS=exitcode=99:verify_asan_link_order=0:detect_leaks=0"
-            return ["oclgrind", "--check-api", "--data-races", "--uniform-writes", "env", options, gearbox]
+            return [
+                "oclgrind",
+                "--check-api",
+                "--data-races",
+                "--uniform-writes",
+                "env",
+                options,
+                gearbox,
+            ]
         if self.is_phone:
             library = gearbox.parent.parent / "tests/delegates/libtest_opencl.so"
             return ["env", f"GEARBOX_OPENCL_LIBRARY={library}", "TEST_OPENCL_PHONE=1", gearbox]
@@ -28,7 +36,10 @@ class BackEnd:
     def flags(self, folder):
         if not (self.is_half or self.is_phone):
             return ["--delegate", self.delegate]
-        gpu = {"is_precision_loss_allowed": self.is_half, "inference_preference": int(self.is_phone)}
+        gpu = {
+            "is_precision_loss_allowed": self.is_half,
+            "inference_preference": int(self.is_phone),
+        }
         path = folder / "settings.json"
         path.write_text(json.dumps({"delegate": "GPU", "gpu_settings": gpu}))
         return ["--settings", path]

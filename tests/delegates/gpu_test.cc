@@ -50,13 +50,15 @@ std::string Gpu(const std::string& fields) { return "{gpu_settings: {" + fields 
 // A model on the GPU, as far as that got.
 class OnGpu {
  public:
-  explicit OnGpu(const std::string& model, const std::string& json = "{}", PluginContext context = {})
+  explicit OnGpu(const std::string& model, const std::string& json = "{}",
+                 PluginContext context = {})
       : loaded_(model) {
     context.observer = recorder_;
-    plugin_ = *PluginRegistry::Global().Create("GpuPlugin", ParseJsonSettings(json)->tflite_settings(),
-                                               context);
+    plugin_ = *PluginRegistry::Global().Create("GpuPlugin",
+                                               ParseJsonSettings(json)->tflite_settings(), context);
     delegate_ = plugin_->Create();
-    ready_ = delegate_ != nullptr && loaded_->ModifyGraphWithDelegate(delegate_.get()) == kTfLiteOk &&
+    ready_ = delegate_ != nullptr &&
+             loaded_->ModifyGraphWithDelegate(delegate_.get()) == kTfLiteOk &&
              loaded_->AllocateTensors() == kTfLiteOk;
   }
 
@@ -64,8 +66,12 @@ class OnGpu {
   const Recorder& heard() const { return *recorder_; }
   absl::Status create_status() const { return plugin_->CreateStatus(); }
   int error_code() const { return plugin_->GetDelegateErrno(delegate_.get()); }
-  std::string TakeErrors() { return std::string(create_status().message()) + loaded_.errors.Take(); }
-  std::vector<float> Run(int seed = 0) const { return ready_ ? loaded_.Run(seed) : std::vector<float>(); }
+  std::string TakeErrors() {
+    return std::string(create_status().message()) + loaded_.errors.Take();
+  }
+  std::vector<float> Run(int seed = 0) const {
+    return ready_ ? loaded_.Run(seed) : std::vector<float>();
+  }
 
   void ExpectRight(float tolerance = 1e-4) {
     const Loaded reference(loaded_.bytes);
@@ -89,7 +95,8 @@ int Pointwise8(ModelWriter& writer, int input) {
   std::vector<float> weights(64);
   for (int index = 0; index < 64; ++index) weights[index] = static_cast<float>(index % 7 - 3) / 9;
   return writer.Op("CONV_2D",
-                   {input, writer.Constant({8, 1, 1, 8}, weights), writer.Constant({8}, std::vector<float>(8, 0.5))},
+                   {input, writer.Constant({8, 1, 1, 8}, weights),
+                    writer.Constant({8}, std::vector<float>(8, 0.5))},
                    Options("Conv2D", "stride_w: 1, stride_h: 1"));
 }
 
@@ -162,8 +169,10 @@ TEST_F(GpuTest, SaysWhyItIsUnavailable) {
 }
 
 TEST_F(GpuTest, RefusesBadSettingsBeforeLoadingTheDriver) {
-  EXPECT_TRUE(absl::IsUnimplemented(OnGpu(Convolutions(), Gpu("force_backend: OPENGL")).create_status()));
-  for (const char* priorities : {"inference_priority2: 1", "inference_priority1: 2, inference_priority2: 2"}) {
+  EXPECT_TRUE(
+      absl::IsUnimplemented(OnGpu(Convolutions(), Gpu("force_backend: OPENGL")).create_status()));
+  for (const char* priorities :
+       {"inference_priority2: 1", "inference_priority1: 2, inference_priority2: 2"}) {
     const absl::Status status = OnGpu(Convolutions(), Gpu(priorities)).create_status();
     EXPECT_TRUE(absl::IsInvalidArgument(status));
     EXPECT_THAT(status.message(), HasSubstr("inference_priority2"));
@@ -207,7 +216,8 @@ TEST_F(GpuTest, EveryFailingCallGivesACleanErrorAndLeaksNothing) {
       {
         OnGpu subject(model, settings, {{}, {}, is_timed});
         EXPECT_THAT(subject.Run(), IsEmpty()) << "call " << failing;
-        EXPECT_THAT(subject.TakeErrors(), HasSubstr(opencl_.failed_function + " failed with CL_OUT_OF"));
+        EXPECT_THAT(subject.TakeErrors(),
+                    HasSubstr(opencl_.failed_function + " failed with CL_OUT_OF"));
         EXPECT_EQ(subject.error_code(), kInjectedError) << opencl_.failed_function;
       }
       ASSERT_EQ(state_.live_objects, 0) << "call " << failing << ", " << opencl_.failed_function;
@@ -243,7 +253,8 @@ TEST_F(GpuTest, RunsAgainAfterAFailedRun) {
 TEST_F(GpuTest, PassesOnTheBuildLog) {
   opencl_.breaks_sources = true;
   OnGpu model(Convolutions());
-  EXPECT_THAT(model.TakeErrors(), AllOf(HasSubstr("CONV_2D"), HasSubstr("the compiler's own words")));
+  EXPECT_THAT(model.TakeErrors(),
+              AllOf(HasSubstr("CONV_2D"), HasSubstr("the compiler's own words")));
   EXPECT_EQ(model.error_code(), -11);
 }
 
@@ -327,7 +338,8 @@ TEST_F(GpuTest, KeepsThePartitionsWithTheMostWork) {
   const int input = writer.Tensor({1, 4, 4, 8});
   int last = input;
   for (int count = 0; count < 20; ++count) last = writer.Op("NEG", {last});
-  last = writer.Op("CUMSUM", {last, writer.Constant<int32_t>({}, {1}, "type: INT32")}, Options("Cumsum", ""));
+  last = writer.Op("CUMSUM", {last, writer.Constant<int32_t>({}, {1}, "type: INT32")},
+                   Options("Cumsum", ""));
   last = Pointwise8(writer, Pointwise8(writer, last));
   const std::string bytes = writer.EndSubgraph({input}, {last}).Finish();
 
@@ -348,16 +360,19 @@ TEST_F(GpuTest, PrecisionFollowsThePrioritiesAndThenTheFlag) {
   const std::vector<float> half_storage = run("is_precision_loss_allowed: true");
   EXPECT_NE(half_storage, exact);
   EXPECT_EQ(run("inference_priority1: GPU_PRIORITY_MIN_LATENCY"), half_storage);
-  EXPECT_EQ(run("is_precision_loss_allowed: true, inference_priority1: GPU_PRIORITY_MAX_PRECISION"), exact);
+  EXPECT_EQ(run("is_precision_loss_allowed: true, inference_priority1: GPU_PRIORITY_MAX_PRECISION"),
+            exact);
   opencl_.poses_as_phone = true;
   EXPECT_NE(run("is_precision_loss_allowed: true"), half_storage);
-  EXPECT_EQ(run("inference_priority1: 2, inference_priority2: GPU_PRIORITY_MAX_PRECISION"), half_storage);
+  EXPECT_EQ(run("inference_priority1: 2, inference_priority2: GPU_PRIORITY_MAX_PRECISION"),
+            half_storage);
 }
 
 TEST_F(GpuTest, SumsInFloat32UnderHalfPrecision) {
   ModelWriter writer;
   const int input = writer.Tensor({1, 4096});
-  const int mean = writer.Op("MEAN", {input, writer.Ints({1})}, Options("Reducer", "keep_dims: true"));
+  const int mean =
+      writer.Op("MEAN", {input, writer.Ints({1})}, Options("Reducer", "keep_dims: true"));
   OnGpu model(writer.EndSubgraph({input}, {mean}).Finish(), Gpu("is_precision_loss_allowed: true"));
   std::fill_n(model->typed_input_tensor<float>(0), 4096, 1000.0F);
   ASSERT_EQ(model->Invoke(), kTfLiteOk);
@@ -370,8 +385,10 @@ TEST_F(GpuTest, RefusesQuantisedNodesWhenTold) {
   const int input = writer.Tensor({8}, int8);
   const int output = writer.Tensor({8}, int8);
   writer.Node("RELU", {input}, {output});
-  const OnGpu model(writer.EndSubgraph({input}, {output}).Finish(), Gpu("enable_quantized_inference: false"));
-  EXPECT_THAT(model.heard().refusals, ElementsAre(Pair(0, HasSubstr("enable_quantized_inference"))));
+  const OnGpu model(writer.EndSubgraph({input}, {output}).Finish(),
+                    Gpu("enable_quantized_inference: false"));
+  EXPECT_THAT(model.heard().refusals,
+              ElementsAre(Pair(0, HasSubstr("enable_quantized_inference"))));
 }
 
 TEST_F(GpuTest, ASecondLaunchCompilesAndTunesNothingAndTenDoNotGrowTheCache) {

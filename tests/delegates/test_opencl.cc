@@ -63,7 +63,8 @@ cl_int GiveText(const std::string& text, void* to, size_t* size) {
   return CL_SUCCESS;
 }
 
-cl_int GetDeviceInfo(cl_device_id device, cl_device_info what, size_t room, void* to, size_t* size) {
+cl_int GetDeviceInfo(cl_device_id device, cl_device_info what, size_t room, void* to,
+                     size_t* size) {
   if (what == CL_DRIVER_VERSION && !controls.driver_version.empty()) {
     return GiveText(controls.driver_version, to, size);
   }
@@ -93,7 +94,8 @@ cl_context CreateContext(Arguments... arguments) {
   return kept.context;
 }
 
-cl_mem CreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void* data, cl_int* code) {
+cl_mem CreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void* data,
+                    cl_int* code) {
   controls.allocated_bytes += bytes;
   return REAL(clCreateBuffer)(context, flags, bytes, data, code);
 }
@@ -134,7 +136,8 @@ cl_int EnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint ra
                             std::string(reinterpret_cast<const char*>(local), sizeof(size_t) * 3);
   kept.last_time = 1000 + std::hash<std::string>()(sizes) % 9000;
   if (event != nullptr) ++TestOpenClState()->live_objects;
-  return REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, global, local, waits, events, event);
+  return REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, global, local, waits, events,
+                                      event);
 }
 
 cl_int GetEventProfilingInfo(cl_event event, cl_profiling_info what, size_t room, void* to,
@@ -156,7 +159,8 @@ auto Watch(const char* name, Function function, Arguments... arguments) {
   const bool fails = ++controls.calls == controls.failing_call;
   if (fails) controls.failed_function = name;
   if constexpr (std::is_pointer_v<Result>) {
-    *std::get<sizeof...(arguments) - 1>(std::tie(arguments...)) = fails ? kInjectedError : CL_SUCCESS;
+    *std::get<sizeof...(arguments) - 1>(std::tie(arguments...)) =
+        fails ? kInjectedError : CL_SUCCESS;
     Result object = fails ? nullptr : function(arguments...);
     if (object != nullptr) ++state.live_objects;
     return object;
@@ -166,11 +170,11 @@ auto Watch(const char* name, Function function, Arguments... arguments) {
 }
 
 void* LookUp(std::string_view name) {
-#define OFFER(function, implementation)                                                  \
-  if (name == #function) {                                                               \
-    return reinterpret_cast<void*>(static_cast<decltype(&::function)>([](auto... arguments) { \
+#define OFFER(function, implementation)                                                            \
+  if (name == #function) {                                                                         \
+    return reinterpret_cast<void*>(static_cast<decltype(&::function)>([](auto... arguments) {      \
       return Watch(#function, [](auto... rest) { return implementation(rest...); }, arguments...); \
-    }));                                                                                 \
+    }));                                                                                           \
   }
 #define FORWARD(function) OFFER(function, REAL(function))
 #define REPLACE(function) OFFER(cl##function, function)

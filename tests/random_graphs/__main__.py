@@ -73,7 +73,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--graphs", type=int, default=2000, help="how many (default: 2000)")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--delegate", choices=BACK_ENDS, action="append", help="default: cpu and xnnpack")
+    parser.add_argument(
+        "--delegate", choices=BACK_ENDS, action="append", help="default: cpu and xnnpack"
+    )
     parser.add_argument("--gearbox", type=Path, default=DEFAULT_GEARBOX, help="the command to test")
     parser.add_argument(
         "--save", type=Path, help="write each failing graph to a folder in this one"

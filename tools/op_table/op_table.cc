@@ -66,8 +66,8 @@ std::map<std::string, Line> CollectLines() {
 int main() {
   std::string page = gearbox::kIntroduction;
   for (const auto& [name, line] : gearbox::CollectLines()) {
-    absl::StrAppend(&page, "| ", name, " | ", line.version, " | ", line.cpu, " | ", line.xnnpack, " | ", line.gpu,
-                    " |\n");
+    absl::StrAppend(&page, "| ", name, " | ", line.version, " | ", line.cpu, " | ", line.xnnpack,
+                    " | ", line.gpu, " |\n");
   }
   return std::fputs(page.c_str(), stdout) < 0 ? 1 : 0;
 }

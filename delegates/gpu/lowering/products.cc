@@ -81,13 +81,18 @@ bool RequireConvolution(Builder& builder, graph::Value input, graph::Value filte
 
 void ConvolveDepthwise(Builder& builder, Convolution& conv) {
   if (!builder.ok()) return;
-  const Tensor output = {conv.shape};
+  Tensor output = {conv.shape};
+  const WindowAxis& x = conv.window.x;
+  // A single column lies in memory as a single line does, and work-items tile only lines.
+  if (x.input == 1 && x.output == 1 && x.filter == 1 && x.pad_before == 0) {
+    std::swap(conv.window.y, conv.window.x);
+    std::swap(output.shape[1], output.shape[2]);
+  }
   const int64_t multiplier = output.channels() / conv.input.channels();
   Launch launch = conv.layer.Begin(KernelFile::kDepthwise, "convolve_depthwise",
                                    DepthwiseVariants(builder.device(), output));
-  launch.Ints({conv.shape.Product(0, 2), output.slices(), conv.input.channels(), multiplier});
+  launch.Ints({output.shape.Product(0, 2), output.slices(), conv.input.channels(), multiplier});
   conv.window.AddTo(launch).Flops(2 * conv.shape.elements() * conv.window.taps());
-  const WindowAxis& x = conv.window.x;
   if (multiplier > 1) {
     launch.Define("MULTIPLIED", 1);
   } else if ((x.filter == 3 || x.filter == 5) && x.stride <= 2 && x.dilation == 1) {

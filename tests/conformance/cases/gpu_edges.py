@@ -19,12 +19,20 @@ def refused(name, graph):
 
 def conv(scheme, input_shape, filter_shape, source=lambda x: x, **options):
     x, weights, bias, out = operands(scheme, input_shape, filter_shape)
-    return op("CONV_2D", source(x), weights, bias, out=out, **{"padding": "SAME", **UNIT, **options})
+    return op(
+        "CONV_2D", source(x), weights, bias, out=out, **{"padding": "SAME", **UNIT, **options}
+    )
 
 
 def depthwise(scheme, width, stride):
     x, weights, bias, out = operands(scheme, (2, 9, 14, 10), (1, 3, width, 10), 3)
     options = {**UNIT, "stride_w": stride, "padding": "SAME", "depth_multiplier": 1}
+    return op("DEPTHWISE_CONV_2D", x, weights, bias, out=out, **options)
+
+
+def depthwise_column():
+    x, weights, bias, out = operands("float32", (2, 11, 1, 6), (1, 3, 1, 6), 3)
+    options = {**UNIT, "stride_h": 2, "padding": "SAME", "depth_multiplier": 1}
     return op("DEPTHWISE_CONV_2D", x, weights, bias, out=out, **options)
 
 
@@ -90,7 +98,11 @@ CASES = [
             taken(f"one_row_{scheme}", fully_connected(scheme, 1, 301, 23)),
         )
     ),
-    *(taken(f"depthwise_{w}_by_{s}", depthwise("float32", w, s)) for w in (3, 5, 4) for s in (2, 3)),
+    *(
+        taken(f"depthwise_{w}_by_{s}", depthwise("float32", w, s))
+        for w in (3, 5, 4)
+        for s in (2, 3)
+    ),
     *(
         taken(f"groups_{g}_of_{i}_to_{o}", conv("float32", (1, 4, 5, g * i), (g * o, 2, 3, i)))
         for g, i, o in ((3, 4, 8), (4, 2, 6), (8, 3, 1), (3, 3, 5), (5, 1, 2))
@@ -100,7 +112,11 @@ CASES = [
         for scheme in ("float32", "int8")
         for size in (1, 3)
     ),
-    taken("filter_from_input", op("CONV_2D", floats(1, 5, 5, 6), floats(19, 2, 3, 6), floats(19), padding="VALID", **UNIT)),
+    taken(
+        "filter_from_input",
+        op("CONV_2D", floats(1, 5, 5, 6), floats(19, 2, 3, 6), floats(19), padding="VALID", **UNIT),
+    ),
+    taken("depthwise_column", depthwise_column()),
     taken("sums_past_float_precision", sums_past_float_precision()),
     taken("poisoned_padding", poisoned_padding()),
     taken("long_chain", long_chain()),
@@ -111,7 +127,9 @@ CASES = [
     taken("long_mean", op("MEAN", quantized(2, 17, 19, 10), [1, 2], keep_dims=False)),
     taken("attention", op("BATCH_MATMUL", floats(2, 3, 21, 10), floats(3, 19, 10), adj_y=True)),
     taken("int32_is_exact", op("TRANSPOSE", op("ADD", ints(3, 5, high=2**30), 2**24 + 1), [1, 0])),
-    taken("odd_channels_joined", op("CONCATENATION", *(floats(3, n) for n in (4, 3, 1, 8, 1)), axis=1)),
+    taken(
+        "odd_channels_joined", op("CONCATENATION", *(floats(3, n) for n in (4, 3, 1, 8, 1)), axis=1)
+    ),
     taken("divide_by_constant", op("FLOOR_DIV", ints(30), 7)),
     refused("divide_by_data", op("FLOOR_DIV", ints(30), ints(30, low=1))),
     refused("int64_indices", op("GATHER", floats(3, 2), tensor([2, 0], "int64"))),
