@@ -10,6 +10,7 @@ better of its two layouts for the weights. A ratio below 1 means that Gearbox is
 
 import argparse
 import ctypes
+import re
 import statistics
 import tempfile
 import time
@@ -53,7 +54,7 @@ def check(code: int, call: str) -> None:
 
 
 class ClBlast:
-    """CLBlast on the OpenCL device with this name."""
+    """CLBlast on the OpenCL device with this name, as `gearbox devices` spells it."""
 
     def __init__(self, name: str) -> None:
         self.cl = ctypes.CDLL("libOpenCL.so.1")
@@ -72,7 +73,7 @@ class ClBlast:
             for device in map(Pointer, devices[: count.value]):
                 text = ctypes.create_string_buffer(1024)
                 self.cl.clGetDeviceInfo(device, DEVICE_NAME, Size(1024), text, None)
-                if text.value.decode().strip() == name:
+                if re.sub("[ -]", "_", text.value.decode().strip().lower()) == name:
                     return device
         raise SystemExit(f"OpenCL has no device called {name}")
 

@@ -47,7 +47,7 @@ class BackEnd:
     def check_log(self, stderr):
         """Oclgrind reports its findings and carries on."""
         findings = ("Invalid ", "data race", "divergence", "Oclgrind", "OCLGRIND", "\tKernel:")
-        assert not (self.is_simulated and any(text in stderr for text in findings)), stderr
+        assert not (self.is_simulated and any(text in stderr for text in findings)), stderr[:2000]
 
 
 BACK_ENDS = {

@@ -12,24 +12,29 @@
 #define JOIN(a, b) JOIN_EXPANDED(a, b)
 #define JOIN_EXPANDED(a, b) a##b
 
+// The tail's parameters, as a kernel and as a function declare them. Oclgrind cannot follow
+// `restrict` through a function that is inlined.
+#define TAIL_PARAMETERS TAIL_LIST(restrict)
+#define TAIL_OPERANDS TAIL_LIST()
+
 // `index` counts slices for LOAD and STORE, and single values for LOAD_ONE and STORE_ONE.
 #define LOAD(type, from, index) JOIN(load_, type)(from, index)
 #define LOAD_ONE(type, from, index) JOIN(load_one_, type)(from, index)
 #define STORE(type, value, to, index) JOIN(store_, type)(value, to, index)
 #define STORE_ONE(type, value, to, index) JOIN(store_one_, type)(value, to, index)
 
-#define DEFINE_ACCESS(type, widen, narrow)                               \
-  INLINE float4 load_##type(__global const type* from, int index) {      \
-    return widen##float4(((__global const type##4*)from)[index]);        \
-  }                                                                      \
-  INLINE float load_one_##type(__global const type* from, int index) {   \
-    return widen##float(from[index]);                                    \
-  }                                                                      \
-  INLINE void store_##type(float4 value, __global type* to, int index) { \
-    ((__global type##4*)to)[index] = narrow##type##4(value);             \
-  }                                                                      \
+#define DEFINE_ACCESS(type, widen, narrow)                                  \
+  INLINE float4 load_##type(__global const type* from, int index) {         \
+    return widen##float4(((__global const type##4*)from)[index]);          \
+  }                                                                         \
+  INLINE float load_one_##type(__global const type* from, int index) {      \
+    return widen##float(from[index]);                                       \
+  }                                                                         \
+  INLINE void store_##type(float4 value, __global type* to, int index) {    \
+    ((__global type##4*)to)[index] = narrow##type##4(value);               \
+  }                                                                         \
   INLINE void store_one_##type(float value, __global type* to, int index) { \
-    to[index] = narrow##type(value);                                     \
+    to[index] = narrow##type(value);                                        \
   }
 
 DEFINE_ACCESS(float, as_, as_)
@@ -55,6 +60,12 @@ INLINE float4 round_to_half(float4 value) {
 }
 
 INLINE int slices_of(int channels) { return (channels + 3) >> 2; }
+
+// The channels of a slice, with the last in place of those past it. Here and elsewhere min and max
+// get two vectors, since Oclgrind misreads a scalar beside one.
+INLINE int4 channels_in(int slice, int channels) {
+  return min(slice * 4 + (int4)(0, 1, 2, 3), (int4)(channels - 1));
+}
 
 // Replaces the lanes that lie past the last channel.
 INLINE float4 pad_lanes(float4 value, int slice, int channels, float padding) {

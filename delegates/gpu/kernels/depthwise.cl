@@ -1,5 +1,5 @@
-// Depthwise convolution. A work-item makes one slice of PIXELS neighbouring pixels, and neighbouring
-// work-items take neighbouring slices.
+// Depthwise convolution. A work-item makes one slice of PIXELS neighbouring pixels, and
+// neighbouring work-items take neighbouring slices.
 //
 // In `size`, x is the output's lines, y its slices, z the input's channels and w the multiplier.
 // The other arguments are as in convolution.cl.
@@ -10,7 +10,7 @@ INLINE Factors load_pixel(__global const INPUT* input, float zero_point, int lin
                           int slice, int4 size) {
   const int pixel = line * width + clamp(x, 0, width - 1);
 #if MULTIPLIED
-  const int4 at = pixel * slices_of(size.z) * 4 + min((slice * 4 + (int4)(0, 1, 2, 3)) / size.w, size.z - 1);
+  const int4 at = pixel * slices_of(size.z) * 4 + channels_in(slice, size.z * size.w) / size.w;
   const Factors value = (Factors)(LOAD_ONE(INPUT, input, at.x), LOAD_ONE(INPUT, input, at.y),
                                   LOAD_ONE(INPUT, input, at.z), LOAD_ONE(INPUT, input, at.w));
 #else
@@ -64,6 +64,8 @@ __kernel void convolve_depthwise(__global const INPUT* restrict input,
 #endif
   }
   EACH(pixel, PIXELS) {
-    if (x + pixel < extent.w) finish(sums[pixel], line * extent.w + x + pixel, slice, TAIL_ARGUMENTS);
+    if (x + pixel < extent.w) {
+      finish(sums[pixel], line * extent.w + x + pixel, slice, TAIL_ARGUMENTS);
+    }
   }
 }

@@ -65,9 +65,8 @@ INLINE float4 op_floor_divide(float4 x, float4 y) {
 
 // ---- 32-bit integers, which wrap around ----
 
-#define WRAPPING(name, operation) \
-  BINARY(name##_int, as_float4(as_uint4(x) operation as_uint4(y)))
-#define COMPARISON(name, relation)         \
+#define WRAPPING(name, operation) BINARY(name##_int, as_float4(as_uint4(x) operation as_uint4(y)))
+#define COMPARISON(name, relation)        \
   BINARY(name, x relation y ? ONE : ZERO) \
   BINARY(name##_int, as_int4(x) relation as_int4(y) ? ONE : ZERO)
 
@@ -88,7 +87,7 @@ UNARY(saturate_to_int, as_float4(x < 0x1p31f ? convert_int4_sat(x) : (int4)(INT_
 
 // The divisor is positive, but for the padding of its last slice.
 INLINE float4 op_floor_divide_int(float4 x, float4 y) {
-  const int4 divisor = max(as_int4(y), 1);
+  const int4 divisor = max(as_int4(y), (int4)(1));
   const int4 quotient = as_int4(x) / divisor;
   return as_float4(as_int4(x) < quotient * divisor ? quotient - 1 : quotient);
 }
@@ -113,22 +112,25 @@ INLINE float4 op_quantize(float4 x, float4 scale, float4 zero_point, float4 low,
 
 // The mean of whole numbers, with halves away from zero.
 INLINE float4 op_rounded_mean(float4 sum, float4 count) {
-  const int4 magnitude = (convert_int4(fabs(sum)) + (convert_int4(count) >> 1)) / convert_int4(count);
+  const int4 magnitude =
+      (convert_int4(fabs(sum)) + (convert_int4(count) >> 1)) / convert_int4(count);
   return convert_float4(sum < 0.0f ? -magnitude : magnitude);
 }
 
 // Multiplies an int32 by mantissa * 2^(exponent - 31), with TFLite's two roundings and without
 // 64-bit integers, which are optional on phones.
 INLINE float4 op_rescale(float4 x, float4 mantissa, float4 exponent) {
-  const int4 left = max(as_int4(exponent), 0);
+  const int4 left = max(as_int4(exponent), (int4)(0));
   const int4 right = left - as_int4(exponent);
   const int4 limit = (int4)(INT_MAX) >> left;
   const uint4 value = as_uint4(min(max(as_int4(x), ~limit), limit)) << as_uint4(left);
   const uint4 rounding = (((value * as_uint4(mantissa)) >> 30) + 1) >> 1;
   const int4 high = as_int4(as_uint4(mul_hi(as_int4(value), as_int4(mantissa))) * 2 + rounding);
-  const int4 mask = as_int4(((uint4)(1) << as_uint4(right)) - 1);
-  // A comparison gives -1 where it holds.
-  return convert_float4((high >> right) - ((high & mask) > (mask >> 1) - (high < 0)));
+  // Halves round away from zero. The remainder is rounded apart, so that nothing overflows.
+  const uint4 mask = ((uint4)(1) << as_uint4(right)) - 1;
+  const uint4 nudge = (mask >> 1) + (mask & (~as_uint4(high) >> 31));
+  const uint4 carry = ((as_uint4(high) & mask) + nudge) >> as_uint4(right);
+  return convert_float4((high >> right) + as_int4(carry));
 }
 
 // Dynamic-range ops quantise their input to its own range, from `low` to `high`, widened to zero.

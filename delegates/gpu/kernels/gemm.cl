@@ -49,7 +49,8 @@ __kernel void multiply(__global const INPUT* restrict input,
     const Factors inputs = CENTRE(LOAD_FACTORS(INPUT, input, row * size.y + depth), zero_point);
     accumulate(&sums, &inputs, weights + depth * 4 * PANEL);
   }
-  const float4 total = combine_parts(INTEGER_SUMS ? INTEGER_TOTAL : TOTAL, as_float4(sums), 1, scratch);
+  const float4 total =
+      combine_parts(INTEGER_SUMS ? INTEGER_TOTAL : TOTAL, as_float4(sums), 1, scratch);
   if (PART(1) == 0 && slice == get_global_id(0)) finish(total, row, slice, TAIL_ARGUMENTS);
 }
 

@@ -17,13 +17,14 @@ __kernel void pool(__global const INPUT* restrict input, int count, int4 extent,
   int image = row;
   const int left = take(&image, extent.w) * course.y - course.w;
   const int top = take(&image, extent.z) * course.x - course.z;
-  const int2 from = max((int2)(top, left), 0);
+  const int2 from = max((int2)(top, left), (int2)(0));
   const int2 to = min((int2)(top, left) + filter.xy, extent.xy);
 
   float4 total = POOL == POOL_MAXIMUM ? -FLT_MAX : 0.0f;
   for (int y = from.x; y < to.x; ++y) {
     for (int x = from.y; x < to.y; ++x) {
-      const float4 value = LOAD(INPUT, input, ((image * extent.x + y) * extent.y + x) * slices + slice);
+      const float4 value =
+          LOAD(INPUT, input, ((image * extent.x + y) * extent.y + x) * slices + slice);
       total = POOL == POOL_MAXIMUM ? op_maximum(value, total)
                                    : total + (POOL == POOL_L2 ? value * value : value);
     }
@@ -52,7 +53,8 @@ __kernel void interpolate(__global const INPUT* restrict input, __global const i
   const int4 at = (lines.xxyy + across.xyxy) * slices + slice;
   const float right = as_float(across.z), lower = as_float(down.z);
   const float4 top = LOAD(INPUT, input, at.x) * (1.0f - right) + LOAD(INPUT, input, at.y) * right;
-  const float4 bottom = LOAD(INPUT, input, at.z) * (1.0f - right) + LOAD(INPUT, input, at.w) * right;
+  const float4 bottom =
+      LOAD(INPUT, input, at.z) * (1.0f - right) + LOAD(INPUT, input, at.w) * right;
   finish(top * (1.0f - lower) + bottom * lower, row, slice, TAIL_ARGUMENTS);
 }
 #endif

@@ -18,7 +18,7 @@ __kernel void regroup(__global const INPUT* restrict input, int count, int2 sour
   int row = get_global_id(0);
   if (row >= count) return;
   const int slice = take(&row, slices_of(channels));
-  const int4 flat = row * channels + min(slice * 4 + (int4)(0, 1, 2, 3), channels - 1);
+  const int4 flat = row * channels + channels_in(slice, channels);
   int4 at = flat;
   if (source.y != source.x) at += as_int4(as_uint4(flat) / (uint)source.x) * (source.y - source.x);
   finish((float4)(LOAD_ONE(INPUT, input, at.x), LOAD_ONE(INPUT, input, at.y),
@@ -28,10 +28,10 @@ __kernel void regroup(__global const INPUT* restrict input, int count, int2 sour
 #endif
 
 #if KERNEL_remap
-// Any rearrangement in which each output axis walks one input axis. `offsets` has, for each position
-// on each output axis, what it adds to the input's index, or -1 for `fill`. The channels come first,
-// then `rank` more axes from the innermost, each after its extent. Under WHOLE_SLICES the channels
-// of an output slice are those of one input slice.
+// Any rearrangement in which each output axis walks one input axis. `offsets` has, for each
+// position on each output axis, what it adds to the input's index, or -1 for `fill`. The channels
+// come first, then `rank` more axes from the innermost, each after its extent. Under WHOLE_SLICES
+// the channels of an output slice are those of one input slice.
 __kernel void remap(__global const INPUT* restrict input, __global const int* restrict offsets,
                     int count, int rank, float fill, TAIL_PARAMETERS) {
   int row = get_global_id(0);
@@ -53,7 +53,7 @@ __kernel void remap(__global const INPUT* restrict input, __global const int* re
   if (inside && lanes.x >= 0) value = LOAD(INPUT, input, (base + lanes.x) >> 2);
 #else
   if (inside) {
-    const int4 at = base + max(lanes, 0);
+    const int4 at = base + max(lanes, (int4)(0));
     const float4 found = (float4)(LOAD_ONE(INPUT, input, at.x), LOAD_ONE(INPUT, input, at.y),
                                   LOAD_ONE(INPUT, input, at.z), LOAD_ONE(INPUT, input, at.w));
     value = lanes >= 0 ? found : value;
@@ -77,7 +77,7 @@ __kernel void gather(__global const INPUT* restrict input, __global const int* r
   int4 index = ((__global const int4*)indices)[outer / size.z * size.y + position];
   const int4 bad = as_uint4(index) >= as_uint4(limits);
   if (any(bad)) {
-    const int2 found = bad.x ? (int2)(limits.x, index.x)
+    const int2 found = bad.x   ? (int2)(limits.x, index.x)
                        : bad.y ? (int2)(limits.y, index.y)
                        : bad.z ? (int2)(limits.z, index.z)
                                : (int2)(limits.w, index.w);
@@ -85,15 +85,17 @@ __kernel void gather(__global const INPUT* restrict input, __global const int* r
     index = 0;
   }
   const int entry =
-      (((outer * limits.x + index.x) * limits.y + index.y) * limits.z + index.z) * limits.w + index.w;
+      (((outer * limits.x + index.x) * limits.y + index.y) * limits.z + index.z) * limits.w +
+      index.w;
   const int slice = take(&row, slices_of(channels));
   finish(LOAD(INPUT, input, entry * size.x + inner), row, slice, TAIL_ARGUMENTS);
 }
 #endif
 
 #if KERNEL_place
-// Copies runs of values into a larger or a denser tensor. In `size`, x is the slices of a run, y the
-// values to write of each, z the distance between runs in the output, and w the first one's offset.
+// Copies runs of values into a larger or a denser tensor. In `size`, x is the slices of a run, y
+// the values to write of each, z the distance between runs in the output, and w the first one's
+// offset.
 __kernel void place(__global const INPUT* restrict input, __global OUTPUT* restrict output,
                     int count, int4 size) {
   int run = get_global_id(0);
@@ -125,10 +127,11 @@ __kernel void pack_weights(__global const INPUT* restrict input, __global OUTPUT
   const int slice = take(&matrix, (size.x + 15) >> 4) * 4 + quarter;
   float4 value = 0;
   if (depth < size.y) {
-    const int4 columns = min(slice * 4 + (int4)(0, 1, 2, 3), size.x - 1);
+    const int4 columns = channels_in(slice, size.x);
     const int4 at = matrix * strides.x + columns * strides.y + depth * strides.z;
     value = (float4)(LOAD_ONE(INPUT, input, at.x), LOAD_ONE(INPUT, input, at.y),
-                     LOAD_ONE(INPUT, input, at.z), LOAD_ONE(INPUT, input, at.w)) - zero_point;
+                     LOAD_ONE(INPUT, input, at.z), LOAD_ONE(INPUT, input, at.w)) -
+            zero_point;
   }
   STORE(OUTPUT, value, output, get_global_id(0));
 }

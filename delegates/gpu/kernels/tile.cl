@@ -41,9 +41,9 @@ INLINE void accumulate(Sums* sums, const Factors* inputs, __global const WEIGHT*
     sums[row] += WIDE(convert_float)(x.x * w0 + x.y * w1 + x.z * w2 + x.w * w3);
   }
 #else
-#define ADD_LINE(line, lane)                                 \
-  {                                                          \
-    const Sums w = LOAD_LINE(weights, line);                 \
+#define ADD_LINE(line, lane)                              \
+  {                                                       \
+    const Sums w = LOAD_LINE(weights, line);              \
     EACH_ROW(row) sums[row] += (SUM)inputs[row].lane * w; \
   }
   ADD_LINE(0, x)
@@ -54,7 +54,7 @@ INLINE void accumulate(Sums* sums, const Factors* inputs, __global const WEIGHT*
 }
 
 // Hands one row of a tile to the tail. It has `count` slices left.
-INLINE void finish_row(Sums sums, int row, int slice, int count, TAIL_PARAMETERS) {
+INLINE void finish_row(Sums sums, int row, int slice, int count, TAIL_OPERANDS) {
 #if WIDTH == 4
   finish(as_float4(sums), row, slice, TAIL_ARGUMENTS);
 #else
@@ -68,7 +68,7 @@ INLINE void finish_row(Sums sums, int row, int slice, int count, TAIL_PARAMETERS
 }
 
 // `rows` are the output's, or negative for none.
-INLINE void finish_tile(const Sums* sums, const int* rows, int slice, int count, TAIL_PARAMETERS) {
+INLINE void finish_tile(const Sums* sums, const int* rows, int slice, int count, TAIL_OPERANDS) {
 #if ROLLED_TAIL
   // A CPU has a cheap stack, and its compiler is spared a copy of the tail for each row.
   Sums kept[ROWS];

@@ -43,7 +43,9 @@ INLINE float4 combine_parts(int reduction, float4 x, int axis, __local float4* s
   scratch[own] = x;
   for (int reach = PARTS(axis) >> 1; reach > 0; reach >>= 1) {
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (PART(axis) < reach) scratch[own] = combine(reduction, scratch[own], scratch[own + reach * stride]);
+    if (PART(axis) < reach) {
+      scratch[own] = combine(reduction, scratch[own], scratch[own + reach * stride]);
+    }
   }
   barrier(CLK_LOCAL_MEM_FENCE);
   return scratch[own - PART(axis) * stride];

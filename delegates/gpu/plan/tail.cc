@@ -59,14 +59,14 @@ class Tail::Writer {
   std::string Store(size_t position, const Tensor& tensor) {
     const char* type = NameOf(tensor.storage);
     return absl::StrCat("  store_", type, "(pad_lanes(v", position, ", slice, channels, 0.0f), ",
-                        Add(absl::StrCat("__global ", type, "* restrict"), {tensor.buffer, true}),
+                        Add(absl::StrCat("__global ", type, "* unshared"), {tensor.buffer, true}),
                         ", index);\n");
   }
 
   std::string Function(const std::string& body) const {
-    return absl::StrCat("#define TAIL_PARAMETERS ", parameters_, "\n#define TAIL_ARGUMENTS ",
+    return absl::StrCat("#define TAIL_LIST(unshared) ", parameters_, "\n#define TAIL_ARGUMENTS ",
                         names_,
-                        "\nINLINE void finish(float4 v0, int row, int slice, TAIL_PARAMETERS) {\n"
+                        "\nINLINE void finish(float4 v0, int row, int slice, TAIL_OPERANDS) {\n"
                         "  const int index = row * slices_of(channels) + slice;\n",
                         body, "}\n");
   }
@@ -83,7 +83,8 @@ class Tail::Writer {
 
   std::string Load(const Tensor& operand, const Tensor& result) {
     const char* type = NameOf(operand.storage);
-    const std::string name = Add(absl::StrCat("__global const ", type, "*"), {operand.buffer});
+    const std::string name =
+        Add(absl::StrCat("__global const ", type, "* unshared"), {operand.buffer});
     if (operand.shape.elements() == result.shape.elements()) {
       return absl::StrCat("load_", type, "(", name, ", index)");
     }
