@@ -3,9 +3,9 @@
     ./dev bazel build //tools:gearbox
     ./dev python -m benchmarks.gpu_gemm
 
-Both sides are timed by the wall clock and take turns. Gearbox's time is a whole invocation, with its
-upload, bias and download; CLBlast's is the call and the wait, on data that is already there, in the
-better of its two layouts for the weights. A ratio below 1 means that Gearbox is faster.
+Both sides are timed by the wall clock and take turns. Gearbox's time is a whole invocation, with
+its upload, bias and download; CLBlast's is the call and the wait, on data that is already there, in
+the better of its two layouts for the weights. A ratio below 1 means that Gearbox is faster.
 """
 
 import argparse
@@ -43,7 +43,8 @@ PRODUCTS = [
 ]
 
 Array = NDArray[np.float32]
-Pointer, Size = ctypes.c_void_p, ctypes.c_size_t
+Pointer = ctypes.c_void_p
+Size = ctypes.c_size_t
 ALL_DEVICES, DEVICE_NAME, COPY_READ_WRITE = 0xFFFFFFFF, 0x102B, 0x21
 ROW_MAJOR, AS_IS, TRANSPOSED = 101, 111, 112
 

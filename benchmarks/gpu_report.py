@@ -4,8 +4,8 @@
     ./dev python -m benchmarks.gpu_report MODELS [--tune] [--half] [--start-up]
 
 MODELS holds .tflite files at any depth. Beside one named model.tflite, input_<i>.npy files are its
-inputs, expected_<i>.npy its outputs, and case.json has a tolerance for each. Other models get seeded
-random inputs, and are checked against the CPU kernels. The exit status is 1 if any is wrong.
+inputs, expected_<i>.npy its outputs, and case.json has a tolerance for each. Other models get
+seeded random inputs, and are checked against the CPU kernels. The exit status is 1 if any is wrong.
 """
 
 import argparse

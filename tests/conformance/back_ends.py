@@ -1,6 +1,7 @@
 """The ways of running a model that tests compare."""
 
 import json
+import os
 import random
 from dataclasses import dataclass
 
@@ -16,22 +17,18 @@ class BackEnd:
     is_phone: bool = False
 
     def launcher(self, gearbox):
+        if self.delegate != "gpu":
+            return [gearbox]
+        device = "any" if self.is_simulated else os.environ.get("GEARBOX_OPENCL_DEVICE", "any")
+        words = ["env", f"GEARBOX_OPENCL_DEVICE={device}"]
         if self.is_simulated:
+            words[:0] = ["oclgrind", "--check-api", "--data-races", "--uniform-writes"]
             # The simulator is preloaded, which ASan would otherwise object to.
-            options = "ASAN_OPTIONS=exitcode=99:verify_asan_link_order=0:detect_leaks=0"
-            return [
-                "oclgrind",
-                "--check-api",
-                "--data-races",
-                "--uniform-writes",
-                "env",
-                options,
-                gearbox,
-            ]
+            words += ["ASAN_OPTIONS=exitcode=99:verify_asan_link_order=0"]
         if self.is_phone:
             library = gearbox.parent.parent / "tests/delegates/libtest_opencl.so"
-            return ["env", f"GEARBOX_OPENCL_LIBRARY={library}", "TEST_OPENCL_PHONE=1", gearbox]
-        return [gearbox]
+            words += [f"GEARBOX_OPENCL_LIBRARY={library}", "TEST_OPENCL_PHONE=1"]
+        return [*words, gearbox]
 
     def flags(self, folder):
         if not (self.is_half or self.is_phone):

@@ -1,4 +1,4 @@
-"""Nodes on either side of what the GPU delegate takes, and graphs that try its fusion and layout."""
+"""Nodes on either side of what the GPU delegate takes, and graphs that try its fusion."""
 
 import numpy as np
 
