@@ -11,6 +11,8 @@ int main(int argc, char** argv) {
       "Exit status: 0 success (also after a fallback), 1 failure, 2 wrong usage.";
   gearbox::tools::AddRunCommand(gearbox);
   gearbox::tools::AddBenchCommand(gearbox);
+  gearbox::tools::AddTuneCommand(gearbox);
+  gearbox::tools::AddDiagnoseCommand(gearbox);
   gearbox::tools::AddInspectCommand(gearbox);
   gearbox::tools::AddExplainCommand(gearbox);
   gearbox::tools::AddDevicesCommand(gearbox);

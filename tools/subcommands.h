@@ -12,6 +12,8 @@ void AddExperimentCommand(Command& gearbox);
 void AddInspectCommand(Command& gearbox);
 void AddExplainCommand(Command& gearbox);
 void AddDevicesCommand(Command& gearbox);
+void AddTuneCommand(Command& gearbox);
+void AddDiagnoseCommand(Command& gearbox);
 void AddSettingsCommand(Command& gearbox);
 
 }  // namespace gearbox::tools

@@ -59,7 +59,7 @@ absl::StatusOr<std::string> OutputFile(TensorView tensor) {
 
 }  // namespace
 
-void WorkloadFlags::AddTo(Command& command) {
+void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
   command.Add("MODEL", "FILE", &model, "The .tflite model");
   command.Add("--settings", "FILE", &settings,
               "A TFLiteSettings, ComputeSettings or Policy: .json, .textproto, .pb or .fb");
@@ -81,8 +81,10 @@ void WorkloadFlags::AddTo(Command& command) {
   command.Add("--image-std", "S[,S,S]", &image_std, "See --image-mean");
   command.Add("--signature", "KEY", &signature,
               "Run this signature; its inputs and outputs are in alphabetical order");
-  command.Add("--output-dir", "DIR", &output_dir,
-              "Write the last run's outputs to DIR/output_<i>.npy");
+  if (has_outputs) {
+    command.Add("--output-dir", "DIR", &output_dir,
+                "Write the last run's outputs to DIR/output_<i>.npy");
+  }
   command.Add("--state-dir", "DIR", &state_dir,
               "Remember crashes, verdicts, caches and events in DIR");
   command.Add("--unit-id", "ID", &unit_id,
@@ -94,10 +96,15 @@ void WorkloadFlags::AddTo(Command& command) {
 }
 
 absl::StatusOr<Workload> Workload::Start(const WorkloadFlags& flags) {
+  GEARBOX_ASSIGN_OR_RETURN(Workload self, Load(flags));
+  GEARBOX_RETURN_IF_ERROR(self.Open({}));
+  return self;
+}
+
+absl::StatusOr<Workload> Workload::Load(const WorkloadFlags& flags) {
   Workload self(flags);
   GEARBOX_ASSIGN_OR_RETURN(self.settings_, SettingsFrom(flags));
   GEARBOX_RETURN_IF_ERROR(self.LoadInputs());
-  GEARBOX_RETURN_IF_ERROR(self.Open({}));
   return self;
 }
 
@@ -110,10 +117,7 @@ absl::Status Workload::LoadInputs() {
   if (flags_->inputs.empty() && !inputs_.empty()) {
     PrintMessage("note", "no --input was given, so the inputs are seeded random values");
   }
-  // Only settings of the other types can ask for validation.
-  if (flags_->inputs.empty() || settings_.type() == SettingsType::kTFLiteSettings) {
-    return absl::OkStatus();
-  }
+  if (flags_->inputs.empty()) return absl::OkStatus();
   ValidationSample& sample = samples_.emplace_back();
   for (size_t i = 0; i < inputs_.size(); ++i) {
     GEARBOX_ASSIGN_OR_RETURN(sample.inputs.emplace_back(),
@@ -128,7 +132,7 @@ absl::Status Workload::Restart(RunnerOptions options) {
   return Open(std::move(options));
 }
 
-absl::Status Workload::Open(RunnerOptions options) {
+absl::StatusOr<RunnerOptions> Workload::Options(RunnerOptions options) const {
   options.signature = flags_->signature;
   options.num_threads = flags_->threads;
   options.state_dir = flags_->state_dir;
@@ -150,6 +154,11 @@ absl::Status Workload::Open(RunnerOptions options) {
       progress->last_failure = event.candidate == "cpu" ? Outcome::kOk : event.outcome;
     }
   };
+  return options;
+}
+
+absl::Status Workload::Open(RunnerOptions options) {
+  GEARBOX_ASSIGN_OR_RETURN(options, Options(std::move(options)));
   const auto start = Clock::now();
   absl::StatusOr<std::unique_ptr<Runner>> runner =
       Runner::Open(flags_->model, settings_, std::move(options));

@@ -21,7 +21,7 @@ inline constexpr int kMaxRuns = 10'000'000;
 
 struct WorkloadFlags {
   // Declares all but --runs, whose meaning differs between commands.
-  void AddTo(Command& command);
+  void AddTo(Command& command, bool has_outputs = true);
 
   std::string model;
   std::string settings;
@@ -46,6 +46,12 @@ class Workload {
 
   // Opens the model, loads its inputs and prepares it. `flags` must outlive the result.
   static absl::StatusOr<Workload> Start(const WorkloadFlags& flags);
+
+  // Only loads the settings and the inputs, for a command that opens the model in its own way.
+  static absl::StatusOr<Workload> Load(const WorkloadFlags& flags);
+  const Settings& settings() const { return settings_; }
+  // `options` with all that the flags and the inputs say.
+  absl::StatusOr<RunnerOptions> Options(RunnerOptions options) const;
 
   // Prepares the model afresh with the same settings and inputs, under `options`.
   absl::Status Restart(RunnerOptions options);

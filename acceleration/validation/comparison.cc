@@ -20,7 +20,10 @@ constexpr Bounds kHalfBounds = {2e-2, 2e-4};
 constexpr double kQuantizedSteps = 2;
 constexpr double kShareOfUsualMagnitude = 0.1;
 
-constexpr double kSpreadFactor = 3;
+// The largest of many errors varies less from run to run than the largest of a few.
+constexpr int64_t kMany = 256;
+constexpr double kSpreadFactorOfMany = 2;
+constexpr double kSpreadFactorOfFew = 3;
 // Half precision is a choice, so a model that magnifies its errors past this is a reason to refuse
 // it and no excuse.
 constexpr double kWidestHalfShare = 0.1;
@@ -58,6 +61,7 @@ double Distance(double actual, double expected) {
 struct Difference {
   double error = 0;    // The largest, in real units.
   int64_t index = -1;  // Where, if the tensors can be compared by element.
+  double mean = 0;
 };
 
 Difference Measure(const TensorCopy& actual, const TensorCopy& expected) {
@@ -69,6 +73,7 @@ Difference Measure(const TensorCopy& actual, const TensorCopy& expected) {
   const size_t width = expected.bytes.size() / wanted.size();
   const bool may_round = !wanted.is_float() && width == sizeof(int64_t);
   Difference worst;
+  double sum = 0;
   for (int64_t i = 0; i < wanted.size(); ++i) {
     double error = Distance(got.Get(i), wanted.Get(i));
     if (may_round &&
@@ -76,8 +81,10 @@ Difference Measure(const TensorCopy& actual, const TensorCopy& expected) {
       error = std::max(error, 1.0);
     }
     if (error > worst.error) worst = {error, i};
+    sum += error;
   }
   worst.error *= Unit(expected);
+  worst.mean = sum / static_cast<double>(wanted.size()) * Unit(expected);
   return worst;
 }
 
@@ -96,7 +103,8 @@ class Case {
 
   bool Passes() const {
     if (judgement_ != Judgement::kUseTolerance) return judgement_ == Judgement::kRight;
-    return difference_.error <= Limit();
+    // A bias in every element can hide below the largest error that rounding gives in one.
+    return difference_.error <= LargestAllowed() && difference_.mean <= MeanAllowed();
   }
 
   // Whether more reruns could still clear it.
@@ -104,16 +112,16 @@ class Case {
     if (judgement_ == Judgement::kWrong || !MayWiden()) return false;
     if (yardstick_->is_unstable) return difference_.index < 0 || difference_.error < kInfinity;
     if (difference_.error == kInfinity) return false;
-    return rounds_done < kFirstRounds || difference_.error <= kHopelessFactor * Limit();
+    return rounds_done < kFirstRounds || difference_.error <= kHopelessFactor * LargestAllowed();
   }
 
   bool is_unstable() const { return yardstick_->is_unstable; }
 
   void WidenBy(const Difference& moved) {
     // Only a changed shape excuses everything; NaN never does.
-    if (moved.error < kInfinity || (moved.index < 0 && is_unstable())) {
-      spread_ = std::max(spread_, moved.error);
-    }
+    if (moved.error == kInfinity && (moved.index >= 0 || !is_unstable())) return;
+    spread_.error = std::max(spread_.error, moved.error);
+    spread_.mean = std::max(spread_.mean, moved.mean);
   }
 
   std::string Fault() const {
@@ -124,11 +132,15 @@ class Case {
                           " bytes, not ", Form(*expected_), " in ", expected_->bytes.size());
     }
     if (difference_.index < 0) return absl::StrCat(label, " differs from the reference");
+    if (difference_.error <= LargestAllowed()) {
+      return absl::StrCat(label, " is off by ", difference_.mean, " on average (tolerance ",
+                          MeanAllowed(), ")");
+    }
     const double got = WorstOf(*actual_);
     std::string text =
         absl::StrCat(label, " has ", std::isnan(got) ? "NaN" : absl::StrCat(got), " at element ",
                      difference_.index, ", where the reference has ", WorstOf(*expected_));
-    if (std::isfinite(got)) absl::StrAppend(&text, " (tolerance ", Limit(), ")");
+    if (std::isfinite(got)) absl::StrAppend(&text, " (tolerance ", LargestAllowed(), ")");
     return text;
   }
 
@@ -160,10 +172,15 @@ class Case {
     return std::max(magnitude_, kShareOfUsualMagnitude * yardstick_->usual_magnitude);
   }
 
-  double Limit() const {
-    const double base = yardstick_->tolerance.is_given() ? GivenLimit() : DefaultLimit();
+  bool HasMany() const { return expected_->numbers().size() >= kMany && !is_unstable(); }
+  double LargestAllowed() const { return Limit(1, spread_.error); }
+  double MeanAllowed() const { return Limit(HasMany() ? 0.5 : 1, spread_.mean); }
+
+  double Limit(double share_of_default, double spread) const {
+    const double base =
+        yardstick_->tolerance.is_given() ? GivenLimit() : share_of_default * DefaultLimit();
     if (!MayWiden()) return base;
-    const double widened = base + kSpreadFactor * spread_;
+    const double widened = base + (HasMany() ? kSpreadFactorOfMany : kSpreadFactorOfFew) * spread;
     const bool is_capped = yardstick_->precision == Precision::kHalf && !is_unstable() &&
                            expected_->scale == 0 && yardstick_->step == 0;
     return is_capped ? std::min(widened, std::max(base, kWidestHalfShare * Scale())) : widened;
@@ -175,7 +192,7 @@ class Case {
   Judgement judgement_ = Judgement::kUseTolerance;
   Difference difference_;
   double magnitude_ = 0;
-  double spread_ = 0;
+  Difference spread_;  // The most that a rerun moved it.
 };
 
 }  // namespace

@@ -76,7 +76,17 @@ Range StepRange(const TensorCopy& tensor, const Numbers& numbers, double share) 
   return {zero + (low - zero) * share, zero + (high - zero) * share};
 }
 
-double Reach(Range range) { return std::max(std::abs(range.low), std::abs(range.high)); }
+bool IsNear(Range range, Range seen) {
+  const double width = seen.high - seen.low;
+  return range.low >= seen.low - width / 4 && range.high <= seen.high + width / 4 &&
+         range.high - range.low >= kSmallestUsualMagnitude * width;
+}
+
+// Wider plain integers are most often masks.
+bool IsUsual(Range range, bool is_plain) {
+  const double reach = std::max(std::abs(range.low), std::abs(range.high));
+  return reach >= kSmallestUsualMagnitude && reach <= (is_plain ? 2 : kUsualMagnitude);
+}
 
 }  // namespace
 
@@ -161,8 +171,7 @@ SeededInputs InputSeeder::Make(int index, int caution) const {
     } else if (is_plain && input.use.steers) {
       range = {0, kLargestSteeringValue + 1};
     } else {
-      const double usual = has_range ? std::max(Reach(seen), 1.0) : is_plain ? 2 : kUsualMagnitude;
-      result.is_unusual |= Reach(range) > usual || Reach(range) < kSmallestUsualMagnitude;
+      result.is_unusual |= has_range ? !IsNear(range, seen) : !IsUsual(range, is_plain);
     }
     Fill(numbers, range, style.is_smooth && (!is_count || BitsPerElement(tensor.type) == 8),
          shape.last(), random);

@@ -1,0 +1,76 @@
+"""Counts how often FASTEST picks a candidate within 5% of the best.
+
+The truth is each candidate's median under `gearbox bench`, from interleaved rounds. There are two
+fields: real back ends, and three that sleep for times 8% apart, with the best one last.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).parent.parent
+TRUTH_ROUNDS = 7
+MARGIN = 1.05
+
+Candidate = dict[str, Any]
+
+
+def xnnpack(threads: int) -> Candidate:
+    settings = {"delegate": "XNNPACK", "xnnpack_settings": {"num_threads": threads}}
+    return {"name": f"xnnpack-{threads}", "tflite_settings": settings}
+
+
+def sleeper(milliseconds: int) -> Candidate:
+    options = [{"key": "fault", "value": "dawdle"}, {"key": "delay_ms", "value": str(milliseconds)}]
+    return {"name": f"sleep-{milliseconds}", "plugin": "FaultPlugin", "options": options}
+
+
+def report(words: list[str], candidates: list[Candidate], **fields: Any) -> Any:
+    policy = {"policy_version": 1, "candidates": candidates, "strict": True, **fields}
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(policy, file)
+        file.flush()
+        command = [*words, "--settings", file.name, "--json"]
+        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def judge(gearbox: Path, model: Path, field: list[Candidate], runs: int, trials: int) -> int:
+    """Prints one line, and returns the number of bad picks."""
+    bench = [str(gearbox), "bench", str(model), "--runs", str(runs)]
+    rounds = [[report(bench, [one])["median_us"] for one in field] for _ in range(TRUTH_ROUNDS)]
+    truth = {
+        one["name"]: statistics.median(times[position] / min(times) for times in rounds)
+        for position, one in enumerate(field)
+    }
+    run = [str(gearbox), "run", str(model)]
+    picks = [
+        report(run, field, selection="FASTEST", validation={"seeded_inputs": 4})["candidate"]
+        for _ in range(trials)
+    ]
+    good = sum(truth[pick] <= MARGIN * min(truth.values()) for pick in picks)
+    details = ", ".join(f"{name} {truth[name]:.2f}x picked {picks.count(name)}" for name in truth)
+    print(f"{model}: {good} of {trials} within 5% ({details})", flush=True)
+    return trials - good
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    demo = ROOT / "examples/demo/model.tflite"
+    parser.add_argument("models", nargs="*", type=Path, default=[demo], metavar="MODEL")
+    parser.add_argument("--gearbox", type=Path, default=ROOT / "bazel-bin/tools/gearbox")
+    parser.add_argument("--trials", type=int, default=20)
+    arguments = parser.parse_args()
+    real = [{"name": "cpu"}, xnnpack(1), xnnpack(2)]
+    cases = [(model, real, 200) for model in arguments.models]
+    cases.append((demo, [sleeper(14), sleeper(13), sleeper(12)], 10))
+    misses = [judge(arguments.gearbox, *case, arguments.trials) for case in cases]
+    return int(max(misses) * 20 > arguments.trials)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
