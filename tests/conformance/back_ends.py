@@ -28,6 +28,8 @@ class BackEnd:
         if self.is_phone:
             library = gearbox.parent.parent / "tests/delegates/libtest_opencl.so"
             words += [f"GEARBOX_OPENCL_LIBRARY={library}", "TEST_OPENCL_PHONE=1"]
+            # Otherwise PoCL compiles a kernel again for each work-group that is tried.
+            words += ["POCL_WORK_GROUP_SPECIALIZATION=0"]
         return [*words, gearbox]
 
     def flags(self, folder):
@@ -53,6 +55,7 @@ BACK_ENDS = {
     "gpu": BackEnd("gpu"),
     "gpu-half": BackEnd("gpu", is_half=True),
     "gpu-oclgrind": BackEnd("gpu", is_simulated=True),
+    "gpu-oclgrind-half": BackEnd("gpu", is_half=True, is_simulated=True),
     "gpu-phone": BackEnd("gpu", is_phone=True),
     "gpu-phone-half": BackEnd("gpu", is_half=True, is_phone=True),
 }

@@ -1,4 +1,5 @@
-// Pooling and resizing. Quantised values are pooled and blended as they are stored.
+// Pooling, resizing and moving blocks of pixels. Quantised values are pooled and blended as they
+// are stored.
 
 #include <algorithm>
 #include <cmath>
@@ -58,6 +59,31 @@ bool RequireResize(const graph::Node& node, Builder& builder) {
                              node.input(0).dim(3) == node.output().dim(3),
                          "its input and output differ in batches or channels");
 }
+
+// Swaps the middle two of four groups of axes, which is what moves blocks between space and depth.
+void SwapMiddle(const graph::Node& node, Builder& builder, const Shape& grouped) {
+  const Tensor input = builder.Reshape(builder.Input(node.input(0)), grouped);
+  if (builder.ok()) builder.SetOutput(node.output(), Transpose(builder, input, {0, 2, 1, 3}));
+}
+
+// What SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND share. Their spatial tensor lies within the image
+// that the blocks of their batched one make up.
+struct Blocks {
+  Blocks(const graph::Node& node, Builder& builder, graph::Value spatial, graph::Value batched)
+      : sides(builder.Integers(node.input(1))), margins(builder.Integers(node.input(2))) {
+    const auto is_modest = [](int64_t value) { return value >= 0 && value < 1 << 20; };
+    builder.Require(sides.size() == 2 && std::all_of(sides.begin(), sides.end(), is_modest) &&
+                        margins.size() == 4 &&
+                        std::all_of(margins.begin(), margins.end(), is_modest),
+                    "its blocks or margins are not two-dimensional, or are too large");
+    if (!RequireImages(builder, spatial, batched)) return;
+    image = {spatial.dim(0), batched.dim(1) * sides[0], batched.dim(2) * sides[1], spatial.dim(3)};
+  }
+
+  std::vector<int64_t> sides;
+  std::vector<int64_t> margins;
+  Shape image;
+};
 
 }  // namespace
 
@@ -140,6 +166,51 @@ void LowerResizeNearest(const graph::Node& node, Builder& builder) {
     };
   }
   builder.SetOutput(node.output(), Remap(builder, builder.Input(node.input(0)), walks));
+}
+
+void LowerDepthToSpace(const graph::Node& node, Builder& builder) {
+  const Shape shape = node.input(0).shape();
+  const int block = node.options<TfLiteDepthToSpaceParams>().block_size;
+  if (builder.Require(shape.rank() == 4 && block > 0, "its input or block is malformed")) {
+    SwapMiddle(node, builder, {shape[0] * shape[1], shape[2], block, shape[3] / block});
+  }
+}
+
+void LowerSpaceToDepth(const graph::Node& node, Builder& builder) {
+  const Shape shape = node.input(0).shape();
+  const int block = node.options<TfLiteSpaceToDepthParams>().block_size;
+  if (builder.Require(shape.rank() == 4 && block > 0, "its input or block is malformed")) {
+    SwapMiddle(node, builder,
+               {shape[0] * (shape[1] / block), block, shape[2] / block, block * shape[3]});
+  }
+}
+
+void LowerSpaceToBatch(const graph::Node& node, Builder& builder) {
+  const Blocks blocks(node, builder, node.input(0), node.output());
+  if (!builder.ok()) return;
+  const Shape& image = blocks.image;
+  std::vector<Walk> walks = WalksOf(image);
+  walks[1] = Stepping(1, image[1], -blocks.margins[0]);
+  walks[2] = Stepping(2, image[2], -blocks.margins[2]);
+  const Tensor cut = builder.Reshape(
+      Remap(builder, builder.Input(node.input(0)), walks, ZeroPointOf(node.output())),
+      {image[0], node.output().dim(1), blocks.sides[0], node.output().dim(2), blocks.sides[1],
+       image[3]});
+  builder.SetOutput(node.output(), Transpose(builder, cut, {2, 4, 0, 1, 3, 5}));
+}
+
+void LowerBatchToSpace(const graph::Node& node, Builder& builder) {
+  const Blocks blocks(node, builder, node.output(), node.input(0));
+  if (!builder.ok()) return;
+  const Shape& image = blocks.image;
+  const Tensor cut = builder.Reshape(builder.Input(node.input(0)),
+                                     {blocks.sides[0], blocks.sides[1], image[0],
+                                      node.input(0).dim(1), node.input(0).dim(2), image[3]});
+  const Tensor whole = builder.Reshape(Transpose(builder, cut, {2, 3, 0, 4, 1, 5}), image);
+  std::vector<Walk> walks = WalksOf(node.output().shape());
+  walks[1] = Stepping(1, walks[1].size, blocks.margins[0]);
+  walks[2] = Stepping(2, walks[2].size, blocks.margins[2]);
+  builder.SetOutput(node.output(), Remap(builder, whole, walks));
 }
 
 }  // namespace gearbox::gpu

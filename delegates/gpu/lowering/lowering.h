@@ -42,13 +42,14 @@ Lowering LowerUnary, LowerClamp, LowerLeakyRelu, LowerGelu, LowerBinary, LowerCo
     LowerSelect, LowerQuantize, LowerCast;
 // movement.cc
 Lowering LowerReshape, LowerTranspose, LowerPad, LowerSlice, LowerStridedSlice, LowerSplit,
-    LowerTile, LowerReverse, LowerDepthToSpace, LowerSpaceToDepth;
+    LowerTile, LowerReverse;
 // joining.cc
 Lowering LowerConcatenation, LowerGather, LowerGatherNd;
 // reductions.cc
 Lowering LowerReduce, LowerArgExtreme, LowerSoftmax, LowerL2Normalization;
 // images.cc
-Lowering LowerPool, LowerResizeBilinear, LowerResizeNearest;
+Lowering LowerPool, LowerResizeBilinear, LowerResizeNearest, LowerDepthToSpace, LowerSpaceToDepth,
+    LowerSpaceToBatch, LowerBatchToSpace;
 // products.cc
 Lowering LowerConv, LowerDepthwiseConv, LowerTransposeConv, LowerTransposeConvWithBias,
     LowerFullyConnected, LowerBatchMatMul;
@@ -63,6 +64,7 @@ struct Walk {
   std::function<int64_t(int64_t)> position = [](int64_t at) { return at; };
 };
 
+Walk Stepping(int source, int64_t size, int64_t first, int64_t step = 1);
 // Each of the input's axes, as it is.
 std::vector<Walk> WalksOf(const Shape& shape);
 Tensor Remap(Builder& builder, const Tensor& input, const std::vector<Walk>& walks, float fill = 0);

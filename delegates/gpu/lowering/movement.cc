@@ -1,6 +1,7 @@
 // Ops that rearrange one tensor. They copy stored values, whatever the quantisation.
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "delegates/gpu/lowering/lowering.h"
@@ -45,10 +46,6 @@ bool MovesNothing(const Tensor& input, const Tensor& output, const std::vector<W
     }
   }
   return true;
-}
-
-Walk Stepping(int source, int64_t size, int64_t first, int64_t step = 1) {
-  return {source, size, [first, step](int64_t at) { return first + at * step; }};
 }
 
 // Each walk is as long as the output's axis.
@@ -96,13 +93,11 @@ Walk SliceAxis(Builder& builder, const TfLiteStridedSliceParams& options, int en
   return Stepping(source, DivideUp(std::max<int64_t>(distance, 0), std::abs(step)), first, step);
 }
 
-// Swaps the middle two of four groups of axes, which is what moves blocks between space and depth.
-void SwapMiddle(const graph::Node& node, Builder& builder, const Shape& grouped) {
-  const Tensor input = builder.Reshape(builder.Input(node.input(0)), grouped);
-  if (builder.ok()) builder.SetOutput(node.output(), Transpose(builder, input, {0, 2, 1, 3}));
-}
-
 }  // namespace
+
+Walk Stepping(int source, int64_t size, int64_t first, int64_t step) {
+  return {source, size, [first, step](int64_t at) { return first + at * step; }};
+}
 
 std::vector<Walk> WalksOf(const Shape& shape) {
   std::vector<Walk> walks;
@@ -307,23 +302,6 @@ void LowerReverse(const graph::Node& node, Builder& builder) {
     if (builder.ok()) walks[axis] = Stepping(axis, input.shape[axis], input.shape[axis] - 1, -1);
   }
   builder.SetOutput(node.output(), Remap(builder, input, walks));
-}
-
-void LowerDepthToSpace(const graph::Node& node, Builder& builder) {
-  const Shape shape = node.input(0).shape();
-  const int block = node.options<TfLiteDepthToSpaceParams>().block_size;
-  if (builder.Require(shape.rank() == 4 && block > 0, "its input or block is malformed")) {
-    SwapMiddle(node, builder, {shape[0] * shape[1], shape[2], block, shape[3] / block});
-  }
-}
-
-void LowerSpaceToDepth(const graph::Node& node, Builder& builder) {
-  const Shape shape = node.input(0).shape();
-  const int block = node.options<TfLiteSpaceToDepthParams>().block_size;
-  if (builder.Require(shape.rank() == 4 && block > 0, "its input or block is malformed")) {
-    SwapMiddle(node, builder,
-               {shape[0] * (shape[1] / block), block, shape[2] / block, block * shape[3]});
-  }
 }
 
 }  // namespace gearbox::gpu

@@ -17,8 +17,8 @@ namespace gearbox::gpu {
 
 // An expression over tensors, which broadcast. Numbers become kernel arguments, never source.
 struct Term {
-  Term(float value) : number(value) {}          // NOLINT(google-explicit-constructor)
-  Term(const Tensor& value) : tensor(value) {}  // NOLINT(google-explicit-constructor)
+  Term(float value) : number(value) {}
+  Term(const Tensor& value) : tensor(value) {}
   // `name` is that of a function in functions.cl, without its prefix.
   Term(std::string name, std::vector<Term> terms)
       : function(std::move(name)), operands(std::move(terms)) {}

@@ -130,6 +130,8 @@ CASES = [
     taken(
         "odd_channels_joined", op("CONCATENATION", *(floats(3, n) for n in (4, 3, 1, 8, 1)), axis=1)
     ),
+    taken("space_to_batch", op("SPACE_TO_BATCH_ND", floats(2, 5, 4, 3), [2, 3], [[1, 0], [3, 2]])),
+    taken("batch_to_space", op("BATCH_TO_SPACE_ND", floats(12, 3, 3, 5), [2, 3], [[1, 0], [3, 2]])),
     taken("divide_by_constant", op("FLOOR_DIV", ints(30), 7)),
     refused("divide_by_data", op("FLOOR_DIV", ints(30), ints(30, low=1))),
     refused("int64_indices", op("GATHER", floats(3, 2), tensor([2, 0], "int64"))),
