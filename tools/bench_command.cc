@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "base/file.h"
 #include "base/status_macros.h"
+#include "tools/bench_flags.h"
 #include "tools/model_outline.h"
 #include "tools/op_profile.h"
 #include "tools/subcommands.h"
@@ -18,13 +19,6 @@ namespace {
 
 using Duration = Workload::Duration;
 
-struct BenchFlags {
-  WorkloadFlags workload;
-  int runs = 50;
-  int warmup = 3;
-  bool profile = false;
-};
-
 struct Timings {
   // By the nearest-rank method.
   Duration Percentile(size_t percent) const {
@@ -35,25 +29,47 @@ struct Timings {
   std::vector<Duration> sorted;
 };
 
+// Runs `count` times, or as the limits on time say. Stops early at a shift to another back end.
+absl::StatusOr<std::vector<Duration>> Repeat(Workload& workload, OpProfile* profile, int count,
+                                             double least_seconds, double most_seconds) {
+  const auto start = std::chrono::steady_clock::now();
+  const int selections = workload.selections();
+  std::vector<Duration> times;
+  if (profile != nullptr) profile->Reset();
+  while (selections == workload.selections()) {
+    const double seconds = Microseconds(std::chrono::steady_clock::now() - start) / 1e6;
+    const int done = static_cast<int>(times.size());
+    if (done >= (seconds < least_seconds ? kMaxRuns : count)) break;
+    if (done > 0 && seconds >= most_seconds) break;
+    GEARBOX_ASSIGN_OR_RETURN(times.emplace_back(), workload.Run());
+    if (profile != nullptr) profile->EndRun();
+  }
+  return times;
+}
+
 // All timed runs are on one back end: after a shift, the measurement starts again.
 absl::StatusOr<Timings> Measure(const BenchFlags& flags, Workload& workload, OpProfile* profile) {
   Timings timings;
-  int selections = 0;
-  for (int run = 0; run <= flags.warmup + flags.runs; ++run) {
-    GEARBOX_ASSIGN_OR_RETURN(const Duration time, workload.Run());
-    if (selections != workload.selections()) {
-      selections = workload.selections();
-      timings = {time, {}};
-      run = 0;
-      workload.runner().Settle();
-    }
-    if (run > flags.warmup) timings.sorted.push_back(time);
-    if (profile == nullptr) continue;
-    profile->EndRun();
-    if (run <= flags.warmup) profile->Reset();
+  for (int selections = -1; selections != workload.selections();) {
+    GEARBOX_ASSIGN_OR_RETURN(timings.first, workload.Run());
+    if (profile != nullptr) profile->EndRun();
+    selections = workload.selections();
+    workload.runner().Settle();
+    GEARBOX_RETURN_IF_ERROR(
+        Repeat(workload, profile, flags.warmup, flags.least_warmup_seconds, flags.most_seconds)
+            .status());
+    GEARBOX_ASSIGN_OR_RETURN(timings.sorted, Repeat(workload, profile, flags.runs,
+                                                    flags.least_seconds, flags.most_seconds));
   }
   std::sort(timings.sorted.begin(), timings.sorted.end());
   return timings;
+}
+
+absl::Status CheckFullyDelegated(const DecisionRecord& record) {
+  const int left = record.total_nodes - record.delegated_nodes - record.default_delegate_nodes;
+  if (left == 0) return absl::OkStatus();
+  return Invalid("--require_full_delegation: ", left, " of ", Counted(record.total_nodes, "node"),
+                 " stayed on the CPU; 'gearbox inspect' says why");
 }
 
 int64_t PeakResidentKilobytes() {
@@ -77,7 +93,8 @@ absl::Status AddProfile(const BenchFlags& flags, Workload workload, Json& report
   options.observer = profile;
   options.profile_ops = true;
   GEARBOX_RETURN_IF_ERROR(workload.Restart(std::move(options)));
-  GEARBOX_RETURN_IF_ERROR(Measure(flags, workload, profile.get()).status());
+  GEARBOX_ASSIGN_OR_RETURN(const Timings timings, Measure(flags, workload, profile.get()));
+  const auto runs = static_cast<int>(timings.sorted.size());
 
   GEARBOX_ASSIGN_OR_RETURN(const auto outline, ModelOutline::Open(flags.workload.model, ""));
   const std::vector<OpProfile::Row> rows = profile->Rows(outline->interpreter());
@@ -88,15 +105,15 @@ absl::Status AddProfile(const BenchFlags& flags, Workload workload, Json& report
   std::vector<std::vector<std::string>> table = {{"op", "on", "calls", "time", "share"}};
   for (const OpProfile::Row& row : rows) {
     const std::string where = row.delegated ? delegate : "cpu";
-    const double calls = static_cast<double>(row.calls) / flags.runs;
+    const double calls = static_cast<double>(row.calls) / runs;
     Json entry = Json::Object();
     entry.Set("op", row.op);
     entry.Set("delegate", where);
     entry.Set("calls", calls);
-    entry.Set("mean_us", Microseconds(row.time / flags.runs));
+    entry.Set("mean_us", Microseconds(row.time / runs));
     list.Append(std::move(entry));
     table.push_back(
-        {row.op, where, absl::StrCat(calls), FormatTime(row.time / flags.runs),
+        {row.op, where, absl::StrCat(calls), FormatTime(row.time / runs),
          absl::StrFormat("%4.1f%%", 100 * Microseconds(row.time) / Microseconds(total))});
   }
   report.Set("profile", std::move(list));
@@ -107,6 +124,10 @@ absl::Status AddProfile(const BenchFlags& flags, Workload workload, Json& report
 absl::Status Bench(const BenchFlags& flags) {
   GEARBOX_ASSIGN_OR_RETURN(Workload workload, Workload::Start(flags.workload));
   GEARBOX_ASSIGN_OR_RETURN(const Timings timings, Measure(flags, workload, nullptr));
+  const auto runs = static_cast<int>(timings.sorted.size());
+  if (flags.require_full_delegation) {
+    GEARBOX_RETURN_IF_ERROR(CheckFullyDelegated(workload.runner().record()));
+  }
   const int64_t peak_kilobytes = PeakResidentKilobytes();
   GEARBOX_RETURN_IF_ERROR(workload.SaveOutputs());
 
@@ -122,10 +143,10 @@ absl::Status Bench(const BenchFlags& flags) {
   add("p90_us", "90th percentile", timings.Percentile(90));
   add("p99_us", "99th percentile", timings.Percentile(99));
   report.Set("peak_rss_kb", peak_kilobytes);
-  report.Set("runs", flags.runs);
+  report.Set("runs", runs);
   table.push_back({"peak memory", absl::StrCat(peak_kilobytes, " KiB")});
-  std::string text = absl::StrCat(workload.Describe(), "Over ", Counted(flags.runs, "timed run"),
-                                  ":\n", Table(table));
+  std::string text =
+      absl::StrCat(workload.Describe(), "Over ", Counted(runs, "timed run"), ":\n", Table(table));
   if (flags.profile) GEARBOX_RETURN_IF_ERROR(AddProfile(flags, std::move(workload), report, text));
   Print(flags.workload.json ? report.ToString() : text);
   return absl::OkStatus();
@@ -142,12 +163,17 @@ void AddBenchCommand(Command& gearbox) {
       .Between(0, kMaxRuns);
   command.Add("--profile", "", &flags->profile,
               "Add the time by op, inside delegates too, from a second pass");
+  const auto aliases = std::make_shared<BenchmarkModelFlags>();
+  aliases->AddTo(command);
   command.footer =
       "Only the invocation is timed, not the copying of inputs.\n\n"
       "Examples:\n"
       "  gearbox bench model.tflite --delegate xnnpack --threads 2\n"
       "  gearbox bench model.tflite --settings settings.json --profile";
-  command.action = [flags] { return Bench(*flags); };
+  command.action = [flags, aliases] {
+    GEARBOX_RETURN_IF_ERROR(aliases->ApplyTo(*flags));
+    return Bench(*flags);
+  };
 }
 
 }  // namespace gearbox::tools

@@ -51,6 +51,18 @@ std::string Store(const Argument& argument, const std::string& text,
   return Store(argument, text, &target->emplace_back());
 }
 
+std::string Store(const Argument& /*argument*/, const std::string& text,
+                  std::optional<bool>* target) {
+  if (absl::SimpleAtob(text, &target->emplace())) return "";
+  return absl::StrCat("'", text, "' is neither true nor false");
+}
+
+std::string Store(const Argument& /*argument*/, const std::string& text,
+                  std::optional<std::string>* target) {
+  *target = text;
+  return "";
+}
+
 void Declare(const Argument& argument, CLI::App& app) {
   const auto store = [&argument](const std::string& text) {
     const std::string problem =
@@ -68,6 +80,11 @@ void Declare(const Argument& argument, CLI::App& app) {
   CLI::Option* option = app.add_option(argument.name, store_all, argument.help);
   const bool positional = argument.name.front() != '-';
   option->required(positional && !argument.optional);
+  if (!argument.group.empty()) option->group(argument.group)->take_all();
+  if (std::holds_alternative<std::optional<bool>*>(argument.target)) {
+    option->expected(0);  // It has a value only after "=".
+    return;
+  }
   option->type_name(argument.choices.empty() ? argument.value_name
                                              : absl::StrJoin(argument.choices, "|"));
   if (std::holds_alternative<std::vector<std::string>*>(argument.target)) {
@@ -94,6 +111,20 @@ std::pair<const Command*, std::string> Chosen(const Command& command, const CLI:
     return {chosen, absl::StrCat(command.name, " ", words)};
   }
   return {&command, command.name};
+}
+
+// In reverse, as CLI11 wants them. It would read "--flag=" as taking the next word for its value.
+std::vector<std::string> WordsToParse(int argc, const char* const* argv) {
+  std::vector<std::string> words;
+  for (int index = argc - 1; index > 0; --index) {
+    std::string word = argv[index];
+    if (word.rfind("--", 0) == 0 && word.find('=') == word.size() - 1) {
+      words.emplace_back();
+      word.pop_back();
+    }
+    words.push_back(std::move(word));
+  }
+  return words;
 }
 
 absl::Status Run(const Command& command) {
@@ -126,7 +157,7 @@ int RunCommandLine(const Command& root, int argc, const char* const* argv) {
   Declare(root, app);
   absl::Status status;
   try {
-    app.parse(argc, argv);
+    app.parse(WordsToParse(argc, argv));
   } catch (const CLI::Success& help) {
     return app.exit(help);
   } catch (const CLI::ParseError& error) {

@@ -19,8 +19,10 @@ namespace gearbox::tools {
 struct Argument {
   // Where the value goes, which also gives the kind: a switch, a number, text, or repeatable text.
   // It keeps its value if the flag is absent, and must live as long as the command.
+  // An optional switch also takes "=false", and optional text may be empty.
   using Target =
-      std::variant<bool*, int*, std::optional<int>*, std::string*, std::vector<std::string>*>;
+      std::variant<bool*, int*, std::optional<int>*, std::string*, std::vector<std::string>*,
+                   std::optional<bool>*, std::optional<std::string>*>;
 
   Argument(std::string name, std::string value_name, Target target, std::string help)
       : name(std::move(name)),
@@ -50,6 +52,8 @@ struct Argument {
   std::vector<std::string> choices;
   std::optional<std::pair<int, int>> range;
   bool optional = false;
+  // A heading in the help. Flags under one may be repeated, and the last counts.
+  std::string group;
 };
 
 // A command has either subcommands or an action. References to what it adds stay valid.

@@ -88,35 +88,62 @@ absl::StatusOr<Array> ArrayInput(absl::string_view file, TensorView tensor) {
                  TypeName(tensor.type()), "; ", remedy);
 }
 
-absl::StatusOr<Array> LoadInput(const ModelOutline& model, size_t position,
-                                const std::optional<std::string>& path,
+absl::StatusOr<Array> LoadInput(const ModelOutline& model, size_t position, const std::string& path,
                                 const Normalization& normalization) {
   const TensorView tensor = model.input(position);
-  std::string place = InputLabel(model, position);
-  absl::StatusOr<Array> array;
-  if (path) {
-    GEARBOX_ASSIGN_OR_RETURN(const std::string file, ReadFile(*path, kMaxFileBytes));
-    array = IsImage(file) ? ImageInput(file, tensor, normalization) : ArrayInput(file, tensor);
-    place = absl::StrCat(*path, " (", place, ")");
-  } else {
-    array = RandomInput(tensor, static_cast<uint32_t>(position));
+  GEARBOX_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kMaxFileBytes));
+  absl::StatusOr<Array> array =
+      IsImage(file) ? ImageInput(file, tensor, normalization) : ArrayInput(file, tensor);
+  if (array.ok()) return array;
+  return At(absl::StrCat(path, " (", InputLabel(model, position), ")"), array.status());
+}
+
+absl::StatusOr<std::map<size_t, Shape>> ByPosition(const ModelOutline& model,
+                                                   const std::vector<NamedShape>& shapes) {
+  const auto& names = model.entry_point().input_positions;
+  const auto is_known = [&names](const NamedShape& each) { return names.count(each.name) != 0; };
+  const bool by_name = std::any_of(shapes.begin(), shapes.end(), is_known) ||
+                       shapes.size() != model.entry_point().inputs.size();
+  std::map<size_t, Shape> found;
+  for (const NamedShape& each : shapes) {
+    if (by_name && !is_known(each)) {
+      return Invalid("no input is named '", each.name, "'; ", ListInputs(model));
+    }
+    const size_t position = by_name ? names.find(each.name)->second : found.size();
+    if (!by_name) {
+      PrintMessage("warning", "taking '" + each.name + "' for " + InputLabel(model, position));
+    }
+    if (!found.emplace(position, each.shape).second) {
+      return Invalid(InputLabel(model, position), " is given twice");
+    }
   }
-  if (!array.ok()) return At(place, array.status());
-  return array;
+  return found;
 }
 
 }  // namespace
 
+absl::StatusOr<std::vector<Array>> RandomInputs(const ModelOutline& model,
+                                                const std::vector<NamedShape>& shapes) {
+  GEARBOX_ASSIGN_OR_RETURN(const auto given, ByPosition(model, shapes));
+  std::vector<Array> arrays;
+  for (size_t i = 0; i < model.entry_point().inputs.size(); ++i) {
+    const Shape shape = given.count(i) != 0 ? given.at(i) : model.input(i).shape();
+    absl::StatusOr<Array> array = RandomInput(model.input(i), shape, static_cast<uint32_t>(i));
+    if (!array.ok()) return At(InputLabel(model, i), array.status());
+    arrays.push_back(*std::move(array));
+  }
+  return arrays;
+}
+
 absl::StatusOr<std::vector<Array>> LoadInputs(const ModelOutline& model,
                                               const std::vector<std::string>& arguments,
                                               const Normalization& normalization) {
-  Paths paths(model.entry_point().inputs.size());
-  if (!arguments.empty()) {
-    GEARBOX_ASSIGN_OR_RETURN(paths, AssignPaths(model, arguments));
-  }
+  if (arguments.empty()) return RandomInputs(model, {});
+  GEARBOX_ASSIGN_OR_RETURN(const Paths paths, AssignPaths(model, arguments));
   std::vector<Array> arrays;
   for (size_t i = 0; i < paths.size(); ++i) {
-    GEARBOX_ASSIGN_OR_RETURN(Array array, LoadInput(model, i, paths[i], normalization));
+    GEARBOX_ASSIGN_OR_RETURN(Array array,
+                             LoadInput(model, i, paths[i].value_or(""), normalization));
     arrays.push_back(std::move(array));
   }
   return arrays;

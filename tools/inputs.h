@@ -18,4 +18,14 @@ absl::StatusOr<std::vector<Array>> LoadInputs(const ModelOutline& model,
                                               const std::vector<std::string>& arguments,
                                               const Normalization& normalization);
 
+struct NamedShape {
+  std::string name;
+  Shape shape;
+};
+
+// Seeded random arrays, of the model's shapes unless `shapes` has another. As in benchmark_model,
+// shapes for all inputs go by position if the model does not know their names.
+absl::StatusOr<std::vector<Array>> RandomInputs(const ModelOutline& model,
+                                                const std::vector<NamedShape>& shapes);
+
 }  // namespace gearbox::tools

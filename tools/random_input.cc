@@ -35,9 +35,9 @@ void FillWords(std::mt19937& engine, Array& array) {
 
 }  // namespace
 
-absl::StatusOr<Array> RandomInput(TensorView tensor, uint32_t seed) {
+absl::StatusOr<Array> RandomInput(TensorView tensor, const Shape& shape, uint32_t seed) {
   GEARBOX_ASSIGN_OR_RETURN(const TfLiteType type, ArrayTypeFor(tensor.type()));
-  GEARBOX_ASSIGN_OR_RETURN(Array array, Array::Make(type, tensor.shape()));
+  GEARBOX_ASSIGN_OR_RETURN(Array array, Array::Make(type, shape));
   std::mt19937 engine(seed);
   const int bits = type == kTfLiteBool ? 1 : BitsPerElement(tensor.type());
   if (type == kTfLiteString) {

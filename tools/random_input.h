@@ -11,6 +11,6 @@ namespace gearbox::tools {
 // Values for a tensor, the same for a seed on every machine: floats in [0, 1), quantised and 8-bit
 // integers over their whole range, and short words for strings. Wider plain integers are zero,
 // since they are usually indices and no other index is sure to be in range.
-absl::StatusOr<Array> RandomInput(TensorView tensor, uint32_t seed);
+absl::StatusOr<Array> RandomInput(TensorView tensor, const Shape& shape, uint32_t seed);
 
 }  // namespace gearbox::tools

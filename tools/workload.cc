@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "configuration/settings_file.h"
+#include "schema/policy_generated.h"
 #include "tools/inputs.h"
 #include "tools/npy.h"
 #include "tools/record_report.h"
@@ -20,8 +21,6 @@ namespace gearbox::tools {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-constexpr int kMaxThreads = 256;
 
 absl::StatusOr<std::vector<double>> ParseNumbers(absl::string_view flag, absl::string_view list) {
   std::vector<double> numbers;
@@ -35,9 +34,14 @@ absl::StatusOr<std::vector<double>> ParseNumbers(absl::string_view flag, absl::s
 }
 
 absl::StatusOr<Settings> SettingsFrom(const WorkloadFlags& flags) {
+  if (const std::string flag = flags.providers.AnyGiven();
+      !flag.empty() && !(flags.settings.empty() && flags.delegate.empty())) {
+    return UsageError(flag + " takes the place of --settings and --delegate: give only one");
+  }
   if (flags.settings.empty()) {
     if (!flags.settings_type.empty()) return UsageError("--type needs --settings");
-    return flags.delegate.empty() ? Settings() : SettingsForBackEnd(flags.delegate);
+    return flags.delegate.empty() ? flags.providers.ToSettings()
+                                  : SettingsForBackEnd(flags.delegate);
   }
   if (!flags.delegate.empty()) return UsageError("give --settings or --delegate, not both");
   if (flags.settings_type.empty()) return LoadSettings(flags.settings);
@@ -67,8 +71,8 @@ void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
       .OneOf({"TFLiteSettings", "ComputeSettings", "Policy"});
   command
       .Add("--delegate", "", &delegate,
-           "One back end and no fallback, in place of --settings (default: xnnpack)")
-      .OneOf({"cpu", "xnnpack", "gpu"});
+           "One back end and no fallback, in place of --settings (default: the default delegate)")
+      .OneOf(BackEndNames());
   command.Add("--threads", "N", &threads, "Replaces the thread counts in the settings")
       .Between(1, kMaxThreads);
   command.Add("--input", "[NAME=]FILE", &inputs,
@@ -93,11 +97,17 @@ void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
               "LiteRT's GPU compatibility database, binary or JSON");
   command.Add("--attribute", "NAME=VALUE", &attributes, "A variable for the policy's conditions");
   command.Add("--json", "", &json, "Print one JSON object instead of text");
+  providers.AddTo(command);
 }
 
 absl::StatusOr<Workload> Workload::Start(const WorkloadFlags& flags) {
   GEARBOX_ASSIGN_OR_RETURN(Workload self, Load(flags));
-  GEARBOX_RETURN_IF_ERROR(self.Open({}));
+  absl::Status status = self.Open({});
+  if (!status.ok() && flags.settings.empty() && self.settings_.policy() != nullptr &&
+      self.progress_->last_failure == Outcome::kNoNodes) {
+    status = self.OpenWithoutIdleDelegate();
+  }
+  GEARBOX_RETURN_IF_ERROR(status);
   return self;
 }
 
@@ -108,12 +118,22 @@ absl::StatusOr<Workload> Workload::Load(const WorkloadFlags& flags) {
   return self;
 }
 
+// Some flags can only be said by a policy, which takes an idle delegate for a failure. They do not.
+absl::Status Workload::OpenWithoutIdleDelegate() {
+  const schema::Candidate& idle = *settings_.policy()->candidates()->Get(0);
+  PrintMessage("warning", "the " + idle.name()->str() + " delegate took no node, and is left out");
+  settings_ = Settings::CopyOf(*idle.tflite_settings());
+  return Open({});
+}
+
 absl::Status Workload::LoadInputs() {
   Normalization normalization;
   GEARBOX_ASSIGN_OR_RETURN(normalization.mean, ParseNumbers("--image-mean", flags_->image_mean));
   GEARBOX_ASSIGN_OR_RETURN(normalization.deviation, ParseNumbers("--image-std", flags_->image_std));
   GEARBOX_ASSIGN_OR_RETURN(const auto model, ModelOutline::Open(flags_->model, flags_->signature));
-  GEARBOX_ASSIGN_OR_RETURN(inputs_, tools::LoadInputs(*model, flags_->inputs, normalization));
+  GEARBOX_ASSIGN_OR_RETURN(inputs_, flags_->inputs.empty()
+                                        ? RandomInputs(*model, flags_->input_shapes)
+                                        : tools::LoadInputs(*model, flags_->inputs, normalization));
   if (flags_->inputs.empty() && !inputs_.empty()) {
     PrintMessage("note", "no --input was given, so the inputs are seeded random values");
   }

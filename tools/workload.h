@@ -13,11 +13,14 @@
 #include "acceleration/runner.h"
 #include "tools/array.h"
 #include "tools/command.h"
+#include "tools/inputs.h"
 #include "tools/json.h"
+#include "tools/provider_flags.h"
 
 namespace gearbox::tools {
 
 inline constexpr int kMaxRuns = 10'000'000;
+inline constexpr int kMaxThreads = 256;
 
 struct WorkloadFlags {
   // Declares all but --runs, whose meaning differs between commands.
@@ -27,8 +30,10 @@ struct WorkloadFlags {
   std::string settings;
   std::string settings_type;
   std::string delegate;
+  ProviderFlags providers;
   std::optional<int> threads;
   std::vector<std::string> inputs;
+  std::vector<NamedShape> input_shapes;  // For random inputs.
   std::string image_mean;
   std::string image_std;
   std::string signature;
@@ -84,6 +89,7 @@ class Workload {
 
   absl::Status LoadInputs();
   absl::Status Open(RunnerOptions options);
+  absl::Status OpenWithoutIdleDelegate();
   absl::Status WithFallbackHint(const absl::Status& failure) const;
 
   const WorkloadFlags* flags_;

@@ -15,9 +15,9 @@ Subgraph& SubgraphOf(const TfLiteContext* context) {
   return SubgraphContext::From(context).subgraph();
 }
 
-TfLiteStatus Answer(const TfLiteContext* context, const absl::Status& status) {
+TfLiteStatus Answer(TfLiteContext* context, const absl::Status& status) {
   if (status.ok()) return kTfLiteOk;
-  SubgraphContext::From(context).AddMessage(std::string(status.message()));
+  context->ReportError(context, "%s", std::string(status.message()).c_str());
   return kTfLiteError;
 }
 

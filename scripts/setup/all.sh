@@ -19,6 +19,8 @@ setup_folder=$(dirname "${BASH_SOURCE[0]}")
 . "$setup_folder/precompiled.sh"
 # shellcheck source=scripts/setup/tools.sh
 . "$setup_folder/tools.sh"
+# shellcheck source=scripts/setup/interop.sh
+. "$setup_folder/interop.sh"
 
 export CC=${CC:-clang-19} CXX=${CXX:-clang++-19}
 

@@ -25,7 +25,11 @@ grep -q '^Ran on xnnpack' <<<"$result" || fail "the demo did not run on XNNPACK:
 
 libraries=$(ldd "$prefix/bin/gearbox")
 ! grep -E 'libstdc\+\+|libprotobuf' <<<"$libraries" || fail "gearbox needs the libraries above"
-libraries+=$(ldd "$prefix/lib/libgearbox.so")
+plug_in=$prefix/lib/libgearbox_delegate.so
+! ldd "$plug_in" | grep 'libstdc++' || fail "the plug-in for LiteRT needs the library above"
+result=$("$prefix/bin/gearbox" run "$demo/model.tflite" --external_delegate_path="$plug_in" 2>&1)
+grep -q '^Ran on external' <<<"$result" || fail "the plug-in did not run: $result"
+libraries+=$(ldd "$prefix/lib/libgearbox.so" "$plug_in")
 ! grep -E 'not found|bazel' <<<"$libraries" || fail "the libraries above are not in the tree"
 
 symbols=$(nm --dynamic --defined-only --demangle "$prefix/lib/libgearbox.so")

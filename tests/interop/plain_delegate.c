@@ -1,10 +1,12 @@
 // A delegate library as a stranger might write it: plain C, with its own declarations of the ABI
-// and nothing imported from its host. It takes float32 ADD on operands of one shape.
+// and nothing imported from its host. It takes float32 ADD on operands of one rank, which
+// it trusts to have one shape.
 //
 // Options: "offset" is added to each sum, to show who computed it; "op" takes a custom op instead,
 // as the error function; "log" names a file that gets a line for each option and each stage; "fail"
 // and "crash" name a stage; "flags" are the delegate's; "style:opaque" makes it an opaque delegate
 // that carries its own copy of the opaque API, as those built with LiteRT's recipe do.
+// "takes:all" claims every node, for tests that make it fail before it computes.
 
 #include <math.h>
 #include <stddef.h>
@@ -95,6 +97,7 @@ typedef struct {
   Delegate delegate;
   Builder builder;
   float offset;
+  int takes_all;
   char op[32], fail[32], crash[32], log[1024];
 } State;
 
@@ -123,7 +126,9 @@ static void Log(const State* state, const char* first, const char* second) {
 // Returns 1 if the stage is to fail.
 static int Reach(const State* state, Context* context, const char* stage) {
   Log(state, stage, NULL);
+#ifndef NEVER_CRASH
   if (strcmp(state->crash, stage) == 0) abort();
+#endif
   if (strcmp(state->fail, stage) != 0) return 0;
   if (context != NULL) context->ReportError(context, "told to fail at %s", stage);
   return 1;
@@ -169,6 +174,7 @@ static void Free(Context* context, void* kernel) {
 static int Prepare(Context* context, Node* node) {
   const Kernel* kernel = node->user_data;
   if (Reach(kernel->state, context, "prepare")) return 1;
+  if (kernel->state->takes_all) return 0;
   Ints* inner = calloc(kernel->count + 1, sizeof(int));
   free(node->temporaries);
   node->temporaries = inner;
@@ -205,6 +211,7 @@ static int CanTake(Context* context, const State* state, int index) {
   Node* node;
   Registration* classic;
   if (context->GetNodeAndRegistration(context, index, &node, &classic) != 0) return 0;
+  if (state->takes_all) return 1;
   const Operator* op = state->delegate.builder == NULL ? NULL : classic->external;
   // Here LiteRT's copy of the opaque API would follow `impl`.
   if (state->delegate.builder != NULL && op == NULL && context->impl == NULL) abort();
@@ -216,7 +223,7 @@ static int CanTake(Context* context, const State* state, int index) {
   if (code != kAdd || *(const int*)node->builtin_data != 0) return 0;
   const Tensor* left = &context->tensors[node->inputs->data[0]];
   const Tensor* right = &context->tensors[node->inputs->data[1]];
-  return left->type == kFloat32 && left->bytes == right->bytes;
+  return left->type == kFloat32 && left->dims->size == right->dims->size;
 }
 
 static int Apply(Context* context, Delegate* delegate) {
@@ -249,6 +256,7 @@ static void SetOption(State* state, const char* key, const char* value) {
   if (strcmp(key, "fail") == 0) snprintf(state->fail, sizeof(state->fail), "%s", value);
   if (strcmp(key, "crash") == 0) snprintf(state->crash, sizeof(state->crash), "%s", value);
   if (strcmp(key, "flags") == 0) state->builder.flags = strtol(value, NULL, 10);
+  if (strcmp(key, "takes") == 0) state->takes_all = 1;
   if (strcmp(key, "style") == 0) state->delegate.builder = &state->builder;
   Log(state, key, value);
   if (strcmp(key, "log") == 0) snprintf(state->log, sizeof(state->log), "%s", value);

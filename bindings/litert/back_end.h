@@ -1,0 +1,67 @@
+// A candidate's delegate inside another runtime. Every call into it is behind the crash marker.
+
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "acceleration/candidate_delegate.h"
+#include "acceleration/supervisor.h"
+#include "bindings/litert/host.h"
+
+namespace gearbox::litert {
+
+struct BackEnd {
+  // Never null. The supervisor must outlive it.
+  static absl::StatusOr<std::shared_ptr<BackEnd>> Create(Supervisor& supervisor,
+                                                         const Candidate& candidate);
+  ~BackEnd();
+
+  Supervisor::Marker marker;
+  std::unique_ptr<CandidateDelegate> delegate;
+};
+
+// Nodes that become one, with the tensors that cross their border.
+struct Region {
+  LooseNodes nodes;
+  IntArrayPtr inputs;
+  IntArrayPtr outputs;
+  bool is_whole_model = false;
+};
+
+// A back end's kernel for one region. The host never sees it.
+class BackEndKernel {
+ public:
+  // Calls the kernel's `init`, so the back end's Prepare must be under way. Null if that fails.
+  static std::unique_ptr<BackEndKernel> Create(TfLiteContext* context,
+                                               std::shared_ptr<BackEnd> back_end,
+                                               const TfLiteRegistration& registration,
+                                               const TfLiteDelegateParams& partition);
+  ~BackEndKernel();
+
+  absl::Status Prepare(Host& host);
+  absl::Status Invoke(Host& host);
+
+  const BackEnd& back_end() const { return *back_end_; }
+  absl::Span<const int> nodes() const { return AsSpan(nodes_.get()); }
+  bool follows_resizes() const {
+    return (params_.delegate->flags & kTfLiteDelegateFlagsAllowDynamicTensors) != 0;
+  }
+
+ private:
+  BackEndKernel(TfLiteContext* context, std::shared_ptr<BackEnd> back_end,
+                const TfLiteRegistration& registration, const TfLiteDelegateParams& partition);
+  absl::Status FetchStaleOutputs(Host& host) const;
+
+  TfLiteContext* context_;
+  std::shared_ptr<BackEnd> back_end_;
+  IntArrayPtr nodes_;
+  LooseNode loose_;
+  TfLiteDelegateParams params_;
+  LentMemory temporaries_;
+};
+
+using BackEndKernels = std::vector<std::unique_ptr<BackEndKernel>>;
+
+}  // namespace gearbox::litert

@@ -1,0 +1,158 @@
+// All that libgearbox_delegate.so exports. docs/litert-plugin.md describes the options.
+
+#include <cstdio>
+#include <string>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "acceleration/device/device.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+#include "base/version.h"
+#include "bindings/litert/delegate.h"
+#include "configuration/policy_check.h"
+#include "configuration/settings_json.h"
+#include "runtime/c/opaque/stable_delegate.h"
+#include "schema/configuration_generated.h"
+
+namespace gearbox::litert {
+namespace {
+
+struct Options {
+  std::string settings;
+  bool verbose = false;
+  ServiceOptions service;
+};
+
+// The app has no other way to hear that it runs on less than it asked for.
+void Log(const Event& event, bool verbose) {
+  using Kind = Event::Kind;
+  const char* verb = nullptr;
+  switch (event.kind) {
+    case Kind::kExcluded:
+      if (verbose) verb = "excluded ";
+      break;
+    case Kind::kSelected:
+      if (verbose) verb = "using ";
+      break;
+    case Kind::kFailed:
+      verb = "leaving ";
+      break;
+    case Kind::kCrashFound:
+      verb = "suspecting ";
+      break;
+    case Kind::kQuarantined:
+      verb = "quarantined ";
+      break;
+    case Kind::kWarning:
+      verb = "warning";
+      break;
+    default:
+      break;
+  }
+  if (verb == nullptr) return;
+  std::fprintf(stderr, "gearbox: %s%s%s%s\n", verb, event.candidate.c_str(),
+               event.reason.empty() ? "" : ": ", event.reason.c_str());
+}
+
+absl::Status SetOption(const std::string& key, const std::string& value, Options& options) {
+  if (key == "settings") {
+    options.settings = value;
+  } else if (key == "state_dir") {
+    options.service.state_dir = value;
+  } else if (key == "unit_id") {
+    options.service.unit_id = value;
+  } else if (key == "compatibility_db") {
+    options.service.compatibility_db = value;
+  } else if (key == "verbose") {
+    if (!absl::SimpleAtob(value, &options.verbose)) return Invalid("verbose is true or false");
+  } else if (absl::StartsWith(key, "app.")) {
+    options.service.attributes[key] = value;
+  } else {
+    return Invalid("there is no option '", key, "'; there are settings, state_dir, unit_id, ",
+                   "compatibility_db, verbose and app.NAME");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Settings> ReadSettings(const std::string& path) {
+  if (absl::EndsWithIgnoreCase(path, ".fb")) return Settings::FromFlatBufferFile(path);
+  if (!absl::EndsWithIgnoreCase(path, ".json")) {
+    return Unsupported(path, ": the plug-in reads .json and .fb files; ",
+                       "'gearbox settings convert' makes one from the other encodings");
+  }
+  GEARBOX_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxSettingsBytes));
+  absl::StatusOr<Settings> settings = ParseJsonSettings(text);
+  if (!settings.ok()) return At(path, settings.status());
+  return settings;
+}
+
+TfLiteDelegate* Create(Settings settings, Options options) {
+  options.service.on_event = [verbose = options.verbose](const Event& event) {
+    Log(event, verbose);
+  };
+  return NewDelegate(std::move(settings), std::move(options.service));
+}
+
+// Faulty files are refused now, when the app can be told which option named them.
+absl::StatusOr<TfLiteDelegate*> CreateExternal(const char* const* keys, const char* const* values,
+                                               size_t count) {
+  Options options;
+  for (size_t i = 0; i < count; ++i) {
+    if (keys == nullptr || values == nullptr || keys[i] == nullptr || values[i] == nullptr) {
+      return Invalid("option ", i + 1, " is null");
+    }
+    GEARBOX_RETURN_IF_ERROR(SetOption(keys[i], values[i], options));
+  }
+  Settings settings;
+  if (!options.settings.empty()) {
+    GEARBOX_ASSIGN_OR_RETURN(settings, ReadSettings(options.settings));
+  }
+  if (settings.policy() != nullptr) {
+    GEARBOX_RETURN_IF_ERROR(At(options.settings, CheckPolicy(*settings.policy())));
+  }
+  Device::Options device;
+  device.compatibility_db = options.service.compatibility_db;
+  GEARBOX_RETURN_IF_ERROR(Device::Open(std::move(device)).status());
+  return Create(std::move(settings), std::move(options));
+}
+
+TfLiteDelegate* CreateStable(const void* given) {
+  tflite::TFLiteSettingsT settings;
+  if (given != nullptr) static_cast<const tflite::TFLiteSettings*>(given)->UnPackTo(&settings);
+  settings.stable_delegate_loader_settings.reset();  // They name this library.
+  return Create(Settings::Pack(settings), {});
+}
+
+constexpr TfLiteDelegatePlugin kPlugin = {CreateStable, DeleteDelegate,
+                                          [](TfLiteDelegate*) { return 0; }};
+
+}  // namespace
+}  // namespace gearbox::litert
+
+// NOLINTBEGIN(readability-identifier-naming): loaders look for these names.
+extern "C" {
+
+TfLiteDelegate* tflite_plugin_create_delegate(const char* const* keys, const char* const* values,
+                                              size_t count, void (*report_error)(const char*)) {
+  const absl::StatusOr<TfLiteDelegate*> delegate =
+      gearbox::litert::CreateExternal(keys, values, count);
+  if (delegate.ok()) return *delegate;
+  const std::string message(delegate.status().message());
+  if (report_error != nullptr) {
+    report_error(message.c_str());
+  } else {
+    std::fprintf(stderr, "gearbox: %s\n", message.c_str());
+  }
+  return nullptr;
+}
+
+void tflite_plugin_destroy_delegate(TfLiteDelegate* delegate) {
+  gearbox::litert::DeleteDelegate(delegate);
+}
+
+extern const TfLiteStableDelegate TFL_TheStableDelegate = {
+    TFL_STABLE_DELEGATE_ABI_VERSION, "gearbox", gearbox::kVersion, &gearbox::litert::kPlugin};
+}
+// NOLINTEND(readability-identifier-naming)

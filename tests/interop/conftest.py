@@ -1,0 +1,36 @@
+import functools
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.tools.conftest import cli  # noqa: F401
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    """Compiles a shared library with the system's compiler, which sees none of Gearbox's headers."""
+
+    @functools.cache
+    def build(*flags, source="plain_delegate.c"):
+        path = tmp_path_factory.mktemp("library") / "libvendor.so"
+        command = ["gcc", "-shared", "-fPIC", HERE / source, *flags, "-lm", "-o", path]
+        subprocess.run(command, check=True)
+        return path
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def built(gearbox):
+    """Finds another product of the build that made the command."""
+
+    def find(name):
+        path = gearbox.parent.parent / name
+        if not path.exists():
+            pytest.fail(f"{path} is missing: run ./dev bazel build //...", pytrace=False)
+        return path
+
+    return find
