@@ -1,5 +1,9 @@
 """TensorFlow's own Flex delegate. './dev test-flex' fetches it and runs this file."""
 
+import os
+import signal
+from pathlib import Path
+
 import numpy as np
 import pytest
 from flatbuffers import flexbuffers
@@ -7,9 +11,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.conformance.cases.control import loop
 from tests.conformance.graph import Graph, Tensor, const, op
-from tests.interop.models import X, erf, external, policy, run
+from tests.interop.models import X, erf, external, policy, run, sums
 
 DATA_TYPES = {"float32": 1, "int32": 3, "string": 7, "int64": 9}
+FALLBACKS = {
+    "cpu": [],
+    "xnnpack": [{"name": "xnnpack", "tflite_settings": {"delegate": "XNNPACK"}}],
+}
 
 pytestmark = pytest.mark.parametrize("delegate", ["cpu", "xnnpack"])
 
@@ -44,9 +52,8 @@ def test_between_builtin_ops(cli, delegate, x):
 
 def test_after_a_fallback(cli, library, delegate):
     cli.model(between_builtins())
-    second = [{"name": "xnnpack", "tflite_settings": {"delegate": "XNNPACK"}}]
     failing = external(library(), "fail:invoke")
-    settings = cli.write("policy.json", policy(failing, *second[: delegate == "xnnpack"]))
+    settings = cli.write("policy.json", policy(failing, *FALLBACKS[delegate]))
     report, output = run(cli, "--settings", settings)
     assert report["delegate"] == delegate
     assert_allclose(output, 2 * erf(2 * X), atol=1e-5)
@@ -81,3 +88,19 @@ def test_a_resource_passes_between_partitions(cli, delegate):
     popped = flex("StackPopV2", stack, out="float32", elem_type="float32")
     cli.model(Graph(op("ADD", again, popped)))
     assert_array_equal(run(cli, "--delegate", delegate)[1], 4 * X)
+
+
+def test_litert_s_own_xnnpack_crashes_and_is_then_left_out(cli, library, delegate):
+    """It casts `context->impl_` to a class of LiteRT's."""
+    source = """void* TfLiteXNNPackDelegateCreate(void*); void TfLiteXNNPackDelegateDelete(void*);
+        void* tflite_plugin_create_delegate() { return TfLiteXNNPackDelegateCreate(0); }
+        void tflite_plugin_destroy_delegate(void* it) { TfLiteXNNPackDelegateDelete(it); }"""
+    tensorflow = Path(os.environ["GEARBOX_FLEX_LIBRARY"])
+    wrapper = cli.folder / cli.write("wrapper.c", source)
+    path = library(tensorflow, f"-Wl,-rpath,{tensorflow.parent}", source=wrapper)
+    cli.model(sums())
+    settings = cli.write("policy.json", policy(external(path), *FALLBACKS[delegate]))
+    arguments = ("--settings", settings, "--state-dir", "state")
+    for _ in range(2):
+        cli("run", "model.tflite", *arguments, status=-signal.SIGSEGV)
+    assert run(cli, *arguments)[0]["delegate"] == delegate
