@@ -138,7 +138,7 @@ absl::Status Run(const Command& command) {
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("out of memory");
   }
-  if (status.ok() && (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)) {
+  if (status.ok() && !FlushOutput()) {
     return absl::DataLossError("cannot write to standard output");
   }
   return status;

@@ -1,5 +1,8 @@
 #include "tools/text.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 
@@ -9,6 +12,11 @@
 
 namespace gearbox::tools {
 namespace {
+
+std::FILE*& Output() {
+  static std::FILE* output = stdout;
+  return output;
+}
 
 bool IsContinuation(char byte) { return (static_cast<uint8_t>(byte) & 0xC0) == 0x80; }
 
@@ -56,7 +64,18 @@ std::string Printable(absl::string_view text) {
 }
 
 void Print(absl::string_view text) {
-  if (!text.empty()) std::fwrite(text.data(), 1, text.size(), stdout);
+  if (!text.empty()) std::fwrite(text.data(), 1, text.size(), Output());
+}
+
+bool FlushOutput() { return std::fflush(Output()) == 0 && std::ferror(Output()) == 0; }
+
+void ReserveOutput() {
+  if (Output() != stdout) return;
+  std::FILE* const copy = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");
+  if (copy == nullptr) return;
+  FlushOutput();
+  Output() = copy;
+  dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
 void PrintMessage(absl::string_view kind, absl::string_view message) {
@@ -64,7 +83,7 @@ void PrintMessage(absl::string_view kind, absl::string_view message) {
   for (const absl::string_view line : absl::StrSplit(message, '\n')) {
     absl::StrAppend(&text, Printable(line), "\n");
   }
-  std::fflush(stdout);
+  FlushOutput();
   std::fputs(text.c_str(), stderr);
 }
 

@@ -16,6 +16,11 @@ std::string Printable(absl::string_view text);
 
 // Writes to standard output.
 void Print(absl::string_view text);
+// False if some of what was printed could not be written.
+bool FlushOutput();
+// From now on only Print reaches standard output, and what a delegate writes there goes to standard
+// error.
+void ReserveOutput();
 
 // Writes "<kind>: <message>" to standard error, with each line made printable.
 void PrintMessage(absl::string_view kind, absl::string_view message);

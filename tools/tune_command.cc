@@ -35,7 +35,7 @@ std::string Describe(const std::vector<Assessment>& ranking, const DecisionRecor
   std::string reasons;
   for (const Assessment& one : ranking) {
     rows.push_back({one.candidate.name, OutcomeName(OutcomeOf(one))});
-    if (one.has_failed()) {
+    if (one.verdict && !one.verdict->reason.empty()) {
       absl::StrAppend(&reasons, Printable(one.candidate.name), ": ", Printable(one.verdict->reason),
                       "\n");
     }

@@ -38,10 +38,13 @@ Candidate Varied(Candidate candidate, const tflite::TFLiteSettingsT& settings,
   return candidate;
 }
 
+Precision OwnPrecision(Candidate candidate) {
+  candidate.for_leftovers = nullptr;
+  return PrecisionOf(candidate);
+}
+
 Candidate AtOtherPrecision(const Candidate& candidate) {
-  Candidate alone = candidate;
-  alone.for_leftovers = nullptr;
-  const bool to_half = PrecisionOf(alone) == Precision::kSingle;
+  const bool to_half = OwnPrecision(candidate) == Precision::kSingle;
   tflite::TFLiteSettingsT settings = Unpacked(candidate);
   if (candidate.kind == "gpu") {
     tflite::GPUSettingsT& gpu = Made(settings.gpu_settings);
@@ -103,7 +106,10 @@ std::vector<Candidate> WithVariations(const std::vector<Candidate>& candidates, 
   std::vector<Candidate> all;
   for (const Candidate& candidate : candidates) {
     std::vector<Candidate> precisions = {candidate};
-    if (candidate.kind == "gpu" || candidate.kind == "xnnpack") {
+    const bool has_twin = std::any_of(candidates.begin(), candidates.end(), [&](const auto& other) {
+      return other.kind == candidate.kind && OwnPrecision(other) != OwnPrecision(candidate);
+    });
+    if (!has_twin && (candidate.kind == "gpu" || candidate.kind == "xnnpack")) {
       precisions.push_back(AtOtherPrecision(candidate));
     }
     for (const Candidate& one : precisions) {

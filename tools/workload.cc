@@ -112,6 +112,7 @@ absl::StatusOr<Workload> Workload::Start(const WorkloadFlags& flags) {
 }
 
 absl::StatusOr<Workload> Workload::Load(const WorkloadFlags& flags) {
+  ReserveOutput();
   Workload self(flags);
   GEARBOX_ASSIGN_OR_RETURN(self.settings_, SettingsFrom(flags));
   GEARBOX_RETURN_IF_ERROR(self.LoadInputs());

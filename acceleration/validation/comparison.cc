@@ -19,6 +19,8 @@ constexpr Bounds kSingleBounds = {1e-3, 1e-6};
 constexpr Bounds kHalfBounds = {2e-2, 2e-4};
 constexpr double kQuantizedSteps = 2;
 constexpr double kShareOfUsualMagnitude = 0.1;
+// Back ends flush values to 0 at different points below this.
+constexpr double kNearUnderflow = 1e-30;
 
 // The largest of many errors varies less from run to run than the largest of a few.
 constexpr int64_t kMany = 256;
@@ -153,7 +155,8 @@ class Case {
 
   double GivenLimit() const {
     const Tolerance& given = yardstick_->tolerance;
-    const double limit = given.relative.value_or(0) * magnitude_ + given.absolute.value_or(0);
+    const double limit =
+        given.relative.value_or(0) * std::max(Scale(), kNearUnderflow) + given.absolute.value_or(0);
     const double step = expected_->scale;
     return step > 0 ? std::ceil(limit / step - 1e-6) * step : limit;
   }

@@ -10,7 +10,10 @@
 namespace gearbox {
 namespace {
 
-constexpr std::chrono::seconds kDefaultAllowance(30);
+// The default deadline. A driver may compile a program for each node.
+constexpr std::chrono::seconds kLeastAllowance(20);
+constexpr std::chrono::seconds kAllowancePerNode(1);
+constexpr int kMostNodesAllowedFor = 280;
 // A candidate may be this much slower than the CPU kernels without passing the default deadline.
 constexpr int kSlowestRatio = 20;
 // Runs beyond the required ones stop at this time, or when they would endanger the deadline.
@@ -18,11 +21,22 @@ constexpr std::chrono::seconds kLongestOptionalRuns(2);
 constexpr int kDeadlineMargin = 4;
 // An error in a logit matters by its size alone, however near to 0 the logits are.
 constexpr double kUsualLogit = 10;
+// An error beyond this share comes of the range of half precision, and not of its rounding.
+constexpr double kGrossError = 0.25;
 
 double Median(std::vector<double> values) {
   if (values.empty()) return 0;
   std::sort(values.begin(), values.end());
   return values[values.size() / 2];
+}
+
+int CountNodes(const EngineParts& parts) {
+  const absl::StatusOr<std::unique_ptr<Engine>> cpu = Engine::Create(parts);
+  int nodes = 0;
+  for (size_t index = 0; cpu.ok() && index < (*cpu)->interpreter().subgraphs_size(); ++index) {
+    nodes += (*cpu)->placement(static_cast<int>(index)).total_nodes;
+  }
+  return nodes;
 }
 
 }  // namespace
@@ -66,6 +80,19 @@ class Examiner::Hearing {
     return doubts_.empty() ? std::nullopt : SettleDoubts();
   }
 
+  // Whether it is far off on inputs that it is not judged on.
+  bool DependsOnRange() const {
+    Yardstick gross;
+    gross.tolerance.relative = kGrossError;
+    for (size_t index = 0; precision_ == Precision::kHalf && index < results_.size(); ++index) {
+      const Trial& trial = reference_.trials()[index];
+      for (size_t i = 0; trial.is_unusual && i < trial.cpu_outputs.size(); ++i) {
+        if (Compare(results_[index][i], trial.cpu_outputs[i], gross)) return true;
+      }
+    }
+    return false;
+  }
+
  private:
   struct Doubt {
     size_t trial;
@@ -101,6 +128,7 @@ class Examiner::Hearing {
     bool has_doubt = false;
     for (size_t i = 0; i < firm.size(); ++i) {
       firm[i].may_widen_given = trial.is_unusual;
+      if (trial.is_sample && firm[i].tolerance.is_given()) firm[i].usual_magnitude = 0;
       if (!sensitivity_.outputs[i].follows_probe) continue;
       const auto mismatch = Compare(results_[index][i], trial.cpu_outputs[i], firm[i]);
       if (mismatch && !mismatch->may_be_rounding) return mismatch->reason;
@@ -188,10 +216,14 @@ class Examiner::Hearing {
 };
 
 Finding Examiner::Examine(const Candidate& candidate) {
-  const Performance performance = Perform(candidate, {}, std::nullopt);
+  Performance performance = Perform(candidate, {}, std::nullopt);
   if (!performance.finding.ok()) return performance.finding;
-  std::optional<Finding> fault = Hearing(*this, candidate, performance.results).Hold();
-  if (!fault) return performance.finding;
+  Hearing hearing(*this, candidate, performance.results);
+  std::optional<Finding> fault = hearing.Hold();
+  if (!fault) {
+    performance.finding.wants_sample = options_.samples.empty() && hearing.DependsOnRange();
+    return performance.finding;
+  }
   fault->why_not_isolated = performance.finding.why_not_isolated;
   return *std::move(fault);
 }
@@ -204,10 +236,12 @@ const Reference& Examiner::reference() {
   return *reference_;
 }
 
-Session::Duration Examiner::Allowance() const {
+Session::Duration Examiner::Allowance() {
   if (plan_.timeout) return *plan_.timeout;
-  if (reference_ == nullptr) return kDefaultAllowance;
-  return kDefaultAllowance + kSlowestRatio * reference_->cpu_time();
+  if (!nodes_) nodes_ = CountNodes(venue_.parts);
+  const Session::Duration for_runs =
+      reference_ == nullptr ? Session::Duration() : kSlowestRatio * reference_->cpu_time();
+  return kLeastAllowance + kAllowancePerNode * std::min(*nodes_, kMostNodesAllowedFor) + for_runs;
 }
 
 Examiner::Performance Examiner::Perform(const Candidate& candidate,

@@ -29,7 +29,7 @@ class Examiner {
   // What the reference had to leave out, since the last call.
   std::vector<std::string> TakeWarnings() { return std::exchange(warnings_, {}); }
   // For one session, with all trials.
-  Session::Duration Allowance() const;
+  Session::Duration Allowance();
 
  private:
   // What a candidate gave for the first so many trials.
@@ -49,6 +49,7 @@ class Examiner {
   const ValidationPlan& plan_;
   const ValidationOptions& options_;
   std::unique_ptr<Reference> reference_;
+  std::optional<int> nodes_;
   std::vector<std::string> warnings_;
 };
 

@@ -38,6 +38,8 @@ struct Finding {
   std::string why_not_isolated;
   Stage stage = Stage::kIdle;   // Of a failure.
   ChildProcess::Ending ending;  // Of a crash.
+  // It passed without samples, but would fail if real inputs were on another scale.
+  bool wants_sample = false;
 };
 
 // One life of a candidate, from set-up to teardown, in a child process or else on a thread. After a

@@ -16,6 +16,7 @@ namespace {
 constexpr std::chrono::milliseconds kLockSlice(20);
 // Another process that holds a lock for this long beyond its deadlines is taken to be stopped.
 constexpr std::chrono::seconds kLockGrace(30);
+constexpr char kUntilSampled[] = " until there are samples";
 // Stands for the time of a run that the CPU kernels cannot do.
 constexpr std::chrono::hours kNever(24);
 
@@ -135,7 +136,9 @@ std::optional<Verdict> Validator::FindVerdict(const Candidate& candidate, Effort
 
 std::optional<Verdict> Validator::Recall(const Candidate& candidate) {
   if (supervisor_.options().state_dir.empty()) return std::nullopt;
-  for (const std::string& scope : {std::string(), ScopeOfResults(), ScopeOfLayout()}) {
+  std::vector<std::string> scopes = {"", ScopeOfResults(), ScopeOfLayout()};
+  if (options_.samples.empty()) scopes.push_back(ScopeOfResults() + kUntilSampled);
+  for (const std::string& scope : scopes) {
     if (const std::optional<Verdict> verdict = supervisor_.Recall(candidate, scope)) {
       return verdicts_[candidate.name] = *verdict;
     }
@@ -152,12 +155,15 @@ Verdict Validator::Conclude(const Candidate& candidate, const Finding& finding) 
   // A candidate that refuses one signature or one set of shapes may take another.
   std::string scope;
   if (outcome == Outcome::kOk || (outcome == Outcome::kWrong && HasOwnCriteria(options_))) {
-    scope = ScopeOfResults();
+    scope = ScopeOfResults() + (finding.wants_sample ? kUntilSampled : "");
   } else if (outcome == Outcome::kUnavailable || outcome == Outcome::kCompilationError ||
              outcome == Outcome::kNoNodes) {
     scope = ScopeOfLayout();
   }
-  const Verdict verdict = {candidate.name, outcome, finding.reason, isolated};
+  Verdict verdict = {candidate.name, outcome, finding.reason, isolated};
+  if (finding.wants_sample)
+    verdict.reason =
+        "provisional: it goes wrong on some ranges of input, and no sample shows the real one";
   supervisor_.Remember(candidate, scope, verdict);
   if (!finding.ok()) Log(candidate, {finding});
   return verdicts_[candidate.name] = verdict;

@@ -118,7 +118,7 @@ def test_bad_habits(app, habit, words):
 @pytest.mark.parametrize("habit", ["chatter", "killed_once"])
 def test_harmless_habits(app, habit):
     app.policy(app.unruly(habit=habit))
-    assert {entry["outcome"] for entry in app("tune")["candidates"]} == {"ok"}
+    assert app.run_rightly()["candidate"] == "subject"
 
 
 def test_killing_the_app_kills_a_hung_child_and_its_forks(app):

@@ -133,3 +133,22 @@ def test_inputs_that_the_cpu_refuses_are_no_evidence(app, name):
         report = app("tune", state=False)
         assert report["warnings"] == []
         assert {c["candidate"]: c["outcome"] for c in report["candidates"]}["subject"] == outcome
+
+
+def test_half_precision_is_refused_where_real_values_overflow(app, monkeypatch):
+    monkeypatch.setenv("GEARBOX_OPENCL_DEVICE", "any")
+    x = floats(1, 4, 4, 16, low=100, high=200)
+    app.model(op("MUL", op("SUM", op("SQUARE", x), [3], keep_dims=True), np.float32(1e-3)))
+    half = {"delegate": "GPU", "gpu_settings": {"is_precision_loss_allowed": True}}
+    app.policy(
+        {"name": "fp16", "tflite_settings": half},
+        {"name": "fp32", "tflite_settings": {"delegate": "GPU"}},
+        validation={"timeout_ms": 250_000, "seeded_inputs": 8},
+    )
+    for remembered in (False, True):
+        verdict = app("run")["verdicts"][0]
+        assert (verdict["outcome"], verdict["remembered"]) == ("ok", remembered)
+        assert verdict["reason"].startswith("provisional")
+    report = app.run_rightly()
+    assert [attempt["outcome"] for attempt in report["attempts"]] == ["wrong", "ok"]
+    assert report["delegate"] == "gpu"
