@@ -53,6 +53,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) 
   struct stat facts = {};
   const bool too_large =
       fstat(descriptor, &facts) == 0 && static_cast<uintmax_t>(facts.st_size) > max_bytes;
+  if (!too_large) contents.reserve(facts.st_size);
   while (!too_large && contents.size() <= max_bytes) {
     const ssize_t count = read(descriptor, block, sizeof block);
     if (count == 0) return contents;

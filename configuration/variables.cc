@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
 namespace gearbox {
@@ -134,6 +135,10 @@ std::vector<absl::string_view> KnownVariables() {
 bool IsSystemVariable(absl::string_view variable) {
   return std::find(std::begin(kSystemVariables), std::end(kSystemVariables), variable) !=
          std::end(kSystemVariables);
+}
+
+std::string WithPlainSpaces(absl::string_view value) {
+  return absl::StrReplaceAll(value, {{"\u00A0", " "}});
 }
 
 std::string CanonicalValue(absl::string_view variable, absl::string_view value) {

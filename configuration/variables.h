@@ -25,6 +25,9 @@ std::vector<absl::string_view> KnownVariables();
 // Whether the value is known to be had without loading a driver.
 bool IsSystemVariable(absl::string_view variable);
 
+// Text pasted from a web page has no-break spaces.
+std::string WithPlainSpaces(absl::string_view value);
+
 // As LiteRT's database spells values: in lower case, with spaces and hyphens as underscores. The
 // name of a GPU behind ANGLE also loses its versions.
 std::string CanonicalValue(absl::string_view variable, absl::string_view value);

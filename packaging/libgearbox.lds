@@ -23,6 +23,7 @@
       gearbox::RegisterExternalDelegatePlugin*;
       gearbox::RegisterGpuPlugin*;
       gearbox::RegisterStableDelegate*;
+      gearbox::RegisterJsonDatabaseReader*;
       gearbox::RegisterXnnpackPlugin*;
       gearbox::Settings::*;
     };

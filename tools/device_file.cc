@@ -11,6 +11,7 @@
 #include "base/status_macros.h"
 #include "configuration/encoding/json_syntax.h"
 #include "configuration/encoding/text.h"
+#include "configuration/variables.h"
 
 namespace gearbox::tools {
 namespace {
@@ -38,7 +39,8 @@ const JsonNode* Member(const JsonNode& object, absl::string_view name) {
 
 // The database compares text, and programs that hold these two as numbers write 28.0 and 3.
 std::string FactText(absl::string_view variable, const JsonNode& value) {
-  if (value.kind != JsonNode::Kind::kWord) return value.text;
+  // Not trimmed: some renderers' names end in a space, and the database has them so.
+  if (value.kind != JsonNode::Kind::kWord) return WithPlainSpaces(value.text);
   if (variable == "tflite.android_sdk_version")
     return std::string(absl::StripSuffix(value.text, ".0"));
   if (variable == "tflite.opengl_es_version" && value.text.size() == 1) return value.text + ".0";
@@ -93,7 +95,7 @@ class Reader {
   // Its other members are the file's own business.
   absl::Status ReadWrapper(const JsonNode& object, Profile& profile) const {
     GEARBOX_RETURN_IF_ERROR(CheckKeys(object));
-    if (const JsonNode* count = Member(object, "count"); count != nullptr && !IsAbsent(*count)) {
+    if (const JsonNode* count = Member(object, "count"); count != nullptr) {
       if (!absl::SimpleAtoi(absl::StripSuffix(count->text, ".0"), &profile.count) ||
           profile.count < 0 || profile.count > kMaxCount) {
         return Error(*count, "count: expected a whole number from 0 to ", kMaxCount);
@@ -127,12 +129,12 @@ class Reader {
   std::vector<Profile> profiles_;
 };
 
+}  // namespace
+
 absl::StatusOr<std::vector<Profile>> ParseProfiles(absl::string_view bytes) {
   GEARBOX_ASSIGN_OR_RETURN(const std::string text, encoding::DecodeText(bytes));
   return Reader(text).Read();
 }
-
-}  // namespace
 
 absl::StatusOr<DeviceFile> LoadDeviceFile(const std::string& path) {
   GEARBOX_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxDeviceFileBytes));

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "configuration/driver.h"
 
 namespace gearbox::tools {
@@ -30,6 +31,9 @@ struct DeviceFile {
   // By its extension, or because it has more than one.
   bool is_fleet = false;
 };
+
+// Errors begin with the line and the column.
+absl::StatusOr<std::vector<Profile>> ParseProfiles(absl::string_view bytes);
 
 // Errors begin with the path, the line and the column.
 absl::StatusOr<DeviceFile> LoadDeviceFile(const std::string& path);

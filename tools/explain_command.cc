@@ -16,6 +16,7 @@
 #include "acceleration/supervisor.h"
 #include "base/status_macros.h"
 #include "configuration/settings_file.h"
+#include "configuration/settings_warnings.h"
 #include "configuration/variables.h"
 #include "tools/device_file.h"
 #include "tools/explanation.h"
@@ -83,6 +84,11 @@ class Explainer {
       GEARBOX_ASSIGN_OR_RETURN(type, ParseSettingsType(flags_.type));
     }
     GEARBOX_ASSIGN_OR_RETURN(settings_, LoadSettings(flags_.settings, type));
+    if (!flags_.json) {
+      for (const std::string& warning : SettingsWarnings(settings_, PluginRegistry::Global())) {
+        Say("warning", absl::StrCat(flags_.settings, ": ", warning));
+      }
+    }
     if (!flags_.baseline.empty()) {
       GEARBOX_ASSIGN_OR_RETURN(baseline_, LoadSettings(flags_.baseline));
     }

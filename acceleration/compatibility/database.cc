@@ -54,8 +54,11 @@ absl::Status Verify(absl::string_view bytes) {
   return absl::OkStatus();
 }
 
-absl::Status CheckLength(absl::string_view field, const flatbuffers::String* text) {
-  if (View(text).size() <= kMaxDatabaseTextBytes) return absl::OkStatus();
+bool IsTooLong(const flatbuffers::String* text) {
+  return View(text).size() > kMaxDatabaseTextBytes;
+}
+
+absl::Status TooLong(absl::string_view field) {
   return OverLimit(field, ": longer than the limit of ", kMaxDatabaseTextBytes, " bytes");
 }
 
@@ -63,31 +66,49 @@ absl::Status Within(absl::string_view list, size_t index, const absl::Status& er
   return {error.code(), absl::StrCat(list, "[", index, "].", error.message())};
 }
 
-absl::Status SurveyNode(const Node& node, Reach& reach);
+// Finds a tree's reach. Neighbours mostly share their variable's very string, which saves a search.
+class Tally {
+ public:
+  explicit Tally(Reach& reach) : reach_(reach) {}
 
-absl::Status SurveyEdge(const Edge& edge, Reach& reach) {
-  GEARBOX_RETURN_IF_ERROR(CheckLength("value", edge.value()));
+  void Tested(const flatbuffers::String* name) {
+    if (std::exchange(last_tested_, name) != name) reach_.tested.insert(View(name));
+  }
+  void Derived(const flatbuffers::String* name) {
+    if (std::exchange(last_derived_, name) != name) reach_.derived.insert(View(name));
+  }
+
+ private:
+  Reach& reach_;
+  const flatbuffers::String* last_tested_ = nullptr;
+  const flatbuffers::String* last_derived_ = nullptr;
+};
+
+absl::Status SurveyNode(const Node& node, Tally& tally);
+
+absl::Status SurveyEdge(const Edge& edge, Tally& tally) {
+  if (IsTooLong(edge.value())) return TooLong("value");
   for (const schema::DerivedProperty* property : All(edge.derived_properties())) {
     if (property->variable() == nullptr || property->value() == nullptr) {
       return Invalid("derived_properties: each needs a variable and a value");
     }
-    GEARBOX_RETURN_IF_ERROR(CheckLength("derived_properties.variable", property->variable()));
-    GEARBOX_RETURN_IF_ERROR(CheckLength("derived_properties.value", property->value()));
-    reach.derived.insert(View(property->variable()));
+    if (IsTooLong(property->variable())) return TooLong("derived_properties.variable");
+    if (IsTooLong(property->value())) return TooLong("derived_properties.value");
+    tally.Derived(property->variable());
   }
   for (size_t i = 0; i < All(edge.children()).size(); ++i) {
-    const absl::Status status = SurveyNode(*edge.children()->Get(i), reach);
+    const absl::Status status = SurveyNode(*edge.children()->Get(i), tally);
     if (!status.ok()) return Within("children", i, status);
   }
   return absl::OkStatus();
 }
 
-absl::Status SurveyNode(const Node& node, Reach& reach) {
+absl::Status SurveyNode(const Node& node, Tally& tally) {
   if (node.comparison() < schema::Comparison_MIN || node.comparison() > schema::Comparison_MAX) {
     return Unsupported("comparison: ", node.comparison(), " is unknown to this version");
   }
-  GEARBOX_RETURN_IF_ERROR(CheckLength("variable", node.variable()));
-  reach.tested.insert(View(node.variable()));
+  if (IsTooLong(node.variable())) return TooLong("variable");
+  tally.Tested(node.variable());
   absl::string_view previous;
   for (size_t i = 0; i < All(node.items()).size(); ++i) {
     const Edge& edge = *node.items()->Get(i);
@@ -97,7 +118,7 @@ absl::Status SurveyNode(const Node& node, Reach& reach) {
                      "items by value");
     }
     previous = View(edge.value());
-    const absl::Status status = SurveyEdge(edge, reach);
+    const absl::Status status = SurveyEdge(edge, tally);
     if (!status.ok()) return Within("items", i, status);
   }
   return absl::OkStatus();
@@ -124,6 +145,8 @@ class Walk {
     if (found != derived_.end()) return std::string(found->second);
     return facts_(std::string(variable));
   }
+
+  const std::map<absl::string_view, absl::string_view>& derived() const { return derived_; }
 
   void Visit(const Node& node) {
     if (node.variable() == nullptr || node.items() == nullptr) return;
@@ -170,6 +193,11 @@ absl::StatusOr<std::string> FromJson(const std::string& path, absl::string_view 
 absl::StatusOr<std::shared_ptr<const CompatibilityDatabase>> CompatibilityDatabase::Load(
     const std::string& path) {
   GEARBOX_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, kMaxDatabaseBytes));
+  return Parse(path, std::move(bytes));
+}
+
+absl::StatusOr<std::shared_ptr<const CompatibilityDatabase>> CompatibilityDatabase::Parse(
+    const std::string& path, std::string bytes) {
   if (LooksLikeText(bytes)) {
     GEARBOX_ASSIGN_OR_RETURN(bytes, FromJson(path, bytes));
   }
@@ -184,7 +212,8 @@ absl::Status CompatibilityDatabase::Survey() {
   bytes_.reserve(64);  // Short text lies inside the string, where it may not be aligned.
   GEARBOX_RETURN_IF_ERROR(Verify(bytes_));
   for (const Node* root : *schema::GetDeviceDatabase(bytes_.data())->root()) {
-    const absl::Status status = SurveyNode(*root, trees_.emplace_back());
+    Tally tally(trees_.emplace_back());
+    const absl::Status status = SurveyNode(*root, tally);
     if (!status.ok()) return Within("root", trees_.size() - 1, status);
   }
   return absl::OkStatus();
@@ -207,12 +236,10 @@ std::optional<std::string> CompatibilityDatabase::Derive(const std::string& vari
   return walk.Get(variable);
 }
 
-std::set<std::string> CompatibilityDatabase::DerivedVariables() const {
-  std::set<std::string> variables;
-  for (const Reach& tree : trees_) {
-    for (const absl::string_view variable : tree.derived) variables.emplace(variable);
-  }
-  return variables;
+std::map<std::string, std::string> CompatibilityDatabase::DeriveAll(const Facts& facts) const {
+  Walk walk(facts);
+  for (const Node* root : *schema::GetDeviceDatabase(bytes_.data())->root()) walk.Visit(*root);
+  return {walk.derived().begin(), walk.derived().end()};
 }
 
 }  // namespace gearbox

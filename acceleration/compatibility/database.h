@@ -5,10 +5,12 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -32,6 +34,9 @@ class CompatibilityDatabase {
 
   // Binary, or JSON if a reader is set. Errors begin with the path.
   static absl::StatusOr<std::shared_ptr<const CompatibilityDatabase>> Load(const std::string& path);
+  // The same, from the file's contents.
+  static absl::StatusOr<std::shared_ptr<const CompatibilityDatabase>> Parse(const std::string& path,
+                                                                            std::string bytes);
 
   // Linking database_json.cc does this.
   static void SetJsonReader(JsonReader reader);
@@ -40,8 +45,8 @@ class CompatibilityDatabase {
   // trees that bear on it are walked, so only their facts are asked for.
   std::optional<std::string> Derive(const std::string& variable, const Facts& facts) const;
 
-  // All that any tree may set.
-  std::set<std::string> DerivedVariables() const;
+  // Everything that the trees set.
+  std::map<std::string, std::string> DeriveAll(const Facts& facts) const;
 
   // The variables that one tree tests and sets.
   struct Reach {

@@ -96,6 +96,16 @@ std::optional<std::string> Device::Fact(const std::string& variable) {
   return std::nullopt;
 }
 
+std::string Device::KnownStatus(const std::string& status) {
+  if (status == "SUPPORTED" || status == "UNSUPPORTED") return status;
+  if (!status.empty() && status != "UNKNOWN") {
+    notes_.push_back(
+        absl::StrCat(kGpuStatus, ": \"", status,
+                     "\" is neither SUPPORTED nor UNSUPPORTED, so it counts as UNKNOWN"));
+  }
+  return "UNKNOWN";
+}
+
 std::optional<std::string> Device::Derived(const std::string& variable) {
   if (options_.database == nullptr) return Fact(variable);
   const auto [entry, is_new] = derived_.try_emplace(variable);
@@ -103,7 +113,7 @@ std::optional<std::string> Device::Derived(const std::string& variable) {
   if (!is_new) return value;
   value =
       options_.database->Derive(variable, [this](const std::string& name) { return Fact(name); });
-  if (variable == kGpuStatus && value != "SUPPORTED" && value != "UNSUPPORTED") value = "UNKNOWN";
+  if (variable == kGpuStatus) value = KnownStatus(value.value_or(""));
   return value;
 }
 
@@ -121,11 +131,9 @@ DeviceFacts Device::All() {
     }
   }
   if (options_.database == nullptr) return all;
-  std::set<std::string> derived = options_.database->DerivedVariables();
-  derived.insert(kGpuStatus);
-  for (const std::string& variable : derived) {
-    if (std::optional<std::string> value = Derived(variable)) all[variable] = *std::move(value);
-  }
+  const auto facts = [this](const std::string& name) { return Fact(name); };
+  for (const auto& [variable, value] : options_.database->DeriveAll(facts)) all[variable] = value;
+  all[kGpuStatus] = KnownStatus(all[kGpuStatus]);
   return all;
 }
 

@@ -45,7 +45,7 @@ class Device {
   DeviceFacts All();
   // Changes when the operating system is upgraded. Quick, and loads no driver.
   std::string SystemStamp();
-  // Why a source that was asked gave nothing.
+  // Why a source that was asked gave nothing, or nothing of use.
   std::vector<std::string> notes() const;
 
  private:
@@ -66,6 +66,7 @@ class Device {
   // These need the lock.
   const DeviceFacts& FactsOf(Source& source);
   std::optional<std::string> Fact(const std::string& variable);
+  std::string KnownStatus(const std::string& status);
   std::optional<std::string> Derived(const std::string& variable);
 
   const Options options_;

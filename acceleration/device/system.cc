@@ -49,9 +49,9 @@ class RealSystem : public System {
 void Set(DeviceFacts& facts, const char* variable,
          std::initializer_list<absl::string_view> values) {
   for (absl::string_view value : values) {
-    // The device tree's strings end in a NUL.
-    value = absl::StripAsciiWhitespace(value.substr(0, value.find('\0')));
-    if (value.empty()) continue;
+    // Files end in a line break or a NUL. Spaces stay, as they do in the database.
+    value = value.substr(0, value.find_first_of(absl::string_view("\0\n", 2)));
+    if (absl::StripAsciiWhitespace(value).empty()) continue;
     facts[variable] = value;
     return;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "configuration/variables.h"
 #include "schema/policy_generated.h"
@@ -27,18 +28,27 @@ bool IsInRange(const schema::Condition& condition, absl::string_view value) {
   return version && !(low && *version < *low) && !(high && *high < *version);
 }
 
+// Drivers and people both leave blanks around a value, which are underscores by now.
+absl::string_view Trimmed(absl::string_view text) {
+  constexpr char kBlanks[] = "_\t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
 bool Passes(const schema::Condition& condition, absl::string_view value) {
-  const absl::string_view variable = View(condition.variable());
-  const std::string canonical = CanonicalValue(variable, value);
+  const auto spell = [&](absl::string_view text) {
+    return CanonicalValue(View(condition.variable()), WithPlainSpaces(text));
+  };
+  const std::string canonical = spell(value);
   const auto is_same = [&](const flatbuffers::String* other) {
-    return CanonicalValue(variable, View(other)) == canonical;
+    return Trimmed(spell(View(other))) == Trimmed(canonical);
   };
   const TextList* choices = condition.one_of();
   if (condition.equals() != nullptr && !is_same(condition.equals())) return false;
   if (choices != nullptr && std::none_of(choices->begin(), choices->end(), is_same)) return false;
-  if (condition.matches() != nullptr &&
-      !MatchesGlob(CanonicalValue(variable, View(condition.matches())), canonical)) {
-    return false;
+  if (condition.matches() != nullptr) {
+    const std::string pattern = spell(absl::StripAsciiWhitespace(View(condition.matches())));
+    if (!MatchesGlob(pattern, canonical) && !MatchesGlob(pattern, Trimmed(canonical))) return false;
   }
   return IsInRange(condition, value);
 }

@@ -212,8 +212,14 @@ std::string WriteTextProto(const flatbuffers::Table& table, const TableType& typ
 
 SettingsType TypeOfTextProto(absl::string_view text) {
   Tokens tokens(text);
-  const Token* first = tokens.Next();
-  return first == nullptr ? SettingsType::kTFLiteSettings : TypeWithFields({first->text});
+  std::vector<std::string> names;
+  int depth = 0;
+  while (const Token* token = tokens.Next()) {
+    if (token->text == "{" || token->text == "<") ++depth;
+    if (token->text == "}" || token->text == ">") --depth;
+    if (depth == 0 && token->type == Tokenizer::TYPE_IDENTIFIER) names.push_back(token->text);
+  }
+  return TypeWithFields({names.begin(), names.end()});
 }
 
 }  // namespace gearbox::encoding

@@ -20,7 +20,7 @@ bool IsPolicyProtobuf(absl::string_view bytes);
 absl::StatusOr<Reading> ReadTextProto(absl::string_view text, const TableType& type);
 std::string WriteTextProto(const flatbuffers::Table& table, const TableType& type);
 
-// The type that the first field of `text` belongs to.
+// The type that the outermost fields of `text` belong to.
 SettingsType TypeOfTextProto(absl::string_view text);
 
 }  // namespace gearbox::encoding

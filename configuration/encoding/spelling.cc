@@ -8,14 +8,20 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 
 namespace gearbox::encoding {
+namespace {
+
+std::string OnOneLine(absl::string_view text) { return absl::StrReplaceAll(text, {{"\n", "\\n"}}); }
+
+}  // namespace
 
 std::string Quoted(absl::string_view text) {
   size_t length = 80;
-  if (text.size() <= length) return absl::StrCat("\"", text, "\"");
+  if (text.size() <= length) return OnOneLine(absl::StrCat("\"", text, "\""));
   while (length > 0 && (text[length] & 0xC0) == 0x80) --length;
-  return absl::StrCat("\"", text.substr(0, length), "...\"");
+  return OnOneLine(absl::StrCat("\"", text.substr(0, length), "...\""));
 }
 
 std::string Folded(absl::string_view name) {
@@ -61,8 +67,8 @@ std::vector<absl::string_view> NearestNames(absl::string_view written,
 
 std::string Suggest(absl::string_view written, const std::vector<absl::string_view>& names) {
   const std::vector<absl::string_view> nearest = NearestNames(written, names);
-  if (nearest.empty()) return absl::StrCat("expected one of ", absl::StrJoin(names, ", "));
-  return absl::StrCat("did you mean \"", absl::StrJoin(nearest, "\" or \""), "\"?");
+  if (nearest.empty()) return "expected one of " + OnOneLine(absl::StrJoin(names, ", "));
+  return absl::StrCat("did you mean \"", OnOneLine(absl::StrJoin(nearest, "\" or \"")), "\"?");
 }
 
 }  // namespace gearbox::encoding

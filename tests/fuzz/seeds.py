@@ -24,6 +24,11 @@ NEWER_POLICY = """{policy_version: 2, min_reader_version: 1, startup: LATER,
  candidates: [{name: "a", new: 1}, {name: "b"}],
  rules: [{when: [{variable: "v", new: 1}], deny: ["b"]}, {min_reader_version: 2, new: []}]}"""
 
+DATABASE = """{root: [
+ {variable: "a", items: [{value: "1", derived_properties: [{variable: "b", value: "2"}]}]},
+ {variable: "b", comparison: MINIMUM, items: [{value: "1", children: [{variable: "a", items: [
+   {value: "1", derived_properties: [{variable: "a", value: "3"}]}]}]}]}]}"""
+
 
 def write_model_seeds(folder, mutant_count):
     models = {name: case.model for name, case in all_cases().items()}
@@ -68,6 +73,8 @@ def write_settings_seeds(folder, gearbox):
         for suffix in (".textproto", ".pb", ".fb"):
             command = [gearbox, "settings", "convert", source, source.with_suffix(suffix)]
             subprocess.run(command, check=True)
+    (folder / "fleet.jsonl").write_text((ROOT / "examples/policy/fleet.jsonl").read_text())
+    (folder / "database.json").write_text(DATABASE)
     (folder / "newer.json").write_text(NEWER_POLICY)
     (folder / "utf16.json").write_text(INFORMAL_JSON, encoding="utf-16")
 

@@ -1,4 +1,5 @@
 // Reads the input in every encoding. Whatever is accepted must convert to every encoding and back.
+// It is also read as a device file and as a compatibility database.
 
 #include <algorithm>
 #include <cstdint>
@@ -8,10 +9,13 @@
 #include <optional>
 #include <string>
 
+#include "acceleration/compatibility/database.h"
 #include "acceleration/policy/decision.h"
 #include "configuration/settings_file.h"
 #include "configuration/settings_warnings.h"
+#include "configuration/variables.h"
 #include "schema/policy_generated.h"
+#include "tools/device_file.h"
 
 namespace gearbox {
 namespace {
@@ -86,10 +90,33 @@ void ReadEveryWay(absl::string_view input) {
   }
 }
 
+void ReadAsDevices(absl::string_view input) {
+  const auto profiles = tools::ParseProfiles(input);
+  if (!profiles.ok()) return;
+  for (const tools::Profile& profile : *profiles) {
+    for (const auto& [variable, value] : profile.facts) {
+      const std::string canonical = CanonicalValue(kGpuModel, value);
+      Require(CanonicalValue(kGpuModel, canonical) == canonical, "canonicalising twice differs");
+    }
+  }
+}
+
+void ReadAsDatabase(absl::string_view input) {
+  const auto database = CompatibilityDatabase::Parse("input", std::string(input));
+  if (!database.ok()) return;
+  const auto facts = [](const std::string& /*variable*/) { return "1"; };
+  for (const auto& [variable, value] : (*database)->DeriveAll(facts)) {
+    Require((*database)->Derive(variable, facts) == value, "walking fewer trees differs");
+  }
+}
+
 }  // namespace
 }  // namespace gearbox
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  gearbox::ReadEveryWay({reinterpret_cast<const char*>(data), size});
+  const absl::string_view input(reinterpret_cast<const char*>(data), size);
+  gearbox::ReadEveryWay(input);
+  gearbox::ReadAsDevices(input);
+  gearbox::ReadAsDatabase(input);
   return 0;
 }

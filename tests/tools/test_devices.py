@@ -75,7 +75,8 @@ def test_rules_see_derived_variables_and_bare_settings_obey_the_verdict(cli):
         ("ANGLE (Samsung Xclipse 930) on Vulkan 1.2.3", "angle_(samsung_xclipse_930)_on_vulkan"),
         ("ANGLE ((Samsung Xclipse 9) on Vulkan 1.3)", "angle_(samsung_xclipse_9)_on_vulkan"),
         (
-            "ANGLE (Imagination Technologies, Vulkan 1.2 (PowerVR X-1 (0x1F)), PowerVR X Vulkan Driver 2.3)",
+            "ANGLE (Imagination Technologies, Vulkan 1.2 (PowerVR X-1 (0x1F)), "
+            "PowerVR X Vulkan Driver 2.3)",
             "angle_(powervr_x_1)",
         ),
         (
@@ -222,3 +223,15 @@ def test_text_is_safe_for_a_terminal(cli):
 @pytest.mark.parametrize("arguments", [[], ["--settings", "s.json", "--attribute", "a"]], ids=str)
 def test_wrong_usage(cli, arguments):
     assert "--help" in cli("explain", *arguments, status=2).stderr
+
+
+def test_a_misspelt_verdict_is_unknown_and_noted(cli):
+    database = with_database(cli, {"root": [node("a", edge("1", sets={STATUS: "Unsupported"}))]})
+    arguments = ["--settings", cli.write("s.json", "{}"), "--device", cli.write("d.json", "{a: 1}")]
+    assert "counts as UNKNOWN" in cli("explain", *arguments, *database).stderr
+
+
+def test_a_trailing_space_counts_in_the_database_and_not_in_a_rule(cli):
+    database = with_database(cli, {"root": [node("gpu", edge("old_one_", sets=BAD))]})
+    report = explain(cli, policy(when("gpu", equals="Old One")), {"gpu": "Old One "}, *database)
+    assert (report["device"][STATUS], report["matched_rules"]) == ("UNSUPPORTED", ["rules[0]"])

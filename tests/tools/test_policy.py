@@ -41,6 +41,7 @@ def check(cli, settings, status=0):
     ("tests", "passing", "failing"),
     [
         ({"equals": "Mali-G72"}, ["mali_g72", "MALI G72"], ["mali_g720", "", None]),
+        ({"equals": " a\u00a0b "}, ["a b", " A\u00a0B\t"], ["ab"]),
         ({"equals": True}, [True, "TRUE"], [False]),
         ({"one_of": ["a", "B c"]}, ["A", "b-c"], ["b", "a,b"]),
         (
@@ -284,3 +285,8 @@ def test_a_run_keeps_an_op_off_its_delegate(cli):
     rule = {"keep_off": [{"candidates": ["xnnpack"], "ops": ["MUL"]}]}
     settings = cli.write("p.json", json.dumps(policy(rule, candidates=[XNNPACK])))
     assert cli.report("run", "--settings", settings)["delegated_nodes"] == 1
+
+
+def test_a_misspelt_first_field_does_not_hide_a_textprotos_type(cli):
+    name = cli.write("p.textproto", 'policy_verison: 1\ncandidates { name: "cpu" }')
+    assert 'did you mean "policy_version"?' in cli("settings", "check", name, status=1).stderr

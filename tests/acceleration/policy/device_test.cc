@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <random>
 #include <thread>
@@ -66,6 +67,8 @@ class DeviceTest : public ::testing::Test {
 
   void UseDatabase(absl::string_view bytes) {
     options_.compatibility_db = folder_ + "/db";
+    // Truncating a file, or replacing it atomically, waits for the disk.
+    std::remove(options_.compatibility_db.c_str());
     FILE* file = std::fopen(options_.compatibility_db.c_str(), "wb");
     std::fwrite(bytes.data(), 1, bytes.size(), file);
     std::fclose(file);
