@@ -9,6 +9,7 @@
 
 #include "base/status_macros.h"
 #include "runtime/c/views/op_name.h"
+#include "runtime/c/views/tensor_view.h"
 
 namespace gearbox::litert {
 namespace {
@@ -121,8 +122,11 @@ absl::Status LentMemory::Lend(Host& host, const TfLiteIntArray* tensors) {
   for (const int index : AsSpan(tensors)) {
     if (index == kTfLiteOptionalTensor) continue;
     TfLiteTensor& tensor = host.tensor(index);
-    if (tensor.data.data != nullptr || tensor.bytes == 0) continue;
-    if (tensor.allocation_type == kTfLiteDynamic) {
+    if (tensor.data.data != nullptr || tensor.dims == nullptr) continue;
+    // LiteRT zeroes the sizes of delegated nodes' temporaries, and leaves their shapes.
+    if (tensor.bytes == 0) tensor.bytes = BytesFor(tensor.type, TensorView(&tensor).elements());
+    if (tensor.bytes == 0) continue;
+    if (tensor.allocation_type == kTfLiteDynamic || tensor.allocation_type == kTfLitePersistentRo) {
       if (TfLiteTensorRealloc(tensor.bytes, &tensor) != kTfLiteOk) return refused(tensor.bytes);
       continue;
     }

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.conformance.cases.control import loop
-from tests.conformance.graph import Graph, Tensor, const, floats, op
+from tests.conformance.graph import Graph, Tensor, const, floats, op, quantized
 from tests.conformance.oracle import assert_close, run_litert
 from tests.conformance.serialize import serialize
 from tests.interop.litert_app import launch
@@ -79,9 +79,8 @@ def test_back_ends_give_right_answers_through_resizes(app, candidate):
 
 
 def test_it_shares_a_graph_with_litert_s_own_xnnpack(app):
-    graph = convolutions()
     rules = [{"keep_off": [{"candidates": ["xnnpack"], "ops": ["CONV_2D"]}]}]
-    graph = Graph(op("ABS", graph.outputs[0]))
+    graph = Graph(op("ABS", convolutions().outputs[0]))
     done = app(policy(XNNPACK, rules=rules), graph, PICTURES, default_delegates=True)
     assert_as_litert(done, graph, PICTURES)
     assert "using xnnpack: it took 1 nodes" in done.log
@@ -117,6 +116,15 @@ def test_litert_s_kernels_take_over_a_partition_that_fails_later(app, library):
     done = app(policy(greedy), graph, PICTURES)
     assert_as_litert(done, graph, PICTURES)
     assert (done.partitions, done.log.count("using cpu")) == (1, 1)
+
+
+def test_litert_s_kernels_get_their_temporaries_back(app, library):
+    """A product with int8 weights has several, which it resizes only when their shapes change."""
+    weights = const(quantized(8, 3))
+    graph = Graph(op("FULLY_CONNECTED", Tensor(shape=X.shape), weights, None, version=3))
+    done = app(policy(external(library(), "takes:all;fail:invoke")), graph)
+    expected = run_litert(serialize(graph), [X], reference_kernels=False)
+    assert_close(done.results[0][0], expected[0], quantized=False)
 
 
 def test_without_fallback_a_failure_is_litert_s_error(app, library):
