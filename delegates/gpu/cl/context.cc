@@ -69,7 +69,7 @@ absl::Status Context::Build(cl_program program) const {
   const char* options = info().has_exact_division
                             ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
                             : "-cl-std=CL1.2 -w";
-  const absl::Status status = Check(
+  absl::Status status = Check(
       api().BuildProgram(program, 1, &device_.id, options, nullptr, nullptr), "clBuildProgram");
   if (status.ok()) return status;
   return {status.code(), absl::StrCat(status.message(), "; its build log:\n",
