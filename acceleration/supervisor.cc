@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "acceleration/state/suspicion.h"
 #include "base/fingerprint.h"
 #include "base/status_macros.h"
 #include "base/version.h"
@@ -10,11 +11,6 @@
 
 namespace gearbox {
 namespace {
-
-// Two deaths condemn a candidate, and two good launches make up for one death. So an app that is
-// killed now and then keeps its back end, and one that crashes at every other launch does not.
-constexpr int kSuspicionPerDeath = 2;
-constexpr int kSuspicionThatCondemns = 4;
 
 constexpr size_t kMaxAttempts = 64;
 constexpr size_t kMaxWarnings = 32;
@@ -37,6 +33,7 @@ std::string SettingsFingerprint(const Candidate& candidate) {
   for (const auto& [key, value] : candidate.options) rest += FingerprintOfAll({key, value});
   for (const std::string& op : candidate.excluded_ops) rest += Fingerprint(op);
   for (const int node : candidate.excluded_nodes) absl::StrAppend(&rest, ",", node);
+  if (candidate.for_leftovers != nullptr) rest += SettingsFingerprint(*candidate.for_leftovers);
   return FingerprintOfAll({candidate.plugin.value_or(""), candidate.settings.flatbuffer(), rest});
 }
 
@@ -57,10 +54,6 @@ std::string ValidationFingerprint(const Settings& settings) {
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(schema::Validation::Pack(builder, &validation));
   return Fingerprint({reinterpret_cast<char*>(builder.GetBufferPointer()), builder.GetSize()});
-}
-
-bool IsFailure(const Standing& standing) {
-  return standing.outcome && *standing.outcome != Outcome::kOk;
 }
 
 Verdict* Find(std::vector<Verdict>& verdicts, const std::string& candidate) {
@@ -147,41 +140,30 @@ void Supervisor::CountEarlierDeaths() {
   if (options_.state_dir.empty()) return;
   CrashMarker::Collect(options_.state_dir, [this](const CrashMarker::Remains& remains) {
     if (remains.stage != Stage::kIdle) {
-      CountDeath(remains);
+      OnDeathFound(remains);
     } else if (remains.has_run) {
-      Forgive(remains.label.key);
+      OnGoodEnd(remains.label);
     }
   });
 }
 
-void Supervisor::CountDeath(const CrashMarker::Remains& remains) {
-  const MarkerLabel& label = remains.label;
-  const std::string cause = absl::StrCat("died inside its delegate, in ", StageName(remains.stage));
+void Supervisor::OnDeathFound(const CrashMarker::Remains& remains) {
+  const std::string& name = remains.label.candidate;
   std::optional<std::string> condemned;
-  const bool stored = Store(label.key, [&](Standing& standing) {
-    // Runners and processes that were alive together may have been killed together.
-    if (label.deaths_before < standing.deaths) return false;
-    ++standing.deaths;
-    standing.suspicion = std::min(standing.suspicion, kSuspicionThatCondemns) + kSuspicionPerDeath;
-    if (standing.suspicion >= kSuspicionThatCondemns) {
-      standing.outcome = Outcome::kCrashed;
-      condemned = standing.reason = "the process has repeatedly " + cause;
-    }
+  const bool stored = Store(remains.label.key, [&](Standing& standing) {
+    if (!CountDeath(remains, standing)) return false;
+    if (standing.outcome == Outcome::kCrashed) condemned = standing.reason;
     return true;
   });
-  Emit({Event::Kind::kCrashFound, label.candidate, Outcome::kCrashed, "a process " + cause});
-  if (stored && condemned) {
-    Emit({Event::Kind::kQuarantined, label.candidate, Outcome::kCrashed, *condemned});
-  }
+  Emit({Event::Kind::kCrashFound, name, Outcome::kCrashed,
+        absl::StrCat("a process died inside its delegate, in ", StageName(remains.stage))});
+  if (stored && condemned) Emit({Event::Kind::kQuarantined, name, Outcome::kCrashed, *condemned});
 }
 
-void Supervisor::Forgive(const std::string& key) {
-  const auto is_suspected = [](const Standing& standing) {
-    return standing.suspicion > 0 && !IsFailure(standing);
-  };
-  if (!is_suspected(history_.Get(key))) return;
-  Store(key,
-        [&](Standing& standing) { return is_suspected(standing) && standing.suspicion-- > 0; });
+void Supervisor::OnGoodEnd(const MarkerLabel& label) {
+  const auto forgive = [&label](Standing& standing) { return Forgive(label.process, standing); };
+  // There is seldom anything to forgive, and finding that out takes no lock.
+  if (Standing standing = history_.Get(label.key); forgive(standing)) Store(label.key, forgive);
 }
 
 absl::Status Supervisor::MakeDecision(bool enrols) {
@@ -211,10 +193,10 @@ absl::Status Supervisor::MakeDecision(bool enrols) {
 
 std::optional<std::string> Supervisor::WhyBarred(const Candidate& candidate) {
   if (options_.state_dir.empty() || candidate.is_cpu()) return std::nullopt;
-  if (const Standing standing = history_.Get(KeyOf(candidate)); IsFailure(standing)) {
+  if (const Standing standing = history_.Get(KeyOf(candidate)); standing.is_failure()) {
     return absl::StrCat("quarantined (", OutcomeName(*standing.outcome), "): ", standing.reason);
   }
-  if (const Standing verdict = history_.Get(VerdictKeyOf(candidate)); IsFailure(verdict)) {
+  if (const Standing verdict = history_.Get(VerdictKeyOf(candidate)); verdict.is_failure()) {
     return absl::StrCat("failed validation (", OutcomeName(*verdict.outcome),
                         "): ", verdict.reason);
   }
@@ -232,11 +214,11 @@ Supervisor::Marker Supervisor::Mark(const Candidate& candidate) {
 Supervisor::Marker Supervisor::NewMarker(const Candidate& candidate) {
   if (!options_.state_dir.empty() && !candidate.is_cpu()) {
     const std::string key = KeyOf(candidate);
-    absl::StatusOr<std::unique_ptr<CrashMarker>> marker =
-        CrashMarker::Create(options_.state_dir, {key, candidate.name, history_.Get(key).deaths});
+    absl::StatusOr<std::unique_ptr<CrashMarker>> marker = CrashMarker::Create(
+        options_.state_dir, {key, candidate.name, history_.Get(key).deaths, ThisProcess()});
     if (marker.ok()) {
       return {marker->release(), [this](CrashMarker* closed) {
-                if (closed->has_run()) Forgive(closed->label().key);
+                if (closed->has_run()) OnGoodEnd(closed->label());
                 delete closed;
               }};
     }
@@ -284,6 +266,10 @@ void Supervisor::OnSelected(const Candidate& candidate, const std::string& remar
 
 void Supervisor::Quarantine(const Candidate& candidate, Outcome outcome,
                             const std::string& reason) {
+  {
+    const std::lock_guard lock(mutex_);
+    quarantined_[candidate.name] = {candidate.name, outcome, reason};
+  }
   if (options_.state_dir.empty()) return;
   const bool stored = Store(KeyOf(candidate), [&](Standing& standing) {
     standing.outcome = outcome;
@@ -291,6 +277,13 @@ void Supervisor::Quarantine(const Candidate& candidate, Outcome outcome,
     return true;
   });
   if (stored) Emit({Event::Kind::kQuarantined, candidate.name, outcome, reason});
+}
+
+std::optional<Attempt> Supervisor::NewQuarantine(const Candidate& candidate) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = quarantined_.find(candidate.name);
+  if (found == quarantined_.end()) return std::nullopt;
+  return found->second;
 }
 
 void Supervisor::Warn(const std::string& text) {

@@ -59,6 +59,8 @@ class Supervisor {
   void OnSelected(const Candidate& candidate, const std::string& remark);
   // Keeps a candidate from later launches.
   void Quarantine(const Candidate& candidate, Outcome outcome, const std::string& reason);
+  // Why it has been quarantined since the decision was made, if it has.
+  std::optional<Attempt> NewQuarantine(const Candidate& candidate) const;
   // Each text is recorded once.
   void Warn(const std::string& text);
   void EditRecord(absl::FunctionRef<void(DecisionRecord&)> edit);
@@ -89,8 +91,8 @@ class Supervisor {
   Supervisor(Settings settings, ServiceOptions options);
 
   void CountEarlierDeaths();
-  void CountDeath(const CrashMarker::Remains& remains);
-  void Forgive(const std::string& key);
+  void OnDeathFound(const CrashMarker::Remains& remains);
+  void OnGoodEnd(const MarkerLabel& label);
   absl::Status MakeDecision(bool enrols);
   Marker NewMarker(const Candidate& candidate);
   std::optional<std::string> WhyBarred(const Candidate& candidate);
@@ -108,7 +110,8 @@ class Supervisor {
   mutable std::mutex mutex_;
   DecisionRecord record_;
   size_t new_failures_ = 0;
-  std::map<std::string, std::string> keys_;  // By the fingerprint of a candidate's settings.
+  std::map<std::string, Attempt> quarantined_;  // By name.
+  std::map<std::string, std::string> keys_;     // By the fingerprint of a candidate's settings.
   experiments::Participation participation_{options_, [this](const auto& text) { Warn(text); }};
 };
 

@@ -44,8 +44,8 @@ class DelegatePluginInterface {
   // Why the last Create() gave null. A plugin that cannot tell need not override this.
   virtual absl::Status CreateStatus() const { return absl::OkStatus(); }
 
-  // A promise that its delegates never write to a graph's inputs, even when they fail. Without it a
-  // runner that may fall back copies the inputs before each run.
+  // A promise that its delegates never write to a graph's inputs, even when they fail, and look up
+  // tensors' data afresh in each run. A runner then lends them its own memory in place of copies.
   virtual bool LeavesInputsIntact() const { return false; }
 };
 

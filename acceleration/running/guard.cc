@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "acceleration/validation/reviewer.h"
 #include "base/fingerprint.h"
 #include "base/status_macros.h"
@@ -16,9 +17,15 @@ Numbers NumbersOf(const TfLiteTensor& tensor) {
   return {tensor.type, tensor.data.raw, tensor.bytes};
 }
 
-// A hash of where the outputs are not finite, or 0 if all are.
-uint64_t NonFinitePattern(const Ports& ports) {
-  uint64_t pattern = 0;
+struct NonFinite {
+  uint64_t pattern = 0;  // A hash of where they are, or 0 if all outputs are finite.
+  // Infinities among finite values, as a mask gives. Anything else may be an overflow that merely
+  // looks like the last bad input's result.
+  bool may_be_by_design = true;
+};
+
+NonFinite FindNonFinite(const Ports& ports) {
+  NonFinite found;
   for (size_t position = 0; position < ports.entry().outputs.size(); ++position) {
     const Numbers numbers = NumbersOf(ports.output(position));
     if (!HasNonFinite(numbers)) continue;
@@ -27,9 +34,11 @@ uint64_t NonFinitePattern(const Ports& ports) {
       const double value = numbers.Get(i);
       kinds[i] = std::isfinite(value) ? 'f' : std::isnan(value) ? 'n' : value > 0 ? '+' : '-';
     }
-    pattern = Checksum(kinds, pattern + position) | 1;
+    found.may_be_by_design &= !absl::StrContains(kinds, 'n') && absl::StrContains(kinds, 'f');
+    absl::StrAppend(&kinds, ports.entry().subgraph_index, " ", position);
+    found.pattern = Checksum(kinds, found.pattern) | 1;
   }
-  return pattern;
+  return found;
 }
 
 }  // namespace
@@ -38,6 +47,7 @@ uint64_t NonFinitePattern(const Ports& ports) {
 class Guard::Replay {
  public:
   void Copy(const Ports& ports, const ModelState& before) {
+    if (entry.signature != ports.entry().signature || shapes_ != ports.shapes()) reviewer.reset();
     entry = ports.entry();
     shapes_ = ports.shapes();
     before_ = before;
@@ -54,7 +64,9 @@ class Guard::Replay {
       GEARBOX_ASSIGN_OR_RETURN(cpu, Engine::Create(parts));
     }
     absl::Status status = cpu->Allocate(entry, shapes_);
-    if (!status.ok()) cpu.reset();
+    if (status.ok()) return status;
+    reviewer.reset();
+    cpu.reset();
     return status;
   }
 
@@ -69,6 +81,8 @@ class Guard::Replay {
   EntryPoint entry;
   TensorCopies outputs;
   std::unique_ptr<Engine> cpu;
+  // Kept from replay to replay, since it learns how large the outputs usually are.
+  std::optional<Reviewer> reviewer;
 
  private:
   InputShapes shapes_;
@@ -117,8 +131,10 @@ std::optional<Attempt> Guard::Check(const Ports& ports, const ModelState& before
 }
 
 std::optional<std::string> Guard::CheckFinite(const Ports& ports, const ModelState& before) {
-  const uint64_t pattern = NonFinitePattern(ports);
-  if (pattern == 0 || pattern == excused_pattern_) return std::nullopt;
+  const auto [pattern, may_be_by_design] = FindNonFinite(ports);
+  if (pattern == excused_pattern_) return std::nullopt;
+  excused_pattern_ = 0;
+  if (pattern == 0) return std::nullopt;
   Replay& replay = *foreground_;
   replay.Copy(ports, before);
   if (!replay.Prepare(parts_).ok() || !replay.Run().ok()) return std::nullopt;
@@ -132,7 +148,7 @@ std::optional<std::string> Guard::CheckFinite(const Ports& ports, const ModelSta
                           expected.Get(i));
     }
   }
-  excused_pattern_ = pattern;
+  if (may_be_by_design) excused_pattern_ = pattern;
   return std::nullopt;
 }
 
@@ -149,9 +165,12 @@ void Guard::ReviewInBackground(const Ports& ports, const ModelState& before) {
   const bool started = reviewer_.Start([this] {
     Replay& replay = *background_;
     if (replay.Prepare(parts_).ok()) {
-      Reviewer reviewer(replay.cpu->interpreter(), replay.entry, supervisor_.settings(), options_,
-                        candidate_);
-      const auto fault = reviewer.Review(replay.outputs, [&replay] { return replay.Run(); });
+      if (!replay.reviewer) {
+        replay.reviewer.emplace(replay.cpu->interpreter(), replay.entry, supervisor_.settings(),
+                                options_, candidate_);
+      }
+      const auto fault =
+          replay.reviewer->Review(replay.outputs, [&replay] { return replay.Run(); });
       if (fault) Condemn(Outcome::kWrong, "in a replay on the CPU: " + *fault);
     }
     is_reviewing_.store(false, std::memory_order_release);

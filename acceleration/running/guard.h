@@ -56,7 +56,7 @@ class Guard {
   const Candidate& candidate_;
 
   bool checks_finite_ = false;
-  uint64_t excused_pattern_ = 0;  // Of the last NaNs and infinities that the CPU gave too.
+  uint64_t excused_pattern_ = 0;  // Of the last run's infinities, if the CPU gave them too.
   std::unique_ptr<Replay> foreground_;
 
   double replay_share_ = 0;

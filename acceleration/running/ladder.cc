@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "base/status_macros.h"
-
 namespace gearbox {
 
 Rung::~Rung() {
@@ -11,11 +9,16 @@ Rung::~Rung() {
   engine.reset();
 }
 
-absl::Status Rung::Allocate(const Layout& layout) const {
+std::optional<Attempt> Rung::Allocate(const Layout& layout) const {
   const CrashMarker::Scope scope = marker->Enter(Stage::kSetUp);
-  for (const auto& [entry, shapes] : layout)
-    GEARBOX_RETURN_IF_ERROR(engine->Allocate(entry, shapes));
-  return absl::OkStatus();
+  for (const auto& [entry, shapes] : layout) {
+    const absl::Status status = engine->Allocate(entry, shapes);
+    if (status.ok()) continue;
+    return Attempt{candidate.name, Outcome::kCompilationError, std::string(status.message())};
+  }
+  if (needs_nodes && engine->IsIdle())
+    return Attempt{candidate.name, Outcome::kNoNodes, kTookNoNode};
+  return std::nullopt;
 }
 
 Ladder::Ladder(Supervisor& supervisor, const EngineParts& parts, std::vector<Candidate> candidates,
@@ -33,15 +36,12 @@ std::unique_ptr<Rung> Ladder::SetUp(size_t position, const Layout& layout, bool 
                                     std::unique_ptr<Engine> spare) {
   for (; position < candidates_.size(); ++position) {
     const Candidate& candidate = candidates_[position];
-    const std::optional<Verdict> verdict =
-        validator_ == nullptr ? std::nullopt : validator_->Check(candidate);
+    std::optional<Attempt> failure = Objection(candidate);
     if (cancelled_) break;
-    std::optional<Attempt> failure;
-    if (verdict && verdict->outcome != Outcome::kOk) {
-      failure = {candidate.name, verdict->outcome, "in validation: " + verdict->reason};
-    } else {
-      std::unique_ptr<Rung> rung(new Rung{position, candidate, supervisor_.Mark(candidate),
-                                          std::exchange(spare, nullptr)});
+    if (!failure) {
+      std::unique_ptr<Rung> rung(
+          new Rung{position, candidate, supervisor_.decision().pass_over_idle,
+                   supervisor_.Mark(candidate), std::exchange(spare, nullptr)});
       failure = Try(*rung, layout);
       if (!failure) return rung;
     }
@@ -49,6 +49,14 @@ std::unique_ptr<Rung> Ladder::SetUp(size_t position, const Layout& layout, bool 
     if (!past_failures && !supervisor_.MayPassOver(candidate, failure->outcome)) break;
   }
   return nullptr;
+}
+
+std::optional<Attempt> Ladder::Objection(const Candidate& candidate) {
+  if (std::optional<Attempt> quarantine = supervisor_.NewQuarantine(candidate)) return quarantine;
+  const std::optional<Verdict> verdict =
+      validator_ == nullptr ? std::nullopt : validator_->Check(candidate);
+  if (!verdict || verdict->outcome == Outcome::kOk) return std::nullopt;
+  return Attempt{candidate.name, verdict->outcome, "in validation: " + verdict->reason};
 }
 
 std::optional<Attempt> Ladder::Try(Rung& rung, const Layout& layout) {
@@ -61,14 +69,10 @@ std::optional<Attempt> Ladder::Try(Rung& rung, const Layout& layout) {
     rung.engine = *std::move(engine);
   }
   const CrashMarker::Scope scope = rung.marker->Enter(Stage::kSetUp);
-  absl::Status status = rung.engine->Use(parts_, rung.candidate);
+  const absl::Status status = rung.engine->Use(parts_, rung.candidate);
   if (absl::IsUnavailable(status)) return failed(Outcome::kUnavailable, status.message());
-  if (status.ok()) status = rung.Allocate(layout);
   if (!status.ok()) return failed(Outcome::kCompilationError, status.message());
-  if (supervisor_.decision().pass_over_idle && rung.engine->IsIdle()) {
-    return failed(Outcome::kNoNodes, "it took no node of the graph");
-  }
-  return std::nullopt;
+  return rung.Allocate(layout);
 }
 
 void Ladder::Cancel() {

@@ -11,6 +11,8 @@
 
 namespace gearbox {
 
+inline constexpr char kTookNoNode[] = "it took no node of the graph";
+
 struct EntryShapes {
   EntryPoint entry;
   InputShapes shapes;
@@ -21,10 +23,12 @@ using Layout = std::vector<EntryShapes>;
 // A candidate that is set up. Its crash marker covers every call into its engine, teardown too.
 struct Rung {
   ~Rung();
-  absl::Status Allocate(const Layout& layout) const;
+  // Gives the failure, if there is one.
+  std::optional<Attempt> Allocate(const Layout& layout) const;
 
   size_t position;
   const Candidate& candidate;
+  bool needs_nodes;  // Whether it is a failure if its delegate takes none.
   Supervisor::Marker marker;
   std::unique_ptr<Engine> engine;
 };
@@ -49,7 +53,8 @@ class Ladder {
   void Cancel();
 
  private:
-  // The outcome and its reason, if it is a failure.
+  // Each gives the failure, if there is one.
+  std::optional<Attempt> Objection(const Candidate& candidate);
   std::optional<Attempt> Try(Rung& rung, const Layout& layout);
 
   Supervisor& supervisor_;

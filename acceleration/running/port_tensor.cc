@@ -39,6 +39,7 @@ PortTensor::PortTensor(const TfLiteTensor& like) : name_(like.name == nullptr ? 
   tensor_.params = like.params;
   tensor_.quantization = CopyOf(like.quantization);
   tensor_.allocation_type = like.type == kTfLiteString ? kTfLiteDynamic : kTfLiteCustom;
+  tensor_.is_variable = like.is_variable;
   tensor_.buffer_handle = kTfLiteNullBufferHandle;
 }
 

@@ -49,8 +49,9 @@ absl::Status Ports::Fit(const Engine& engine) {
   fitted_ = false;
   // One tensor may be several ports, and only the first can lend it memory.
   std::set<const TfLiteTensor*> borrowers;
-  const auto fit = [&borrowers](Slot& slot, const TfLiteTensor& own) {
-    slot.lends = own.allocation_type == kTfLiteArenaRw && borrowers.insert(&own).second;
+  const auto fit = [&](Slot& slot, const TfLiteTensor& own) {
+    slot.lends = engine.LeavesInputsIntact() && own.allocation_type == kTfLiteArenaRw &&
+                 borrowers.insert(&own).second;
     const bool keeps_last_shape =
         own.allocation_type == kTfLiteDynamic && slot.tensor.get().data.raw != nullptr;
     return keeps_last_shape ? absl::OkStatus() : slot.tensor.Reshape(AsSpan(own.dims));
@@ -105,26 +106,25 @@ absl::Status Ports::Run(Engine& engine) {
     TfLiteTensor& own = engine.output(entry_, i);
     if (!outputs_[i]->TakeBack(own) && status.ok()) status = outputs_[i]->tensor.CopyFrom(own);
   }
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    TfLiteTensor& own = engine.input(entry_, i);
-    inputs_[i]->TakeBack(own);
-    if (own.is_variable && status.ok()) status = inputs_[i]->tensor.CopyFrom(own);
-  }
+  for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i]->TakeBack(engine.input(entry_, i));
   return status;
 }
 
-absl::Status Ports::BackUpInputs() {
-  for (const std::unique_ptr<Slot>& slot : inputs_) {
-    if (!slot->lends) continue;
-    if (!slot->backup) slot->backup.emplace(slot->tensor.get());
-    GEARBOX_RETURN_IF_ERROR(slot->backup->CopyFrom(slot->tensor.get()));
+absl::Status Ports::KeepVariableInputs(const Engine& engine) {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (input(i).is_variable) {
+      GEARBOX_RETURN_IF_ERROR(inputs_[i]->tensor.CopyFrom(engine.input(entry_, i)));
+    }
   }
   return absl::OkStatus();
 }
 
-void Ports::RestoreInputs() {
+void Ports::ResetVariableInputs() {
   for (const std::unique_ptr<Slot>& slot : inputs_) {
-    if (slot->lends) slot->tensor.CopyFrom(slot->backup->get()).IgnoreError();
+    const TfLiteTensor& tensor = slot->tensor.get();
+    if (!tensor.is_variable) continue;
+    const bool is_byte = tensor.type == kTfLiteInt8 || tensor.type == kTfLiteUInt8;
+    std::fill_n(tensor.data.uint8, tensor.bytes, is_byte ? tensor.params.zero_point : 0);
   }
 }
 

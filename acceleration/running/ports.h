@@ -11,8 +11,9 @@
 
 namespace gearbox {
 
-// The inputs and outputs of one entry point, as the app sees them. An engine borrows their memory
-// for the length of a run, so nothing is copied and nothing moves when the engine is replaced.
+// The inputs and outputs of one entry point, as the app sees them. They do not move when the engine
+// is replaced. An engine that can be trusted with their memory borrows it for the length of a run;
+// any other gets copies.
 class Ports {
  public:
   // Any engine of the model will do; it is not kept.
@@ -37,9 +38,10 @@ class Ports {
   // Needs Fits. Allocates nothing unless a dynamic tensor changes shape.
   absl::Status Run(Engine& engine);
 
-  // A copy of the inputs, against a delegate that overwrites them.
-  absl::Status BackUpInputs();
-  void RestoreInputs();
+  // An input may be a variable tensor. These two take on the values that a run gave such inputs,
+  // once the run is accepted, and put them back to those of a new model.
+  absl::Status KeepVariableInputs(const Engine& engine);
+  void ResetVariableInputs();
 
  private:
   struct Slot {
@@ -49,7 +51,6 @@ class Ports {
     bool TakeBack(TfLiteTensor& borrower) const;
 
     PortTensor tensor;
-    std::optional<PortTensor> backup;
     bool lends = false;
     char* displaced = nullptr;  // The borrower's own memory, during a run.
   };

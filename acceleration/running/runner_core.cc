@@ -129,7 +129,8 @@ void RunnerCore::ResetState() {
 
 void RunnerCore::Settle() {
   const std::lock_guard lock(running_);
-  shifter_->Settle();
+  // The next run meets any failure again, and reports it.
+  shifter_->Settle().IgnoreError();
 }
 
 absl::Status RunnerCore::ReplaceSettings(const Settings& settings) {

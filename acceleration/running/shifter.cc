@@ -25,12 +25,12 @@ bool IsWorthHurrying(const Settings& settings, const Decision& decision) {
 Layout Workspace::LayoutFor(const Ports* first) const {
   Layout layout;
   if (first != nullptr) layout.push_back({first->entry(), first->shapes()});
-  for (const Ports& ports : entries) {
-    const auto same_subgraph = [&ports](const EntryShapes& other) {
-      return other.entry.subgraph_index == ports.entry().subgraph_index;
+  for (const Ports* ports : in_use) {
+    const auto same_subgraph = [ports](const EntryShapes& other) {
+      return other.entry.subgraph_index == ports->entry().subgraph_index;
     };
-    if (ports.fitted_shapes() && std::none_of(layout.begin(), layout.end(), same_subgraph)) {
-      layout.push_back({ports.entry(), *ports.fitted_shapes()});
+    if (std::none_of(layout.begin(), layout.end(), same_subgraph)) {
+      layout.push_back({ports->entry(), *ports->fitted_shapes()});
     }
   }
   return layout;
@@ -49,14 +49,14 @@ Shifter::Shifter(std::unique_ptr<Supervisor> supervisor, EngineParts parts,
 
 absl::Status Shifter::Start(const Layout& layout, bool may_hurry, std::unique_ptr<Engine> spare) {
   const Decision& decision = supervisor_->decision();
-  auto full = std::make_unique<Ladder>(
-      *supervisor_, parts_, decision.candidates,
-      std::make_unique<Validator>(*supervisor_, parts_, validation_, layout.front().entry,
-                                  layout.front().shapes));
+  auto validator = std::make_unique<Validator>(*supervisor_, parts_, validation_,
+                                               layout.front().entry, layout.front().shapes);
   if (may_hurry && IsWorthHurrying(supervisor_->settings(), decision)) {
-    ladder_ = StandIns();
+    ladder_ = StandIns(*validator);
     rung_ = ladder_->SetUp(0, layout, /*past_failures=*/true, std::exchange(spare, nullptr));
   }
+  auto full =
+      std::make_unique<Ladder>(*supervisor_, parts_, decision.candidates, std::move(validator));
   if (rung_ != nullptr) {
     awaited_ladder_ = std::move(full);
     return absl::OkStatus();
@@ -67,19 +67,25 @@ absl::Status Shifter::Start(const Layout& layout, bool may_hurry, std::unique_pt
   return rung_ != nullptr ? absl::OkStatus() : supervisor_->TakeFailure();
 }
 
-std::unique_ptr<Ladder> Shifter::StandIns() const {
+std::unique_ptr<Ladder> Shifter::StandIns(Validator& validator) const {
   std::vector<Candidate> quick;
   for (const Candidate& candidate : supervisor_->decision().candidates) {
-    if (StartsAtOnce(candidate)) quick.push_back(candidate);
+    if (!StartsAtOnce(candidate)) continue;
+    const std::optional<Verdict> known =
+        candidate.is_cpu() ? std::nullopt : validator.Recall(candidate);
+    if (!known || known->outcome == Outcome::kOk) quick.push_back(candidate);
   }
   return std::make_unique<Ladder>(*supervisor_, parts_, std::move(quick), nullptr);
 }
 
 absl::Status Shifter::TakeOver() {
-  Ports* const first =
-      workspace_.entries.front().fitted_shapes() ? nullptr : &workspace_.entries.front();
+  Ports* const first = workspace_.in_use.empty() ? &workspace_.entries.front() : nullptr;
   const Layout layout = workspace_.LayoutFor(first);
-  GEARBOX_RETURN_IF_ERROR(rung_->Allocate(layout));
+  // The app may have resized since Start.
+  if (const std::optional<Attempt> failure = rung_->Allocate(layout)) {
+    OnFailed(*failure);
+    return supervisor_->TakeFailure();
+  }
   GEARBOX_RETURN_IF_ERROR(Install(first));
   if (awaited_ladder_ != nullptr) {
     background_ = std::make_unique<BackgroundStart>(*awaited_ladder_, layout);
@@ -90,55 +96,59 @@ absl::Status Shifter::TakeOver() {
 absl::Status Shifter::SaveState() {
   if (rung_ == nullptr) return absl::OkStatus();
   const CrashMarker::Scope scope = rung_->marker->Enter(Stage::kRun);
-  return workspace_.state.Save(rung_->engine->interpreter());
+  return At("the model's variables are lost until ResetState",
+            workspace_.state.Save(rung_->engine->interpreter()));
 }
 
 // Shifting.
 
-void Shifter::Settle() {
-  if (background_ == nullptr) return;
-  std::unique_ptr<Rung> better = std::exchange(background_, nullptr)->Take();
-  if (better == nullptr) return;
-  // The app may have resized since the background work began.
-  absl::Status status = better->Allocate(workspace_.LayoutFor(nullptr));
-  if (status.ok()) status = SaveState();
-  if (!status.ok()) {
-    supervisor_->OnFailed(better->candidate, Outcome::kCompilationError,
-                          std::string(status.message()));
-    return;
-  }
-  guard_.reset();
-  rung_ = std::move(better);
+absl::Status Shifter::Settle() {
+  if (background_ == nullptr) return absl::OkStatus();
+  GEARBOX_RETURN_IF_ERROR(SaveState());
+  // The stand-in goes whatever the result, since it may itself have failed validation.
+  DropEngine();
+  rung_ = std::exchange(background_, nullptr)->Take();
   ladder_ = std::move(awaited_ladder_);
-  Install(nullptr).IgnoreError();
+  position_ = rung_ == nullptr ? 0 : rung_->position;
+  if (rung_ == nullptr) return absl::OkStatus();
+  // Meanwhile the guard may have condemned this same candidate, or the app may have resized.
+  std::optional<Attempt> failure = supervisor_->NewQuarantine(rung_->candidate);
+  if (!failure) failure = rung_->Allocate(workspace_.LayoutFor(nullptr));
+  if (!failure) return Install(nullptr);
+  OnFailed(*failure);
+  ++position_;
+  DropEngine();
+  return absl::OkStatus();
 }
 
 bool Shifter::ShiftTo(size_t position, Ports& ports, bool past_failures) {
-  guard_.reset();
-  rung_.reset();
+  DropEngine();
   rung_ = ladder_->SetUp(position, workspace_.LayoutFor(&ports), past_failures);
   if (rung_ == nullptr) return false;
   const absl::Status status = Install(&ports);
   if (status.ok()) return true;
-  supervisor_->OnFailed(rung_->candidate, Outcome::kCompilationError,
-                        std::string(status.message()));
-  guard_.reset();
-  rung_.reset();
+  OnFailed({"", Outcome::kCompilationError, std::string(status.message())});
+  DropEngine();
   return false;
 }
 
+void Shifter::DropEngine() {
+  guard_.reset();
+  rung_.reset();
+}
+
 absl::Status Shifter::Install(Ports* first) {
-  const Candidate& candidate = rung_->candidate;
-  Engine& engine = *rung_->engine;
   position_ = rung_->position;
-  workspace_.state.Restore(engine.interpreter());
-  can_undo_runs_ = supervisor_->decision().fall_back_on_execution_error && !candidate.is_cpu();
-  backs_up_inputs_ = can_undo_runs_ && !engine.LeavesInputsIntact();
-  guard_ = Guard::For(*supervisor_, parts_, validation_, candidate);
+  {
+    // This may prepare a subgraph that control flow calls.
+    const CrashMarker::Scope scope = rung_->marker->Enter(Stage::kSetUp);
+    workspace_.state.Restore(rung_->engine->interpreter());
+  }
+  guard_ = Guard::For(*supervisor_, parts_, validation_, rung_->candidate);
   // The others are fitted when they are next used.
   for (Ports& ports : workspace_.entries) ports.Unfit();
-  const absl::Status status = FitPorts(first);
-  supervisor_->OnSelected(candidate, engine.IsIdle() ? "it took no node of the graph" : "");
+  absl::Status status = FitPorts(first);
+  supervisor_->OnSelected(rung_->candidate, rung_->engine->IsIdle() ? kTookNoNode : "");
   return status;
 }
 
@@ -151,17 +161,26 @@ absl::Status Shifter::FitPorts(Ports* first) {
     record.default_delegate_nodes = engine.CountLeftoversDelegated();
     record.partitions = std::move(placement.partitions);
   });
-  return first == nullptr ? absl::OkStatus() : first->Fit(engine);
+  if (first == nullptr) return absl::OkStatus();
+  GEARBOX_RETURN_IF_ERROR(first->Fit(engine));
+  std::vector<const Ports*>& in_use = workspace_.in_use;
+  in_use.erase(std::remove(in_use.begin(), in_use.end(), first), in_use.end());
+  in_use.insert(in_use.begin(), first);
+  return absl::OkStatus();
 }
 
-void Shifter::LeaveIfCondemned() {
+absl::Status Shifter::LeaveIfCondemned() {
   const std::optional<Attempt> violation = guard_->TakeViolation();
-  if (!violation) return;
-  supervisor_->OnFailed(rung_->candidate, violation->outcome, violation->reason);
-  SaveState().IgnoreError();
+  if (!violation) return absl::OkStatus();
+  OnFailed(*violation);
+  absl::Status status = SaveState();
   ++position_;
-  guard_.reset();
-  rung_.reset();
+  DropEngine();
+  return status;
+}
+
+void Shifter::OnFailed(const Attempt& failure) {
+  supervisor_->OnFailed(rung_->candidate, failure.outcome, failure.reason);
 }
 
 // Running.
@@ -169,6 +188,7 @@ void Shifter::LeaveIfCondemned() {
 absl::Status Shifter::Allocate(Ports& ports) {
   if (rung_ != nullptr && ports.Fits(*rung_->engine)) return absl::OkStatus();
   GEARBOX_RETURN_IF_ERROR(SaveState());
+  const ModelState before = workspace_.state;
   if (ports.fitted_shapes() && *ports.fitted_shapes() != ports.shapes()) {
     workspace_.state.ResetVariables(ports.entry().subgraph_index);
   }
@@ -176,36 +196,37 @@ absl::Status Shifter::Allocate(Ports& ports) {
   const size_t home = position_;
   size_t next = home;
   if (rung_ != nullptr) {
-    const absl::Status status = rung_->Allocate({{ports.entry(), ports.shapes()}});
-    if (status.ok()) return FitPorts(&ports);
-    supervisor_->OnFailed(rung_->candidate, Outcome::kCompilationError,
-                          std::string(status.message()));
+    const std::optional<Attempt> failure = rung_->Allocate({{ports.entry(), ports.shapes()}});
+    if (!failure) return FitPorts(&ports);
+    OnFailed(*failure);
     next = supervisor_->decision().fall_back_on_compilation_error ? home + 1 : SIZE_MAX;
   }
   if (ShiftTo(next, ports, /*past_failures=*/false)) return absl::OkStatus();
   // Shapes that no candidate takes are the app's mistake, and say nothing against the first.
   position_ = home;
+  workspace_.state = before;
   return supervisor_->TakeFailure();
 }
 
 absl::Status Shifter::Run(Ports& ports) {
-  if (background_ != nullptr && background_->done()) Settle();
-  if (guard_ != nullptr) LeaveIfCondemned();
+  if (background_ != nullptr && background_->done()) GEARBOX_RETURN_IF_ERROR(Settle());
+  if (guard_ != nullptr) GEARBOX_RETURN_IF_ERROR(LeaveIfCondemned());
   GEARBOX_RETURN_IF_ERROR(Allocate(ports));
-  std::optional<Attempt> failure = RunOnce(ports);
-  return failure ? Recover(ports, *std::move(failure)) : absl::OkStatus();
+  if (supervisor_->decision().fall_back_on_execution_error) GEARBOX_RETURN_IF_ERROR(SaveState());
+  if (std::optional<Attempt> failure = RunOnce(ports)) {
+    GEARBOX_RETURN_IF_ERROR(Recover(ports, *std::move(failure)));
+  }
+  return ports.KeepVariableInputs(*rung_->engine);
 }
 
 std::optional<Attempt> Shifter::RunOnce(Ports& ports) {
   const auto begun = supervisor_->participation().BeginRun();
-  absl::Status status = can_undo_runs_ ? SaveState() : absl::OkStatus();
-  if (status.ok() && backs_up_inputs_) status = ports.BackUpInputs();
-  if (status.ok()) {
+  absl::Status status;
+  {
     const CrashMarker::Scope scope = rung_->marker->Enter(Stage::kRun);
     if (guard_ != nullptr) guard_->BeginRun();
     status = ports.Run(*rung_->engine);
     if (guard_ != nullptr) guard_->EndRun();
-    if (backs_up_inputs_ && (!status.ok() || guard_ != nullptr)) ports.RestoreInputs();
   }
   if (!status.ok()) return Attempt{"", Outcome::kExecutionError, std::string(status.message())};
   rung_->marker->NoteRun();
@@ -217,27 +238,23 @@ std::optional<Attempt> Shifter::RunOnce(Ports& ports) {
 
 absl::Status Shifter::Recover(Ports& ports, Attempt failure) {
   supervisor_->ForgetFailures();
-  size_t home = position_;
-  const bool can_undo = can_undo_runs_;
-  while (true) {
-    supervisor_->OnFailed(rung_->candidate, failure.outcome, failure.reason);
-    if (!can_undo) return supervisor_->TakeFailure();
-    if (failure.outcome == Outcome::kWrong) home = position_ + 1;
-    if (!can_undo_runs_ || !ShiftTo(position_ + 1, ports, /*past_failures=*/true)) break;
-    std::optional<Attempt> again = RunOnce(ports);
+  OnFailed(failure);
+  if (!supervisor_->decision().fall_back_on_execution_error) return supervisor_->TakeFailure();
+  const size_t home = position_;
+  while (ShiftTo(position_ + 1, ports, /*past_failures=*/true)) {
+    const std::optional<Attempt> again = RunOnce(ports);
     if (!again) return absl::OkStatus();
-    failure = *std::move(again);
+    OnFailed(*again);
   }
   // Inputs that no candidate takes are the app's mistake too. The next run starts afresh, from the
   // state before this one.
-  guard_.reset();
-  rung_.reset();
   position_ = home;
   return supervisor_->TakeFailure();
 }
 
 void Shifter::ResetState() {
   workspace_.state.Clear();
+  for (Ports& ports : workspace_.entries) ports.ResetVariableInputs();
   if (rung_ != nullptr) workspace_.state.Restore(rung_->engine->interpreter());
 }
 

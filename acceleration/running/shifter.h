@@ -3,6 +3,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "acceleration/running/background_start.h"
@@ -23,6 +24,8 @@ struct Workspace {
   // The model's state before the last run that could have been undone; and its present state
   // whenever there is no engine.
   ModelState state;
+  // The entries that have been allocated, the latest first.
+  std::vector<const Ports*> in_use;
 };
 
 // Runs a model under one set of settings, and shifts between its candidates. Use it from one thread
@@ -46,19 +49,21 @@ class Shifter {
   absl::Status Run(Ports& ports);
   void ResetState();
   // Under INSTANT, waits for the background work and shifts up.
-  void Settle();
+  absl::Status Settle();
 
   Supervisor& supervisor() const { return *supervisor_; }
 
  private:
-  std::unique_ptr<Ladder> StandIns() const;
+  std::unique_ptr<Ladder> StandIns(Validator& validator) const;
   // Replaces the engine with the first that works from `position` on, in the workspace's state.
   bool ShiftTo(size_t position, Ports& ports, bool past_failures);
+  void DropEngine();
   absl::Status Install(Ports* first);
   absl::Status FitPorts(Ports* first);
   std::optional<Attempt> RunOnce(Ports& ports);
   absl::Status Recover(Ports& ports, Attempt failure);
-  void LeaveIfCondemned();
+  absl::Status LeaveIfCondemned();
+  void OnFailed(const Attempt& failure);
 
   const std::unique_ptr<Supervisor> supervisor_;
   EngineParts parts_;
@@ -70,8 +75,6 @@ class Shifter {
   size_t position_ = 0;                     // In use, or next to try if there is no engine.
   std::unique_ptr<Rung> rung_;
   std::unique_ptr<Guard> guard_;
-  bool can_undo_runs_ = false;
-  bool backs_up_inputs_ = false;
   std::unique_ptr<BackgroundStart> background_;
 };
 

@@ -40,7 +40,7 @@ std::string Contents(const MarkerLabel& label) {
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(stored::CreateMarkerDirect(builder, label.key.c_str(),
                                             label.candidate.substr(0, kMaxNameBytes).c_str(),
-                                            label.deaths_before, label.note.c_str()));
+                                            label.deaths_before, label.process));
   return std::string(kCellBytes, '\0') + Seal(kFormat, BytesOf(builder));
 }
 
@@ -58,7 +58,7 @@ std::optional<CrashMarker::Remains> ReadRemains(int descriptor) {
   if (marker == nullptr || stage > Stage::kTeardown) return std::nullopt;
   MarkerLabel label = {flatbuffers::GetString(marker->key()),
                        flatbuffers::GetString(marker->candidate()), marker->deaths_before(),
-                       flatbuffers::GetString(marker->note())};
+                       marker->process()};
   if (!IsFingerprint(label.key)) return std::nullopt;
   return CrashMarker::Remains{std::move(label), stage, bytes[1] != 0};
 }
@@ -74,7 +74,6 @@ absl::StatusOr<std::unique_ptr<CrashMarker>> CrashMarker::Create(const std::stri
                                                                  MarkerLabel label) {
   auto marker = std::make_unique<CrashMarker>();
   const std::string contents = Contents(label);
-  if (contents.size() > kMaxFileBytes) return OverLimit("a crash marker's note is too long");
   marker->label_ = std::move(label);
   marker->path_ = FolderIn(state_dir) + UniqueName();
   GEARBOX_ASSIGN_OR_RETURN(marker->lock_, FileLock::Take(marker->path_, kLockPatience));

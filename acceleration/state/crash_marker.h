@@ -26,7 +26,7 @@ struct MarkerLabel {
   std::string key;  // In the history.
   std::string candidate;
   uint32_t deaths_before = 0;  // Standing::deaths when the marker was made.
-  std::string note;            // For whoever finds it; at most 2,000 bytes.
+  uint64_t process = 0;
 };
 
 // Use it from one thread at a time.

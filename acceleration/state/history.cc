@@ -41,6 +41,8 @@ Standing History::Get(const std::string& key) const {
     return standing;
   }
   standing.suspicion = stored->suspicion();
+  standing.last_dead = stored->last_dead();
+  standing.last_forgiven = stored->last_forgiven();
   if (stored->outcome() >= 0) {
     // A later release's kind of failure is still a failure.
     standing.outcome = stored->outcome() <= static_cast<int>(Outcome::kTimedOut)
@@ -70,7 +72,8 @@ absl::Status History::Update(const std::string& key,
       builder, standing.suspicion, standing.deaths, NowInMilliseconds(),
       standing.outcome ? static_cast<int8_t>(*standing.outcome) : int8_t{-1},
       standing.reason.c_str(), standing.isolated, times.set_up.count(),
-      standing.measurement ? times.median.count() : -1, times.noise.count()));
+      standing.measurement ? times.median.count() : -1, times.noise.count(), standing.last_dead,
+      standing.last_forgiven));
   GEARBOX_RETURN_IF_ERROR(WriteStoredFile(folder_ + key + kSuffix, kFormat, BytesOf(builder)));
   TrimFolder(folder_, kSuffix, kMaxEntries, kMaxEntries * kFormat.max_bytes);
   return absl::OkStatus();

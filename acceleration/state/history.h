@@ -13,12 +13,16 @@ namespace gearbox {
 
 // What is known against one model, candidate and driver. schema/state.fbs explains the fields.
 struct Standing {
+  bool is_failure() const { return outcome && *outcome != Outcome::kOk; }
+
   int suspicion = 0;
   uint32_t deaths = 0;
   std::optional<Outcome> outcome;
   std::string reason;
   bool isolated = true;
   std::optional<Measurement> measurement;
+  uint64_t last_dead = 0;
+  uint64_t last_forgiven = 0;
 };
 
 // Standings by key, one small file each, shared between threads and processes.

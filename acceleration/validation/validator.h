@@ -31,6 +31,9 @@ class Validator {
   // remember. Null if the settings ask for no validation, for the CPU kernels, and after Cancel.
   std::optional<Verdict> Check(const Candidate& candidate);
 
+  // The remembered verdict alone.
+  std::optional<Verdict> Recall(const Candidate& candidate);
+
   // Under FASTEST, the same candidates: those that failed, so that their failures get recorded, and
   // then the rest from fastest to slowest. Otherwise unchanged.
   std::vector<Candidate> Rank(std::vector<Candidate> candidates);
@@ -51,7 +54,6 @@ class Validator {
 
  private:
   std::optional<Verdict> FindVerdict(const Candidate& candidate, Effort effort);
-  std::optional<Verdict> Recall(const Candidate& candidate);
   Verdict Conclude(const Candidate& candidate, const Finding& finding);
   std::vector<Measurement> RecallMeasurements(const std::vector<Assessment*>& field);
   void Measure(const std::vector<Assessment*>& field, Effort effort);

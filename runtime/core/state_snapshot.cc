@@ -72,6 +72,7 @@ void StateSnapshot::Restore(Program& program) const {
       subgraph.Allocate().IgnoreError();
     }
     TfLiteTensor& tensor = subgraph.tensors()[saved.index];
+    tensor.data_is_stale = false;
     if (tensor.data.raw != nullptr && tensor.bytes == saved.bytes.size()) {
       std::copy(saved.bytes.begin(), saved.bytes.end(), tensor.data.raw);
     } else if (tensor.is_variable) {

@@ -10,6 +10,7 @@
 #include "schema/configuration_generated.h"
 #include "tests/acceleration/runner_support.h"
 #include "tests/support/model_writer.h"
+#include "tests/support/toy_delegate.h"
 
 namespace gearbox::testing {
 namespace {
@@ -209,8 +210,12 @@ TEST(Fallback, ForceCpuTouchesNoPlugin) {
               ElementsAre("cpu ok"));
 }
 
-TEST(Fallback, ShapesThatNothingTakesDoNotCostTheBackEnd) {
-  const auto model = SmallModel(Memory::kResource);
+class Stateful : public ::testing::TestWithParam<Memory> {};
+INSTANTIATE_TEST_SUITE_P(All, Stateful,
+                         ::testing::Values(Memory::kVariableTensor, Memory::kResource));
+
+TEST_P(Stateful, ShapesThatNothingTakesCostNeitherBackEndNorState) {
+  const auto model = SmallModel(GetParam());
   const auto runner = Runner::Open(model, PolicyOf({Faulty("a", ""), kXnnpack})).value();
   const auto reference = Runner::Open(model, CpuOnly()).value();
   EXPECT_EQ(RunWith(*runner, 1), RunWith(*reference, 1));
@@ -234,6 +239,49 @@ TEST(Fallback, InputsThatNothingTakesDoNotCostTheBackEnd) {
   ASSERT_EQ(runner->Run(), absl::OkStatus());
   EXPECT_EQ(*runner->typed_output<float>(0), 6);
   EXPECT_EQ(runner->record().candidate, "a");
+}
+
+TEST(Fallback, PolicyLeavesADelegateThatDropsOutAtAResize) {
+  struct StaticPlugin : PluginRegistry::Plugin {
+    explicit StaticPlugin(ToyDelegate& toy) : toy(toy) {}
+    tflite::TfLiteDelegatePtr Create() override {
+      return {toy.get(), [](TfLiteDelegate*) {}};
+    }
+    int GetDelegateErrno(TfLiteDelegate* /*from_delegate*/) override { return 0; }
+    ToyDelegate& toy;
+  };
+  ToyDelegate toy(kStatic);
+  PluginRegistry registry;
+  registry.Register(
+      "Toy", [&toy](const tflite::TFLiteSettings&) { return std::make_unique<StaticPlugin>(toy); });
+  RunnerOptions options;
+  options.registry = &registry;
+  ModelWriter writer;
+  const int x = writer.Tensor({2});
+  const auto model = ModelFrom(writer.EndSubgraph({x}, {writer.Op("ADD", {x, x})}).Finish());
+  const auto runner =
+      Runner::Open(model, PolicyOf({"{name: 'toy', plugin: 'Toy'}"}), options).value();
+  EXPECT_THAT(RunWith(*runner, 1), ElementsAre(1, 2));
+  toy.min_partition_size = 2;
+  ASSERT_EQ(runner->ResizeInput(0, {3}), absl::OkStatus());
+  EXPECT_THAT(RunWith(*runner, 1), ElementsAre(1, 2, 3));
+  EXPECT_THAT(Attempts(*runner), ElementsAre("toy no_nodes", "cpu ok"));
+}
+
+TEST(Fallback, VariableThatIsAnInputAdvancesOncePerCall) {
+  ModelWriter writer;
+  const int x = writer.Tensor({1, 1});
+  const int total = writer.Tensor({1, 1}, "is_variable: true");
+  const int one = writer.Constant<float>({1, 1}, {1});
+  const int y = writer.Op("RNN", {x, one, one, writer.Constant<float>({1}, {0}), total});
+  const auto runner = Runner::Open(ModelFrom(writer.EndSubgraph({x, total}, {y}).Finish()),
+                                   PolicyOf({Faulty("a", "fault:nan;from_run:2")}, "guard: {}"))
+                          .value();
+  for (const float expected : {1.F, 2.F, 3.F})
+    EXPECT_THAT(RunWith(*runner, 2), ElementsAre(expected));
+  EXPECT_EQ(*runner->typed_input<float>(1), 3);
+  runner->ResetState();
+  EXPECT_THAT(RunWith(*runner, 2), ElementsAre(1));
 }
 
 TEST(Fallback, EventsAndRecordTellTheSameStory) {

@@ -10,8 +10,10 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 #include <random>
 
 #include "absl/strings/match.h"
@@ -24,8 +26,6 @@ namespace gearbox::testing {
 namespace {
 
 constexpr int kWorkers = 4;
-// So that a worker which is left alone for long does not push others' records past the caps.
-constexpr int kMaxRounds = 20;
 
 // The last round of each kind that a worker's runner has reported as done. In shared memory.
 struct Progress {
@@ -77,22 +77,25 @@ class KillTest : public ::testing::Test {
     return runner->record().warnings.empty() && other->record().warnings.empty();
   }
 
-  Worker Start(int worker) {
+  // It works until a timer of its own kills it.
+  Worker Start(int worker, std::chrono::nanoseconds lifetime) {
     const int first_round = progress_[worker].begun + 1;
     const pid_t pid = fork();
     if (pid != 0) return {pid, first_round};
-    for (int round = 0; round < kMaxRounds; ++round) {
-      if (!DoRound(worker)) _exit(1);
-    }
-    _exit(0);
+    sigevent expiry = {};
+    expiry.sigev_notify = SIGEV_SIGNAL;
+    expiry.sigev_signo = SIGKILL;
+    const auto [seconds, nanoseconds] = std::lldiv(lifetime.count() + 1, 1'000'000'000);
+    const itimerspec once = {{}, {seconds, nanoseconds}};
+    timer_t timer = {};
+    if (timer_create(CLOCK_MONOTONIC, &expiry, &timer) != 0 ||
+        timer_settime(timer, 0, &once, nullptr) != 0)
+      _exit(2);
+    while (DoRound(worker)) continue;
+    _exit(1);
   }
 
-  void KillAndCheck(int worker, Worker process) {
-    kill(process.pid, SIGKILL);
-    int status = 0;
-    ASSERT_EQ(waitpid(process.pid, &status, 0), process.pid);
-    ASSERT_TRUE(status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)) << status;
-    killed_at_work_ += status != 0 ? 1 : 0;
+  void Check(int worker, Worker process) {
     const Progress& progress = progress_[worker];
 
     const ExportedEvents events = ExportEvents(options_.state_dir).value();
@@ -118,7 +121,6 @@ class KillTest : public ::testing::Test {
   RunnerOptions options_;
   Progress* progress_;
   std::string exposures_;
-  int killed_at_work_ = 0;
   int checked_ = 0;
 };
 
@@ -126,16 +128,24 @@ TEST_F(KillTest, NothingReportedIsLost) {
   const char* wanted = std::getenv("GEARBOX_KILLS");
   const int kills = wanted == nullptr ? 20 : std::atoi(wanted);
   std::mt19937 random(1);
-  Worker workers[kWorkers];
-  for (int worker = 0; worker < kWorkers; ++worker) workers[worker] = Start(worker);
-  while ((killed_at_work_ < kills || checked_ == 0) && !HasFailure()) {
-    usleep(random() % 10'000);
-    const int worker = static_cast<int>(random() % kWorkers);
-    KillAndCheck(worker, workers[worker]);
-    workers[worker] = Start(worker);
+  // Lifetimes follow the machine's speed, so that kills fall in every part of a round.
+  const auto start = std::chrono::steady_clock::now();
+  ASSERT_TRUE(DoRound(0));
+  const auto round_time = std::chrono::steady_clock::now() - start;
+  int killed = 0;
+  for (; killed < kills && !HasFailure(); killed += kWorkers) {
+    Worker workers[kWorkers];
+    for (int worker = 0; worker < kWorkers; ++worker) {
+      workers[worker] = Start(worker, round_time * static_cast<int>(random() % 6000) / 1000);
+    }
+    for (const Worker& worker : workers) {
+      int status = 0;
+      waitpid(worker.pid, &status, 0);
+      EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) << status;
+    }
+    for (int worker = 0; worker < kWorkers; ++worker) Check(worker, workers[worker]);
   }
-  for (int worker = 0; worker < kWorkers; ++worker) KillAndCheck(worker, workers[worker]);
-  std::printf("%d kills; %d exposures and quarantines checked\n", killed_at_work_, checked_);
+  std::printf("%d kills; %d exposures and quarantines checked\n", killed, checked_);
 }
 
 }  // namespace

@@ -247,6 +247,32 @@ TEST(InstantStart, EndsOnTheStandInIfNothingBetterWorks) {
   EXPECT_THAT(Attempts(*runner), ElementsAre("xnnpack ok", "a compilation_error", "xnnpack ok"));
 }
 
+TEST(InstantStart, StandInThatFailsValidationIsNotUsedAgain) {
+  RunnerOptions options = WithStateFolder();
+  options.validation.judge = [](const OutputToJudge&) { return Judgement::kWrong; };
+  const Settings policy = PolicyOf({kXnnpack}, "startup: INSTANT, validation: {}, strict: true");
+  const auto runner = Runner::Open(SmallModel(), policy, options).value();
+  runner->Settle();
+  EXPECT_THAT(runner->Run().ToString(), HasSubstr("in validation"));
+  EXPECT_THAT(Runner::Open(SmallModel(), policy, options).status().ToString(),
+              HasSubstr("in validation"));
+}
+
+TEST(CrashMemory, RunnersThatEndedWellDoNotExcuseTheOneThatCrashed) {
+  const RunnerOptions options = WithStateFolder();
+  const Settings policy = PolicyOf({Faulty("a", "fault:crash;from_run:2")});
+  const auto open = [&] { return Runner::Open(SmallModel(), policy, options).value(); };
+  const auto launch = [&] {
+    RunWith(*open(), 0);
+    const std::unique_ptr<Runner> runners[] = {open(), open(), open()};
+    for (const auto& runner : runners) RunWith(*runner, 0);
+    RunWith(*runners[1], 0);
+  };
+  EXPECT_DEATH(launch(), "");
+  EXPECT_DEATH(launch(), "");
+  EXPECT_THAT(Attempts(*open()), ElementsAre("cpu ok"));
+}
+
 // Expects that a launch leaves "a" out for this reason.
 void ExpectQuarantine(const Settings& policy, const RunnerOptions& options, Memory memory,
                       const std::string& reason) {
@@ -297,6 +323,15 @@ TEST(Guard, ExcusesWhatTheCpuGivesToo) {
     EXPECT_FALSE(std::isfinite(runner->typed_output<float>(0)[0]));
   }
   EXPECT_THAT(Attempts(*runner), ElementsAre("a ok"));
+}
+
+TEST(Guard, DoesNotExtendOneExcuseToLaterRuns) {
+  const auto runner =
+      Runner::Open(SmallModel(), PolicyOf({Faulty("a", "fault:nan;from_run:2")}, "guard: {}"))
+          .value();
+  std::fill_n(runner->typed_input<float>(0), 2, NAN);
+  ASSERT_EQ(runner->Run(), absl::OkStatus());
+  EXPECT_THAT(RunWith(*runner, 2), ElementsAre(4, 7));
 }
 
 TEST(Guard, ReplayFindsALieOnlyWhereThereIsOne) {
