@@ -46,7 +46,7 @@ def write_log(path: Path, events: int, devices: int) -> None:
 
 def measure(gearbox: Path, log: Path) -> tuple[int, float, float, float]:
     """The events read, the seconds of wall and of processor time, and the peak in MiB."""
-    command = [gearbox, "experiment", "report", log, "--json", "--html", log.with_suffix(".html")]
+    command = [str(gearbox), "experiment", "report", str(log), "--json", "--html", f"{log}.html"]
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
         assert child.stdout is not None

@@ -50,6 +50,11 @@ bool IsUnderstood(const schema::Rule& rule) {
   return rule.min_reader_version() <= kPolicyReaderVersion && !HasUnknownActions(rule);
 }
 
+bool NamesCandidates(const schema::Experiment& experiment) {
+  return std::any_of(All(experiment.arms()).begin(), All(experiment.arms()).end(),
+                     [](const schema::Arm* arm) { return All(arm->candidates()).size() > 0; });
+}
+
 bool HasUnknownActions(const schema::Rule& rule) {
   return IsNewer(&rule, "Rule") || AnyIsNewer(rule.keep_off(), "KeepOff");
 }

@@ -40,6 +40,9 @@ bool IsUnderstood(const schema::Condition& condition);
 bool IsUnderstood(const schema::Experiment& experiment);
 bool IsUnderstood(const schema::Rule& rule);
 
+// Whether any of its arms does.
+bool NamesCandidates(const schema::Experiment& experiment);
+
 // Whether the rule or one of its keep_off has a field from a newer format.
 bool HasUnknownActions(const schema::Rule& rule);
 

@@ -51,6 +51,17 @@ Names BuiltinOps() {
   return names;
 }
 
+// Conditions, or the app, may keep two experiments apart in ways that cannot be seen here.
+bool MayCompete(const schema::Experiment& a, const schema::Experiment& b) {
+  if (!NamesCandidates(a) || !NamesCandidates(b) || a.assigned_by_app() || b.assigned_by_app() ||
+      (All(a.when()).size() > 0 && All(b.when()).size() > 0)) {
+    return false;
+  }
+  const schema::Namespace *x = a.namespace_(), *y = b.namespace_();
+  return x == nullptr || y == nullptr || View(x->name()) != View(y->name()) ||
+         (x->start() < y->end() && y->start() < x->end());
+}
+
 class Review {
  public:
   Review(const schema::Policy& policy, const PluginRegistry& registry) : policy_(policy) {
@@ -66,6 +77,7 @@ class Review {
     }
     for (size_t i = 0; i < All(policy_.experiments()).size(); ++i) {
       CheckConditions(policy_.experiments()->Get(i)->when(), Element("", "experiments", i));
+      CheckOverlap(i);
     }
     if (!HasRoom()) warnings_.emplace_back("the root: there may be more; mend these first");
     return std::move(warnings_);
@@ -89,6 +101,15 @@ class Review {
     for (size_t i = 0; i < All(policy_.candidates()).size(); ++i) {
       if (IsUnderstood(*policy_.candidates()->Get(i))) continue;
       Warn(Element("", "candidates", i), "has fields that this version lacks, so it is excluded");
+    }
+  }
+
+  void CheckOverlap(size_t index) {
+    const schema::Experiment& experiment = *policy_.experiments()->Get(index);
+    for (size_t i = 0; i < index; ++i) {
+      if (!MayCompete(*policy_.experiments()->Get(i), experiment)) continue;
+      return Warn(Element("", "experiments", index), "has no effect on units that are also in ",
+                  Element("", "experiments", i), "; give them separate ranges of one namespace");
     }
   }
 

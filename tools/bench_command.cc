@@ -121,7 +121,15 @@ absl::Status AddProfile(const BenchFlags& flags, Workload workload, Json& report
   return absl::OkStatus();
 }
 
-absl::Status Bench(const BenchFlags& flags) {
+absl::Status Bench(BenchFlags& flags) {
+  if (flags.comparison.settings.size() > 1) {
+    if (flags.profile || flags.require_full_delegation || flags.least_warmup_seconds > 0 ||
+        flags.least_seconds > 0 || flags.most_seconds < BenchFlags().most_seconds) {
+      return UsageError("profiles, time limits and full delegation take only one --settings");
+    }
+    return CompareSettings(flags.workload, flags.comparison, flags.runs, flags.warmup);
+  }
+  if (!flags.comparison.settings.empty()) flags.workload.settings = flags.comparison.settings[0];
   GEARBOX_ASSIGN_OR_RETURN(Workload workload, Workload::Start(flags.workload));
   GEARBOX_ASSIGN_OR_RETURN(const Timings timings, Measure(flags, workload, nullptr));
   const auto runs = static_cast<int>(timings.sorted.size());
@@ -158,6 +166,7 @@ void AddBenchCommand(Command& gearbox) {
   const auto flags = std::make_shared<BenchFlags>();
   Command& command = gearbox.AddSubcommand("bench", "Measure a model's latency and memory");
   flags->workload.AddTo(command);
+  flags->comparison.AddTo(command);
   command.Add("--runs", "N", &flags->runs, "Timed runs (default: 50)").Between(1, kMaxRuns);
   command.Add("--warmup", "N", &flags->warmup, "Untimed runs after the first (default: 3)")
       .Between(0, kMaxRuns);
@@ -169,6 +178,7 @@ void AddBenchCommand(Command& gearbox) {
       "Only the invocation is timed, not the copying of inputs.\n\n"
       "Examples:\n"
       "  gearbox bench model.tflite --delegate xnnpack --threads 2\n"
+      "  gearbox bench model.tflite --settings a.json --settings b.json\n"
       "  gearbox bench model.tflite --settings settings.json --profile";
   command.action = [flags, aliases] {
     GEARBOX_RETURN_IF_ERROR(aliases->ApplyTo(*flags));

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "tools/bench_comparison.h"
 #include "tools/command.h"
 #include "tools/workload.h"
 
@@ -14,6 +15,7 @@ namespace gearbox::tools {
 
 struct BenchFlags {
   WorkloadFlags workload;
+  ComparisonFlags comparison;
   int runs = 50;
   int warmup = 3;
   bool profile = false;

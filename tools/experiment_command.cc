@@ -106,10 +106,17 @@ absl::StatusOr<report::Criteria> CriteriaOf(const ExperimentFlags& flags) {
   return criteria;
 }
 
+bool IsSameFile(const std::string& first, const std::string& second) {
+  struct stat a = {}, b = {};
+  return stat(first.c_str(), &a) == 0 && stat(second.c_str(), &b) == 0 && a.st_dev == b.st_dev &&
+         a.st_ino == b.st_ino;
+}
+
 absl::Status ReadLogs(const ExperimentFlags& flags, report::Fleet& fleet,
                       report::InputSummary& input) {
   ProgressBar bar(flags.logs, flags.progress || isatty(STDERR_FILENO) != 0);
   for (const std::string& path : flags.logs) {
+    if (IsSameFile(path, flags.html)) return UsageError("--html would overwrite the log " + path);
     GEARBOX_RETURN_IF_ERROR(
         report::ReadLog(path, fleet, input, [&](size_t bytes) { bar.Advance(bytes); }));
   }

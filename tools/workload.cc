@@ -93,6 +93,7 @@ void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
               "Remember crashes, verdicts, caches and events in DIR");
   command.Add("--unit-id", "ID", &unit_id,
               "Decides experiments' arms (default: one kept in the state folder)");
+  command.Add("--arm", "KEY=ARM", &arms, "An experiment's arm, as the app's flag service gives it");
   command.Add("--compatibility-db", "FILE", &compatibility_db,
               "LiteRT's GPU compatibility database, binary or JSON");
   command.Add("--attribute", "NAME=VALUE", &attributes, "A variable for the policy's conditions");
@@ -163,6 +164,10 @@ absl::StatusOr<RunnerOptions> Workload::Options(RunnerOptions options) const {
     const size_t split = attribute.find('=');
     if (split == std::string::npos) return UsageError("--attribute takes NAME=VALUE");
     options.attributes[attribute.substr(0, split)] = attribute.substr(split + 1);
+  }
+  for (const std::string& arm : flags_->arms) {
+    if (arm.find('=') == std::string::npos) return UsageError("--arm takes KEY=ARM");
+    options.forced_arms[arm.substr(0, arm.find('='))] = arm.substr(arm.find('=') + 1);
   }
   for (size_t i = 0; i < inputs_.size(); ++i) {
     options.input_shapes[i].assign(inputs_[i].shape.begin(), inputs_[i].shape.end());

@@ -40,6 +40,7 @@ struct WorkloadFlags {
   std::string output_dir;
   std::string state_dir;
   std::string unit_id;
+  std::vector<std::string> arms;
   std::string compatibility_db;
   std::vector<std::string> attributes;
   bool json = false;

@@ -1,6 +1,5 @@
 #include "acceleration/experiments/assignment.h"
 
-#include <algorithm>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -16,11 +15,6 @@ const schema::Arm* FindArm(const schema::Experiment& experiment, absl::string_vi
     if (View(arm->name()) == name) return arm;
   }
   return nullptr;
-}
-
-bool NamesCandidates(const schema::Experiment& experiment) {
-  return std::any_of(experiment.arms()->begin(), experiment.arms()->end(),
-                     [](const schema::Arm* arm) { return All(arm->candidates()).size() > 0; });
 }
 
 const schema::Arm* ArmByHash(const schema::Experiment& experiment, const std::string& unit_id) {

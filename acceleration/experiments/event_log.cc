@@ -23,6 +23,7 @@ namespace {
 constexpr char kTag[4] = {'G', 'B', 'E', 'L'};
 constexpr uint32_t kVersion = 1;
 constexpr size_t kChecksumDigits = 16;
+constexpr size_t kFramingBytes = 128;  // More than Append adds to the fields.
 
 std::string PathIn(const std::string& folder) { return folder + "/events"; }
 
@@ -150,7 +151,8 @@ absl::StatusOr<EventLog::Contents> EventLog::ReadUnlocked(const std::string& fol
 absl::StatusOr<EventLog::Contents> EventLog::Read() const { return ReadLines(path_); }
 
 absl::Status EventLog::Append(std::string_view fields) {
-  if (header_.size + fields.size() > kMaxBytes) GEARBOX_RETURN_IF_ERROR(DropOldest());
+  if (header_.size + fields.size() + kFramingBytes > kMaxBytes)
+    GEARBOX_RETURN_IF_ERROR(DropOldest());
   Header next = header_;
   std::string event = absl::StrCat(kEventStart, kSchemaVersion);
   AddField(event, "log_id", {next.log_id, sizeof next.log_id});

@@ -72,6 +72,7 @@ std::string NewPage(const Exposure& exposure) {
   page.live.fallback_cause.Set(exposure.fallback_cause);
   page.live.guardrail.Set(exposure.left_because);
   page.staged[0] = page.live;
+  for (Progress& staged : page.staged) staged.Seal();
   page.step = 1;
   return bytes;
 }
@@ -202,6 +203,7 @@ absl::Status LaunchFile::Flush(EventLog& log) {
   constexpr size_t kNewsSize = sizeof next - offsetof(Progress, set_up_us);
   if (std::memcmp(&next.set_up_us, &last.set_up_us, kNewsSize) == 0) return absl::OkStatus();
   next.time_ms = std::max(Now(), last.time_ms);
+  next.Seal();
   Publish(page_->step, 2 * part + 1);
   return LogStaged(log, false);
 }

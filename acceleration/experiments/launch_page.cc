@@ -6,6 +6,10 @@
 
 namespace gearbox::experiments {
 
+uint64_t Progress::RestChecksum() const {
+  return Checksum({reinterpret_cast<const char*>(&time_ms), sizeof *this - sizeof checksum});
+}
+
 uint64_t ChecksumOf(const LaunchPage& page) {
   const std::string_view terms(reinterpret_cast<const char*>(&page.terms), sizeof page.terms);
   return Checksum(page.fields(), Checksum(terms, page.version));
@@ -14,6 +18,11 @@ uint64_t ChecksumOf(const LaunchPage& page) {
 bool IsSound(const LaunchPage& page, size_t file_size, bool check_counts) {
   if (page.terms.fields_size > file_size - sizeof page || page.checksum != ChecksumOf(page)) {
     return false;
+  }
+  // With an even step, the next totals may be half staged.
+  for (uint32_t back = 1 - page.step % 2; back < 2; ++back) {
+    const Progress& staged = page.staged[(page.step / 2 + back) % 2];
+    if (staged.checksum != staged.RestChecksum()) return false;
   }
   if (!check_counts) return true;
   uint32_t counted = 0;

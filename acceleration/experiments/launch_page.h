@@ -28,6 +28,10 @@ struct FixedText {
 
 // Totals since the launch began. An event is the difference between two of these.
 struct Progress {
+  void Seal() { checksum = RestChecksum(); }
+  uint64_t RestChecksum() const;
+
+  uint64_t checksum;  // Only once staged.
   uint64_t time_ms;
   uint64_t peak_rss_kb;
   // A change from here on is worth an event.
@@ -78,7 +82,7 @@ struct LaunchPage {
   uint64_t slow_runs;
   Progress live;
 };
-static_assert(sizeof(LaunchPage) == 8552);
+static_assert(sizeof(LaunchPage) == 8576);
 
 uint64_t ChecksumOf(const LaunchPage& page);
 

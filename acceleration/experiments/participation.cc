@@ -8,11 +8,13 @@
 #include "acceleration/experiments/guardrail.h"
 #include "acceleration/experiments/identity.h"
 #include "acceleration/experiments/launch_file.h"
+#include "acceleration/policy/conditions.h"
 #include "base/fingerprint.h"
 #include "base/folder.h"
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "configuration/policy_tables.h"
+#include "configuration/variables.h"
 #include "schema/policy_generated.h"
 
 namespace gearbox::experiments {
@@ -80,7 +82,8 @@ std::string CommonFields(const Settings& settings, const Situation& situation) {
   AddField(fields, "gearbox_version", kVersion);
   for (const LoggedFact& fact : kLoggedFacts) {
     AddField(fields, fact.field,
-             situation.device_fact(fact.variable).value_or("").substr(0, kMaxFactBytes));
+             CanonicalValue(fact.variable, ValueOf(fact.variable, situation).value_or(""))
+                 .substr(0, kMaxFactBytes));
   }
   return fields;
 }

@@ -65,7 +65,9 @@ def test_a_ratio_ends_where_its_e_value_is_twenty(cli):
     assert ratio["estimate"] == pytest.approx(math.exp(means[1] - means[0]))
     for end in ("low", "high"):
         t = math.log(ratio[end] / ratio["estimate"]) / math.sqrt(a + b)
-        assert t_density(t, math.sqrt(1 + n * m / (n + m))) / t_density(t, 1) == pytest.approx(20)
+        assert t_density(t, math.sqrt(1 + 4 * n * m / (n + m))) / t_density(t, 1) == pytest.approx(
+            20
+        )
 
 
 def test_the_device_is_the_unit(cli):
@@ -103,6 +105,22 @@ def test_verdicts(cli, events, flags, verdict, reason):
     gpu = cli.arms(events, *flags)[1]
     assert (gpu["verdict"], gpu["rules"]) == (verdict, [])
     assert reason in gpu["reasons"][0]
+
+
+def test_ordinary_kills_in_both_arms_are_no_harm(cli):
+    events = list(steady((100, 100), (10, 5)))
+    for arm in ("control", "gpu"):
+        for unit in range(100):
+            events += Device(f"killed {arm}{unit}", arm).crash().events
+    gpu = cli.arms(events)[1]
+    assert (gpu["guardrail_rate"], gpu["verdict"]) == (0.5, "ship")
+
+
+def test_an_arm_that_often_fails_validation_does_not_ship(cli):
+    events = list(steady((100, 60), (10, 5)))
+    for unit in range(40):
+        events += Device(unit, "gpu").launch([10], guardrail="validation").events
+    assert "trips the guardrail: 40 of 100" in cli.arms(events)[1]["reasons"][0]
 
 
 def test_a_fast_median_does_not_excuse_a_slow_tail(cli):
@@ -241,6 +259,7 @@ def test_logs_that_cannot_be_used(cli):
     assert cli.analyse("")["experiments"] == []
     for contents, message in [("a\nb\n", "bad:2: skipped"), (b"\x1f\x8b\x08", "zcat")]:
         assert message in cli("experiment", "report", cli.write("bad", contents), status=1).stderr
+    assert "overwrite" in cli("experiment", "report", "bad", "--html", "./bad", status=2).stderr
     assert "gone: cannot open" in cli("experiment", "report", "gone", status=1).stderr
     assert ".: cannot read" in cli("experiment", "report", ".", status=1).stderr
 

@@ -38,15 +38,16 @@ void AddSegments(const Trial& trial, int arm, ArmResult& result) {
   for (const Segment& segment : breakdown.segments()) {
     const Contrast contrast = breakdown.Of(segment);
     const auto& [treated, control] = contrast;
-    std::string harm = FindHarm(contrast, alpha).value_or("");
+    std::optional<Harm> harm = FindHarm(contrast, alpha, alpha);
     // Harm may show only once another segment is set aside.
     for (const Exception& exception : result.judgement.exceptions) {
       if (exception.segment.cells == segment.cells) harm = exception.harm;
     }
-    if (harm.empty() && std::min(treated.devices, control.devices) < kLeastToShow) continue;
-    result.segments.push_back(
-        {segment, contrast, Ratio(treated.samples[kMedian], control.samples[kMedian], alpha),
-         RateDifference(treated.Of(kCrashed), control.Of(kCrashed), alpha), std::move(harm)});
+    if (!harm && std::min(treated.devices, control.devices) < kLeastToShow) continue;
+    result.segments.push_back({segment, contrast,
+                               Ratio(treated.samples[kMedian], control.samples[kMedian], alpha),
+                               RateDifference(treated.Of(kCrashed), control.Of(kCrashed), alpha),
+                               harm ? HarmName(*harm) : ""});
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/version.h"
 #include "tools/report/charts.h"
@@ -58,15 +59,21 @@ std::string Verdict(const ArmResult& arm, const ArmResult& control) {
       StrCat("<section class=\"verdict ", kKinds[static_cast<int>(arm.judgement.advice)],
              "\"><p class=\"eyebrow\">", Name(arm.plan.name), " against ", Name(control.plan.name),
              "</p><h2>", AdviceLabel(arm.judgement.advice), "</h2>");
+  html += "<ul>";
   for (const std::string& reason : arm.judgement.reasons) {
-    StrAppend(&html, "<p>", Escape(reason), "</p>");
+    StrAppend(&html, "<li>", Escape(reason), "</li>");
   }
+  html += "</ul>";
   if (!arm.rules.empty()) {
     html += "<p class=\"quiet\">Add to the policy, to keep it off those devices:</p><pre>";
     for (const std::string_view line : absl::StrSplit(arm.rules, '\n')) {
       StrAppend(&html, Escape(line), "\n");
     }
     html += "</pre>";
+  }
+  if (!arm.judgement.caveats.empty()) {
+    StrAppend(&html, "<p class=\"quiet\">", Escape(absl::StrJoin(arm.judgement.caveats, " ")),
+              "</p>");
   }
   return html + "</section>\n";
 }

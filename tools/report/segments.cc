@@ -58,6 +58,7 @@ void MergeInto(Contrast& sum, const Contrast& cell) {
 
 void Tally::Add(const DeviceSummary& device) {
   ++devices;
+  left_without_crash += device.mishaps[kLeftArm] && !device.mishaps[kCrashed];
   for (int metric = 0; metric < kMetrics; ++metric) {
     if (!std::isnan(device.logarithms[metric])) samples[metric].Add(device.logarithms[metric]);
   }
@@ -66,6 +67,7 @@ void Tally::Add(const DeviceSummary& device) {
 
 void Tally::Merge(const Tally& other) {
   devices += other.devices;
+  left_without_crash += other.left_without_crash;
   for (int metric = 0; metric < kMetrics; ++metric) samples[metric].Merge(other.samples[metric]);
   for (int mishap = 0; mishap < kMishaps; ++mishap) mishaps[mishap] += other.mishaps[mishap];
 }

@@ -17,6 +17,7 @@ struct Tally {
   Count Of(Mishap mishap) const { return {mishaps[mishap], devices}; }
 
   int64_t devices = 0;
+  int64_t left_without_crash = 0;
   std::array<Sample, kMetrics> samples = {};
   std::array<int64_t, kMishaps> mishaps = {};
 };

@@ -21,7 +21,11 @@ constexpr double kLeastVariance = kBucketWidth * kBucketWidth / 12;
 // The weight of the sample-ratio test's prior, in devices. Light enough to serve small fleets.
 constexpr double kSampleRatioPrior = 20;
 
-// Welch's t statistic, under a standard normal mixture over the standardised effect.
+// The variance of the normal mixture over the standardised effect. A wide one bounds a ratio from a
+// handful of devices, and costs a large fleet only a few per cent in width.
+constexpr double kEffectVariance = 4;
+
+// Welch's t statistic, under that mixture.
 struct Welch {
   double difference;
   double standard_error;
@@ -39,7 +43,8 @@ std::optional<Welch> Compare(const Sample& arm, const Sample& control) {
   const double a = variance_of_mean(arm), b = variance_of_mean(control);
   const double n = static_cast<double>(arm.size), m = static_cast<double>(control.size);
   return Welch{arm.Mean() - control.Mean(), std::sqrt(a + b),
-               (a + b) * (a + b) / (a * a / (n - 1) + b * b / (m - 1)), 1 / (1 + n * m / (n + m))};
+               (a + b) * (a + b) / (a * a / (n - 1) + b * b / (m - 1)),
+               1 / (1 + kEffectVariance * n * m / (n + m))};
 }
 
 double Share(Count count) {
@@ -104,6 +109,20 @@ double ChiSquaredTail(double statistic, int freedom) {
   return std::min(tail, 1.0);
 }
 
+// The chance that Student's t is nearer to 0 than sqrt(freedom) * tan(angle). With that change of
+// variable its density is a power of the cosine, whose integral has a recurrence.
+double CentralShareOfT(double angle, int64_t freedom) {
+  const double cosine = std::cos(angle), sine = std::sin(angle);
+  const bool odd = freedom % 2 == 1;
+  double share = odd ? 2 * angle / M_PI : sine;
+  double term = odd ? 2 * sine * cosine / M_PI : sine * cosine * cosine / 2;
+  for (double power = odd ? 2 : 3; power < static_cast<double>(freedom); power += 2) {
+    share += term;
+    term *= cosine * cosine * power / (power + 1);
+  }
+  return share;
+}
+
 }  // namespace
 
 double Sample::Mean() const { return size > 0 ? sum / static_cast<double>(size) : kNan; }
@@ -128,6 +147,18 @@ double EvidenceOfRatioAbove(const Sample& arm, const Sample& control, double rat
   return (std::log(welch->shrinkage) +
           (welch->freedom + 1) * (std::log1p(x) - std::log1p(welch->shrinkage * x))) /
          2;
+}
+
+Interval GeometricMean(const Sample& sample, double alpha) {
+  const double mean = sample.Mean();
+  if (sample.size < 2) return {std::exp(mean), 0, kInfinity};
+  const auto surprise = [&](double angle) {
+    return -std::log(std::max(1 - CentralShareOfT(angle, sample.size - 1), 0.0));
+  };
+  const double deviations = std::max(sample.squares - sample.sum * mean, 0.0);
+  const double radius = std::tan(FindEnd(surprise, 0, M_PI / 2, alpha)) *
+                        std::sqrt(deviations / static_cast<double>(sample.size));
+  return {std::exp(mean), std::exp(mean - radius), std::exp(mean + radius)};
 }
 
 Interval Rate(Count count, double alpha) {

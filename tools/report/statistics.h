@@ -40,6 +40,9 @@ struct Sample {
 Interval Ratio(const Sample& arm, const Sample& control, double alpha);
 double EvidenceOfRatioAbove(const Sample& arm, const Sample& control, double ratio);
 
+// Student's interval, which unlike the rest is for a sample whose size was fixed beforehand.
+Interval GeometricMean(const Sample& sample, double alpha);
+
 struct Count {
   int64_t hits = 0;
   int64_t size = 0;

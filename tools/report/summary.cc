@@ -53,6 +53,7 @@ void AddJudgement(const ArmResult& arm, Json& json) {
   constexpr const char* kAdvice[] = {"ship", "ship_except", "do_not_ship", "not_enough_data"};
   json.Set("verdict", kAdvice[static_cast<int>(arm.judgement.advice)]);
   json.Set("reasons", Json::ArrayOf(arm.judgement.reasons));
+  json.Set("caveats", Json::ArrayOf(arm.judgement.caveats));
   Json rules = Json::Array();
   for (const Exception& exception : arm.judgement.exceptions) {
     Json when = Json::Array(), rule = Json::Object();
@@ -174,6 +175,8 @@ std::string ExperimentText(const Analysis& analysis) {
     for (const std::string& reason : arm.judgement.reasons) {
       absl::StrAppend(&text, "  ", Printable(reason), "\n");
     }
+    for (const std::string& caveat : arm.judgement.caveats)
+      absl::StrAppend(&text, "  ", caveat, "\n");
     if (!arm.rules.empty()) absl::StrAppend(&text, "\nFor the policy:\n", arm.rules, "\n");
     absl::StrAppend(&text, "\n", ComparisonTable(analysis.arms.front(), arm), SegmentTable(arm));
   }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/report/segments.h"
+#include "tools/report/harm.h"
 #include "tools/report/trial.h"
 
 namespace gearbox::report {
@@ -21,17 +21,13 @@ struct Criteria {
 
 enum class Advice : uint8_t { kShip, kShipExcept, kDoNotShip, kNotEnoughData };
 
-struct Exception {
-  Segment segment;
-  std::string harm;  // Such as "crashes more".
-};
-
 struct Judgement {
   Advice advice = Advice::kNotEnoughData;
   // Whether any test found the arm to differ from the control. If it does not differ, this is ever
   // true in at most 5% of experiments.
   bool found_difference = false;
   std::vector<std::string> reasons;  // Sentences, the deciding one first.
+  std::vector<std::string> caveats;  // What to know before shipping.
   std::vector<Exception> exceptions;
 };
 
@@ -40,9 +36,6 @@ bool IsMismatch(const SampleRatio& sample_ratio);
 
 // The level of each test in each of `segments` segments.
 double SegmentAlpha(const Trial& trial, size_t segments);
-
-// What the arm does wrong at this level, if anything.
-std::optional<std::string> FindHarm(const Contrast& contrast, double alpha);
 
 Judgement Judge(const Trial& trial, int arm, const Criteria& criteria);
 
