@@ -13,10 +13,13 @@
 
       gearbox::AcknowledgeEvents*;
       gearbox::CreateDelegate*;
+      gearbox::Entry::*;
       gearbox::ErrorCollector::*;
       typeinfo?*for?gearbox::ErrorCollector;
       vtable?for?gearbox::ErrorCollector;
       gearbox::ExportEvents*;
+      gearbox::OutcomeName*;
+      gearbox::ParseJsonSettings*;
       gearbox::ParseSettingsType*;
       gearbox::PluginNameFor*;
       gearbox::PluginRegistry::*;
@@ -25,6 +28,8 @@
       gearbox::RegisterStableDelegate*;
       gearbox::RegisterJsonDatabaseReader*;
       gearbox::RegisterXnnpackPlugin*;
+      gearbox::Runner::*;
+      gearbox::ServeValidationIfAsked*;
       gearbox::Settings::*;
     };
   local:

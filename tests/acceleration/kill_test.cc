@@ -129,14 +129,17 @@ TEST_F(KillTest, NothingReportedIsLost) {
   const int kills = wanted == nullptr ? 20 : std::atoi(wanted);
   std::mt19937 random(1);
   // Lifetimes follow the machine's speed, so that kills fall in every part of a round.
-  const auto start = std::chrono::steady_clock::now();
-  ASSERT_TRUE(DoRound(0));
-  const auto round_time = std::chrono::steady_clock::now() - start;
+  std::chrono::nanoseconds round_time = std::chrono::hours(1);
+  for (int worker = 0; worker < kWorkers; ++worker) {
+    const auto start = std::chrono::steady_clock::now();
+    ASSERT_TRUE(DoRound(worker));
+    round_time = std::min(round_time, std::chrono::steady_clock::now() - start);
+  }
   int killed = 0;
   for (; killed < kills && !HasFailure(); killed += kWorkers) {
     Worker workers[kWorkers];
     for (int worker = 0; worker < kWorkers; ++worker) {
-      workers[worker] = Start(worker, round_time * static_cast<int>(random() % 6000) / 1000);
+      workers[worker] = Start(worker, round_time * static_cast<int>(random() % 10000) / 1000);
     }
     for (const Worker& worker : workers) {
       int status = 0;

@@ -1,4 +1,5 @@
-// An app that uses only what is installed. It runs the demo's model through the plugin registry.
+// An app that uses only what is installed. It runs the demo's model through the plugin registry,
+// and under a policy that validates in a child process.
 
 #include <algorithm>
 #include <cstdio>
@@ -6,8 +7,10 @@
 #include <memory>
 #include <string>
 
+#include "acceleration/runner.h"
+#include "acceleration/validation/child.h"
 #include "configuration/delegate_registry.h"
-#include "configuration/settings.h"
+#include "configuration/settings_json.h"
 #include "delegates/xnnpack/plugin.h"
 #include "runtime/interpreter_builder.h"
 #include "runtime/kernels/register.h"
@@ -32,9 +35,24 @@ std::ptrdiff_t Classify(tflite::Interpreter& interpreter) {
   return std::max_element(scores, scores + interpreter.output_tensor(0)->bytes) - scores;
 }
 
+std::ptrdiff_t ClassifyUnderPolicy(const char* model_path) {
+  const auto policy = gearbox::ParseJsonSettings(R"({"policy_version": 1, "validation": {},
+      "candidates": [{"name": "npu", "tflite_settings": {"delegate": "NNAPI"}},
+                     {"name": "xnnpack", "tflite_settings": {"delegate": "XNNPACK"}}]})");
+  const auto runner = gearbox::Runner::Open(model_path, policy.value()).value();
+  std::fill_n(runner->typed_input<int8_t>(0), runner->input(0)->bytes, -128);
+  Require(runner->Run().ok(), "a run under the policy");
+  const gearbox::DecisionRecord record = runner->record();
+  Require(record.candidate == "xnnpack", "a fallback to XNNPACK");
+  Require(record.verdicts.back().isolated, "a validation in a child process");
+  const auto* scores = runner->typed_output<int8_t>(0);
+  return std::max_element(scores, scores + runner->output(0)->bytes) - scores;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
+  gearbox::ServeValidationIfAsked(argc, argv);
   Require(argc == 2, "the model's path");
   Require(std::string(TfLiteTypeGetName(kTfLiteInt8)) == "INT8", "the C API");
   gearbox::ErrorCollector errors;
@@ -65,5 +83,6 @@ int main(int argc, char** argv) {
   std::unique_ptr<tflite::Interpreter> by_default;
   Require(tflite::InterpreterBuilder(*model, usual)(&by_default) == kTfLiteOk, "an interpreter");
   Require(Classify(*chosen) == Classify(*by_default), "the same class from both");
+  Require(Classify(*chosen) == ClassifyUnderPolicy(argv[1]), "the same class from a runner");
   return 0;
 }
