@@ -15,6 +15,8 @@ constexpr double kHalfError = 0x1p-9;
 // Two back ends whose inputs have drifted apart round differently one time in six.
 constexpr double kShareOfStepsMoved = 0.25;
 constexpr double kHybridSteps = 127;
+// In steps: half of one on each of two back ends, added as noise adds.
+constexpr double kHybridRounding = 0.75;
 
 Numbers NumbersOf(const TfLiteTensor& tensor) {
   return {tensor.type, tensor.data.raw, tensor.bytes};
@@ -38,14 +40,28 @@ Sizes SizesOf(const Numbers& numbers) {
   return sizes;
 }
 
-// A hybrid op's input may or may not be rounded to 8 bits. The output then has the same share of
-// noise as the input.
-double HybridError(const TfLiteTensor* input, const TfLiteTensor& output) {
-  if (input == nullptr) return 0;
-  const Sizes in = SizesOf(NumbersOf(*input));
-  const double error = SizesOf(NumbersOf(output)).root_mean_square * in.largest /
-                       (kHybridSteps * in.root_mean_square);
-  return std::isfinite(error) ? error * 0.75 : 0;
+// The length of the weights behind one output, at the largest scale. 0 if it is not known.
+double GainOfWeights(TensorView weights, TensorView output) {
+  if (!weights.present() || !weights.is_quantized() || output.elements() == 0) return 0;
+  const Numbers numbers = NumbersOf(*weights.raw());
+  const double stored = weights.type() == kTfLiteInt8
+                            ? SizesOf(numbers).root_mean_square
+                            : std::ldexp(1, BitsPerElement(weights.type()) - 2);
+  const double depth =
+      static_cast<double>(weights.elements()) / static_cast<double>(output.shape().last());
+  return *std::max_element(weights.scales().begin(), weights.scales().end()) * stored *
+         std::sqrt(depth);
+}
+
+// A hybrid op's input may or may not be rounded to 8 bits, and that error grows as the input does.
+double HybridError(TensorView input, TensorView weights, TensorView output) {
+  if (!input.present()) return 0;
+  const Sizes in = SizesOf(NumbersOf(*input.raw()));
+  if (in.root_mean_square == 0) return 0;
+  const double seen_gain = SizesOf(NumbersOf(*output.raw())).root_mean_square / in.root_mean_square;
+  const double gain = GainOfWeights(weights, output);
+  const double error = kHybridRounding * in.largest / kHybridSteps * (gain > 0 ? gain : seen_gain);
+  return std::isfinite(error) ? error : 0;
 }
 
 bool IsWritable(TfLiteTensor& tensor) { return !TensorView(&tensor).is_known_early(); }
@@ -63,8 +79,12 @@ void Jitter::OnNodeTimed(int subgraph, int node_index, std::chrono::nanoseconds 
     TfLiteTensor* output = cpu_.tensor(subgraph, index);
     if (output == nullptr || !IsWritable(*output)) continue;
     if (is_hybrid) {
-      const int data = node.inputs->data[code == kTfLiteBuiltinTransposeConv ? 2 : 0];
-      DisturbFloats(NumbersOf(*output), 0, HybridError(cpu_.tensor(subgraph, data), *output));
+      const auto input = [&, inputs = AsSpan(node.inputs)](size_t position) {
+        return TensorView(position < inputs.size() ? cpu_.tensor(subgraph, inputs[position])
+                                                   : nullptr);
+      };
+      const TensorView data = input(code == kTfLiteBuiltinTransposeConv ? 2 : 0);
+      DisturbFloats(NumbersOf(*output), 0, HybridError(data, input(1), TensorView(output)));
     }
     Disturb(*output);
   }

@@ -171,7 +171,7 @@ absl::StatusOr<TensorCopies> Reference::Run(const TensorCopies& inputs, Watcher&
   if (interpreter.subgraphs_size() > 1 && (watcher.scans || watcher.jitter)) {
     watcher.deadline = Clock::now() + kLongestLoop + cpu_time_;
   }
-  const absl::Status status = cpu_->Invoke(entry_);
+  absl::Status status = cpu_->Invoke(entry_);
   interpreter.SetNodeProfiler(nullptr);
   interpreter.SetCancellationFunction(nullptr, nullptr);
   if (!status.ok()) return status;

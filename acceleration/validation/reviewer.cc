@@ -66,7 +66,7 @@ std::optional<std::string> Reviewer::Review(const TensorCopies& actual,
                [&](int round, int strength) -> absl::StatusOr<TensorCopies> {
                  Jitter jitter(cpu_, precision_, round, strength);
                  cpu_.SetNodeProfiler(&jitter);
-                 const absl::Status status = replay();
+                 absl::Status status = replay();
                  cpu_.SetNodeProfiler(nullptr);
                  if (!status.ok()) return status;
                  return CopyOutputs(cpu_, entry_);

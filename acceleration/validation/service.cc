@@ -182,7 +182,7 @@ absl::Status ServeParent(const std::function<void(tflite::MutableOpResolver&)>& 
   if (model == nullptr) return Invalid("the model cannot be read");
   tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates resolver;
   if (add_ops) add_ops(resolver);
-  const absl::Status equipped = CheckEquipment(job, resolver);
+  absl::Status equipped = CheckEquipment(job, resolver);
   const Reply ready = equipped.ok() ? Reply() : Failure(Outcome::kUnavailable, equipped);
   GEARBOX_RETURN_IF_ERROR(protocol::Send(*channel, protocol::Encode(ready), Forever));
   if (equipped.ok()) ServeRequests(*channel, job, {model.get(), &resolver});

@@ -7,8 +7,6 @@
 //   offset  Added to every value of the last output of each of its nodes.
 //   wobble  If set, it moves one quantised value in eight by a step, as honest rounding does.
 
-#define _DEFAULT_SOURCE
-
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
