@@ -1,4 +1,4 @@
-"""Validation on the conformance corpus, read in place from the shared folder. For ./dev test-gpu."""
+"""Validation on the corpus, read in place from the shared folder. For ./dev test-gpu."""
 
 import json
 import os
