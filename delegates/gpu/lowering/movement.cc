@@ -121,7 +121,7 @@ Tensor Remap(Builder& builder, const Tensor& input, const std::vector<Walk>& wal
 
   std::vector<int32_t> offsets;
   AppendOffsets(input, walks.back(), offsets);
-  const bool keeps_slices = KeepsSlices(offsets);
+  const bool keeps_slices = walks.back().source == input.shape.rank() - 1 && KeepsSlices(offsets);
   offsets.resize(output.slices() * 4, -1);
   int rank = 0;
   for (auto walk = walks.rbegin() + 1; walk != walks.rend(); ++walk) {

@@ -132,6 +132,7 @@ CASES = [
     ),
     taken("space_to_batch", op("SPACE_TO_BATCH_ND", floats(2, 5, 4, 3), [2, 3], [[1, 0], [3, 2]])),
     taken("batch_to_space", op("BATCH_TO_SPACE_ND", floats(12, 3, 3, 5), [2, 3], [[1, 0], [3, 2]])),
+    taken("transpose_to_one_channel", op("TRANSPOSE", floats(3, 1, 6), [2, 0, 1])),
     taken("divide_by_constant", op("FLOOR_DIV", ints(30), 7)),
     refused("divide_by_data", op("FLOOR_DIV", ints(30), ints(30, low=1))),
     refused("int64_indices", op("GATHER", floats(3, 2), tensor([2, 0], "int64"))),
