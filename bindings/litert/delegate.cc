@@ -74,7 +74,9 @@ absl::Status Assignment::Run(bool is_primary) {
       }
     }
     if (is_primary || taken > 0) {
-      session_->Select(position, taken == 0 ? "" : absl::StrCat("it took ", taken, " nodes"));
+      session_->Select(
+          position,
+          taken == 0 ? "" : absl::StrCat("it took ", taken, taken == 1 ? " node" : " nodes"));
     }
     return step.candidate->for_leftovers == nullptr ? absl::OkStatus()
                                                     : OfferTo(position + 1).status();

@@ -1,4 +1,4 @@
-"""Every conformance case that LiteRT can run, through the plug-in. It takes some minutes:
+"""The conformance cases that LiteRT gets right, through the plug-in. The GPU's take minutes:
 
 ./dev python -m pytest tests/interop/conformance_in_litert.py
 """

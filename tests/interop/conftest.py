@@ -11,7 +11,7 @@ HERE = Path(__file__).parent
 
 @pytest.fixture(scope="session")
 def library(tmp_path_factory):
-    """Compiles a shared library with the system's compiler, which sees none of Gearbox's headers."""
+    """Compiles a shared library, without any of Gearbox's headers."""
 
     @functools.cache
     def build(*flags, source="plain_delegate.c"):

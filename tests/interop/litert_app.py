@@ -1,4 +1,4 @@
-"""An app on stock LiteRT that loads the plug-in, in a process of its own since some tests kill it."""
+"""An app on stock LiteRT that loads the plug-in. It has its own process, which may die."""
 
 import os
 import pickle

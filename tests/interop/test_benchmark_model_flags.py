@@ -18,12 +18,10 @@ def bench(cli, *flags):
 
 
 def test_a_script_for_benchmark_model_runs(cli):
-    report, log = bench(
-        cli,
-        *"--num_threads=-1 --num_runs=2 --num_runs=7 --warmup_runs=0 --use_xnnpack=true".split(),
-        *"--use_gpu=false --gpu_precision_loss_allowed=false --max_delegated_partitions=3".split(),
-        *"--external_delegate_path= --enable_op_profiling=1 --require_full_delegation".split(),
-    )
+    script = """--num_threads=-1 --num_runs=2 --num_runs=7 --warmup_runs=0 --use_xnnpack=true
+        --use_gpu=false --gpu_precision_loss_allowed=false --max_delegated_partitions=3
+        --external_delegate_path= --enable_op_profiling=1 --require_full_delegation"""
+    report, log = bench(cli, *script.split())
     assert (report["delegate"], report["runs"]) == ("xnnpack", 7)
     assert report["profile"]
     assert "xnnpack: --use_xnnpack=true --xnnpack_force_fp16=false" in log

@@ -90,8 +90,9 @@ def test_a_missing_dependency_is_named(cli, library):
 
 
 def test_the_host_supplies_the_c_helpers(cli, library):
-    names = """IntArrayCreate IntArrayCopy IntArrayFree IntArrayEqual FloatArrayCreate FloatArrayFree
-        TensorRealloc TensorReset TensorDataFree TensorCopy TypeGetName DelegateCreate""".split()
+    text = """IntArrayCreate IntArrayCopy IntArrayFree IntArrayEqual FloatArrayCreate TensorRealloc
+        FloatArrayFree TensorReset TensorDataFree TensorCopy TypeGetName DelegateCreate"""
+    names = text.split()
     source = "".join(f"void TfLite{name}(); void* use{name} = TfLite{name};" for name in names)
     path = library(cli.folder / cli.write("imports.c", source))
     assert run(cli, *flags(path))[0]["delegate"] == "external"

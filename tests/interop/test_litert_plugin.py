@@ -83,7 +83,7 @@ def test_it_shares_a_graph_with_litert_s_own_xnnpack(app):
     graph = Graph(op("ABS", convolutions().outputs[0]))
     done = app(policy(XNNPACK, rules=rules), graph, PICTURES, default_delegates=True)
     assert_as_litert(done, graph, PICTURES)
-    assert "using xnnpack: it took 1 nodes" in done.log
+    assert "using xnnpack: it took 1 node" in done.log
     assert "Created TensorFlow Lite XNNPACK delegate" in done.log
 
 
