@@ -149,7 +149,7 @@ class Explainer {
       }
       return value;
     };
-    const std::string unit_id =
+    std::string unit_id =
         profile != nullptr ? profile->unit_id.value_or(flags_.unit_id) : flags_.unit_id;
     if (!unit_id.empty()) situation.unit_id = [&] { return unit_id; };
 
