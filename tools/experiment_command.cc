@@ -144,7 +144,7 @@ absl::Status Report(const ExperimentFlags& flags) {
   if (result.input.records == 0 && result.input.skipped > 0) {
     return Invalid("no line is an event; logs come from 'gearbox experiment export'");
   }
-  const std::vector<report::Trial> trials = fleet.Trials(flags.include_forced);
+  GEARBOX_ASSIGN_OR_RETURN(const auto trials, fleet.Trials(flags.include_forced));
   for (const report::Trial& trial : trials) result.experiments.push_back(Analyse(trial, criteria));
   if (!flags.html.empty()) {
     GEARBOX_RETURN_IF_ERROR(WriteFileAtomically(flags.html, RenderHtml(result)));

@@ -259,6 +259,9 @@ def test_logs_that_cannot_be_used(cli):
     assert cli.analyse("")["experiments"] == []
     for contents, message in [("a\nb\n", "bad:2: skipped"), (b"\x1f\x8b\x08", "zcat")]:
         assert message in cli("experiment", "report", cli.write("bad", contents), status=1).stderr
+    crowd = [Device(i, f"a{i}", design=f"control=0.5,a{i}=0.5").launch([1]) for i in range(64)]
+    cli.write("crowd", lines(event for device in crowd for event in device.events))
+    assert "limit of 64 arms" in cli("experiment", "report", "crowd", status=1).stderr
     assert "overwrite" in cli("experiment", "report", "bad", "--html", "./bad", status=2).stderr
     assert "gone: cannot open" in cli("experiment", "report", "gone", status=1).stderr
     assert ".: cannot read" in cli("experiment", "report", ".", status=1).stderr

@@ -171,7 +171,7 @@ DeviceSummary Fleet::Summarise(const Stay& stay) {
 }
 
 // The commonest design gives the order of the arms. Each device adds its own design's weights.
-void Fleet::PlanArms(const std::vector<const Stay*>& stays, Trial& trial) const {
+absl::Status Fleet::PlanArms(const std::vector<const Stay*>& stays, Trial& trial) const {
   std::map<std::string_view, double> uses;
   for (const Stay* stay : stays) ++uses[stay->design];
   std::vector<std::pair<double, std::string_view>> commonest_first;
@@ -181,14 +181,20 @@ void Fleet::PlanArms(const std::vector<const Stay*>& stays, Trial& trial) const 
   for (const auto& [negated_count, design] : commonest_first) {
     for (const ArmWeight& weight : designs_.at(design)) {
       const size_t arm = FindArm(trial, weight.name);
+      if (arm == kMaxArms) {
+        return OverLimit("experiment ", trial.key, " has more than the limit of ", kMaxArms,
+                         " arms");
+      }
       if (arm == trial.arms.size()) trial.arms.push_back({weight.name});
       trial.arms[arm].share -= weight.weight * negated_count / static_cast<double>(stays.size());
     }
   }
+  return absl::OkStatus();
 }
 
 // `stays` are one experiment's, sorted by unit.
-Trial Fleet::MakeTrial(const std::vector<const Stay*>& stays, bool include_forced) const {
+absl::StatusOr<Trial> Fleet::MakeTrial(const std::vector<const Stay*>& stays,
+                                       bool include_forced) const {
   Trial trial;
   trial.key = stays.front()->experiment;
   std::vector<const Stay*> kept;
@@ -203,7 +209,7 @@ Trial Fleet::MakeTrial(const std::vector<const Stay*>& stays, bool include_force
     trial.switched_units += own.size() > 1;
     trial.forced_units += own.empty();
   }
-  PlanArms(kept.empty() ? stays : kept, trial);
+  GEARBOX_RETURN_IF_ERROR(PlanArms(kept.empty() ? stays : kept, trial));
   std::set<std::string_view> policies, models;
   for (const Stay* stay : kept) {
     DeviceSummary& device = trial.devices.emplace_back(Summarise(*stay));
@@ -218,7 +224,7 @@ Trial Fleet::MakeTrial(const std::vector<const Stay*>& stays, bool include_force
   return trial;
 }
 
-std::vector<Trial> Fleet::Trials(bool include_forced) const {
+absl::StatusOr<std::vector<Trial>> Fleet::Trials(bool include_forced) const {
   std::map<std::string_view, std::vector<const Stay*>> by_experiment;
   for (const auto& [key, stay] : stays_) by_experiment[stay.experiment].push_back(&stay);
   std::vector<Trial> trials;
@@ -226,7 +232,7 @@ std::vector<Trial> Fleet::Trials(bool include_forced) const {
     // A fixed order makes the sums, to the last bit, independent of the order of the lines.
     std::sort(stays.begin(), stays.end(),
               [](const Stay* a, const Stay* b) { return a->unit < b->unit; });
-    trials.push_back(MakeTrial(stays, include_forced));
+    GEARBOX_ASSIGN_OR_RETURN(trials.emplace_back(), MakeTrial(stays, include_forced));
   }
   return trials;
 }

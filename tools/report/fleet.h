@@ -24,7 +24,7 @@ class Fleet {
   absl::StatusOr<bool> Add(const Record& record);
 
   // Sorted by key. They point into the fleet.
-  std::vector<Trial> Trials(bool include_forced) const;
+  absl::StatusOr<std::vector<Trial>> Trials(bool include_forced) const;
 
  private:
   // The numbers seen so far, as runs from a first to a last. A log without gaps is one run.
@@ -54,8 +54,8 @@ class Fleet {
   bool IsNew(const Record& record);
   void Merge(const Record& record, Stay& stay);
   static DeviceSummary Summarise(const Stay& stay);
-  void PlanArms(const std::vector<const Stay*>& stays, Trial& trial) const;
-  Trial MakeTrial(const std::vector<const Stay*>& stays, bool include_forced) const;
+  absl::Status PlanArms(const std::vector<const Stay*>& stays, Trial& trial) const;
+  absl::StatusOr<Trial> MakeTrial(const std::vector<const Stay*>& stays, bool include_forced) const;
 
   std::unordered_set<std::string> words_;
   std::unordered_map<std::string_view, std::vector<ArmWeight>> designs_;

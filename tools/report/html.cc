@@ -82,15 +82,22 @@ std::string Comparison(const ArmResult& arm, const ArmResult& control) {
   const auto label = [](const char* name, const std::string& before, const std::string& after) {
     return Captioned(name, StrCat(before, " → ", after));
   };
-  std::string html = "<h3>Cost, as a ratio</h3>";
-  const Axis ratios = RatioAxis({arm.ratios.begin(), arm.ratios.end()});
-  for (const Metric metric : {kMedian, kTail, kSetUp, kMemory}) {
-    html +=
-        IntervalRow(label(kMetricNames[metric].label, FormatValue(metric, Typical(control, metric)),
-                          FormatValue(metric, Typical(arm, metric))),
-                    ratios, arm.ratios[metric]);
-  }
-  StrAppend(&html, Scale(ratios), "<h3>Share of devices, as a difference</h3>");
+  std::string html;
+  // Set-up often changes many times over, so it does not share an axis with latency.
+  const auto add_ratios = [&](const char* title, Metric first, Metric second) {
+    const Axis axis = RatioAxis({arm.ratios[first], arm.ratios[second]});
+    StrAppend(&html, "<h3>", title, "</h3>");
+    for (const Metric metric : {first, second}) {
+      html += IntervalRow(
+          label(kMetricNames[metric].label, FormatValue(metric, Typical(control, metric)),
+                FormatValue(metric, Typical(arm, metric))),
+          axis, arm.ratios[metric]);
+    }
+    html += Scale(axis);
+  };
+  add_ratios("Speed", kMedian, kTail);
+  add_ratios("Other costs", kSetUp, kMemory);
+  html += "<h3>Share of devices</h3>";
   const Axis differences = DifferenceAxis({arm.differences.begin(), arm.differences.end()});
   for (const Mishap mishap : {kCrashed, kFellBack, kLeftArm}) {
     html +=
@@ -98,9 +105,9 @@ std::string Comparison(const ArmResult& arm, const ArmResult& control) {
                           FormatShare(arm.rates[mishap].estimate)),
                     differences, arm.differences[mishap]);
   }
-  return Section(StrCat("What ", Name(arm.plan.name), " changes"),
+  return Section(StrCat("What “", Name(arm.plan.name), "” changes, over all devices"),
                  "Left is better. Each line is a 95% interval that holds however often you look; "
-                 "its dot is filled once it rules out no change.",
+                 "a filled dot marks a clear change.",
                  html + Scale(differences));
 }
 
@@ -131,7 +138,7 @@ std::string Hardware(const ArmResult& arm) {
     if (i + 1 == shown.size() || kind != shown[i + 1]->segment.kind) html += Scale(axis);
   }
   const size_t hidden = arm.segments_tested - shown.size();
-  return Section(StrCat("Median latency of ", Name(arm.plan.name), ", by hardware"),
+  return Section(StrCat("Median latency of “", Name(arm.plan.name), "”, by hardware"),
                  StrCat("Against the control on the same hardware. The intervals are widened for "
                         "testing ",
                         arm.segments_tested, " groups at once",

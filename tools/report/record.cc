@@ -18,7 +18,6 @@ namespace {
 // Whole numbers up to this survive any tool that holds them as doubles.
 constexpr uint64_t kMaxNumber = 999'999'999'999'999;
 constexpr int kMaxNesting = 16;
-constexpr size_t kMaxArms = 64;
 
 struct Field {
   std::string_view name;
@@ -157,10 +156,11 @@ absl::Status ParseHistogram(Record& record) {
     uint64_t bucket = 0, count = 0;
     if (!TakeNumber(text, bucket) || !TakeCharacter(text, ':') || !TakeNumber(text, count) ||
         !(text.empty() || TakeCharacter(text, ',')) || bucket >= experiments::kBuckets ||
-        (runs += count) > kMaxNumber) {
+        runs + count > kMaxNumber) {
       return Invalid("\"latency_histogram\" must be like \"310:2,312:7\", with buckets below ",
                      experiments::kBuckets);
     }
+    runs += count;
     if (count > 0)
       record.histogram.push_back({static_cast<int>(bucket), static_cast<double>(count)});
   }

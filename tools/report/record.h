@@ -32,6 +32,9 @@ struct Record {
 // Parses and checks a line, which it overwrites. `record` is passed in to reuse its memory.
 absl::Status ParseRecord(std::string& line, Record& record);
 
+// In one experiment, over all of its designs.
+inline constexpr size_t kMaxArms = 64;
+
 struct ArmWeight {
   std::string name;
   double weight;
