@@ -101,7 +101,7 @@ absl::StatusOr<std::vector<int>> SelectNodes(const Graph& graph, Compiler& compi
   Refusals refusals;
   for (const Node& node : graph.nodes()) {
     const absl::Status verdict = node.is_folded() ? absl::OkStatus() : CheckNode(node, compiler);
-    if (!verdict.ok()) refusals[node.index()] = verdict.message();
+    if (!verdict.ok()) refusals[node.index()] = std::string(verdict.message());
   }
   if (options.max_partitions > 0) {
     GEARBOX_RETURN_IF_ERROR(
