@@ -20,6 +20,7 @@ using Duration = Workload::Duration;
 struct Contender {
   WorkloadFlags flags;
   std::optional<Workload> workload;
+  Duration first_init{};
   Duration first_run{};
   std::vector<Duration> times;
   std::vector<double> log_medians;  // One for each round.
@@ -35,42 +36,39 @@ absl::Status RunUntimed(Contender& contender, int runs) {
   return absl::OkStatus();
 }
 
-absl::Status Start(Contender& contender, int warmup) {
+absl::Status Start(Contender& contender) {
   GEARBOX_ASSIGN_OR_RETURN(contender.workload, Workload::Start(contender.flags));
+  contender.first_init = contender.workload->init_time();
   GEARBOX_ASSIGN_OR_RETURN(contender.first_run, contender.workload->Run());
-  contender.workload->runner().Settle();
-  return RunUntimed(contender, warmup);
+  return absl::OkStatus();
 }
 
-absl::Status TakeTurn(Contender& contender, int runs) {
-  // The one before has had the caches.
-  GEARBOX_RETURN_IF_ERROR(RunUntimed(contender, 1));
+// All timed runs are on one back end: after a shift, the turn starts again.
+absl::Status TakeTurn(Contender& contender, int warmup, int runs) {
+  Workload& workload = *contender.workload;
   std::vector<Duration> times(runs);
-  for (Duration& time : times) {
-    GEARBOX_ASSIGN_OR_RETURN(time, contender.workload->Run());
+  for (int selections = -1; selections != workload.selections();) {
+    selections = workload.selections();
+    GEARBOX_RETURN_IF_ERROR(RunUntimed(contender, 1 + warmup));
+    for (Duration& time : times) {
+      GEARBOX_ASSIGN_OR_RETURN(time, workload.Run());
+    }
   }
   contender.times.insert(contender.times.end(), times.begin(), times.end());
   contender.log_medians.push_back(std::log(Microseconds(Percentile(times, 50))));
   return absl::OkStatus();
 }
 
-// Every other round is in reverse, so that a drift in the machine's speed favours nobody. After a
-// shift to another back end, all start again.
-absl::Status RunRounds(std::vector<Contender*> order, int rounds, int runs_in_turn) {
-  for (int round = 0; round < rounds; ++round) {
-    bool shifted = false;
-    for (Contender* contender : order) {
-      const int selections = contender->workload->selections();
-      GEARBOX_RETURN_IF_ERROR(At(contender->flags.settings, TakeTurn(*contender, runs_in_turn)));
-      shifted |= contender->workload->selections() != selections;
-    }
-    std::reverse(order.begin(), order.end());
-    if (!shifted) continue;
-    round = -1;
-    for (Contender* contender : order) {
-      contender->times.clear();
-      contender->log_medians.clear();
-    }
+// Where a model's memory happens to lie changes its speed by a per cent or two, which no number of
+// runs averages out. So each round sets all of them up afresh.
+absl::Status RunRound(const std::vector<Contender*>& order, int warmup, int runs) {
+  for (Contender* contender : order) contender->workload->Close();
+  for (Contender* contender : order) {
+    GEARBOX_RETURN_IF_ERROR(contender->workload->Restart({}));
+    contender->workload->runner().Settle();
+  }
+  for (Contender* contender : order) {
+    GEARBOX_RETURN_IF_ERROR(At(contender->flags.settings, TakeTurn(*contender, warmup, runs)));
   }
   return absl::OkStatus();
 }
@@ -149,7 +147,7 @@ absl::Status AddDifferences(const Contender& contender, const Contender& baselin
 Json Figures(const Contender& contender, const report::Interval& ratio) {
   Json entry = contender.workload->Report(), interval = Json::Object();
   entry.Set("settings", contender.flags.settings);
-  entry.Set("init_us", Microseconds(contender.workload->init_time()));
+  entry.Set("init_us", Microseconds(contender.first_init));
   entry.Set("first_us", Microseconds(contender.first_run));
   entry.Set("median_us", Microseconds(Percentile(contender.times, 50)));
   entry.Set("p90_us", Microseconds(Percentile(contender.times, 90)));
@@ -174,8 +172,7 @@ absl::Status PrintComparison(const std::list<Contender>& contenders, int rounds)
     Json entry = Figures(contender, ratio);
     table.push_back({contender.flags.settings,
                      record.candidate + (record.attempts.size() > 1 ? " (after a shift)" : ""),
-                     FormatTime(contender.workload->init_time()),
-                     FormatTime(Percentile(contender.times, 50)),
+                     FormatTime(contender.first_init), FormatTime(Percentile(contender.times, 50)),
                      FormatTime(Percentile(contender.times, 90))});
     if (&contender != &baseline) {
       table.back().push_back(report::FormatRatio(ratio.estimate));
@@ -206,7 +203,7 @@ void ComparisonFlags::AddTo(Command& command) {
     argument.target = &settings;
     argument.help += ".\nGive it again to compare others with the first";
   }
-  command.Add("--rounds", "N", &rounds, "Interleaved rounds of a comparison (default: 20)")
+  command.Add("--rounds", "N", &rounds, "Interleaved rounds of a comparison (default: 12)")
       .Between(2, 10'000);
 }
 
@@ -218,9 +215,13 @@ absl::Status CompareSettings(const WorkloadFlags& common, const ComparisonFlags&
   for (const std::string& settings : flags.settings) {
     Contender& contender = *order.emplace_back(&contenders.emplace_back(Contender{common}));
     contender.flags.settings = settings;
-    GEARBOX_RETURN_IF_ERROR(Start(contender, warmup));
+    GEARBOX_RETURN_IF_ERROR(Start(contender));
   }
-  GEARBOX_RETURN_IF_ERROR(RunRounds(order, flags.rounds, (runs + flags.rounds - 1) / flags.rounds));
+  for (int round = 0; round < flags.rounds; ++round) {
+    GEARBOX_RETURN_IF_ERROR(RunRound(order, warmup, (runs + flags.rounds - 1) / flags.rounds));
+    // So that neither a place in the order nor a drift in the machine's speed favours anyone.
+    std::rotate(order.begin(), order.begin() + 1, order.end());
+  }
   // The outputs to compare come from the same state.
   for (Contender& contender : contenders) {
     contender.workload->runner().ResetState();

@@ -16,7 +16,7 @@ struct ComparisonFlags {
   void AddTo(Command& command);
 
   std::vector<std::string> settings;
-  int rounds = 20;
+  int rounds = 12;
 };
 
 // Compares each of the settings with the first. `runs` is the least for each, over all rounds.

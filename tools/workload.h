@@ -61,6 +61,8 @@ class Workload {
 
   // Prepares the model afresh with the same settings and inputs, under `options`.
   absl::Status Restart(RunnerOptions options);
+  // Frees the model until the next Restart.
+  void Close() { runner_.reset(); }
 
   // Fills the inputs and invokes the model. Returns the time of the invocation alone.
   absl::StatusOr<Duration> Run();

@@ -11,7 +11,6 @@
 #include "acceleration/experiments/event_schema.h"
 #include "base/status_macros.h"
 #include "rapidjson/encodings.h"
-#include "rapidjson/stringbuffer.h"
 
 namespace gearbox::report {
 namespace {
@@ -26,7 +25,7 @@ class Utf16Decoder {
 
   // Every block but the last has an even size.
   std::string_view Decode(std::string_view block) {
-    text_.Clear();
+    text_.bytes.clear();
     for (size_t at = 0; at + 1 < block.size(); at += 2) {
       const unsigned unit = static_cast<uint8_t>(block[at + !big_endian_]) << 8 |
                             static_cast<uint8_t>(block[at + big_endian_]);
@@ -38,13 +37,18 @@ class Utf16Decoder {
       }
       high_ = is_high ? unit : 0;
     }
-    return {text_.GetString(), text_.GetSize()};
+    return text_.bytes;
   }
 
  private:
+  struct Sink {
+    void Put(char byte) { bytes += byte; }
+    std::string bytes;
+  };
+
   bool big_endian_;
   unsigned high_ = 0;
-  rapidjson::StringBuffer text_;
+  Sink text_;
 };
 
 std::string_view Trim(std::string_view text) {
