@@ -237,7 +237,7 @@ def test_a_broken_state_folder_never_stops_inference(app):
 
 
 def test_the_example_fleet_goes_from_policy_to_report(cli):
-    example = [sys.executable, ROOT / "examples/fleet/run.py", cli.folder, "--devices", "48"]
+    example = [sys.executable, ROOT / "examples/fleet/run.py", cli.folder, "--devices", "72"]
     subprocess.run([*example, "--gearbox", cli.gearbox], check=True, capture_output=True)
     log = (cli.folder / "events.jsonl").read_text()
     control, xnnpack = cli.arms(log)
