@@ -24,6 +24,8 @@ using std::chrono::nanoseconds;
 // One round of timing: runs that warm the caches again, then runs that count.
 constexpr std::chrono::microseconds kWarmUpTime(1000);
 constexpr std::chrono::microseconds kRoundTime(3000);
+// Workers that have just woken may share a core until the scheduler spreads them.
+constexpr int kLongerWithWorkers = 10;
 constexpr size_t kMaxRunsInRound = 255;
 // A slower run gains nothing from a warm-up.
 constexpr std::chrono::milliseconds kSlowRun(50);
@@ -50,13 +52,15 @@ nanoseconds OtherThreadsTime() {
 }
 
 // A back end's workers spin for a while after a run, which would slow the next candidate's turn.
-void WaitForWorkersToRest(nanoseconds before) {
+// False if there were none.
+bool WaitForWorkersToRest(nanoseconds before) {
   for (int window = 0; window < kMaxQuietWindows; ++window) {
     const nanoseconds now = OtherThreadsTime();
-    if (now - before < kWarmUpTime / 4) return;
+    if (now - before < kWarmUpTime / 4) return window > 0;
     before = now;
     usleep(kQuietWindowMicroseconds);
   }
+  return true;
 }
 
 class Subject {
@@ -139,10 +143,11 @@ class Subject {
     const nanoseconds others = OtherThreadsTime();
     std::vector<nanoseconds> times;
     times.reserve(kMaxRunsInRound);
-    absl::Status status = last_run_ < kSlowRun ? RunFor(kWarmUpTime, times) : absl::OkStatus();
+    const nanoseconds warm_up = kWarmUpTime * (has_workers_ ? kLongerWithWorkers : 1);
+    absl::Status status = last_run_ < kSlowRun ? RunFor(warm_up, times) : absl::OkStatus();
     if (status.ok()) status = RunFor(kRoundTime, times);
     if (!status.ok()) return Failure(Outcome::kExecutionError, status);
-    WaitForWorkersToRest(others);
+    has_workers_ |= WaitForWorkersToRest(others);
     std::sort(times.begin(), times.end());
     return {Outcome::kOk, "", times[(times.size() - 1) / 2]};
   }
@@ -154,6 +159,7 @@ class Subject {
   TensorCopies inputs_;
   TensorCopies outputs_;
   nanoseconds last_run_{};
+  bool has_workers_ = false;
 };
 
 absl::Status CheckEquipment(const protocol::Job& job, const tflite::OpResolver& resolver) {
