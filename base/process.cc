@@ -33,8 +33,8 @@ absl::Status SystemError(int error, absl::string_view what) {
 }
 
 // Repeats `transfer`, which acts like send or recv at an offset, until `size` bytes have gone.
-absl::Status Pump(int descriptor, int16_t event, size_t size, Channel::Patience patience,
-                  absl::FunctionRef<ssize_t(size_t done)> transfer) {
+absl::Status Pump(int descriptor, int companion, int16_t event, size_t size,
+                  Channel::Patience patience, absl::FunctionRef<ssize_t(size_t done)> transfer) {
   absl::Status verdict;
   for (size_t done = 0; done < size;) {
     const ssize_t count = transfer(done);
@@ -45,8 +45,8 @@ absl::Status Pump(int descriptor, int16_t event, size_t size, Channel::Patience 
     } else if (!verdict.ok()) {
       return verdict;
     } else {
-      pollfd wanted = {descriptor, event, 0};
-      poll(&wanted, 1, kWaitSliceMs);
+      pollfd wanted[] = {{descriptor, event, 0}, {companion, POLLIN, 0}};
+      poll(wanted, 2, kWaitSliceMs);
       // What was sent before patience ran out is still taken.
       verdict = patience();
     }
@@ -136,13 +136,13 @@ Channel::~Channel() {
 }
 
 absl::Status Channel::Write(std::string_view bytes, Patience patience) const {
-  return Pump(descriptor_, POLLOUT, bytes.size(), patience, [&](size_t done) {
+  return Pump(descriptor_, companion_, POLLOUT, bytes.size(), patience, [&](size_t done) {
     return send(descriptor_, &bytes[done], bytes.size() - done, MSG_DONTWAIT | MSG_NOSIGNAL);
   });
 }
 
 absl::Status Channel::Read(void* bytes, size_t size, Patience patience) const {
-  return Pump(descriptor_, POLLIN, size, patience, [&](size_t done) {
+  return Pump(descriptor_, companion_, POLLIN, size, patience, [&](size_t done) {
     return recv(descriptor_, static_cast<char*>(bytes) + done, size - done, MSG_DONTWAIT);
   });
 }
@@ -150,13 +150,17 @@ absl::Status Channel::Read(void* bytes, size_t size, Patience patience) const {
 absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(
     const std::string& program, const std::vector<std::string>& arguments) {
   GEARBOX_ASSIGN_OR_RETURN(auto channel, Channel::MakePair());
-  GEARBOX_ASSIGN_OR_RETURN(auto output, Channel::MakePair());
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return SystemError(errno, "cannot make a pipe");
+  std::pair output = {Channel(ends[0]), Channel(ends[1])};
+  fcntl(ends[0], F_SETFL, O_NONBLOCK);
+  channel.first.companion_ = ends[0];
   pid_t id = 0;
   const int error = Start(program, arguments, OutOfTheWay(channel.second).descriptor(),
                           OutOfTheWay(output.second).descriptor(), id);
   if (error != 0) return SystemError(error, absl::StrCat("cannot start ", program));
   return std::unique_ptr<ChildProcess>(
-      new ChildProcess(id, std::move(channel.first), std::move(output.first)));
+      new ChildProcess(id, std::move(channel.first), std::move(output)));
 }
 
 ChildProcess::~ChildProcess() {
@@ -184,7 +188,7 @@ std::optional<ChildProcess::Ending> ChildProcess::Poll() {
 void ChildProcess::DrainOutput() {
   char buffer[16384];
   for (int i = 0; i < kMaxReadsPerDrain; ++i) {
-    const ssize_t count = recv(output_.descriptor(), buffer, sizeof(buffer), MSG_DONTWAIT);
+    const ssize_t count = read(output_.first.descriptor(), buffer, sizeof(buffer));
     if (count <= 0) return;
     last_output_.append(buffer, count);
     if (last_output_.size() > kKeptOutputBytes) {
@@ -205,6 +209,8 @@ absl::StatusOr<const Channel*> JoinParent() {
     return Invalid("this program is only meant to be started by Gearbox");
   }
   fcntl(kChannelInChild, F_SETFD, FD_CLOEXEC);
+  // Output that nobody reads must not end this process before it has killed its group.
+  signal(SIGPIPE, SIG_IGN);
   // Crashes are expected here, and a dump would only delay the news.
   const rlimit no_dumps = {0, 0};
   setrlimit(RLIMIT_CORE, &no_dumps);

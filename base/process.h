@@ -27,9 +27,11 @@ class Channel {
 
   Channel() = default;
   explicit Channel(int descriptor) : descriptor_(descriptor) {}
-  Channel(Channel&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  Channel(Channel&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)), companion_(other.companion_) {}
   Channel& operator=(Channel&& other) noexcept {
     std::swap(descriptor_, other.descriptor_);
+    std::swap(companion_, other.companion_);
     return *this;
   }
   ~Channel();
@@ -41,7 +43,10 @@ class Channel {
   int descriptor() const { return descriptor_; }
 
  private:
+  friend class ChildProcess;
+
   int descriptor_ = -1;
+  int companion_ = -1;  // When it can be read, patience is asked at once.
 };
 
 // A program that runs in a process group of its own, and calls JoinParent. Use it from one thread
@@ -73,14 +78,15 @@ class ChildProcess {
   std::string LastWords() const;
 
  private:
-  ChildProcess(pid_t id, Channel channel, Channel output)
+  ChildProcess(pid_t id, Channel channel, std::pair<Channel, Channel> output)
       : id_(id), channel_(std::move(channel)), output_(std::move(output)) {}
 
   void DrainOutput();
 
   pid_t id_;
   Channel channel_;
-  Channel output_;
+  // A pipe. Its writing end is kept too, so that it never reads as closed.
+  std::pair<Channel, Channel> output_;
   std::string last_output_;
   std::optional<Ending> ending_;
 };

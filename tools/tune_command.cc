@@ -108,6 +108,11 @@ std::vector<Assessment> Assess(Validator& validator, const std::vector<Candidate
   }
   PrintMessage("progress", "measuring those that passed");
   std::vector<Assessment> ranking = validator.Assess(candidates, Validator::Effort::kMeasureAfresh);
+  for (Assessment& one : ranking) {
+    if (!one.measurement || one.measurement->median < Validator::kNever) continue;
+    one.measurement.reset();
+    one.verdict = {one.candidate.name, Outcome::kExecutionError, "it cannot run the model"};
+  }
   std::stable_partition(ranking.begin(), ranking.end(),
                         [](const Assessment& one) { return !one.has_failed(); });
   return ranking;

@@ -1,7 +1,6 @@
 #include "acceleration/validation/examiner.h"
 
 #include <algorithm>
-#include <csignal>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -19,6 +18,8 @@ constexpr int kSlowestRatio = 20;
 // Runs beyond the required ones stop at this time, or when they would endanger the deadline.
 constexpr std::chrono::seconds kLongestOptionalRuns(2);
 constexpr int kDeadlineMargin = 4;
+// A candidate this quick also does a burst of runs, for faults that come late.
+constexpr std::chrono::milliseconds kQuickRun(2);
 // An error in a logit matters by its size alone, however near to 0 the logits are.
 constexpr double kUsualLogit = 10;
 // An error beyond this share comes of the range of half precision, and not of its rounding.
@@ -28,6 +29,11 @@ double Median(std::vector<double> values) {
   if (values.empty()) return 0;
   std::sort(values.begin(), values.end());
   return values[values.size() / 2];
+}
+
+bool SameBytes(const TensorCopies& a, const TensorCopies& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](const TensorCopy& x, const TensorCopy& y) { return x.bytes == y.bytes; });
 }
 
 int CountNodes(const EngineParts& parts) {
@@ -120,15 +126,16 @@ class Examiner::Hearing {
 
   std::optional<std::string> JudgeDirectly(size_t index) {
     const Trial& trial = reference_.trials()[index];
-    if (!trial.golden_outputs.empty())
-      return WeighAgainst(trial.golden_outputs, index, yardsticks_);
-    if (trial.cpu_outputs.empty()) return std::nullopt;
     std::vector<Yardstick> firm = yardsticks_;
+    for (Yardstick& yardstick : firm) {
+      yardstick.may_widen_given = trial.is_unusual;
+      if (trial.is_sample && yardstick.tolerance.is_given()) yardstick.usual_magnitude = 0;
+    }
+    if (!trial.golden_outputs.empty()) return WeighAgainst(trial.golden_outputs, index, firm);
+    if (trial.cpu_outputs.empty()) return std::nullopt;
     Doubt doubt{index, std::vector<Yardstick>(firm.size(), AcceptAnything())};
     bool has_doubt = false;
     for (size_t i = 0; i < firm.size(); ++i) {
-      firm[i].may_widen_given = trial.is_unusual;
-      if (trial.is_sample && firm[i].tolerance.is_given()) firm[i].usual_magnitude = 0;
       if (!sensitivity_.outputs[i].follows_probe) continue;
       const auto mismatch = Compare(results_[index][i], trial.cpu_outputs[i], firm[i]);
       if (mismatch && !mismatch->may_be_rounding) return mismatch->reason;
@@ -153,12 +160,23 @@ class Examiner::Hearing {
       if (was_shown) fault = JudgeByProbes(doubt, again.results[doubt.trial], at_probes, guided);
       // Showing its probes may have made it compute otherwise, and then they vouch for nothing.
       if (!fault && !(was_shown && Agree(doubt, again.results[doubt.trial]))) {
-        fault = WeighAgainst(reference_.trials()[doubt.trial].cpu_outputs, doubt.trial,
-                             doubt.yardsticks);
+        fault = JudgeWithoutProbes(doubt);
       }
       if (fault) return Wrong(doubt.trial, *fault);
     }
     return std::nullopt;
+  }
+
+  // This is lenient, so it is only for a result that the candidate gives every time.
+  std::optional<std::string> JudgeWithoutProbes(const Doubt& doubt) {
+    if (!encore_) encore_ = examiner_.Perform(candidate_, {}, doubts_.back().trial + 1).results;
+    if (doubt.trial < encore_->size()) {
+      auto change = examiner_.FindDisagreement(candidate_, doubt.trial, results_[doubt.trial],
+                                               (*encore_)[doubt.trial]);
+      if (change) return change;
+    }
+    return WeighAgainst(reference_.trials()[doubt.trial].cpu_outputs, doubt.trial,
+                        doubt.yardsticks);
   }
 
   std::vector<Yardstick> ProbeYardsticks(const std::vector<TensorCopies>& shown) const {
@@ -213,6 +231,7 @@ class Examiner::Hearing {
   Rehearsal reruns_;
   std::vector<Yardstick> yardsticks_;
   std::vector<Doubt> doubts_;
+  std::optional<std::vector<TensorCopies>> encore_;
 };
 
 Finding Examiner::Examine(const Candidate& candidate) {
@@ -221,11 +240,45 @@ Finding Examiner::Examine(const Candidate& candidate) {
   Hearing hearing(*this, candidate, performance.results);
   std::optional<Finding> fault = hearing.Hold();
   if (!fault) {
-    performance.finding.wants_sample = options_.samples.empty() && hearing.DependsOnRange();
+    const std::vector<Trial>& trials = reference_->trials();
+    performance.finding.wants_sample =
+        !trials.empty() && !trials.front().is_sample && hearing.DependsOnRange();
     return performance.finding;
   }
   fault->why_not_isolated = performance.finding.why_not_isolated;
   return *std::move(fault);
+}
+
+std::optional<std::string> Examiner::FindChange(const Candidate& candidate, size_t trial,
+                                                const TensorCopies& first,
+                                                const TensorCopies& later) {
+  if (reference_->is_stateful() || candidate.is_cpu()) return std::nullopt;
+  return FindDisagreement(candidate, trial, first, later);
+}
+
+std::optional<std::string> Examiner::FindDisagreement(const Candidate& candidate, size_t trial,
+                                                      const TensorCopies& first,
+                                                      const TensorCopies& later) {
+  const TensorCopies& cpu = reference_->trials()[trial].cpu_outputs;
+  if (cpu.empty() || SameBytes(first, later)) return std::nullopt;
+  if (later.size() != cpu.size()) return "it gave the wrong number of outputs";
+  const Precision precision = PrecisionOf(candidate);
+  const std::vector<Yardstick> yardsticks =
+      OutputYardsticks(entry_, reference_->SensitivityAt(precision), plan_, {}, precision);
+  std::optional<Mismatch> mismatch;
+  for (size_t i = 0; i < cpu.size() && !mismatch; ++i) {
+    TensorCopy earlier = first[i];
+    earlier.scale = cpu[i].scale;
+    earlier.zero_point = cpu[i].zero_point;
+    mismatch = Compare(later[i], earlier, yardsticks[i]);
+  }
+  if (!mismatch) return std::nullopt;
+  const std::vector<TensorCopies> no_probes(trial + 1);
+  const absl::StatusOr<TensorCopies> again =
+      Rehearsal(*reference_, precision, {}, no_probes).Replay(trial, 0, 0);
+  if (!again.ok() || !SameBytes(*again, cpu)) return std::nullopt;
+  return absl::StrCat("it gave two answers to one input; with the first as the reference, ",
+                      mismatch->reason);
 }
 
 const Reference& Examiner::reference() {
@@ -249,8 +302,7 @@ Examiner::Performance Examiner::Perform(const Candidate& candidate,
                                         std::optional<size_t> count) {
   Performance performance = PerformOnce(candidate, probes, count);
   // The system kills for its own reasons, but seldom twice.
-  const std::optional<int> signal = performance.finding.ending.signal;
-  if (signal == SIGKILL || signal == SIGTERM) performance = PerformOnce(candidate, probes, count);
+  if (performance.finding.was_killed()) performance = PerformOnce(candidate, probes, count);
   return performance;
 }
 
@@ -282,6 +334,15 @@ Examiner::Performance Examiner::PerformOnce(const Candidate& candidate,
       }
       performance.results.push_back(*std::move(results));
     }
+  }
+  if (!count && !plan_.seeded_inputs && !performance.results.empty() &&
+      session.last_duration() < kQuickRun) {
+    const std::optional<protocol::Reply> burst = session.Repeat();
+    const size_t last = performance.results.size() - 1;
+    const auto change = burst
+                            ? FindChange(candidate, last, performance.results[last], burst->tensors)
+                            : std::nullopt;
+    if (change) session.Reject(*change);
   }
   session.TearDown();
   performance.finding = session.finding();

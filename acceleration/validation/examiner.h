@@ -25,6 +25,11 @@ class Examiner {
   // Means nothing if the venue was cancelled meanwhile.
   Finding Examine(const Candidate& candidate);
 
+  // Why two results of one trial's inputs cannot both be right, if they cannot. Always null for a
+  // model that does not repeat itself on the CPU kernels either.
+  std::optional<std::string> FindChange(const Candidate& candidate, size_t trial,
+                                        const TensorCopies& first, const TensorCopies& later);
+
   const Reference& reference();
   // What the reference had to leave out, since the last call.
   std::vector<std::string> TakeWarnings() { return std::exchange(warnings_, {}); }
@@ -39,6 +44,9 @@ class Examiner {
   };
   class Hearing;
 
+  // The same for two instances that have had the same trials, so state is no excuse.
+  std::optional<std::string> FindDisagreement(const Candidate& candidate, size_t trial,
+                                              const TensorCopies& first, const TensorCopies& later);
   Performance Perform(const Candidate& candidate, const std::vector<Probe>& probes,
                       std::optional<size_t> count);
   Performance PerformOnce(const Candidate& candidate, const std::vector<Probe>& probes,

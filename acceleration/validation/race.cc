@@ -58,7 +58,7 @@ bool ByValue(const Cost& a, const Cost& b) { return a.value < b.value; }
 class Contestant {
  public:
   Contestant(const Venue& venue, const Candidate& candidate, const RaceRules& rules)
-      : rules_(rules), session_(venue, candidate, {}, rules.allowance) {
+      : rules_(rules), candidate_(candidate), session_(venue, candidate, {}, rules.allowance) {
     measurement_.candidate = candidate.name;
   }
 
@@ -66,15 +66,18 @@ class Contestant {
     set_up_ = session_.SetUp().value_or(nanoseconds());
     measurement_.set_up = set_up_;
     if (inputs == nullptr) return;
-    session_.Run(*inputs, outputs, "its first timed run");
+    first_outputs_ = session_.Run(*inputs, outputs, "its first timed run").value_or(TensorCopies());
     first_run_ = session_.last_duration();
   }
 
   void TakeTurn() {
     session_.SetAllowance(session_.spent() + rules_.allowance);
-    const std::optional<nanoseconds> time = session_.Time();
-    if (!time) return;
-    samples_.push_back(static_cast<double>(time->count()));
+    const std::optional<protocol::Reply> burst = session_.Repeat();
+    if (!burst) return;
+    if (const auto change = rules_.find_change(candidate_, first_outputs_, burst->tensors)) {
+      return session_.Reject(*change);
+    }
+    samples_.push_back(static_cast<double>(burst->duration.count()));
     const double median = Median(samples_);
     std::vector<double> deviations = samples_;
     for (double& deviation : deviations) deviation = std::abs(deviation - median);
@@ -98,7 +101,9 @@ class Contestant {
 
  private:
   const RaceRules& rules_;
+  const Candidate& candidate_;
   Session session_;
+  TensorCopies first_outputs_;
   nanoseconds set_up_{};
   nanoseconds first_run_{};
   std::vector<double> samples_;

@@ -16,6 +16,11 @@ struct RaceRules {
   Session::Duration allowance;  // For each step of each candidate.
   std::chrono::milliseconds budget;
   int64_t expected_runs = 0;
+  // Why a later result does not go with a candidate's first, if it does not. One that stops
+  // computing would otherwise win.
+  std::function<std::optional<std::string>(const Candidate&, const TensorCopies& first,
+                                           const TensorCopies& later)>
+      find_change;
 };
 
 struct RaceResult {

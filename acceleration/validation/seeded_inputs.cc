@@ -26,12 +26,12 @@ struct Style {
 };
 
 constexpr Style kStyles[] = {
-    {{0, 1}, {0, 2}, 1, false, false},
-    {{-1, 1}, {0, 2}, 1, true, false},
+    {{0, 1}, {0, 2}, 1, false, true},
+    {{-1, 1}, {0, 2}, 1, true, true},
     {{-3, 3}, {0, 2}, 0.25, false, true},
     {{-20, 20}, {-100, 101}, 1, true, false},
     {{0, 255}, {0, 256}, 1, false, false},
-    {{0, 1}, {0, 2}, 1, true, true},
+    {{0, 1}, {0, 2}, 1, true, false},
     {{-0.01, 0.01}, {0, 10}, 0.05, false, false},
     {{-200, 200}, {-1000, 1001}, 0.5, true, false},
 };

@@ -1,5 +1,6 @@
 #include "acceleration/validation/service.h"
 
+#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -149,7 +150,7 @@ class Subject {
     if (!status.ok()) return Failure(Outcome::kExecutionError, status);
     has_workers_ |= WaitForWorkersToRest(others);
     std::sort(times.begin(), times.end());
-    return {Outcome::kOk, "", times[(times.size() - 1) / 2]};
+    return {Outcome::kOk, "", times[(times.size() - 1) / 2], outputs_};
   }
 
   const protocol::Job& job_;
@@ -191,13 +192,14 @@ absl::Status ServeParent(const std::function<void(tflite::MutableOpResolver&)>& 
   absl::Status equipped = CheckEquipment(job, resolver);
   const Reply ready = equipped.ok() ? Reply() : Failure(Outcome::kUnavailable, equipped);
   GEARBOX_RETURN_IF_ERROR(protocol::Send(*channel, protocol::Encode(ready), Forever));
-  if (equipped.ok()) ServeRequests(*channel, job, {model.get(), &resolver});
+  if (equipped.ok()) ServeRequests(*channel, job, {model.get(), &resolver}, /*is_child=*/true);
   return equipped;
 }
 
 }  // namespace
 
-void ServeRequests(const Channel& channel, const protocol::Job& job, EngineParts parts) {
+void ServeRequests(const Channel& channel, const protocol::Job& job, EngineParts parts,
+                   bool is_child) {
   parts.plugin_context = {};
   parts.plugin_context.options = job.plugin_options;
   parts.plugin_context.cache_directory = job.cache_directory;
@@ -209,8 +211,12 @@ void ServeRequests(const Channel& channel, const protocol::Job& job, EngineParts
     const absl::StatusOr<std::string> message = protocol::Receive(channel, Forever);
     if (!message.ok() || !protocol::Decode(*message, request)) return;
     const Reply reply = subject.Answer(request);
-    // A delegate forked, and both halves came back.
-    if (getpid() != self) _exit(0);
+    if (getpid() != self) {
+      std::fputs("the delegate forked and both halves returned, which would double the app\n",
+                 stderr);
+      if (is_child) kill(self, SIGABRT);
+      _exit(0);
+    }
     if (!protocol::Send(channel, protocol::Encode(reply), Forever).ok()) return;
   } while (request.kind != Request::Kind::kTearDown);
 }

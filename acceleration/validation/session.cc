@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/base/config.h"
 #include "acceleration/validation/service.h"
 #include "base/status_macros.h"
 #include "runtime/c/builtin_ops.h"
@@ -24,6 +25,11 @@ constexpr std::chrono::seconds kStartAllowance(20);
 constexpr std::chrono::milliseconds kLongestTick(250);
 constexpr int kEndingPauseMicroseconds = 200;
 constexpr size_t kThreadStackBytes = size_t{8} << 20;
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+constexpr bool kExitCodeCounts = false;  // A driver's leaks would set it.
+#else
+constexpr bool kExitCodeCounts = true;
+#endif
 
 // Those of the model's custom ops that the app has a kernel for.
 std::vector<std::pair<std::string, int>> CustomOps(const EngineParts& parts) {
@@ -62,14 +68,14 @@ std::string Describe(const ChildProcess::Ending& ending) {
 
 }  // namespace
 
-// All that a thread needs, which it owns since it is left behind if the candidate hangs.
+// The thread owns its job and its model, since it is left behind if the candidate hangs.
 struct Session::Worker {
   static void* Main(void* pointer) {
     const std::unique_ptr<Worker> self(static_cast<Worker*>(pointer));
     const auto model =
         tflite::FlatBufferModel::BuildFromBuffer(self->file.data(), self->file.size());
     self->parts.model = model.get();
-    if (model != nullptr) ServeRequests(self->channel, self->job, self->parts);
+    if (model != nullptr) ServeRequests(self->channel, self->job, self->parts, /*is_child=*/false);
     return nullptr;
   }
 
@@ -239,9 +245,13 @@ std::optional<TensorCopies> Session::Run(const TensorCopies& inputs, size_t coun
   return std::nullopt;
 }
 
-std::optional<Session::Duration> Session::Time() {
-  const std::optional<Reply> reply = Call(Kind::kTime, {}, "while it was being timed");
-  return reply ? std::optional(reply->duration) : std::nullopt;
+std::optional<Reply> Session::Repeat() { return Call(Kind::kTime, {}, "while it was being timed"); }
+
+void Session::Reject(const std::string& reason) {
+  if (!finding_.ok()) return;
+  finding_.outcome = Outcome::kWrong;
+  finding_.reason = reason;
+  finding_.stage = Stage::kRun;
 }
 
 void Session::TearDown() {
@@ -249,7 +259,7 @@ void Session::TearDown() {
   is_listening_ = false;
   if (was_torn_down && child_ != nullptr) {
     const std::optional<ChildProcess::Ending> ending = AwaitEnding();
-    if (!ending || ending->signal) {
+    if (!ending || ending->signal || (kExitCodeCounts && ending->exit_code.value_or(0) != 0)) {
       Lose(ending ? absl::AbortedError("") : absl::DeadlineExceededError(""),
            "at exit, after teardown");
     }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -31,6 +32,8 @@ struct Venue {
 // What came of trying a candidate.
 struct Finding {
   bool ok() const { return outcome == Outcome::kOk; }
+  // From outside, which may be no fault of the candidate's.
+  bool was_killed() const { return ending.signal == SIGKILL || ending.signal == SIGTERM; }
 
   Outcome outcome = Outcome::kOk;
   std::string reason;
@@ -59,8 +62,10 @@ class Session {
   // The outputs and then the probes, `count` in all. `what` names the run in a failure's reason.
   std::optional<TensorCopies> Run(const TensorCopies& inputs, size_t count,
                                   const std::string& what);
-  // The median of a short burst of runs on the last inputs.
-  std::optional<Duration> Time();
+  // A short burst of runs on the last inputs: their median time, and the last one's tensors.
+  std::optional<protocol::Reply> Repeat();
+  // Makes wrong results the finding, unless there is a failure already.
+  void Reject(const std::string& reason);
   // Also after an error that the candidate survived.
   void TearDown();
 

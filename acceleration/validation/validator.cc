@@ -17,8 +17,6 @@ constexpr std::chrono::milliseconds kLockSlice(20);
 // Another process that holds a lock for this long beyond its deadlines is taken to be stopped.
 constexpr std::chrono::seconds kLockGrace(30);
 constexpr char kUntilSampled[] = " until there are samples";
-// Stands for the time of a run that the CPU kernels cannot do.
-constexpr std::chrono::hours kNever(24);
 
 // Waits for any other process that is doing the same work. Where there is no lock to be had, the
 // work is merely done twice.
@@ -136,7 +134,8 @@ std::optional<Verdict> Validator::FindVerdict(const Candidate& candidate, Effort
 
 std::optional<Verdict> Validator::Recall(const Candidate& candidate) {
   if (supervisor_.options().state_dir.empty()) return std::nullopt;
-  std::vector<std::string> scopes = {"", ScopeOfResults(), ScopeOfLayout()};
+  // Failures first, since a pass may be older.
+  std::vector<std::string> scopes = {"", ScopeOfLayout(), ScopeOfResults()};
   if (options_.samples.empty()) scopes.push_back(ScopeOfResults() + kUntilSampled);
   for (const std::string& scope : scopes) {
     if (const std::optional<Verdict> verdict = supervisor_.Recall(candidate, scope)) {
@@ -243,9 +242,20 @@ void Validator::Measure(const std::vector<Assessment*>& field, Effort effort) {
 
 void Validator::RunRace(const std::vector<Assessment*>& field) {
   const std::vector<Trial>& trials = examiner_.reference().trials();
-  const std::vector<RaceResult> results = Race(
-      venue_, CandidatesOf(field), trials.empty() ? nullptr : &trials.front().inputs,
-      entry_.outputs.size(), {examiner_.Allowance(), plan_.timing_budget, plan_.expected_runs});
+  const RaceRules rules = {
+      examiner_.Allowance(), plan_.timing_budget, plan_.expected_runs,
+      [this](const Candidate& candidate, const TensorCopies& first, const TensorCopies& later) {
+        return examiner_.FindChange(candidate, 0, first, later);
+      }};
+  const auto race = [&](const std::vector<Candidate>& candidates) {
+    return Race(venue_, candidates, trials.empty() ? nullptr : &trials.front().inputs,
+                entry_.outputs.size(), rules);
+  };
+  std::vector<RaceResult> results = race(CandidatesOf(field));
+  // Memory is shortest when all are set up at once.
+  for (size_t i = 0; i < field.size() && !venue_.cancelled; ++i) {
+    if (results[i].finding.was_killed()) results[i] = race({field[i]->candidate}).front();
+  }
   if (venue_.cancelled) return;
   PassOnWarnings();
   for (size_t i = 0; i < field.size(); ++i) {

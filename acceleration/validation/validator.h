@@ -20,6 +20,9 @@ namespace gearbox {
 // time, Cancel aside.
 class Validator {
  public:
+  // The median of the CPU kernels if they cannot run the model.
+  static constexpr std::chrono::hours kNever{24};
+
   // Borrows the supervisor, the options and what `parts` point at. Does no work yet.
   Validator(Supervisor& supervisor, const EngineParts& parts, const ValidationOptions& options,
             EntryPoint entry, InputShapes shapes);

@@ -47,6 +47,19 @@ def test_crash_while_being_timed(app):
     assert app.run_rightly()["excluded"][0]["candidate"] == "subject"
 
 
+def test_lie_while_being_timed(app):
+    candidates = app.faulty(fault="lie", from_run=6), app.XNNPACK
+    app.policy(*candidates, selection="FASTEST", validation={"seeded_inputs": 4})
+    assert "two answers to one input" in app.run_rightly()["verdicts"][0]["reason"]
+
+
+def test_tune_fails_if_even_the_cpu_cannot_run_the_model(app):
+    app.model(op("Unknown", floats(2)))
+    app.policy(app.XNNPACK)
+    app.finish(app.start("tune"), status=1)
+    assert "on cpu: it cannot run the model" in app.errors
+
+
 def test_tune_spares_later_launches_the_work(app):
     candidates = slow(app, "slow", 20), app.faulty("broken", fault="crash"), app.unruly("quick")
     app.policy(*candidates, selection="FASTEST", strict=True)

@@ -102,6 +102,7 @@ def test_launches_at_once_share_one_validation(app):
     ("habit", "words"),
     [
         ("fork_and_crash", "during set-up; its last output was: driver: out of widgets"),
+        ("fork_and_return", "both halves returned"),
         ("exit", "exited with status 0 during set-up"),
         ("crash_at_exit", "at exit"),
         ("scribble", "no message"),

@@ -152,3 +152,9 @@ def test_half_precision_is_refused_where_real_values_overflow(app, monkeypatch):
     report = app.run_rightly()
     assert [attempt["outcome"] for attempt in report["attempts"]] == ["wrong", "ok"]
     assert report["delegate"] == "gpu"
+
+
+def test_a_lie_that_is_not_repeated(app):
+    app.model(arg_max())
+    app.policy(app.unruly(op=Code.ARG_MAX, offset=1, habit="offset_once"))
+    assert "two answers to one input" in app.verdict()["reason"]

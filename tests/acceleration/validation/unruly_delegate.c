@@ -53,6 +53,7 @@ static void Indulge(const Unruly* self) {
     fputs("driver: out of widgets\n", stderr);
     abort();
   }
+  if (Has(self, "fork_and_return") && fork() != 0) sleep(20);
   if (Has(self, "exit")) _exit(0);
   if (Has(self, "crash_at_exit")) atexit(abort);
   if (Has(self, "killed_once") && IsFirstEver(self)) raise(SIGKILL);
@@ -156,6 +157,7 @@ TfLiteDelegate* tflite_plugin_create_delegate(char** keys, char** values, size_t
     if (strcmp(keys[i], "wobble") == 0) self->wobbles = 1;
   }
   Log(self, getpid());
+  if (Has(self, "offset_once") && !IsFirstEver(self)) self->offset = 0;
   Indulge(self);
   return &self->abi;
 }
