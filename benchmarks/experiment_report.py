@@ -17,6 +17,7 @@ EVENT = (
     '{{"schema_version":1,"log_id":"{unit:016x}","sequence":%d,"launch_id":"%016x","part":%d,'
     '"event":"%s","time_ms":1790000000000,"experiment":"gpu-rollout","unit":"{unit:032x}",'
     '"arm":"{arm}","assignment":"hash","design":"control=0.5,gpu=0.5","arm_candidate":"{runs_on}",'
+    '"own_candidates":"",'
     '"policy_fingerprint":"{stamp}","model_fingerprint":"{stamp}","gearbox_version":"0.1.0",'
     '"gpu_model":"{gpu}","soc_model":"soc_for_{gpu}","device_model":"a_phone",'
     '"android_sdk_version":"34","candidate":"{runs_on}","delegate":"{runs_on}",'

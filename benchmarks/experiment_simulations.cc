@@ -65,7 +65,7 @@ struct Truth {
 class SimulatedFleet {
  public:
   SimulatedFleet(const Truth& truth, uint64_t seed) : truth_(truth), random_(seed) {
-    trial_.arms = {{"control", 1 - truth.share, "xnnpack"}, {"gpu", truth.share, "gpu"}};
+    trial_.arms = {{"control", 1 - truth.share}, {"gpu", truth.share}};
   }
 
   const Trial& NextDay() {

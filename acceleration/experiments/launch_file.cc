@@ -133,7 +133,7 @@ void LaunchFile::Leave(Work work) { Add(page_->depth[static_cast<int>(work)], -1
 void LaunchFile::CountRun(std::chrono::nanoseconds time) {
   Add(page_->runs, 1);
   Add(page_->live.buckets[BucketOf(time.count())], 1);
-  if (time > max_latency_) Add(page_->slow_runs, 1);
+  if (time > max_latency_ && judges_latency_) Add(page_->slow_runs, 1);
 }
 
 void LaunchFile::Select(std::string_view candidate, std::string_view delegate,

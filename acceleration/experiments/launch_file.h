@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -58,6 +59,8 @@ class LaunchFile {
   // Runs from now on are on this candidate. Only the first `set_up` is kept.
   void Select(std::string_view candidate, std::string_view delegate,
               std::chrono::nanoseconds set_up);
+  // Whether runs from now on can be held against the arm.
+  void JudgeLatency(bool judge) { judges_latency_ = judge; }
   // Only the first cause is kept.
   void FallBack(std::string_view cause);
   // Ends the unit's stay in the arm, if the guardrail is on.
@@ -81,6 +84,7 @@ class LaunchFile {
   size_t size_;
   std::optional<FileLock> lock_;  // Held while the launch lives.
   std::chrono::nanoseconds max_latency_{};
+  std::atomic<bool> judges_latency_{false};
 };
 
 }  // namespace gearbox::experiments

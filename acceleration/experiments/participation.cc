@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "acceleration/experiments/assignment.h"
 #include "acceleration/experiments/event_schema.h"
@@ -29,13 +30,16 @@ Work WorkOf(Stage stage) {
                                 : Work::kTeardown;
 }
 
+std::string Escape(absl::string_view name) {
+  return absl::StrReplaceAll(name, {{"%", "%25"}, {",", "%2C"}});
+}
+
 std::string DesignOf(const schema::Experiment& experiment) {
   std::string design;
   const std::vector<double> weights = WeightsOf(experiment);
   for (size_t i = 0; i < weights.size(); ++i) {
     const absl::string_view name = View(experiment.arms()->Get(i)->name());
-    absl::StrAppend(&design, i > 0 ? "," : "",
-                    absl::StrReplaceAll(name, {{"%", "%25"}, {",", "%2C"}}), "=", weights[i]);
+    absl::StrAppend(&design, i > 0 ? "," : "", Escape(name), "=", weights[i]);
   }
   return design;
 }
@@ -159,8 +163,14 @@ void Participation::Begin(const schema::Policy& policy, const Enrolment& enrolme
   const std::vector<std::string> candidates = CandidatesOf(policy, *enrolment.arm);
   Launch launch = {nullptr, candidates.front(), {candidates.begin(), candidates.end()}};
   for (const std::string& shared : CandidatesOf(policy, *experiment.arms()->Get(0))) {
-    if (shared != launch.first_candidate) launch.own_candidates.erase(shared);
+    launch.own_candidates.erase(shared);
   }
+  std::string own;
+  for (const std::string& name : launch.own_candidates) {
+    if (name != kCpuCandidate) absl::StrAppend(&own, own.empty() ? "" : ",", Escape(name));
+  }
+  // An arm that only reorders the control's candidates is known by its first.
+  if (own.empty()) launch.own_candidates.insert(launch.first_candidate);
 
   Exposure exposure = {"", KnownCause(enrolment, decision, launch.first_candidate),
                        assignment.left_because};
@@ -170,6 +180,7 @@ void Participation::Begin(const schema::Policy& policy, const Enrolment& enrolme
   AddField(exposure.fields, "assignment", HowAssigned(experiment, assignment));
   AddField(exposure.fields, "design", DesignOf(experiment));
   AddField(exposure.fields, "arm_candidate", launch.first_candidate);
+  AddField(exposure.fields, "own_candidates", own);
   exposure.fields += common_fields;
   if (enrolment.chooses && IsGuarded(experiment, *enrolment.arm)) {
     exposure.stay_id = StayId(unit_id, assignment.key, assignment.arm);
@@ -180,6 +191,13 @@ void Participation::Begin(const schema::Policy& policy, const Enrolment& enrolme
   if (!file.ok())
     return warn_(absl::StrCat("this launch is not logged: ", file.status().message()));
   launch.file = *std::move(file);
+  // A verdict from before the experiment, or from `tune`, is not given again.
+  for (const auto& [candidate, reason] : decision.excluded) {
+    if (launch.own_candidates.count(candidate) > 0 &&
+        absl::StartsWith(reason, "failed validation")) {
+      launch.file->LeaveArm(kLeftForValidation).IgnoreError();
+    }
+  }
   launches_.push_back(std::move(launch));
 }
 
@@ -201,6 +219,7 @@ absl::Status Participation::Note(const Event& event, Launch& launch) {
     const auto chosen = std::find_if(all.begin(), all.end(), [&](const Candidate& candidate) {
       return candidate.name == event.candidate;
     });
+    launch.file->JudgeLatency(launch.own_candidates.count(event.candidate) > 0);
     launch.file->Select(event.candidate, chosen == all.end() ? "" : chosen->kind,
                         Clock::now() - enrolled_at_);
   }

@@ -44,6 +44,7 @@ class Device:
             "assignment": "hash",
             "design": "control=0.5,gpu=0.5",
             "arm_candidate": "xnnpack" if arm == "control" else "gpu-fp16",
+            "own_candidates": "",
             "policy_fingerprint": "a" * 32,
             "model_fingerprint": "b" * 32,
             "gearbox_version": "0.1.0",

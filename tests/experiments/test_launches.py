@@ -168,6 +168,13 @@ def test_fallbacks_are_logged_and_failed_validation_ends_the_arm(app, fault, pol
     assert app.launch()["candidate"] == ("old" if reason else "cpu")
 
 
+def test_a_remembered_failure_of_validation_ends_the_arm(app):
+    app.ship({"fault": "lie"}, old={"fault": "idle"}, validation={})
+    app.launch(arm=None)
+    app.launch()
+    assert app.events("own_candidates", "guardrail")[-1] == ("new", "validation")
+
+
 def test_runs_are_logged_under_the_back_end_that_did_them(app):
     app.ship({"fault": "fail", "from_run": 3})
     app.launch("--runs", 6)
@@ -237,7 +244,7 @@ def test_a_broken_state_folder_never_stops_inference(app):
 
 
 def test_the_example_fleet_goes_from_policy_to_report(cli):
-    example = [sys.executable, ROOT / "examples/fleet/run.py", cli.folder, "--devices", "72"]
+    example = [sys.executable, ROOT / "examples/fleet/run.py", cli.folder, "--devices", "90"]
     subprocess.run([*example, "--gearbox", cli.gearbox], check=True, capture_output=True)
     log = (cli.folder / "events.jsonl").read_text()
     control, xnnpack = cli.arms(log)

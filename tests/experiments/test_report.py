@@ -120,7 +120,36 @@ def test_an_arm_that_often_fails_validation_does_not_ship(cli):
     events = list(steady((100, 60), (10, 5)))
     for unit in range(40):
         events += Device(unit, "gpu").launch([10], guardrail="validation").events
-    assert "trips the guardrail: 40 of 100" in cli.arms(events)[1]["reasons"][0]
+    assert "fails validation: on 40 of 100" in cli.arms(events)[1]["reasons"][0]
+
+
+@pytest.mark.parametrize(
+    ("count", "times", "guardrail", "verdict"),
+    [
+        (6, [5], "validation", "not_enough_data"),
+        (30, [5], "latency", "ship"),
+        (3, [], "", "not_enough_data"),
+        (20, [], "", "do_not_ship"),
+    ],
+)
+def test_devices_that_drop_out_are_weighed(cli, count, times, guardrail, verdict):
+    events = list(steady((40, 40 - count), (10, 5)))
+    for unit in range(count):
+        events += Device(unit, "gpu").launch(times, guardrail=guardrail).events
+    assert cli.arms(events)[1]["verdict"] == verdict
+
+
+def test_the_rule_denies_every_candidate_that_the_control_lacks(cli):
+    events = fleet(600, lambda gpu: 3 if gpu == "mali_g57" else 0.5)
+    gpu = cli.arms(event | {"own_candidates": "a%2Cb,c"} for event in events)[1]
+    assert gpu["rules"][0]["deny"] == ["a,b", "c"]
+
+
+def test_four_devices_an_arm_bound_a_ratio(cli):
+    events = [*steady((4, 0))]
+    for time in (1, 10, 100, 1000):
+        events += Device(time, "gpu").launch([time]).events
+    assert cli.arms(events)[1]["latency_ratio"]["high"] is not None
 
 
 def test_a_fast_median_does_not_excuse_a_slow_tail(cli):

@@ -19,14 +19,16 @@ std::string Quoted(const std::string& text) {
   return std::string(absl::StripSuffix(tools::Json(text).ToString(), "\n"));
 }
 
-std::string RulesFor(const std::vector<Exception>& exceptions, const std::string& candidate) {
-  if (exceptions.empty() || candidate.empty()) return "";
+std::string RulesFor(const std::vector<Exception>& exceptions,
+                     const std::vector<std::string>& candidates) {
+  if (exceptions.empty() || candidates.empty()) return "";
+  const std::string denied = absl::StrJoin(
+      candidates, ", ", [](std::string* out, const std::string& name) { *out += Quoted(name); });
   std::vector<std::string> rules;
   for (const auto& [segment, harm] : exceptions) {
     rules.push_back(absl::StrCat("  {\"when\": [{\"variable\": \"", segment.variable, "\", \"",
                                  segment.is_pattern ? "matches" : "equals",
-                                 "\": ", Quoted(segment.value), "}], \"deny\": [",
-                                 Quoted(candidate), "]}"));
+                                 "\": ", Quoted(segment.value), "}], \"deny\": [", denied, "]}"));
   }
   return absl::StrCat("\"rules\": [\n", absl::StrJoin(rules, ",\n"), "\n]");
 }
@@ -109,7 +111,7 @@ Analysis Analyse(const Trial& trial, const Criteria& criteria) {
     CompareWithControl(analysis.arms.front().tally, index == 0, arm);
     if (index == 0) continue;
     arm.judgement = Judge(trial, index, criteria);
-    arm.rules = RulesFor(arm.judgement.exceptions, arm.plan.candidate);
+    arm.rules = RulesFor(arm.judgement.exceptions, arm.plan.candidates);
     AddSegments(trial, index, arm);
   }
   analysis.warnings = Warnings(analysis);

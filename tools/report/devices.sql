@@ -45,6 +45,7 @@ devices AS (
     max(time_ms) AS time_ms,
     max(design) AS design,
     max(arm_candidate) AS arm_candidate,
+    max(own_candidates) AS own_candidates,
     max(policy_fingerprint) AS policy_fingerprint,
     max(model_fingerprint) AS model_fingerprint,
     max(gpu_model) AS gpu_model,

@@ -114,6 +114,7 @@ void Fleet::Merge(const Record& record, Stay& stay) {
   };
   keep_greatest(stay.design, record.design);
   keep_greatest(stay.arm_candidate, record.arm_candidate);
+  keep_greatest(stay.own_candidates, record.own_candidates);
   keep_greatest(stay.policy, record.policy_fingerprint);
   keep_greatest(stay.model, record.model_fingerprint);
   keep_greatest(stay.gpu_model, record.gpu_model);
@@ -205,6 +206,10 @@ absl::StatusOr<Trial> Fleet::MakeTrial(const std::vector<const Stay*>& stays,
       if (stays[end]->assignment != "forced") own.push_back(stays[end]);
     }
     if (own.empty() && include_forced) own.assign(stays.begin() + first, stays.begin() + end);
+    // One arm may be reached in two ways, as when a flag service takes over from the hash.
+    if (own.size() == 2 && own[0]->arm == own[1]->arm) {
+      own = {own[0]->assignment < own[1]->assignment ? own[1] : own[0]};
+    }
     if (own.size() == 1) kept.push_back(own.front());
     trial.switched_units += own.size() > 1;
     trial.forced_units += own.empty();
@@ -214,8 +219,10 @@ absl::StatusOr<Trial> Fleet::MakeTrial(const std::vector<const Stay*>& stays,
   for (const Stay* stay : kept) {
     DeviceSummary& device = trial.devices.emplace_back(Summarise(*stay));
     device.arm = FindArm(trial, stay->arm);
-    std::string& candidate = trial.arms[device.arm].candidate;
-    if (stay->arm_candidate > candidate) candidate = stay->arm_candidate;
+    std::vector<std::string> own = ParseNames(stay->own_candidates);
+    if (own.empty() && !stay->arm_candidate.empty()) own.emplace_back(stay->arm_candidate);
+    std::vector<std::string>& known = trial.arms[device.arm].candidates;
+    if (own > known) known = std::move(own);
     policies.insert(stay->policy);
     models.insert(stay->model);
   }

@@ -42,7 +42,8 @@ class Fleet {
   // One unit's time in one arm. Of text that should not vary, the greatest is kept.
   struct Stay {
     std::string_view experiment, unit, arm, assignment;
-    std::string_view design, arm_candidate, policy, model, gpu_model, soc_model, guardrail;
+    std::string_view design, arm_candidate, own_candidates, policy, model, gpu_model, soc_model,
+        guardrail;
     Dated last_candidate, first_cause;
     double launches = 0, crashes = 0, set_ups = 0, set_up_us = 0;
     uint64_t peak_rss_kb = 0;

@@ -9,10 +9,6 @@
 namespace gearbox::report {
 namespace {
 
-// The share of devices that may leave by the guardrail. Crashes do not count towards it: the
-// control has them too, but cannot leave, so they have a test of their own.
-constexpr double kMostLeaving = 0.10;
-
 struct Finding {
   std::optional<Harm> harm;
   double surplus = 0;  // Evidence beyond what its level asks for.
@@ -27,13 +23,16 @@ Finding Clearest(const Contrast& contrast, double median_alpha, double alpha) {
     if (surplus > clearest.surplus) clearest = {harm, surplus};
   };
   weigh(Harm::kCrashes, EvidenceOfHigherRate(arm.Of(kCrashed), control.Of(kCrashed)), alpha);
+  weigh(Harm::kNoRuns,
+        EvidenceOfHigherRate({arm.never_ran, arm.devices}, {control.never_ran, control.devices}),
+        alpha);
   if (has_latency) {
     weigh(Harm::kSlower, EvidenceOfRatioAbove(arm.samples[kMedian], control.samples[kMedian], 1),
           median_alpha);
   }
   // The other two often follow from these, which say more.
   if (clearest.harm) return clearest;
-  weigh(Harm::kGuardrail, EvidenceOfRateAbove({arm.left_without_crash, arm.devices}, kMostLeaving),
+  weigh(Harm::kValidation, EvidenceOfRateAbove({arm.failed_validation, arm.devices}, kMostFailing),
         alpha);
   if (has_latency) {
     weigh(Harm::kSlowerTail,
@@ -71,7 +70,8 @@ std::optional<Harm> FindHarm(const Contrast& contrast, double median_alpha, doub
 
 const char* HarmName(Harm harm) {
   constexpr const char* kNames[kHarmTests] = {"crashes more", "is slower",
-                                              "often trips the guardrail", "has a slower tail"};
+                                              "fails to run more often", "often fails validation",
+                                              "has a slower tail"};
   return kNames[static_cast<int>(harm)];
 }
 
@@ -84,9 +84,12 @@ std::string Describe(Harm harm, const Contrast& contrast) {
     return absl::StrCat(HarmName(harm), ": on ", some(arm.mishaps[kCrashed], arm),
                         " devices, against ", some(control.mishaps[kCrashed], control));
   }
-  if (harm == Harm::kGuardrail) {
-    return absl::StrCat(HarmName(harm), ": ", some(arm.left_without_crash, arm),
-                        " devices failed validation or the latency limit");
+  if (harm == Harm::kNoRuns) {
+    return absl::StrCat(HarmName(harm), ": on ", some(arm.never_ran, arm), " devices, against ",
+                        some(control.never_ran, control));
+  }
+  if (harm == Harm::kValidation) {
+    return absl::StrCat(HarmName(harm), ": on ", some(arm.failed_validation, arm), " devices");
   }
   const Metric metric = harm == Harm::kSlower ? kMedian : kTail;
   const double ratio = std::exp(arm.samples[metric].Mean() - control.samples[metric].Mean());

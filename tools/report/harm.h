@@ -11,9 +11,12 @@
 
 namespace gearbox::report {
 
-enum class Harm : uint8_t { kCrashes, kSlower, kGuardrail, kSlowerTail };
-inline constexpr int kHarmTests = 4;
+enum class Harm : uint8_t { kCrashes, kSlower, kNoRuns, kValidation, kSlowerTail };
+inline constexpr int kHarmTests = 5;
 
+// The share of devices that may fail validation. The guardrail's other causes strike the control
+// too, which cannot leave, so they are left to the tests that compare the arms.
+inline constexpr double kMostFailing = 0.10;
 // A tail that is slower by less than this does not matter.
 inline constexpr double kTailMargin = 1.10;
 // Fewer devices than this in an arm say too little of their own spread to be trusted on latency.

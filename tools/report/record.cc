@@ -40,6 +40,7 @@ constexpr Field kFields[] = {
     {"assignment", &Record::assignment},
     {"design", &Record::design},
     {"arm_candidate", &Record::arm_candidate},
+    {"own_candidates", &Record::own_candidates},
     {"policy_fingerprint", &Record::policy_fingerprint},
     {"model_fingerprint", &Record::model_fingerprint},
     {"gearbox_version"},
@@ -150,6 +151,10 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   absl::Status status_;
 };
 
+std::string Unescape(std::string_view name) {
+  return absl::StrReplaceAll(name, {{"%2C", ","}, {"%25", "%"}});
+}
+
 absl::Status ParseHistogram(Record& record) {
   uint64_t runs = 0;
   for (std::string_view text = record.latency_histogram; !text.empty();) {
@@ -213,6 +218,13 @@ absl::Status ParseRecord(std::string& line, Record& record) {
                  rapidjson::GetParseError_En(result.Code()));
 }
 
+std::vector<std::string> ParseNames(std::string_view list) {
+  std::vector<std::string> names;
+  for (const std::string_view name : absl::StrSplit(list, ',', absl::SkipEmpty()))
+    names.push_back(Unescape(name));
+  return names;
+}
+
 absl::StatusOr<std::vector<ArmWeight>> ParseDesign(std::string_view design) {
   const auto malformed = [] { return Invalid("\"design\" must be like \"control=0.5,gpu=0.5\""); };
   std::vector<ArmWeight> arms;
@@ -220,7 +232,7 @@ absl::StatusOr<std::vector<ArmWeight>> ParseDesign(std::string_view design) {
   for (const std::string_view entry : absl::StrSplit(design, ',')) {
     if (arms.size() == kMaxArms) return OverLimit("\"design\" has more than ", kMaxArms, " arms");
     const size_t equals = entry.rfind('=');
-    ArmWeight arm = {absl::StrReplaceAll(entry.substr(0, equals), {{"%2C", ","}, {"%25", "%"}})};
+    ArmWeight arm = {Unescape(entry.substr(0, equals))};
     const auto same_name = [&](const ArmWeight& other) { return other.name == arm.name; };
     if (equals == std::string_view::npos ||
         !absl::SimpleAtod(entry.substr(equals + 1), &arm.weight) ||

@@ -21,6 +21,7 @@ struct Record {
   bool is_row() const { return event == "device"; }
 
   std::string_view event, log_id, experiment, unit, arm, assignment, design, arm_candidate;
+  std::string_view own_candidates;
   std::string_view policy_fingerprint, model_fingerprint, gpu_model, soc_model;
   std::string_view candidate, fallback_cause, guardrail, latency_histogram;
   uint64_t schema_version = 0, sequence = 0, time_ms = 0, set_up_us = 0, peak_rss_kb = 0, runs = 0;
@@ -39,6 +40,9 @@ struct ArmWeight {
   std::string name;
   double weight;
 };
+
+// Names joined by commas, as in own_candidates.
+std::vector<std::string> ParseNames(std::string_view list);
 
 // "control=0.5,gpu=0.5". The weights are scaled to add up to 1.
 absl::StatusOr<std::vector<ArmWeight>> ParseDesign(std::string_view design);

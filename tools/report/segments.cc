@@ -58,7 +58,8 @@ void MergeInto(Contrast& sum, const Contrast& cell) {
 
 void Tally::Add(const DeviceSummary& device) {
   ++devices;
-  left_without_crash += device.mishaps[kLeftArm] && !device.mishaps[kCrashed];
+  failed_validation += device.guardrail == "validation";
+  never_ran += std::isnan(device.logarithms[kMedian]) && !device.mishaps[kCrashed];
   for (int metric = 0; metric < kMetrics; ++metric) {
     if (!std::isnan(device.logarithms[metric])) samples[metric].Add(device.logarithms[metric]);
   }
@@ -67,7 +68,8 @@ void Tally::Add(const DeviceSummary& device) {
 
 void Tally::Merge(const Tally& other) {
   devices += other.devices;
-  left_without_crash += other.left_without_crash;
+  never_ran += other.never_ran;
+  failed_validation += other.failed_validation;
   for (int metric = 0; metric < kMetrics; ++metric) samples[metric].Merge(other.samples[metric]);
   for (int mishap = 0; mishap < kMishaps; ++mishap) mishaps[mishap] += other.mishaps[mishap];
 }

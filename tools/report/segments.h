@@ -17,7 +17,8 @@ struct Tally {
   Count Of(Mishap mishap) const { return {mishaps[mishap], devices}; }
 
   int64_t devices = 0;
-  int64_t left_without_crash = 0;
+  int64_t never_ran = 0;  // Finished no run, though they did not crash.
+  int64_t failed_validation = 0;
   std::array<Sample, kMetrics> samples = {};
   std::array<int64_t, kMishaps> mishaps = {};
 };

@@ -59,8 +59,8 @@ void AddJudgement(const ArmResult& arm, Json& json) {
     Json when = Json::Array(), rule = Json::Object();
     when.Append(ConditionJson(exception.segment));
     rule.Set("when", std::move(when));
-    rule.Set("deny", Json::ArrayOf(std::vector{arm.plan.candidate}));
-    rules.Append(std::move(rule));
+    rule.Set("deny", Json::ArrayOf(arm.plan.candidates));
+    if (!arm.plan.candidates.empty()) rules.Append(std::move(rule));
   }
   json.Set("rules", std::move(rules));
   Json segments = Json::Array();

@@ -31,8 +31,9 @@ struct DeviceSummary {
 
 struct ArmPlan {
   std::string name;
-  double share = 0;       // Of the devices, as the weights have it.
-  std::string candidate;  // Its first.
+  double share = 0;  // Of the devices, as the weights have it.
+  // What to deny so that a device runs as the control does.
+  std::vector<std::string> candidates;
 };
 
 struct Trial {

@@ -14,8 +14,8 @@ namespace {
 // An experiment's 5% chance of any false alarm, shared out. All but the first are divided again
 // between its arms, and the last between segments and tests.
 constexpr double kSampleRatioAlpha = 0.005;
-constexpr double kMedianAlpha = 0.025;
-constexpr double kOtherHarmAlpha = 0.0025;  // Each for the tail and for crashes.
+constexpr double kMedianAlpha = 0.0225;
+constexpr double kOtherHarmAlpha = 0.0025;  // Each for the tail, crashes and failing to run.
 constexpr double kSegmentsAlpha = 0.015;
 
 // What is too small to matter.
@@ -84,6 +84,16 @@ class Assessor {
     if (Measured(contrast_) < criteria_.min_devices) {
       return Wait(absl::StrCat(faster, " so far. ", TooFew()), true);
     }
+    const auto share = [](int64_t count, const Tally& of) {
+      return static_cast<double>(count) / static_cast<double>(of.devices);
+    };
+    if (share(arm.never_ran, arm) - share(control.never_ran, control) > kCrashMargin) {
+      return Wait(absl::StrCat(faster, " where it ran, but more devices finished no run"), true);
+    }
+    const std::string failed = absl::StrCat(FormatShare(share(arm.failed_validation, arm)),
+                                            " of its devices failed validation");
+    if (share(arm.failed_validation, arm) > kMostFailing)
+      return Wait(absl::StrCat(faster, ", but ", failed), true);
     const Interval tail = Ratio(arm.samples[kTail], control.samples[kTail], kAlpha);
     if (tail.high >= kTailMargin) {
       return Wait(absl::StrCat(faster, ", but the tail may yet be over 10% slower (",
@@ -101,6 +111,11 @@ class Assessor {
         absl::StrCat(faster, ", and no harm shows in the tail or in crashes"));
     if (crashes.high > kCrashMargin) {
       judgement.caveats.push_back(absl::StrCat("On the data so far, ", bound));
+    }
+    if (arm.mishaps[kLeftArm] > 0) {
+      judgement.caveats.push_back(absl::StrCat(
+          "The guardrail, which ends with the experiment, moved ",
+          FormatShare(share(arm.mishaps[kLeftArm], arm)), " to the control; ", failed));
     }
     const Interval set_up = Ratio(arm.samples[kSetUp], control.samples[kSetUp], kAlpha);
     if (set_up.low > 1) {
