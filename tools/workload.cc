@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <filesystem>
+#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
@@ -123,7 +124,8 @@ absl::StatusOr<Workload> Workload::Load(const WorkloadFlags& flags) {
 // Some flags can only be said by a policy, which takes an idle delegate for a failure. They do not.
 absl::Status Workload::OpenWithoutIdleDelegate() {
   const schema::Candidate& idle = *settings_.policy()->candidates()->Get(0);
-  PrintMessage("warning", "the " + idle.name()->str() + " delegate took no node, and is left out");
+  PrintMessage("warning", "the " + idle.name()->str() + " delegate took no node");
+  idle_delegate_ = idle.name()->str();
   settings_ = Settings::CopyOf(*idle.tflite_settings());
   return Open({});
 }
@@ -243,18 +245,28 @@ absl::Status Workload::SaveOutputs() const {
   return absl::OkStatus();
 }
 
+DecisionRecord Workload::Record() const {
+  DecisionRecord record = runner_->record();
+  if (idle_delegate_.empty()) return record;
+  record.candidate = record.delegate = idle_delegate_;
+  record.attempts = {{idle_delegate_, Outcome::kOk, "it took no node of the graph"}};
+  record.default_delegate_nodes = std::exchange(record.delegated_nodes, 0);
+  record.partitions.clear();
+  return record;
+}
+
 Json Workload::Report() const {
-  Json report = ReportRecord(runner_->record());
+  Json report = ReportRecord(Record());
   report.Set("first_result_ms", Milliseconds(first_result_time_.value_or(init_time_)));
   report.Set("random_inputs", flags_->inputs.empty() && !inputs_.empty());
   return report;
 }
 
 std::string Workload::Describe() const {
-  return absl::StrCat(DescribeRecord(runner_->record(),
-                                     flags_->signature.empty() ? "" : " of the primary subgraph"),
-                      "First result: ", FormatTime(first_result_time_.value_or(init_time_)),
-                      " from opening the model\n");
+  return absl::StrCat(
+      DescribeRecord(Record(), flags_->signature.empty() ? "" : " of the primary subgraph"),
+      "First result: ", FormatTime(first_result_time_.value_or(init_time_)),
+      " from opening the model\n");
 }
 
 std::string FormatTime(Workload::Duration time) {

@@ -13,6 +13,7 @@
 #include "acceleration/validation/child.h"
 #include "base/status_macros.h"
 #include "runtime/kernels/register.h"
+#include "schema/model_generated.h"
 
 namespace gearbox {
 namespace {
@@ -178,6 +179,22 @@ absl::Status CheckEquipment(const protocol::Job& job, const tflite::OpResolver& 
   return absl::OkStatus();
 }
 
+// An app may link its provider of Flex, and the child program not.
+absl::Status CheckFlex(const EngineParts& parts) {
+  const auto* codes = parts.model->GetModel()->operator_codes();
+  const auto needs_flex = [&parts](const tflite::OperatorCode* code) {
+    const char* name = flatbuffers::GetCstring(code->custom_code());
+    return std::strncmp(name, "Flex", 4) == 0 &&
+           parts.resolver->FindOp(name, code->version()) == nullptr;
+  };
+  if (codes == nullptr || std::none_of(codes->begin(), codes->end(), needs_flex)) {
+    return absl::OkStatus();
+  }
+  const absl::StatusOr<std::unique_ptr<Engine>> engine = Engine::Create(parts);
+  if (!engine.ok() || (*engine)->interpreter().HasDelegates()) return absl::OkStatus();
+  return Unavailable("the child program lacks the Flex delegate");
+}
+
 absl::Status ServeParent(const std::function<void(tflite::MutableOpResolver&)>& add_ops) {
   GEARBOX_ASSIGN_OR_RETURN(const Channel* const channel, JoinParent());
   GEARBOX_RETURN_IF_ERROR(protocol::Send(*channel, protocol::Greeting(), Forever));
@@ -190,6 +207,7 @@ absl::Status ServeParent(const std::function<void(tflite::MutableOpResolver&)>& 
   tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates resolver;
   if (add_ops) add_ops(resolver);
   absl::Status equipped = CheckEquipment(job, resolver);
+  if (equipped.ok()) equipped = CheckFlex({model.get(), &resolver});
   const Reply ready = equipped.ok() ? Reply() : Failure(Outcome::kUnavailable, equipped);
   GEARBOX_RETURN_IF_ERROR(protocol::Send(*channel, protocol::Encode(ready), Forever));
   if (equipped.ok()) ServeRequests(*channel, job, {model.get(), &resolver}, /*is_child=*/true);

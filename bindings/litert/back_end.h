@@ -49,6 +49,8 @@ class BackEndKernel {
     return (params_.delegate->flags & kTfLiteDelegateFlagsAllowDynamicTensors) != 0;
   }
 
+  int group = 0;  // Which of the back end's requests to replace nodes it comes from.
+
  private:
   BackEndKernel(TfLiteContext* context, std::shared_ptr<BackEnd> back_end,
                 const TfLiteRegistration& registration, const TfLiteDelegateParams& partition);

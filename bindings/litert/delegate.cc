@@ -26,7 +26,7 @@ class Assignment {
  private:
   // The number of nodes that the step took. After a failure that is none, and the graph is intact.
   absl::StatusOr<size_t> OfferTo(size_t position);
-  absl::Status HandOver();
+  absl::Status HandOver(std::vector<int> nodes);
   Partition* NewPartition(const TfLiteDelegateParams& params);
 
   template <absl::Status (Partition::*kStep)(Host&)>
@@ -54,6 +54,7 @@ absl::Status Assignment::Run(bool is_primary) {
   GEARBOX_ASSIGN_OR_RETURN(const std::vector<int> plan, ReadPlan(host_));
   if (is_whole_model) model_size_ = plan.size();
   if (!steps.empty() && !steps.front().candidate->is_cpu()) {
+    session_->StockTensors(host_);
     GEARBOX_ASSIGN_OR_RETURN(remaining_, PrepareGraph(host_));
   }
   bool was_declined = false;
@@ -64,6 +65,7 @@ absl::Status Assignment::Run(bool is_primary) {
     if (!step.candidate->is_cpu()) {
       GEARBOX_ASSIGN_OR_RETURN(taken, OfferTo(position));
       if (step.has_failed) continue;
+      if (taken > 0) session_->NoteTaken(position);
       if (taken == 0 && session_->supervisor().decision().pass_over_idle) {
         // It may yet take nodes of another subgraph.
         was_declined = !is_whole_model;
@@ -73,7 +75,8 @@ absl::Status Assignment::Run(bool is_primary) {
         continue;
       }
     }
-    if (is_primary || taken > 0) {
+    // Whether the CPU is all that is left is known only after the last subgraph.
+    if ((is_primary && !was_declined) || taken > 0) {
       session_->Select(
           position,
           taken == 0 ? "" : absl::StrCat("it took ", taken, taken == 1 ? " node" : " nodes"));
@@ -96,15 +99,18 @@ absl::StatusOr<size_t> Assignment::OfferTo(size_t position) {
   }
   GEARBOX_RETURN_IF_ERROR(session_->dead_end());
   const size_t before = remaining_.size();
-  if (!kernels_.empty()) GEARBOX_RETURN_IF_ERROR(HandOver());
+  // Each group by itself, or the host would merge nodes that the back end keeps apart.
+  std::map<int, std::vector<int>> groups;
+  for (const auto& kernel : kernels_) {
+    std::vector<int>& nodes = groups[kernel->group];
+    nodes.insert(nodes.end(), kernel->nodes().begin(), kernel->nodes().end());
+  }
+  for (auto& [group, nodes] : groups) GEARBOX_RETURN_IF_ERROR(HandOver(std::move(nodes)));
+  kernels_.clear();
   return before - remaining_.size();
 }
 
-absl::Status Assignment::HandOver() {
-  std::vector<int> nodes;
-  for (const auto& kernel : kernels_) {
-    nodes.insert(nodes.end(), kernel->nodes().begin(), kernel->nodes().end());
-  }
+absl::Status Assignment::HandOver(std::vector<int> nodes) {
   std::sort(nodes.begin(), nodes.end());
   LooseNodes left;
   for (auto& node : remaining_) {
@@ -129,7 +135,6 @@ absl::Status Assignment::HandOver() {
                                                           MakeIntArray(nodes).get(), delegate_);
   });
   handing_over = nullptr;
-  kernels_.clear();
   return status;
 }
 
@@ -176,7 +181,10 @@ class Delegate {
       GEARBOX_ASSIGN_OR_RETURN(session, Session::Start(host, settings_, options_));
       if (!HasOneSubgraph(host)) Keep(primary, session);
     }
-    return Assignment(host, &abi, std::move(session)).Run(is_primary);
+    GEARBOX_RETURN_IF_ERROR(Assignment(host, &abi, session).Run(is_primary));
+    const bool ends_several = !is_primary && IsLastSubgraph(host);
+    return ends_several && session->supervisor().decision().pass_over_idle ? session->PassOverIdle()
+                                                                           : absl::OkStatus();
   }
 
   std::shared_ptr<Session> Find(const TfLiteContext* primary) {

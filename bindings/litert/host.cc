@@ -52,7 +52,7 @@ void Host::Collect(TfLiteContext* /*context*/, const char* format, ...) {
 }
 
 absl::Status Host::Call(absl::FunctionRef<TfLiteStatus()> foreign_code) {
-  if (keeps_stock_) Restock();
+  if (stock_ != nullptr) Restock();
   messages_.clear();
   if (foreign_code() == kTfLiteOk) return absl::OkStatus();
   return Invalid(messages_.empty() ? "it failed without saying why" : messages_);
@@ -66,28 +66,28 @@ TfLiteStatus Host::Answer(const absl::Status& status) const {
   return kTfLiteError;
 }
 
-void Host::StockTensors() {
-  keeps_stock_ = true;
+void Host::StockTensors(TensorStock& stock) {
+  stock_ = &stock;
   context_->AddTensors = AddFromStock;
 }
 
 void Host::Restock() {
-  if (stock_end_ - stock_begin_ >= kStockedTensors) return;
+  if (stock_->end - stock_->begin >= kStockedTensors) return;
   // A kernel is given consecutive indices.
   const auto size = static_cast<int>(context_->tensors_size);
-  if (stock_end_ != size) stock_begin_ = stock_end_ = size;
-  const int missing = kStockedTensors - (stock_end_ - stock_begin_);
-  if (int first = 0; add_tensors_(context_, missing, &first) == kTfLiteOk) stock_end_ += missing;
+  if (stock_->end != size) stock_->begin = stock_->end = size;
+  const int missing = kStockedTensors - (stock_->end - stock_->begin);
+  if (int first = 0; add_tensors_(context_, missing, &first) == kTfLiteOk) stock_->end += missing;
 }
 
 TfLiteStatus Host::AddFromStock(TfLiteContext* context, int count, int* first) {
   Host* host = innermost;
-  while (host->context_ != context || !host->keeps_stock_) host = host->outer_;
-  if (count < 0 || count > host->stock_end_ - host->stock_begin_) {
+  while (host->context_ != context || host->stock_ == nullptr) host = host->outer_;
+  if (count < 0 || count > host->stock_->end - host->stock_->begin) {
     return host->add_tensors_(context, count, first);
   }
-  if (first != nullptr) *first = host->stock_begin_;
-  host->stock_begin_ += count;
+  if (first != nullptr) *first = host->stock_->begin;
+  host->stock_->begin += count;
   return kTfLiteOk;
 }
 

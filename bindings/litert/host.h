@@ -15,6 +15,12 @@
 
 namespace gearbox::litert {
 
+// Tensors that were added in advance and are not yet used: the indices from `begin` up to `end`.
+struct TensorStock {
+  int begin = 0;
+  int end = 0;
+};
+
 // One call from the host into the plug-in. While it lasts, what is reported to the context is kept
 // from the app, which should not hear of a failure that is put right.
 class Host {
@@ -34,7 +40,7 @@ class Host {
 
   // A kernel counts on the first tensors that it adds not moving the others, which the host
   // ensures only before its own calls. From now on each Call has some added in advance.
-  void StockTensors();
+  void StockTensors(TensorStock& stock);
 
  private:
   static void Collect(TfLiteContext* context, const char* format, ...);
@@ -46,9 +52,7 @@ class Host {
   decltype(TfLiteContext::AddTensors) add_tensors_;
   Host* outer_;
   std::string messages_;
-  bool keeps_stock_ = false;
-  int stock_begin_ = 0;
-  int stock_end_ = 0;
+  TensorStock* stock_ = nullptr;
 };
 
 // A node that is in no plan of the host's. A copy, since the host's own may move.

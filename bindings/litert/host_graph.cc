@@ -38,7 +38,7 @@ void AddTensor(TensorView tensor, std::string& digest) {
 }
 
 void AddSubgraph(TfLiteContext* context, ModelFacts& facts) {
-  const Host quiet(context);  // The only way to find the last node is to ask for one more.
+  Host quiet(context);  // The only way to find the last node is to ask for one more.
   std::set<int> used;
   TfLiteNode* node = nullptr;
   TfLiteRegistration* registration = nullptr;
@@ -91,6 +91,13 @@ bool HasOneSubgraph(Host& host) {
   return !Visit(host, 1, [](TfLiteContext* /*context*/) {});
 }
 
+bool IsLastSubgraph(Host& host) {
+  const TfLiteContext* last = nullptr;
+  int count = 0;
+  while (Visit(host, count, [&last](TfLiteContext* context) { last = context; })) ++count;
+  return last == host.context();
+}
+
 ModelFacts DescribeModel(Host& host) {
   ModelFacts facts;
   const auto add = [&facts](TfLiteContext* context) { AddSubgraph(context, facts); };
@@ -110,7 +117,6 @@ absl::StatusOr<std::vector<int>> ReadPlan(Host& host) {
 absl::StatusOr<LooseNodes> PrepareGraph(Host& host) {
   TfLiteContext* context = host.context();
   GEARBOX_ASSIGN_OR_RETURN(const std::vector<int> plan, ReadPlan(host));
-  host.StockTensors();
   LooseNodes offered;
   std::set<int> unknown;
   for (const int index : plan) {

@@ -13,6 +13,7 @@ namespace gearbox::litert {
 // The context of the primary subgraph, which tells one interpreter from another.
 const TfLiteContext* PrimaryContext(Host& host);
 bool HasOneSubgraph(Host& host);
+bool IsLastSubgraph(Host& host);
 absl::StatusOr<std::vector<int>> ReadPlan(Host& host);
 
 // Of all subgraphs. The fingerprint covers ops, wiring, types, quantisation and constants, and so

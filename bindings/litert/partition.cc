@@ -6,6 +6,7 @@
 
 #include "base/status_macros.h"
 #include "bindings/litert/rehearsal.h"
+#include "runtime/c/builtin_ops.h"
 #include "runtime/c/views/op_name.h"
 
 namespace gearbox::litert {
@@ -33,12 +34,36 @@ void ForEachWritableInput(Host& host, const Region& region, Visit visit) {
   }
 }
 
+// The nodes that unpack constants for others outside the region, in their order.
+LooseNodes FindUnpackers(Host& host, const Region& region) {
+  LooseNodes unpackers;
+  std::set<int> unpacked;
+  for (const auto& each : region.nodes) {
+    const int code = each->registration.builtin_code;
+    if (code != kTfLiteBuiltinDequantize && code != kTfLiteBuiltinDensify) continue;
+    const int input = each->node.inputs->data[0];
+    if (host.tensor(input).allocation_type != kTfLiteMmapRo && unpacked.count(input) == 0) continue;
+    unpacked.insert(each->node.outputs->data[0]);
+    unpackers.push_back(each);
+  }
+  const absl::Span<const int> outputs = AsSpan(region.outputs.get());
+  std::set<int> needed(outputs.begin(), outputs.end());
+  LooseNodes found;
+  for (auto each = unpackers.rbegin(); each != unpackers.rend(); ++each) {
+    if (needed.count((*each)->node.outputs->data[0]) == 0) continue;
+    needed.insert((*each)->node.inputs->data[0]);
+    found.push_back(*each);
+  }
+  return {found.rbegin(), found.rend()};
+}
+
 }  // namespace
 
 Partition::Partition(Host& host, std::shared_ptr<Session> session, Region region, size_t position,
                      std::unique_ptr<BackEndKernel> kernel)
     : session_(std::move(session)),
       region_(std::move(region)),
+      unpackers_(FindUnpackers(host, region_)),
       first_position_(position),
       position_(position),
       kernel_(std::move(kernel)),
@@ -89,6 +114,8 @@ absl::Status Partition::PrepareHostKernels(Host& host) {
 
 absl::Status Partition::Reassign(Host& host) {
   kernel_.reset();
+  session_->StockTensors(host);
+  const size_t position_before = position_;
   const std::vector<Session::Step>& steps = session_->steps();
   // What a working back end declines may go to the CPU even under settings that allow no fallback.
   bool may_use_cpu = false;
@@ -113,10 +140,25 @@ absl::Status Partition::Reassign(Host& host) {
   if (kernel_ == nullptr && !IsSelfContained()) {
     return Unsupported("its delegate has rewired the nodes, so nothing else can run them");
   }
+  return position_ == position_before ? absl::OkStatus() : AnnounceMove();
+}
+
+absl::Status Partition::AnnounceMove() {
+  const std::vector<Session::Step>& steps = session_->steps();
   const Session::Step& first = steps[first_position_];
-  if (position_ < steps.size() && first.has_failed && !first.is_for_leftovers) {
-    session_->Select(position_, "");
+  const bool has_step = position_ < steps.size();
+  if (position_ != first_position_ && !first.has_failed) {
+    const std::string declined =
+        absl::StrCat(first.candidate->name, " no longer takes the partition at node ",
+                     region_.nodes.front()->index);
+    if (!has_step && region_.is_whole_model && session_->supervisor().decision().pass_over_idle) {
+      position_ = first_position_;
+      return Unsupported(declined, ", and the policy is strict");
+    }
+    session_->supervisor().Warn(absl::StrCat(declined, ", which goes to ",
+                                             has_step ? steps[position_].candidate->name : "cpu"));
   }
+  if (has_step && !first.is_for_leftovers) session_->Select(position_, "");
   return absl::OkStatus();
 }
 
@@ -147,6 +189,7 @@ absl::Status Partition::Invoke(Host& host) {
 absl::Status Partition::Run(Host& host) {
   // The host may have freed a dynamic output since it was last resized.
   GEARBOX_RETURN_IF_ERROR(inner_tensors_.Lend(host, region_.outputs.get()));
+  if (kernel_ != nullptr) GEARBOX_RETURN_IF_ERROR(InvokeHostKernels(host, unpackers_));
   while (kernel_ != nullptr) {
     if (!session_->steps()[position_].has_failed) {
       absl::Status status = InvokeBackEnd(host);
@@ -160,9 +203,10 @@ absl::Status Partition::Run(Host& host) {
     GEARBOX_RETURN_IF_ERROR(Reassign(host));
   }
   GEARBOX_RETURN_IF_ERROR(session_->dead_end());
-  absl::Status status = InvokeHostKernels(host);
-  inner_tensors_.TakeBack(host);
-  return status;
+  // As LiteRT finishes allocating, it empties the temporaries of the nodes that it has delegated.
+  if (!host_kernels_are_ready_) GEARBOX_RETURN_IF_ERROR(PrepareHostKernels(host));
+  host_kernels_are_ready_ = true;
+  return InvokeHostKernels(host, region_.nodes);
 }
 
 // After a failure the inputs are as they were, if anything else will be given them.
@@ -184,16 +228,15 @@ absl::Status Partition::InvokeBackEnd(Host& host) {
   return status;
 }
 
-absl::Status Partition::InvokeHostKernels(Host& host) {
-  // As LiteRT finishes allocating, it empties the temporaries of the nodes that it has delegated.
-  if (!host_kernels_are_ready_) GEARBOX_RETURN_IF_ERROR(PrepareHostKernels(host));
-  host_kernels_are_ready_ = true;
-  for (const auto& node : region_.nodes) {
-    GEARBOX_RETURN_IF_ERROR(inner_tensors_.Lend(host, node->node.outputs));
-    GEARBOX_RETURN_IF_ERROR(inner_tensors_.Lend(host, node->node.temporaries));
-    GEARBOX_RETURN_IF_ERROR(AtNode(*node, node->Invoke(host)));
+absl::Status Partition::InvokeHostKernels(Host& host, const LooseNodes& nodes) {
+  absl::Status status;
+  for (const auto& node : nodes) {
+    if (status.ok()) status = inner_tensors_.Lend(host, node->node.outputs);
+    if (status.ok()) status = inner_tensors_.Lend(host, node->node.temporaries);
+    if (status.ok()) status = AtNode(*node, node->Invoke(host));
   }
-  return absl::OkStatus();
+  inner_tensors_.TakeBack(host);
+  return status;
 }
 
 }  // namespace gearbox::litert

@@ -26,13 +26,17 @@ class Partition {
   std::string Shapes(Host& host) const;
   absl::Status Run(Host& host);
   absl::Status PrepareHostKernels(Host& host);
-  absl::Status InvokeHostKernels(Host& host);
+  absl::Status InvokeHostKernels(Host& host, const LooseNodes& nodes);
+  absl::Status AnnounceMove();
   absl::Status InvokeBackEnd(Host& host);
   absl::Status Reassign(Host& host);
   bool IsSelfContained() const;
 
   std::shared_ptr<Session> session_;  // First, since back ends must not outlive it.
   Region region_;
+  // A back end folds these and writes nothing, but whoever takes another partition over from it
+  // will read their results. So the host's kernels always run them, which they do only once.
+  LooseNodes unpackers_;
   size_t first_position_;
   size_t position_;
   std::unique_ptr<BackEndKernel> kernel_;  // Null while the host's kernels are used.

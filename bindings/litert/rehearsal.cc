@@ -144,11 +144,13 @@ class Rehearsal {
     int count = 0;
     TF_LITE_ENSURE(host_.context(), delegate != nullptr);
     TF_LITE_ENSURE_STATUS(Preview(nodes, &partitions, &count));
+    const auto group = static_cast<int>(kernels_.size());
     for (TfLiteDelegateParams& partition : absl::MakeSpan(partitions, count)) {
       partition.delegate = delegate;
       auto kernel = BackEndKernel::Create(host_.context(), back_end_, registration, partition);
       if (kernel == nullptr) return kTfLiteError;
       for (const int index : kernel->nodes()) available_.erase(index);
+      kernel->group = group;
       kernels_.push_back(std::move(kernel));
     }
     return kTfLiteOk;

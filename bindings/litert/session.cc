@@ -75,6 +75,19 @@ void Session::Select(size_t position, const std::string& remark) {
   supervisor_->OnSelected(*step.candidate, remark);
 }
 
+absl::Status Session::PassOverIdle() {
+  for (size_t position = 0; position < steps_.size(); ++position) {
+    const Step& step = steps_[position];
+    if (step.is_for_leftovers || step.has_failed) continue;
+    if (step.has_taken_nodes || step.candidate->is_cpu()) {
+      Select(position, "");
+      return absl::OkStatus();
+    }
+    Fail(position, Outcome::kNoNodes, Invalid("it took no node of the graph"));
+  }
+  return GiveUp();
+}
+
 absl::Status Session::GiveUp() {
   if (dead_end_.ok()) dead_end_ = supervisor_->TakeFailure();
   return dead_end_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -19,6 +20,7 @@ class Session {
     // It only takes what the step before it leaves, and its absence is no failure.
     bool is_for_leftovers;
     bool has_failed = false;
+    bool has_taken_nodes = false;
     std::shared_ptr<BackEnd> back_end;  // Made when first needed.
   };
 
@@ -32,8 +34,14 @@ class Session {
   std::shared_ptr<BackEnd> BackEndAt(size_t position);
   // Records that a step is not to be used again. Its kernels give way when they next run.
   void Fail(size_t position, Outcome outcome, const absl::Status& cause);
+  void NoteTaken(size_t position) { steps_[position].has_taken_nodes = true; }
   // Records that a step has nodes, unless that is known.
   void Select(size_t position, const std::string& remark);
+
+  void StockTensors(Host& host) { host.StockTensors(stocks_[host.context()]); }
+
+  // After the last of several subgraphs: fails the back ends that took no node in any.
+  absl::Status PassOverIdle();
 
   // Why the settings allow no further step, after a failure. It stays so.
   const absl::Status& dead_end() const { return dead_end_; }
@@ -45,6 +53,7 @@ class Session {
   std::vector<Step> steps_;
   const Candidate* selected_ = nullptr;
   absl::Status dead_end_;
+  std::map<const TfLiteContext*, TensorStock> stocks_;
 };
 
 }  // namespace gearbox::litert

@@ -124,7 +124,10 @@ absl::Status Subgraph::CreateNode(NodeDefinition definition, TfLiteDelegate* del
 void Subgraph::DestroyNodesFrom(size_t first) {
   while (graph_.nodes.size() > first) {
     auto& [node, registration] = graph_.nodes.back();
-    if (registration.free != nullptr) registration.free(context(), node.user_data);
+    // As in LiteRT, whose kernels count on it.
+    if (registration.free != nullptr && node.user_data != nullptr) {
+      registration.free(context(), node.user_data);
+    }
     for (TfLiteIntArray* array :
          {node.inputs, node.outputs, node.intermediates, node.temporaries}) {
       TfLiteIntArrayFree(array);

@@ -7,6 +7,7 @@
 // and "crash" name a stage; "flags" are the delegate's; "style:opaque" makes it an opaque delegate
 // that carries its own copy of the opaque API, as those built with LiteRT's recipe do.
 // "takes:all" claims every node, for tests that make it fail before it computes.
+// "replaces:singly" hands over one node at a time.
 
 #include <math.h>
 #include <stddef.h>
@@ -97,7 +98,7 @@ typedef struct {
   Delegate delegate;
   Builder builder;
   float offset;
-  int takes_all;
+  int takes_all, one_by_one;
   char op[32], fail[32], crash[32], log[1024];
 } State;
 
@@ -241,7 +242,11 @@ static int Apply(Context* context, Delegate* delegate) {
     kernel = (Registration){.external = _Znwm(sizeof(Operator))};
     *kernel.external = (Operator){"Plain", 1, InitOpaque, Free, Prepare, Invoke, .node_index = -1};
   }
-  const int status = context->ReplaceNodes(context, kernel, chosen, delegate);
+  int status = state->one_by_one ? 0 : context->ReplaceNodes(context, kernel, chosen, delegate);
+  for (int at = 0; state->one_by_one && at < chosen->size; ++at) {
+    const int one[] = {1, chosen->data[at]};
+    status |= context->ReplaceNodes(context, kernel, (const Ints*)one, delegate);
+  }
   free(chosen);
   return status != 0 || Reach(state, context, "replaced");
 }
@@ -257,6 +262,7 @@ static void SetOption(State* state, const char* key, const char* value) {
   if (strcmp(key, "crash") == 0) snprintf(state->crash, sizeof(state->crash), "%s", value);
   if (strcmp(key, "flags") == 0) state->builder.flags = strtol(value, NULL, 10);
   if (strcmp(key, "takes") == 0) state->takes_all = 1;
+  if (strcmp(key, "replaces") == 0) state->one_by_one = 1;
   if (strcmp(key, "style") == 0) state->delegate.builder = &state->builder;
   Log(state, key, value);
   if (strcmp(key, "log") == 0) snprintf(state->log, sizeof(state->log), "%s", value);

@@ -54,6 +54,14 @@ def test_fallback_keeps_flex(cli, library, provider, monkeypatch, stage):
     assert assert_offset(cli, 1, "--settings", settings)["delegate"] == "cpu"
 
 
+def test_a_validating_child_needs_flex_too(cli, provider, monkeypatch):
+    xnnpack = {"name": "xnnpack", "tflite_settings": {"delegate": "XNNPACK"}}
+    settings = cli.write("policy.json", policy(xnnpack, validation={"timeout_ms": 60000}))
+    assert "the child program lacks the Flex delegate" in cli.error("--settings", settings)
+    monkeypatch.setenv("GEARBOX_FLEX_LIBRARY", str(provider(1)))
+    assert assert_offset(cli, 1, "--settings", settings)["delegate"] == "xnnpack"
+
+
 def test_without_a_provider_the_error_says_how_to_get_one(cli, library, provider, monkeypatch):
     message = cli.error()
     assert "FlexErf" in message

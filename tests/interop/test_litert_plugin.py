@@ -127,6 +127,30 @@ def test_litert_s_kernels_get_their_temporaries_back(app, library):
     assert_close(done.results[0][0], expected[0], quantized=False)
 
 
+def test_a_later_partition_falls_back_with_weights_that_the_first_had_folded(app):
+    """The resize gives one of its ops more axes than XNNPACK has."""
+    x, y = Tensor(shape=(1, 6, 6, 4)), Tensor(shape=(1,))
+    bias = op("DEQUANTIZE", const(floats(4, type="float16")), out="float32", version=3)
+    last = op("ADD", op("CUMSUM", op("ABS", x), const(1)), bias)
+    graph = Graph([last, op("ABS", op("CUMSUM", y, const(0)))], inputs=[x, y])
+    runs = [[PICTURES[0][0], floats(*shape).data] for shape in [(1,), (2,) * 7, (1,)]]
+    done = app(policy(XNNPACK), graph, runs)
+    assert_as_litert(done, graph, runs)
+    assert (done.partitions, done.log.count("xnnpack no longer takes the partition")) == (2, 1)
+
+
+def test_a_back_end_may_replace_nodes_one_at_a_time(app, library):
+    done = app(policy(external(library(), "offset:10;replaces:singly")), runs=[[X], [TALL]])
+    assert_allclose(done.results[0][0], sums_of(X, 10), rtol=1e-6)
+    assert_allclose(done.results[1][0], sums_of(TALL, 10), rtol=1e-6)
+
+
+def test_a_back_end_that_is_idle_in_every_subgraph_is_passed_over(app, library):
+    graph = Graph(loop(3, lambda y: [op("NEG", y)], Tensor(shape=X.shape)))
+    assert "leaving vendor: it took no node" in app(policy(external(library())), graph).log
+    assert "took no node" in app(policy(external(library()), strict=True), graph, status=1).log
+
+
 def test_without_fallback_a_failure_is_litert_s_error(app, library):
     strict = policy(external(library(), "fail:prepare"), strict=True)
     assert "on vendor: told to fail at prepare" in app(strict, status=1).log
