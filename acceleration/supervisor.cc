@@ -355,8 +355,8 @@ std::optional<Verdict> Supervisor::Recall(const Candidate& candidate, const std:
     standing = History(options_.state_dir, kMemoryOfAbsence).Get(key);
   }
   if (!standing.outcome) return std::nullopt;
-  const Verdict verdict = {candidate.name, *standing.outcome, standing.reason, standing.isolated,
-                           /*remembered=*/true};
+  Verdict verdict = {candidate.name, *standing.outcome, standing.reason, standing.isolated,
+                     /*remembered=*/true};
   EditRecord([&](DecisionRecord& record) { record.verdicts.push_back(verdict); });
   return verdict;
 }

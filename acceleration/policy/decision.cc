@@ -79,13 +79,17 @@ absl::StatusOr<Decision> DecideBare(const Settings& settings, const Situation& s
   const bool falls_back =
       decision.fall_back_on_compilation_error || decision.fall_back_on_execution_error;
   for (Candidate& candidate : BareOrder(bare, std::move(to_test), situation)) {
-    const bool is_last = !falls_back && !candidate.is_default;
+    const bool is_default = candidate.is_default;
+    bool goes_on = falls_back;
     if (std::optional<std::string> reason = Objection(candidate, situation)) {
+      // A crash may have been at any stage, but an unsupported device is a failure to set up.
+      goes_on &= decision.fall_back_on_compilation_error ||
+                 (situation.is_barred && situation.is_barred(candidate));
       decision.excluded.push_back({candidate.name, *std::move(reason)});
     } else {
       decision.candidates.push_back(std::move(candidate));
     }
-    if (is_last) break;
+    if (!goes_on && !is_default) break;
   }
   return decision;
 }

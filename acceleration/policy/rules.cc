@@ -7,13 +7,14 @@
 namespace gearbox {
 namespace {
 
-bool HasKnownAction(const schema::Rule& rule) {
-  return All(rule.deny()).size() + All(rule.prefer()).size() + All(rule.keep_off()).size() > 0;
+bool HasKnownRestriction(const schema::Rule& rule) {
+  return All(rule.deny()).size() + All(rule.keep_off()).size() > 0;
 }
 
-// A rule whose only actions are unknown might restrict anything.
+// A rule with an unknown action, and no known one that says whom it restricts, might restrict
+// anyone.
 bool MayDenyAnything(const schema::Rule& rule) {
-  return HasUnknownActions(rule) && !HasKnownAction(rule);
+  return HasUnknownActions(rule) && !HasKnownRestriction(rule);
 }
 
 Truth Applies(const schema::Rule& rule, const Situation& situation) {

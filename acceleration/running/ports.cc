@@ -31,7 +31,7 @@ absl::Status Ports::ResizeInput(size_t position, absl::Span<const int> dims) {
   if (position >= inputs_.size()) {
     return Invalid("there is no input ", position, ": the model has ", inputs_.size());
   }
-  const absl::Status status = inputs_[position]->tensor.Reshape(dims);
+  absl::Status status = inputs_[position]->tensor.Reshape(dims);
   if (status.ok()) return status;
   return At(absl::StrCat("input ", position, " '", entry_.inputs[position].name, "'"), status);
 }

@@ -134,6 +134,10 @@ void RunnerCore::Settle() {
 }
 
 absl::Status RunnerCore::ReplaceSettings(const Settings& settings) {
+  // Protobuf reads a download that was cut to nothing as valid settings.
+  if (shipped_.policy() != nullptr && settings.flatbuffer() == Settings().flatbuffer()) {
+    return Invalid("empty settings cannot replace a policy");
+  }
   const std::lock_guard one_at_a_time(replacing_);
   std::unique_lock running(running_);
   const Layout layout = workspace_->LayoutFor(nullptr);

@@ -74,7 +74,8 @@ std::vector<float> RunWith(Entry& entry, int seed) {
   }
   if (!entry.Run().ok()) return {};
   const auto* values = entry.typed_output<float>(0);
-  return {values, values + entry.output(0)->bytes / sizeof(float)};
+  const size_t count = entry.output(0)->bytes / sizeof(float);
+  return {values, values + count};
 }
 
 std::vector<std::string> Attempts(const Runner& runner) {

@@ -93,7 +93,8 @@ TEST(Tensors, MayBeAliasedConstantOrDynamic) {
           .value();
   const auto output = [&runner](size_t position) {
     const auto* values = runner->typed_output<float>(position);
-    return std::vector(values, values + runner->output(position)->bytes / sizeof(float));
+    const size_t count = runner->output(position)->bytes / sizeof(float);
+    return std::vector(values, values + count);
   };
   for (const float last : {1.F, 3.F}) {
     const float values[] = {1, 2, last};
@@ -192,6 +193,7 @@ TEST(ReplaceSettings, KeepsTheLastGoodOnesAcrossRestarts) {
   };
   auto runner = launch(shipped);
   ASSERT_EQ(runner->ReplaceSettings(PolicyOf({Faulty("good", "")})), absl::OkStatus());
+  EXPECT_THAT(runner->ReplaceSettings(SettingsFrom("{}")).ToString(), HasSubstr("empty"));
   schema::PolicyT too_new;
   PolicyOf({Faulty("new", "")}).policy()->UnPackTo(&too_new);
   too_new.min_reader_version = 1000;

@@ -131,7 +131,8 @@ std::vector<float> Loaded::Outputs() const {
   for (size_t position = 0; position < interpreter->outputs().size(); ++position) {
     const TfLiteTensor& output = *interpreter->output_tensor(position);
     if (output.type != kTfLiteFloat32) continue;
-    values.insert(values.end(), output.data.f, output.data.f + output.bytes / sizeof(float));
+    const size_t count = output.bytes / sizeof(float);
+    values.insert(values.end(), output.data.f, output.data.f + count);
   }
   return values;
 }

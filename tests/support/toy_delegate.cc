@@ -152,7 +152,8 @@ ToyDelegate::ToyDelegate(int64_t flags, std::vector<int> nodes)
   };
   abi_.CopyToBufferHandle = [](TfLiteContext*, TfLiteDelegate* abi, int handle,
                                TfLiteTensor* from) {
-    Owner(abi).buffers[handle].assign(from->data.f, from->data.f + from->bytes / sizeof(float));
+    const size_t count = from->bytes / sizeof(float);
+    Owner(abi).buffers[handle].assign(from->data.f, from->data.f + count);
     return kTfLiteOk;
   };
   abi_.FreeBufferHandle = [](TfLiteContext*, TfLiteDelegate* abi, TfLiteBufferHandle* handle) {

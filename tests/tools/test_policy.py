@@ -169,6 +169,7 @@ def test_nnapi_settings_in_protobuf_are_no_policy(cli):
         (when() | {"or_when": [], "deny": ["gpu"]}, ALL[1:]),
         (when() | {"min_reader_version": 2, "deny": ["gpu"]}, ALL[1:]),
         ({"min_reader_version": 2, "prefer": ["xnnpack"]}, ALL),
+        ({"min_reader_version": 2, "prefer": ["xnnpack"], "throttle": ["gpu"]}, ["cpu"]),
         ({"keep_off": [{"candidates": ["gpu"], "types": ["INT8"]}]}, ALL[1:]),
         ({"allow_only": ["xnnpack"]}, ["cpu"]),
         (when() | {"allow_only": ["xnnpack"]}, ALL),

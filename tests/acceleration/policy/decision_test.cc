@@ -80,6 +80,14 @@ TEST(Decide, BareSettingsPassABarredBackEndOnlyIfTheyMay) {
           "{delegate: GPU, fallback_settings: {allow_automatic_fallback_on_execution_error: true}}",
           Barring("gpu"))),
       (Names{"xnnpack", "cpu"}));
+  Situation unsupported;
+  unsupported.device_fact = [](const std::string&) { return "UNSUPPORTED"; };
+  for (const std::string stage : {"compilation", "execution"}) {
+    const std::string flag = "allow_automatic_fallback_on_" + stage + "_error: true";
+    EXPECT_EQ(Decided("{delegate: GPU, fallback_settings: {" + flag + "}}", unsupported)
+                  .candidates.empty(),
+              stage == "execution");
+  }
   EXPECT_EQ(NamesOf(Decided("{}", Barring("xnnpack"))), Names{"cpu"});
   EXPECT_EQ(NamesOf(Decided("{delegate: XNNPACK}", Barring("xnnpack"))), Names{});
   EXPECT_EQ(NamesOf(Decided("{}", Barring("cpu"))), (Names{"xnnpack", "cpu"}));
