@@ -215,10 +215,14 @@ TEST_F(GpuTest, EveryFailingCallGivesACleanErrorAndLeaksNothing) {
       opencl_.failing_call = failing;
       {
         OnGpu subject(model, settings, {{}, {}, is_timed});
-        EXPECT_THAT(subject.Run(), IsEmpty()) << "call " << failing;
-        EXPECT_THAT(subject.TakeErrors(),
-                    HasSubstr(opencl_.failed_function + " failed with CL_OUT_OF"));
-        EXPECT_EQ(subject.error_code(), kInjectedError) << opencl_.failed_function;
+        const std::vector<float> found = subject.Run();
+        // A call that fails for one of the tuner's rivals only rules that rival out.
+        if (!is_timed || found != expected) {
+          EXPECT_THAT(found, IsEmpty()) << "call " << failing;
+          EXPECT_THAT(subject.TakeErrors(),
+                      HasSubstr(opencl_.failed_function + " failed with CL_OUT_OF"));
+          EXPECT_EQ(subject.error_code(), kInjectedError) << opencl_.failed_function;
+        }
       }
       ASSERT_EQ(state_.live_objects, 0) << "call " << failing << ", " << opencl_.failed_function;
     }
@@ -266,7 +270,7 @@ TEST_F(GpuTest, ARunIsOneUploadItsFusedKernelsAndOneDownload) {
   for (int run = 0; run < 1000; ++run) ASSERT_EQ(model->Invoke(), kTfLiteOk);
   EXPECT_THAT(opencl_.calls_by_function,
               ElementsAre(Pair("clEnqueueNDRangeKernel", 2000), Pair("clEnqueueReadBuffer", 1000),
-                          Pair("clEnqueueWriteBuffer", 1000)));
+                          Pair("clEnqueueWriteBuffer", 1000), Pair("clFlush", 1000)));
   EXPECT_EQ(state_.live_objects, objects);
 }
 

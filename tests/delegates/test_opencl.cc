@@ -193,6 +193,7 @@ void* LookUp(std::string_view name) {
   FORWARD(clEnqueueReadBuffer)
   FORWARD(clEnqueueWriteBuffer)
   FORWARD(clFinish)
+  FORWARD(clFlush)
   FORWARD(clGetDeviceIDs)
   FORWARD(clGetPlatformIDs)
   FORWARD(clGetProgramBuildInfo)

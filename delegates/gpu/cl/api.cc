@@ -9,6 +9,8 @@
 namespace gearbox::gpu::cl {
 namespace {
 
+constexpr cl_int kNoPlatform = -1001;  // CL_PLATFORM_NOT_FOUND_KHR, from an ICD loader.
+
 thread_local cl_int last_error = CL_SUCCESS;
 
 const char* ErrorName(cl_int code) {
@@ -49,6 +51,14 @@ absl::StatusOr<Api> FindFunctions(absl::FunctionRef<void*(const char*)> look_up)
   GEARBOX_OPENCL_FUNCTIONS(GEARBOX_FIND)
 #undef GEARBOX_FIND
   if (missing != nullptr) return Unavailable("it lacks ", missing);
+  // An ICD loader that knows of no driver must not hide the vendor's own library.
+  cl_uint platforms = 0;
+  const cl_int code = api.GetPlatformIDs(0, nullptr, &platforms);
+  const absl::Status status = Check(code, "clGetPlatformIDs");
+  if (code == kNoPlatform || (status.ok() && platforms == 0)) {
+    return Unavailable("it has no platform, so no driver is installed");
+  }
+  GEARBOX_RETURN_IF_ERROR(status);
   return api;
 }
 
@@ -97,7 +107,7 @@ absl::StatusOr<Api> LoadApi() {
     }
     absl::StrAppend(&reasons, reasons.empty() ? "" : "; ", error);
   }
-  return Unavailable("no OpenCL library could be loaded (", reasons, ")");
+  return Unavailable("no OpenCL library could be used (", reasons, ")");
 }
 
 absl::Status Check(cl_int code, const char* call) {

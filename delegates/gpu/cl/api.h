@@ -28,6 +28,7 @@ namespace gearbox::gpu::cl {
   X(EnqueueReadBuffer)              \
   X(EnqueueWriteBuffer)             \
   X(Finish)                         \
+  X(Flush)                          \
   X(GetDeviceIDs)                   \
   X(GetDeviceInfo)                  \
   X(GetEventProfilingInfo)          \
@@ -55,7 +56,7 @@ struct Api {
 std::vector<std::string> LibraryPaths();
 
 // Prefers an OpenCL that the process has already. kUnavailable, with the loader's reasons, if no
-// library has every function.
+// library has every function and a platform.
 absl::StatusOr<Api> LoadApi();
 
 // Turns the result of the function `call` into a status, and notes a failure for TakeLastError.

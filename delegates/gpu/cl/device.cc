@@ -16,7 +16,6 @@ namespace gearbox::gpu::cl {
 namespace {
 
 constexpr char kDeviceVariable[] = "GEARBOX_OPENCL_DEVICE";
-constexpr cl_int kNoPlatform = -1001;  // CL_PLATFORM_NOT_FOUND_KHR, from an ICD loader.
 constexpr cl_uint kMaxListed = 32;
 
 std::string Variable(const char* name, const char* otherwise = "") {
@@ -148,11 +147,8 @@ absl::StatusOr<Device> FindDevice() {
   GEARBOX_ASSIGN_OR_RETURN(const Api api, LoadApi());
   cl_platform_id platforms[kMaxListed];
   cl_uint count = 0;
-  const cl_int code = api.GetPlatformIDs(kMaxListed, platforms, &count);
-  const absl::Status status = Check(code, "clGetPlatformIDs");
-  if (code == kNoPlatform || (status.ok() && count == 0)) {
-    return Unavailable("OpenCL has no platform: no driver is installed");
-  }
+  const absl::Status status =
+      Check(api.GetPlatformIDs(kMaxListed, platforms, &count), "clGetPlatformIDs");
   if (!status.ok()) return Unavailable(status.message());
   std::vector<Device> devices;
   std::string passed_over;

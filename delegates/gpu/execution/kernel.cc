@@ -10,6 +10,7 @@
 namespace gearbox::gpu {
 namespace {
 
+constexpr size_t kFlushInterval = 16;
 constexpr size_t kMaxTuningsInMemory = 64;
 
 }  // namespace
@@ -136,6 +137,10 @@ absl::Status Kernel::Run() {
   for (size_t index = 0; index < dispatches_.size(); ++index) {
     if (!is_profiled) {
       GEARBOX_RETURN_IF_ERROR(At(labels_[index], dispatcher_->Enqueue(dispatches_[index])));
+      // A driver may hold commands back until a flush, while the device idles.
+      if (index % kFlushInterval == 0 && index + 1 < dispatches_.size()) {
+        GEARBOX_RETURN_IF_ERROR(cl::Check(context_.api().Flush(queue_), "clFlush"));
+      }
       continue;
     }
     GEARBOX_ASSIGN_OR_RETURN(const auto time, dispatcher_->Time(dispatches_[index]));

@@ -14,7 +14,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Duration = std::chrono::nanoseconds;
 
-constexpr auto kBudget = std::chrono::seconds(10);
+// For the timed runs, and for everything, compiling included.
+constexpr auto kRunBudget = std::chrono::seconds(10);
+constexpr auto kWholeBudget = std::chrono::seconds(60);
 constexpr int kTrials = 4;
 // Steps below this share of the time are not worth compiling again.
 constexpr double kSmallestShare = 0.002;
@@ -54,14 +56,22 @@ struct Family {
   Choice choice;
 };
 
+struct Budget {
+  Duration runs = kRunBudget;
+  Clock::time_point deadline = Clock::now() + kWholeBudget;
+};
+
 // Tries each tile with its first work-group, and then the best tile's other work-groups.
-absl::Status TuneFamily(const Dispatcher& dispatcher, const Step& step, Clock::time_point deadline,
+absl::Status TuneFamily(const Dispatcher& dispatcher, const Step& step, Budget& budget,
                         Family& family) {
   const auto challenge = [&](Choice rival) {
-    if (Clock::now() > deadline) return absl::OkStatus();
-    GEARBOX_ASSIGN_OR_RETURN(const Duration time, Measure(dispatcher, step, rival));
-    if (time < family.time * kMargin) {
-      family.time = time;
+    if (budget.runs.count() < 0 || Clock::now() > budget.deadline) return absl::OkStatus();
+    const absl::StatusOr<Duration> time = Measure(dispatcher, step, rival);
+    // A rival that the driver cannot build or launch only loses, provided that the queue survives.
+    if (!time.ok()) return dispatcher.Finish();
+    budget.runs -= *time * kTrials;
+    if (*time < family.time * kMargin) {
+      family.time = *time;
       family.choice = rival;
     }
     return absl::OkStatus();
@@ -94,12 +104,11 @@ absl::StatusOr<std::vector<Choice>> Tune(const Plan& plan, const Dispatcher& dis
     by_time.emplace(family.time * static_cast<int64_t>(family.steps.size()), &family);
   }
 
-  const Clock::time_point deadline = Clock::now() + kBudget;
+  Budget budget;
   std::vector<Choice> choices(plan.steps.size());
   for (const auto& [time, family] : by_time) {
     if (time < total * kSmallestShare) break;
-    GEARBOX_RETURN_IF_ERROR(
-        TuneFamily(dispatcher, plan.steps[family->steps[0]], deadline, *family));
+    GEARBOX_RETURN_IF_ERROR(TuneFamily(dispatcher, plan.steps[family->steps[0]], budget, *family));
     for (const size_t index : family->steps) choices[index] = family->choice;
   }
   return choices;

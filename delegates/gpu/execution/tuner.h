@@ -14,7 +14,7 @@
 namespace gearbox::gpu {
 
 // One choice for each step. The plan's inputs must be set, and its queue have profiling on. Steps
-// are tuned from the slowest down, for at most ten seconds; the rest keep their best guess.
+// are tuned from the slowest down, within a budget of time; the rest keep their best guess.
 absl::StatusOr<std::vector<Choice>> Tune(const Plan& plan, const Dispatcher& dispatcher);
 
 // Everything about the plan that its tuning depends on: code, sizes and what there is to choose.

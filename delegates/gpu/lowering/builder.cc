@@ -105,6 +105,15 @@ Tensor Builder::Input(graph::Value value, Storage storage) {
   return tensors_[value.index()];
 }
 
+Tensor Builder::InputAs(graph::Value value, const Shape& shape) {
+  if (!value.is_constant() || shape.elements() != value.elements()) {
+    return Reshape(Input(value), shape);
+  }
+  const int64_t channels = shape.last();
+  return Constant(shape, StorageOf(value), absl::StrCat("tensor ", value.index(), " by ", channels),
+                  [value, channels] { return PadRows(ReadNumbers(value), channels); });
+}
+
 void Builder::SetOutput(graph::Value output, const Tensor& tensor) {
   Require(tensor.storage == StorageOf(output), "its output is not of the type that it computes");
   tensors_[output.index()] = Reshape(tensor, output.shape());

@@ -46,6 +46,8 @@ class Builder : public Schedule {
   Tensor Input(graph::Value value);
   // The same, but a constant is kept as `storage`.
   Tensor Input(graph::Value value, Storage storage);
+  // Input and Reshape, which for a constant is done once and on the host.
+  Tensor InputAs(graph::Value value, const Shape& shape);
   // Reshapes `tensor` to the output's shape.
   void SetOutput(graph::Value output, const Tensor& tensor);
   // Makes a node's output an output of the partition.

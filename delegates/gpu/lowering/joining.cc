@@ -62,8 +62,7 @@ void Gather(Builder& builder, const Lookup& lookup, graph::Value output) {
   const int end = lookup.axis + lookup.depth;
   const int64_t channels = end == shape.rank() ? 1 : shape.last();
   const int64_t inner_rows = shape.Product(end, shape.rank()) / channels;
-  const Tensor table =
-      builder.Reshape(builder.Input(lookup.table), {shape.elements() / channels, channels});
+  const Tensor table = builder.InputAs(lookup.table, {shape.elements() / channels, channels});
   const int64_t outer = shape.Product(0, lookup.axis);
   const Tensor result = {{outer, count, inner_rows, channels}};
   builder.Fail(result.shape.Check());
@@ -97,6 +96,7 @@ void LowerConcatenation(const graph::Node& node, Builder& builder) {
   const Tensor output = builder.Allocate(shape, builder.StorageOf(node.output()));
   int64_t first = 0;
   for (int position = 0; position < node.input_count() && builder.ok(); ++position) {
+    if (!packs && node.input(position).elements() == 0) continue;
     Shape part = shape;
     part[axis] = packs ? 1 : node.input(position).shape()[axis];
     const Tensor piece = builder.Reshape(Piece(node, builder, position), part);

@@ -158,7 +158,7 @@ bool HasEmptyTensor(const graph::Node& node) {
   for (int position = 0; position < node.output_count(); ++position) {
     if (node.output(position).elements() == 0) return true;
   }
-  return MainOperand(node).elements() == 0;
+  return node.code() != kTfLiteBuiltinConcatenation && MainOperand(node).elements() == 0;
 }
 
 }  // namespace

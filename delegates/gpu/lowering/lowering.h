@@ -17,8 +17,8 @@ namespace gearbox::gpu {
 void LowerNode(const graph::Node& node, Builder& builder);
 
 // It may assume the operands, main type and options that its row states, and that the main operand
-// and the outputs are not empty. It may not assume that shapes agree: LiteRT checks nodes only
-// after a delegate has chosen among them.
+// (but for a concatenation) and the outputs are not empty. It may not assume that shapes agree:
+// LiteRT checks nodes only after a delegate has chosen among them.
 using Lowering = void(const graph::Node& node, Builder& builder);
 
 struct Row {

@@ -179,7 +179,8 @@ std::vector<Variant> ReductionVariants(const DeviceInfo& device, int64_t count, 
   // that are reduced, and otherwise those of several results.
   Variant shared = {Cooperative(device), grid};
   for (const size_t items : {128, 64, 256}) {
-    const size_t parts = PowerOfTwoFor(length / 2, part_axis == 0 ? items : items / 4);
+    const size_t parts =
+        PowerOfTwoFor(length / 2, part_axis == 0 ? items : items / PowerOfTwoFor(count, 4));
     shared.groups.push_back(arranged(PowerOfTwoFor(count, items / parts), parts));
   }
   AddVariant(variants, std::move(shared), part_axis == 0 || count < ItemsToFill(device));

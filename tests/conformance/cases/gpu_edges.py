@@ -133,6 +133,14 @@ CASES = [
     taken("space_to_batch", op("SPACE_TO_BATCH_ND", floats(2, 5, 4, 3), [2, 3], [[1, 0], [3, 2]])),
     taken("batch_to_space", op("BATCH_TO_SPACE_ND", floats(12, 3, 3, 5), [2, 3], [[1, 0], [3, 2]])),
     taken("transpose_to_one_channel", op("TRANSPOSE", floats(3, 1, 6), [2, 0, 1])),
+    taken("grey_image_to_channels_last", op("TRANSPOSE", floats(1, 1, 3, 6), [0, 2, 3, 1])),
+    taken(
+        "transposed_row_product", op("BATCH_MATMUL", floats(2, 1, 7), floats(2, 1, 5), adj_x=True)
+    ),
+    taken("empty_piece_joined", op("CONCATENATION", floats(2, 0), floats(2, 3), axis=1)),
+    taken(
+        "constant_channels_gathered", op("GATHER", const(floats(2, 6)), tensor([5, 0, 5]), axis=1)
+    ),
     taken("divide_by_constant", op("FLOOR_DIV", ints(30), 7)),
     refused("divide_by_data", op("FLOOR_DIV", ints(30), ints(30, low=1))),
     refused("int64_indices", op("GATHER", floats(3, 2), tensor([2, 0], "int64"))),
