@@ -1,7 +1,8 @@
 """Counts how often FASTEST picks a candidate within 5% of the best.
 
-The truth is each candidate's median under `gearbox bench`, from interleaved rounds. There are two
-fields: real back ends, and three that sleep for times 8% apart, with the best one last.
+The truth is each candidate's median under `gearbox bench`, in rounds that are spread among the
+trials. There are two fields: real back ends, and three that sleep for times 8% apart, with the
+best one last.
 """
 
 import argparse
@@ -14,7 +15,9 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).parent.parent
-TRUTH_ROUNDS = 7
+TRIALS_PER_TRUTH_ROUND = 2
+# For the warm-up, and again for the timed runs. New threads may share a core for tens of ms.
+TRUTH_MICROSECONDS = 200_000
 MARGIN = 1.05
 
 Candidate = dict[str, Any]
@@ -39,19 +42,24 @@ def report(words: list[str], candidates: list[Candidate], **fields: Any) -> Any:
         return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
-def judge(gearbox: Path, model: Path, field: list[Candidate], runs: int, trials: int) -> int:
+def judge(gearbox: Path, model: Path, field: list[Candidate], trials: int) -> int:
     """Prints one line, and returns the number of bad picks."""
-    bench = [str(gearbox), "bench", str(model), "--runs", str(runs)]
-    rounds = [[report(bench, [one])["median_us"] for one in field] for _ in range(TRUTH_ROUNDS)]
+    bench = [str(gearbox), "bench", str(model)]
+    runs = str(
+        1 + int(TRUTH_MICROSECONDS / report([*bench, "--runs", "5"], field[:1])["median_us"])
+    )
+    bench += ["--warmup", runs, "--runs", runs]
+    run = [str(gearbox), "run", str(model)]
+    rounds, picks = [], []
+    for trial in range(trials):
+        if trial % TRIALS_PER_TRUTH_ROUND == 0:
+            rounds.append([report(bench, [one])["median_us"] for one in field])
+        choice = report(run, field, selection="FASTEST", validation={"seeded_inputs": 4})
+        picks.append(choice["candidate"])
     truth = {
         one["name"]: statistics.median(times[position] / min(times) for times in rounds)
         for position, one in enumerate(field)
     }
-    run = [str(gearbox), "run", str(model)]
-    picks = [
-        report(run, field, selection="FASTEST", validation={"seeded_inputs": 4})["candidate"]
-        for _ in range(trials)
-    ]
     good = sum(truth[pick] <= MARGIN * min(truth.values()) for pick in picks)
     details = ", ".join(f"{name} {truth[name]:.2f}x picked {picks.count(name)}" for name in truth)
     print(f"{model}: {good} of {trials} within 5% ({details})", flush=True)
@@ -66,8 +74,8 @@ def main() -> int:
     parser.add_argument("--trials", type=int, default=20)
     arguments = parser.parse_args()
     real = [{"name": "cpu"}, xnnpack(1), xnnpack(2)]
-    cases = [(model, real, 200) for model in arguments.models]
-    cases.append((demo, [sleeper(14), sleeper(13), sleeper(12)], 10))
+    cases = [(model, real) for model in arguments.models]
+    cases.append((demo, [sleeper(14), sleeper(13), sleeper(12)]))
     misses = [judge(arguments.gearbox, *case, arguments.trials) for case in cases]
     return int(max(misses) * 20 > arguments.trials)
 

@@ -34,7 +34,9 @@ def test_report(split, delegate, nodes, partitions):
         "total_nodes": 4,
         "partitions": partitions,
         "attempts": [{"candidate": delegate, "outcome": "ok", "reason": ""}],
-        "experiments": [],
+        "default_delegate_nodes": 0,
+        **{key: [] for key in ("experiments", "excluded", "matched_rules", "verdicts")},
+        **{key: [] for key in ("measurements", "caches", "warnings")},
         "random_inputs": True,
     }
 
