@@ -60,9 +60,13 @@ def judge(gearbox: Path, model: Path, field: list[Candidate], trials: int) -> in
         one["name"]: statistics.median(times[position] / min(times) for times in rounds)
         for position, one in enumerate(field)
     }
-    good = sum(truth[pick] <= MARGIN * min(truth.values()) for pick in picks)
+    near_best = {name for name in truth if truth[name] <= MARGIN * min(truth.values())}
+    good = sum(pick in near_best for pick in picks)
+    # The truth's own rounds miss too when the machine is unsteady.
+    steady = sum(field[times.index(min(times))]["name"] in near_best for times in rounds)
     details = ", ".join(f"{name} {truth[name]:.2f}x picked {picks.count(name)}" for name in truth)
-    print(f"{model}: {good} of {trials} within 5% ({details})", flush=True)
+    print(f"{model}: {good} of {trials} within 5% ({details})")
+    print(f"  a single round of bench agrees in {steady} of {len(rounds)}", flush=True)
     return trials - good
 
 

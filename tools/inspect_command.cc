@@ -4,7 +4,6 @@
 #include "absl/strings/str_split.h"
 #include "acceleration/entry_point.h"
 #include "base/status_macros.h"
-#include "configuration/delegate_registry.h"
 #include "runtime/c/views/tensor_view.h"
 #include "tools/inspection.h"
 #include "tools/json.h"
@@ -179,7 +178,7 @@ absl::Status Inspect(const InspectFlags& flags) {
   text += problem.empty() ? "The CPU kernels can run this model.\n"
                           : "The CPU kernels cannot run this model:\n" + Indented(problem);
   Json plugins = Json::Array();
-  for (const std::string& name : PluginRegistry::Global().Names()) {
+  for (const std::string& name : SelfContainedPlugins()) {
     plugins.Append(DescribePlugin(inspection->Try(name), total_nodes, text));
   }
   report.Set("plugins", std::move(plugins));

@@ -10,6 +10,7 @@
 #include "runtime/c/builtin_ops.h"
 #include "runtime/c/views/op_name.h"
 #include "runtime/interpreter_builder.h"
+#include "schema/configuration_generated.h"
 
 namespace gearbox::tools {
 namespace {
@@ -32,6 +33,18 @@ bool HasKernel(const tflite::OpResolver& kernels, const TfLiteRegistration& op) 
 }
 
 }  // namespace
+
+std::vector<std::string> SelfContainedPlugins() {
+  const std::vector<std::string> linked = PluginRegistry::Global().Names();
+  std::vector<std::string> names;
+  for (const tflite::Delegate delegate : tflite::EnumValuesDelegate()) {
+    tflite::TFLiteSettingsT settings;
+    settings.delegate = delegate;
+    std::string name = PluginNameFor(Settings::Pack(settings).tflite_settings()).value_or("");
+    if (std::binary_search(linked.begin(), linked.end(), name)) names.push_back(std::move(name));
+  }
+  return names;
+}
 
 absl::StatusOr<std::unique_ptr<Inspection>> Inspection::Open(const std::string& path) {
   auto self = std::make_unique<Inspection>();

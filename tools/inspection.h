@@ -38,6 +38,9 @@ struct PluginVerdict {
   std::vector<Refusal> refusals;
 };
 
+// The linked plugins that a value of `delegate` selects. The others are no use without settings.
+std::vector<std::string> SelfContainedPlugins();
+
 class Inspection {
  public:
   static absl::StatusOr<std::unique_ptr<Inspection>> Open(const std::string& path);

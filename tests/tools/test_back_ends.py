@@ -123,7 +123,8 @@ def test_inspect_gives_partitions_and_refusals(split):
     report = split.report("inspect")
     assert report["cpu_error"] is None
     assert report["ops"][0] == {"op": "ADD", "version": 1, "count": 2, "cpu_kernel": True}
-    (xnnpack,) = [each for each in report["plugins"] if each["plugin"] == "XNNPackPlugin"]
+    gpu, xnnpack = report["plugins"]
+    assert (gpu["plugin"], xnnpack["plugin"]) == ("GpuPlugin", "XNNPackPlugin")
     assert [each["nodes"] for each in xnnpack["partitions"]] == [[0], [2, 3]]
     (refusal,) = xnnpack["refused"]
     assert (refusal["node"], refusal["op"]) == (1, "CUMSUM")
