@@ -42,6 +42,10 @@ cc_library(name = "flatbuffers", srcs = ["lib/libflatbuffers.a"], deps = [":runt
 sh_binary(name = "flatc", srcs = ["bin/flatc"])
 """
 
+_HIGHWAY_BUILD = _PUBLIC + """
+cc_library(name = "hwy", srcs = ["lib/libhwy.a"], hdrs = glob(["include/hwy/**"]), includes = ["include"])
+"""
+
 _XNNPACK_BUILD = _PUBLIC + """
 # Shipped beside Gearbox when the prefix has them; otherwise the system's are used.
 COMPANIONS = glob(["lib/libcpuinfo.so.0", "lib/libpthreadpool.so.0"], allow_empty = True)
@@ -92,6 +96,12 @@ def gearbox_dependencies():
         "flatbuffers",
         variable = "GEARBOX_FLATBUFFERS_PREFIX",
         packages = {".": _FLATBUFFERS_BUILD},
+    )
+    maybe(
+        prefix_library,
+        "highway",
+        variable = "GEARBOX_HIGHWAY_PREFIX",
+        packages = {".": _HIGHWAY_BUILD},
     )
     maybe(
         prefix_library,

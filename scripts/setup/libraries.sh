@@ -1,10 +1,11 @@
 # shellcheck shell=bash
-# Builds Abseil, FlatBuffers and XNNPACK into the cache, or takes them from where the user says.
+# Builds Abseil, FlatBuffers, Highway and XNNPACK into the cache, or takes them from where the user says.
 # docs/building.md explains why Debian 12's own packages will not do.
 
 # Raise a revision whenever its recipe changes, so that old caches are not reused.
 ABSEIL_BUILD=abseil-20240722-r2
 FLATBUFFERS_BUILD=flatbuffers-23.5.26-r1
+HIGHWAY_BUILD=highway-1.2.0-r1
 XNNPACK_BUILD=xnnpack-4ea82e5-r1
 XNNPACK_SHA256=90bde2caef0f880f627bab0dc805a86c4b8070cd98e3243db3046ab3f3be1a99
 
@@ -33,6 +34,12 @@ build_abseil() {
 build_flatbuffers() {
   configure "$1" "$2" "" -DFLATBUFFERS_BUILD_TESTS=OFF -DFLATBUFFERS_BUILD_FLATHASH=OFF \
     -DCMAKE_CXX_FLAGS_RELEASE="-O1 -DNDEBUG"
+  cmake --build "$work/build" --target install
+}
+
+build_highway() {
+  configure "$1" "$2" "" -DBUILD_TESTING=OFF -DHWY_ENABLE_TESTS=OFF -DHWY_ENABLE_EXAMPLES=OFF \
+    -DHWY_ENABLE_CONTRIB=OFF -DHWY_FORCE_STATIC_LIBS=ON
   cmake --build "$work/build" --target install
 }
 
@@ -94,5 +101,6 @@ provide_library() {
 set_up_libraries() {
   provide_library flatbuffers "$FLATBUFFERS_BUILD" "a minute"
   provide_library abseil "$ABSEIL_BUILD" "a minute"
+  provide_library highway "$HIGHWAY_BUILD" "20 seconds"
   provide_library xnnpack "$XNNPACK_BUILD" "four minutes"
 }
