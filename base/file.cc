@@ -63,7 +63,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) 
   return OverLimit(path, ": larger than the limit of ", max_bytes, " bytes");
 }
 
-absl::Status WriteFileAtomically(const std::string& path, absl::string_view contents) {
+absl::Status WriteFileAtomically(const std::string& path, absl::string_view contents, Sync sync) {
   char resolved[PATH_MAX];
   const std::string target = realpath(path.c_str(), resolved) != nullptr ? resolved : path;
   struct stat old = {};
@@ -75,7 +75,8 @@ absl::Status WriteFileAtomically(const std::string& path, absl::string_view cont
   if (descriptor < 0) return LastError(path, "write");
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
   if ((!exists || fchmod(descriptor, old.st_mode & 0777) == 0) && WriteAll(descriptor, contents) &&
-      fsync(descriptor) == 0 && rename(temporary.c_str(), target.c_str()) == 0) {
+      (sync == Sync::kNo || fsync(descriptor) == 0) &&
+      rename(temporary.c_str(), target.c_str()) == 0) {
     return absl::OkStatus();
   }
   absl::Status error = LastError(path, "write");

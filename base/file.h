@@ -14,8 +14,12 @@ namespace gearbox {
 // Refuses a file of more than `max_bytes` without reading the rest of it.
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
 
+// Without a sync, a power cut may leave a damaged file, which suits only a checksummed cache.
+enum class Sync { kYes, kNo };
+
 // Readers see the old file or the new one, never a part, and a failure leaves the old one. An
 // existing file keeps its permissions, and a symbolic link is followed.
-absl::Status WriteFileAtomically(const std::string& path, absl::string_view contents);
+absl::Status WriteFileAtomically(const std::string& path, absl::string_view contents,
+                                 Sync sync = Sync::kYes);
 
 }  // namespace gearbox

@@ -31,6 +31,12 @@ class DelegateObserver {
   virtual void OnCacheUsed(std::string_view /*cache*/, bool /*hit*/) {}
 };
 
+// The model that a plugin's delegates will be applied to, so that they need not hash it again.
+struct KnownModel {
+  std::string_view bytes;   // The file as loaded, which outlives the delegates.
+  std::string fingerprint;  // Of `bytes`. Empty if it is unknown.
+};
+
 struct PluginContext {
   // Switches for this plugin that TFLiteSettings has no field for.
   std::map<std::string, std::string> options;
@@ -40,6 +46,7 @@ struct PluginContext {
   bool profile_ops = false;
   // For caches, if the settings name no folder of their own. May be empty, or not exist yet.
   std::string cache_directory;
+  KnownModel model;
 };
 
 }  // namespace gearbox

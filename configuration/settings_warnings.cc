@@ -125,10 +125,6 @@ class Review {
       Warn("xnnpack_settings.flags",
            absl::StrCat("the bits 0x", absl::Hex(bits), " have no effect: they are unknown"));
     }
-    if (HasText(xnnpack->weight_cache_file_path())) {
-      Warn("xnnpack_settings.weight_cache_file_path",
-           "has no effect: weights are packed in memory");
-    }
     if (xnnpack->runtime_flags() != 0) {
       Warn("xnnpack_settings.runtime_flags", "has no effect: they are not passed to XNNPACK");
     }

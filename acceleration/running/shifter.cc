@@ -43,6 +43,7 @@ Shifter::Shifter(std::unique_ptr<Supervisor> supervisor, EngineParts parts,
       validation_(validation),
       workspace_(workspace) {
   parts_.plugin_context = supervisor_->ContextFor(std::move(parts_.plugin_context));
+  parts_.plugin_context.model = {parts_.model->bytes(), supervisor_->record().model_fingerprint};
 }
 
 // Starting.

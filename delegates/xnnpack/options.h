@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 namespace gearbox::xnnpack {
+
+class WeightCache;
 
 // The bits of XNNPackSettings.flags that mean something here.
 enum Flag : uint32_t {
@@ -21,6 +24,7 @@ struct Options {
   uint32_t flags = kSignedQuantized | kUnsignedQuantized | kVariableWeights;
   int threads = 0;  // Below 1: as the interpreter recommends.
   bool profile = false;
+  std::shared_ptr<WeightCache> weight_cache;  // For OpenWeightStore. May be null.
 };
 
 }  // namespace gearbox::xnnpack

@@ -6,12 +6,14 @@
 #include <atomic>
 #include <map>
 #include <memory>
+#include <string>
 #include <thread>
 #include <utility>
 
 #include "base/status_macros.h"
 #include "configuration/delegate_registry.h"
 #include "delegates/graph/back_end.h"
+#include "delegates/xnnpack/cache/weight_cache.h"
 #include "delegates/xnnpack/kernel.h"
 #include "delegates/xnnpack/lowering.h"
 #include "delegates/xnnpack/options.h"
@@ -43,7 +45,7 @@ class Compiler : public graph::Compiler {
 class BackEnd : public graph::BackEnd {
  public:
   BackEnd(Options options, std::shared_ptr<DelegateObserver> observer)
-      : options_(options), observer_(std::move(observer)) {}
+      : options_(std::move(options)), observer_(std::move(observer)) {}
 
   absl::StatusOr<std::unique_ptr<graph::Compiler>> NewCompiler(TfLiteContext* context) override {
     // More threads than processors would only take turns at spinning.
@@ -78,18 +80,19 @@ absl::Status Initialize() {
 
 tflite::TfLiteDelegatePtr NewDelegate(Options options, std::shared_ptr<DelegateObserver> observer) {
   if (!Initialize().ok()) return NullDelegate();
-  auto back_end = std::make_unique<BackEnd>(options, observer);
+  const bool follows_resizes = !options.Has(kNoReshaping);
+  auto back_end = std::make_unique<BackEnd>(std::move(options), observer);
   return graph::MakeDelegate(std::move(back_end),
-                             {"XNNPACK", !options.Has(kNoReshaping), std::move(observer)});
+                             {"XNNPACK", follows_resizes, std::move(observer)});
 }
 
 class Plugin : public tflite::delegates::DelegatePluginInterface {
  public:
-  Plugin(const tflite::TFLiteSettings& settings, const PluginContext& context)
-      : observer_(context.observer) {
+  Plugin(const tflite::TFLiteSettings& settings, const PluginContext& context) : context_(context) {
     options_.profile = context.profile_ops;
     if (const tflite::XNNPackSettings* own = settings.xnnpack_settings()) {
       options_.threads = own->num_threads();
+      weight_cache_path_ = flatbuffers::GetString(own->weight_cache_file_path());
       // As in LiteRT, any flag replaces all the defaults.
       if (own->flags() != 0) options_.flags = own->flags();
     }
@@ -98,7 +101,11 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
     }
   }
 
-  tflite::TfLiteDelegatePtr Create() override { return NewDelegate(options_, observer_); }
+  tflite::TfLiteDelegatePtr Create() override {
+    Options options = options_;
+    options.weight_cache = WeightCache::Create(weight_cache_path_, options.flags, context_);
+    return NewDelegate(std::move(options), context_.observer);
+  }
   absl::Status CreateStatus() const override { return Initialize(); }
   bool LeavesInputsIntact() const override { return true; }
 
@@ -109,7 +116,8 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
 
  private:
   Options options_;
-  std::shared_ptr<DelegateObserver> observer_;
+  PluginContext context_;
+  std::string weight_cache_path_;
 };
 
 }  // namespace

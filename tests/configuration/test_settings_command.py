@@ -186,8 +186,8 @@ def test_a_mistake_is_placed_and_explained(settings, name, content, phrases):
         ),
         ("{xnnpack_settings: {}, disable_default_delegates: true}", ["xnnpack_settings"]),
         (
-            "{xnnpack_settings: {flags: 0x10000, weight_cache_file_path: 'w'}}",
-            ["xnnpack_settings.flags", "xnnpack_settings.weight_cache_file_path"],
+            "{xnnpack_settings: {flags: 0x10000, runtime_flags: 1}}",
+            ["xnnpack_settings.flags", "xnnpack_settings.runtime_flags"],
         ),
         ("{}", ["the root"]),
         ("{cpu_settings: {num_threads: -2}}", ["cpu_settings.num_threads"]),

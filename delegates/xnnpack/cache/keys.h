@@ -1,0 +1,26 @@
+// What packed weights depend on.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "configuration/plugin_context.h"
+#include "delegates/graph/back_end.h"
+
+namespace gearbox::xnnpack {
+
+struct PartitionKey {
+  uint64_t content = 0;  // Its nodes, their options, its constants and all quantisation.
+  uint64_t shapes = 0;   // Those of its inputs, on which rewrites may depend.
+};
+
+// Constants that lie in `model` are not read. Empty if an op has options of an unknown extent.
+std::optional<PartitionKey> KeyOfPartition(const graph::Partition& partition,
+                                           const KnownModel& model);
+
+// Changes with the processor, and with each build of Gearbox or XNNPACK, which must be initialised.
+std::string PackerStamp();
+
+}  // namespace gearbox::xnnpack

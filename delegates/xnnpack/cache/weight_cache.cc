@@ -1,0 +1,73 @@
+#include "delegates/xnnpack/cache/weight_cache.h"
+
+#include <sys/stat.h>
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/fingerprint.h"
+#include "base/folder.h"
+
+namespace gearbox::xnnpack {
+namespace {
+
+constexpr char kSuffix[] = ".gearbox-weights";
+constexpr size_t kMaxFilesInFolder = 32;
+
+// A device or a folder is no place for a cache, and ":memory" is LiteRT's name for none.
+bool NamesNoFile(const std::string& path) {
+  struct stat facts = {};
+  return path == ":memory" || (stat(path.c_str(), &facts) == 0 && !S_ISREG(facts.st_mode));
+}
+
+}  // namespace
+
+std::shared_ptr<WeightCache> WeightCache::Create(const std::string& path, uint32_t flags,
+                                                 const PluginContext& context) {
+  if (path.empty() ? context.cache_directory.empty() : NamesNoFile(path)) return nullptr;
+  return std::make_shared<WeightCache>(path, flags, context);
+}
+
+WeightCache::WeightCache(std::string path, uint32_t flags, PluginContext context)
+    : path_(std::move(path)), flags_(flags), context_(std::move(context)) {}
+
+CacheFile& WeightCache::File(const PartitionKey& asker) {
+  if (file_) return *file_;
+  std::string settings = absl::StrCat(flags_);
+  for (const auto& [name, value] : context_.options) settings += FingerprintOfAll({name, value});
+  const std::string& model = context_.model.fingerprint;
+  const std::string key = FingerprintOfAll(
+      {model.empty() ? absl::StrCat(asker.content) : model, settings, PackerStamp()});
+  if (path_.empty()) {
+    return file_.emplace(absl::StrCat(context_.cache_directory, "/", key, kSuffix), key);
+  }
+  // What is not ours, such as LiteRT's own cache, is left as it is.
+  return file_.emplace(CacheFile::MayWrite(path_) ? path_ : path_ + kSuffix, key);
+}
+
+bool WeightCache::HasEntries(const PartitionKey& asker) {
+  const std::lock_guard lock(mutex_);
+  return !File(asker).was_empty();
+}
+
+const void* WeightCache::Find(const PartitionKey& asker, uint64_t id) {
+  const std::lock_guard lock(mutex_);
+  return File(asker).Find(id);
+}
+
+void WeightCache::Save(const PartitionKey& asker, const std::vector<CacheEntry>& entries) {
+  {
+    const std::lock_guard lock(mutex_);
+    File(asker).Add(entries);
+  }
+  if (path_.empty()) {
+    TrimFolder(context_.cache_directory, kSuffix, kMaxFilesInFolder, CacheFile::kMaxBytes);
+  }
+  Report(false);
+}
+
+void WeightCache::Report(bool hit) const {
+  if (context_.observer != nullptr) context_.observer->OnCacheUsed("weights", hit);
+}
+
+}  // namespace gearbox::xnnpack

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "configuration/plugin_context.h"
+#include "delegates/xnnpack/cache/cache_file.h"
+#include "delegates/xnnpack/cache/keys.h"
+
+namespace gearbox::xnnpack {
+
+// The packed weights of all the partitions of one delegate, in one file. Thread-safe.
+class WeightCache {
+ public:
+  // The file is `path`, or else one in the context's cache folder; null if both are empty. `flags`
+  // and the context's options are the settings that the weights are packed under.
+  static std::shared_ptr<WeightCache> Create(const std::string& path, uint32_t flags,
+                                             const PluginContext& context);
+
+  WeightCache(std::string path, uint32_t flags, PluginContext context);
+
+  std::optional<PartitionKey> KeyOf(const graph::Partition& partition) const {
+    return KeyOfPartition(partition, context_.model);
+  }
+
+  // `asker` picks the file if the model's fingerprint is unknown, and no partition has asked yet.
+  bool HasEntries(const PartitionKey& asker);
+  const void* Find(const PartitionKey& asker, uint64_t id);
+  // Also reports the miss.
+  void Save(const PartitionKey& asker, const std::vector<CacheEntry>& entries);
+  void ReportHit() const { Report(true); }
+
+ private:
+  CacheFile& File(const PartitionKey& asker);
+  void Report(bool hit) const;
+
+  const std::string path_;
+  const uint32_t flags_;
+  const PluginContext context_;
+  std::mutex mutex_;
+  std::optional<CacheFile> file_;
+};
+
+}  // namespace gearbox::xnnpack

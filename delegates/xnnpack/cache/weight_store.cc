@@ -1,0 +1,172 @@
+#include "delegates/xnnpack/cache/weight_store.h"
+
+#include <array>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "base/fingerprint.h"
+#include "delegates/xnnpack/cache/packing_space.h"
+#include "delegates/xnnpack/cache/weight_cache.h"
+
+namespace gearbox::xnnpack {
+namespace {
+
+constexpr size_t kNotFound = SIZE_MAX;
+
+enum Kind : uint64_t { kOwn, kBiasName, kNamedBias, kUnnamedBias };
+
+// About what the partition's weights take when packed, and seldom more.
+size_t WeightBytes(const graph::Partition& partition) {
+  size_t bytes = 0;
+  for (const graph::Node* node : partition.nodes) {
+    const int code = node->code();
+    if (code != kTfLiteBuiltinConv2d && code != kTfLiteBuiltinDepthwiseConv2d &&
+        code != kTfLiteBuiltinTransposeConv && code != kTfLiteBuiltinFullyConnected) {
+      continue;
+    }
+    const graph::Value filter = node->input(1);
+    if (filter.present() && filter.is_constant()) {
+      bytes += BytesFor(filter.type(), filter.elements());
+    }
+  }
+  return bytes;
+}
+
+class Store : public WeightStore {
+ public:
+  Store(std::shared_ptr<WeightCache> cache, const graph::Partition& original);
+
+  const void* Get(WeightKey key, size_t bytes, absl::FunctionRef<void(void*)> fill) override;
+  xnn_weights_cache_t xnnpack() override { return &provider_; }
+  void NameBias(const void* address, WeightKey key) override {
+    bias_names_[address] = Id(kBiasName, key.node, key.layout);
+  }
+  void Commit() override;
+
+ private:
+  using Key = xnn_weights_cache_look_up_key;
+
+  static Store& Self(void* context) { return *static_cast<Store*>(context); }
+
+  uint64_t Id(Kind kind, uint64_t first, uint64_t second, uint64_t third = 0) const;
+  const void* Find(uint64_t id, bool is_lasting);
+  void* Allocate(size_t bytes);
+  void Keep(uint64_t id, bool is_lasting, const void* data, size_t bytes);
+  std::pair<uint64_t, bool> Identify(const Key& key) const;
+  size_t LookUp(const Key& key);
+  size_t LookUpOrKeep(const Key& key, void* packed, size_t bytes);
+
+  std::shared_ptr<WeightCache> cache_;
+  PartitionKey key_;
+  PackingSpace space_;
+  xnn_weights_cache_provider provider_{};
+  std::unordered_map<uint64_t, const void*> by_id_;
+  std::unordered_map<const void*, uint64_t> bias_names_;
+  std::vector<CacheEntry> unsaved_;
+  bool has_read_cache_ = false;  // Since the last commit.
+};
+
+// XNNPACK's "offsets" are addresses here.
+size_t OffsetOf(const void* data) {
+  return data == nullptr ? kNotFound : reinterpret_cast<uintptr_t>(data);
+}
+
+Store::Store(std::shared_ptr<WeightCache> cache, const graph::Partition& original)
+    : space_(WeightBytes(original)) {
+  if (std::optional<PartitionKey> key = cache ? cache->KeyOf(original) : std::nullopt) {
+    cache_ = std::move(cache);
+    key_ = *key;
+  }
+  provider_.context = this;
+  provider_.look_up = [](void* self, const Key* key) { return Self(self).LookUp(*key); };
+  provider_.reserve_space = [](void* self, size_t bytes) { return Self(self).Allocate(bytes); };
+  provider_.look_up_or_insert = [](void* self, const Key* key, void* packed, size_t bytes) {
+    return Self(self).LookUpOrKeep(*key, packed, bytes);
+  };
+  // Blocks never move, which is all that XNNPACK wants to know.
+  provider_.is_finalized = [](void*) { return true; };
+  provider_.offset_to_addr = [](void*, size_t offset) {
+    return reinterpret_cast<void*>(offset);  // NOLINT(performance-no-int-to-ptr)
+  };
+  provider_.delete_cache = [](void*) { return xnn_status_success; };
+}
+
+uint64_t Store::Id(Kind kind, uint64_t first, uint64_t second, uint64_t third) const {
+  const std::array<uint64_t, 6> words = {key_.content, key_.shapes, kind, first, second, third};
+  return Checksum({reinterpret_cast<const char*>(words.data()), sizeof words});
+}
+
+const void* Store::Find(uint64_t id, bool is_lasting) {
+  if (const auto found = by_id_.find(id); found != by_id_.end()) return found->second;
+  const void* data = is_lasting && cache_ != nullptr ? cache_->Find(key_, id) : nullptr;
+  if (data == nullptr) return nullptr;
+  has_read_cache_ = true;
+  return by_id_[id] = data;
+}
+
+void* Store::Allocate(size_t bytes) {
+  // XNNPACK packs some filters before it asks for them, and those need only scratch memory.
+  if (cache_ != nullptr && cache_->HasEntries(key_)) space_.ExpectLittle();
+  return space_.Allocate(bytes);
+}
+
+void Store::Keep(uint64_t id, bool is_lasting, const void* data, size_t bytes) {
+  by_id_[id] = data;
+  if (is_lasting && cache_ != nullptr) unsaved_.push_back({id, data, bytes});
+}
+
+const void* Store::Get(WeightKey key, size_t bytes, absl::FunctionRef<void(void*)> fill) {
+  const uint64_t id = Id(kOwn, key.node, key.layout, bytes);
+  if (const void* found = Find(id, /*is_lasting=*/true)) return found;
+  void* data = Allocate(bytes);
+  if (data == nullptr) return nullptr;
+  fill(data);
+  Keep(id, /*is_lasting=*/true, data, bytes);
+  return data;
+}
+
+// The id, and whether it means the same in another launch.
+std::pair<uint64_t, bool> Store::Identify(const Key& key) const {
+  const auto name = bias_names_.find(key.bias);
+  if (name != bias_names_.end()) return {Id(kNamedBias, name->second, key.seed), true};
+  return {Id(kUnnamedBias, reinterpret_cast<uintptr_t>(key.bias), key.seed), false};
+}
+
+size_t Store::LookUp(const Key& key) {
+  if (key.bias == nullptr) return kNotFound;
+  const auto [id, is_lasting] = Identify(key);
+  return OffsetOf(Find(id, is_lasting));
+}
+
+size_t Store::LookUpOrKeep(const Key& key, void* packed, size_t bytes) {
+  if (const size_t offset = LookUp(key); offset != kNotFound) {
+    space_.TakeBack(packed);
+    return offset;
+  }
+  if (key.bias != nullptr) {
+    const auto [id, is_lasting] = Identify(key);
+    Keep(id, is_lasting, packed, bytes);
+  }
+  return OffsetOf(packed);
+}
+
+void Store::Commit() {
+  if (!unsaved_.empty()) {
+    cache_->Save(key_, unsaved_);
+  } else if (has_read_cache_) {
+    cache_->ReportHit();
+  }
+  unsaved_ = {};
+  has_read_cache_ = false;
+}
+
+}  // namespace
+
+std::unique_ptr<WeightStore> OpenWeightStore(std::shared_ptr<WeightCache> cache,
+                                             const graph::Partition& original) {
+  return std::make_unique<Store>(std::move(cache), original);
+}
+
+}  // namespace gearbox::xnnpack
