@@ -1,242 +1,126 @@
-"""Compares Gearbox's latency with LiteRT's (PyPI's ai-edge-litert) on a folder of models.
+"""Compares Gearbox with LiteRT (PyPI's ai-edge-litert): latency, start-up and memory.
 
-    ./dev bazel build //tools:gearbox
-    ./dev python benchmarks/compare_litert.py MODELS --threads 1 2
+    ./dev bazel build //benchmarks:worker //benchmarks:peak
+    ./dev python -m benchmarks.compare_litert MODELS
 
 MODELS holds .tflite files at any depth. Beside one named model.tflite, input_<i>.npy files are its
-inputs; other models get seeded random ones. Both sides get the same inputs, time only the
-invocation, and take turns in fresh processes. A ratio below 1 means that Gearbox is faster.
+inputs; other models get seeded random ones. The tables are Markdown, and a ratio is Gearbox's
+figure over LiteRT's.
+
+Latency is that of the invocation alone, in short turns of two warmed processes. Start-up is from
+opening the model to its first result in a fresh process, and memory is how far that and a second
+run raise the process's peak resident size. Neither counts imports or the reading of inputs.
 """
 
 import argparse
-import gzip
-import json
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from numpy.typing import NDArray
+from benchmarks.litert import report
+from benchmarks.litert.models import CannotRunError, Model, name_of, read_model
+from benchmarks.litert.trial import Trial
+from tests.conformance.graph import Graph, Tensor, const, floats, op
+from tests.conformance.serialize import serialize
 
-LITERT_RESOLVERS = {
-    "xnnpack": OpResolverType.BUILTIN,
-    "cpu": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-}
-# Untimed runs after the first, on both sides.
-WARMUP = 3
-TIMEOUT_SECONDS = 600
-# The first argument of the child process in which LiteRT runs, so that a crash costs only one row.
-WORKER = "--litert-worker"
+SETTINGS = {"xnnpack": '{"delegate": "XNNPACK"}', "cpu": '{"disable_default_delegates": true}'}
 
-Array = NDArray[Any]
+Result = TypeVar("Result")
 
 
-class CannotRunError(Exception):
-    """One side cannot run a model."""
-
-
-def load_array(folder: Path, stem: str) -> Array | None:
-    if (path := folder / f"{stem}.npy").exists():
-        return np.asarray(np.load(path))
-    if (path := folder / f"{stem}.npy.gz").exists():
-        with gzip.open(path) as stream:
-            return np.asarray(np.load(stream))
-    return None
-
-
-def stored_inputs(folder: Path) -> list[Array]:
-    """input_<i>.u8.npy stands for u8 * scale + offset, with both in case.json's input_scale."""
-    inputs: list[Array] = []
-    while True:
-        index = len(inputs)
-        if (array := load_array(folder, f"input_{index}")) is not None:
-            inputs.append(array)
-        elif (pixels := load_array(folder, f"input_{index}.u8")) is not None:
-            scale, offset = json.loads((folder / "case.json").read_bytes())["input_scale"][index]
-            inputs.append(pixels.astype(np.float32) * np.float32(scale) + np.float32(offset))
-        else:
-            return inputs
-
-
-def random_input(tensor: dict[str, Any], random: np.random.Generator) -> Array:
-    """Follows `gearbox run`: wide plain integers are zero, since they may be indices."""
-    shape = tensor["shape"]
-    if tensor["type"] == "string":
-        return np.full(shape, b"gear")
-    try:
-        dtype = np.dtype(tensor["type"])
-    except TypeError:
-        raise CannotRunError(f"NumPy cannot hold an input of type {tensor['type']}") from None
-    if dtype.kind in "fc":
-        return np.asarray(random.random(shape), dtype)
-    if dtype.kind == "b":
-        return np.asarray(random.random(shape) < 0.5)
-    if dtype.itemsize == 1 or (dtype.itemsize == 2 and "scale" in tensor):
-        limits = np.iinfo(dtype)
-        return np.asarray(random.integers(limits.min, limits.max, shape, endpoint=True), dtype)
-    return np.zeros(shape, dtype)
-
-
-def run_json(side: str, command: list[str | Path]) -> Any:
-    try:
-        done = subprocess.run(
-            command, capture_output=True, errors="replace", timeout=TIMEOUT_SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        raise CannotRunError(f"{side} cannot run it in {TIMEOUT_SECONDS} s") from None
-    if done.returncode != 0:
-        reason = done.stderr.strip().rpartition("\n")[2][:200]
-        raise CannotRunError(f"{side} cannot run it (exit status {done.returncode}): {reason}")
-    return json.loads(done.stdout)
-
-
-def save_inputs(gearbox: Path, model: Path, folder: Path) -> list[Path]:
-    inputs = stored_inputs(model.parent) if model.name == "model.tflite" else []
-    if not inputs:
-        random = np.random.default_rng(0)
-        tensors = run_json("Gearbox", [gearbox, "inspect", model, "--json"])["inputs"]
-        inputs = [random_input(tensor, random) for tensor in tensors]
-    paths = [folder / f"input_{index}.npy" for index in range(len(inputs))]
-    for path, array in zip(paths, inputs, strict=True):
-        np.save(path, array)
-    return paths
-
-
-def litert_median_us(model: str, back_end: str, threads: str, runs: str, *paths: str) -> float:
-    interpreter = Interpreter(
-        model_path=model,
-        num_threads=int(threads),
-        experimental_op_resolver_type=LITERT_RESOLVERS[back_end],
-    )
-    inputs = list(zip(interpreter.get_input_details(), map(np.load, paths), strict=True))
-    for detail, array in inputs:
-        if tuple(detail["shape"]) != array.shape:
-            interpreter.resize_tensor_input(detail["index"], array.shape)
-    interpreter.allocate_tensors()
-    times = []
-    for _ in range(1 + WARMUP + int(runs)):
-        for detail, array in inputs:
-            interpreter.set_tensor(detail["index"], array)
-        start = time.perf_counter_ns()
-        interpreter.invoke()
-        times.append(time.perf_counter_ns() - start)
-    return statistics.median_low(times[1 + WARMUP :]) / 1e3
-
-
-@dataclass
-class Trial:
-    """One model under one configuration. Each method gives the median of its runs."""
-
-    gearbox: Path
-    model: Path
-    inputs: list[Path]
-    back_end: str
-    threads: int
-
-    def gearbox_us(self, runs: int) -> float:
-        command: list[str | Path] = [self.gearbox, "bench", self.model, "--json"]
-        command += ["--delegate", self.back_end, "--threads", str(self.threads)]
-        command += ["--runs", str(runs), "--warmup", str(WARMUP)]
-        for path in self.inputs:
-            command += ["--input", path]
-        return float(run_json("Gearbox", command)["median_us"])
-
-    def litert_us(self, runs: int) -> float:
-        command: list[str | Path] = [sys.executable, __file__, WORKER, self.model, self.back_end]
-        return float(run_json("LiteRT", [*command, str(self.threads), str(runs), *self.inputs]))
-
-
-def compare(trial: Trial, rounds: int, seconds: float) -> tuple[list[float], list[float]]:
-    """Gearbox's and LiteRT's time in each round. They take turns at going first."""
-    slower = max(trial.gearbox_us(1), trial.litert_us(1), 1.0)
-    runs = min(max(int(seconds * 1e6 / slower), 5), 20_000)
-    ours: list[float] = []
-    theirs: list[float] = []
-    turns = [(ours, trial.gearbox_us), (theirs, trial.litert_us)]
-    for _ in range(rounds):
-        for times, measure in turns:
-            times.append(measure(runs))
-        turns.reverse()
-    return ours, theirs
-
-
-def print_table(args: argparse.Namespace, models: list[Path], back_end: str, threads: int) -> bool:
-    """Returns whether any model could be compared."""
-    names = [
-        path.absolute().parent.name if path.name == "model.tflite" else path.stem for path in models
-    ]
-    width = max(len(name) for name in [*names, "model"])
-    print(f"\n{back_end}, {threads} thread(s); medians of {args.rounds} round(s)")
-    print(f"{'model':{width}}  {'Gearbox us':>11}  {'LiteRT us':>11}  ratio  range of ratios")
-    ratios = []
-    for name, model in zip(names, models, strict=True):
-        try:
-            with tempfile.TemporaryDirectory() as folder:
-                inputs = save_inputs(args.gearbox, model, Path(folder))
-                trial = Trial(args.gearbox, model, inputs, back_end, threads)
-                ours, theirs = compare(trial, args.rounds, args.seconds)
-        except CannotRunError as error:
-            print(f"{name:{width}}  {error}", flush=True)
-            continue
-        by_round = [a / b for a, b in zip(ours, theirs, strict=True)]
-        ratios.append(statistics.median(by_round))
-        print(
-            f"{name:{width}}  {statistics.median(ours):11.1f}  {statistics.median(theirs):11.1f}  "
-            f"{ratios[-1]:5.2f}  {min(by_round):.2f} to {max(by_round):.2f}",
-            flush=True,
-        )
-    if ratios:
-        mean = statistics.geometric_mean(ratios)
-        print(f"geometric mean over {len(ratios)} of {len(models)} models: {mean:.3f}")
-    return bool(ratios)
-
-
-def main() -> int:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    built = Path(__file__).parent.parent / "bazel-bin/tools/gearbox"
-    parser.add_argument("models", nargs="+", type=Path, help="folders, or .tflite files")
-    parser.add_argument("--gearbox", type=Path, default=built, help="the command to measure")
-    parser.add_argument("--threads", nargs="+", type=int, default=[1], help="default: 1")
-    parser.add_argument(
+    add = parser.add_argument
+    add("models", nargs="+", type=Path, help="folders, or .tflite files")
+    add("--only", nargs="+", default=[""], metavar="TEXT", help="models whose names hold a TEXT")
+    add("--measure", choices=["latency", "start-up"], help="default: both")
+    add("--threads", nargs="+", type=int, default=[1, 2], help="default: 1 2")
+    add("--seconds", type=float, default=3.6, help="of turns for each latency (default: 3.6)")
+    add("--rounds", type=int, default=7, help="of launches for each start-up (default: 7)")
+    add("--settings", type=Path, help="for Gearbox, with the CPU or XNNPACK as back ends")
+    add(
         "--delegate",
-        nargs="+",
-        choices=LITERT_RESOLVERS,
-        default=list(LITERT_RESOLVERS),
-        help="cpu compares the CPU kernels with LiteRT without its XNNPACK (default: both)",
+        choices=SETTINGS,
+        default="xnnpack",
+        help="cpu compares the CPU kernels with LiteRT without its XNNPACK",
     )
-    parser.add_argument("--rounds", type=int, default=5, help="default: 5")
-    parser.add_argument("--seconds", type=float, default=0.2, help="for one turn (default: 0.2)")
+    add("--primed", action="store_true", help="leave out what a process pays only once")
+    add("--faults", action="store_true", help="show the page faults of start-up")
+    built = Path(__file__).parent.parent / "bazel-bin/benchmarks"
+    add("--programs", type=Path, default=built, help="the folder of the worker and peak programs")
     args = parser.parse_args()
     if min(args.rounds, *args.threads) < 1:
         parser.error("--rounds and --threads must be at least 1")
-    if not args.gearbox.is_file():
-        parser.error(f"{args.gearbox} is missing: run ./dev bazel build //tools:gearbox")
-    args.gearbox = args.gearbox.resolve()
-
-    models = []
+    for name in ("worker", "peak"):
+        if not (args.programs / name).is_file():
+            parser.error(f"{name} is missing: run ./dev bazel build //benchmarks:{name}")
+    args.programs = args.programs.resolve()
+    paths = []
     for path in args.models:
         found = [path] if path.is_file() else sorted(path.rglob("*.tflite"))
         if not found:
             parser.error(f"there is no .tflite file in {path}")
-        models += found
-    compared = [
-        print_table(args, models, back_end, threads)
-        for back_end in args.delegate
-        for threads in args.threads
-    ]
-    return 0 if all(compared) else 1
+        paths += found
+    args.models = [path for path in paths if any(text in name_of(path) for text in args.only)]
+    if not args.models:
+        parser.error("no model's name holds a text of --only")
+    return args
+
+
+def write_primer(folder: Path) -> Path:
+    """A model of one small product, which gets each side's library started."""
+    product = op("FULLY_CONNECTED", floats(1, 8), const(floats(8, 8)), const(floats(8)),
+                 out=Tensor(shape=(1, 8)))  # fmt: skip
+    (folder / "primer.tflite").write_bytes(serialize(Graph(product)))
+    return folder / "primer.tflite"
+
+
+def measure_all(
+    args: argparse.Namespace, threads: list[int], measure: Callable[[Trial], Result]
+) -> list[tuple[Model, list[Result]]]:
+    """Each model's results by thread count. Says which models could not be compared."""
+    results = []
+    for path in args.models:
+        if sys.stderr.isatty():
+            print(f"{name_of(path)}\x1b[K", end="\r", file=sys.stderr)
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                model, scratch = read_model(path), Path(folder)
+                primer = write_primer(scratch) if args.primed else None
+                (settings := scratch / "settings.json").write_text(SETTINGS[args.delegate])
+                settings = args.settings or settings
+                common = (args.delegate, args.programs / "worker", settings, primer, scratch)
+                results.append((model, [measure(Trial(model, n, *common)) for n in threads]))
+        except CannotRunError as error:
+            print(f"Left out {name_of(path)}: {error}\n")
+    if not results:
+        sys.exit("No model could be compared.")
+    return results
+
+
+def measure_peak(program: Path) -> report.Peak:
+    floating, integers, instructions = subprocess.check_output([program], text=True).split()
+    return report.Peak(float(floating), float(integers), instructions)
+
+
+def main() -> None:
+    args = parse_arguments()
+    if args.measure != "start-up":
+        print("Latency:\n")
+        pairs = measure_all(args, args.threads, lambda trial: trial.latency(args.seconds))
+        peak = measure_peak(args.programs / "peak")
+        print(report.latency_table(pairs, args.threads, peak), end="\n\n", flush=True)
+    for threads in args.threads if args.measure != "latency" else []:
+        print(f"Open to first result, and added memory, on {threads} thread(s):\n")
+        starts = measure_all(args, [threads], lambda trial: trial.start_up(args.rounds))
+        rows = [(model, results[0]) for model, results in starts]
+        print(report.start_up_table(rows, args.faults), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == [WORKER]:
-        print(litert_median_us(*sys.argv[2:]))
-    else:
-        sys.exit(main())
+    main()

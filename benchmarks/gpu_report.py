@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.compare_litert import Array, load_array, stored_inputs
+from benchmarks.litert.models import Array, load_array, stored_inputs
 from benchmarks.gpu_support import (
     RunError,
     add_common_flags,

@@ -1,0 +1,118 @@
+// Gearbox's side of compare_litert.py; litert/worker.py is the other, and describes the protocol.
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "acceleration/runner.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+#include "configuration/settings_file.h"
+
+namespace gearbox {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+long Kilobytes(const std::string& field) {
+  const std::string status = ReadFile("/proc/self/status", 1 << 20).value_or("");
+  const size_t at = status.find(field);
+  return at == std::string::npos ? 0 : std::strtol(&status[at + field.size()], nullptr, 10);
+}
+
+// Returns the present size.
+long ResetPeak() {
+  if (FILE* file = std::fopen("/proc/self/clear_refs", "w")) {
+    std::fputs("5", file);
+    std::fclose(file);
+  }
+  return Kilobytes("VmRSS:");
+}
+
+long PageFaults() {
+  rusage usage = {};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_minflt + usage.ru_majflt;
+}
+
+// Returns the time of the invocation alone.
+absl::StatusOr<double> Run(Runner& runner, const std::vector<std::string>& inputs) {
+  for (size_t position = 0; position < inputs.size(); ++position) {
+    const TfLiteTensor* tensor = runner.input(position);
+    if (tensor == nullptr || tensor->bytes != inputs[position].size()) {
+      return Invalid("input ", position, " does not fit the model");
+    }
+    std::copy(inputs[position].begin(), inputs[position].end(), tensor->data.raw);
+  }
+  const auto start = Clock::now();
+  GEARBOX_RETURN_IF_ERROR(runner.Run());
+  return SecondsSince(start);
+}
+
+absl::Status TakeTurns(Runner& runner, const std::vector<std::string>& inputs) {
+  runner.Settle();
+  for (char line[64]; std::fgets(line, sizeof line, stdin) != nullptr;) {
+    const double seconds = std::strtod(line, nullptr);
+    GEARBOX_RETURN_IF_ERROR(Run(runner, inputs).status());
+    std::vector<double> times;
+    for (const auto start = Clock::now(); times.empty() || SecondsSince(start) < seconds;) {
+      GEARBOX_ASSIGN_OR_RETURN(times.emplace_back(), Run(runner, inputs));
+    }
+    std::sort(times.begin(), times.end());
+    std::printf("%.9f\n", times[(times.size() - 1) / 2]);
+    std::fflush(stdout);
+  }
+  return absl::OkStatus();
+}
+
+// SETTINGS STATE_DIR MODEL THREADS PRIMER [DIMS FILE]..., where the folder may be empty.
+absl::Status Work(const std::vector<std::string>& words) {
+  if (words.size() < 5 || words.size() % 2 == 0) return Invalid("run compare_litert.py instead");
+  GEARBOX_ASSIGN_OR_RETURN(const Settings settings, LoadSettings(words[0]));
+  RunnerOptions options;
+  options.state_dir = words[1];
+  options.num_threads = std::strtol(words[3].c_str(), nullptr, 10);
+  if (!words[4].empty()) {
+    GEARBOX_ASSIGN_OR_RETURN(const auto primer, Runner::Open(words[4], settings, options));
+    GEARBOX_RETURN_IF_ERROR(primer->Run());
+  }
+  std::vector<std::string> inputs;
+  for (size_t at = 5; at < words.size(); at += 2) {
+    std::vector<int>& dims = options.input_shapes[inputs.size()];
+    for (const absl::string_view dim : absl::StrSplit(words[at], ',', absl::SkipEmpty())) {
+      dims.push_back(static_cast<int>(std::strtol(dim.data(), nullptr, 10)));
+    }
+    GEARBOX_ASSIGN_OR_RETURN(inputs.emplace_back(), ReadFile(words[at + 1], size_t{1} << 30));
+  }
+
+  const long resident = ResetPeak();
+  const long faults = PageFaults();
+  const auto start = Clock::now();
+  GEARBOX_ASSIGN_OR_RETURN(const auto runner, Runner::Open(words[2], settings, std::move(options)));
+  GEARBOX_RETURN_IF_ERROR(Run(*runner, inputs).status());
+  const double seconds = SecondsSince(start);
+  const long new_faults = PageFaults() - faults;
+  GEARBOX_RETURN_IF_ERROR(Run(*runner, inputs).status());
+  std::printf("%.9f %ld %ld\n", seconds, Kilobytes("VmHWM:") - resident, new_faults);
+  std::fflush(stdout);
+  return TakeTurns(*runner, inputs);
+}
+
+}  // namespace
+}  // namespace gearbox
+
+int main(int argc, char** argv) {
+  const absl::Status status = gearbox::Work({argv + 1, argv + argc});
+  if (!status.ok()) std::fprintf(stderr, "%s\n", std::string(status.message()).c_str());
+  return status.ok() ? 0 : 1;
+}
