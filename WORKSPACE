@@ -7,3 +7,7 @@ offline_rule_sets()
 load("//bazel:dependencies.bzl", "gearbox_dependencies")
 
 gearbox_dependencies()
+
+load("//bazel/cross:toolchain.bzl", "cross_toolchains")
+
+cross_toolchains()

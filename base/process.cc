@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,13 +12,14 @@
 #include <cerrno>
 #include <cstdint>
 
-#include "absl/cleanup/cleanup.h"
+#include "base/platform.h"
 #include "base/status_macros.h"
 
 namespace gearbox {
 namespace {
 
-constexpr int kChannelInChild = 3;
+using platform::kChannelInChild;
+
 constexpr int kWaitSliceMs = 20;
 constexpr int kParentCheckMs = 200;
 constexpr size_t kKeptOutputBytes = 300;
@@ -57,38 +57,6 @@ absl::Status Pump(int descriptor, int companion, int16_t event, size_t size,
 // A copy that the child's standard descriptors and its channel cannot collide with.
 Channel OutOfTheWay(const Channel& channel) {
   return Channel(fcntl(channel.descriptor(), F_DUPFD_CLOEXEC, kChannelInChild + 1));
-}
-
-int Start(const std::string& program, const std::vector<std::string>& arguments, int channel,
-          int output, pid_t& id) {
-  posix_spawn_file_actions_t actions;
-  posix_spawnattr_t attributes;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawnattr_init(&attributes);
-  const absl::Cleanup release = [&] {
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-  };
-  int error = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  for (const auto& [from, to] :
-       {std::pair(output, STDOUT_FILENO), {output, STDERR_FILENO}, {channel, kChannelInChild}}) {
-    if (error == 0) error = posix_spawn_file_actions_adddup2(&actions, from, to);
-  }
-  if (error != 0) return error;
-  // Signals that the app blocks or ignores would otherwise stay so.
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setpgroup(&attributes, 0);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
-  std::vector<char*> words;
-  words.reserve(arguments.size() + 1);
-  for (const std::string& word : arguments) words.push_back(const_cast<char*>(word.c_str()));
-  words.push_back(nullptr);
-  return posix_spawn(&id, program.c_str(), &actions, &attributes, words.data(), environ);
 }
 
 void* AsPointer(pid_t id) { return reinterpret_cast<void*>(static_cast<intptr_t>(id)); }
@@ -156,8 +124,8 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(
   fcntl(ends[0], F_SETFL, O_NONBLOCK);
   channel.first.companion_ = ends[0];
   pid_t id = 0;
-  const int error = Start(program, arguments, OutOfTheWay(channel.second).descriptor(),
-                          OutOfTheWay(output.second).descriptor(), id);
+  const int error = platform::Spawn(program, arguments, OutOfTheWay(channel.second).descriptor(),
+                                    OutOfTheWay(output.second).descriptor(), id);
   if (error != 0) return SystemError(error, absl::StrCat("cannot start ", program));
   return std::unique_ptr<ChildProcess>(
       new ChildProcess(id, std::move(channel.first), std::move(output)));

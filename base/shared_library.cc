@@ -5,16 +5,16 @@
 #include <cstdlib>
 
 #include "base/library_file.h"
+#include "base/platform.h"
 
 namespace gearbox {
 
 std::unique_ptr<SharedLibrary> SharedLibrary::Open(const std::string& path, std::string& error) {
   error = WhyUnsafeToLoad(path);
   if (!error.empty()) return nullptr;
-  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  void* handle = platform::LoadLibraryFile(path, error);
   if (handle != nullptr) return std::unique_ptr<SharedLibrary>(new SharedLibrary(handle));
-  const char* reason = dlerror();
-  error = reason != nullptr ? reason : "cannot be loaded";
+  if (error.empty()) error = "cannot be loaded";
   // A missing dependency is reported under its own name alone.
   if (error.find(path) == std::string::npos) error = path + ": " + error;
   return nullptr;

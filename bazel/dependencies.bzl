@@ -20,7 +20,7 @@ _ABSEIL_BUILD = _PUBLIC + """
 # One archive, so that the order of Abseil's many small ones does not matter to the linker.
 genrule(
     name = "merge",
-    srcs = glob(["lib/libabsl_*.a"]),
+    srcs = libraries("libabsl_*.a"),
     outs = ["libabsl.a"],
     cmd = "(echo create $@; for a in $(SRCS); do echo addlib $$a; done; echo save) | ar -M",
 )
@@ -37,37 +37,34 @@ cc_library(
 _FLATBUFFERS_BUILD = _PUBLIC + """
 cc_library(name = "runtime_cc", hdrs = glob(["include/flatbuffers/**"]), includes = ["include"])
 
-cc_library(name = "flatbuffers", srcs = ["lib/libflatbuffers.a"], deps = [":runtime_cc"])
+cc_library(name = "flatbuffers", srcs = libraries("libflatbuffers.a"), deps = [":runtime_cc"])
 
 sh_binary(name = "flatc", srcs = ["bin/flatc"])
 """
 
 _HIGHWAY_BUILD = _PUBLIC + """
-cc_library(name = "hwy", srcs = ["lib/libhwy.a"], hdrs = glob(["include/hwy/**"]), includes = ["include"])
+cc_library(name = "hwy", srcs = libraries("libhwy.a"), hdrs = glob(["include/hwy/**"]), includes = ["include"])
 """
 
 _XNNPACK_BUILD = _PUBLIC + """
 # Shipped beside Gearbox when the prefix has them; otherwise the system's are used.
-COMPANIONS = glob(["lib/libcpuinfo.so.0", "lib/libpthreadpool.so.0"], allow_empty = True)
-
-filegroup(name = "shared_libraries", srcs = COMPANIONS)
+filegroup(name = "shared_libraries", srcs = libraries("libcpuinfo.so.0", "libpthreadpool.so.0"))
 
 cc_library(
     name = "XNNPACK",
-    srcs = ["lib/libXNNPACK.a", "lib/libmicrokernels-prod.a"] + COMPANIONS,
+    srcs = libraries("libXNNPACK.a", "libmicrokernels-prod.a", "libpthreadpool.so.0", "libpthreadpool.a"),
     hdrs = glob(["include/*.h"]),
     includes = ["include"],
-    linkopts = ["-pthread", "-lm"] + ([] if COMPANIONS else ["-lcpuinfo", "-lpthreadpool"]),
+    linkopts = ["-pthread", "-lm"] + from_system_if_absent("pthreadpool"),
+    deps = [":cpuinfo"],
 )
-
-CPUINFO = glob(["lib/libcpuinfo.so.0"], allow_empty = True)
 
 cc_library(
     name = "cpuinfo",
-    srcs = CPUINFO,
+    srcs = libraries("libcpuinfo.so.0", "libcpuinfo.a"),
     hdrs = glob(["include/cpuinfo.h"], allow_empty = True),
     includes = ["include"],
-    linkopts = [] if CPUINFO else ["-lcpuinfo"],
+    linkopts = from_system_if_absent("cpuinfo"),
 )
 """
 

@@ -8,8 +8,16 @@ def _prefix_library_impl(ctx):
     for entry in ctx.path(prefix).readdir():
         if entry.basename in ("bin", "include", "lib"):
             ctx.symlink(entry, entry.basename)
+
+    # Cross-compiling needs both: the tools that the build runs link the host's libraries.
+    cross_prefix = ctx.getenv(ctx.attr.variable + "_CROSS")
+    if cross_prefix:
+        if not ctx.path(cross_prefix + "/lib").exists:
+            fail("%s_CROSS names %s, which has no lib/." % (ctx.attr.variable, cross_prefix))
+        ctx.symlink(cross_prefix + "/lib", "cross_lib")
+    loads = 'load("%s", "from_system_if_absent", "libraries")\n' % Label("//bazel/cross:prefix.bzl")
     for package, content in ctx.attr.packages.items():
-        ctx.file(ctx.path(package).get_child("BUILD.bazel"), content)
+        ctx.file(ctx.path(package).get_child("BUILD.bazel"), loads + content)
 
 prefix_library = repository_rule(
     _prefix_library_impl,

@@ -1,9 +1,9 @@
 #include "configuration/delegate_registry.h"
 
-#include <cstdio>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "base/platform.h"
 #include "base/status_macros.h"
 #include "schema/configuration_generated.h"
 
@@ -49,8 +49,8 @@ absl::Status NotRegistered(const std::string& name, const std::vector<std::strin
 bool HasText(const flatbuffers::String* text) { return text != nullptr && text->size() > 0; }
 
 void ReportDuplicate(const std::string& name) {
-  std::fprintf(stderr, "gearbox: delegate plugin %s is registered again; the newest is used\n",
-               name.c_str());
+  platform::Log(platform::Severity::kWarning,
+                absl::StrCat("delegate plugin ", name, " is registered again; the newest is used"));
 }
 
 }  // namespace

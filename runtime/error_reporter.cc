@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <utility>
 
+#include "base/platform.h"
+
 namespace {
 
 std::string Format(const char* format, va_list arguments) {
@@ -16,7 +18,7 @@ std::string Format(const char* format, va_list arguments) {
   return text;
 }
 
-class StderrReporter : public tflite::ErrorReporter {
+class LogReporter : public tflite::ErrorReporter {
  public:
   int Report(const char* format, va_list arguments) override {
     std::string text = Format(format, arguments);
@@ -25,7 +27,8 @@ class StderrReporter : public tflite::ErrorReporter {
       const auto code = static_cast<unsigned char>(character);
       if ((code < 0x20 && code != '\n') || code == 0x7F) character = '?';
     }
-    return std::fprintf(stderr, "gearbox: %s\n", text.c_str());
+    gearbox::platform::Log(gearbox::platform::Severity::kError, text);
+    return static_cast<int>(text.size());
   }
 };
 
@@ -42,7 +45,7 @@ int ErrorReporter::Report(const char* format, ...) {
 }
 
 ErrorReporter* DefaultErrorReporter() {
-  static auto* const kReporter = new StderrReporter;
+  static auto* const kReporter = new LogReporter;
   return kReporter;
 }
 

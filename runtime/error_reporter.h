@@ -15,7 +15,8 @@ class ErrorReporter {
   int Report(const char* format, ...) __attribute__((format(printf, 2, 3)));
 };
 
-// Writes to standard error. Wherever a reporter is asked for, null means this one.
+// Writes to standard error, and on Android to logcat. Wherever a reporter is asked for, null means
+// this one.
 ErrorReporter* DefaultErrorReporter();
 
 }  // namespace tflite

@@ -22,9 +22,10 @@ struct FlatBufferModel::Storage {
     bytes = file->bytes();
   }
 
-  // FlatBuffers reads eight-byte fields in place. An APK aligns its assets to only four.
+  // An APK aligns its assets to four bytes, which is enough: FlatBuffers reads wider fields from
+  // any address, and wider constants are copied one by one.
   void Align() {
-    if (reinterpret_cast<uintptr_t>(bytes.data()) % alignof(uint64_t) == 0) return;
+    if (reinterpret_cast<uintptr_t>(bytes.data()) % alignof(uint32_t) == 0) return;
     copy.resize(bytes.size() / sizeof(uint64_t) + 1);
     char* aligned = reinterpret_cast<char*>(copy.data());
     std::copy(bytes.begin(), bytes.end(), aligned);

@@ -23,7 +23,7 @@ class FlatBufferModel {
   static std::unique_ptr<FlatBufferModel> BuildFromFile(const char* path,
                                                         ErrorReporter* reporter = nullptr);
 
-  // Borrows the buffer. It is copied only if it is not aligned to 8 bytes.
+  // Borrows the buffer. It is copied only if it is not aligned to 4 bytes.
   static std::unique_ptr<FlatBufferModel> BuildFromBuffer(const char* buffer, size_t size,
                                                           ErrorReporter* reporter = nullptr);
 

@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "base/folder.h"
 #include "base/library_file.h"
+#include "base/platform.h"
 #include "base/shared_library.h"
 #include "base/status_macros.h"
 #include "configuration/variables.h"
@@ -19,11 +20,7 @@
 namespace gearbox {
 namespace {
 
-#ifdef __ANDROID__
-constexpr char kEglLibrary[] = "libEGL.so";
-#else
-constexpr char kEglLibrary[] = "libEGL.so.1";
-#endif
+const char* EglLibrary() { return platform::IsAndroid() ? "libEGL.so" : "libEGL.so.1"; }
 
 constexpr char kVendorVariable[] = "tflite.gpu_vendor";
 constexpr char kVersionVariable[] = "tflite.opengl_es_version";
@@ -125,7 +122,7 @@ absl::StatusOr<DeviceFacts> AskDisplay(const Egl& egl, Handle display) {
 
 absl::StatusOr<DeviceFacts> Ask() {
   std::string error;
-  const std::unique_ptr<SharedLibrary> library = SharedLibrary::Open(kEglLibrary, error);
+  const std::unique_ptr<SharedLibrary> library = SharedLibrary::Open(EglLibrary(), error);
   if (library == nullptr) return Unavailable(error);
   const Egl egl(*library);
   const absl::Cleanup release = [&] { egl.Call<Boolean>("eglReleaseThread"); };
@@ -160,17 +157,14 @@ bool IsOpenGlVariable(absl::string_view variable) {
 }
 
 std::string OpenGlStamp() {
-#ifdef __ANDROID__
-  return "";  // The drivers are part of the system's build.
-#else
+  if (platform::IsAndroid()) return "";  // The drivers are part of the system's build.
   // libEGL only dispatches to the vendors' libraries. Installing any of those renews the cache.
   std::string stamp = absl::StrCat(FileStamp("/etc/ld.so.cache"), FileStamp("/dev/dri"));
   for (const char* name : {"__EGL_VENDOR_LIBRARY_FILENAMES", "__EGL_VENDOR_LIBRARY_DIRS",
                            "DRI_PRIME", "LIBGL_ALWAYS_SOFTWARE", "MESA_LOADER_DRIVER_OVERRIDE"}) {
     absl::StrAppend(&stamp, "\n", absl::NullSafeStringView(std::getenv(name)));
   }
-  return stamp + LibraryStamp(kEglLibrary);
-#endif
+  return stamp + LibraryStamp(EglLibrary());
 }
 
 absl::StatusOr<DeviceFacts> ProbeOpenGl() {

@@ -15,11 +15,8 @@
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/fingerprint.h"
+#include "base/platform.h"
 #include "configuration/variables.h"
-
-#ifdef __ANDROID__
-#include <sys/system_properties.h>
-#endif
 
 namespace gearbox {
 namespace {
@@ -30,15 +27,7 @@ constexpr char kOsRelease[] = "/etc/os-release";
 
 class RealSystem : public System {
  public:
-  std::string Property([[maybe_unused]] const char* name) const override {
-#ifdef __ANDROID__
-    char value[PROP_VALUE_MAX] = {};
-    __system_property_get(name, value);
-    return value;
-#else
-    return "";
-#endif
-  }
+  std::string Property(const char* name) const override { return platform::Property(name); }
 
   std::string Text(const char* path) const override {
     return ReadFile(path, size_t{64} << 10).value_or("");

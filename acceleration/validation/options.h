@@ -46,6 +46,7 @@ struct ValidationOptions {
 
   // A program built with gearbox_validation_child. If empty, the app's own program serves, provided
   // that it called ServeValidationIfAsked. With neither, candidates are tried in this process.
+  // On Android a bare name, such as "libchild.so", is a file among the app's native libraries.
   std::string child_program;
 
   // Stored verdicts lapse when this changes. Raise it when the samples or the judge do.

@@ -1,6 +1,5 @@
 // All that libgearbox_delegate.so exports. docs/litert-plugin.md describes the options.
 
-#include <cstdio>
 #include <string>
 #include <utility>
 
@@ -8,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "acceleration/device/device.h"
 #include "base/file.h"
+#include "base/platform.h"
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "bindings/litert/delegate.h"
@@ -52,8 +52,9 @@ void Log(const Event& event, bool verbose) {
       break;
   }
   if (verb == nullptr) return;
-  std::fprintf(stderr, "gearbox: %s%s%s%s\n", verb, event.candidate.c_str(),
-               event.reason.empty() ? "" : ": ", event.reason.c_str());
+  platform::Log(
+      event.reason.empty() ? platform::Severity::kInfo : platform::Severity::kWarning,
+      absl::StrCat(verb, event.candidate, event.reason.empty() ? "" : ": ", event.reason));
 }
 
 absl::Status SetOption(const std::string& key, const std::string& value, Options& options) {
@@ -143,7 +144,7 @@ TfLiteDelegate* tflite_plugin_create_delegate(const char* const* keys, const cha
   if (report_error != nullptr) {
     report_error(message.c_str());
   } else {
-    std::fprintf(stderr, "gearbox: %s\n", message.c_str());
+    gearbox::platform::Log(gearbox::platform::Severity::kError, message);
   }
   return nullptr;
 }

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/platform.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/op_name.h"
 #include "runtime/c/views/tensor_view.h"
@@ -45,7 +46,7 @@ void Host::Collect(TfLiteContext* /*context*/, const char* format, ...) {
   std::vsnprintf(text, sizeof(text), format, arguments);
   va_end(arguments);
   if (innermost == nullptr) {
-    std::fprintf(stderr, "gearbox: %s\n", text);  // From one of a driver's threads.
+    platform::Log(platform::Severity::kError, text);  // From one of a driver's threads.
   } else if (std::string& kept = innermost->messages_; kept.size() < kMaxMessageBytes) {
     absl::StrAppend(&kept, kept.empty() ? "" : "; ", text);
   }

@@ -30,6 +30,9 @@ absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Open(const char* path) {
 
 absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Map(int descriptor, uint64_t offset,
                                                             std::optional<uint64_t> length) {
+  if (descriptor < 0) {
+    return Invalid("it is not open. An Android asset has one only if it is stored uncompressed");
+  }
   struct stat facts{};
   if (fstat(descriptor, &facts) != 0) return SystemError("examine");
   if (!S_ISREG(facts.st_mode)) return Invalid("it is not a regular file");

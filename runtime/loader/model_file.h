@@ -18,7 +18,7 @@ struct Model;
 
 namespace gearbox::loader {
 
-// Checks that `file`, which is aligned to 8 bytes, is a well-formed model of a known version.
+// Checks that `file`, which is aligned to 4 bytes, is a well-formed model of a known version.
 absl::Status VerifyModel(std::string_view file);
 
 // A verified model, with checked access to the data that it refers to by index or by offset.

@@ -21,6 +21,8 @@ setup_folder=$(dirname "${BASH_SOURCE[0]}")
 . "$setup_folder/tools.sh"
 # shellcheck source=scripts/setup/interop.sh
 . "$setup_folder/interop.sh"
+# shellcheck source=scripts/setup/arm64.sh
+. "$setup_folder/arm64.sh"
 
 export CC=${CC:-clang-19} CXX=${CXX:-clang++-19}
 

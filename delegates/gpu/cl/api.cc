@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
+#include "base/platform.h"
 #include "base/shared_library.h"
 #include "base/status_macros.h"
 
@@ -77,8 +78,8 @@ std::string ChosenLibrary() { return SharedLibrary::PathFromEnvironment("GEARBOX
 
 std::vector<std::string> LibraryPaths() {
   if (std::string chosen = ChosenLibrary(); !chosen.empty()) return {std::move(chosen)};
-  std::vector<std::string> paths = {"libOpenCL.so.1", "libOpenCL.so"};
-#ifdef __ANDROID__
+  if (!platform::IsAndroid()) return {"libOpenCL.so.1", "libOpenCL.so"};
+  std::vector<std::string> paths;
   const char* folder = sizeof(void*) == 8 ? "/lib64/" : "/lib/";
   for (const char* name : {"libOpenCL.so", "libOpenCL-pixel.so", "libOpenCL-car.so",
                            "egl/libGLES_mali.so", "libPVROCL.so"}) {
@@ -87,7 +88,6 @@ std::vector<std::string> LibraryPaths() {
       paths.push_back(absl::StrCat(root, folder, name));
     }
   }
-#endif
   return paths;
 }
 

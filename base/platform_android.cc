@@ -1,0 +1,148 @@
+// Links against API level 24, and looks up at run time what later releases added.
+
+#include <android/log.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/system_properties.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/platform.h"
+
+namespace gearbox::platform {
+namespace {
+
+constexpr char kTag[] = "gearbox";
+// logcat cuts an entry at about 4,000 bytes.
+constexpr size_t kMaxEntryBytes = 3900;
+constexpr size_t kMaxContinuationBytes = 3;
+// From Android 10 the dynamic linker can be run as a program, and takes paths into an APK.
+constexpr int kFirstLevelWithRunnableLinker = 29;
+constexpr const char* kLinker = sizeof(void*) == 8 ? "/system/bin/linker64" : "/system/bin/linker";
+
+// How much of `text` goes into one entry: up to a line's end, or else up to a whole character.
+size_t EntrySize(std::string_view text) {
+  if (text.size() <= kMaxEntryBytes) return text.size();
+  const size_t line_end = text.rfind('\n', kMaxEntryBytes - 1);
+  if (line_end != std::string_view::npos) return line_end + 1;
+  size_t size = kMaxEntryBytes;
+  while (size > kMaxEntryBytes - kMaxContinuationBytes && (text[size] & 0xC0) == 0x80) --size;
+  return size;
+}
+
+// A program that an app starts is outside the app's linker namespace, so what the manifest lets the
+// app load is closed to it. It may load vendors' drivers the way the system's own programs do.
+void* LoadVendorLibrary(const char* path, int flags) {
+  void* support = dlopen("libvndksupport.so", RTLD_NOW | RTLD_LOCAL);
+  void* load = support == nullptr ? nullptr : dlsym(support, "android_load_sphal_library");
+  return load == nullptr ? nullptr
+                         : reinterpret_cast<void* (*)(const char*, int)>(load)(path, flags);
+}
+
+// Ends in a slash. It is of the form "base.apk!/lib/arm64-v8a/" unless the libraries are extracted.
+std::string NativeLibraryFolder() {
+  Dl_info self = {};
+  if (dladdr(kTag, &self) == 0 || self.dli_fname == nullptr) return "";
+  const std::string path = self.dli_fname;
+  return path.substr(0, path.rfind('/') + 1);
+}
+
+// The app's other threads may have held any lock at the fork, so this allocates nothing.
+[[noreturn]] void BecomeProgram(const char* path, char* const* words, int channel, int output) {
+  setpgid(0, 0);
+  for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  if (dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+      dup2(output, STDERR_FILENO) >= 0 && dup2(channel, kChannelInChild) >= 0) {
+    execve(path, words, environ);
+  }
+  _exit(127);
+}
+
+}  // namespace
+
+bool IsAndroid() { return true; }
+
+void Log(Severity severity, std::string_view message) {
+  // An app's standard error leads nowhere, but a child's and a shell command's are read.
+  std::fprintf(stderr, "%s: %.*s\n", kTag, static_cast<int>(message.size()), message.data());
+  constexpr int kPriorities[] = {ANDROID_LOG_INFO, ANDROID_LOG_WARN, ANDROID_LOG_ERROR};
+  while (!message.empty()) {
+    const std::string entry(message.substr(0, EntrySize(message)));
+    __android_log_write(kPriorities[static_cast<int>(severity)], kTag, entry.c_str());
+    message.remove_prefix(entry.size());
+  }
+}
+
+std::string Property(const char* name) {
+  using Receive = void(void* cookie, const char* name, const char* value, uint32_t serial);
+  using Read = void(const prop_info* property, Receive* receive, void* cookie);
+  // Values of 92 bytes or more, as a build's fingerprint may be, came with this call in Android 8.
+  void* read = dlsym(RTLD_DEFAULT, "__system_property_read_callback");
+  if (read == nullptr) {
+    char value[PROP_VALUE_MAX] = {};
+    __system_property_get(name, value);
+    return value;
+  }
+  std::string result;
+  Receive* keep = [](void* cookie, const char*, const char* value, uint32_t) {
+    *static_cast<std::string*>(cookie) = value;
+  };
+  if (const prop_info* property = __system_property_find(name)) {
+    reinterpret_cast<Read*>(read)(property, keep, &result);
+  }
+  return result;
+}
+
+void* LoadLibraryFile(const std::string& path, std::string& error) {
+  constexpr int kFlags = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
+  if (void* handle = dlopen(path.c_str(), kFlags)) return handle;
+  const char* text = dlerror();
+  const std::string reason = text == nullptr ? "" : text;
+  void* handle = LoadVendorLibrary(path.c_str(), kFlags);
+  if (handle == nullptr) error = reason;
+  return handle;
+}
+
+// posix_spawn came only with API level 28, and there it forks in the same way.
+int Spawn(const std::string& program, const std::vector<std::string>& arguments, int channel,
+          int output, pid_t& id) {
+  const bool is_bare = program.find('/') == std::string::npos;
+  const std::string file = is_bare ? NativeLibraryFolder() + program : program;
+  const char* path = file.c_str();
+  std::vector<char*> words;
+  words.reserve(arguments.size() + 2);
+  for (const std::string& word : arguments) words.push_back(const_cast<char*>(word.c_str()));
+  if (file.find("!/") != std::string::npos) {
+    const auto level = std::strtol(Property("ro.build.version.sdk").c_str(), nullptr, 10);
+    if (level < kFirstLevelWithRunnableLinker) {
+      Log(Severity::kWarning, file + " cannot be started from inside the APK before Android 10. " +
+                                  "Set android:extractNativeLibs=\"true\".");
+      return ENOEXEC;
+    }
+    words.front() = const_cast<char*>(path);
+    path = kLinker;
+    words.insert(words.begin(), const_cast<char*>(path));
+  }
+  words.push_back(nullptr);
+  if (access(path, X_OK) != 0) return errno;
+
+  // The app's handlers must not run in the copy.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  id = fork();
+  if (id == 0) BecomeProgram(path, words.data(), channel, output);
+  const int error = id < 0 ? errno : 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return error;
+}
+
+}  // namespace gearbox::platform

@@ -1,0 +1,112 @@
+#include "tests/mobile/fake_android.h"
+
+#include <android/log.h>
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/stat.h>
+#include <sys/system_properties.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstring>
+
+namespace gearbox::testing {
+
+FakeAndroid& Phone() {
+  static auto* const kPhone = new FakeAndroid;
+  return *kPhone;
+}
+
+namespace {
+
+constexpr char kLinkerPath[] = "/system/bin/linker64";
+
+int ApiLevel() { return std::stoi(Phone().properties.at("ro.build.version.sdk")); }
+
+void ReadProperty(const prop_info* property,
+                  void (*receive)(void*, const char*, const char*, uint32_t), void* cookie) {
+  receive(cookie, "", reinterpret_cast<const char*>(property), 0);
+}
+
+void* LoadInVendorNamespace(const char* name, int flags) {
+  const auto found = Phone().vendor_libraries.find(name);
+  return found == Phone().vendor_libraries.end() ? nullptr : dlopen(found->second.c_str(), flags);
+}
+
+void* FakeDlopen(const char* name, int flags) {
+  // The phone has none of this machine's OpenCL.
+  if (std::strcmp(name, "libOpenCL.so") == 0) name = "/system/lib64/libOpenCL.so";
+  if (std::strcmp(name, "libvndksupport.so") != 0) return dlopen(name, flags);
+  return Phone().is_app ? nullptr : &Phone();
+}
+
+void* FakeDlsym(void* library, std::string_view name) {
+  if (library == &Phone() && name == "android_load_sphal_library") {
+    return reinterpret_cast<void*>(LoadInVendorNamespace);
+  }
+  if (library == RTLD_DEFAULT && name == "__system_property_read_callback" && ApiLevel() >= 26) {
+    return reinterpret_cast<void*>(ReadProperty);
+  }
+  return nullptr;
+}
+
+int FakeDladdr(const void* /*address*/, Dl_info* info) {
+  info->dli_fname = Phone().app_library.c_str();
+  return 1;
+}
+
+int FakeAccess(const char* path, int mode) {
+  return std::strcmp(path, kLinkerPath) == 0 ? 0 : access(path, mode);
+}
+
+int FakeExecve(const char* path, char* const* words, char* const* environment) {
+  if (std::strcmp(path, kLinkerPath) != 0) return execve(path, words, environment);
+  const char* mark = std::strstr(words[1], "!/");
+  if (mark == nullptr) return -1;
+  char file[PATH_MAX];
+  std::snprintf(file, sizeof(file), "%.*s.contents%s", static_cast<int>(mark - words[1]), words[1],
+                mark + 1);
+  return execve(file, words + 1, environment);
+}
+
+}  // namespace
+}  // namespace gearbox::testing
+
+// NOLINTBEGIN(bugprone-reserved-identifier, bugprone-suspicious-include,
+// readability-identifier-naming)
+
+int __android_log_write(int priority, const char* tag, const char* text) {
+  constexpr size_t kMaxPayloadBytes = 4068;
+  const std::string kept = std::string(text).substr(0, kMaxPayloadBytes - std::strlen(tag) - 3);
+  gearbox::testing::Phone().logcat.push_back({priority, tag, kept});
+  return 1;
+}
+
+const prop_info* __system_property_find(const char* name) {
+  const auto& properties = gearbox::testing::Phone().properties;
+  const auto found = properties.find(name);
+  if (found == properties.end()) return nullptr;
+  return reinterpret_cast<const prop_info*>(found->second.c_str());
+}
+
+int __system_property_get(const char* name, char* value) {
+  const char* text = reinterpret_cast<const char*>(__system_property_find(name));
+  if (text == nullptr) text = "";
+  if (std::strlen(text) >= PROP_VALUE_MAX) text = "too long for this call";
+  return std::snprintf(value, PROP_VALUE_MAX, "%s", text);
+}
+
+#undef __GLIBC__
+#define access gearbox::testing::FakeAccess
+#define dladdr gearbox::testing::FakeDladdr
+#define dlopen gearbox::testing::FakeDlopen
+#define dlsym gearbox::testing::FakeDlsym
+#define execve gearbox::testing::FakeExecve
+
+#include "base/library_file.cc"
+#include "base/platform_android.cc"
+
+// NOLINTEND(bugprone-reserved-identifier, bugprone-suspicious-include,
+// readability-identifier-naming)
