@@ -2,9 +2,11 @@
 
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "acceleration/running/runner_core.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/string_tensor.h"
+#include "runtime/kernels/linked_kernels.h"
 
 namespace gearbox {
 namespace {
@@ -21,6 +23,15 @@ size_t PositionOf(const std::map<std::string, size_t, std::less<>>& positions,
                   std::string_view name) {
   const auto found = positions.find(name);
   return found == positions.end() ? SIZE_MAX : found->second;
+}
+
+// The runtime cannot tell a kernel that was left out from one that does not exist.
+absl::Status WithHintOnKernels(const absl::Status& status) {
+  if (!absl::StrContains(status.message(), "no kernel") || AllKernelsAreLinked()) return status;
+  return {status.code(),
+          absl::StrCat(status.message(),
+                       "\nThis program links only some kernels: add the model to its "
+                       "gearbox_kernels target, or depend on @gearbox//:gearbox")};
 }
 
 }  // namespace
@@ -105,7 +116,7 @@ absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(
     RunnerOptions options) {
   if (model == nullptr) return Invalid("the model is null");
   auto core = std::make_unique<RunnerCore>(std::move(model), settings, std::move(options));
-  GEARBOX_RETURN_IF_ERROR(core->Open());
+  GEARBOX_RETURN_IF_ERROR(WithHintOnKernels(core->Open()));
   return std::unique_ptr<Runner>(new Runner(std::move(core)));
 }
 

@@ -1,5 +1,7 @@
 """Compiles a file's bytes into a program."""
 
+visibility("//...")
+
 def embedded_bytes(name, src, variable, **kwargs):
     """A library whose header <name>.h defines the array gearbox::<variable>, aligned to 8 bytes.
 

@@ -1,5 +1,7 @@
 """Generates C++ from FlatBuffers schemas."""
 
+visibility("//...")
+
 # The folder that includes are relative to, also when Gearbox is an external repository.
 SOURCE_ROOT = Label("//:BUILD.bazel").workspace_root or "."
 
@@ -24,6 +26,7 @@ def flatbuffer_cc_library(name, srcs, includes = [], flatc_args = [], deps = [],
             ["-I", SOURCE_ROOT, "-o $(RULEDIR)"] + ["$(location %s)" % src for src in srcs],
         ),
         tools = ["@flatbuffers//:flatc"],
+        visibility = kwargs.get("visibility"),
     )
     native.cc_library(
         name = name,

@@ -5,29 +5,11 @@
 #include "absl/base/no_destructor.h"
 #include "base/platform.h"
 #include "base/status_macros.h"
+#include "configuration/known_plugins.h"
 #include "schema/configuration_generated.h"
 
 namespace gearbox {
 namespace {
-
-struct KnownPlugin {
-  const char* name;
-  tflite::Delegate delegate;  // NONE if no value selects it.
-  const char* target;         // Null if Gearbox does not provide it.
-};
-
-constexpr KnownPlugin kKnownPlugins[] = {
-    {"XNNPackPlugin", tflite::Delegate_XNNPACK, "//delegates/xnnpack"},
-    {"GpuPlugin", tflite::Delegate_GPU, "//delegates/gpu"},
-    {"NnapiPlugin", tflite::Delegate_NNAPI, nullptr},
-    {"HexagonPlugin", tflite::Delegate_HEXAGON, nullptr},
-    {"EdgeTpuPlugin", tflite::Delegate_EDGETPU, nullptr},
-    {"EdgeTpuCoralPlugin", tflite::Delegate_EDGETPU_CORAL, nullptr},
-    {"CoreMLPlugin", tflite::Delegate_CORE_ML, nullptr},
-    {"ExternalDelegatePlugin", tflite::Delegate_NONE, "//delegates/external"},
-    {"StableDelegatePlugin", tflite::Delegate_NONE, "//delegates/stable"},
-    {"GpuModulePlugin", tflite::Delegate_NONE, "//delegates/stable"},
-};
 
 absl::Status NotRegistered(const std::string& name, const std::vector<std::string>& registered) {
   std::string list;

@@ -30,14 +30,6 @@ absl::StatusOr<SettingsEncoding> EncodingOf(const std::string& path) {
   return Invalid(path, ": the name of a settings file must end in .json, .textproto, .pb or .fb");
 }
 
-// Joins a path to an error's line and column as compilers do, for editors to follow.
-absl::Status InFile(const std::string& path, const absl::Status& error) {
-  const absl::string_view message = error.message();
-  const size_t digits = message.find_first_not_of("0123456789");
-  const bool has_line = digits > 0 && digits < message.size() && message[digits] == ':';
-  return {error.code(), absl::StrCat(path, has_line ? ":" : ": ", message)};
-}
-
 // A flatbuffer keeps the unknown fields that it came with, but has none of a protobuf's.
 bool KeepsUnknownFields(const Settings& settings, SettingsEncoding encoding) {
   if (encoding != SettingsEncoding::kFlatBuffer) return false;
@@ -104,7 +96,7 @@ absl::StatusOr<Settings> LoadSettings(const std::string& path, std::optional<Set
   GEARBOX_ASSIGN_OR_RETURN(const SettingsEncoding encoding, EncodingOf(path));
   GEARBOX_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxSettingsBytes));
   absl::StatusOr<Settings> settings = ParseSettings(bytes, encoding, type);
-  if (!settings.ok()) return InFile(path, settings.status());
+  if (!settings.ok()) return encoding::InFile(path, settings.status());
   return settings;
 }
 

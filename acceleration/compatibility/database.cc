@@ -180,7 +180,7 @@ absl::StatusOr<std::string> FromJson(const std::string& path, absl::string_view 
   if (read == nullptr) {
     return Unavailable(path,
                        ": this program reads only binary databases; for JSON, link "
-                       "//acceleration/compatibility:json");
+                       "@gearbox//:settings_json");
   }
   absl::StatusOr<std::string> binary = read(bytes);
   if (binary.ok()) return binary;

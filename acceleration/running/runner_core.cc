@@ -2,12 +2,11 @@
 
 #include <utility>
 
-#include "absl/base/no_destructor.h"
 #include "acceleration/running/model_facts.h"
 #include "acceleration/state/replacements.h"
 #include "base/fingerprint.h"
 #include "base/status_macros.h"
-#include "runtime/kernels/register.h"
+#include "runtime/kernels/linked_kernels.h"
 
 namespace gearbox {
 namespace {
@@ -25,19 +24,14 @@ class OverlayResolver : public tflite::OpResolver {
   }
 
  private:
-  static const tflite::OpResolver& BuiltIn() {
-    static const absl::NoDestructor<tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates>
-        kBuiltIn;
-    return *kBuiltIn;
-  }
-
   template <typename Op>
   const TfLiteRegistration* Find(Op op, int version) const {
     const TfLiteRegistration* kernel = first_.FindOp(op, version);
-    return kernel != nullptr ? kernel : BuiltIn().FindOp(op, version);
+    return kernel != nullptr ? kernel : built_in_->FindOp(op, version);
   }
 
   const tflite::OpResolver& first_;
+  const std::shared_ptr<const tflite::OpResolver> built_in_ = LinkedKernels();
 };
 
 }  // namespace

@@ -11,7 +11,7 @@
 #include "acceleration/validation/validator.h"
 #include "base/status_macros.h"
 #include "base/thread.h"
-#include "runtime/kernels/register.h"
+#include "runtime/kernels/linked_kernels.h"
 
 namespace gearbox {
 namespace {
@@ -137,7 +137,7 @@ class Benchmark : public tflite::acceleration::MiniBenchmark {
     Launch(std::unique_ptr<Supervisor> started, const Benchmark& owner)
         : supervisor(std::move(started)),
           validator(*supervisor,
-                    {owner.model_.get(), &owner.resolver_, &PluginRegistry::Global(),
+                    {owner.model_.get(), owner.resolver_.get(), &PluginRegistry::Global(),
                      supervisor->ContextFor({})},
                     owner.options_, owner.entry_, owner.shapes_) {}
 
@@ -164,7 +164,7 @@ class Benchmark : public tflite::acceleration::MiniBenchmark {
   absl::Status Describe(const tflite::ModelFile& file) {
     model_ = Load(file);
     if (model_ == nullptr) return Invalid("the model cannot be read");
-    GEARBOX_ASSIGN_OR_RETURN(const auto cpu, Engine::Create({model_.get(), &resolver_}));
+    GEARBOX_ASSIGN_OR_RETURN(const auto cpu, Engine::Create({model_.get(), resolver_.get()}));
     GEARBOX_ASSIGN_OR_RETURN(entry_, cpu->Find(""));
     facts_ = DescribeModel(*model_, cpu->interpreter());
     // Spelt out as a runner spells them, so that the two share their results.
@@ -194,7 +194,7 @@ class Benchmark : public tflite::acceleration::MiniBenchmark {
 
   const std::string model_namespace_;
   const std::string model_id_;
-  const tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates resolver_;
+  const std::shared_ptr<const tflite::OpResolver> resolver_ = LinkedKernels();
   const ValidationOptions options_;
   Settings settings_;
   std::string event_file_;

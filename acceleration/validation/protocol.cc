@@ -165,6 +165,12 @@ void Read(Reader& in, Candidate& candidate) {
 
 std::string Greeting() { return absl::StrCat("Gearbox ", kVersion); }
 
+bool HasKernel(const tflite::OpResolver& resolver, const Op& op) {
+  const auto code = static_cast<tflite::BuiltinOperator>(op.code);
+  return (code == tflite::BuiltinOperator_CUSTOM ? resolver.FindOp(op.name.c_str(), op.version)
+                                                 : resolver.FindOp(code, op.version)) != nullptr;
+}
+
 std::string Encode(const Job& job) {
   Writer out;
   Write(job.candidate, out);
@@ -178,8 +184,9 @@ std::string Encode(const Job& job) {
   }
   out.Ints(job.probes);
   out.Texts(job.plugins);
-  out.Count(job.custom_ops.size());
-  for (const auto& [name, version] : job.custom_ops) {
+  out.Count(job.ops.size());
+  for (const auto& [code, name, version] : job.ops) {
+    out.Number(code);
     out.Text(name);
     out.Number(version);
   }
@@ -198,8 +205,9 @@ bool Decode(std::string_view bytes, Job& job) {
   }
   job.probes = in.Ints();
   job.plugins = in.Texts();
-  job.custom_ops.resize(in.Count());
-  for (auto& [name, version] : job.custom_ops) {
+  job.ops.resize(in.Count());
+  for (auto& [code, name, version] : job.ops) {
+    code = static_cast<int>(in.Number());
     name = in.Text();
     version = static_cast<int>(in.Number());
   }

@@ -25,6 +25,14 @@ namespace gearbox::protocol {
 inline constexpr char kChildFlag[] = "--gearbox-validation-child";
 std::string Greeting();
 
+struct Op {
+  int code = 0;      // A BuiltinOperator.
+  std::string name;  // As OpName spells it.
+  int version = 1;
+};
+
+bool HasKernel(const tflite::OpResolver& resolver, const Op& op);
+
 struct Job {
   Candidate candidate;
   std::map<std::string, std::string> plugin_options;
@@ -33,9 +41,9 @@ struct Job {
   InputShapes shapes;
   // Tensors of the primary subgraph to return after the outputs.
   std::vector<int> probes;
-  // What the app has, and so the child must: plugins, and custom ops with their versions.
+  // What the app has, and so the child must: plugins, and kernels for the model's ops.
   std::vector<std::string> plugins;
-  std::vector<std::pair<std::string, int>> custom_ops;
+  std::vector<Op> ops;
 };
 
 struct Request {

@@ -12,7 +12,7 @@
 
 #include "acceleration/validation/child.h"
 #include "base/status_macros.h"
-#include "runtime/kernels/register.h"
+#include "runtime/kernels/linked_kernels.h"
 #include "schema/model_generated.h"
 
 namespace gearbox {
@@ -171,10 +171,10 @@ absl::Status CheckEquipment(const protocol::Job& job, const tflite::OpResolver& 
       return Unavailable("the child program lacks the plugin '", plugin, "'");
     }
   }
-  for (const auto& [name, version] : job.custom_ops) {
-    if (resolver.FindOp(name.c_str(), version) == nullptr) {
-      return Unavailable("the child program lacks the custom op '", name, "'");
-    }
+  for (const protocol::Op& op : job.ops) {
+    if (protocol::HasKernel(resolver, op)) continue;
+    const char* kind = op.code == tflite::BuiltinOperator_CUSTOM ? "custom op" : "kernel";
+    return Unavailable("the child program lacks the ", kind, " '", op.name, "'");
   }
   return absl::OkStatus();
 }
@@ -204,7 +204,7 @@ absl::Status ServeParent(const std::function<void(tflite::MutableOpResolver&)>& 
   if (!protocol::Decode(job_bytes, job)) return Invalid("the job is malformed");
   const auto model = tflite::FlatBufferModel::BuildFromBuffer(file.data(), file.size());
   if (model == nullptr) return Invalid("the model cannot be read");
-  tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates resolver;
+  tflite::MutableOpResolver resolver = *LinkedKernels();
   if (add_ops) add_ops(resolver);
   absl::Status equipped = CheckEquipment(job, resolver);
   if (equipped.ok()) equipped = CheckFlex({model.get(), &resolver});

@@ -10,7 +10,7 @@
 #include "absl/base/config.h"
 #include "acceleration/validation/service.h"
 #include "base/status_macros.h"
-#include "runtime/c/builtin_ops.h"
+#include "runtime/c/views/op_name.h"
 
 namespace gearbox {
 namespace {
@@ -31,18 +31,21 @@ constexpr bool kExitCodeCounts = false;  // A driver's leaks would set it.
 constexpr bool kExitCodeCounts = true;
 #endif
 
-// Those of the model's custom ops that the app has a kernel for.
-std::vector<std::pair<std::string, int>> CustomOps(const EngineParts& parts) {
-  std::vector<std::pair<std::string, int>> ops;
+// Those of the model's ops that the app has a kernel for.
+std::vector<protocol::Op> OpsWithKernels(const EngineParts& parts) {
+  std::vector<protocol::Op> ops;
   const absl::StatusOr<std::unique_ptr<Engine>> cpu = Engine::Create(parts);
   if (!cpu.ok()) return ops;
   const tflite::Interpreter& interpreter = (*cpu)->interpreter();
   for (int subgraph = 0; subgraph < static_cast<int>(interpreter.subgraphs_size()); ++subgraph) {
     for (int i = 0; const auto* node = interpreter.node_and_registration(subgraph, i); ++i) {
-      const TfLiteRegistration& op = node->second;
-      if (op.builtin_code != kTfLiteBuiltinCustom || op.custom_name == nullptr) continue;
-      if (parts.resolver->FindOp(op.custom_name, op.version) == nullptr) continue;
-      ops.emplace_back(op.custom_name, op.version);
+      protocol::Op op = {node->second.builtin_code, OpName(node->second), node->second.version};
+      const auto is_it = [&op](const protocol::Op& other) {
+        return other.code == op.code && other.name == op.name && other.version == op.version;
+      };
+      if (protocol::HasKernel(*parts.resolver, op) && std::none_of(ops.begin(), ops.end(), is_it)) {
+        ops.push_back(std::move(op));
+      }
     }
   }
   return ops;
@@ -130,7 +133,7 @@ absl::Status Session::StartChild() {
     name = DeclaredProgramName();
   }
   job_.plugins = Plugins(job_.candidate, *venue_.parts.registry);
-  job_.custom_ops = CustomOps(venue_.parts);
+  job_.ops = OpsWithKernels(venue_.parts);
   GEARBOX_ASSIGN_OR_RETURN(child_, ChildProcess::Spawn(program, {name, protocol::kChildFlag}));
   last_tick_ = Clock::now();
   const auto patience = [this] { return KeepWaiting(); };

@@ -80,4 +80,11 @@ absl::Status InvalidAt(absl::string_view text, size_t offset, absl::string_view 
                  message);
 }
 
+absl::Status InFile(const std::string& path, const absl::Status& error) {
+  const absl::string_view message = error.message();
+  const size_t digits = message.find_first_not_of("0123456789");
+  const bool has_line = digits > 0 && digits < message.size() && message[digits] == ':';
+  return {error.code(), absl::StrCat(path, has_line ? ":" : ": ", message)};
+}
+
 }  // namespace gearbox::encoding

@@ -29,4 +29,7 @@ inline constexpr char kNotUtf8[] = "this string is not UTF-8; save the file as U
 // An error that begins "<line>:<column>: ", counting characters from 1.
 absl::Status InvalidAt(absl::string_view text, size_t offset, absl::string_view message);
 
+// Joins a path to an error's line and column as compilers do, for editors to follow.
+absl::Status InFile(const std::string& path, const absl::Status& error);
+
 }  // namespace gearbox::encoding

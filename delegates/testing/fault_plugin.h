@@ -12,7 +12,7 @@
 
 namespace gearbox {
 
-// Linking //delegates/testing does this before main().
+// Linking @gearbox//:fault_plugin does this before main().
 void RegisterFaultPlugin();
 
 // For a test that wants it under another name, such as "GpuPlugin".

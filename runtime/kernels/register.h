@@ -10,7 +10,8 @@ class BuiltinOpResolverWithoutDefaultDelegates : public MutableOpResolver {
   BuiltinOpResolverWithoutDefaultDelegates();
 };
 
-// The same, and XNNPACK for the nodes that other delegates leave, if //delegates/xnnpack is linked.
+// The same, and XNNPACK for the nodes that other delegates leave, if @gearbox//:xnnpack_plugin is
+// linked.
 class BuiltinOpResolver : public BuiltinOpResolverWithoutDefaultDelegates {
  public:
   BuiltinOpResolver();

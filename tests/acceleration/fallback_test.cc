@@ -195,7 +195,7 @@ TEST(Fallback, MissingPluginIsUnavailableUnlessItWasOnlyTheDefault) {
   const absl::Status status =
       Runner::Open(SmallModel(), SettingsFrom("{delegate: XNNPACK}"), options).status();
   EXPECT_TRUE(absl::IsUnavailable(status));
-  EXPECT_THAT(status.ToString(), HasSubstr("//delegates/xnnpack"));
+  EXPECT_THAT(status.ToString(), HasSubstr("@gearbox//:xnnpack_plugin"));
   EXPECT_TRUE(
       absl::IsUnavailable(Runner::Open(SmallModel(), SettingsFrom("{delegate: NNAPI}")).status()));
   EXPECT_THAT(Attempts(*Runner::Open(SmallModel(), {}, options).value()),

@@ -86,7 +86,7 @@ TEST(Registry, TheSecondFactoryFormGetsTheContext) {
 TEST(Registry, AMissingPluginComesWithItsRemedy) {
   PluginRegistry registry;
   registry.Register("Mine", EchoPlugin::New);
-  EXPECT_THAT(WhyNot(registry, "XNNPackPlugin"), HasSubstr("add //delegates/xnnpack"));
+  EXPECT_THAT(WhyNot(registry, "XNNPackPlugin"), HasSubstr("add @gearbox//:xnnpack_plugin"));
   EXPECT_THAT(WhyNot(registry, "NnapiPlugin"), HasSubstr("NnapiPlugin is unavailable"));
   EXPECT_THAT(WhyNot(registry, "mine"), HasSubstr("(registered: Mine)"));
 }

@@ -1,5 +1,5 @@
 // TFLite's opaque API for delegates. A program has it, and exports it, if it links
-// //delegates/stable.
+// @gearbox//:stable_plugin.
 //
 // A position or an index that is out of range gives null, -1 or kTfLiteError.
 

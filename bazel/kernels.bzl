@@ -1,0 +1,97 @@
+"""Links only the CPU kernels that some models need."""
+
+load(":generated_code.bzl", "CXX_STANDARD", "FUNCTION_ATTRIBUTES", "camel_case", "shared_attributes", "write_function")
+
+visibility("private")
+
+_HEADER = """
+#pragma once
+
+#include "runtime/op_resolver.h"
+
+{declare}void {function}(tflite::MutableOpResolver& resolver);
+{end}"""
+
+_SOURCE = """
+#include "{header}"
+
+#include "runtime/kernels/builtin_op_kernels.h"
+#include "runtime/kernels/linked_kernels.h"
+
+#define GEARBOX_BUILTIN_OP(name, highest_version)                                                 \\
+  resolver.AddBuiltin(tflite::BuiltinOperator_##name, tflite::ops::builtin::Register_##name(), 1, \\
+                      highest_version);
+#define GEARBOX_CUSTOM_OP(name, model_name) \\
+  resolver.AddCustom(model_name, tflite::ops::builtin::Register_##name());
+
+{declare}void {function}([[maybe_unused]] tflite::MutableOpResolver& resolver) {{
+#include "{included}"
+}}
+
+static const gearbox::KernelSet kLinked({function});
+{end}"""
+
+def _select_kernels_impl(ctx):
+    if not ctx.files.models and not ctx.attr.ops:
+        fail("gearbox_kernels needs at least one file in `models`, or a name in `ops`")
+    words = ctx.actions.args()
+    words.add_all(ctx.files.models, format_each = "model=%s")
+    words.add_all(ctx.attr.ops, format_each = "op=%s")
+    words.add(ctx.outputs.table, format = "table=%s")
+    ctx.actions.run(
+        executable = ctx.executable._tool,
+        arguments = [words],
+        inputs = ctx.files.models,
+        outputs = [ctx.outputs.table],
+        mnemonic = "GearboxKernels",
+        progress_message = "Selecting kernels for %{output}",
+    )
+    write_function(ctx, _HEADER, _SOURCE, ctx.outputs.table)
+
+    # The app's package cannot see this private library, so it is passed on from here.
+    return [ctx.attr._linked_kernels[CcInfo]]
+
+_select_kernels = rule(
+    _select_kernels_impl,
+    attrs = FUNCTION_ATTRIBUTES | {
+        "models": attr.label_list(allow_files = True),
+        "ops": attr.string_list(),
+        "table": attr.output(),
+        "_linked_kernels": attr.label(default = "//runtime/kernels:linked_kernels"),
+        "_tool": attr.label(default = "//tools/rules:select_kernels", executable = True, cfg = "exec"),
+    },
+    provides = [CcInfo],
+)
+
+def gearbox_kernels(name, models = [], ops = [], function = None, **kwargs):
+    """A library that gives @gearbox//:service the kernels of these models.
+
+    Args:
+      name: The library's name. <name>.inc lists the kernels.
+      models: .tflite files.
+      ops: More kernels by name, such as "TANH", for models that the app downloads.
+      function: The name of the `void(tflite::MutableOpResolver&)` in <name>.h, which adds the same
+        kernels to a bare interpreter's resolver. By default "Add" and `name` in camel case.
+      **kwargs: For cc_library.
+    """
+    _select_kernels(
+        name = name + ".select",
+        models = models,
+        ops = ops,
+        function = function or "Add" + camel_case(name),
+        table = name + ".inc",
+        header = name + ".h",
+        source = name + ".cc",
+        visibility = ["//visibility:private"],
+        **shared_attributes(kwargs)
+    )
+    native.cc_library(
+        name = name,
+        srcs = [name + ".cc", name + ".inc"],
+        hdrs = [name + ".h"],
+        cxxopts = CXX_STANDARD,
+        implementation_deps = [name + ".select"],
+        deps = [Label("//:interpreter")],
+        alwayslink = True,
+        **kwargs
+    )

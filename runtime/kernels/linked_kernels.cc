@@ -1,0 +1,52 @@
+#include "runtime/kernels/linked_kernels.h"
+
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+
+namespace gearbox {
+namespace {
+
+struct Sets {
+  std::mutex mutex;
+  std::vector<KernelSet::Add> adders;
+  bool has_whole = false;
+  // Made at first use, so that a launch that runs no model pays nothing.
+  std::shared_ptr<const tflite::MutableOpResolver> resolver;
+};
+
+Sets& TheSets() {
+  static absl::NoDestructor<Sets> sets;
+  return *sets;
+}
+
+}  // namespace
+
+KernelSet::KernelSet(Add add, bool is_whole) {
+  Sets& sets = TheSets();
+  const std::lock_guard lock(sets.mutex);
+  sets.adders.push_back(add);
+  sets.has_whole |= is_whole;
+  sets.resolver = nullptr;
+}
+
+std::shared_ptr<const tflite::MutableOpResolver> LinkedKernels() {
+  Sets& sets = TheSets();
+  const std::lock_guard lock(sets.mutex);
+  if (sets.resolver == nullptr) {
+    auto resolver = std::make_shared<tflite::MutableOpResolver>();
+    for (const KernelSet::Add add : sets.adders) add(*resolver);
+    sets.resolver = std::move(resolver);
+  }
+  return sets.resolver;
+}
+
+bool AllKernelsAreLinked() {
+  Sets& sets = TheSets();
+  const std::lock_guard lock(sets.mutex);
+  return sets.has_whole;
+}
+
+}  // namespace gearbox

@@ -1,0 +1,119 @@
+// Behind gearbox_kernels. Writes to `table` those rows of op_table.inc that each `model` needs, and
+// the row of each `op`.
+
+#include <algorithm>
+#include <cstdint>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "base/status_macros.h"
+#include "configuration/encoding/spelling.h"
+#include "runtime/loader/model_file.h"
+#include "schema/model_generated.h"
+#include "tools/rules/arguments.h"
+
+namespace gearbox::rules {
+namespace {
+
+constexpr size_t kMaxModelBytes = std::min<uint64_t>(uint64_t{16} << 30, SIZE_MAX / 2);
+
+struct Row {
+  absl::string_view name;  // As a model has it.
+  bool is_custom;
+  int highest_version;
+  const char* text;
+};
+
+constexpr Row kRows[] = {
+#define GEARBOX_BUILTIN_OP(name, highest_version) \
+  {#name, false, highest_version, "GEARBOX_BUILTIN_OP(" #name ", " #highest_version ")\n"},
+#define GEARBOX_CUSTOM_OP(name, model_name) \
+  {model_name, true, 1, "GEARBOX_CUSTOM_OP(" #name ", " #model_name ")\n"},
+#include "runtime/kernels/op_table.inc"
+#undef GEARBOX_BUILTIN_OP
+#undef GEARBOX_CUSTOM_OP
+};
+
+using Selection = std::set<const Row*>;
+
+// A custom op that has no row is the app's own, or Flex's.
+void AddOperator(const tflite::OperatorCode& op, const std::string& path, Selection& selection) {
+  const auto code = static_cast<tflite::BuiltinOperator>(
+      std::max<int32_t>(op.deprecated_builtin_code(), op.builtin_code()));
+  const bool is_custom = code == tflite::BuiltinOperator_CUSTOM;
+  const std::string name =
+      is_custom ? flatbuffers::GetString(op.custom_code()) : tflite::EnumNameBuiltinOperator(code);
+  bool is_served = is_custom;
+  for (const Row& row : kRows) {
+    if (row.is_custom != is_custom || row.name != name) continue;
+    selection.insert(&row);
+    is_served |= op.version() <= row.highest_version;
+  }
+  if (is_served) return;
+  Warn(absl::StrCat(path, ": Gearbox has no kernel for version ", op.version(), " of ",
+                    name.empty() ? absl::StrCat("builtin op ", static_cast<int>(code)) : name,
+                    "; the app must bring one, or a delegate that takes it"));
+}
+
+// Converters leave entries in operator_codes that no node uses.
+absl::StatusOr<std::set<uint32_t>> UsedCodes(const tflite::Model& model) {
+  std::set<uint32_t> used;
+  if (model.subgraphs() == nullptr) return used;
+  for (const tflite::SubGraph* subgraph : *model.subgraphs()) {
+    if (subgraph->operators() == nullptr) continue;
+    for (const tflite::Operator* node : *subgraph->operators()) {
+      if (node->opcode_index() >= flatbuffers::VectorLength(model.operator_codes())) {
+        return Invalid("a node has operator code ", node->opcode_index(), ", which is not there");
+      }
+      used.insert(node->opcode_index());
+    }
+  }
+  return used;
+}
+
+absl::Status AddModel(const std::string& path, Selection& selection) {
+  GEARBOX_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kMaxModelBytes));
+  GEARBOX_RETURN_IF_ERROR(At(path, loader::VerifyModel(file)));
+  const tflite::Model& model = *tflite::GetModel(file.data());
+  const absl::StatusOr<std::set<uint32_t>> used = UsedCodes(model);
+  if (!used.ok()) return At(path, used.status());
+  for (const uint32_t index : *used) {
+    AddOperator(*model.operator_codes()->Get(index), path, selection);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddNamed(const std::string& name, Selection& selection) {
+  std::vector<absl::string_view> names;
+  for (const Row& row : kRows) {
+    if (row.name == name) {
+      selection.insert(&row);
+      return absl::OkStatus();
+    }
+    names.push_back(row.name);
+  }
+  return Invalid("ops: Gearbox has no kernel named ", encoding::Quoted(name), "; ",
+                 encoding::Suggest(name, names));
+}
+
+absl::Status Select(const Arguments& arguments) {
+  Selection selection;
+  for (const std::string& path : arguments.All("model")) {
+    GEARBOX_RETURN_IF_ERROR(AddModel(path, selection));
+  }
+  for (const std::string& name : arguments.All("op")) {
+    GEARBOX_RETURN_IF_ERROR(AddNamed(name, selection));
+  }
+  std::string table;
+  for (const Row* row : selection) table += row->text;
+  return WriteFileAtomically(arguments.One("table"), table);
+}
+
+}  // namespace
+}  // namespace gearbox::rules
+
+int main(int argc, char** argv) {
+  return gearbox::rules::ExitStatus(gearbox::rules::Select({argc, argv}));
+}
