@@ -10,6 +10,7 @@ _PUBLIC = 'package(default_visibility = ["//visibility:public"])\n'
 _ABSEIL_TARGETS = {
     "absl/base": ["config", "core_headers", "no_destructor"],
     "absl/cleanup": ["cleanup"],
+    "absl/container": ["inlined_vector"],
     "absl/functional": ["function_ref"],
     "absl/status": ["status", "statusor"],
     "absl/strings": ["str_format", "strings"],

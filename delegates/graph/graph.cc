@@ -6,8 +6,34 @@
 #include "base/status_macros.h"
 #include "runtime/c/views/sparse_tensor.h"
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 namespace gearbox::graph {
 namespace {
+
+#if defined(__x86_64__)
+__attribute__((target("avx,f16c"))) void WidenOctets(const uint16_t* halves, int64_t count,
+                                                     float* result) {
+  for (int64_t index = 0; index < count; index += 8) {
+    const __m128i octet = _mm_loadu_si128(reinterpret_cast<const __m128i*>(halves + index));
+    _mm256_storeu_ps(result + index, _mm256_cvtph_ps(octet));
+  }
+}
+#endif
+
+void Widen(const uint16_t* halves, int64_t count, float* result) {
+  int64_t done = 0;
+#if defined(__x86_64__)
+  // Every processor with AVX2 has F16C.
+  if (__builtin_cpu_supports("avx2")) {
+    done = count - count % 8;
+    WidenOctets(halves, done, result);
+  }
+#endif
+  for (int64_t index = done; index < count; ++index) result[index] = HalfToFloat(halves[index]);
+}
 
 bool CanDequantize(TensorView source) {
   return source.type() == kTfLiteFloat16 ||
@@ -15,26 +41,19 @@ bool CanDequantize(TensorView source) {
           source.is_quantized());
 }
 
-int StoredInteger(TfLiteType type, const void* data, int64_t index) {
-  switch (type) {
-    case kTfLiteInt8:
-      return static_cast<const int8_t*>(data)[index];
-    case kTfLiteUInt8:
-      return static_cast<const uint8_t*>(data)[index];
-    case kTfLiteInt16:
-      return static_cast<const int16_t*>(data)[index];
-    default:
-      return Int4At(data, index);
+template <typename T>
+void DequantizeRun(const void* dense, int64_t start, int64_t end, float scale, int32_t zero_point,
+                   float* result) {
+  const T* steps = static_cast<const T*>(dense);
+  for (int64_t index = start; index < end; ++index) {
+    result[index] = scale * static_cast<float>(steps[index] - zero_point);
   }
 }
 
 void Dequantize(TensorView source, const void* dense, float* result) {
   const int64_t count = source.elements();
-  if (source.type() == kTfLiteFloat16) {
-    const auto* halves = static_cast<const uint16_t*>(dense);
-    std::transform(halves, halves + count, result, HalfToFloat);
-    return;
-  }
+  const TfLiteType type = source.type();
+  if (type == kTfLiteFloat16) return Widen(static_cast<const uint16_t*>(dense), count, result);
   const Shape shape = source.shape();
   const auto channels = static_cast<int64_t>(source.scales().size());
   const int64_t run =
@@ -43,20 +62,69 @@ void Dequantize(TensorView source, const void* dense, float* result) {
     const int64_t channel = start / run % channels;
     const float scale = source.scale(channel);
     const int32_t zero_point = source.zero_point(channel);
-    for (int64_t index = start; index < start + run; ++index) {
-      result[index] =
-          scale * static_cast<float>(StoredInteger(source.type(), dense, index) - zero_point);
+    if (type == kTfLiteInt4) {
+      for (int64_t index = start; index < start + run; ++index) {
+        result[index] = scale * static_cast<float>(Int4At(dense, index) - zero_point);
+      }
+      continue;
     }
+    const auto dequantize = type == kTfLiteInt8    ? DequantizeRun<int8_t>
+                            : type == kTfLiteUInt8 ? DequantizeRun<uint8_t>
+                                                   : DequantizeRun<int16_t>;
+    dequantize(dense, start, start + run, scale, zero_point, result);
   }
+}
+
+template <typename Params>
+absl::StatusOr<std::array<WindowAxis, 2>> SlideOverPadded(const Node& node) {
+  const auto& options = node.options<Params>();
+  const ExtraPadding& extra = node.extra_padding();
+  const auto slide = [&](int axis, int before, int after, int stride, int dilation) {
+    absl::StatusOr<WindowAxis> window =
+        SlideWindow(options.padding, node.input(0).dim(axis) + before + after,
+                    node.input(1).dim(axis), stride, dilation);
+    if (window.ok()) {
+      window->input -= before + after;
+      window->pad_before += before;
+      window->pad_after += after;
+    }
+    return window;
+  };
+  GEARBOX_ASSIGN_OR_RETURN(
+      const WindowAxis rows,
+      slide(1, extra.top, extra.bottom, options.stride_height, options.dilation_height_factor));
+  GEARBOX_ASSIGN_OR_RETURN(
+      const WindowAxis columns,
+      slide(2, extra.left, extra.right, options.stride_width, options.dilation_width_factor));
+  return std::array<WindowAxis, 2>{rows, columns};
 }
 
 }  // namespace
 
+absl::StatusOr<std::array<WindowAxis, 2>> ConvolutionWindow(const Node& node) {
+  const auto is_4d = [](Value value) { return value.present() && value.rank() == 4; };
+  if (node.has_options() && is_4d(node.input(0)) && is_4d(node.input(1))) {
+    if (node.code() == kTfLiteBuiltinConv2d) return SlideOverPadded<TfLiteConvParams>(node);
+    if (node.code() == kTfLiteBuiltinDepthwiseConv2d) {
+      return SlideOverPadded<TfLiteDepthwiseConvParams>(node);
+    }
+  }
+  return Invalid("it is not a convolution with a 4-D input and filter");
+}
+
 const void* Value::stored_data() const {
+  if (!source_.present()) return nullptr;
   return source_.is_sparse() || source_.type() != type() ? nullptr : source_.data<const void>();
 }
 
+const uint16_t* Value::stored_halves() const {
+  const bool is_widened = source_.present() && source_.type() == kTfLiteFloat16 &&
+                          type() == kTfLiteFloat32 && !source_.is_sparse();
+  return is_widened ? source_.data<const uint16_t>() : nullptr;
+}
+
 void Value::ReadConstant(void* dense) const {
+  if (!source_.present()) return added_->compute(static_cast<float*>(dense));
   const size_t source_bytes = BytesFor(source_.type(), source_.elements());
   if (source_.type() == type()) {
     if (source_.is_sparse()) {
@@ -90,11 +158,28 @@ Value Node::output(int position) const {
 
 Value Graph::value(int tensor_index) const {
   if (tensor_index == kTfLiteOptionalTensor) return {};
+  if (original_ != nullptr) {
+    if (tensor_index < first_added_) return original_->value(tensor_index);
+    AddedTensor& added = *added_[tensor_index - first_added_];
+    const TensorView tensor(&added.tensor);
+    return {tensor, tensor_index, tensor.is_constant() ? tensor : TensorView(), &added};
+  }
   const TensorView tensor(&context_->tensors[tensor_index]);
   if (tensor.is_constant()) return {tensor, tensor_index, tensor};
-  const auto folded = folded_sources_.find(tensor_index);
-  if (folded == folded_sources_.end()) return {tensor, tensor_index, {}};
-  return {tensor, tensor_index, TensorView(&context_->tensors[folded->second])};
+  if (static_cast<size_t>(tensor_index) >= folded_sources_.size() ||
+      folded_sources_[tensor_index] == kTfLiteOptionalTensor) {
+    return {tensor, tensor_index, {}};
+  }
+  return {tensor, tensor_index, TensorView(&context_->tensors[folded_sources_[tensor_index]])};
+}
+
+void Graph::IndexNodes() {
+  int count = 0;
+  for (const Node& node : nodes_) count = std::max(count, node.index() + 1);
+  positions_.resize(count);
+  for (size_t position = 0; position < nodes_.size(); ++position) {
+    positions_[nodes_[position].index()] = static_cast<int>(position);
+  }
 }
 
 absl::Status Graph::ReadPlan() {
@@ -102,6 +187,8 @@ absl::Status Graph::ReadPlan() {
   if (context_->GetExecutionPlan(context_, &plan) != kTfLiteOk) {
     return absl::InternalError("the host did not give its execution plan");
   }
+  nodes_.reserve(AsSpan(plan).size());
+  folded_sources_.assign(context_->tensors_size, kTfLiteOptionalTensor);
   for (const int index : AsSpan(plan)) {
     TfLiteNode* source = nullptr;
     TfLiteRegistration* registration = nullptr;
@@ -109,7 +196,6 @@ absl::Status Graph::ReadPlan() {
       return absl::InternalError(absl::StrCat("the host did not give node ", index));
     }
     if (source->delegate != nullptr) continue;
-    positions_[index] = nodes_.size();
     Node& node = nodes_.emplace_back();
     node.graph_ = this;
     node.index_ = index;
@@ -125,6 +211,7 @@ absl::Status Graph::ReadPlan() {
     node.known_to_host_ = registration->prepare != nullptr;
     node.folded_ = node.known_to_host_ && TryToFold(node);
   }
+  IndexNodes();
   return absl::OkStatus();
 }
 

@@ -2,18 +2,36 @@
 
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "delegates/graph/fusion.h"
 #include "runtime/c/builtin_ops.h"
 #include "runtime/c/common.h"
 #include "runtime/c/views/tensor_view.h"
+#include "runtime/c/views/window.h"
 
 namespace gearbox::graph {
+
+class Editor;
+class Graph;
+
+// A tensor that a rewrite made.
+struct AddedTensor {
+  TfLiteTensor tensor{};
+  IntArrayPtr dims;
+  // The rest is for constants, which are either a few stored integers or computed floats.
+  uint64_t identity = 0;
+  std::vector<int32_t> integers;
+  std::function<void(float*)> compute;
+  int steps = 0;  // How many computations one read sets off.
+};
 
 // A tensor as a back end sees it: the output of DENSIFY or DEQUANTIZE on a constant is a constant
 // too, and no constant is sparse. Shapes are read live, so they follow resizes.
@@ -22,11 +40,18 @@ class Value : public TensorView {
   Value() = default;
 
   int index() const { return index_; }
-  bool is_constant() const { return source_.present(); }
+  bool is_constant() const { return source_.present() || (added_ != nullptr && added_->compute); }
   bool is_known_early() const { return is_constant() || TensorView::is_known_early(); }
+  // Names a constant's values within a subgraph, across rewrites and launches, which the index of
+  // a rewrite's constant does not. For any other tensor it is the index.
+  uint64_t identity() const {
+    return added_ != nullptr && is_constant() ? added_->identity : static_cast<uint64_t>(index_);
+  }
 
   // For a constant: its dense values if the model stores them so, or else null.
   const void* stored_data() const;
+  // For a float32 constant: its dense values if the model stores them as float16, or else null.
+  const uint16_t* stored_halves() const;
   // For a constant: writes its dense values, BytesFor(type(), elements()) in all.
   void ReadConstant(void* dense) const;
 
@@ -37,15 +62,25 @@ class Value : public TensorView {
   absl::StatusOr<std::vector<int64_t>> Integers() const;
 
  private:
+  friend class Editor;
   friend class Graph;
-  Value(TensorView tensor, int index, TensorView source)
-      : TensorView(tensor), index_(index), source_(source) {}
+  Value(TensorView tensor, int index, TensorView source, const AddedTensor* added = nullptr)
+      : TensorView(tensor), index_(index), source_(source), added_(added) {}
 
   int index_ = kTfLiteOptionalTensor;
   TensorView source_;  // The model's constant that the values come from.
+  const AddedTensor* added_ = nullptr;
 };
 
-class Graph;
+// Rows and columns of real zeros around an image.
+struct ExtraPadding {
+  bool empty() const { return top == 0 && bottom == 0 && left == 0 && right == 0; }
+
+  int top = 0;
+  int bottom = 0;
+  int left = 0;
+  int right = 0;
+};
 
 class Node {
  public:
@@ -74,7 +109,15 @@ class Node {
   // It only unpacks a constant, so there is nothing to run.
   bool is_folded() const { return folded_; }
 
+  // Of a rewritten CONV_2D or DEPTHWISE_CONV_2D. Its own padding option applies on top of this.
+  const ExtraPadding& extra_padding() const { return extra_padding_; }
+  // A fused node's code is kTfLiteBuiltinCustom.
+  Fusion fusion() const { return fusion_; }
+  // Plain nodes that compute a fused one, in order, for a back end that has no kernel for it.
+  const std::vector<Node>& parts() const { return parts_; }
+
  private:
+  friend class Editor;
   friend class Graph;
 
   const Graph* graph_ = nullptr;
@@ -87,9 +130,17 @@ class Node {
   absl::Span<const char> custom_options_;
   bool known_to_host_ = false;
   bool folded_ = false;
+  ExtraPadding extra_padding_;
+  Fusion fusion_ = Fusion::kNone;
+  std::vector<Node> parts_;
 };
 
-// The nodes that no delegate has taken yet. Valid for as long as the subgraph.
+// The rows and the columns of a CONV_2D or DEPTHWISE_CONV_2D, over its input as that is stored. The
+// padding is the total, extra_padding() included.
+absl::StatusOr<std::array<WindowAxis, 2>> ConvolutionWindow(const Node& node);
+
+// The nodes that no delegate has taken yet, or those of a rewritten partition. Valid for as long as
+// the subgraph.
 class Graph {
  public:
   explicit Graph(TfLiteContext* context) : context_(context) {}
@@ -102,17 +153,27 @@ class Graph {
   TfLiteContext* context() const { return context_; }
   // In execution order.
   const std::vector<Node>& nodes() const { return nodes_; }
-  // By the host's index.
-  const Node& node(int index) const { return nodes_[positions_.at(index)]; }
+  // By Node::index().
+  const Node& node(int index) const { return nodes_[positions_[index]]; }
   Value value(int tensor_index) const;
 
  private:
+  friend class Editor;
+
   bool TryToFold(const Node& node);
+  void IndexNodes();
 
   TfLiteContext* context_;
   std::vector<Node> nodes_;
-  std::unordered_map<int, size_t> positions_;
-  std::unordered_map<int, int> folded_sources_;  // From a folded tensor to the model's constant.
+  std::vector<int> positions_;
+  // By tensor: the model's constant that it is folded from, or kTfLiteOptionalTensor.
+  std::vector<int> folded_sources_;
+
+  // Only in a rewritten graph.
+  std::shared_ptr<const Graph> original_;
+  int first_added_ = 0;
+  std::vector<std::unique_ptr<AddedTensor>> added_;
+  std::vector<std::shared_ptr<const void>> options_;
 };
 
 }  // namespace gearbox::graph

@@ -22,7 +22,15 @@ struct Convolution {
   }
 
   template <typename Params>
-  Padding Pad(SubgraphBuilder& builder, const Params& options) const {
+  Padding Pad(SubgraphBuilder& builder, const graph::Node& node, const Params& options) const {
+    if (!node.extra_padding().empty()) {
+      const auto window = graph::ConvolutionWindow(node);
+      builder.Fail(window.status());
+      if (!window.ok()) return {};
+      const auto& [rows, columns] = *window;
+      return {static_cast<uint32_t>(rows.pad_before), static_cast<uint32_t>(columns.pad_after),
+              static_cast<uint32_t>(rows.pad_after), static_cast<uint32_t>(columns.pad_before)};
+    }
     return PadWindow(builder, options.padding, input, output,
                      {filter[1], options.stride_height, options.dilation_height_factor},
                      {filter[2], options.stride_width, options.dilation_width_factor});
@@ -97,7 +105,7 @@ void LowerConv(const graph::Node& node, SubgraphBuilder& builder) {
   const Bounds bounds = ActivationBounds(builder, options.activation);
   const WeightedIds ids = DefineWeights(builder, {node.input(1), node.input(2), 0, kImageDims},
                                         conv.input, conv.output);
-  const Padding pad = conv.Pad(builder, options);
+  const Padding pad = conv.Pad(builder, node, options);
   builder.Define(xnn_define_convolution_2d, pad.top, pad.right, pad.bottom, pad.left,
                  conv.filter[1], conv.filter[2], options.stride_height, options.stride_width,
                  options.dilation_height_factor, options.dilation_width_factor, groups,
@@ -118,7 +126,7 @@ void LowerDepthwiseConv(const graph::Node& node, SubgraphBuilder& builder) {
   const Bounds bounds = ActivationBounds(builder, options.activation);
   const WeightedIds ids =
       DefineWeights(builder, {node.input(1), node.input(2), 3}, conv.input, conv.output);
-  const Padding pad = conv.Pad(builder, options);
+  const Padding pad = conv.Pad(builder, node, options);
   builder.Define(xnn_define_depthwise_convolution_2d, pad.top, pad.right, pad.bottom, pad.left,
                  conv.filter[1], conv.filter[2], options.stride_height, options.stride_width,
                  options.dilation_height_factor, options.dilation_width_factor,

@@ -117,6 +117,36 @@ float PaddingValue(const graph::Node& node, SubgraphBuilder& builder) {
   return fill.scale() * static_cast<float>(stored - fill.zero_point());
 }
 
+// The operands of SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND, on images.
+struct Blocks {
+  Blocks(const graph::Node& node, SubgraphBuilder& builder)
+      : input(builder.Tensor(node.input(0))),
+        output(OutputLike(builder, input, node.output())),
+        sides(builder.Integers(node.input(1))),
+        margins(builder.Integers(node.input(2))) {
+    builder.Require(input.shape.rank() == 4 && output.shape.rank() == 4 && sides.size() == 2 &&
+                        margins.size() == 4 && std::min(sides[0], sides[1]) > 0 &&
+                        *std::min_element(margins.begin(), margins.end()) >= 0,
+                    "it is not on two-dimensional blocks of 4-D images");
+  }
+
+  Operand input;
+  Operand output;
+  std::vector<int64_t> sides;
+  std::vector<int64_t> margins;  // Top, bottom, left and right.
+};
+
+// Transposes `input`, taken in `shape`, and gives the result the shape of `output`.
+Operand Regroup(SubgraphBuilder& builder, const Operand& input, const Shape& shape,
+                const std::vector<size_t>& order, const Operand& output) {
+  Shape transposed;
+  for (const size_t axis : order) transposed.Append(shape[static_cast<int>(axis)]);
+  const Operand split = Reshape(builder, input, builder.Temporary(input.WithShape(shape)));
+  return Reshape(builder,
+                 Transpose(builder, split, order, builder.Temporary(input.WithShape(transposed))),
+                 output);
+}
+
 }  // namespace
 
 void LowerReshape(const graph::Node& node, SubgraphBuilder& builder) {
@@ -258,6 +288,34 @@ void LowerSpaceToDepth(const graph::Node& node, SubgraphBuilder& builder) {
   const Operand input = builder.Tensor(node.input(0));
   builder.Define(xnn_define_space_to_depth_2d, node.options<TfLiteSpaceToDepthParams>().block_size,
                  input.id, OutputLike(builder, input, node.output()).id, 0);
+}
+
+void LowerSpaceToBatch(const graph::Node& node, SubgraphBuilder& builder) {
+  const auto [input, output, sides, margins] = Blocks(node, builder);
+  if (!builder.ok()) return;
+  const Shape& to = output.shape;
+  const Operand padded = builder.Temporary(
+      input.WithShape({input.shape[0], to[1] * sides[0], to[2] * sides[1], to[3]}));
+  const std::vector<size_t> before = Dims({0, margins[0], margins[2], 0});
+  const std::vector<size_t> after = Dims({0, margins[1], margins[3], 0});
+  builder.Pin(before);
+  builder.Pin(after);
+  builder.Define(xnn_define_static_constant_pad, before.data(), after.data(), 0.0F, input.id,
+                 padded.id, 0);
+  Regroup(builder, padded, {input.shape[0], to[1], sides[0], to[2], sides[1], to[3]},
+          {2, 4, 0, 1, 3, 5}, output);
+}
+
+void LowerBatchToSpace(const graph::Node& node, SubgraphBuilder& builder) {
+  const auto [input, output, sides, margins] = Blocks(node, builder);
+  if (!builder.ok()) return;
+  const Shape& from = input.shape;
+  const int64_t images = output.shape[0];
+  const Operand padded =
+      builder.Temporary(input.WithShape({images, from[1] * sides[0], from[2] * sides[1], from[3]}));
+  Regroup(builder, input, {sides[0], sides[1], images, from[1], from[2], from[3]},
+          {2, 3, 0, 4, 1, 5}, padded);
+  Slice(builder, padded, Dims({0, margins[0], margins[2], 0}), output.shape, output);
 }
 
 }  // namespace gearbox::xnnpack

@@ -15,6 +15,7 @@ constexpr Row kRows[] = {
     {kTfLiteBuiltinAtan2, LowerBinary, kFloat, 2, 2},
     {kTfLiteBuiltinAveragePool2d, LowerPool, kFloat | k8Bit, 1, 1, kOptions},
     {kTfLiteBuiltinBatchMatmul, LowerBatchMatMul, kFloat | TypeSet{kTfLiteInt8}, 2, 2, kOptions},
+    {kTfLiteBuiltinBatchToSpaceNd, LowerBatchToSpace, kMovable, 3, 3},
     {kTfLiteBuiltinBitwiseXor, LowerBinary, kInt32, 2, 2},
     {kTfLiteBuiltinCast, LowerConvert, kMovable | kInt32, 1, 1},
     {kTfLiteBuiltinCeil, LowerUnary, kFloats, 1, 1},
@@ -63,6 +64,7 @@ constexpr Row kRows[] = {
     {kTfLiteBuiltinSin, LowerUnary, kFloats, 1, 1},
     {kTfLiteBuiltinSlice, LowerSlice, kMovable, 3, 3},
     {kTfLiteBuiltinSoftmax, LowerSoftmax, kMovable, 1, 1, kOptions},
+    {kTfLiteBuiltinSpaceToBatchNd, LowerSpaceToBatch, kMovable, 3, 3},
     {kTfLiteBuiltinSpaceToDepth, LowerSpaceToDepth, kMovable, 1, 1, kOptions},
     {kTfLiteBuiltinSplit, LowerSplit, kMovable, 2, 2},
     {kTfLiteBuiltinSplitV, LowerSplit, kMovable, 3, 3},
@@ -118,6 +120,10 @@ bool IsComplete(const graph::Node& node, const Row& row) {
 absl::Span<const Row> Rows() { return kRows; }
 
 void LowerNode(const graph::Node& node, SubgraphBuilder& builder) {
+  if (node.fusion() != graph::Fusion::kNone) {
+    for (const graph::Node& part : node.parts()) LowerNode(part, builder);
+    return;
+  }
   for (const Row& row : kRows) {
     if (row.code != node.code() || row.custom_name != node.custom_name()) continue;
     if (!builder.Require(IsComplete(node, row), "its operands or options are incomplete")) return;

@@ -32,7 +32,8 @@ absl::Span<const Row> Rows();
 Lowering LowerUnary, LowerClamp, LowerLeakyRelu, LowerGelu, LowerConvert, LowerBinary, LowerAddN;
 // lower_movement.cc
 Lowering LowerReshape, LowerTranspose, LowerPad, LowerSlice, LowerStridedSlice, LowerSplit,
-    LowerUnpack, LowerConcatenation, LowerPack, LowerDepthToSpace, LowerSpaceToDepth;
+    LowerUnpack, LowerConcatenation, LowerPack, LowerDepthToSpace, LowerSpaceToDepth,
+    LowerSpaceToBatch, LowerBatchToSpace;
 // lower_reductions.cc
 Lowering LowerPool, LowerReduce, LowerSoftmax, LowerResizeBilinear;
 // lower_convolutions.cc

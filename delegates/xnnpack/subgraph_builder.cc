@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "base/status_macros.h"
 
@@ -125,7 +126,8 @@ Operand SubgraphBuilder::FindOrDefine(graph::Value value, const Operand& descrip
   Pin({static_cast<size_t>(value.rank())});
   if (value.is_constant()) {
     // Always a copy, since kernels read past the end.
-    const void* data = Keep({kAnyNode, value.index()}, BytesFor(value.type(), value.elements()),
+    const void* data = Keep({kAnyNode, 0, static_cast<int64_t>(value.identity())},
+                            BytesFor(value.type(), value.elements()),
                             [&value](void* dense) { value.ReadConstant(dense); });
     return entry->second = DefineValue(description, data, XNN_INVALID_VALUE_ID, 0);
   }
@@ -148,8 +150,10 @@ Operand SubgraphBuilder::Temporary(Operand model) {
 }
 
 Operand SubgraphBuilder::Scalar(float value) {
-  const void* data =
-      KeptData(sizeof(value), [value](void* out) { *static_cast<float*>(out) = value; });
+  int32_t bits = 0;
+  std::memcpy(&bits, &value, sizeof(bits));
+  const void* data = Keep({kAnyNode, 1, bits}, sizeof(value),
+                          [value](void* out) { *static_cast<float*>(out) = value; });
   return DefineValue({{}, xnn_datatype_fp32, {1}}, data, XNN_INVALID_VALUE_ID, 0);
 }
 

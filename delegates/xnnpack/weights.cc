@@ -121,7 +121,8 @@ uint32_t DefineFilter(SubgraphBuilder& builder, const Weighted& op, const Operan
 }
 
 // Always a copy of the node's own, even of zeros: its address names the packed weights. Those
-// differ with the input's channels, which decide a convolution's groups.
+// differ with what was folded into them, and with the input's channels, which decide a
+// convolution's groups.
 uint32_t DefineBias(SubgraphBuilder& builder, const Weighted& op, const Operand& input) {
   const size_t channels = op.filter.dim(op.channel_axis);
   const graph::Value bias = op.bias;
@@ -129,12 +130,15 @@ uint32_t DefineBias(SubgraphBuilder& builder, const Weighted& op, const Operand&
       !bias.present() || (bias.is_constant() && bias.elements() == static_cast<int64_t>(channels) &&
                           bias.type() == (input.is_quantized() ? kTfLiteInt32 : kTfLiteFloat32)),
       "its bias is not one constant float32 or int32 for each channel");
+  constexpr uint64_t kMultiplier = 0x9E3779B97F4A7C15;
+  const uint64_t variant =
+      (op.filter.identity() * kMultiplier + bias.identity()) * kMultiplier + input.shape.last();
   const void* data = builder.KeptData(
       channels * sizeof(float),
       [&bias](void* values) {
         if (bias.present()) bias.ReadConstant(values);
       },
-      input.shape.last());
+      static_cast<int64_t>(variant));
   // XNNPACK ignores a bias's scale, and takes the product of the input's and the filter's.
   uint32_t id = XNN_INVALID_VALUE_ID;
   if (input.type == xnn_datatype_qint8) {

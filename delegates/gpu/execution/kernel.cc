@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "delegates/gpu/execution/tuner.h"
 #include "delegates/gpu/lowering/lowering.h"
+#include "delegates/graph/rewrite.h"
 
 namespace gearbox::gpu {
 namespace {
@@ -40,13 +41,13 @@ std::string Kernel::DescribeShapes() const {
   return text;
 }
 
-absl::StatusOr<Plan> Kernel::MakePlan() const {
+absl::StatusOr<Plan> Kernel::MakePlan(const graph::Partition& partition) const {
   Builder builder(context_.info(), environment_.options);
-  for (const graph::Node* node : partition_.nodes) {
+  for (const graph::Node* node : partition.nodes) {
     LowerNode(*node, builder);
     if (!builder.ok()) return At(absl::StrCat("node ", node->index()), builder.status());
   }
-  for (const int output : partition_.outputs) builder.Export(partition_.graph->value(output));
+  for (const int output : partition.outputs) builder.Export(partition.graph->value(output));
   GEARBOX_RETURN_IF_ERROR(builder.status());
   return std::move(builder).Finish();
 }
@@ -65,7 +66,9 @@ absl::Status Kernel::Build() {
   labels_.clear();
   memory_.emplace(context_, queue_);
   dispatcher_.emplace(context_, queue_, folder_, *memory_);
-  GEARBOX_ASSIGN_OR_RETURN(const Plan plan, MakePlan());
+  // The plan reads its constants from this graph.
+  const graph::Partition rewritten = graph::Rewrite(partition_);
+  GEARBOX_ASSIGN_OR_RETURN(const Plan plan, MakePlan(rewritten));
   GEARBOX_RETURN_IF_ERROR(memory_->Allocate(plan, constants_));
 
   bool was_compiled = false;

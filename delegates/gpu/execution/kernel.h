@@ -42,7 +42,7 @@ class Kernel : public graph::PartitionKernel {
 
  private:
   std::string DescribeShapes() const;
-  absl::StatusOr<Plan> MakePlan() const;
+  absl::StatusOr<Plan> MakePlan(const graph::Partition& partition) const;
   absl::Status Build();
   absl::StatusOr<std::vector<Choice>> Choose(const Plan& plan);
   absl::Status Rehearse();

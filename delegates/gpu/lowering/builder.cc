@@ -95,7 +95,7 @@ Tensor Builder::Input(graph::Value value) { return Input(value, StorageOf(value)
 Tensor Builder::Input(graph::Value value, Storage storage) {
   if (!RequireType(value, kMovable)) return Allocate({}, storage);
   if (value.is_constant()) {
-    return Constant(value.shape(), storage, absl::StrCat("tensor ", value.index()),
+    return Constant(value.shape(), storage, absl::StrCat("tensor ", value.identity()),
                     [value] { return PadRows(ReadNumbers(value), value.shape().last()); });
   }
   if (tensors_.count(value.index()) == 0) {
@@ -110,7 +110,8 @@ Tensor Builder::InputAs(graph::Value value, const Shape& shape) {
     return Reshape(Input(value), shape);
   }
   const int64_t channels = shape.last();
-  return Constant(shape, StorageOf(value), absl::StrCat("tensor ", value.index(), " by ", channels),
+  return Constant(shape, StorageOf(value),
+                  absl::StrCat("tensor ", value.identity(), " by ", channels),
                   [value, channels] { return PadRows(ReadNumbers(value), channels); });
 }
 
@@ -185,13 +186,6 @@ Term Builder::Stored(Term real, graph::Value output, TfLiteFusedActivation activ
 
 void Builder::ComputeOutput(graph::Value output, Term stored) {
   SetOutput(output, Compute(std::move(stored), output.shape(), StorageOf(output)));
-}
-
-const Margin* Builder::FindMargin(const Tensor& padded, float fill) const {
-  const auto found = margins_.find(padded.buffer);
-  if (found == margins_.end()) return nullptr;
-  const Margin& margin = found->second;
-  return margin.padded == padded.shape && margin.fill == fill ? &margin : nullptr;
 }
 
 }  // namespace gearbox::gpu

@@ -23,15 +23,6 @@ inline constexpr TypeSet kMovable = kReal | kInt32 | kBool;
 // The dense values of a constant of a movable type or int4.
 Numbers ReadNumbers(graph::Value constant);
 
-// Zeros around the pixels of an image, which a convolution can take as its own padding.
-struct Margin {
-  Tensor inner;
-  Shape padded;
-  float fill;
-  int top;
-  int left;
-};
-
 class Builder : public Schedule {
  public:
   Builder(const DeviceInfo& device, const Options& options) : Schedule(device), options_(options) {}
@@ -74,16 +65,11 @@ class Builder : public Schedule {
   // Requires one positive scale, and returns it.
   float Scale(graph::Value value);
 
-  void NoteMargin(const Tensor& padded, const Margin& margin) { margins_[padded.buffer] = margin; }
-  // Null unless `padded` is another tensor within a margin of `fill`.
-  const Margin* FindMargin(const Tensor& padded, float fill) const;
-
  private:
   Storage HostStorageOf(graph::Value value);
 
   const Options& options_;
-  std::unordered_map<int, Tensor> tensors_;  // By the host's index.
-  std::unordered_map<int, Margin> margins_;  // By buffer.
+  std::unordered_map<int, Tensor> tensors_;  // By Value::index().
 };
 
 inline bool Is8Bit(TensorView tensor) { return k8Bit.contains(tensor.type()); }

@@ -54,7 +54,7 @@ Numbers PackOnHost(graph::Value filter, const FilterLayout& layout) {
 }
 
 std::string KeyOf(const char* kind, graph::Value filter, const FilterLayout& layout) {
-  std::string key = absl::StrCat(kind, " ", filter.index(), " ", layout.merged);
+  std::string key = absl::StrCat(kind, " ", filter.identity(), " ", layout.merged);
   for (const FilterLayout::Axis& axis :
        {layout.matrices, layout.columns, layout.taps, layout.depth}) {
     absl::StrAppend(&key, " ", axis.size, "x", axis.stride);

@@ -174,6 +174,10 @@ const Row* RowOf(const graph::Node& node) {
 }
 
 void LowerNode(const graph::Node& node, Builder& builder) {
+  if (node.fusion() != graph::Fusion::kNone) {
+    for (const graph::Node& part : node.parts()) LowerNode(part, builder);
+    return;
+  }
   const Row* row = RowOf(node);
   if (!builder.Require(row != nullptr, "the GPU has no such op") ||
       !builder.Require(IsComplete(node, *row), "its operands or options are incomplete") ||

@@ -201,13 +201,7 @@ void LowerPad(const graph::Node& node, Builder& builder) {
       return at < 0 ? -at - repeats : 2 * (size - 1) + repeats - at;
     };
   }
-  const Tensor padded = Remap(builder, input, walks, fill);
-  builder.SetOutput(node.output(), padded);
-  if (builder.ok() && !mirrors && walks.size() == 4 && padded.buffer != input.buffer &&
-      padded.shape[0] == input.shape[0] && padded.channels() == input.channels()) {
-    builder.NoteMargin(padded, {input, padded.shape, fill, static_cast<int>(amounts[2]),
-                                static_cast<int>(amounts[4])});
-  }
+  builder.SetOutput(node.output(), Remap(builder, input, walks, fill));
 }
 
 void LowerSlice(const graph::Node& node, Builder& builder) {

@@ -31,6 +31,12 @@ void Multiply(Builder& builder, Layer& layer, const Shape& shape, int64_t rows, 
                shape);
 }
 
+Window WindowOf(const graph::Node& convolution, Builder& builder) {
+  const auto axes = graph::ConvolutionWindow(convolution);
+  if (!axes.ok()) return {builder, axes.status(), axes.status()};
+  return {builder, (*axes)[0], (*axes)[1]};
+}
+
 // What CONV_2D and DEPTHWISE_CONV_2D share. The filter is [channels or 1, height, width, channels].
 struct Convolution {
   template <typename Params>
@@ -39,22 +45,11 @@ struct Convolution {
         shape(node.output().shape()),
         layer(builder, {node.input(0), node.input(1), node.input(2), node.output(), channel_axis,
                         options.activation}),
-        window(builder,
-               SlideWindow(options.padding, node.input(0).dim(1), node.input(1).dim(1),
-                           options.stride_height, options.dilation_height_factor),
-               SlideWindow(options.padding, node.input(0).dim(2), node.input(1).dim(2),
-                           options.stride_width, options.dilation_width_factor)),
+        window(WindowOf(node, builder)),
         input(builder.Input(node.input(0))) {
     builder.Require(
         shape == Shape{input.shape[0], window.y.output, window.x.output, filter[channel_axis]},
         "its output does not match its window");
-    if (const Margin* margin = builder.FindMargin(input, layer.zero_point())) {
-      input = margin->inner;
-      window.y.input = static_cast<int>(input.shape[1]);
-      window.x.input = static_cast<int>(input.shape[2]);
-      window.y.pad_before += margin->top;
-      window.x.pad_before += margin->left;
-    }
   }
 
   bool IsPointwise() const {

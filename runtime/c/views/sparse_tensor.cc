@@ -98,20 +98,34 @@ absl::StatusOr<int64_t> CountChildren(const Level& level, int64_t parents) {
 struct Scatter {
   // Writes the subtree of stored node `parent`, whose first dense element is `offset`.
   void Visit(size_t depth, int64_t parent, int64_t offset) const {
-    if (depth == levels.size()) {
-      std::memcpy(dense + offset * width, stored + parent * width, width);
-      return;
-    }
+    if (depth == levels.size()) return Copy(parent, offset);
     const Level& level = levels[depth];
-    if (level.metadata->format == kTfLiteDimDense) {
-      for (int64_t index = 0; index < level.extent; ++index) {
-        Visit(depth + 1, parent * level.extent + index, offset + index * level.stride);
+    const bool is_dense = level.metadata->format == kTfLiteDimDense;
+    const int* segments = is_dense ? nullptr : level.metadata->array_segments->data;
+    const int* indices = is_dense ? nullptr : level.metadata->array_indices->data;
+    const int64_t first = is_dense ? parent * level.extent : segments[parent];
+    const int64_t end = is_dense ? first + level.extent : segments[parent + 1];
+    const bool is_last = depth + 1 == levels.size();
+    for (int64_t child = first; child < end; ++child) {
+      const int64_t place = offset + (is_dense ? child - first : indices[child]) * level.stride;
+      if (is_last) {
+        Copy(child, place);
+      } else {
+        Visit(depth + 1, child, place);
       }
-      return;
     }
-    const int* segments = level.metadata->array_segments->data;
-    for (int child = segments[parent]; child < segments[parent + 1]; ++child) {
-      Visit(depth + 1, child, offset + level.metadata->array_indices->data[child] * level.stride);
+  }
+
+  // A copy of a known size is one instruction rather than a call.
+  void Copy(int64_t from, int64_t to) const {
+    if (width == 1) {
+      dense[to] = stored[from];
+    } else if (width == 2) {
+      std::memcpy(dense + to * 2, stored + from * 2, 2);
+    } else if (width == 4) {
+      std::memcpy(dense + to * 4, stored + from * 4, 4);
+    } else {
+      std::memcpy(dense + to * width, stored + from * width, width);
     }
   }
 

@@ -1,0 +1,24 @@
+// Turns a partition into a cheaper one with the same results. docs/rewrites.md lists the rules.
+
+#pragma once
+
+#include "delegates/graph/back_end.h"
+#include "delegates/graph/graph.h"
+
+namespace gearbox::graph {
+
+struct RewriteOptions {
+  // Off, no node has a fusion(). The other rewrites still apply.
+  bool fuse = true;
+};
+
+// For PartitionKernel::Prepare: the result holds for the current shapes only. It has the same
+// inputs and outputs, and a graph of its own, which must outlive its nodes and values.
+//
+// A node keeps the index of the original whose weights it carries, and no two share one. New
+// tensors are numbered from the context's tensors_size up, and the host knows nothing of them. A
+// resize can change what is folded into a node, so key anything made of constants by
+// Value::identity().
+Partition Rewrite(const Partition& partition, const RewriteOptions& options = {});
+
+}  // namespace gearbox::graph

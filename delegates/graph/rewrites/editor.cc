@@ -1,0 +1,254 @@
+#include "delegates/graph/rewrites/editor.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gearbox::graph {
+namespace {
+
+constexpr int kMostSteps = 32;
+// Sets the identities of new constants apart from tensor indices.
+constexpr uint64_t kDerived = uint64_t{1} << 63;
+
+uint64_t Mix(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9E3779B97F4A7C15 + 1;
+  return hash ^ (hash >> 29);
+}
+
+uint64_t MixAll(uint64_t hash, absl::Span<const int64_t> words) {
+  hash = Mix(hash, words.size());
+  for (const int64_t word : words) hash = Mix(hash, word);
+  return hash;
+}
+
+bool IsRemoved(const Node& node) { return node.output_count() == 0; }
+
+const char* NameOf(Fusion fusion) {
+  if (fusion == Fusion::kLayerNorm) return "LayerNorm";
+  return fusion == Fusion::kSwish ? "Swish" : "Attention";
+}
+
+}  // namespace
+
+Editor::Editor(const Partition& partition, const RewriteOptions& options)
+    : partition_(partition),
+      options_(options),
+      graph_(std::make_shared<Graph>(partition.graph->context())),
+      next_index_(static_cast<int>(partition.graph->positions_.size())) {
+  const Graph& original = *partition.graph;
+  graph_->original_ = partition.graph;
+  graph_->first_added_ = std::max(static_cast<int>(original.context()->tensors_size),
+                                  original.first_added_ + static_cast<int>(original.added_.size()));
+  uses_.reserve(graph_->first_added_ + partition.nodes.size());
+  uses_.resize(graph_->first_added_);
+  for (const int output : partition.outputs) uses_[output].is_exported = true;
+  order_.reserve(partition.nodes.size());
+  for (const Node* node : partition.nodes) Link(*node);
+}
+
+void Editor::Sweep(std::initializer_list<Rule*> rules) {
+  const std::vector<Node*> pending = std::exchange(order_, {});
+  order_.reserve(pending.size());
+  for (Node* node : pending) {
+    for (Rule* rule : rules) {
+      if (!IsRemoved(*node)) rule(*this, *node);
+    }
+    if (!IsRemoved(*node)) order_.push_back(node);
+  }
+}
+
+Partition Editor::Finish() && {
+  graph_->nodes_.reserve(order_.size());
+  Partition result{graph_, {}, partition_.inputs, partition_.outputs};
+  result.nodes.reserve(order_.size());
+  for (Node* node : order_) {
+    if (!IsRemoved(*node)) result.nodes.push_back(&graph_->nodes_.emplace_back(std::move(*node)));
+  }
+  graph_->IndexNodes();
+  return result;
+}
+
+bool Editor::StaysWithin(int tensor, absl::Span<Node* const> nodes) const {
+  const auto is_inside = [nodes](const Node* reader) {
+    return std::find(nodes.begin(), nodes.end(), reader) != nodes.end();
+  };
+  const absl::Span<Node* const> readers = Readers(tensor);
+  return !IsExported(tensor) && std::all_of(readers.begin(), readers.end(), is_inside);
+}
+
+Node Editor::NewNode(int code, std::vector<int> inputs, int output) {
+  Node node;
+  node.graph_ = graph_.get();
+  node.index_ = next_index_++;
+  node.code_ = code;
+  node.inputs_ = std::move(inputs);
+  node.outputs_ = {output};
+  node.known_to_host_ = true;
+  return node;
+}
+
+Node& Editor::Link(Node node) {
+  Node& linked = nodes_.emplace_back(std::move(node));
+  linked.graph_ = graph_.get();
+  for (const int input : linked.inputs_) Read(linked, input);
+  for (const int output : linked.outputs_) {
+    if (output != kOmitted) uses_[output].producer = &linked;
+  }
+  order_.push_back(&linked);
+  return linked;
+}
+
+void Editor::Read(Node& node, int tensor) {
+  if (tensor == kOmitted || (Producer(tensor) == nullptr && value(tensor).is_constant())) return;
+  uses_[tensor].readers.push_back(&node);
+}
+
+void Editor::Unread(Node& node, int tensor) {
+  if (tensor == kOmitted) return;
+  Use& use = uses_[tensor];
+  const auto found = std::find(use.readers.rbegin(), use.readers.rend(), &node);
+  if (found == use.readers.rend()) return;
+  *found = use.readers.back();
+  use.readers.pop_back();
+  if (use.readers.empty() && use.producer != nullptr) suspects_.push_back(use.producer);
+}
+
+void Editor::RemoveUnneeded() {
+  const auto is_needed = [this](int tensor) {
+    return IsExported(tensor) || !Readers(tensor).empty();
+  };
+  while (!suspects_.empty()) {
+    Node& node = *suspects_.back();
+    suspects_.pop_back();
+    if (std::any_of(node.outputs_.begin(), node.outputs_.end(), is_needed)) continue;
+    for (const int output : node.outputs_) uses_[output].producer = nullptr;
+    for (const int input : node.inputs_) Unread(node, input);
+    node.outputs_.clear();
+    node.inputs_.clear();
+  }
+}
+
+void Editor::SetInput(Node& node, int position, int tensor) {
+  if (position >= node.input_count()) node.inputs_.resize(position + 1, kOmitted);
+  Read(node, tensor);
+  Unread(node, std::exchange(node.inputs_[position], tensor));
+  RemoveUnneeded();
+}
+
+void Editor::SetOutput(Node& node, int tensor) {
+  uses_[node.outputs_[0]].producer = nullptr;
+  node.outputs_[0] = tensor;
+  uses_[tensor].producer = &node;
+}
+
+void Editor::Become(Node& node, int code, std::vector<int> inputs) {
+  for (const int input : inputs) Read(node, input);
+  for (const int input : std::exchange(node.inputs_, std::move(inputs))) Unread(node, input);
+  node.code_ = code;
+  node.custom_name_.clear();
+  node.options_ = nullptr;
+  node.fusion_ = Fusion::kNone;
+  RemoveUnneeded();
+}
+
+void Editor::Become(Node& node, Fusion fusion, std::vector<int> inputs) {
+  Become(node, kTfLiteBuiltinCustom, std::move(inputs));
+  node.custom_name_ = NameOf(fusion);
+  node.fusion_ = fusion;
+}
+
+Node& Editor::Insert(int code, std::vector<int> inputs, int output) {
+  return Link(NewNode(code, std::move(inputs), output));
+}
+
+Node& Editor::Insert(const Node& model, std::vector<int> inputs, int output) {
+  Node& node = Insert(model.code_, std::move(inputs), output);
+  node.custom_name_ = model.custom_name_;
+  node.options_ = model.options_;
+  node.fusion_ = model.fusion_;
+  return node;
+}
+
+void Editor::Bypass(Node& node, int tensor) {
+  const int output = node.outputs_[0];
+  if (IsExported(output)) {
+    Become(node, kTfLiteBuiltinReshape, {tensor});
+    Node* producer = PrivateProducer(tensor);
+    if (producer != nullptr && producer->output_count() == 1) Absorb(*producer, node);
+    return;
+  }
+  for (Node* reader : std::exchange(uses_[output].readers, {})) {
+    *std::find(reader->inputs_.begin(), reader->inputs_.end(), output) = tensor;
+    Read(*reader, tensor);
+  }
+  suspects_.push_back(&node);
+  RemoveUnneeded();
+}
+
+void Editor::Absorb(Node& producer, Node& node) {
+  SetOutput(producer, node.outputs_[0]);
+  node.outputs_.clear();
+  suspects_.push_back(&node);
+  RemoveUnneeded();
+}
+
+Node& Editor::AddPart(Node& fused, int code, std::vector<int> inputs, int output) {
+  return fused.parts_.emplace_back(NewNode(code, std::move(inputs), output));
+}
+
+void Editor::SetParts(Node& fused, std::vector<Node> parts) {
+  fused.parts_ = std::move(parts);
+  fused.index_ = next_index_++;  // One of the parts has its old one.
+}
+
+AddedTensor& Editor::Add(TfLiteType type, const Shape& shape) {
+  AddedTensor& added = *graph_->added_.emplace_back(std::make_unique<AddedTensor>());
+  uses_.emplace_back();
+  added.dims = MakeIntArray(shape);
+  added.tensor.type = type;
+  added.tensor.dims = added.dims.get();
+  added.tensor.bytes = BytesFor(type, shape.elements());
+  added.tensor.allocation_type = kTfLiteArenaRw;
+  added.tensor.buffer_handle = kTfLiteNullBufferHandle;
+  return added;
+}
+
+int Editor::NewTensor(Value like, const Shape& shape) {
+  Add(like.type(), shape).tensor.params = {like.scale(), like.zero_point()};
+  return last_added();
+}
+
+int Editor::NewIntegers(absl::Span<const int64_t> values) {
+  AddedTensor& added = Add(kTfLiteInt32, {static_cast<int64_t>(values.size())});
+  added.integers.assign(values.begin(), values.end());
+  added.identity = MixAll(kTfLiteInt32, values) | kDerived;
+  added.tensor.data.data = added.integers.data();
+  added.tensor.allocation_type = kTfLiteMmapRo;
+  return last_added();
+}
+
+int Editor::NewConstant(const Shape& shape, absl::Span<const int> sources,
+                        absl::Span<const int64_t> recipe, std::function<void(float*)> compute) {
+  uint64_t identity = MixAll(MixAll(kTfLiteFloat32, recipe), {shape.begin(), 0U + shape.rank()});
+  for (const int source : sources) identity = Mix(identity, value(source).identity());
+  AddedTensor& added = Add(kTfLiteFloat32, shape);
+  added.identity = identity | kDerived;
+  added.compute = std::move(compute);
+  added.steps = StepsOf(sources);
+  return last_added();
+}
+
+int Editor::StepsOf(absl::Span<const int> sources) const {
+  int steps = 1;
+  for (const int source : sources) {
+    const AddedTensor* added = value(source).added_;
+    if (added != nullptr) steps += added->steps;
+  }
+  return steps;
+}
+
+bool Editor::MayDeriveFrom(absl::Span<const int> sources) const {
+  return StepsOf(sources) <= kMostSteps;
+}
+
+}  // namespace gearbox::graph
