@@ -5,13 +5,38 @@
 
 namespace gearbox {
 
+#ifdef GEARBOX_HAS_AVX2_HASH
+// The same hashes at twice the speed, which counts for whole models and packed weights.
+namespace avx2 {
+uint64_t Hash64(const void* data, size_t bytes, uint64_t seed);
+void Hash128(const void* data, size_t bytes, uint64_t& low, uint64_t& high);
+}  // namespace avx2
+#endif
+
+namespace {
+
+XXH128_hash_t Hash128(std::string_view bytes) {
+#ifdef GEARBOX_HAS_AVX2_HASH
+  if (XXH128_hash_t hash = {}; __builtin_cpu_supports("avx2")) {
+    avx2::Hash128(bytes.data(), bytes.size(), hash.low64, hash.high64);
+    return hash;
+  }
+#endif
+  return XXH3_128bits(bytes.data(), bytes.size());
+}
+
+}  // namespace
+
 uint64_t Checksum(std::string_view bytes, uint64_t seed) {
+#ifdef GEARBOX_HAS_AVX2_HASH
+  if (__builtin_cpu_supports("avx2")) return avx2::Hash64(bytes.data(), bytes.size(), seed);
+#endif
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
 std::string Fingerprint(std::string_view bytes) {
   XXH128_canonical_t hash;
-  XXH128_canonicalFromHash(&hash, XXH3_128bits(bytes.data(), bytes.size()));
+  XXH128_canonicalFromHash(&hash, Hash128(bytes));
   constexpr char kDigits[] = "0123456789abcdef";
   std::string text;
   for (const unsigned char byte : hash.digest) text += {kDigits[byte >> 4], kDigits[byte & 15]};

@@ -5,8 +5,21 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
+#include <mutex>
 
 namespace gearbox {
+namespace {
+
+std::mutex file_pages_mutex;
+FilePages* newest_file_pages = nullptr;
+
+size_t PageBytes() {
+  static const auto kBytes = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return kBytes;
+}
+
+}  // namespace
 
 Pages::Pages(size_t bytes, size_t dense_bytes) {
   if (bytes == 0 || bytes > SIZE_MAX - kHugePageBytes) return;
@@ -30,12 +43,50 @@ Pages::~Pages() {
 
 void Prefault([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_POPULATE_WRITE
-  static const auto kPageBytes = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   // Below this, the call costs about what it saves.
-  if (bytes < 4 * kPageBytes) return;
-  const size_t lead = reinterpret_cast<uintptr_t>(data) % kPageBytes;
+  if (bytes < 4 * PageBytes()) return;
+  const size_t lead = reinterpret_cast<uintptr_t>(data) % PageBytes();
   madvise(static_cast<char*>(data) - lead, lead + bytes, MADV_POPULATE_WRITE);
 #endif
+}
+
+void* AllocateResident(size_t alignment, size_t bytes) {
+  const size_t huge_bytes = bytes / kHugePageBytes * kHugePageBytes;
+  void* block = nullptr;
+  if (posix_memalign(&block, huge_bytes > 0 ? kHugePageBytes : alignment, bytes) != 0) {
+    return nullptr;
+  }
+#ifdef MADV_HUGEPAGE
+  if (huge_bytes > 0) madvise(block, huge_bytes, MADV_HUGEPAGE);
+#endif
+  Prefault(block, bytes);
+  return block;
+}
+
+FilePages::FilePages(std::string_view bytes) : bytes_(bytes) {
+  const std::lock_guard lock(file_pages_mutex);
+  next_ = std::exchange(newest_file_pages, this);
+}
+
+FilePages::~FilePages() {
+  const std::lock_guard lock(file_pages_mutex);
+  FilePages** link = &newest_file_pages;
+  while (*link != this) link = &(*link)->next_;
+  *link = next_;
+}
+
+void FilePages::Release(std::string_view bytes) {
+  const auto start = reinterpret_cast<uintptr_t>(bytes.data());
+  const size_t lead = -start % PageBytes();
+  if (bytes.size() < lead + PageBytes()) return;
+  const std::lock_guard lock(file_pages_mutex);
+  for (const FilePages* file = newest_file_pages; file != nullptr; file = file->next_) {
+    const size_t offset = start - reinterpret_cast<uintptr_t>(file->bytes_.data());
+    if (offset > file->bytes_.size() || bytes.size() > file->bytes_.size() - offset) continue;
+    const size_t whole = (bytes.size() - lead) / PageBytes() * PageBytes();
+    madvise(const_cast<char*>(bytes.data()) + lead, whole, MADV_DONTNEED);
+    return;
+  }
 }
 
 }  // namespace gearbox

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <cerrno>
 #include <cstring>
 
 #include "base/file.h"
@@ -47,9 +48,11 @@ absl::StatusOr<StoredFile> Unseal(const StoredFormat& format, std::string bytes)
 
 absl::StatusOr<StoredFile> ReadStoredFile(const std::string& path, const StoredFormat& format) {
   // Opening a pipe would wait for a writer.
-  if (struct stat facts = {}; stat(path.c_str(), &facts) == 0 && !S_ISREG(facts.st_mode)) {
-    return At(path, Damaged());
-  }
+  struct stat facts = {};
+  const bool exists = stat(path.c_str(), &facts) == 0;
+  if (exists && !S_ISREG(facts.st_mode)) return At(path, Damaged());
+  // The usual case at each launch, in which even the system's wording of it would be felt.
+  if (!exists && errno == ENOENT) return absl::NotFoundError(path + ": there is no such file");
   GEARBOX_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, sizeof(Header) + format.max_bytes));
   absl::StatusOr<StoredFile> file = Unseal(format, std::move(bytes));
   if (!file.ok()) return At(path, file.status());

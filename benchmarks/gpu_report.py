@@ -20,7 +20,6 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.litert.models import Array, load_array, stored_inputs
 from benchmarks.gpu_support import (
     RunError,
     add_common_flags,
@@ -28,6 +27,7 @@ from benchmarks.gpu_support import (
     run_json,
     write_settings,
 )
+from benchmarks.litert.models import Array, load_array, stored_inputs
 
 # Of an output's largest magnitude.
 FLOAT_TOLERANCE, HALF_TOLERANCE = 1e-4, 0.05

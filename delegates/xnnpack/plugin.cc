@@ -13,6 +13,7 @@
 #include "base/status_macros.h"
 #include "configuration/delegate_registry.h"
 #include "delegates/graph/back_end.h"
+#include "delegates/xnnpack/allocator.h"
 #include "delegates/xnnpack/cache/weight_cache.h"
 #include "delegates/xnnpack/kernel.h"
 #include "delegates/xnnpack/lowering.h"
@@ -74,7 +75,7 @@ class BackEnd : public graph::BackEnd {
 };
 
 absl::Status Initialize() {
-  if (xnn_initialize(nullptr) == xnn_status_success) return absl::OkStatus();
+  if (xnn_initialize(PrefaultingAllocator()) == xnn_status_success) return absl::OkStatus();
   return Unavailable("XNNPACK does not support this processor");
 }
 

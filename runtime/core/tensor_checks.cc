@@ -1,5 +1,6 @@
 #include "runtime/core/tensor_checks.h"
 
+#include <cfloat>
 #include <cmath>
 #include <cstdint>
 #include <utility>
@@ -32,6 +33,16 @@ std::pair<int32_t, int32_t> ZeroPointRange(TfLiteType type) {
   }
 }
 
+// Without branches, since a model may have a hundred thousand channels. False is inconclusive.
+bool AllInRange(TensorView tensor, int32_t lowest, int32_t highest) {
+  if (!tensor.is_per_channel()) return false;
+  const auto& affine = *static_cast<TfLiteAffineQuantization*>(tensor.raw()->quantization.params);
+  int faults = 0;
+  for (const float scale : tensor.scales()) faults |= scale >= 0 ? scale > FLT_MAX : 1;
+  for (const int point : AsSpan(affine.zero_point)) faults |= point < lowest || point > highest;
+  return faults == 0;
+}
+
 absl::Status CheckAffineQuantization(TensorView tensor) {
   const TfLiteQuantization& quantization = tensor.raw()->quantization;
   const auto count = static_cast<int64_t>(tensor.scales().size());
@@ -44,7 +55,8 @@ absl::Status CheckAffineQuantization(TensorView tensor) {
     }
   }
   const auto [lowest, highest] = ZeroPointRange(tensor.type());
-  for (int64_t channel = 0; channel < count; ++channel) {
+  const int64_t suspects = AllInRange(tensor, lowest, highest) ? 0 : count;
+  for (int64_t channel = 0; channel < suspects; ++channel) {
     if (!std::isfinite(tensor.scale(channel)) || tensor.scale(channel) < 0) {
       return Invalid("its quantisation scale is ", tensor.scale(channel));
     }

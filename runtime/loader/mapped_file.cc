@@ -53,10 +53,12 @@ absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Map(int descriptor, uint
   file->mapping_ = mapping;
   file->mapping_size_ = lead + size;
   file->bytes_ = {static_cast<const char*>(mapping) + lead, static_cast<size_t>(size)};
+  file->pages_.emplace(file->bytes_);
   return file;
 }
 
 MappedFile::~MappedFile() {
+  pages_.reset();
   if (mapping_ != nullptr) munmap(mapping_, mapping_size_);
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "base/pages.h"
 
 namespace gearbox::loader {
 
@@ -30,6 +31,7 @@ class MappedFile {
   void* mapping_ = nullptr;
   size_t mapping_size_ = 0;
   std::string_view bytes_;
+  std::optional<FilePages> pages_;
 };
 
 }  // namespace gearbox::loader

@@ -39,10 +39,12 @@ absl::Status ReadAffine(const tflite::QuantizationParameters& source, ModelFile&
   affine->scale = TfLiteFloatArrayCreate(static_cast<int>(scales.size()));
   std::copy(scales.begin(), scales.end(), affine->scale->data);
   affine->zero_point = TfLiteIntArrayCreate(static_cast<int>(zero_points));
+  const flatbuffers::Vector<int64_t>* wide = source.zero_point();
+  int* narrow = affine->zero_point->data;
   for (size_t channel = 0; channel < zero_points; ++channel) {
-    const int64_t value = Int64At(*source.zero_point(), channel);
-    if (value < INT32_MIN || value > INT32_MAX) return Invalid("its zero point is ", value);
-    affine->zero_point->data[channel] = static_cast<int>(value);
+    const int64_t value = Int64At(*wide, channel);
+    narrow[channel] = static_cast<int>(value);
+    if (narrow[channel] != value) return Invalid("its zero point is ", value);
   }
   // The axis means nothing with one scale, and old converters gave a bias its filter's axis.
   const int axis = source.quantized_dimension();

@@ -2,11 +2,13 @@
 
 #include <array>
 #include <optional>
+#include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "base/fingerprint.h"
+#include "base/pages.h"
 #include "delegates/xnnpack/cache/packing_space.h"
 #include "delegates/xnnpack/cache/weight_cache.h"
 
@@ -15,24 +17,48 @@ namespace {
 
 constexpr size_t kNotFound = SIZE_MAX;
 
-enum Kind : uint64_t { kOwn, kBiasName, kNamedBias, kUnnamedBias };
+enum Kind : uint64_t { kOwn, kNamedBias, kUnnamedBias };
 
-// About what the partition's weights take when packed, and seldom more.
-size_t WeightBytes(const graph::Partition& partition) {
-  size_t bytes = 0;
-  for (const graph::Node* node : partition.nodes) {
-    const int code = node->code();
-    if (code != kTfLiteBuiltinConv2d && code != kTfLiteBuiltinDepthwiseConv2d &&
-        code != kTfLiteBuiltinTransposeConv && code != kTfLiteBuiltinFullyConnected) {
-      continue;
-    }
-    const graph::Value filter = node->input(1);
-    if (filter.present() && filter.is_constant()) {
-      bytes += BytesFor(filter.type(), filter.elements());
+// Giving back less than this would save little, and the system might map it again with a neighbour.
+constexpr size_t kLeastReleasedBytes = 64 << 10;
+
+// The constant filters of a partition's convolutions and products.
+struct Filters {
+  explicit Filters(const graph::Partition& partition) {
+    for (const graph::Node* node : partition.nodes) {
+      const int code = node->code();
+      if (code == kTfLiteBuiltinConv2d || code == kTfLiteBuiltinDepthwiseConv2d ||
+          code == kTfLiteBuiltinTransposeConv || code == kTfLiteBuiltinFullyConnected) {
+        Add(node->index(), node->input(1));
+      }
     }
   }
-  return bytes;
-}
+
+  void Add(int node, graph::Value filter) {
+    if (!filter.present() || !filter.is_constant()) return;
+    size_t bytes = BytesFor(filter.type(), filter.elements());
+    dense_bytes += bytes;
+    const void* data = filter.stored_data();
+    if (data == nullptr) {
+      data = filter.stored_halves();
+      bytes /= 2;
+    }
+    if (data != nullptr && bytes >= kLeastReleasedBytes) {
+      in_model[node] = {static_cast<const char*>(data), bytes};
+    }
+  }
+
+  // The model's pages are not needed for a filter that has a packed copy.
+  void Release(int node, size_t packed_bytes) {
+    const auto found = in_model.find(node);
+    if (found == in_model.end() || packed_bytes < found->second.size()) return;
+    FilePages::Release(found->second);
+    in_model.erase(found);
+  }
+
+  size_t dense_bytes = 0;  // About what they take when packed, and seldom more.
+  std::unordered_map<int, std::string_view> in_model;
+};
 
 class Store : public WeightStore {
  public:
@@ -40,9 +66,7 @@ class Store : public WeightStore {
 
   const void* Get(WeightKey key, size_t bytes, absl::FunctionRef<void(void*)> fill) override;
   xnn_weights_cache_t xnnpack() override { return &provider_; }
-  void NameBias(const void* address, WeightKey key) override {
-    bias_names_[address] = Id(kBiasName, key.node, key.layout);
-  }
+  void NameBias(const void* address, WeightKey key) override { bias_names_[address] = key; }
   void Commit() override;
 
  private:
@@ -57,13 +81,15 @@ class Store : public WeightStore {
   std::pair<uint64_t, bool> Identify(const Key& key) const;
   size_t LookUp(const Key& key);
   size_t LookUpOrKeep(const Key& key, void* packed, size_t bytes);
+  size_t Released(const Key& key, size_t offset);
 
   std::shared_ptr<WeightCache> cache_;
   PartitionKey key_;
+  Filters filters_;
   PackingSpace space_;
   xnn_weights_cache_provider provider_{};
   std::unordered_map<uint64_t, const void*> by_id_;
-  std::unordered_map<const void*, uint64_t> bias_names_;
+  std::unordered_map<const void*, WeightKey> bias_names_;
   std::vector<CacheEntry> unsaved_;
   bool has_read_cache_ = false;  // Since the last commit.
 };
@@ -74,16 +100,18 @@ size_t OffsetOf(const void* data) {
 }
 
 Store::Store(std::shared_ptr<WeightCache> cache, const graph::Partition& original)
-    : space_(WeightBytes(original)) {
+    : filters_(original), space_(filters_.dense_bytes) {
   if (std::optional<PartitionKey> key = cache ? cache->KeyOf(original) : std::nullopt) {
     cache_ = std::move(cache);
     key_ = *key;
   }
   provider_.context = this;
-  provider_.look_up = [](void* self, const Key* key) { return Self(self).LookUp(*key); };
+  provider_.look_up = [](void* self, const Key* key) {
+    return Self(self).Released(*key, Self(self).LookUp(*key));
+  };
   provider_.reserve_space = [](void* self, size_t bytes) { return Self(self).Allocate(bytes); };
   provider_.look_up_or_insert = [](void* self, const Key* key, void* packed, size_t bytes) {
-    return Self(self).LookUpOrKeep(*key, packed, bytes);
+    return Self(self).Released(*key, Self(self).LookUpOrKeep(*key, packed, bytes));
   };
   // Blocks never move, which is all that XNNPACK wants to know.
   provider_.is_finalized = [](void*) { return true; };
@@ -119,18 +147,24 @@ void Store::Keep(uint64_t id, bool is_lasting, const void* data, size_t bytes) {
 
 const void* Store::Get(WeightKey key, size_t bytes, absl::FunctionRef<void(void*)> fill) {
   const uint64_t id = Id(kOwn, key.node, key.layout, bytes);
-  if (const void* found = Find(id, /*is_lasting=*/true)) return found;
-  void* data = Allocate(bytes);
-  if (data == nullptr) return nullptr;
-  fill(data);
-  Keep(id, /*is_lasting=*/true, data, bytes);
-  return data;
+  const void* packed = Find(id, /*is_lasting=*/true);
+  if (packed == nullptr) {
+    void* block = Allocate(bytes);
+    if (block == nullptr) return nullptr;
+    fill(block);
+    Keep(id, /*is_lasting=*/true, block, bytes);
+    packed = block;
+  }
+  filters_.Release(key.node, bytes);
+  return packed;
 }
 
 // The id, and whether it means the same in another launch.
 std::pair<uint64_t, bool> Store::Identify(const Key& key) const {
   const auto name = bias_names_.find(key.bias);
-  if (name != bias_names_.end()) return {Id(kNamedBias, name->second, key.seed), true};
+  if (name != bias_names_.end()) {
+    return {Id(kNamedBias, name->second.node, name->second.layout, key.seed), true};
+  }
   return {Id(kUnnamedBias, reinterpret_cast<uintptr_t>(key.bias), key.seed), false};
 }
 
@@ -150,6 +184,15 @@ size_t Store::LookUpOrKeep(const Key& key, void* packed, size_t bytes) {
     Keep(id, is_lasting, packed, bytes);
   }
   return OffsetOf(packed);
+}
+
+// Returns `offset`, after releasing the filter if that is the offset of its packed copy.
+size_t Store::Released(const Key& key, size_t offset) {
+  const auto name = bias_names_.find(key.bias);
+  if (offset != kNotFound && name != bias_names_.end()) {
+    filters_.Release(name->second.node, SIZE_MAX);
+  }
+  return offset;
 }
 
 void Store::Commit() {
