@@ -50,7 +50,7 @@ toolchain(
 """
 
 def _write_build(ctx, folder, **fields):
-    tools = {"cpp": "clang-cpp", "gcc": "clang", "gcov": "llvm-cov", "ld": "ld.lld"}
+    tools = {"cpp": "clang-cpp", "gcc": "clang", "gcov": "llvm-cov", "ld": "ld.lld", "llvm-cov": "llvm-cov"}
     tools |= {name: "llvm-" + name for name in ("ar", "dwp", "nm", "objcopy", "objdump", "strip")}
     paths = {name: "%s/%s" % (folder, file) for name, file in tools.items()}
     ctx.file("BUILD.bazel", _BUILD.format(tools = paths, **fields))
