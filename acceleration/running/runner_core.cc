@@ -31,7 +31,7 @@ class OverlayResolver : public tflite::OpResolver {
   }
 
   const tflite::OpResolver& first_;
-  const std::shared_ptr<const tflite::OpResolver> built_in_ = LinkedKernels();
+  const std::shared_ptr<const tflite::OpResolver> built_in_ = LinkedKernelsToBuildWith();
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace {
 struct Sets {
   std::mutex mutex;
   std::vector<KernelSet::Add> adders;
-  bool has_whole = false;
+  const tflite::OpResolver* whole = nullptr;
   // Made at first use, so that a launch that runs no model pays nothing.
   std::shared_ptr<const tflite::MutableOpResolver> resolver;
 };
@@ -22,13 +22,19 @@ Sets& TheSets() {
   return *sets;
 }
 
+const tflite::OpResolver* Whole() {
+  Sets& sets = TheSets();
+  const std::lock_guard lock(sets.mutex);
+  return sets.whole;
+}
+
 }  // namespace
 
-KernelSet::KernelSet(Add add, bool is_whole) {
+KernelSet::KernelSet(Add add, const tflite::OpResolver* whole) {
   Sets& sets = TheSets();
   const std::lock_guard lock(sets.mutex);
   sets.adders.push_back(add);
-  sets.has_whole |= is_whole;
+  if (whole != nullptr) sets.whole = whole;
   sets.resolver = nullptr;
 }
 
@@ -43,10 +49,12 @@ std::shared_ptr<const tflite::MutableOpResolver> LinkedKernels() {
   return sets.resolver;
 }
 
-bool AllKernelsAreLinked() {
-  Sets& sets = TheSets();
-  const std::lock_guard lock(sets.mutex);
-  return sets.has_whole;
+std::shared_ptr<const tflite::OpResolver> LinkedKernelsToBuildWith() {
+  const tflite::OpResolver* whole = Whole();
+  if (whole == nullptr) return LinkedKernels();
+  return {std::shared_ptr<void>(), whole};
 }
+
+bool AllKernelsAreLinked() { return Whole() != nullptr; }
 
 }  // namespace gearbox

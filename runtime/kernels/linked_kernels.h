@@ -13,12 +13,16 @@ class KernelSet {
  public:
   using Add = void (*)(tflite::MutableOpResolver&);
 
-  // `is_whole` says that `add` gives every kernel that Gearbox has.
-  explicit KernelSet(Add add, bool is_whole = false);
+  // The set of every kernel that Gearbox has gives `whole`, which finds the same ones.
+  explicit KernelSet(Add add, const tflite::OpResolver* whole = nullptr);
 };
 
 // Those of every set so far. Thread-safe.
 std::shared_ptr<const tflite::MutableOpResolver> LinkedKernels();
+
+// The same kernels, for InterpreterBuilder alone: their codes, names and versions may be unset. It
+// spares a launch the filling of a resolver with every kernel.
+std::shared_ptr<const tflite::OpResolver> LinkedKernelsToBuildWith();
 
 bool AllKernelsAreLinked();
 

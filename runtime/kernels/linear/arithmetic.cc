@@ -46,12 +46,14 @@ absl::Status CheckWeightQuantization(const Operands& operands) {
     return Invalid("the weights are quantised along axis ", weights.quantized_axis(),
                    ", but their output channels are axis ", operands.channel_axis);
   }
-  for (int64_t channel = 1; channel < static_cast<int64_t>(weights.scales().size()); ++channel) {
-    if (weights.zero_point(channel) != weights.zero_point()) {
-      return Unsupported("the weights have a different zero point for each channel");
-    }
+  if (!weights.is_per_channel()) return absl::OkStatus();
+  const auto& affine = *static_cast<TfLiteAffineQuantization*>(weights.raw()->quantization.params);
+  // A list equals itself shifted by one only if all its items are equal.
+  const absl::Span<const int> points = AsSpan(affine.zero_point);
+  if (points.empty() || std::equal(points.begin() + 1, points.end(), points.begin())) {
+    return absl::OkStatus();
   }
-  return absl::OkStatus();
+  return Unsupported("the weights have a different zero point for each channel");
 }
 
 template <typename T, typename Staged>
