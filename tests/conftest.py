@@ -34,3 +34,16 @@ def gearbox(request):
     if not os.access(path, os.X_OK):
         pytest.fail(f"{path} is missing: run ./dev bazel build //tools:gearbox", pytrace=False)
     return path
+
+
+@pytest.fixture(scope="session")
+def built(gearbox):
+    """Finds another product of the build that made the command."""
+
+    def find(name):
+        path = gearbox.parent.parent / name
+        if not path.exists():
+            pytest.fail(f"{path} is missing: run ./dev bazel build //...", pytrace=False)
+        return path
+
+    return find

@@ -72,17 +72,21 @@ class OpenFile {
 
 }  // namespace
 
-void AddField(std::string& fields, std::string_view name, std::string_view value) {
-  absl::StrAppend(&fields, ",\"", name, "\":\"");
-  for (const char16_t unit : ToUtf16(value)) {
-    if (unit == '"' || unit == '\\') fields += '\\';
+std::string JsonString(std::string_view text) {
+  std::string json = "\"";
+  for (const char16_t unit : ToUtf16(text)) {
+    if (unit == '"' || unit == '\\') json += '\\';
     if (unit >= ' ' && unit <= '~') {
-      fields += static_cast<char>(unit);
+      json += static_cast<char>(unit);
     } else {
-      absl::StrAppend(&fields, "\\u", absl::Hex(static_cast<uint16_t>(unit), absl::kZeroPad4));
+      absl::StrAppend(&json, "\\u", absl::Hex(static_cast<uint16_t>(unit), absl::kZeroPad4));
     }
   }
-  fields += '"';
+  return json + '"';
+}
+
+void AddField(std::string& fields, std::string_view name, std::string_view value) {
+  absl::StrAppend(&fields, ",\"", name, "\":", JsonString(value));
 }
 
 void AddField(std::string& fields, std::string_view name, uint64_t value) {

@@ -21,16 +21,3 @@ def library(tmp_path_factory):
         return path
 
     return build
-
-
-@pytest.fixture(scope="session")
-def built(gearbox):
-    """Finds another product of the build that made the command."""
-
-    def find(name):
-        path = gearbox.parent.parent / name
-        if not path.exists():
-            pytest.fail(f"{path} is missing: run ./dev bazel build //...", pytrace=False)
-        return path
-
-    return find

@@ -1,0 +1,224 @@
+// Gearbox for C, and for every language that can call C. This header needs no other of Gearbox's.
+//
+// Errors.     A function that can fail returns a GearboxError, or null for success. After a failure
+//             its out-parameter is null.
+// Ownership.  Whatever has a Delete function is the caller's, and may be deleted in any order.
+//             Arguments are copied unless the function says otherwise.
+// Null.       A null handle is an error, or gives 0 or null where there is no error to return.
+//             Deleting null does nothing.
+// Threads.    Use a runner, its signatures and their tensors from one thread at a time, which need
+//             not be the same one. Any other handle may be read from many threads at once.
+// Text.       UTF-8, ended by a NUL.
+// Stability.  Functions, option keys, JSON fields and enumerators are only ever added.
+
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct GearboxError GearboxError;
+typedef struct GearboxText GearboxText;
+typedef struct GearboxSettings GearboxSettings;
+typedef struct GearboxModel GearboxModel;
+typedef struct GearboxOptions GearboxOptions;
+typedef struct GearboxRunner GearboxRunner;
+typedef struct GearboxTensor GearboxTensor;
+
+// Such as "1.2.3".
+const char* GearboxVersion(void);
+
+// ---- Errors and text ----
+
+enum {
+  kGearboxOk = 0,
+  kGearboxInvalid = 1,      // An argument, a model or settings are wrong, or a model failed to run.
+  kGearboxUnsupported = 2,  // Valid, but beyond this library.
+  kGearboxUnavailable = 3,  // A file, plugin, library or device is missing or out of reach.
+  kGearboxOverLimit = 4,    // Too large, or out of memory or storage.
+  kGearboxOtherError = 5,   // Take an unknown code for this one.
+};
+
+// Null gives kGearboxOk and "". The message lasts as long as the error.
+int32_t GearboxErrorCode(const GearboxError* error);
+const char* GearboxErrorMessage(const GearboxError* error);
+void GearboxErrorDelete(GearboxError* error);
+
+// Always ASCII. The data lasts as long as the text, and is "" for null.
+const char* GearboxTextData(const GearboxText* text);
+void GearboxTextDelete(GearboxText* text);
+
+// ---- Settings ----
+
+// A policy, TFLiteSettings or ComputeSettings, as JSON or a flatbuffer, of at most 1 MiB. The
+// content tells which, except that a ComputeSettings flatbuffer needs the `type` "ComputeSettings".
+// Otherwise `type` may be null.
+GearboxError* GearboxSettingsFromFile(const char* path, const char* type,
+                                      GearboxSettings** settings);
+GearboxError* GearboxSettingsFromBuffer(const void* data, size_t size, const char* type,
+                                        GearboxSettings** settings);
+void GearboxSettingsDelete(GearboxSettings* settings);
+
+// ---- Models ----
+
+// Maps the file, which must not change while the model is in use.
+GearboxError* GearboxModelFromFile(const char* path, GearboxModel** model);
+// Maps a part of an open file, such as an asset in an APK. The descriptor may be closed at once.
+GearboxError* GearboxModelFromDescriptor(int descriptor, uint64_t offset, uint64_t length,
+                                         GearboxModel** model);
+// With a null `release` the bytes are copied. Otherwise they are borrowed until release(user_data),
+// which is called once, on any thread: when the model and its runners are deleted, or on failure.
+GearboxError* GearboxModelFromBuffer(const void* data, size_t size,
+                                     void (*release)(void* user_data), void* user_data,
+                                     GearboxModel** model);
+// Runners keep their model alive.
+void GearboxModelDelete(GearboxModel* model);
+
+// ---- Options ----
+
+GearboxOptions* GearboxOptionsCreate(void);
+void GearboxOptionsDelete(GearboxOptions* options);
+
+// An unknown key is an error that lists these:
+//   state_dir            A folder of the app's own for crash markers, verdicts, caches and events.
+//   threads              Replaces every thread count in the settings; 1 to 256.
+//   signature            Opens this signature, rather than the primary subgraph.
+//   unit_id              Decides experiments' arms.
+//   compatibility_db     The path of LiteRT's GPU compatibility database.
+//   validation_child     The program in which candidates are tried.
+//   validation_revision  Stored verdicts lapse when this changes.
+//   app.NAME             That variable, for a policy's conditions.
+//   device.VARIABLE      Replaces a fact about the device, as in "device.tflite.gpu_model".
+//   arm.KEY              The arm of that experiment.
+GearboxError* GearboxOptionsSet(GearboxOptions* options, const char* key, const char* value);
+
+// Opens with this shape in place of the model's, which spares the back end a resize.
+GearboxError* GearboxOptionsSetInputShape(GearboxOptions* options, size_t position,
+                                          const int32_t* dims, size_t rank);
+
+// Adds one run of real data for validation: the bytes of each input, in order.
+GearboxError* GearboxOptionsAddSample(GearboxOptions* options, const void* const* inputs,
+                                      const size_t* sizes, size_t count);
+
+// The listener is given each event as a JSON object, which it must delete, then or later. It is
+// called on any thread, perhaps on two at once, from the opening of a runner until its last handle
+// is deleted. It must return normally, and not call into that runner. Null removes it.
+typedef void (*GearboxListener)(void* user_data, GearboxText* event);
+GearboxError* GearboxOptionsSetListener(GearboxOptions* options, GearboxListener listener,
+                                        void* user_data);
+
+// ---- Runners ----
+
+// Chooses a back end and sets the model up on it, which can take seconds. `settings` and `options`
+// may be null, for the defaults.
+GearboxError* GearboxRunnerOpen(const GearboxModel* model, const GearboxSettings* settings,
+                                const GearboxOptions* options, GearboxRunner** runner);
+// Another handle on the same runner, with the same back end and variables, whose tensors and runs
+// are those of the signature.
+GearboxError* GearboxRunnerOpenSignature(GearboxRunner* runner, const char* key,
+                                         GearboxRunner** signature);
+// The back end is torn down with the last handle.
+void GearboxRunnerDelete(GearboxRunner* runner);
+
+// Prepares for resized inputs and sizes the outputs, which a run would otherwise do.
+GearboxError* GearboxRunnerAllocate(GearboxRunner* runner);
+// If the back end fails and the settings allow it, the same call gives the next one's answer. After
+// an error the runner can still be used.
+GearboxError* GearboxRunnerRun(GearboxRunner* runner);
+// Returns the model's variables to what they were before its first run.
+GearboxError* GearboxRunnerResetState(GearboxRunner* runner);
+// Under "startup": "INSTANT", waits until the best candidate is in use.
+GearboxError* GearboxRunnerSettle(GearboxRunner* runner);
+
+// These two may be called from any thread, during a run too.
+// Changes over between two runs, and stores the settings for later launches. A failure changes
+// nothing.
+GearboxError* GearboxRunnerReplaceSettings(GearboxRunner* runner, const GearboxSettings* settings);
+// What was decided and why, as a JSON object.
+GearboxError* GearboxRunnerRecord(const GearboxRunner* runner, GearboxText** record);
+
+// ---- Tensors ----
+
+// A tensor belongs to the handle that gave it, and lasts as long. Null if there is none. A name is
+// the signature's or the tensor's own; a signature's positions are in alphabetical order.
+size_t GearboxRunnerInputCount(const GearboxRunner* runner);
+size_t GearboxRunnerOutputCount(const GearboxRunner* runner);
+GearboxTensor* GearboxRunnerInput(GearboxRunner* runner, size_t position);
+GearboxTensor* GearboxRunnerOutput(GearboxRunner* runner, size_t position);
+GearboxTensor* GearboxRunnerFindInput(GearboxRunner* runner, const char* name);
+GearboxTensor* GearboxRunnerFindOutput(GearboxRunner* runner, const char* name);
+
+// The numbers are those of TfLiteType, whose rarer ones may occur too.
+enum {
+  kGearboxNoType = 0,
+  kGearboxFloat32 = 1,
+  kGearboxInt32 = 2,
+  kGearboxUInt8 = 3,
+  kGearboxInt64 = 4,
+  kGearboxString = 5,
+  kGearboxBool = 6,
+  kGearboxInt16 = 7,
+  kGearboxComplex64 = 8,
+  kGearboxInt8 = 9,
+  kGearboxFloat16 = 10,
+  kGearboxFloat64 = 11,
+  kGearboxComplex128 = 12,
+  kGearboxUInt64 = 13,
+  kGearboxUInt32 = 16,
+  kGearboxUInt16 = 17,
+  kGearboxInt4 = 18,  // Two values a byte, low nibble first.
+  kGearboxBFloat16 = 19,
+};
+
+const char* GearboxTensorName(const GearboxTensor* tensor);
+int32_t GearboxTensorType(const GearboxTensor* tensor);
+size_t GearboxTensorRank(const GearboxTensor* tensor);
+// 0 past the rank. The second gives -1 in place of a dimension that the model declares free.
+int32_t GearboxTensorDim(const GearboxTensor* tensor, size_t axis);
+int32_t GearboxTensorDeclaredDim(const GearboxTensor* tensor, size_t axis);
+// real = scale * (stored - zero point). The scale is 0 unless one pair covers the whole tensor.
+float GearboxTensorScale(const GearboxTensor* tensor);
+int32_t GearboxTensorZeroPoint(const GearboxTensor* tensor);
+
+// The data stays in place when the back end changes. It may move when the tensor grows, by a resize
+// or in a run with data-dependent shapes. Inputs keep their values from run to run. Strings give
+// null and 0.
+void* GearboxTensorData(GearboxTensor* tensor);
+size_t GearboxTensorByteSize(const GearboxTensor* tensor);
+
+// Copies into an input, or out of any tensor. `size` must be the tensor's, in bytes.
+GearboxError* GearboxTensorWrite(GearboxTensor* input, const void* data, size_t size);
+GearboxError* GearboxTensorRead(const GearboxTensor* tensor, void* data, size_t size);
+
+// The input has its new size at once, and is to be filled again. The rank is at most 8.
+GearboxError* GearboxTensorResize(GearboxTensor* input, const int32_t* dims, size_t rank);
+
+// One string for each element. They may hold any bytes, and are not ended by a NUL.
+GearboxError* GearboxTensorWriteStrings(GearboxTensor* input, const char* const* strings,
+                                        const size_t* sizes, size_t count);
+// `count` must be the number of elements. The pointers last until the next run, resize or write.
+GearboxError* GearboxTensorReadStrings(const GearboxTensor* tensor, const char** strings,
+                                       size_t* sizes, size_t count);
+
+// ---- Experiments ----
+
+// Both are safe on any thread and in any process, and may wait five seconds for another.
+// Every event that is not yet acknowledged, as JSON Lines. `warnings`, which may be null, gets a
+// JSON list of texts, such as of events that were lost.
+GearboxError* GearboxExportEvents(const char* state_dir, GearboxText** lines,
+                                  GearboxText** warnings);
+// Removes the events that are whole lines of `lines`.
+GearboxError* GearboxAcknowledgeEvents(const char* state_dir, const char* lines);
+
+// ---- Validation ----
+
+// Lets the app's own program be the child in which candidates are tried: call it first in main().
+// In such a launch it never returns.
+void GearboxServeValidationIfAsked(int argc, char* const* argv);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif

@@ -1,0 +1,73 @@
+// What stands behind the handles of gearbox.h, and the checks that its functions share.
+
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "acceleration/runner.h"
+#include "bindings/c/gearbox.h"
+
+struct GearboxText {
+  std::string text;
+};
+
+struct GearboxSettings {
+  gearbox::Settings settings;
+};
+
+struct GearboxModel {
+  std::shared_ptr<const tflite::FlatBufferModel> model;
+};
+
+struct GearboxOptions {
+  gearbox::RunnerOptions options;
+};
+
+struct GearboxTensor {
+  gearbox::Entry* entry;
+  const TfLiteTensor* tensor;
+  std::string name;
+  size_t position;
+  bool is_input;
+};
+
+struct GearboxRunner {
+  std::shared_ptr<gearbox::Runner> runner;
+  gearbox::Entry* entry;
+  std::vector<GearboxTensor> inputs;
+  std::vector<GearboxTensor> outputs;
+};
+
+namespace gearbox::c_api {
+
+// Pointer arguments that must not be null, by name.
+using Required = std::initializer_list<std::pair<const char*, const void*>>;
+
+// Calls `body` unless an argument is null. Returns null for success.
+GearboxError* Call(const char* function, Required required, absl::FunctionRef<absl::Status()> body);
+
+// The same for a function that gives the caller a new handle.
+template <typename Handle, typename Body>
+GearboxError* Make(const char* function, Required required, Handle** result, const Body& body) {
+  if (result == nullptr) return Call(function, {{"the out-parameter", nullptr}}, absl::OkStatus);
+  *result = nullptr;
+  return Call(function, required, [&] {
+    absl::StatusOr<Handle> handle = body();
+    if (handle.ok()) *result = new Handle(*std::move(handle));
+    return handle.status();
+  });
+}
+
+// For Required: an empty array may be null.
+inline const void* UnlessEmpty(const void* array, size_t size) { return size == 0 ? "" : array; }
+
+// Checks the rank before it reads `dims`.
+absl::StatusOr<std::vector<int>> ReadDims(const int32_t* dims, size_t rank);
+
+}  // namespace gearbox::c_api

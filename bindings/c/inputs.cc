@@ -1,0 +1,210 @@
+// What a runner is opened from: a model, settings and options.
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "base/file.h"
+#include "base/status_macros.h"
+#include "bindings/c/handles.h"
+#include "bindings/c/json.h"
+#include "configuration/policy_check.h"
+#include "configuration/settings_json.h"
+
+namespace gearbox::c_api {
+namespace {
+
+constexpr int kMaxThreads = 256;
+constexpr uint64_t kMaxCopiedBytes = std::min<uint64_t>(uint64_t{1} << 32, SIZE_MAX / 2);
+constexpr size_t kMaxInputs = size_t{1} << 22;
+
+// A flatbuffer starts with the small 32-bit offset of its root. Text, in UTF-8 or UTF-16, has a
+// character where that has its upper half.
+bool IsFlatBuffer(absl::string_view bytes) {
+  return bytes.size() >= 4 && bytes[2] == 0 && bytes[3] == 0;
+}
+
+absl::StatusOr<GearboxSettings> ReadSettings(absl::string_view bytes, const char* type_name) {
+  if (bytes.size() > kMaxSettingsBytes) {
+    return OverLimit("settings may take at most ", kMaxSettingsBytes, " bytes");
+  }
+  std::optional<SettingsType> type;
+  if (type_name != nullptr) {
+    GEARBOX_ASSIGN_OR_RETURN(type, ParseSettingsType(type_name));
+  }
+  GEARBOX_ASSIGN_OR_RETURN(Settings settings, IsFlatBuffer(bytes)
+                                                  ? Settings::FromFlatBuffer(bytes, type)
+                                                  : ParseJsonSettings(bytes, type));
+  if (settings.policy() != nullptr) GEARBOX_RETURN_IF_ERROR(CheckPolicy(*settings.policy()));
+  return GearboxSettings{std::move(settings)};
+}
+
+// All that a model refers to. The members are destroyed from the last.
+struct LoadedModel {
+  std::shared_ptr<void> borrowed;
+  std::string copy;
+  ErrorCollector errors;
+  std::unique_ptr<tflite::FlatBufferModel> model;
+};
+
+absl::StatusOr<GearboxModel> Share(const std::shared_ptr<LoadedModel>& loaded) {
+  if (loaded->model == nullptr) return Invalid(loaded->errors.Take());
+  return GearboxModel{{loaded, loaded->model.get()}};
+}
+
+absl::Status SetOption(absl::string_view key, const char* value, RunnerOptions& options) {
+  const std::pair<absl::string_view, std::string*> texts[] = {
+      {"state_dir", &options.state_dir},
+      {"signature", &options.signature},
+      {"unit_id", &options.unit_id},
+      {"compatibility_db", &options.compatibility_db},
+      {"validation_child", &options.validation.child_program},
+      {"validation_revision", &options.validation.revision}};
+  std::string known;
+  for (const auto& [name, text] : texts) {
+    if (key == name) {
+      *text = value;
+      return absl::OkStatus();
+    }
+    absl::StrAppend(&known, name, ", ");
+  }
+  if (key == "threads") {
+    int threads = 0;
+    if (!absl::SimpleAtoi(value, &threads) || threads < 1 || threads > kMaxThreads) {
+      return Invalid("threads is a number from 1 to ", kMaxThreads, ", and not '", value, "'");
+    }
+    options.num_threads = threads;
+  } else if (absl::StartsWith(key, "app.")) {
+    options.attributes[std::string(key)] = value;
+  } else if (absl::ConsumePrefix(&key, "device.")) {
+    options.device_facts[std::string(key)] = value;
+  } else if (absl::ConsumePrefix(&key, "arm.")) {
+    options.forced_arms[std::string(key)] = value;
+  } else {
+    return Invalid("there is no option '", key, "'; there are ", known,
+                   "threads, app.NAME, device.VARIABLE and arm.KEY");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ValidationSample> CopySample(const void* const* inputs, const size_t* sizes,
+                                            size_t count) {
+  if (count > kMaxInputs) return OverLimit("a sample may have at most ", kMaxInputs, " inputs");
+  ValidationSample sample;
+  for (size_t i = 0; i < count; ++i) {
+    const void* bytes = UnlessEmpty(inputs[i], sizes[i]);
+    if (bytes == nullptr) return Invalid("input ", i, " of the sample is null");
+    if (sizes[i] > kMaxCopiedBytes) {
+      return OverLimit("input ", i, " of the sample is over ", kMaxCopiedBytes, " bytes");
+    }
+    sample.inputs.emplace_back(static_cast<const char*>(bytes), sizes[i]);
+  }
+  return sample;
+}
+
+}  // namespace
+
+extern "C" {
+
+GearboxError* GearboxSettingsFromFile(const char* path, const char* type,
+                                      GearboxSettings** settings) {
+  return Make(__func__, {{"path", path}}, settings, [&]() -> absl::StatusOr<GearboxSettings> {
+    GEARBOX_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxSettingsBytes));
+    absl::StatusOr<GearboxSettings> read = ReadSettings(bytes, type);
+    if (!read.ok()) return At(path, read.status());
+    return read;
+  });
+}
+
+GearboxError* GearboxSettingsFromBuffer(const void* data, size_t size, const char* type,
+                                        GearboxSettings** settings) {
+  return Make(__func__, {{"data", data}}, settings, [&] {
+    return ReadSettings({static_cast<const char*>(data), std::min(size, kMaxSettingsBytes + 1)},
+                        type);
+  });
+}
+
+void GearboxSettingsDelete(GearboxSettings* settings) { delete settings; }
+
+GearboxError* GearboxModelFromFile(const char* path, GearboxModel** model) {
+  return Make(__func__, {{"path", path}}, model, [&] {
+    const auto loaded = std::make_shared<LoadedModel>();
+    loaded->model = tflite::FlatBufferModel::BuildFromFile(path, &loaded->errors);
+    return Share(loaded);
+  });
+}
+
+GearboxError* GearboxModelFromDescriptor(int descriptor, uint64_t offset, uint64_t length,
+                                         GearboxModel** model) {
+  return Make(__func__, {}, model, [&]() -> absl::StatusOr<GearboxModel> {
+    if (std::max(offset, length) > static_cast<uint64_t>(PTRDIFF_MAX)) {
+      return Invalid("the offset ", offset, " or the length ", length, " is past any file's end");
+    }
+    const auto loaded = std::make_shared<LoadedModel>();
+    loaded->model = tflite::FlatBufferModel::BuildFromFileDescriptor(descriptor, offset, length,
+                                                                     &loaded->errors);
+    return Share(loaded);
+  });
+}
+
+GearboxError* GearboxModelFromBuffer(const void* data, size_t size,
+                                     void (*release)(void* user_data), void* user_data,
+                                     GearboxModel** model) {
+  const auto loaded = std::make_shared<LoadedModel>();
+  if (release != nullptr) loaded->borrowed.reset(user_data, release);
+  return Make(__func__, {{"data", data}}, model, [&]() -> absl::StatusOr<GearboxModel> {
+    if (size > kMaxCopiedBytes) {
+      return OverLimit("a model in a buffer may take at most ", kMaxCopiedBytes, " bytes");
+    }
+    const char* bytes = static_cast<const char*>(data);
+    if (release == nullptr) bytes = loaded->copy.assign(bytes, size).data();
+    loaded->model = tflite::FlatBufferModel::BuildFromBuffer(bytes, size, &loaded->errors);
+    return Share(loaded);
+  });
+}
+
+void GearboxModelDelete(GearboxModel* model) { delete model; }
+
+GearboxOptions* GearboxOptionsCreate() { return new GearboxOptions; }
+
+void GearboxOptionsDelete(GearboxOptions* options) { delete options; }
+
+GearboxError* GearboxOptionsSet(GearboxOptions* options, const char* key, const char* value) {
+  return Call(__func__, {{"options", options}, {"key", key}, {"value", value}},
+              [&] { return SetOption(key, value, options->options); });
+}
+
+GearboxError* GearboxOptionsSetInputShape(GearboxOptions* options, size_t position,
+                                          const int32_t* dims, size_t rank) {
+  return Call(__func__, {{"options", options}, {"dims", UnlessEmpty(dims, rank)}}, [&] {
+    GEARBOX_ASSIGN_OR_RETURN(options->options.input_shapes[position], ReadDims(dims, rank));
+    return absl::OkStatus();
+  });
+}
+
+GearboxError* GearboxOptionsAddSample(GearboxOptions* options, const void* const* inputs,
+                                      const size_t* sizes, size_t count) {
+  return Call(__func__, {{"options", options}, {"inputs", inputs}, {"sizes", sizes}}, [&] {
+    GEARBOX_ASSIGN_OR_RETURN(ValidationSample sample, CopySample(inputs, sizes, count));
+    options->options.validation.samples.push_back(std::move(sample));
+    return absl::OkStatus();
+  });
+}
+
+GearboxError* GearboxOptionsSetListener(GearboxOptions* options, GearboxListener listener,
+                                        void* user_data) {
+  return Call(__func__, {{"options", options}}, [&] {
+    options->options.on_event = nullptr;
+    if (listener == nullptr) return absl::OkStatus();
+    options->options.on_event = [listener, user_data](const Event& event) {
+      listener(user_data, new GearboxText{ToJson(event)});
+    };
+    return absl::OkStatus();
+  });
+}
+
+}  // extern "C"
+}  // namespace gearbox::c_api

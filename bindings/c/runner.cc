@@ -1,0 +1,184 @@
+// Errors, text, runners and experiments.
+
+#include <algorithm>
+
+#include "acceleration/experiments/events.h"
+#include "acceleration/validation/child.h"
+#include "base/shape.h"
+#include "base/status_macros.h"
+#include "base/version.h"
+#include "bindings/c/handles.h"
+#include "bindings/c/json.h"
+#include "configuration/encoding/text.h"
+
+struct GearboxError {
+  int32_t code;
+  std::string message;
+};
+
+namespace gearbox::c_api {
+namespace {
+
+int32_t CodeOf(absl::StatusCode code) {
+  switch (code) {
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kFailedPrecondition:
+      return kGearboxInvalid;
+    case absl::StatusCode::kUnimplemented:
+      return kGearboxUnsupported;
+    case absl::StatusCode::kUnavailable:
+    case absl::StatusCode::kNotFound:
+    case absl::StatusCode::kPermissionDenied:
+    case absl::StatusCode::kDeadlineExceeded:
+      return kGearboxUnavailable;
+    case absl::StatusCode::kResourceExhausted:
+      return kGearboxOverLimit;
+    default:
+      return kGearboxOtherError;
+  }
+}
+
+// Messages quote files, and other languages' strings may refuse what is not UTF-8.
+std::string AsValidText(absl::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) {
+    const size_t length = bytes.front() == '\0' ? 0 : encoding::Utf8Length(bytes);
+    if (length == 0) {
+      absl::StrAppend(&text, "\\x", absl::Hex(static_cast<uint8_t>(bytes[0]), absl::kZeroPad2));
+    }
+    text += bytes.substr(0, length);
+    bytes.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return text;
+}
+
+GearboxError* ErrorFrom(const absl::Status& status) {
+  if (status.ok()) return nullptr;
+  return new GearboxError{CodeOf(status.code()), AsValidText(status.message())};
+}
+
+GearboxRunner HandleOn(std::shared_ptr<Runner> runner, Entry& entry) {
+  GearboxRunner handle = {std::move(runner), &entry};
+  for (const std::string& name : entry.input_names()) {
+    const size_t position = handle.inputs.size();
+    handle.inputs.push_back({&entry, entry.input(position), AsValidText(name), position, true});
+  }
+  for (const std::string& name : entry.output_names()) {
+    const size_t position = handle.outputs.size();
+    handle.outputs.push_back({&entry, entry.output(position), AsValidText(name), position, false});
+  }
+  return handle;
+}
+
+}  // namespace
+
+GearboxError* Call(const char* function, Required required,
+                   absl::FunctionRef<absl::Status()> body) {
+  for (const auto& [name, pointer] : required) {
+    if (pointer == nullptr) return ErrorFrom(Invalid(function, ": ", name, " is null"));
+  }
+  return ErrorFrom(body());
+}
+
+absl::StatusOr<std::vector<int>> ReadDims(const int32_t* dims, size_t rank) {
+  if (rank > kMaxRank) return OverLimit("rank ", rank, " is over the limit of ", kMaxRank);
+  std::vector<int> shape(dims, dims + rank);
+  GEARBOX_RETURN_IF_ERROR(Shape(absl::MakeConstSpan(shape)).Check());
+  return shape;
+}
+
+extern "C" {
+
+const char* GearboxVersion() { return kVersion; }
+
+int32_t GearboxErrorCode(const GearboxError* error) {
+  return error == nullptr ? kGearboxOk : error->code;
+}
+
+const char* GearboxErrorMessage(const GearboxError* error) {
+  return error == nullptr ? "" : error->message.c_str();
+}
+
+void GearboxErrorDelete(GearboxError* error) { delete error; }
+
+const char* GearboxTextData(const GearboxText* text) {
+  return text == nullptr ? "" : text->text.c_str();
+}
+
+void GearboxTextDelete(GearboxText* text) { delete text; }
+
+GearboxError* GearboxRunnerOpen(const GearboxModel* model, const GearboxSettings* settings,
+                                const GearboxOptions* options, GearboxRunner** runner) {
+  return Make(__func__, {{"model", model}}, runner, [&]() -> absl::StatusOr<GearboxRunner> {
+    GEARBOX_ASSIGN_OR_RETURN(
+        const std::shared_ptr<Runner> opened,
+        Runner::Open(model->model, settings != nullptr ? settings->settings : Settings(),
+                     options != nullptr ? options->options : RunnerOptions()));
+    return HandleOn(opened, *opened);
+  });
+}
+
+GearboxError* GearboxRunnerOpenSignature(GearboxRunner* runner, const char* key,
+                                         GearboxRunner** signature) {
+  return Make(__func__, {{"runner", runner}, {"key", key}}, signature,
+              [&]() -> absl::StatusOr<GearboxRunner> {
+                GEARBOX_ASSIGN_OR_RETURN(Entry* const entry, runner->runner->Signature(key));
+                return HandleOn(runner->runner, *entry);
+              });
+}
+
+void GearboxRunnerDelete(GearboxRunner* runner) { delete runner; }
+
+GearboxError* GearboxRunnerAllocate(GearboxRunner* runner) {
+  return Call(__func__, {{"runner", runner}}, [&] { return runner->entry->Allocate(); });
+}
+
+GearboxError* GearboxRunnerRun(GearboxRunner* runner) {
+  return Call(__func__, {{"runner", runner}}, [&] { return runner->entry->Run(); });
+}
+
+GearboxError* GearboxRunnerResetState(GearboxRunner* runner) {
+  return Call(__func__, {{"runner", runner}}, [&] {
+    runner->runner->ResetState();
+    return absl::OkStatus();
+  });
+}
+
+GearboxError* GearboxRunnerSettle(GearboxRunner* runner) {
+  return Call(__func__, {{"runner", runner}}, [&] {
+    runner->runner->Settle();
+    return absl::OkStatus();
+  });
+}
+
+GearboxError* GearboxRunnerReplaceSettings(GearboxRunner* runner, const GearboxSettings* settings) {
+  return Call(__func__, {{"runner", runner}, {"settings", settings}},
+              [&] { return runner->runner->ReplaceSettings(settings->settings); });
+}
+
+GearboxError* GearboxRunnerRecord(const GearboxRunner* runner, GearboxText** record) {
+  return Make(__func__, {{"runner", runner}}, record,
+              [&] { return GearboxText{ToJson(runner->runner->record())}; });
+}
+
+GearboxError* GearboxExportEvents(const char* state_dir, GearboxText** lines,
+                                  GearboxText** warnings) {
+  if (warnings != nullptr) *warnings = nullptr;
+  return Make(__func__, {{"state_dir", state_dir}}, lines, [&]() -> absl::StatusOr<GearboxText> {
+    GEARBOX_ASSIGN_OR_RETURN(ExportedEvents events, ExportEvents(state_dir));
+    if (warnings != nullptr) *warnings = new GearboxText{ToJson(events.warnings)};
+    return GearboxText{std::move(events.lines)};
+  });
+}
+
+GearboxError* GearboxAcknowledgeEvents(const char* state_dir, const char* lines) {
+  return Call(__func__, {{"state_dir", state_dir}, {"lines", lines}},
+              [&] { return AcknowledgeEvents(state_dir, lines).status(); });
+}
+
+void GearboxServeValidationIfAsked(int argc, char* const* argv) {
+  if (argc > 0 && argv != nullptr) ServeValidationIfAsked(argc, argv);
+}
+
+}  // extern "C"
+}  // namespace gearbox::c_api

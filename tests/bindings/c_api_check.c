@@ -1,0 +1,360 @@
+// Uses the C API from plain C. Runs the check that its argument names, in a folder with the files
+// of test_c_api.py, which also reads what it prints.
+
+#define _POSIX_C_SOURCE 200809L
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bindings/c/gearbox.h"
+
+static void Require(int holds, int line, const char* detail) {
+  if (holds) return;
+  fprintf(stderr, "line %d: %s\n", line, detail);
+  exit(1);
+}
+
+static void RequireError(GearboxError* error, int32_t code, const char* words, int line) {
+  const char* message = GearboxErrorMessage(error);
+  Require(GearboxErrorCode(error) == code && strstr(message, words) != NULL, line, message);
+  GearboxErrorDelete(error);
+}
+
+#define CHECK(condition) Require(!!(condition), __LINE__, #condition)
+#define OK(call) RequireError(call, kGearboxOk, "", __LINE__)
+#define FAILS(call, code, words) RequireError(call, code, words, __LINE__)
+#define REFUSES_NULL(call) FAILS(call, kGearboxInvalid, "is null")
+
+static char file[1 << 16];
+
+static size_t Load(const char* path) {
+  FILE* stream = fopen(path, "rb");
+  CHECK(stream != NULL);
+  const size_t size = fread(file, 1, sizeof file, stream);
+  fclose(stream);
+  return size;
+}
+
+// Deletes all that it was opened from.
+static GearboxRunner* Open(const char* model_path, const char* settings_path,
+                           GearboxOptions* options) {
+  GearboxModel* model;
+  GearboxSettings* settings = NULL;
+  GearboxRunner* runner;
+  OK(GearboxModelFromFile(model_path, &model));
+  if (settings_path != NULL) OK(GearboxSettingsFromFile(settings_path, NULL, &settings));
+  OK(GearboxRunnerOpen(model, settings, options, &runner));
+  GearboxModelDelete(model);
+  GearboxSettingsDelete(settings);
+  GearboxOptionsDelete(options);
+  return runner;
+}
+
+// The primary subgraph of model.tflite adds a [2, 3] input to itself.
+static void CheckDoubles(GearboxRunner* runner) {
+  const float values[6] = {1, 2, 3, -4, 5, 0.5f};
+  float results[6];
+  OK(GearboxTensorWrite(GearboxRunnerInput(runner, 0), values, sizeof values));
+  OK(GearboxRunnerRun(runner));
+  OK(GearboxTensorRead(GearboxRunnerOutput(runner, 0), results, sizeof results));
+  for (int i = 0; i < 6; ++i) CHECK(results[i] == 2 * values[i]);
+}
+
+static void PrintAndDelete(void* unused, GearboxText* text) {
+  (void)unused;
+  puts(GearboxTextData(text));
+  GearboxTextDelete(text);
+}
+
+static void PrintRecord(GearboxRunner* runner) {
+  GearboxText* record;
+  OK(GearboxRunnerRecord(runner, &record));
+  PrintAndDelete(NULL, record);
+}
+
+static void Tensors(void) {
+  GearboxRunner* runner = Open("model.tflite", NULL, NULL);
+  CHECK(GearboxRunnerInputCount(runner) == 1 && GearboxRunnerOutputCount(runner) == 1);
+  GearboxTensor* x = GearboxRunnerFindInput(runner, "x");
+  GearboxTensor* y = GearboxRunnerFindOutput(runner, "y");
+  CHECK(x == GearboxRunnerInput(runner, 0) && y == GearboxRunnerOutput(runner, 0));
+  CHECK(!GearboxRunnerInput(runner, 1) && !GearboxRunnerOutput(runner, SIZE_MAX));
+  CHECK(!GearboxRunnerFindInput(runner, "y") && !GearboxRunnerFindOutput(runner, "x"));
+  CHECK(strcmp(GearboxTensorName(x), "x") == 0 && GearboxTensorType(x) == kGearboxFloat32);
+  CHECK(GearboxTensorRank(x) == 2 && GearboxTensorDim(x, 0) == 2 && GearboxTensorDim(x, 2) == 0);
+  CHECK(GearboxTensorDeclaredDim(x, 0) == -1 && GearboxTensorDeclaredDim(x, 1) == 3);
+  CheckDoubles(runner);
+
+  const int32_t larger[] = {100, 3}, negative[] = {-1, 3}, huge[] = {1 << 30, 1 << 30};
+  OK(GearboxTensorResize(x, larger, 2));
+  CHECK(GearboxTensorByteSize(x) == 1200);
+  OK(GearboxRunnerAllocate(runner));
+  CHECK(GearboxTensorDim(y, 0) == 100);
+  ((float*)GearboxTensorData(x))[299] = 21;
+  OK(GearboxRunnerRun(runner));
+  CHECK(((const float*)GearboxTensorData(y))[299] == 42);
+
+  FAILS(GearboxTensorResize(x, negative, 2), kGearboxInvalid, "input 0 'x'");
+  FAILS(GearboxTensorResize(x, huge, 2), kGearboxOverLimit, "input 0 'x'");
+  FAILS(GearboxTensorResize(x, larger, SIZE_MAX), kGearboxOverLimit, "limit of 8");
+  FAILS(GearboxTensorResize(y, larger, 2), kGearboxInvalid, "output 0 'y' cannot be changed");
+  FAILS(GearboxTensorWrite(y, file, 1200), kGearboxInvalid, "cannot be changed");
+  FAILS(GearboxTensorWrite(x, file, 1199), kGearboxInvalid, "takes 1200 bytes, not 1199");
+  FAILS(GearboxTensorRead(y, file, SIZE_MAX), kGearboxInvalid, "takes 1200 bytes");
+  FAILS(GearboxTensorReadStrings(y, NULL, NULL, 0), kGearboxInvalid, "does not hold strings");
+  OK(GearboxTensorResize(x, NULL, 0));
+  OK(GearboxRunnerRun(runner));
+  CHECK(GearboxTensorRank(y) == 0 && GearboxTensorByteSize(y) == sizeof(float));
+  GearboxRunnerDelete(runner);
+}
+
+static void Signatures(void) {
+  GearboxRunner* runner = Open("model.tflite", NULL, NULL);
+  GearboxRunner *echo, *real, *missing = runner;
+  OK(GearboxRunnerOpenSignature(runner, "echo", &echo));
+  OK(GearboxRunnerOpenSignature(echo, "real", &real));
+  FAILS(GearboxRunnerOpenSignature(runner, "caf\xe9", &missing), kGearboxInvalid, "caf\\xe9");
+  CHECK(missing == NULL);
+  GearboxRunnerDelete(runner);
+
+  GearboxTensor* stored = GearboxRunnerInput(real, 0);
+  CHECK(GearboxTensorType(stored) == kGearboxInt8);
+  CHECK(GearboxTensorScale(stored) == 0.5f && GearboxTensorZeroPoint(stored) == -3);
+  *(int8_t*)GearboxTensorData(stored) = 7;
+  OK(GearboxRunnerRun(real));
+  CHECK(*(const float*)GearboxTensorData(GearboxRunnerOutput(real, 0)) == 5);
+  GearboxRunnerDelete(real);
+
+  GearboxTensor* words = GearboxRunnerInput(echo, 0);
+  const char* strings[2] = {"a\0b", NULL};
+  size_t sizes[2] = {3, 1};
+  CHECK(GearboxTensorType(words) == kGearboxString && GearboxTensorData(words) == NULL);
+  FAILS(GearboxTensorWrite(words, file, 0), kGearboxInvalid, "holds strings");
+  FAILS(GearboxTensorWriteStrings(words, strings, sizes, 1), kGearboxInvalid, "2 strings, not 1");
+  FAILS(GearboxTensorWriteStrings(words, strings, sizes, 2), kGearboxInvalid, "string 1 is null");
+  sizes[1] = 0;
+  OK(GearboxTensorWriteStrings(words, strings, sizes, 2));
+  OK(GearboxRunnerRun(echo));
+  sizes[0] = sizes[1] = 9;
+  strings[0] = NULL;
+  OK(GearboxTensorReadStrings(GearboxRunnerOutput(echo, 0), strings, sizes, 2));
+  CHECK(sizes[0] == 3 && memcmp(strings[0], "a\0b", 3) == 0 && sizes[1] == 0);
+  GearboxRunnerDelete(echo);
+
+  GearboxOptions* options = GearboxOptionsCreate();
+  const int32_t five = 5;
+  OK(GearboxOptionsSet(options, "signature", "real"));
+  OK(GearboxOptionsSetInputShape(options, 0, &five, 1));
+  runner = Open("model.tflite", NULL, options);
+  CHECK(GearboxTensorByteSize(GearboxRunnerOutput(runner, 0)) == 5 * sizeof(float));
+  GearboxRunnerDelete(runner);
+}
+
+static float NextState(GearboxRunner* runner) {
+  *(float*)GearboxTensorData(GearboxRunnerInput(runner, 0)) = 1;
+  OK(GearboxRunnerRun(runner));
+  return *(const float*)GearboxTensorData(GearboxRunnerOutput(runner, 0));
+}
+
+static void State(void) {
+  GearboxRunner* runner = Open("counter.tflite", NULL, NULL);
+  CHECK(NextState(runner) == 1);
+  CHECK(NextState(runner) == 2);
+  OK(GearboxRunnerResetState(runner));
+  CHECK(NextState(runner) == 1);
+  GearboxRunnerDelete(runner);
+}
+
+static void Count(void* count) { ++*(int*)count; }
+
+static GearboxRunner* OpenAndForget(GearboxModel* model) {
+  GearboxRunner* runner;
+  OK(GearboxRunnerOpen(model, NULL, NULL, &runner));
+  GearboxModelDelete(model);
+  CheckDoubles(runner);
+  return runner;
+}
+
+static void Models(void) {
+  GearboxModel* model;
+  size_t size = Load("model.tflite");
+  int releases = 0;
+  OK(GearboxModelFromBuffer(file, size, Count, &releases, &model));
+  GearboxRunner* runner = OpenAndForget(model);
+  CHECK(releases == 0);
+  GearboxRunnerDelete(runner);
+  CHECK(releases == 1);
+  FAILS(GearboxModelFromBuffer(file, size / 2, Count, &releases, &model), kGearboxInvalid, "");
+  REFUSES_NULL(GearboxModelFromBuffer(NULL, size, Count, &releases, &model));
+  CHECK(releases == 3 && model == NULL);
+  FAILS(GearboxModelFromBuffer(file, SIZE_MAX, NULL, NULL, &model), kGearboxOverLimit, "at most");
+
+  OK(GearboxModelFromBuffer(file, size, NULL, NULL, &model));
+  memset(file, 0, size);
+  GearboxRunnerDelete(OpenAndForget(model));
+
+  const int archive = open("archive", O_RDONLY);
+  FAILS(GearboxModelFromDescriptor(archive, 13, 1 << 20, &model), kGearboxInvalid, "");
+  FAILS(GearboxModelFromDescriptor(archive, UINT64_MAX, 1, &model), kGearboxInvalid, "past");
+  FAILS(GearboxModelFromDescriptor(-1, 0, size, &model), kGearboxInvalid, "");
+  OK(GearboxModelFromDescriptor(archive, 13, size, &model));
+  close(archive);
+  GearboxRunnerDelete(OpenAndForget(model));
+  FAILS(GearboxModelFromFile("absent.tflite", &model), kGearboxInvalid, "absent.tflite");
+}
+
+static void Settings(void) {
+  const char* const paths[] = {"policy.json", "policy.fb", "utf16.json"};
+  GearboxSettings* settings;
+  for (size_t i = 0; i < 3; ++i) {
+    GearboxRunner* runner = Open("model.tflite", paths[i], NULL);
+    PrintRecord(runner);
+    GearboxRunnerDelete(runner);
+  }
+  const char typo[] = "{\"delegat\": 4}", unversioned[] = "{\"candidates\": [{\"name\": \"a\"}]}";
+  FAILS(GearboxSettingsFromBuffer(typo, strlen(typo), NULL, &settings), kGearboxInvalid, "1:2:");
+  FAILS(GearboxSettingsFromBuffer(unversioned, strlen(unversioned), NULL, &settings),
+        kGearboxInvalid, "policy_version");
+  FAILS(GearboxSettingsFromBuffer("{}", 2, "Polic", &settings), kGearboxInvalid, "Polic");
+  FAILS(GearboxSettingsFromBuffer(file, SIZE_MAX, NULL, &settings), kGearboxOverLimit, "at most");
+  FAILS(GearboxSettingsFromBuffer(file, Load("policy.fb") / 2, NULL, &settings), kGearboxInvalid,
+        "");
+  FAILS(GearboxSettingsFromFile("absent.json", NULL, &settings), kGearboxUnavailable, "absent");
+  FAILS(GearboxSettingsFromFile("model.tflite", NULL, &settings), kGearboxInvalid, "model.tflite");
+
+  GearboxOptions* options = GearboxOptionsCreate();
+  FAILS(GearboxOptionsSet(options, "statedir", ""), kGearboxInvalid, "there are state_dir");
+  FAILS(GearboxOptionsSet(options, "threads", "0"), kGearboxInvalid, "from 1 to 256");
+  GearboxOptionsDelete(options);
+}
+
+// Prints the events, the record and the experiment's log.
+static void Policy(void) {
+  GearboxOptions* options = GearboxOptionsCreate();
+  const float sample[6] = {1, 2, 3, 4, 5, 1000};
+  const void* const inputs[] = {sample};
+  const size_t size = sizeof sample;
+  OK(GearboxOptionsSet(options, "state_dir", "state"));
+  OK(GearboxOptionsSet(options, "threads", "2"));
+  OK(GearboxOptionsSet(options, "app.tier", "free"));
+  OK(GearboxOptionsSet(options, "device.tflite.gpu_model", "Mali-G72"));
+  OK(GearboxOptionsSet(options, "arm.trial", "second"));
+  OK(GearboxOptionsAddSample(options, inputs, &size, 1));
+  OK(GearboxOptionsSetListener(options, PrintAndDelete, NULL));
+  GearboxRunner* runner = Open("model.tflite", "policy.json", options);
+  OK(GearboxRunnerSettle(runner));
+  CheckDoubles(runner);
+  PrintRecord(runner);
+  GearboxRunnerDelete(runner);
+
+  GearboxText *lines, *warnings;
+  OK(GearboxExportEvents("state", &lines, &warnings));
+  CHECK(strcmp(GearboxTextData(warnings), "[]") == 0);
+  GearboxTextDelete(warnings);
+  OK(GearboxAcknowledgeEvents("state", GearboxTextData(lines)));
+  PrintAndDelete(NULL, lines);
+  OK(GearboxExportEvents("state", &lines, NULL));
+  CHECK(*GearboxTextData(lines) == '\0');
+  GearboxTextDelete(lines);
+}
+
+static void* Replace(void* runner) {
+  const char* const texts[] = {"{delegate: XNNPACK}", "{disable_default_delegates: true}"};
+  for (int i = 0; i < 10; ++i) {
+    GearboxSettings* settings;
+    GearboxText* record;
+    OK(GearboxSettingsFromBuffer(texts[i % 2], strlen(texts[i % 2]), NULL, &settings));
+    OK(GearboxRunnerReplaceSettings(runner, settings));
+    GearboxSettingsDelete(settings);
+    OK(GearboxRunnerRecord(runner, &record));
+    CHECK(strstr(GearboxTextData(record), i % 2 ? "\"delegate\":\"cpu" : "\"delegate\":\"xnn"));
+    GearboxTextDelete(record);
+  }
+  return NULL;
+}
+
+static void Threads(void) {
+  GearboxRunner* runner = Open("model.tflite", NULL, NULL);
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, Replace, runner) == 0);
+  for (int i = 0; i < 500; ++i) CheckDoubles(runner);
+  pthread_join(thread, NULL);
+  CheckDoubles(runner);
+  GearboxRunnerDelete(runner);
+}
+
+static void NullErrors(GearboxRunner* runner, GearboxOptions* options, GearboxTensor* tensor) {
+  GearboxSettings* settings;
+  GearboxModel* model;
+  GearboxRunner* other;
+  GearboxText* text;
+  const void* const no_input[] = {NULL};
+  size_t size = 1;
+  REFUSES_NULL(GearboxSettingsFromFile(NULL, NULL, &settings));
+  REFUSES_NULL(GearboxSettingsFromBuffer(NULL, 0, NULL, &settings));
+  REFUSES_NULL(GearboxSettingsFromBuffer("{}", 2, NULL, NULL));
+  REFUSES_NULL(GearboxModelFromFile(NULL, &model));
+  REFUSES_NULL(GearboxModelFromDescriptor(0, 0, 0, NULL));
+  REFUSES_NULL(GearboxOptionsSet(options, NULL, ""));
+  REFUSES_NULL(GearboxOptionsSet(options, "unit_id", NULL));
+  REFUSES_NULL(GearboxOptionsSetInputShape(options, 0, NULL, 1));
+  REFUSES_NULL(GearboxOptionsAddSample(options, no_input, NULL, 1));
+  REFUSES_NULL(GearboxOptionsAddSample(options, no_input, &size, 1));
+  REFUSES_NULL(GearboxOptionsSetListener(NULL, NULL, NULL));
+  REFUSES_NULL(GearboxRunnerOpen(NULL, NULL, options, &other));
+  REFUSES_NULL(GearboxRunnerOpenSignature(runner, NULL, &other));
+  REFUSES_NULL(GearboxRunnerAllocate(NULL));
+  REFUSES_NULL(GearboxRunnerRun(NULL));
+  REFUSES_NULL(GearboxRunnerResetState(NULL));
+  REFUSES_NULL(GearboxRunnerSettle(NULL));
+  REFUSES_NULL(GearboxRunnerReplaceSettings(runner, NULL));
+  REFUSES_NULL(GearboxRunnerRecord(runner, NULL));
+  REFUSES_NULL(GearboxTensorWrite(tensor, NULL, 24));
+  REFUSES_NULL(GearboxTensorRead(tensor, NULL, 24));
+  REFUSES_NULL(GearboxTensorResize(tensor, NULL, 2));
+  REFUSES_NULL(GearboxTensorWriteStrings(tensor, NULL, &size, 1));
+  REFUSES_NULL(GearboxTensorReadStrings(tensor, NULL, &size, 1));
+  REFUSES_NULL(GearboxExportEvents(NULL, &text, &text));
+  REFUSES_NULL(GearboxAcknowledgeEvents("state", NULL));
+  CHECK(!GearboxRunnerFindInput(runner, NULL) && !GearboxRunnerFindOutput(runner, NULL));
+}
+
+static void Nulls(void) {
+  GearboxRunner* runner = Open("model.tflite", NULL, NULL);
+  GearboxOptions* options = GearboxOptionsCreate();
+  NullErrors(runner, options, GearboxRunnerInput(runner, 0));
+  NullErrors(NULL, NULL, NULL);
+  CheckDoubles(runner);
+  GearboxOptionsDelete(options);
+  GearboxRunnerDelete(runner);
+  CHECK(!GearboxRunnerInputCount(NULL) && !GearboxRunnerOutputCount(NULL));
+  CHECK(!GearboxRunnerInput(NULL, 0) && !GearboxRunnerOutput(NULL, 0));
+  CHECK(!GearboxTensorName(NULL) && !GearboxTensorType(NULL) && !GearboxTensorRank(NULL));
+  CHECK(!GearboxTensorDim(NULL, 0) && !GearboxTensorDeclaredDim(NULL, 0));
+  CHECK(GearboxTensorScale(NULL) == 0 && !GearboxTensorZeroPoint(NULL));
+  CHECK(!GearboxTensorData(NULL) && !GearboxTensorByteSize(NULL) && !*GearboxTextData(NULL));
+  GearboxTextDelete(NULL);
+  GearboxModelDelete(NULL);
+  GearboxRunnerDelete(NULL);
+  GearboxServeValidationIfAsked(2, NULL);
+}
+
+int main(int argc, char** argv) {
+  GearboxServeValidationIfAsked(argc, argv);
+  static const struct {
+    const char* name;
+    void (*run)(void);
+  } kChecks[] = {{"tensors", Tensors}, {"signatures", Signatures}, {"state", State},
+                 {"models", Models},   {"settings", Settings},     {"policy", Policy},
+                 {"threads", Threads}, {"nulls", Nulls}};
+  for (size_t i = 0; argc == 2 && i < sizeof kChecks / sizeof *kChecks; ++i) {
+    if (strcmp(argv[1], kChecks[i].name) != 0) continue;
+    kChecks[i].run();
+    return 0;
+  }
+  return 2;
+}
