@@ -215,8 +215,9 @@ GearboxError* GearboxAcknowledgeEvents(const char* state_dir, const char* lines)
 
 // ---- Validation ----
 
-// Lets the app's own program be the child in which candidates are tried: call it first in main().
-// In such a launch it never returns.
+// Candidates are tried in libgearbox_validation_child.so, a program that lies beside the library.
+// An app that has plugins of its own, or does not ship that file, calls this first in main() to be
+// the child itself. In such a launch it never returns.
 void GearboxServeValidationIfAsked(int argc, char* const* argv);
 
 #ifdef __cplusplus

@@ -24,7 +24,9 @@ class Object {
     return Raw(name, absl::StrCat(count / 1000, ".", absl::Dec(count % 1000, absl::kZeroPad3)));
   }
   Object& Finding(const std::string& candidate, Outcome outcome, const std::string& reason) {
-    return Text("candidate", candidate).Text("outcome", OutcomeName(outcome)).Text("reason", reason);
+    return Text("candidate", candidate)
+        .Text("outcome", OutcomeName(outcome))
+        .Text("reason", reason);
   }
   std::string End() const { return absl::StrCat("{", members_, "}"); }
 

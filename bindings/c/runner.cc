@@ -1,7 +1,12 @@
 // Errors, text, runners and experiments.
 
-#include <algorithm>
+#include <dlfcn.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
+
+#include "absl/strings/match.h"
 #include "acceleration/experiments/events.h"
 #include "acceleration/validation/child.h"
 #include "base/shape.h"
@@ -18,6 +23,31 @@ struct GearboxError {
 
 namespace gearbox::c_api {
 namespace {
+
+// Named like a library, since Android installs no other kind of program from an APK.
+constexpr char kChildName[] = "libgearbox_validation_child.so";
+
+std::atomic<bool> program_serves_validation{false};
+
+// The program that is shipped beside this library, for hosts such as a JVM whose main() is not
+// the app's. Empty if there is none.
+std::string ShippedChild() {
+  Dl_info library = {};
+  if (dladdr(kChildName, &library) == 0 || library.dli_fname == nullptr) return "";
+  const absl::string_view path = library.dli_fname;
+  if (!absl::StrContains(path, '/')) return "";  // A program that was found on the PATH.
+  const std::string child = absl::StrCat(path.substr(0, path.rfind('/') + 1), kChildName);
+  const bool is_in_archive = absl::StrContains(child, "!/");
+  return is_in_archive || access(child.c_str(), F_OK) == 0 ? child : "";
+}
+
+RunnerOptions OptionsFrom(const GearboxOptions* given) {
+  RunnerOptions options = given != nullptr ? given->options : RunnerOptions();
+  if (options.validation.child_program.empty() && !program_serves_validation) {
+    options.validation.child_program = ShippedChild();
+  }
+  return options;
+}
 
 int32_t CodeOf(absl::StatusCode code) {
   switch (code) {
@@ -113,7 +143,7 @@ GearboxError* GearboxRunnerOpen(const GearboxModel* model, const GearboxSettings
     GEARBOX_ASSIGN_OR_RETURN(
         const std::shared_ptr<Runner> opened,
         Runner::Open(model->model, settings != nullptr ? settings->settings : Settings(),
-                     options != nullptr ? options->options : RunnerOptions()));
+                     OptionsFrom(options)));
     return HandleOn(opened, *opened);
   });
 }
@@ -177,7 +207,9 @@ GearboxError* GearboxAcknowledgeEvents(const char* state_dir, const char* lines)
 }
 
 void GearboxServeValidationIfAsked(int argc, char* const* argv) {
-  if (argc > 0 && argv != nullptr) ServeValidationIfAsked(argc, argv);
+  if (argc <= 0 || argv == nullptr) return;
+  ServeValidationIfAsked(argc, argv);
+  program_serves_validation = true;
 }
 
 }  // extern "C"

@@ -348,9 +348,9 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } kChecks[] = {{"tensors", Tensors}, {"signatures", Signatures}, {"state", State},
-                 {"models", Models},   {"settings", Settings},     {"policy", Policy},
-                 {"threads", Threads}, {"nulls", Nulls}};
+  } kChecks[] = {
+      {"tensors", Tensors},   {"signatures", Signatures}, {"state", State},     {"models", Models},
+      {"settings", Settings}, {"policy", Policy},         {"threads", Threads}, {"nulls", Nulls}};
   for (size_t i = 0; argc == 2 && i < sizeof kChecks / sizeof *kChecks; ++i) {
     if (strcmp(argv[1], kChecks[i].name) != 0) continue;
     kChecks[i].run();
