@@ -1,27 +1,52 @@
 """Lays out the folder that './dev install' copies."""
 
-def _include_path(header):
+# Given lines of "NAME PATH IS_PUBLIC", prints the public headers and all that they include, under
+# any condition.
+_INCLUDED = r"""
+function visit(name,    line, words, included, count, i) {
+  if (!(name in path) || (name in seen)) return
+  seen[name]
+  print path[name], folder "/" name
+  while ((getline line < path[name]) > 0)
+    if (line ~ /^ *# *include +"/ && split(line, words, "\"")) included[++count] = words[2]
+  close(path[name])
+  for (i = 1; i <= count; ++i) visit(included[i])
+}
+{ path[$1] = $2; if ($3 == "True") public[$1] }
+END { for (name in public) visit(name) }
+"""
+
+def _include_name(header):
     """The name by which a header is included. Other repositories keep theirs under include/."""
     return header.short_path.split("/include/", 1)[-1]
 
 def _install_tree_impl(ctx):
     files = {}
-    for target, folder in ctx.attr.files.items():
+    for target, place in ctx.attr.files.items():
         for file in target.files.to_list():
-            files[folder + "/" + file.basename] = file
-    for library in ctx.attr.headers_of:
-        context = library[CcInfo].compilation_context
-        for header in context.direct_public_headers + context.direct_textual_headers:
-            files[ctx.attr.include_folder + "/" + _include_path(header)] = header
+            files[file] = place + file.basename if place.endswith("/") else place
+    contexts = [library[CcInfo].compilation_context for library in ctx.attr.headers_of]
+    public = {header: True for context in contexts for header in context.direct_public_headers}
+    headers = depset(transitive = [context.headers for context in contexts])
+    listing = ctx.actions.declare_file(ctx.label.name + ".headers")
+    ctx.actions.write(listing, "".join([
+        "%s %s %s\n" % (_include_name(header), header.path, header in public)
+        for header in headers.to_list()
+    ]))
     tree = ctx.actions.declare_directory(ctx.label.name)
     ctx.actions.run_shell(
-        command = 'while [ $# -gt 0 ]; do install -D "$1" "$2" || exit; shift 2; done',
+        command = """
+            set -eo pipefail
+            { echo "$1"; awk -v folder=include/gearbox "$2" "$3"; } |
+              while read -r from to; do install -D "$from" "$4/$to"; done
+        """,
         arguments = [
-            path
-            for destination, file in files.items()
-            for path in (file.path, tree.path + "/" + destination)
+            "\n".join([file.path + " " + place for file, place in files.items()]),
+            _INCLUDED,
+            listing.path,
+            tree.path,
         ],
-        inputs = files.values(),
+        inputs = depset(files.keys() + [listing], transitive = [headers]),
         outputs = [tree],
         mnemonic = "InstallTree",
     )
@@ -30,8 +55,13 @@ def _install_tree_impl(ctx):
 install_tree = rule(
     _install_tree_impl,
     attrs = {
-        "files": attr.label_keyed_string_dict(allow_files = True, doc = "The folder for each."),
-        "headers_of": attr.label_list(providers = [CcInfo], doc = "Their own hdrs are installed."),
-        "include_folder": attr.string(),
+        "files": attr.label_keyed_string_dict(
+            allow_files = True,
+            doc = "The path of each, or its folder and a slash.",
+        ),
+        "headers_of": attr.label_list(
+            providers = [CcInfo],
+            doc = "Their hdrs are installed, with all that those include.",
+        ),
     },
 )

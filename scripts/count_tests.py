@@ -38,15 +38,16 @@ def bazel_reports(events: Path) -> Iterator[tuple[Path, bool]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bazel", nargs=2, required=True, metavar=("EVENTS", "STATUS"))
+    parser.add_argument("--bazel", nargs=2, metavar=("EVENTS", "STATUS"))
     parser.add_argument("--pytest", nargs=2, required=True, metavar=("REPORT", "STATUS"))
     args = parser.parse_args()
 
     counts: Counter[str] = Counter()
-    for report, succeeded in bazel_reports(Path(args.bazel[0])):
-        counts += count_cases(report, succeeded)
-    if args.bazel[1] != "0":
-        counts["failed"] = max(counts["failed"], 1)
+    if args.bazel:
+        for report, succeeded in bazel_reports(Path(args.bazel[0])):
+            counts += count_cases(report, succeeded)
+        if args.bazel[1] != "0":
+            counts["failed"] = max(counts["failed"], 1)
     counts += count_cases(Path(args.pytest[0]), args.pytest[1] == "0")
     print(f"{counts['passed']} passed, {counts['failed']} failed")
     return 1 if counts["failed"] else 0

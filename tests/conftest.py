@@ -1,4 +1,6 @@
 import os
+import zlib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,8 @@ import pytest
 from tests.support import opencl
 
 DEFAULT_GEARBOX = Path(__file__).parent.parent / "bazel-bin/tools/gearbox"
+# A test with this many cases is a sweep, of which --sample keeps one case in four.
+SWEEP = 40
 
 
 def pytest_addoption(parser):
@@ -21,6 +25,25 @@ def pytest_addoption(parser):
         action="store_true",
         help="run every case on every OpenCL back end, rather than a sample",
     )
+    parser.addoption(
+        "--sample",
+        action="store_true",
+        help="run a fixed quarter of each large sweep, as CI does under the sanitisers",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--sample"):
+        return
+    sizes = Counter(item.function for item in items)
+
+    def is_kept(item):
+        # Bad models are what the sanitisers are best at.
+        is_sweep = sizes[item.function] >= SWEEP and "bad_models/" not in item.name
+        return not is_sweep or zlib.crc32(item.name.encode()) % 4 == 0
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_kept(item)])
+    items[:] = filter(is_kept, items)
 
 
 def pytest_configure(config):

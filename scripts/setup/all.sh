@@ -26,7 +26,7 @@ setup_folder=$(dirname "${BASH_SOURCE[0]}")
 
 export CC=${CC:-clang-19} CXX=${CXX:-clang++-19}
 
-set_up_build() {
+set_up_system() {
   if is_debian_12; then
     # Checked before the slow steps, since only the user can put it right.
     has_bazel_source || require_micromamba Bazel
@@ -34,6 +34,10 @@ set_up_build() {
   else
     require_build_tools
   fi
+}
+
+set_up_build() {
+  set_up_system
   set_up_bazel
   set_up_libraries
   set_up_precompiled
@@ -43,10 +47,21 @@ run_bazel() {
   local command=${1:-help} options=()
   shift || true
   case $command in
-    build | test | run) options=(--disk_cache="$GEARBOX_CACHE/bazel-disk-cache" "${PRECOMPILED[@]}") ;;
+    aquery | build | info | run | test) options=(--disk_cache="$GEARBOX_CACHE/bazel-disk-cache" "${PRECOMPILED[@]}") ;;
   esac
   (cd "$GEARBOX_ROOT" && "${BAZEL[@]}" "$command" "${options[@]}" "$@")
 }
+
+# compile_actions TARGET...: prints them as JSON, after generating the headers that they read.
+compile_actions() {
+  local targets="set($*)"
+  run_bazel build --output_groups=compilation_prerequisites_INTERNAL_ "$@" &&
+    run_bazel aquery --output=jsonproto --include_artifacts=false \
+      "mnemonic(CppCompile, $targets - attr(tags, manual, $targets))"
+}
+
+# run_tidy EXECUTION_ROOT: checks the sources of the compile actions on standard input.
+run_tidy() { (cd "$GEARBOX_ROOT" && nice -n 19 "$PYTHON_PREFIX/bin/python" scripts/tidy.py "$1"); }
 
 # list_files PATTERN...: the project's files that match, each ended by a NUL.
 list_files() {

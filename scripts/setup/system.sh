@@ -3,7 +3,7 @@
 
 BUILD_PACKAGES=(
   ca-certificates clang-19 cmake debian-archive-keyring dpkg-dev g++ lld-19 ninja-build patch
-  pkg-config xz-utils
+  patchelf pkg-config xz-utils
   libcli11-dev libeigen3-dev libfp16-dev libfxdiv-dev libgmock-dev libgtest-dev libprotobuf-dev
   libpsimd-dev libstb-dev libxxhash-dev nlohmann-json3-dev opencl-c-headers protobuf-compiler
   rapidjson-dev
@@ -55,6 +55,8 @@ require_build_tools() {
     missing+=("Abseil 20240722: set GEARBOX_ABSEIL_SOURCE or GEARBOX_ABSEIL_PREFIX")
   [ -n "${GEARBOX_FLATBUFFERS_PREFIX:-}${GEARBOX_FLATBUFFERS_SOURCE:-}" ] ||
     missing+=("FlatBuffers 23.5.26: set GEARBOX_FLATBUFFERS_SOURCE or GEARBOX_FLATBUFFERS_PREFIX")
+  [ -n "${GEARBOX_HIGHWAY_PREFIX:-}${GEARBOX_HIGHWAY_SOURCE:-}" ] ||
+    missing+=("Highway 1.2.0: set GEARBOX_HIGHWAY_SOURCE or GEARBOX_HIGHWAY_PREFIX")
   [ -n "${GEARBOX_XNNPACK_PREFIX:-}${GEARBOX_XNNPACK_SOURCE:-}" ] ||
     missing+=("XNNPACK at commit 4ea82e5: set GEARBOX_XNNPACK_SOURCE or GEARBOX_XNNPACK_PREFIX")
   [ ${#missing[@]} -eq 0 ] ||

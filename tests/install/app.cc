@@ -1,10 +1,14 @@
 // An app that uses only what is installed. It runs the demo's model through the plugin registry,
-// and under a policy that validates in a child process.
+// and under a policy that validates in a child process. Its allocator checks that memory which
+// crosses the library's boundary is allocated and freed by the same one.
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <sstream>
 #include <string>
 
 #include "acceleration/runner.h"
@@ -23,6 +27,9 @@ void Require(bool holds, const char* what) {
   std::fprintf(stderr, "expected %s\n", what);
   std::exit(1);
 }
+
+constexpr size_t kHeaderBytes = alignof(std::max_align_t);
+constexpr uint64_t kOwnMark = 0x4f776e416c6c6f63;
 
 // The class of a black picture.
 std::ptrdiff_t Classify(tflite::Interpreter& interpreter) {
@@ -51,6 +58,22 @@ std::ptrdiff_t ClassifyUnderPolicy(const char* model_path) {
 
 }  // namespace
 
+void* operator new(size_t size) {
+  auto* block = static_cast<char*>(std::malloc(size + kHeaderBytes));
+  Require(block != nullptr, "memory");
+  *reinterpret_cast<uint64_t*>(block) = kOwnMark;
+  return block + kHeaderBytes;
+}
+
+void operator delete(void* memory) noexcept {
+  if (memory == nullptr) return;
+  char* block = static_cast<char*>(memory) - kHeaderBytes;
+  Require(*reinterpret_cast<uint64_t*>(block) == kOwnMark, "memory from the app's allocator");
+  std::free(block);
+}
+
+void operator delete(void* memory, size_t /*size*/) noexcept { operator delete(memory); }
+
 int main(int argc, char** argv) {
   gearbox::ServeValidationIfAsked(argc, argv);
   Require(argc == 2, "the model's path");
@@ -67,7 +90,9 @@ int main(int argc, char** argv) {
   const gearbox::Settings settings = gearbox::Settings::Pack(wanted);
   const auto missing = gearbox::PluginRegistry::Global().Create("None", settings.tflite_settings());
   Require(absl::IsUnavailable(missing.status()), "a status for an unknown plugin");
-  Require(!missing.status().ToString().empty(), "its text");
+  std::ostringstream text;
+  text << missing.status() << absl::InternalError("and the app's own");
+  Require(text.str().find("UNAVAILABLE: ") == 0, "its text");
   const auto plugin = tflite::delegates::DelegatePluginRegistry::CreateByName(
       gearbox::PluginNameFor(settings.tflite_settings()).value(), settings.tflite_settings());
   Require(plugin != nullptr, "the XNNPACK plugin");
