@@ -3,10 +3,10 @@
 import hashlib
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -213,11 +213,7 @@ def test_only_acknowledged_lines_are_removed(app):
 
 def test_what_the_first_release_stored_still_opens(app):
     """The folder has a unit id, a log, a departure, and a crash that nobody has yet found."""
-    with tarfile.open(Path(__file__).with_name("state_version_1.tar.gz")) as archive:
-        for member in archive:
-            path = app.cli.folder / member.name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(archive.extractfile(member).read())
+    shutil.copytree(ROOT / "tests/stored_formats/version_1/state", app.cli.folder / "state")
     app.ship()
     assert app.launch()["candidate"] == "old"
     assert app.events("sequence", "event", "runs", "guardrail") == [

@@ -1,0 +1,7 @@
+app"
+classifier*>
+
+j
+libvendor.so
+model.tflite
+	events.fbdata"¨F
