@@ -4,8 +4,9 @@
 
 DEBIAN13_STATE=$GEARBOX_CACHE/debian13-index
 
+# Libraries may be set up side by side, and apt does not wait for its own lock.
 debian13_apt() {
-  apt-get -q \
+  flock "$DEBIAN13_STATE.lock" apt-get -q \
     -o Dir::Etc::SourceList="$DEBIAN13_STATE/sources.list" \
     -o Dir::Etc::SourceParts="$DEBIAN13_STATE/none" \
     -o Dir::State::Lists="$DEBIAN13_STATE/lists" \
@@ -25,7 +26,8 @@ update_debian13_index() {
   [ -n "$mirror" ] || die "apt's configuration names no mirror for Debian 12 (bookworm)"
   mkdir -p "$DEBIAN13_STATE"/{none,lists/partial,cache/archives/partial}
   printf '%s [signed-by=%s] %s trixie main\n' \
-    deb "$keyring" "$mirror" deb-src "$keyring" "$mirror" >"$DEBIAN13_STATE/sources.list"
+    deb "$keyring" "$mirror" deb-src "$keyring" "$mirror" >"$DEBIAN13_STATE/sources.$BASHPID"
+  mv "$DEBIAN13_STATE/sources.$BASHPID" "$DEBIAN13_STATE/sources.list"
   debian13_apt --error-on=any update
 }
 

@@ -19,6 +19,16 @@ configure() {
     -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib "$@"
 }
 
+# Prints flags that spare each file of a library the parsing of the standard headers.
+precompile_standard_headers() {
+  [[ $CXX == *clang* && -z ${CMAKE_TOOLCHAIN_FILE:-} ]] || return 0
+  printf '#include <%s>\n' algorithm array atomic chrono cmath cstring fstream functional iomanip \
+    map memory mutex set sstream string unordered_map unordered_set vector >"$work/standard.h"
+  "$CXX" -x c++-header -std=gnu++17 -O2 -fPIC -DNDEBUG -fpch-instantiate-templates \
+    "$work/standard.h" -o "$work/standard.pch"
+  echo "-include-pch '$work/standard.pch' -Xclang -fno-validate-pch -Wno-deprecated-declarations"
+}
+
 build_abseil() {
   # Debian makes absl::string_view a type of its own; for apps it should be the standard one. That
   # is another ABI, so it gets another namespace. A user's own source tree is left as it is.
@@ -27,13 +37,21 @@ build_abseil() {
       -e 's/^(#define ABSL_OPTION_INLINE_NAMESPACE_NAME) .*/\1 gearbox_20240722/' \
       "$1/absl/base/options.h"
   fi
-  configure "$1" "$2" "" -DABSL_PROPAGATE_CXX_STD=ON -DABSL_ENABLE_INSTALL=ON
-  cmake --build "$work/build" --target install
+  configure "$1" "$2" "" -DABSL_PROPAGATE_CXX_STD=ON \
+    -DCMAKE_CXX_FLAGS_RELEASE="-O3 -DNDEBUG $(precompile_standard_headers)"
+  # It depends on all the other parts that Gearbox uses.
+  cmake --build "$work/build" --target statusor
+  mkdir -p "$2/include" "$2/lib"
+  (cd "$1" && find absl '(' -name '*.h' -o -name '*.inc' ')' -exec cp --parents -t "$2/include" {} +)
+  cp "$work"/build/absl/*/libabsl_*.a "$2/lib"
 }
 
 build_flatbuffers() {
+  # flatc only reads a few schemas, and is not worth optimising.
+  echo 'add_compile_options($<$<STREQUAL:$<TARGET_PROPERTY:NAME>,flatc>:-O0>)' >"$work/flatc.cmake"
   configure "$1" "$2" "" -DFLATBUFFERS_BUILD_TESTS=OFF -DFLATBUFFERS_BUILD_FLATHASH=OFF \
-    -DCMAKE_CXX_FLAGS_RELEASE="-O1 -DNDEBUG"
+    -DCMAKE_PROJECT_INCLUDE="$work/flatc.cmake" \
+    -DCMAKE_CXX_FLAGS_RELEASE="-O1 -DNDEBUG $(precompile_standard_headers)"
   cmake --build "$work/build" --target install
 }
 
@@ -53,13 +71,19 @@ add_xnnpack_companions() {
 }
 
 build_xnnpack() {
-  local source=$1 prefix=$2
+  local source=$1 prefix=$2 modules=
+  # Parsing the intrinsics' headers takes longer than compiling most microkernels. As modules they
+  # are parsed once for each instruction set, and the objects are the same.
+  if [[ $CC == *clang* ]]; then
+    modules="-fmodules -fno-autolink '-fmodules-cache-path=$work/modules'"
+  fi
   if [ -d "$source.download" ]; then
     echo "$XNNPACK_SHA256  $(echo "$source".download/*.orig.tar.*)" | sha256sum --check
   fi
   mkdir -p "$prefix/include" "$prefix/lib"
   add_xnnpack_companions "$prefix"
   configure "$source" "$prefix" "-I$prefix/include" -DCMAKE_PREFIX_PATH="$prefix" \
+    -DCMAKE_C_FLAGS_RELEASE="-O3 -DNDEBUG $modules" \
     -DXNNPACK_LIBRARY_TYPE=static -DXNNPACK_USE_SYSTEM_LIBS=ON -DXNNPACK_BUILD_TESTS=OFF \
     -DXNNPACK_BUILD_BENCHMARKS=OFF -DXNNPACK_BUILD_ALL_MICROKERNELS=OFF \
     -DXNNPACK_ENABLE_KLEIDIAI=OFF -DPTHREADPOOL_SOURCE_DIR="$prefix" -DCPUINFO_SOURCE_DIR="$prefix"
@@ -98,9 +122,11 @@ provide_library() {
   export "$prefix_variable=$prefix"
 }
 
+set_up_xnnpack() { provide_library xnnpack "$XNNPACK_BUILD" "two minutes"; }
+
 set_up_libraries() {
-  provide_library flatbuffers "$FLATBUFFERS_BUILD" "a minute"
-  provide_library abseil "$ABSEIL_BUILD" "a minute"
+  provide_library flatbuffers "$FLATBUFFERS_BUILD" "half a minute"
+  provide_library abseil "$ABSEIL_BUILD" "half a minute"
   provide_library highway "$HIGHWAY_BUILD" "20 seconds"
-  provide_library xnnpack "$XNNPACK_BUILD" "four minutes"
+  set_up_xnnpack
 }
