@@ -1,28 +1,18 @@
 #pragma once
 
-#include <xnnpack.h>
-
-#include <atomic>
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "configuration/plugin_context.h"
 #include "delegates/graph/back_end.h"
-#include "delegates/xnnpack/options.h"
-#include "delegates/xnnpack/subgraph_builder.h"
-#include "delegates/xnnpack/weights_cache.h"
+#include "delegates/xnnpack/plan/assets.h"
+#include "delegates/xnnpack/plan/buffers.h"
+#include "delegates/xnnpack/plan/environment.h"
+#include "delegates/xnnpack/plan/schedule.h"
 
 namespace gearbox::xnnpack {
 
-// What a kernel borrows from its delegate.
-struct Environment {
-  const Options& options;
-  pthreadpool_t thread_pool;   // Null for one thread.
-  DelegateObserver* observer;  // May be null.
-  std::atomic<int>& last_error;
-};
-
-// Runs one partition as one XNNPACK runtime.
+// Runs one partition. After a resize it plans afresh, around the weights that it has packed.
 class Kernel : public graph::PartitionKernel {
  public:
   Kernel(const Environment& environment, graph::Partition partition);
@@ -31,22 +21,17 @@ class Kernel : public graph::PartitionKernel {
   absl::Status Invoke() override;
 
  private:
-  SubgraphBuilder Lower(KeptConstants* kept) const;
-  absl::Status Build();
-  absl::Status Reshape();
-  absl::Status Check(xnn_status status) const;
-  void ReportTimes() const;
-  TensorView ExternalTensor(uint32_t id) const;
+  std::vector<int64_t> Signature() const;
 
   Environment environment_;
   graph::Partition partition_;
-  // Both before the runtime, which reads them.
-  KeptConstants constants_;
-  WeightsCache weights_;
-  std::unique_ptr<xnn_runtime, decltype(&xnn_delete_runtime)> runtime_;
-  std::vector<size_t> pinned_;
-  std::vector<xnn_external_value> externals_;
-  bool is_set_up_ = false;
+  // These two come before the schedule, which reads them.
+  Assets assets_;
+  std::optional<Buffers> buffers_;
+  std::unique_ptr<Schedule> schedule_;  // Null unless prepared.
+  std::vector<int64_t> planned_for_;
+  size_t arena_bytes_ = 0;
+  bool is_bound_ = false;
 };
 
 }  // namespace gearbox::xnnpack

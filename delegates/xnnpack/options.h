@@ -18,12 +18,20 @@ enum Flag : uint32_t {
   kNoDynamicQuantization = 0x800,
 };
 
+// Where Gearbox's own kernels run in place of XNNPACK's.
+enum class OwnKernels : uint8_t {
+  kOff,
+  kAuto,  // Where they are faster on this kind of processor.
+  kAll,   // Wherever they can.
+};
+
 struct Options {
   bool Has(Flag flag) const { return (flags & flag) != 0; }
 
   uint32_t flags = kSignedQuantized | kUnsignedQuantized | kVariableWeights;
   int threads = 0;  // Below 1: as the interpreter recommends.
   bool profile = false;
+  OwnKernels own_kernels = OwnKernels::kAuto;
   std::shared_ptr<WeightCache> weight_cache;  // For OpenWeightStore. May be null.
 };
 

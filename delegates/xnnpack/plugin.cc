@@ -27,12 +27,12 @@ namespace {
 
 class Compiler : public graph::Compiler {
  public:
-  explicit Compiler(const Environment& environment) : environment_(environment) {}
+  Compiler(const Options& options, ThreadPool& pool, DelegateObserver* observer,
+           std::atomic<int>& last_error)
+      : environment_{options, pool, workspace_, observer, last_error} {}
 
   absl::Status Check(const graph::Node& node) override {
-    SubgraphBuilder dry_run(environment_.options, nullptr, {}, {});
-    LowerNode(node, dry_run);
-    return dry_run.status();
+    return CheckNode(environment_.options, node);
   }
 
   std::unique_ptr<graph::PartitionKernel> CreateKernel(graph::Partition partition) override {
@@ -40,6 +40,7 @@ class Compiler : public graph::Compiler {
   }
 
  private:
+  Workspace workspace_;
   Environment environment_;
 };
 
@@ -49,19 +50,11 @@ class BackEnd : public graph::BackEnd {
       : options_(std::move(options)), observer_(std::move(observer)) {}
 
   absl::StatusOr<std::unique_ptr<graph::Compiler>> NewCompiler(TfLiteContext* context) override {
+    int threads = options_.threads > 0 ? options_.threads : context->recommended_num_threads;
     // More threads than processors would only take turns at spinning.
-    const int threads =
-        std::min(options_.threads > 0 ? options_.threads : context->recommended_num_threads,
-                 static_cast<int>(std::thread::hardware_concurrency()));
-    pthreadpool_t pool = nullptr;
-    if (threads > 1) {
-      if (pools_.count(threads) == 0) {
-        pools_.try_emplace(threads, pthreadpool_create(threads), pthreadpool_destroy);
-      }
-      // If threads cannot be started, null runs everything on the caller's.
-      pool = pools_.at(threads).get();
-    }
-    return std::make_unique<Compiler>(Environment{options_, pool, observer_.get(), last_error_});
+    if (threads > 1) threads = std::min<int>(threads, std::thread::hardware_concurrency());
+    ThreadPool& pool = pools_.try_emplace(threads, threads).first->second;
+    return std::make_unique<Compiler>(options_, pool, observer_.get(), last_error_);
   }
 
   int last_error() const { return last_error_; }
@@ -70,7 +63,7 @@ class BackEnd : public graph::BackEnd {
   Options options_;
   std::shared_ptr<DelegateObserver> observer_;
   // By size: the interpreters that share this delegate may recommend different ones.
-  std::map<int, std::unique_ptr<pthreadpool, decltype(&pthreadpool_destroy)>> pools_;
+  std::map<int, ThreadPool> pools_;
   std::atomic<int> last_error_{0};
 };
 
@@ -87,10 +80,21 @@ tflite::TfLiteDelegatePtr NewDelegate(Options options, std::shared_ptr<DelegateO
                              {"XNNPACK", follows_resizes, std::move(observer)});
 }
 
+absl::Status ReadOwnKernels(const PluginContext& context, OwnKernels& choice) {
+  const auto found = context.options.find("own_kernels");
+  if (found == context.options.end() || found->second == "auto") return absl::OkStatus();
+  if (found->second != "off" && found->second != "all") {
+    return Invalid("the option own_kernels is '", found->second, "'; it must be auto, off or all");
+  }
+  choice = found->second == "off" ? OwnKernels::kOff : OwnKernels::kAll;
+  return absl::OkStatus();
+}
+
 class Plugin : public tflite::delegates::DelegatePluginInterface {
  public:
   Plugin(const tflite::TFLiteSettings& settings, const PluginContext& context) : context_(context) {
     options_.profile = context.profile_ops;
+    options_status_ = ReadOwnKernels(context, options_.own_kernels);
     if (const tflite::XNNPackSettings* own = settings.xnnpack_settings()) {
       options_.threads = own->num_threads();
       weight_cache_path_ = flatbuffers::GetString(own->weight_cache_file_path());
@@ -103,11 +107,14 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
   }
 
   tflite::TfLiteDelegatePtr Create() override {
+    if (!options_status_.ok()) return NullDelegate();
     Options options = options_;
     options.weight_cache = WeightCache::Create(weight_cache_path_, options.flags, context_);
     return NewDelegate(std::move(options), context_.observer);
   }
-  absl::Status CreateStatus() const override { return Initialize(); }
+  absl::Status CreateStatus() const override {
+    return options_status_.ok() ? Initialize() : options_status_;
+  }
   bool LeavesInputsIntact() const override { return true; }
 
   // The last xnn_status that was not success.
@@ -117,6 +124,7 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
 
  private:
   Options options_;
+  absl::Status options_status_;
   PluginContext context_;
   std::string weight_cache_path_;
 };

@@ -183,7 +183,18 @@ const void* SubgraphBuilder::Keep(const KeptConstants::key_type& key, size_t byt
 
 const void* SubgraphBuilder::KeptData(size_t bytes, absl::FunctionRef<void(void*)> fill,
                                       int64_t variant) {
-  return Keep({node_index_, constants_in_node_++, variant}, bytes, fill);
+  const KeptConstants::key_type key = {node_index_, constants_in_node_++, variant};
+  const void* data = Keep(key, bytes, fill);
+  if (data != kPlaceholder) nodes_constants_.push_back(&*kept_->find(key));
+  return data;
+}
+
+void SubgraphBuilder::NameBiases(WeightStore& store) const {
+  for (const auto* constant : nodes_constants_) {
+    const auto [node, position, variant] = constant->first;
+    store.NameBias(constant->second.data(),
+                   {static_cast<int>(node), static_cast<uint64_t>(variant) + position});
+  }
 }
 
 const void* SubgraphBuilder::PackedData(size_t bytes, absl::FunctionRef<void(void*)> fill) {

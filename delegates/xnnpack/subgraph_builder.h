@@ -14,6 +14,7 @@
 #include "absl/status/status.h"
 #include "base/shape.h"
 #include "delegates/graph/graph.h"
+#include "delegates/xnnpack/cache/weight_store.h"
 #include "delegates/xnnpack/options.h"
 
 namespace gearbox::xnnpack {
@@ -100,6 +101,8 @@ class SubgraphBuilder {
     held_.push_back(held);
     return held->data();
   }
+  // Lets the weights that XNNPACK will pack for this subgraph reach later launches.
+  void NameBiases(WeightStore& store) const;
   bool is_dry_run() const { return kept_ == nullptr; }
 
   // Records numbers that were derived from shapes and fixed in the subgraph. A runtime can follow a
@@ -126,6 +129,7 @@ class SubgraphBuilder {
   std::unordered_map<int, Operand> operands_;
   std::vector<int> needed_;
   std::vector<std::shared_ptr<const void>> held_;
+  std::vector<const KeptConstants::value_type*> nodes_constants_;
   std::vector<size_t> pinned_;
   int node_index_ = 0;
   int constants_in_node_ = 0;

@@ -2,8 +2,8 @@
 
 #include <climits>
 
+#include "base/arena_planner.h"
 #include "base/status_macros.h"
-#include "runtime/core/arena_planner.h"
 
 namespace gearbox::core {
 namespace {

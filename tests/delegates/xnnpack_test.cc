@@ -88,7 +88,7 @@ std::string ImageModel(bool slices) {
                   Options("Pool2D", "stride_w: 1, stride_h: 2, filter_width: 2, filter_height: 3"));
   }
   if (slices) y = writer.Op("SLICE", {y, writer.Ints({0, 1, 0, 0}), writer.Ints({-1, -1, -1, -1})});
-  const int larger = writer.Op("RESIZE_BILINEAR", {y, writer.Ints({5, 3})});
+  const int larger = writer.Op("RESIZE_BILINEAR", {y, writer.Ints({7, 4})});
   const int mean = writer.Op("MEAN", {larger, writer.Ints({1, 2})});
   const int rows = writer.Op("RESHAPE", {y, writer.Ints({-1, 4})});
   const int logits = writer.Op("FULLY_CONNECTED", {rows, writer.Constant({3, 4}, Ramp(12))});
@@ -236,14 +236,14 @@ TEST(Xnnpack, ComputesInFloat16OnRequest) {
   EXPECT_THAT(model.recorder().timed, ::testing::Contains(HasSubstr("Convolution (NHWC, F16)")));
 }
 
-int ThreadsStartedBy(const std::string& json) {
+int ThreadsStartedBy(const std::string& json, int side = 400) {
   const auto count = [] {
     return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
   };
   // Threads that were joined can linger in /proc for a moment.
   while (count() > 1) std::this_thread::yield();
   Delegated model(ImageModel(false), json);
-  model.ExpectAgreementAt({1, 6, 6, 4});
+  model.ExpectAgreementAt({1, side, side, 4});
   return static_cast<int>(count()) - 1;
 }
 
@@ -261,6 +261,10 @@ TEST(Xnnpack, TakesItsThreadCountFromEitherTable) {
   EXPECT_EQ(ThreadsStartedBy("{cpu_settings: {num_threads: -1}}"), 0);
   EXPECT_EQ(ThreadsStartedBy("{cpu_settings: {num_threads: 1000}}"),
             std::min(999, spare_processors));
+}
+
+TEST(Xnnpack, StartsNoThreadForASmallModel) {
+  EXPECT_EQ(ThreadsStartedBy("{xnnpack_settings: {num_threads: 2}}", 6), 0);
 }
 
 }  // namespace

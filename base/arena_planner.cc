@@ -1,20 +1,18 @@
-#include "runtime/core/arena_planner.h"
+#include "base/arena_planner.h"
 
 #include <algorithm>
 #include <numeric>
 #include <tuple>
 #include <utility>
 
-#include "runtime/core/memory_block.h"
-
-namespace gearbox::core {
+namespace gearbox {
 namespace {
 
 // Bounds the planner's work. Blocks past this many live at once get memory of their own.
 constexpr size_t kMaxLiveSharedBlocks = 256;
 
 uint64_t Aligned(uint64_t bytes) {
-  return (bytes + kTensorAlignment - 1) / kTensorAlignment * kTensorAlignment;
+  return (bytes + kArenaAlignment - 1) / kArenaAlignment * kArenaAlignment;
 }
 
 struct Conflicts {
@@ -93,4 +91,4 @@ ArenaPlan PlanArena(const std::vector<ArenaRequest>& requests) {
   return plan;
 }
 
-}  // namespace gearbox::core
+}  // namespace gearbox

@@ -1,0 +1,88 @@
+// A layer computes some rows of its output from some rows of its input. Because it can work a band
+// at a time, several layers can pass their rows on while those are still in the cache.
+
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "delegates/xnnpack/cache/weight_store.h"
+#include "delegates/xnnpack/own/epilogue.h"
+#include "delegates/xnnpack/own/image.h"
+#include "delegates/xnnpack/simd/kernels.h"
+
+namespace gearbox::xnnpack::own {
+
+struct Job {
+  Rows input;
+  Rows output;
+  Range rows;      // Of the output.
+  Range channels;  // All of them, unless the layer has a channel_step.
+  char* scratch;   // Aligned, and this thread's alone.
+};
+
+class Layer {
+ public:
+  // What the planner needs to know, before any weight is read.
+  struct Traits {
+    const char* name = "";
+    int64_t cycles = 0;  // A rough estimate.
+    int64_t weight_bytes = 0;
+    // What suits it best, if its input is quantised and comes from another layer.
+    simd::Format::Encoding wanted_input = simd::Format::kBytes;
+    int row_step = 1;      // It works best on a multiple of this many rows.
+    int channel_step = 0;  // If positive, a job may start at a multiple of this.
+  };
+
+  virtual ~Layer() = default;
+
+  // The rows of the input that `rows` of the output depend on.
+  virtual Range InputRows(Range rows) const { return rows; }
+  // Packs weights and sets scratch_bytes, once formats are final. False if memory runs out.
+  virtual bool Prepare(WeightStore& /*store*/) { return true; }
+  // Several threads may call it at once.
+  virtual void Run(const Job& job) const = 0;
+
+  // The planner may change the encoding of a quantised image that only layers see.
+  Image input;
+  Image output;
+  Epilogue epilogue;
+  Traits traits;
+  size_t scratch_bytes = 0;
+
+ protected:
+  Layer(const simd::Kernels& kernels, const Image& from, const Image& to)
+      : input(from), output(to), epilogue(kernels, to.channels), kernels_(kernels) {}
+
+  // Adds to scratch_bytes, and returns the offset of the new part.
+  size_t ReserveScratch(size_t bytes) {
+    const size_t offset = scratch_bytes;
+    scratch_bytes += AlignedWithSlack(bytes);
+    return offset;
+  }
+
+  const simd::Kernels& kernels_;
+};
+
+// For layers that treat each pixel alone: calls visit(input, output, first_pixel, pixels) for runs
+// of at most `most_pixels` that are contiguous on both sides.
+template <typename Visit>
+void ForEachRun(const Layer& layer, const Job& job, int64_t most_pixels, const Visit& visit) {
+  const int width = layer.output.width;
+  for (int row = job.rows.begin; row < job.rows.end;) {
+    const int rows =
+        std::min({job.rows.end - row, job.input.RunFrom(row), job.output.RunFrom(row)});
+    const int64_t total = int64_t{rows} * width;
+    for (int64_t done = 0; done < total;) {
+      const int64_t pixels = EvenShare(total - done, most_pixels);
+      visit(job.input.At(row) + done * layer.input.pixel_bytes(),
+            job.output.At(row) + done * layer.output.pixel_bytes(), int64_t{row} * width + done,
+            static_cast<int>(pixels));
+      done += pixels;
+    }
+    row += rows;
+  }
+}
+
+}  // namespace gearbox::xnnpack::own

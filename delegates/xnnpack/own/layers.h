@@ -1,0 +1,37 @@
+// Each function gives a layer for a node that XNNPACK has accepted, or null if the node's shapes
+// suit XNNPACK's kernels better. Filters are constant, and float32, int8 or uint8.
+
+#pragma once
+
+#include <memory>
+
+#include "delegates/graph/graph.h"
+#include "delegates/xnnpack/own/layer.h"
+#include "runtime/c/views/window.h"
+
+namespace gearbox::xnnpack::own {
+
+// A convolution's images and windows.
+struct Geometry {
+  Geometry Transposed() const { return {input.Transposed(), output.Transposed(), columns, rows}; }
+
+  Image input;
+  Image output;
+  WindowAxis rows;
+  WindowAxis columns;
+};
+
+// A fully connected op, or a convolution that treats each pixel alone.
+std::unique_ptr<Layer> MakePointwise(const simd::Kernels& kernels, const graph::Node& node,
+                                     TfLiteFusedActivation activation);
+std::unique_ptr<Layer> MakeConvolution(const simd::Kernels& kernels, const graph::Node& node,
+                                       const Geometry& geometry, TfLiteFusedActivation activation);
+std::unique_ptr<Layer> MakeWinograd(const simd::Kernels& kernels, const graph::Node& node,
+                                    const Geometry& geometry, TfLiteFusedActivation activation);
+std::unique_ptr<Layer> MakeDepthwise(const simd::Kernels& kernels, const graph::Node& node,
+                                     const Geometry& geometry, TfLiteFusedActivation activation);
+std::unique_ptr<Layer> MakeLayerNorm(const simd::Kernels& kernels, const graph::Node& node);
+// Does nothing but its epilogue, which must not stay empty.
+std::unique_ptr<Layer> MakeElementwise(const simd::Kernels& kernels, TensorView input);
+
+}  // namespace gearbox::xnnpack::own

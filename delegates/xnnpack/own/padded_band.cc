@@ -1,0 +1,83 @@
+#include "delegates/xnnpack/own/padded_band.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace gearbox::xnnpack::own {
+namespace {
+
+constexpr double kMostBytes = 2 << 20;
+constexpr size_t kSmallBytes = 24 << 10;
+
+// How many positions lie under the windows of `outputs` positions.
+int64_t Reach(const WindowAxis& axis, int64_t outputs, int tile) {
+  return (DivideUp(outputs, tile) * tile - 1) * axis.stride +
+         int64_t{axis.filter - 1} * axis.dilation + 1;
+}
+
+}  // namespace
+
+PaddedBand::PaddedBand(const Geometry& geometry, simd::Format::Encoding encoding, int tile)
+    : rows_(geometry.rows),
+      columns_(geometry.columns),
+      channels_(geometry.input.channels),
+      encoding_(encoding),
+      tile_(tile),
+      width_(std::max(Reach(columns_, columns_.output, tile),
+                      int64_t{columns_.pad_before} + columns_.input)) {}
+
+int64_t PaddedBand::InputRows(int output_rows) const { return Reach(rows_, output_rows, tile_); }
+
+bool PaddedBand::is_modest() const {
+  const int64_t rows = std::max<int64_t>(InputRows(1), rows_.stride);
+  return static_cast<double>(rows) * static_cast<double>(width_) * channels_ * encoding_ <=
+         kMostBytes;
+}
+
+int PaddedBand::ChooseRows(int pixels) const {
+  const int wanted = std::max(pixels / columns_.output, 1);
+  int rows = tile_;
+  while (rows < rows_.output &&
+         static_cast<double>(Bytes(rows + tile_)) <= (rows < wanted ? kMostBytes : kSmallBytes)) {
+    rows += tile_;
+  }
+  return rows;
+}
+
+void PaddedBand::ForEach(const simd::Kernels& kernels, simd::Format input_format, const Job& job,
+                         int most_rows, char* band,
+                         absl::FunctionRef<void(Range rows)> visit) const {
+  const size_t pixel_bytes = size_t{encoding_} * channels_;
+  const size_t before = columns_.pad_before * pixel_bytes;
+  const size_t within = columns_.input * pixel_bytes;
+  const size_t row_bytes = width_ * pixel_bytes;
+  for (int row = job.rows.begin; row < job.rows.end;) {
+    const int image = row / rows_.output;
+    const int y = row % rows_.output;
+    const int left = std::min({job.rows.end - row, rows_.output - y, job.output.RunFrom(row)});
+    const auto tiles = static_cast<int>(EvenShare(DivideUp(left, tile_), most_rows / tile_));
+    const int count = std::min(left, tiles * tile_);
+    const int64_t top = rows_.InputAt(y);
+    const int64_t bottom = top + InputRows(count);
+    char* to = band;
+    for (int64_t source = top; source < bottom; ++source, to += row_bytes) {
+      if (source < 0 || source >= rows_.input) {
+        std::memset(to, 0, row_bytes);
+        continue;
+      }
+      const char* from = job.input.At(image * rows_.input + static_cast<int>(source));
+      std::memset(to, 0, before);
+      if (input_format.encoding == encoding_) {
+        std::memcpy(to + before, from, within);
+      } else {
+        kernels.widen(from, input_format, int64_t{columns_.input} * channels_, encoding_,
+                      to + before);
+      }
+      std::memset(to + before + within, 0, row_bytes - before - within);
+    }
+    visit({row, row + count});
+    row += count;
+  }
+}
+
+}  // namespace gearbox::xnnpack::own

@@ -1,0 +1,92 @@
+#include "delegates/xnnpack/own/repertoire.h"
+
+#include <cpuinfo.h>
+
+#include "delegates/xnnpack/own/attention.h"
+#include "delegates/xnnpack/own/layers.h"
+#include "runtime/c/builtin_op_data.h"
+
+namespace gearbox::xnnpack::own {
+namespace {
+
+// On Arm, XNNPACK has assembly tuned for each kind of core, and ours has never been timed. There we
+// take only what needs less arithmetic or less memory traffic.
+constexpr bool kProductsWin = CPUINFO_ARCH_X86_64 != 0;
+
+// XNNPACK uses them for signed weights only, and then multiplies twice as fast as we can.
+bool HasDotProducts() { return cpuinfo_has_x86_avx512vnni() || cpuinfo_has_x86_avxvnni(); }
+
+bool HasPlainWeights(const graph::Node& node) {
+  constexpr TypeSet kTypes = {kTfLiteFloat32, kTfLiteInt8, kTfLiteUInt8};
+  const graph::Value filter = node.input(1);
+  const graph::Value bias = node.input(2);
+  return !node.input(0).is_constant() && filter.is_constant() && kTypes.contains(filter.type()) &&
+         filter.blockwise() == nullptr && (!bias.present() || bias.is_constant());
+}
+
+// One tap, which moves one pixel at a time and never meets padding.
+bool IsPointwise(const WindowAxis& axis) {
+  return axis.filter == 1 && axis.stride == 1 && axis.input == axis.output;
+}
+
+}  // namespace
+
+Repertoire::Repertoire(const Options& options) {
+  if (options.own_kernels == OwnKernels::kOff || options.Has(kForceFloat16)) return;
+  kernels_ = simd::BestKernels();
+  const bool all = options.own_kernels == OwnKernels::kAll;
+  takes_products_ = all || kProductsWin;
+  takes_signed_products_ = all || (kProductsWin && !HasDotProducts());
+}
+
+bool Repertoire::TakesProductsOf(const graph::Node& node) const {
+  return node.input(1).type() == kTfLiteInt8 ? takes_signed_products_ : takes_products_;
+}
+
+bool Repertoire::TakesAttention(const graph::Node& node) const {
+  return kernels_ != nullptr && node.fusion() == graph::Fusion::kAttention &&
+         CanAttend(*kernels_, node);
+}
+
+std::unique_ptr<Layer> Repertoire::MakeLayer(const graph::Node& node) const {
+  if (kernels_ == nullptr) return {};
+  if (node.fusion() == graph::Fusion::kLayerNorm && !node.input(0).is_constant()) {
+    return MakeLayerNorm(*kernels_, node);
+  }
+  if (node.code() == kTfLiteBuiltinFullyConnected && HasPlainWeights(node) &&
+      TakesProductsOf(node)) {
+    return MakePointwise(*kernels_, node, node.options<TfLiteFullyConnectedParams>().activation);
+  }
+  const bool is_windowed =
+      node.code() == kTfLiteBuiltinConv2d || node.code() == kTfLiteBuiltinDepthwiseConv2d;
+  // A dynamic-range convolution quantises whole images, so it cannot work in bands.
+  if (is_windowed && HasPlainWeights(node) && node.input(0).type() == node.input(1).type()) {
+    return MakeWindowed(node);
+  }
+  return {};
+}
+
+std::unique_ptr<Layer> Repertoire::MakeWindowed(const graph::Node& node) const {
+  const auto windows = graph::ConvolutionWindow(node);
+  if (!windows.ok()) return {};
+  Geometry geometry = {ImageOf(node.input(0)), ImageOf(node.output()), (*windows)[0],
+                       (*windows)[1]};
+  if (node.code() == kTfLiteBuiltinDepthwiseConv2d) {
+    if (!TakesProductsOf(node)) return {};
+    return MakeDepthwise(*kernels_, node, geometry,
+                         node.options<TfLiteDepthwiseConvParams>().activation);
+  }
+  const bool is_grouped = node.input(1).dim(3) != geometry.input.channels;
+  if (is_grouped) return {};
+  const TfLiteFusedActivation activation = node.options<TfLiteConvParams>().activation;
+  if (auto winograd = MakeWinograd(*kernels_, node, geometry, activation)) return winograd;
+  if (!TakesProductsOf(node)) return {};
+  if (IsPointwise(geometry.rows) && IsPointwise(geometry.columns)) {
+    return MakePointwise(*kernels_, node, activation);
+  }
+  // A single row is turned on end, so that it has bands.
+  if (geometry.input.height == 1 && IsPointwise(geometry.rows)) geometry = geometry.Transposed();
+  return MakeConvolution(*kernels_, node, geometry, activation);
+}
+
+}  // namespace gearbox::xnnpack::own

@@ -1,0 +1,184 @@
+// Float 3x3 convolution by Winograd's F(2x2, 3x3): 16 multiplications for four pixels, not 36.
+// Larger tiles would save more, but lose a digit of accuracy and take four times the memory.
+
+#include <array>
+#include <vector>
+
+#include "delegates/xnnpack/own/layers.h"
+#include "delegates/xnnpack/own/padded_band.h"
+#include "delegates/xnnpack/own/weights.h"
+
+namespace gearbox::xnnpack::own {
+namespace {
+
+using simd::kWinogradPlanes;
+
+constexpr int kTile = 2;
+// How much each of a filter's three taps gives to each of the four transformed ones.
+constexpr float kTapShares[4][3] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
+
+class Winograd : public Layer {
+ public:
+  Winograd(const simd::Kernels& kernels, const graph::Node& node, const Geometry& geometry,
+           TfLiteFusedActivation activation)
+      : Layer(kernels, geometry.input, geometry.output),
+        filter_(node.input(1)),
+        window_(geometry.rows),
+        band_(geometry, simd::Format::kFloats, kTile),
+        scaling_(node, output.channels, activation),
+        plane_weights_(PackedElements({output.channels, 1, input.channels}, kernels.lanes)),
+        tiles_across_(static_cast<int>(DivideUp(output.width, kTile))) {
+    const auto weights = static_cast<int64_t>(kWinogradPlanes * plane_weights_);
+    const int64_t tile_cycles =
+        (weights / 2 + int64_t{16} * (input.channels + output.channels)) / kernels.lanes;
+    traits.name = "Winograd";
+    traits.weight_bytes = weights * int64_t{sizeof(float)};
+    traits.cycles = DivideUp(output.rows(), kTile) * tiles_across_ * tile_cycles;
+    traits.row_step = kTile;
+  }
+
+  const PaddedBand& band() const { return band_; }
+
+  Range InputRows(Range rows) const override { return RowsUnder(window_, rows); }
+
+  bool Prepare(WeightStore& store) override {
+    // Few tiles stay in the first-level cache; many spread the cost of fetching large weights.
+    block_tiles_ = traits.weight_bytes <= 32 << 10    ? 12
+                   : traits.weight_bytes <= 256 << 10 ? 24
+                                                      : 54;
+    band_rows_ = band_.ChooseRows(block_tiles_ * kTile * kTile);
+    for (int tile = 0; tile < block_tiles_; ++tile) offsets_.push_back(tile * input.channels);
+    zeros_.resize(output.channels);
+    band_at_ = ReserveScratch(band_.Bytes(band_rows_));
+    left_at_ = ReserveScratch(kWinogradPlanes * PlaneBytes(input));
+    sums_at_ = ReserveScratch(kWinogradPlanes * PlaneBytes(output));
+    spare_at_ = ReserveScratch(output.pixel_bytes());
+    weights_ = static_cast<const float*>(
+        PackedFrom(store, KeyFor(filter_, "winograd"), traits.weight_bytes, filter_,
+                   [this](const void* dense, void* packed) {
+                     Transform(static_cast<const float*>(dense), static_cast<float*>(packed));
+                   }));
+    return weights_ != nullptr;
+  }
+
+  void Run(const Job& job) const override {
+    band_.ForEach(kernels_, input.format, job, band_rows_, job.scratch + band_at_, [&](Range rows) {
+      const auto total = static_cast<int>(DivideUp(rows.size(), kTile)) * tiles_across_;
+      for (int done = 0; done < total;) {
+        const Range tiles = {done, done + static_cast<int>(EvenShare(total - done, block_tiles_))};
+        SpreadTiles(job, tiles);
+        MultiplyPlanes(job, tiles.size());
+        GatherTiles(job, rows, tiles);
+        done = tiles.end;
+      }
+      epilogue.RunInPlace(job.output.At(rows.begin), int64_t{rows.begin} * output.width,
+                          int64_t{rows.size()} * output.width, job.channels);
+    });
+  }
+
+ private:
+  size_t PlaneBytes(const Image& image) const {
+    return AlignedWithSlack(block_tiles_ * image.pixel_bytes());
+  }
+
+  simd::WinogradTile TileIn(char* planes, const Image& image, int index) const {
+    return {image.channels, reinterpret_cast<float*>(planes + index * image.pixel_bytes()),
+            static_cast<ptrdiff_t>(PlaneBytes(image) / sizeof(float))};
+  }
+
+  void Transform(const float* filter, float* packed) const {
+    const ptrdiff_t depth = input.channels;
+    std::vector<float> plane(output.channels * depth);
+    for (int index = 0; index < kWinogradPlanes; ++index) {
+      std::fill(plane.begin(), plane.end(), 0.0F);
+      for (int tap = 0; tap < 9; ++tap) {
+        const float share = kTapShares[index / 4][tap / 3] * kTapShares[index % 4][tap % 3];
+        for (ptrdiff_t column = 0; share != 0 && column < output.channels; ++column) {
+          const float* from = filter + (column * 9 + tap) * depth;
+          float* to = &plane[column * depth];
+          for (ptrdiff_t at = 0; at < depth; ++at) to[at] += share * from[at];
+        }
+      }
+      PackFloats(kernels_, plane.data(), depth, 1, output.channels, input.channels,
+                 packed + index * plane_weights_);
+    }
+  }
+
+  void SpreadTiles(const Job& job, Range tiles) const {
+    const auto* band = reinterpret_cast<const float*>(job.scratch + band_at_);
+    for (int tile = tiles.begin; tile < tiles.end; ++tile) {
+      const int64_t corner = kTile * (tile / tiles_across_ * band_.row_elements() +
+                                      int64_t{tile % tiles_across_} * input.channels);
+      kernels_.winograd_in(band + corner, band_.row_elements(),
+                           TileIn(job.scratch + left_at_, input, tile - tiles.begin));
+    }
+  }
+
+  void MultiplyPlanes(const Job& job, int tiles) const {
+    const int32_t segment = 0;
+    for (int index = 0; index < kWinogradPlanes; ++index) {
+      kernels_.multiply_floats(
+          {job.scratch + left_at_ + index * PlaneBytes(input), offsets_.data(), tiles, &segment, 1,
+           input.channels, weights_ + index * plane_weights_, zeros_.data(), output.channels,
+           job.scratch + sums_at_ + index * PlaneBytes(output), output.channels});
+    }
+  }
+
+  void GatherTiles(const Job& job, Range rows, Range tiles) const {
+    char* const first_row = job.output.At(rows.begin);
+    for (int tile = tiles.begin; tile < tiles.end; ++tile) {
+      std::array<float*, 4> pixels;
+      for (int corner = 0; corner < 4; ++corner) {
+        const int y = tile / tiles_across_ * kTile + corner / kTile;
+        const int x = tile % tiles_across_ * kTile + corner % kTile;
+        char* place = y < rows.size() && x < output.width
+                          ? first_row + y * output.row_bytes() + x * output.pixel_bytes()
+                          : job.scratch + spare_at_;
+        pixels[corner] = reinterpret_cast<float*>(place);
+      }
+      kernels_.winograd_out(TileIn(job.scratch + sums_at_, output, tile - tiles.begin),
+                            scaling_.float_bias.data(), scaling_.limits, pixels.data());
+    }
+  }
+
+  graph::Value filter_;  // Valid until Prepare returns.
+  WindowAxis window_;
+  PaddedBand band_;
+  OutputScaling scaling_;
+  size_t plane_weights_;
+  int tiles_across_;
+
+  int block_tiles_ = 0;
+  int band_rows_ = 0;
+  const float* weights_ = nullptr;
+  std::vector<int32_t> offsets_;
+  std::vector<float> zeros_;
+  size_t band_at_ = 0;
+  size_t left_at_ = 0;
+  size_t sums_at_ = 0;
+  size_t spare_at_ = 0;  // Takes the pixels of a tile that hang over the edge.
+};
+
+bool IsPlainThree(const WindowAxis& axis) {
+  return axis.filter == 3 && axis.stride == 1 && axis.dilation == 1 && axis.output >= 4;
+}
+
+}  // namespace
+
+std::unique_ptr<Layer> MakeWinograd(const simd::Kernels& kernels, const graph::Node& node,
+                                    const Geometry& geometry, TfLiteFusedActivation activation) {
+  const Image& from = geometry.input;
+  const Image& to = geometry.output;
+  // With few channels the transforms cost more than they save, and with few pixels the larger
+  // weights do.
+  if (node.input(1).type() != kTfLiteFloat32 || !IsPlainThree(geometry.rows) ||
+      !IsPlainThree(geometry.columns) || std::min(from.channels, to.channels) < 16 ||
+      int64_t{to.height} * to.width < std::max(48, from.channels / 2)) {
+    return {};
+  }
+  auto layer = std::make_unique<Winograd>(kernels, node, geometry, activation);
+  if (!layer->band().is_modest()) return {};
+  return layer;
+}
+
+}  // namespace gearbox::xnnpack::own

@@ -1,0 +1,135 @@
+#include "delegates/xnnpack/plan/chain.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace gearbox::xnnpack {
+namespace {
+
+using own::Range;
+
+// Part `index` of `parts` nearly equal ones. All but the last end on a multiple of `step`, and the
+// last has at least one whole step, if there is one.
+Range PartOf(int total, int step, int index, int parts) {
+  const int64_t steps = total / step;
+  const auto edge = [&](int at) {
+    return at == parts ? total : static_cast<int>(steps * at / parts) * step;
+  };
+  return {edge(index), edge(index + 1)};
+}
+
+class Chain : public Stage {
+ public:
+  Chain(Layers layers, Division division, const Buffer* input, const Buffer* output)
+      : layers_(std::move(layers)),
+        last_(static_cast<int>(layers_.size()) - 1),
+        by_channels_(division.by_channels),
+        input_(input),
+        output_(output) {
+    tasks = division.tasks;
+    for (const auto& layer : layers_) {
+      absl::StrAppend(&name, name.empty() ? "" : " + ", layer->traits.name);
+    }
+  }
+
+  bool Prepare(WeightStore& store) {
+    for (int link = 0; link < last_; ++link) {
+      own::Layer& from = *layers_[link];
+      own::Layer& to = *layers_[link + 1];
+      from.output.format.encoding = to.input.format.encoding = LinkEncoding(from, to);
+    }
+    for (int task = 0; last_ > 0 && task < tasks; ++task) {
+      const Needs needs = NeedsOf(task);
+      for (int link = 0; link < last_; ++link) {
+        rings_[link].rows = std::max(rings_[link].rows, needs[link].size());
+      }
+    }
+    for (int link = 0; link < last_; ++link) {
+      rings_[link].offset = rings_bytes_;
+      rings_bytes_ += own::AlignedWithSlack(rings_[link].rows * layers_[link]->output.row_bytes());
+    }
+    for (const auto& layer : layers_) {
+      if (!layer->Prepare(store)) return false;
+      scratch_bytes = std::max(scratch_bytes, rings_bytes_ + layer->scratch_bytes);
+    }
+    return true;
+  }
+
+  absl::Status Run(int task, bool resumes, char* scratch) override {
+    Needs rows = NeedsOf(task);
+    if (resumes && last_ > 0) {
+      // The rings still hold the rows that this band shares with the one before.
+      const Needs done = NeedsOf(task - 1);
+      for (int link = 0; link < last_; ++link)
+        rows[link].begin = std::max(rows[link].begin, done[link].end);
+    }
+    own::Rows from = Whole(*input_, layers_.front()->input);
+    for (int index = 0; index <= last_; ++index) {
+      const own::Layer& layer = *layers_[index];
+      const Ring& ring = rings_[index];
+      const own::Rows to =
+          index == last_ ? Whole(*output_, layer.output)
+                         : own::Rows{scratch + ring.offset, layer.output.row_bytes(), ring.rows};
+      const Range channels =
+          by_channels_ ? PartOf(layer.output.channels, layer.traits.channel_step, task, tasks)
+                       : Range{0, layer.output.channels};
+      if (rows[index].size() > 0)
+        layer.Run({from, to, rows[index], channels, scratch + rings_bytes_});
+      from = to;
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // The rows of each layer's output that a task depends on.
+  using Needs = std::array<Range, kLongestChain>;
+
+  struct Ring {
+    size_t offset = 0;
+    int rows = 1;
+  };
+
+  static own::Rows Whole(const Buffer& buffer, const own::Image& image) {
+    return {buffer.data, image.row_bytes(), image.rows()};
+  }
+
+  Needs NeedsOf(int task) const {
+    const own::Layer& end = *layers_.back();
+    Needs needs = {};
+    needs[last_] = by_channels_ ? Range{0, end.output.rows()}
+                                : PartOf(end.output.rows(), end.traits.row_step, task, tasks);
+    // A window that lies wholly in the padding needs nothing.
+    for (int index = last_; index > 0 && needs[index].size() > 0; --index) {
+      needs[index - 1] = layers_[index]->InputRows(needs[index]);
+    }
+    return needs;
+  }
+
+  Layers layers_;
+  int last_;
+  bool by_channels_;
+  const Buffer* input_;
+  const Buffer* output_;
+  std::array<Ring, kLongestChain> rings_;
+  size_t rings_bytes_ = 0;  // They come first in the scratch, and the running layer's own follows.
+};
+
+}  // namespace
+
+simd::Format::Encoding LinkEncoding(const own::Layer& from, const own::Layer& to) {
+  // Epilogues work on bytes.
+  const bool is_free = from.output.is_bytes() && from.epilogue.empty();
+  return is_free ? to.traits.wanted_input : from.output.format.encoding;
+}
+
+std::unique_ptr<Stage> MakeChain(Layers layers, Division division, const Buffer* input,
+                                 const Buffer* output, WeightStore& store) {
+  auto chain = std::make_unique<Chain>(std::move(layers), division, input, output);
+  if (!chain->Prepare(store)) return nullptr;
+  return chain;
+}
+
+}  // namespace gearbox::xnnpack

@@ -1,0 +1,34 @@
+// A chain of layers runs a band of rows at a time. What passes between its layers stays in small
+// rings of rows in the cache, and never takes a place in the arena.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "delegates/xnnpack/own/layer.h"
+#include "delegates/xnnpack/plan/buffers.h"
+#include "delegates/xnnpack/plan/stage.h"
+
+namespace gearbox::xnnpack {
+
+// Each layer is the only reader of the one before.
+using Layers = std::vector<std::unique_ptr<own::Layer>>;
+
+inline constexpr int kLongestChain = 6;
+
+// How a chain's work is divided into tasks.
+struct Division {
+  int tasks = 1;
+  bool by_channels = false;  // Otherwise by bands of rows. Only for a single layer.
+};
+
+// How the image between two layers of a chain is stored.
+simd::Format::Encoding LinkEncoding(const own::Layer& from, const own::Layer& to);
+
+// Null if memory runs out. The layers' epilogues must be prepared.
+std::unique_ptr<Stage> MakeChain(Layers layers, Division division, const Buffer* input,
+                                 const Buffer* output, WeightStore& store);
+
+}  // namespace gearbox::xnnpack

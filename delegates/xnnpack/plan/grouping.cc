@@ -1,0 +1,142 @@
+#include "delegates/xnnpack/plan/grouping.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "delegates/xnnpack/own/layers.h"
+
+namespace gearbox::xnnpack {
+namespace {
+
+bool AppendsZeroChannels(const graph::Node& node) {
+  if (node.code() != kTfLiteBuiltinPad || node.input(0).is_constant()) return false;
+  const auto amounts = node.input(1).Integers();
+  return amounts.ok() && !amounts->empty() &&
+         std::all_of(amounts->begin(), amounts->end() - 1,
+                     [](int64_t amount) { return amount == 0; });
+}
+
+class Grouper {
+ public:
+  Grouper(const graph::Partition& partition, const own::Repertoire& repertoire)
+      : nodes_(partition.nodes), repertoire_(repertoire) {
+    result_.is_taken.resize(nodes_.size());
+    result_.reads.reserve(2 * nodes_.size());
+    for (const int output : partition.outputs) ++result_.reads[output];
+    for (const graph::Node* node : nodes_) {
+      for (const int input : node->input_indices()) ++result_.reads[input];
+    }
+  }
+
+  Grouping Group() && {
+    for (; repertoire_.kernels() != nullptr && position_ < nodes_.size(); ++position_) {
+      const graph::Node& node = *nodes_[position_];
+      result_.is_taken[position_] =
+          TryAsLayer(node) || TryAsEpilogue(node) || TryAsElementwise(node);
+      if (AppendsZeroChannels(node)) channel_pads_[node.output().index()] = position_;
+    }
+    return std::move(result_);
+  }
+
+ private:
+  bool HasOneReader(graph::Value tensor) const { return result_.reads.at(tensor.index()) == 1; }
+
+  // The path that ends in `tensor`, if nothing else needs the tensor.
+  Path* PathInto(graph::Value tensor) {
+    const auto found = path_ends_.find(tensor.index());
+    return found != path_ends_.end() && HasOneReader(tensor) ? &result_.paths[found->second]
+                                                             : nullptr;
+  }
+
+  void EndPath(Path& path, graph::Value tensor) {
+    path.tensors.back() = tensor;
+    path.positions.back() = position_;
+    path_ends_[tensor.index()] = &path - result_.paths.data();
+  }
+
+  void Append(std::unique_ptr<own::Layer> layer, graph::Value input, graph::Value output) {
+    Path* path = PathInto(input);
+    if (path == nullptr) {
+      path = &result_.paths.emplace_back();
+      path->tensors.push_back(input);
+    }
+    path->layers.push_back(std::move(layer));
+    path->tensors.emplace_back();
+    path->positions.emplace_back();
+    EndPath(*path, output);
+  }
+
+  bool TryAsLayer(const graph::Node& node) {
+    std::unique_ptr<own::Layer> layer = repertoire_.MakeLayer(node);
+    if (layer == nullptr) return false;
+    Append(std::move(layer), node.input(0), node.output());
+    return true;
+  }
+
+  bool TryAsEpilogue(const graph::Node& node) {
+    // Of two layers, the later one takes it: the other's result would have to wait anyway.
+    Path* path = nullptr;
+    std::optional<own::Step> step;
+    for (int side = 0; side < std::min(node.input_count(), 2); ++side) {
+      Path* other = PathInto(node.input(side));
+      if (other == nullptr || (path != nullptr && other->positions.back() < path->positions.back()))
+        continue;
+      if (auto fitting = own::Step::For(node, node.input(side))) {
+        path = other;
+        step = fitting;
+      }
+    }
+    if (path == nullptr) return false;
+    AbsorbChannelPad(*step);
+    path->layers.back()->epilogue.Append(*step);
+    EndPath(*path, node.output());
+    return true;
+  }
+
+  // Only right after a layer, since a stage of ours would otherwise split an XNNPACK runtime, or
+  // right before a convolution, with which it can share a chain.
+  bool TryAsElementwise(const graph::Node& node) {
+    const bool follows_layer = position_ > 0 && result_.is_taken[position_ - 1];
+    const bool feeds_convolution = position_ + 1 < nodes_.size() &&
+                                   nodes_[position_ + 1]->code() == kTfLiteBuiltinConv2d &&
+                                   !result_.paths.empty();
+    for (int side = 0;
+         side < std::min(node.input_count(), 2) && (follows_layer || feeds_convolution); ++side) {
+      const graph::Value main = node.input(side);
+      if (!main.present() || main.is_constant()) continue;
+      const std::optional<own::Step> step = own::Step::For(node, main);
+      if (!step) continue;
+      std::unique_ptr<own::Layer> layer = own::MakeElementwise(*repertoire_.kernels(), main);
+      layer->epilogue.Append(*step);
+      Append(std::move(layer), main, node.output());
+      return true;
+    }
+    return false;
+  }
+
+  // A shortcut that is widened with zeros need not be written out.
+  void AbsorbChannelPad(own::Step& step) {
+    if (step.op != simd::Elementwise::kAdd || step.byte_sum || step.operand_is_scalar) return;
+    const auto pad = channel_pads_.find(step.operand.index());
+    if (pad == channel_pads_.end() || !HasOneReader(step.operand)) return;
+    step.TakeUnpadded(nodes_[pad->second]->input(0));
+    result_.is_taken[pad->second] = true;
+  }
+
+  const std::vector<const graph::Node*>& nodes_;
+  const own::Repertoire& repertoire_;
+  Grouping result_;
+  size_t position_ = 0;
+  // Both by the tensor that they give.
+  std::unordered_map<int, size_t> path_ends_;
+  std::unordered_map<int, size_t> channel_pads_;
+};
+
+}  // namespace
+
+Grouping GroupNodes(const graph::Partition& partition, const own::Repertoire& repertoire) {
+  return Grouper(partition, repertoire).Group();
+}
+
+}  // namespace gearbox::xnnpack

@@ -1,0 +1,144 @@
+#include "delegates/xnnpack/plan/schedule.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "delegates/xnnpack/plan/thread_pool.h"
+
+namespace gearbox::xnnpack {
+namespace {
+
+void WaitUntil(const std::atomic<uint32_t>& counter, uint32_t value) {
+  // After this long, the thread that has the last task has probably lost its processor.
+  constexpr int kSpins = 4000;
+  for (int spin = 0; counter.load(std::memory_order_acquire) != value;) {
+    if (spin == kSpins) {
+      std::this_thread::yield();
+      continue;
+    }
+    ++spin;
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+  }
+}
+
+}  // namespace
+
+Schedule::Schedule(std::vector<std::unique_ptr<Stage>> stages, pthreadpool_t pool)
+    : stages_(std::move(stages)),
+      pool_(pool),
+      threads_(static_cast<int>(pthreadpool_get_threads_count(pool))),
+      progress_(pool == nullptr ? 0 : stages_.size()) {
+  for (size_t index = 0; index < stages_.size(); ++index) {
+    const Stage& stage = *stages_[index];
+    scratch_stride_ = std::max(scratch_stride_, (stage.scratch_bytes + 63) / 64 * 64);
+    if (index == 0 || stage.uses_pool || stages_[index - 1]->uses_pool) {
+      sequences_.push_back({index, index, false});
+    }
+    ++sequences_.back().end;
+    if (pool == nullptr) continue;
+    if (stage.tasks > 1) sequences_.back().is_shared = true;
+    progress_[index].claims = std::make_unique<Counter[]>(stage.tasks);
+  }
+}
+
+absl::Status Schedule::Bind() {
+  for (const auto& stage : stages_) GEARBOX_RETURN_IF_ERROR(stage->Bind());
+  return absl::OkStatus();
+}
+
+absl::Status Schedule::Run(char* scratch) {
+  scratch_ = scratch;
+  ++run_;
+  const auto wakes_workers = [this](const Sequence& sequence) {
+    return sequence.is_shared || stages_[sequence.begin]->uses_pool;
+  };
+  const auto last = std::find_if(sequences_.rbegin(), sequences_.rend(), wakes_workers);
+  for (const Sequence& sequence : sequences_) {
+    RunSequence(sequence, last != sequences_.rend() && &sequence == &*last);
+  }
+  return std::exchange(status_, absl::OkStatus());
+}
+
+absl::Status Schedule::RunTimed(char* scratch, Stage::TimeReport report) {
+  scratch_ = scratch;
+  ++run_;
+  for (size_t index = 0; index < stages_.size(); ++index) {
+    const auto start = std::chrono::steady_clock::now();
+    RunSequence({index, index + 1, pool_ != nullptr && stages_[index]->tasks > 1}, false);
+    stages_[index]->Report(std::chrono::steady_clock::now() - start, report);
+  }
+  ThreadPool::Rest(pool_);
+  return std::exchange(status_, absl::OkStatus());
+}
+
+void Schedule::RunSequence(const Sequence& sequence, bool then_rest) {
+  current_ = sequence;
+  // As in XNNPACK, subnormal numbers count as zero: some processors take a hundred cycles for one.
+  constexpr uint32_t kFlags = PTHREADPOOL_FLAG_DISABLE_DENORMALS;
+  if (sequence.is_shared) {
+    pthreadpool_parallelize_1d(
+        pool_,
+        [](void* self, size_t thread) {
+          static_cast<Schedule*>(self)->Work(static_cast<int>(thread));
+        },
+        this, threads_, kFlags | (then_rest ? PTHREADPOOL_FLAG_YIELD_WORKERS : 0));
+    return;
+  }
+  pthreadpool_parallelize_1d(
+      nullptr, [](void* self, size_t) { static_cast<Schedule*>(self)->RunAlone(); }, this, 1,
+      kFlags);
+  if (then_rest) ThreadPool::Rest(pool_);
+}
+
+void Schedule::RunAlone() {
+  for (size_t index = current_.begin; index < current_.end; ++index) {
+    Stage& stage = *stages_[index];
+    for (int task = 0; task < stage.tasks; ++task)
+      status_.Update(stage.Run(task, task > 0, scratch_));
+  }
+}
+
+void Schedule::Work(int thread) {
+  for (size_t index = current_.begin; index < current_.end; ++index) {
+    WorkOn(index, thread);
+    WaitUntil(progress_[index].done.value, run_ * stages_[index]->tasks);
+  }
+}
+
+void Schedule::WorkOn(size_t index, int thread) {
+  Stage& stage = *stages_[index];
+  Progress& progress = progress_[index];
+  uint32_t finished = 0;
+  const auto try_task = [&](int task, bool resumes) {
+    std::atomic<uint32_t>& claim = progress.claims[task].value;
+    if (claim.load(std::memory_order_relaxed) == run_ ||
+        claim.exchange(run_, std::memory_order_relaxed) == run_) {
+      return false;
+    }
+    absl::Status status = stage.Run(task, resumes, scratch_ + thread * scratch_stride_);
+    if (!status.ok()) status_.Update(std::move(status));
+    ++finished;
+    return true;
+  };
+  const auto share_of = [&](int owner) {
+    return static_cast<int>((int64_t{stage.tasks} * owner + threads_ - 1) / threads_);
+  };
+  const int first = share_of(thread);
+  for (int task = first; task < share_of(thread + 1) && try_task(task, task > first);) ++task;
+  // A lone task stays with the first thread, whose cache most likely has its input.
+  for (int other = 1; other < threads_ && stage.tasks > 1; ++other) {
+    const int owner = (thread + other) % threads_;
+    for (int task = share_of(owner + 1) - 1; task >= share_of(owner) && try_task(task, false);)
+      --task;
+  }
+  if (finished > 0) progress.done.value.fetch_add(finished, std::memory_order_release);
+}
+
+}  // namespace gearbox::xnnpack

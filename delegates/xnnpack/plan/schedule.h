@@ -1,0 +1,66 @@
+#pragma once
+
+#include <pthreadpool.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "delegates/xnnpack/plan/stage.h"
+
+namespace gearbox::xnnpack {
+
+// Runs stages in order, and shares out their tasks.
+//
+// The workers are woken once for a whole sequence of stages. Each thread works through its own
+// share of a stage's tasks and then takes others' from the far end, so the caller never waits for a
+// worker that is slow to wake. When the last stage is over, the workers sleep.
+class Schedule {
+ public:
+  // A null `pool` runs all on the caller's thread.
+  Schedule(std::vector<std::unique_ptr<Stage>> stages, pthreadpool_t pool);
+
+  // For all threads together.
+  size_t scratch_bytes() const { return threads_ * scratch_stride_; }
+
+  absl::Status Bind();
+  absl::Status Run(char* scratch);
+  absl::Status RunTimed(char* scratch, Stage::TimeReport report);
+
+ private:
+  struct alignas(64) Counter {
+    std::atomic<uint32_t> value{0};
+  };
+  struct Progress {
+    std::unique_ptr<Counter[]> claims;  // By task: the last run in which it was taken.
+    Counter done;                       // Tasks, over all runs.
+  };
+  struct Sequence {
+    size_t begin;
+    size_t end;
+    bool is_shared;
+  };
+
+  void RunSequence(const Sequence& sequence, bool then_rest);
+  void RunAlone();
+  void Work(int thread);
+  void WorkOn(size_t stage, int thread);
+
+  std::vector<std::unique_ptr<Stage>> stages_;
+  pthreadpool_t pool_;
+  int threads_;
+  size_t scratch_stride_ = 0;
+  std::vector<Sequence> sequences_;
+  std::vector<Progress> progress_;
+
+  // Of the run in progress.
+  uint32_t run_ = 0;
+  Sequence current_ = {};
+  char* scratch_ = nullptr;
+  absl::Status status_;
+};
+
+}  // namespace gearbox::xnnpack

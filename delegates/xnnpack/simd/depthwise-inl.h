@@ -1,0 +1,84 @@
+// Depthwise convolution, on tiles of up to eight neighbouring pixels by one vector of channels.
+
+// With the window known at compile time, each input vector is loaded once for all the taps that see
+// it. Padding is skipped, and only half a window at either end of a tile can be padding.
+template <int kPixels, int kTaps, int kStride>
+HWY_INLINE void AddSlidingRow(const DepthwiseRun& run, const float* row, int start,
+                              const float* weights, Floats* sums) {
+  constexpr int kSpan = (kPixels - 1) * kStride + kTaps;
+  Floats taps[kTaps];
+  HWY_UNROLL(5)
+  for (int tap = 0; tap < kTaps; ++tap) taps[tap] = LoadFloats(weights + tap * run.channels);
+  ptrdiff_t offset = start * run.input_pitch;
+  HWY_UNROLL(20)
+  for (int at = 0; at < kSpan; ++at, offset += run.input_pitch) {
+    if (at < kTaps / 2 && HWY_UNLIKELY(start + at < 0)) continue;
+    if (at >= kSpan - kTaps / 2 && HWY_UNLIKELY(start + at >= run.input_pixels)) continue;
+    const Floats input = LoadFloats(row + offset);
+    HWY_UNROLL(8)
+    for (int pixel = 0; pixel < kPixels; ++pixel) {
+      const int tap = at - pixel * kStride;
+      if (tap >= 0 && tap < kTaps) sums[pixel] = hn::MulAdd(input, taps[tap], sums[pixel]);
+    }
+  }
+}
+
+template <int kPixels>
+HWY_INLINE void AddAnyRow(const DepthwiseRun& run, const float* row, int start,
+                          const float* weights, Floats* sums) {
+  HWY_UNROLL(1)
+  for (int tap = 0; tap < run.taps; ++tap, start += run.dilation) {
+    const Floats weight = LoadFloats(weights + ptrdiff_t{tap} * run.channels);
+    HWY_UNROLL(8)
+    for (int pixel = 0; pixel < kPixels; ++pixel) {
+      const int at = start + pixel * run.stride;
+      if (static_cast<unsigned>(at) >= static_cast<unsigned>(run.input_pixels)) continue;
+      sums[pixel] = hn::MulAdd(LoadFloats(row + at * run.input_pitch), weight, sums[pixel]);
+    }
+  }
+}
+
+// Covers the pixels from `first` on with the fewest tiles, of nearly equal width. kTaps = 0 takes
+// any window. `run` is a copy, so that the compiler knows that no store changes it.
+template <int kTaps, int kStride, int kPixels = 8>
+HWY_NOINLINE void DepthwiseTiles(const DepthwiseRun& shared, int first) {
+  const DepthwiseRun run = shared;
+  const int pixels_left = run.out_pixels - first;
+  const int tiles = (pixels_left + kPixels - 1) / kPixels;
+  for (int full = pixels_left - tiles * (kPixels - 1); full > 0; --full, first += kPixels) {
+    const int start = run.start + first * run.stride;
+    ForEachVector(run.channels, [&](int64_t channel) HWY_ATTR {
+      Floats sums[kPixels];
+      HWY_UNROLL(8) for (Floats& sum : sums) sum = LoadFloats(run.bias + channel);
+      const float* weights = run.weights + channel;
+      HWY_UNROLL(1)
+      for (int row = 0; row < run.row_count; ++row, weights += run.taps * run.channels) {
+        if constexpr (kTaps == 0) {
+          AddAnyRow<kPixels>(run, run.rows[row] + channel, start, weights, sums);
+        } else {
+          AddSlidingRow<kPixels, kTaps, kStride>(run, run.rows[row] + channel, start, weights,
+                                                 sums);
+        }
+      }
+      LimitAll<kPixels>(sums, run.limits);
+      float* out = run.out + first * run.out_pitch + channel;
+      HWY_UNROLL(8)
+      for (int pixel = 0; pixel < kPixels; ++pixel, out += run.out_pitch)
+        StoreFloats(sums[pixel], out);
+    });
+  }
+  if constexpr (kPixels > 1) {
+    if (first < run.out_pixels) DepthwiseTiles<kTaps, kStride, kPixels - 1>(shared, first);
+  }
+}
+
+void Depthwise(const DepthwiseRun& run) {
+  const int end = run.start + (run.out_pixels - 1) * run.stride + run.taps;
+  if (run.dilation == 1 && -run.start <= run.taps / 2 && end - run.input_pixels <= run.taps / 2) {
+    if (run.taps == 3 && run.stride == 1) return DepthwiseTiles<3, 1>(run, 0);
+    if (run.taps == 3 && run.stride == 2) return DepthwiseTiles<3, 2>(run, 0);
+    if (run.taps == 5 && run.stride == 1) return DepthwiseTiles<5, 1>(run, 0);
+    if (run.taps == 5 && run.stride == 2) return DepthwiseTiles<5, 2>(run, 0);
+  }
+  DepthwiseTiles<0, 0>(run, 0);
+}

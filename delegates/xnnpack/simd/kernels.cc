@@ -1,0 +1,64 @@
+// Highway compiles this file once for each instruction set, and with it the *-inl.h files, which
+// are fragments of its namespace.
+
+#include "delegates/xnnpack/simd/kernels.h"
+
+#include <cmath>
+#include <cstring>
+#include <type_traits>
+
+// Each target costs code size. These add nothing that the kernels use, or lack fused multiply-add,
+// or have vectors of unknown size, which cannot form arrays.
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS                                                                      \
+  (HWY_AVX3_SPR | HWY_AVX3_ZEN4 | HWY_AVX3_DL | HWY_SSE4 | HWY_SSSE3 | HWY_SSE2 | HWY_NEON_BF16 | \
+   HWY_NEON | HWY_SVE2_128 | HWY_SVE_256 | HWY_SVE2 | HWY_SVE)
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "delegates/xnnpack/simd/kernels.cc"
+#include "hwy/foreach_target.h"  // NOLINT(misc-header-include-cycle)
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gearbox::xnnpack::simd::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || \
+    (HWY_TARGET == HWY_NEON_WITHOUT_AES && HWY_ARCH_ARM_A64)
+
+#include "delegates/xnnpack/simd/vectors-inl.h"
+// The rest build on that one.
+#include "delegates/xnnpack/simd/depthwise-inl.h"
+#include "delegates/xnnpack/simd/dots-inl.h"
+#include "delegates/xnnpack/simd/elementwise-inl.h"
+#include "delegates/xnnpack/simd/product-inl.h"
+#include "delegates/xnnpack/simd/quantized-inl.h"
+#include "delegates/xnnpack/simd/rows-inl.h"
+#include "delegates/xnnpack/simd/winograd-inl.h"
+
+constexpr Kernels kKernels = {kLanes,        Multiply<FloatSums>, Multiply<WordSums>, DotProducts,
+                              Depthwise,     PackVector,          WinogradIn,         WinogradOut,
+                              Widen,         Requantize,          AddBytes,           QuantizeRow,
+                              DequantizeRow, ApplyElementwise,    Normalize,          Exponentiate};
+
+const Kernels* TargetKernels() { return &kKernels; }
+
+#else
+
+const Kernels* TargetKernels() { return nullptr; }
+
+#endif
+
+}  // namespace
+}  // namespace gearbox::xnnpack::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gearbox::xnnpack::simd {
+
+HWY_EXPORT(TargetKernels);
+
+const Kernels* BestKernels() { return HWY_DYNAMIC_DISPATCH(TargetKernels)(); }
+
+}  // namespace gearbox::xnnpack::simd
+#endif

@@ -1,0 +1,192 @@
+// Gearbox's own vector kernels: inner loops on plain memory, which know nothing of graphs.
+//
+// Strides and offsets count elements. A kernel touches no memory beyond what its arguments
+// describe, except where a comment asks for padding.
+
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+namespace gearbox::xnnpack::simd {
+
+// The most 32-bit lanes of any instruction set, for sizing buffers.
+inline constexpr int kMaxLanes = 16;
+
+struct Limits {
+  bool has_min() const { return min != Limits().min; }
+  bool has_max() const { return max != Limits().max; }
+
+  float min = -std::numeric_limits<float>::infinity();
+  float max = std::numeric_limits<float>::infinity();
+};
+
+// How numbers are stored. Quantised numbers may travel as words (int16) or floats, which hold the
+// byte less its zero point. Padding is then a plain zero, and int8 and uint8 are alike.
+struct Format {
+  enum Encoding : uint8_t { kBytes = 1, kWords = 2, kFloats = 4 };
+
+  size_t size() const { return encoding; }
+
+  Encoding encoding = kFloats;
+  // For bytes: the number is (byte ^ flip) - zero_point. `flip` is 0x80 for int8, else 0.
+  uint8_t flip = 0;
+  int zero_point = 0;
+};
+
+// out = a * weights + bias, where each row of `a` lies in `segments` runs of `depth` elements.
+//
+// Weights are packed in panels of PanelVectors() vectors of columns; see VectorStart. In a panel,
+// floats lie [depth][column], and bytes [depth / 2][column][2].
+struct Product {
+  const void* a;
+  const int32_t* row_offsets;
+  int rows;
+  const int32_t* segment_offsets;
+  int segments;
+  int depth;  // Even for words.
+  const void* weights;
+  const void* bias;  // Float or int32. It and each row of `out` are padded to one vector at least.
+  int columns;
+  void* out;  // Float or int32.
+  ptrdiff_t out_stride;
+  Limits limits = {};          // For floats.
+  int weight_offset = 0;       // For words: added to each weight.
+  int16_t* widened = nullptr;  // For words: aligned room for one panel as words.
+};
+
+inline int VectorsFor(int columns, int lanes) { return (columns + lanes - 1) / lanes; }
+// The width of the next panel. Two vectors use registers best, and a lone one worst.
+inline int PanelVectors(int vectors_left) { return vectors_left <= 3 ? vectors_left : 2; }
+// The first column of a vector. The last overlaps the one before, so that no store is partial.
+inline int VectorStart(int vector, int columns, int lanes) {
+  return std::max(0, std::min(vector * lanes, columns - lanes));
+}
+
+// One row times weights as the model stores them, [column][depth], where depth >= 2 * lanes.
+struct Dots {
+  enum Weights : uint8_t { kFloats, kHalves, kBytes };
+
+  const void* a;  // Words if the weights are bytes, else floats.
+  Weights type;
+  const void* weights;
+  Format byte_format;
+  int depth;
+  const void* bias;
+  int columns;
+  void* out;
+  Limits limits;
+};
+
+// A run of pixels in one output row of a depthwise convolution, with channels >= lanes.
+struct DepthwiseRun {
+  const float* const* rows;  // Pixel 0 of the input row under each row of taps.
+  int row_count;
+  int input_pixels;       // Positions outside [0, input_pixels) are padding.
+  ptrdiff_t input_pitch;  // From one input pixel to the next.
+  int start;              // The position under the first tap of the first output pixel.
+  int taps;
+  int stride;
+  int dilation;
+  const float* weights;  // [row][tap][channel]
+  const float* bias;
+  int channels;
+  float* out;
+  int out_pixels;
+  ptrdiff_t out_pitch;
+  Limits limits;
+};
+
+// Scales a block of sums to quantised numbers, rounding ties to even.
+struct Requantization {
+  const void* sums;  // Each row, and `scales`, is padded to one vector at least.
+  bool sums_are_floats;
+  ptrdiff_t sums_stride;
+  const float* scales;
+  Limits limits;  // Whole numbers, less the zero point.
+  int rows;
+  int columns;
+  void* out;
+  ptrdiff_t out_stride;
+  Format format;
+};
+
+// Fixed-point addition of bytes: ((a * a_factor + b * b_factor + bias) >> shift), limited. All are
+// taken in their flipped, unsigned form.
+struct ByteSum {
+  int32_t a_factor;
+  int32_t b_factor;
+  int32_t bias;
+  int shift;
+  int32_t zero_point;
+  int32_t min;
+  int32_t max;
+  uint8_t flip;
+};
+
+// out = op(in, operand) on a block of floats, in place or not. Only the first four ops are limited.
+struct Elementwise {
+  enum Op : uint8_t { kCopy, kAdd, kMul, kPrelu, kHardSwish, kLogistic, kSwish, kGelu, kTanhGelu };
+
+  Op op;
+  const float* in;
+  float* out;
+  int64_t rows;
+  int64_t columns;
+  ptrdiff_t stride;
+  const float* operand = nullptr;
+  ptrdiff_t operand_stride = 0;
+  bool operand_is_scalar = false;
+  Limits limits = {};
+};
+
+// Winograd's F(2x2, 3x3) turns a tile of 4x4 pixels into one row in each of 16 matrices.
+inline constexpr int kWinogradPlanes = 16;
+
+struct WinogradTile {
+  int channels;            // At least one vector.
+  float* planes;           // The tile's row in the first matrix.
+  ptrdiff_t plane_stride;  // To the next matrix.
+};
+
+struct Kernels {
+  int lanes;
+
+  void (*multiply_floats)(const Product& product);
+  void (*multiply_words)(const Product& product);
+  void (*dots)(const Dots& dots);
+  void (*depthwise)(const DepthwiseRun& run);
+  // Writes `depth` vectors, `out_stride` apart, with one column in each lane. Spare lanes are zero.
+  void (*pack_vector)(const float* in, ptrdiff_t column_stride, ptrdiff_t depth_stride, int columns,
+                      int depth, float* out, ptrdiff_t out_stride);
+
+  void (*winograd_in)(const float* corner, ptrdiff_t row_stride, const WinogradTile& tile);
+  // `out` holds the four pixels in reading order.
+  void (*winograd_out)(const WinogradTile& tile, const float* bias, Limits limits,
+                       float* const* out);
+
+  // From bytes to words or floats.
+  void (*widen)(const void* bytes, Format from, int64_t count, Format::Encoding to, void* out);
+  void (*requantize)(const Requantization& block);
+  void (*add_bytes)(const ByteSum& sum, const uint8_t* a, const uint8_t* b, int64_t count,
+                    uint8_t* out);
+  // Spreads a row over 256 steps that include zero, as words. Returns the size of a step.
+  float (*quantize_row)(const float* in, int count, int16_t* out);
+  // out = sums * step * scales + bias, where count >= lanes.
+  void (*dequantize_row)(const int32_t* sums, float step, const float* scales, const float* bias,
+                         Limits limits, int count, float* out);
+
+  void (*elementwise)(const Elementwise& block);
+  // One row of a layer normalisation, where count >= lanes.
+  void (*normalize)(const float* in, int count, float epsilon, const float* gamma,
+                    const float* beta, float* out);
+  // Replaces each number with exp(x - max), and returns their sum. Needs count >= lanes.
+  float (*exponentiate)(float* row, int count);
+};
+
+// The kernels for the widest vectors of this processor. Null without AVX2, AVX-512 or 64-bit NEON.
+const Kernels* BestKernels();
+
+}  // namespace gearbox::xnnpack::simd

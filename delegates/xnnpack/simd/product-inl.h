@@ -1,0 +1,186 @@
+// Matrix products. A tile of sums stays in registers while one number of each of its rows meets one
+// row of a panel of weights. Floats and words differ only in the two classes below.
+
+struct FloatSums {
+  using Element = float;
+  using Result = float;
+  using Sum = Floats;
+  static constexpr int kDepthStep = 1;
+  // A tile's rows by the vectors of its panel: the most that fit sixteen registers.
+  static constexpr int kRows[] = {0, 8, 6, 4};
+
+  static HWY_INLINE Sum Start(const float* bias) { return LoadFloats(bias); }
+  static HWY_INLINE Floats Load(const float* weights) { return LoadFloats(weights); }
+  static HWY_INLINE Floats Broadcast(const float* a) { return Splat(*a); }
+  static HWY_INLINE void Add(Sum& sum, Floats a, Floats b) { sum = hn::MulAdd(a, b, sum); }
+  static HWY_INLINE void Store(Sum sum, float* out) { StoreFloats(sum, out); }
+
+  static const float* Panel(const Product& product, int64_t offset, int64_t /*count*/) {
+    return static_cast<const float*>(product.weights) + offset;
+  }
+};
+
+// Pairs of 16-bit numbers are multiplied and added in one instruction, which is twice the rate of
+// floats.
+struct WordSums {
+  using Element = int16_t;
+  using Result = int32_t;
+  struct Sum {
+    Ints first;
+    Ints second;  // Only NEON needs it.
+  };
+  static constexpr int kDepthStep = 2;
+  static constexpr int kRows[] = {0, 8, 6, 3};
+
+  static HWY_INLINE Sum Start(const int32_t* bias) {
+    if constexpr (HWY_ARCH_X86) return {hn::LoadU(kI32, bias), hn::Zero(kI32)};
+    const Ints start = hn::LoadU(kI32, bias);
+    return {hn::InterleaveLower(kI32, start, hn::Zero(kI32)),
+            hn::InterleaveUpper(kI32, start, hn::Zero(kI32))};
+  }
+  static HWY_INLINE Words Load(const int16_t* weights) { return hn::Load(kI16, weights); }
+  static HWY_INLINE Words Broadcast(const int16_t* a) {
+    int32_t pair;
+    std::memcpy(&pair, a, sizeof(pair));
+    return hn::BitCast(kI16, hn::Set(kI32, pair));
+  }
+  static HWY_INLINE void Add(Sum& sum, Words a, Words b) {
+    sum.first = hn::ReorderWidenMulAccumulate(kI32, a, b, sum.first, sum.second);
+  }
+  static HWY_INLINE void Store(Sum sum, int32_t* out) {
+    hn::StoreU(hn::RearrangeToOddPlusEven(sum.first, sum.second), kI32, out);
+  }
+
+  // Weights are kept as bytes, to halve their memory, and widened once for all rows.
+  static const int16_t* Panel(const Product& product, int64_t offset, int64_t count) {
+    const int8_t* bytes = static_cast<const int8_t*>(product.weights) + offset;
+    const Words addend = hn::Set(kI16, static_cast<int16_t>(product.weight_offset));
+    int16_t* words = product.widened;
+    HWY_UNROLL(4)
+    for (int64_t at = 0; at < count; at += 2 * kLanes) {
+      const auto narrow = hn::LoadU(hn::Rebind<int8_t, decltype(kI16)>(), bytes + at);
+      hn::Store(hn::Add(hn::PromoteTo(kI16, narrow), addend), kI16, words + at);
+    }
+    return words;
+  }
+};
+
+// `starts` holds the first column of each vector of the panel.
+template <class Sums, int kRows, int kVectors>
+HWY_INLINE void MultiplyTile(const Product& product, int first_row,
+                             const typename Sums::Element* weights, const int* starts) {
+  using Element = typename Sums::Element;
+  using Result = typename Sums::Result;
+  typename Sums::Sum sums[kRows * kVectors];
+  const Element* rows[kRows];
+  HWY_UNROLL(8)
+  for (int row = 0; row < kRows; ++row) {
+    rows[row] = static_cast<const Element*>(product.a) + product.row_offsets[first_row + row];
+    HWY_UNROLL(3)
+    for (int v = 0; v < kVectors; ++v) {
+      sums[row * kVectors + v] = Sums::Start(static_cast<const Result*>(product.bias) + starts[v]);
+    }
+  }
+
+  const int32_t* segment = product.segment_offsets;
+  const int32_t* const segments_end = segment + product.segments;
+  do {
+    ptrdiff_t at = *segment;
+    const ptrdiff_t end = at + product.depth;
+    HWY_UNROLL(1)
+    do {
+      decltype(Sums::Load(weights)) panel_row[kVectors];
+      HWY_UNROLL(3)
+      for (int v = 0; v < kVectors; ++v) {
+        panel_row[v] = Sums::Load(weights);
+        weights += kLanes * Sums::kDepthStep;
+      }
+      HWY_UNROLL(8)
+      for (int row = 0; row < kRows; ++row) {
+        const auto a = Sums::Broadcast(rows[row] + at);
+        HWY_UNROLL(3)
+        for (int v = 0; v < kVectors; ++v) Sums::Add(sums[row * kVectors + v], a, panel_row[v]);
+      }
+      at += Sums::kDepthStep;
+    } while (at != end);
+  } while (++segment != segments_end);
+
+  if constexpr (std::is_same_v<Result, float>) LimitAll<kRows * kVectors>(sums, product.limits);
+  const ptrdiff_t stride = product.out_stride;
+  Result* out = static_cast<Result*>(product.out) + first_row * stride;
+  const ptrdiff_t last = starts[kVectors - 1] - starts[0];
+  out += starts[0];
+  HWY_UNROLL(8)
+  for (int row = 0; row < kRows; ++row, out += stride) {
+    HWY_UNROLL(3)
+    for (int v = 0; v < kVectors; ++v) {
+      Sums::Store(sums[row * kVectors + v], out + (v == kVectors - 1 ? last : v * kLanes));
+    }
+  }
+}
+
+// Covers the rows from `row` on with the fewest tiles, of nearly equal height: a very low tile
+// would wait on its own sums.
+template <class Sums, int kVectors, int kRows = Sums::kRows[kVectors]>
+HWY_NOINLINE void MultiplyPanel(const Product& product, int row,
+                                const typename Sums::Element* weights, const int* starts) {
+  const int rows_left = product.rows - row;
+  const int tiles = (rows_left + kRows - 1) / kRows;
+  for (int full = rows_left - tiles * (kRows - 1); full > 0; --full, row += kRows) {
+    MultiplyTile<Sums, kRows, kVectors>(product, row, weights, starts);
+  }
+  if constexpr (kRows > 1) {
+    if (row < product.rows) MultiplyPanel<Sums, kVectors, kRows - 1>(product, row, weights, starts);
+  }
+}
+
+template <class Sums>
+void Multiply(const Product& product) {
+  const int vectors = VectorsFor(product.columns, kLanes);
+  const int64_t vector_weights = int64_t{product.segments} * product.depth * kLanes;
+  for (int vector = 0; vector < vectors;) {
+    const int width = PanelVectors(vectors - vector);
+    const auto* weights = Sums::Panel(product, vector * vector_weights, width * vector_weights);
+    int starts[3];
+    for (int v = 0; v < width; ++v) starts[v] = VectorStart(vector++, product.columns, kLanes);
+    if (width == 1) MultiplyPanel<Sums, 1>(product, 0, weights, starts);
+    if (width == 2) MultiplyPanel<Sums, 2>(product, 0, weights, starts);
+    if (width == 3) MultiplyPanel<Sums, 3>(product, 0, weights, starts);
+  }
+}
+
+void PackVector(const float* in, ptrdiff_t in_stride, ptrdiff_t depth_stride, int columns,
+                int depth, float* out, ptrdiff_t out_stride) {
+  if (columns == kLanes && in_stride == 1) {
+    for (int at = 0; at < depth; ++at)
+      StoreFloats(LoadFloats(in + at * depth_stride), out + at * out_stride);
+    return;
+  }
+  // Transposes squares of four.
+  const hn::FixedTag<float, 4> four;
+  const int whole = columns == kLanes && depth_stride == 1 ? depth / 4 * 4 : 0;
+  for (int at = 0; at < whole; at += 4) {
+    for (int lane = 0; lane < kLanes; lane += 4) {
+      const float* from = in + lane * in_stride + at;
+      const auto a = hn::LoadU(four, from);
+      const auto b = hn::LoadU(four, from + in_stride);
+      const auto c = hn::LoadU(four, from + 2 * in_stride);
+      const auto d = hn::LoadU(four, from + 3 * in_stride);
+      const auto low_ac = hn::InterleaveLower(four, a, c);
+      const auto low_bd = hn::InterleaveLower(four, b, d);
+      const auto high_ac = hn::InterleaveUpper(four, a, c);
+      const auto high_bd = hn::InterleaveUpper(four, b, d);
+      float* to = out + at * out_stride + lane;
+      hn::StoreU(hn::InterleaveLower(four, low_ac, low_bd), four, to);
+      hn::StoreU(hn::InterleaveUpper(four, low_ac, low_bd), four, to + out_stride);
+      hn::StoreU(hn::InterleaveLower(four, high_ac, high_bd), four, to + 2 * out_stride);
+      hn::StoreU(hn::InterleaveUpper(four, high_ac, high_bd), four, to + 3 * out_stride);
+    }
+  }
+  for (int at = whole; at < depth; ++at) {
+    HWY_UNROLL(1)
+    for (int lane = 0; lane < kLanes; ++lane) {
+      out[at * out_stride + lane] = lane < columns ? in[lane * in_stride + at * depth_stride] : 0;
+    }
+  }
+}
