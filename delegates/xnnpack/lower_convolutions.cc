@@ -28,6 +28,7 @@ struct Convolution {
       builder.Fail(window.status());
       if (!window.ok()) return {};
       const auto& [rows, columns] = *window;
+      builder.Pin(Dims({rows.pad_before, rows.pad_after, columns.pad_before, columns.pad_after}));
       return {static_cast<uint32_t>(rows.pad_before), static_cast<uint32_t>(columns.pad_after),
               static_cast<uint32_t>(rows.pad_after), static_cast<uint32_t>(columns.pad_before)};
     }

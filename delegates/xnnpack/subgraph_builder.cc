@@ -73,6 +73,13 @@ bool SubgraphBuilder::Require(bool condition, const char* reason) {
 void SubgraphBuilder::BeginNode(const graph::Node& node) {
   node_index_ = node.index();
   constants_in_node_ = 0;
+  // At other shapes the rewrites may give other nodes.
+  const graph::ExtraPadding& extra = node.extra_padding();
+  Pin(Dims({node.code(), extra.top, extra.bottom, extra.left, extra.right}));
+  for (int position = 0; position < node.input_count(); ++position) {
+    Pin({static_cast<size_t>(node.input(position).identity())});
+  }
+  for (const int output : node.output_indices()) Pin({static_cast<size_t>(output)});
 }
 
 bool SubgraphBuilder::IsNeeded(graph::Value value) const {

@@ -19,7 +19,7 @@ from tests.conformance.oracle import run_litert
 from tests.conformance.serialize import serialize
 from tests.conftest import DEFAULT_GEARBOX
 from tests.random_graphs.check import Gearbox, check
-from tests.random_graphs.generate import generate
+from tests.random_graphs.generate import FAMILIES, generate
 from tests.support import opencl
 
 
@@ -40,22 +40,22 @@ class LiteRT:
             raise AssertionError(f"LiteRT refused the graph: {error}") from None
 
 
-def save(seed, folder):
+def save(seed, family, folder):
     folder.mkdir(parents=True, exist_ok=True)
-    case = generate(seed)
+    case = generate(seed, family)
     (folder / "model.tflite").write_bytes(serialize(case.graph))
     (folder / "exposed.tflite").write_bytes(serialize(case.exposed))
     for index, tensor in enumerate(case.graph.inputs):
         np.save(folder / f"input_{index}.npy", tensor.data)
 
 
-def survey(back_end, reference, seeds):
+def survey(back_end, reference, seeds, family):
     """Prints each failure and a summary. Returns the seeds that failed."""
     nodes, failed = Counter(), []
     for seed in seeds:
         back_end.threads = 1 + seed % 2
         try:
-            nodes += check(seed, back_end, reference, back_end.is_half)
+            nodes += check(seed, back_end, reference, back_end.is_half, family)
         except (AssertionError, subprocess.TimeoutExpired) as error:
             failed.append(seed)
             print(f"{back_end.delegate} seed {seed}: {str(error).strip()}", flush=True)
@@ -76,6 +76,7 @@ def main():
     parser.add_argument(
         "--delegate", choices=BACK_ENDS, action="append", help="default: cpu and xnnpack"
     )
+    parser.add_argument("--family", choices=FAMILIES, default="ops", help="default: ops")
     parser.add_argument("--gearbox", type=Path, default=DEFAULT_GEARBOX, help="the command to test")
     parser.add_argument(
         "--save", type=Path, help="write each failing graph to a folder in this one"
@@ -88,10 +89,11 @@ def main():
     seeds = range(arguments.first, arguments.first + arguments.graphs)
     reference, failed = LiteRT(), set()
     for delegate in arguments.delegate or ("cpu", "xnnpack"):
-        failed.update(survey(Gearbox(arguments.gearbox.resolve(), delegate), reference, seeds))
+        back_end = Gearbox(arguments.gearbox.resolve(), delegate)
+        failed.update(survey(back_end, reference, seeds, arguments.family))
     if arguments.save:
         for seed in failed:
-            save(seed, arguments.save / str(seed))
+            save(seed, arguments.family, arguments.save / str(seed))
     return 1 if failed else 0
 
 

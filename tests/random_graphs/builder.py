@@ -2,11 +2,12 @@
 
 import math
 import random
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from tests.conformance.graph import Tensor, op
+from tests.conformance.graph import Tensor, const, op
 
 FLOAT = ("float32",)
 QUANTIZED = ("int8", "uint8")
@@ -81,6 +82,9 @@ class Builder:
         self.constants = {}
         # For each node that depends on an input: how far two right answers may differ.
         self.tolerances = {}
+        # Runs of nodes that a back end may compute as one, and tensors that must be outputs.
+        self.groups = []
+        self.outputs = []
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -151,6 +155,23 @@ class Builder:
             return self._declare(tensor, fixed(*sizes))
 
         return self.shared((type, tuple(sizes), *quantization.values()), make)
+
+    def literal(self, values):
+        """A float32 constant with these values."""
+        tensor = const(values, "float32")
+        return self._declare(tensor, fixed(*tensor.shape))
+
+    @contextmanager
+    def group(self):
+        """Marks the nodes added meanwhile as fusible. Later ones read only the group's results."""
+        first = len(self.tolerances)
+        yield
+        nodes = list(self.tolerances)[first:]
+        read = {tensor for node in nodes for tensor in node.inputs}
+        made = [tensor for node in nodes for tensor in node.outputs]
+        self.pool = [t for t in self.pool if not (t in read and t in made)]
+        self.outputs += [t for t in made if t not in read]
+        self.groups.append(nodes)
 
     def pick(self, types, ranks=(1, 2, 3, 4, 5), where=lambda shape: True):
         """A tensor whose shape passes `where`: usually a recent one, otherwise a new input."""

@@ -1,10 +1,11 @@
 """Checks a back end on a random graph, without letting errors build up from node to node.
 
-1. The back end runs the graph with every tensor exposed as an output.
-2. The reference runs each node on the inputs that the back end computed for it. So only one op's
-   rounding separates the two, and FLOOR or ARG_MAX cannot magnify an earlier difference.
-3. The back end runs the graph as an app would have it, free to fuse ops and to reuse memory. That
-   must change no value.
+1. The back end runs the graph as an app would have it, free to fuse ops and to reuse memory.
+2. It runs the graph with every tensor exposed as an output. Nodes that read the result of a group,
+   which may have been fused, get it from the first run.
+3. The reference runs each node on the inputs that it had there. So only one op's rounding separates
+   the two, and FLOOR or ARG_MAX cannot magnify an earlier difference.
+4. The first two runs must give the very same values, but for the results of groups: see drift.py.
 
 In half precision the constants are rounded beforehand, and a node's result may be rounded too. So
 may its inputs: the reference runs both ways, since nodes that were refused keep their precision.
@@ -20,8 +21,9 @@ from tests.conformance.back_ends import BACK_ENDS
 from tests.conformance.graph import Graph, op
 from tests.conformance.runner import run_gearbox
 from tests.conformance.serialize import serialize
+from tests.random_graphs.drift import allowed_drift
 from tests.random_graphs.generate import generate
-from tests.random_graphs.tolerance import in_domain, in_half_precision
+from tests.random_graphs.tolerance import first_operand, in_domain, in_half_precision
 
 # A result too small for a normal float32 may be flushed to zero.
 UNDERFLOW = float(np.finfo("float32").tiny)
@@ -51,6 +53,18 @@ class Gearbox:
 def run(runner, graph):
     outputs = runner(serialize(graph), [tensor.data for tensor in graph.inputs])
     return dict(zip(graph.outputs, outputs, strict=True))
+
+
+def run_exposed(runner, graph, given):
+    """Runs `graph`, in which the readers of the tensors in `given` get those values as inputs."""
+    fed = {tensor: tensor.but(data=array) for tensor, array in given.items()}
+    copies = {}
+    for node in graph.nodes:
+        inputs = [fed.get(t) or copies.get(t, t) for t in node.inputs]
+        outputs = op(node.name, *inputs, out=node.outputs, **node.options)
+        copies.update(zip(node.outputs, outputs, strict=True))
+    results = run(runner, Graph([copies[tensor] for tensor in graph.outputs]))
+    return {tensor: results[copies[tensor]] for tensor in graph.outputs}
 
 
 def isolate(node, values):
@@ -107,7 +121,7 @@ def find_faults(tolerances, inputs, values, reference):
     expected = run(reference, Graph([tensor for outputs in copies.values() for tensor in outputs]))
     faults = {}
     for node, outputs in copies.items():
-        x = next(inputs[t] for t in node.inputs if t in inputs)
+        x = first_operand(node, inputs)
         for tensor, copy in zip(node.outputs, outputs, strict=True):
             tolerance = tolerances[node](x, expected[copy])
             if fault := difference(values[tensor], expected[copy], tolerance):
@@ -115,15 +129,20 @@ def find_faults(tolerances, inputs, values, reference):
     return faults
 
 
-def check(seed, back_end, reference, half=False):
+def check(seed, back_end, reference, half=False, family="ops"):
     """Raises AssertionError, or returns how many nodes were "checked" and how many "skipped"."""
-    case = generate(seed)
+    case = generate(seed, family)
     for tensor in (t for node in case.exposed.nodes for t in node.inputs if half and t):
         if tensor.constant:
             tensor.data = to_half(tensor.data)
-    values = {tensor: tensor.data for tensor in case.exposed.inputs} | run(back_end, case.exposed)
+    fused = run(back_end, case.graph)
+    grouped = {node for group in case.groups for node in group}
+    given = {tensor: array for tensor, array in fused.items() if tensor.producer in grouped}
+    values = {tensor: tensor.data for tensor in case.exposed.inputs}
+    values |= run_exposed(back_end, case.exposed, given)
+    read = values | given
 
-    rounded = {tensor: to_half(array) for tensor, array in values.items()} if half else values
+    rounded = {tensor: to_half(array) for tensor, array in read.items()} if half else read
     nodes = {
         node: in_half_precision(tolerance) if half else tolerance
         for node, tolerance in case.tolerances.items()
@@ -131,12 +150,14 @@ def check(seed, back_end, reference, half=False):
     }
     faults = find_faults(nodes, rounded, values, reference)
     if faults and half:
-        faults = find_faults({n: case.tolerances[n] for n in faults}, values, values, reference)
+        faults = find_faults({n: case.tolerances[n] for n in faults}, read, values, reference)
     for node, fault in faults.items():
         raise AssertionError(f"{describe(node, values)}: {fault}")
 
-    for tensor, actual in run(back_end, case.graph).items():
-        fault = difference(actual, values[tensor], 0)
+    drift = allowed_drift(case.groups, nodes, read, given)
+    for tensor, actual in fused.items():
+        bound = drift.get(tensor, 0)
+        fault = difference(actual, values[tensor], bound) if np.isfinite(bound).all() else None
         source = describe(tensor.producer, values) if tensor.producer else "an input"
         assert fault is None, f"with fewer outputs, {source}: {fault}"
     return Counter(checked=len(nodes), skipped=len(case.tolerances) - len(nodes))

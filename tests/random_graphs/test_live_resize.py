@@ -21,7 +21,11 @@ def conformance_models():
 
 
 def random_models():
-    return {f"seed-{seed}": serialize(generate(seed).graph) for seed in range(300)}
+    return {
+        f"{family}-{seed}": serialize(generate(seed, family).graph)
+        for family, count in {"ops": 300, "rewrites": 100, "blocks": 10}.items()
+        for seed in range(count)
+    }
 
 
 @pytest.mark.parametrize("make_models", [conformance_models, random_models])

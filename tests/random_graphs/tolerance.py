@@ -20,6 +20,11 @@ def peak(array):
     return float(np.abs(array, dtype="float64").max(initial=0))
 
 
+def first_operand(node, values):
+    """What a tolerance takes as `x`."""
+    return next((values[t] for t in node.inputs if t in values), node.inputs[0].data)
+
+
 def exact(x, y):
     """Moving, choosing and comparing values."""
     return 0
@@ -82,6 +87,7 @@ def weighted(terms, gain, bias, quantizes_input):
         step = peak(x) / 127 if quantizes_input else 0
         return sum_of(terms, gain * peak(x) + bias) + 2 * step * gain
 
+    tolerance.gain = gain
     # What rounding each product and its few neighbours' sums to float16 may add.
     tolerance.half_products = lambda x: 6 * HALF_ROUNDING * gain * peak(x) + terms * HALF_UNDERFLOW
     return tolerance

@@ -18,8 +18,8 @@ FLOAT_UNARY = {
 }
 
 
-def activation(g):
-    return {"fused_activation_function": g.choice(("NONE", "NONE", "NONE", *CLAMPS))}
+def activation(g, clamp=None):
+    return {"fused_activation_function": clamp or g.choice(("NONE", "NONE", "NONE", *CLAMPS))}
 
 
 def unary(g, name, x, bound, out=None, **options):
@@ -100,6 +100,20 @@ def partner(g, x):
 
 def binary(g, name, x, y, bound, out=None, **options):
     return g.add(name, [x, y], broadcast(g.shapes[x], g.shapes[y]), bound, out, **options)
+
+
+def calculate(g, name, x, y, **options):
+    """Float arithmetic on tensors or numbers. Operands that commute come in either order."""
+    x, y = (v if isinstance(v, Tensor) else g.literal(v) for v in (x, y))
+    if name not in ("SUB", "DIV", "POW") and g.chance(0.5):
+        x, y = y, x
+    bound = tolerance.function if name == "POW" else tolerance.rounded
+    return binary(g, name, x, y, bound, **options)
+
+
+def apply(g, name, x):
+    """A function that keeps the quantisation."""
+    return unary(g, name, x, FLOAT_UNARY.get(name, tolerance.function))
 
 
 def arithmetic(g):

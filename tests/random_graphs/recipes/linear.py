@@ -44,13 +44,15 @@ def make_weights(g, form, sizes, axis, per_channel):
     return const(steps, form, scale=scales, axis=axis if per_channel else 0), values
 
 
-def make_layer(g, x, sizes, axis, dynamic_range=(True, False)):
+def make_layer(g, x, sizes, axis, dynamic_range=(True, False), form=None):
     """`axis` is that of the output channels.
 
     `dynamic_range` has the choices of "per channel" for int8 weights under a float input.
+    `form` is the stored type of those weights, by default any.
     """
-    form = x.type
-    if x.type in FLOAT:
+    if x.type not in FLOAT:
+        form = x.type
+    elif form is None:
         form = g.choice(("float32", "float32", "float16", "int8" if dynamic_range else "float32"))
     is_dynamic = form == "int8" and x.type in FLOAT
     per_channel = g.choice(dynamic_range) if is_dynamic else form == "int8" and g.chance(0.6)
@@ -72,38 +74,45 @@ def has_channels(shape):
     return shape[-1].fixed and shape[-1].stored <= 64
 
 
-def convolution(g):
-    x, depthwise = g.pick(ANY, ranks=(4,), where=has_channels), g.chance(0.4)
+def convolve(
+    g, x, window, channels=None, *, strides=(1, 1), dilations=(1, 1), multiplier=1, **choices
+):
+    """Depthwise unless `channels` is given. It may be told its `padding`, `clamp` and `form`."""
     shape = g.shapes[x]
     depth = shape[3].stored
-    window = g.choice(([1, 1], [3, 3], [3, 3], [5, 5], [g.between(1, 4), g.between(1, 4)]))
-    strides, dilations = [g.between(1, 3), g.between(1, 2)], [1, 1]
-    if g.chance(0.6):
-        strides, dilations = [1, 1], [g.choice((1, 1, 2)), g.choice((1, 1, 3))]
     spans = [(size - 1) * dilation + 1 for size, dilation in zip(window, dilations, strict=True)]
-    padding, plane = slide(g, shape, spans, strides)
+    padding, plane = slide(g, shape, spans, strides, choices.get("padding"))
     options = {
         "padding": padding,
         "stride_h": strides[0],
         "stride_w": strides[1],
         "dilation_h_factor": dilations[0],
         "dilation_w_factor": dilations[1],
-        **activation(g),
+        **activation(g, choices.get("clamp")),
     }
-    if depthwise:
-        options["depth_multiplier"] = g.choice((1, 1, 2, 3))
-        channels = depth * options["depth_multiplier"]
-        layer = make_layer(g, x, (1, *window, channels), 3, dynamic_range=(True,))
+    name, sizes, axis = "CONV_2D", (channels, *window, depth), 0
+    if channels is None:
+        options["depth_multiplier"] = multiplier
+        name, sizes, axis = "DEPTHWISE_CONV_2D", (1, *window, depth * multiplier), 3
+    layer = make_layer(g, x, sizes, axis, dynamic_range=(True,), form=choices.get("form"))
+    dims = [shape[0], *plane, *fixed(sizes[axis])]
+    return g.add(name, [x, layer.weights, layer.bias], dims, layer.tolerance, layer.out, **options)
+
+
+def convolution(g, x=None, **choices):
+    x = x or g.pick(ANY, ranks=(4,), where=has_channels)
+    window = g.choice(([1, 1], [3, 3], [3, 3], [5, 5], [g.between(1, 4), g.between(1, 4)]))
+    if g.chance(0.6):
+        choices["dilations"] = [g.choice((1, 1, 2)), g.choice((1, 1, 3))]
     else:
-        channels = g.choice((depth, *CHANNELS))
-        layer = make_layer(g, x, (channels, *window, depth), 0, dynamic_range=(True,))
-    name = "DEPTHWISE_CONV_2D" if depthwise else "CONV_2D"
-    dims = [shape[0], *plane, *fixed(channels)]
-    g.add(name, [x, layer.weights, layer.bias], dims, layer.tolerance, layer.out, **options)
+        choices["strides"] = [g.between(1, 3), g.between(1, 2)]
+    if g.chance(0.4):
+        return convolve(g, x, window, multiplier=g.choice((1, 1, 2, 3)), **choices)
+    return convolve(g, x, window, g.choice((g.shapes[x][3].stored, *CHANNELS)), **choices)
 
 
-def transposed_convolution(g):
-    x = g.pick(ANY, ranks=(4,), where=lambda s: has_channels(s) and all(d.fixed for d in s))
+def transposed_convolution(g, x=None, clamp=None, form=None):
+    x = x or g.pick(ANY, ranks=(4,), where=lambda s: has_channels(s) and all(d.fixed for d in s))
     batch, *plane, depth = (d.stored for d in g.shapes[x])
     window, strides = [g.between(1, 4), g.between(1, 4)], [g.between(1, 2), g.between(1, 3)]
     padding, channels = g.choice(("SAME", "VALID")), g.choice(CHANNELS)
@@ -112,18 +121,20 @@ def transposed_convolution(g):
         for size, span, stride in zip(plane, window, strides, strict=True)
     ]
     sizes = [batch, *plane, channels]
-    layer = make_layer(g, x, (channels, *window, depth), 0, dynamic_range=())
+    layer = make_layer(g, x, (channels, *window, depth), 0, dynamic_range=(), form=form)
     inputs = [indices(g, sizes), layer.weights, x, *([layer.bias] if g.chance(0.7) else [])]
-    options = {"padding": padding, "stride_h": strides[0], "stride_w": strides[1], **activation(g)}
-    g.add("TRANSPOSE_CONV", inputs, fixed(*sizes), layer.tolerance, layer.out, **options)
+    options = {"padding": padding, "stride_h": strides[0], "stride_w": strides[1]}
+    options |= activation(g, clamp)
+    return g.add("TRANSPOSE_CONV", inputs, fixed(*sizes), layer.tolerance, layer.out, **options)
 
 
-def fully_connected(g):
-    x = g.pick(ANY, where=has_channels)
+def fully_connected(g, x=None, channels=None, keep=None, clamp=None, form=None):
+    x = x or g.pick(ANY, where=has_channels)
     *rows, depth = g.shapes[x]
-    channels, keep = g.choice((depth.stored, *CHANNELS)), g.chance(0.5)
-    layer = make_layer(g, x, (channels, depth.stored), 0)
-    g.add(
+    channels = channels or g.choice((depth.stored, *CHANNELS))
+    keep = g.chance(0.5) if keep is None else keep
+    layer = make_layer(g, x, (channels, depth.stored), 0, form=form)
+    return g.add(
         "FULLY_CONNECTED",
         [x, layer.weights, layer.bias if g.chance(0.7) else None],
         [*(rows if keep else [product(rows)]), *fixed(channels)],
@@ -131,7 +142,7 @@ def fully_connected(g):
         layer.out,
         keep_num_dims=keep,
         asymmetric_quantize_inputs=g.chance(0.5),
-        **activation(g),
+        **activation(g, clamp),
     )
 
 

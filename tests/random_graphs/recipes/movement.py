@@ -12,6 +12,32 @@ def indices(g, values):
     return g.shared(("indices", array.shape, array.tobytes()), lambda: const(array))
 
 
+def reshaped(g, x, dims):
+    """At most one of `dims` may be free."""
+    sizes = indices(g, [d.stored if d.fixed else -1 for d in dims])
+    return g.add("RESHAPE", [x, sizes], dims, exact)
+
+
+def transposed(g, x, order):
+    return g.add("TRANSPOSE", [x, indices(g, order)], [g.shapes[x][axis] for axis in order], exact)
+
+
+def sliced(g, x, axis, begin, size):
+    shape = g.shapes[x]
+    begins = replaced((0,) * len(shape), axis, begin)
+    sizes = replaced((-1,) * len(shape), axis, size)
+    inputs = [x, indices(g, begins), indices(g, sizes)]
+    return g.add("SLICE", inputs, replaced(shape, axis, *fixed(size)), exact)
+
+
+def padded(g, x, amounts, fill=None):
+    dims = [total([d, *fixed(*pair)]) for d, pair in zip(g.shapes[x], amounts, strict=True)]
+    if fill is None:
+        return g.add("PAD", [x, indices(g, amounts)], dims, exact)
+    fill = const(fill, x.type, scale=x.scale, zero_point=x.zero_point)
+    return g.add("PADV2", [x, indices(g, amounts), fill], dims, exact)
+
+
 def reshape(g):
     """Merges runs of axes. One that is not fixed is written -1, so there can be only one."""
     x = g.pick(ANY)
@@ -21,7 +47,7 @@ def reshape(g):
     if sum(not d.fixed for d in dims) > 1:
         dims = [product(shape)]
     g.random.shuffle(dims)
-    g.add("RESHAPE", [x, indices(g, [d.stored if d.fixed else -1 for d in dims])], dims, exact)
+    reshaped(g, x, dims)
 
 
 def reshape_like(g):
@@ -50,9 +76,8 @@ def squeeze(g):
 
 def transpose(g):
     x = g.pick(ANY)
-    shape = g.shapes[x]
-    order = g.random.sample(range(len(shape)), len(shape))
-    g.add("TRANSPOSE", [x, indices(g, order)], [shape[axis] for axis in order], exact)
+    rank = len(g.shapes[x])
+    transposed(g, x, g.random.sample(range(rank), rank))
 
 
 def sibling(g, x, shape):

@@ -46,10 +46,11 @@ def along_rows(g):
     return unary(g, name, x, tolerance.normalised)
 
 
-def slide(g, image, spans, strides):
+def slide(g, image, spans, strides, padding=None):
     """Chooses a padding for a window. Returns it with the output's height and width."""
     axes = list(zip(image[1:3], spans, strides, strict=True))
-    if all(d.least >= span for d, span, _ in axes) and g.chance(0.5):
+    fits = all(d.least >= span for d, span, _ in axes)
+    if fits and (padding == "VALID" if padding else g.chance(0.5)):
         return "VALID", [d.map(lambda n, k=k, s=s: (n - k) // s + 1) for d, k, s in axes]
     return "SAME", [d.map(lambda n, s=s: -(-n // s)) for d, _, s in axes]
 
