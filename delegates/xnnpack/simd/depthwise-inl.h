@@ -14,11 +14,14 @@ HWY_INLINE void AddSlidingRow(const DepthwiseRun& run, const float* row, int sta
   for (int at = 0; at < kSpan; ++at, offset += run.input_pitch) {
     if (at < kTaps / 2 && HWY_UNLIKELY(start + at < 0)) continue;
     if (at >= kSpan - kTaps / 2 && HWY_UNLIKELY(start + at >= run.input_pixels)) continue;
-    const Floats input = LoadFloats(row + offset);
+    Floats input = LoadFloats(row + offset);
+    KeepOrder(input);
     HWY_UNROLL(8)
     for (int pixel = 0; pixel < kPixels; ++pixel) {
       const int tap = at - pixel * kStride;
-      if (tap >= 0 && tap < kTaps) sums[pixel] = hn::MulAdd(input, taps[tap], sums[pixel]);
+      if (tap < 0 || tap >= kTaps) continue;
+      sums[pixel] = hn::MulAdd(input, taps[tap], sums[pixel]);
+      KeepOrder(sums[pixel]);
     }
   }
 }

@@ -1,13 +1,14 @@
 // Matrix products. A tile of sums stays in registers while one number of each of its rows meets one
 // row of a panel of weights. Floats and words differ only in the two classes below.
 
+// A tile's rows, by the vectors of its panel: the most that compilers keep in sixteen registers.
+constexpr int kTileRows[] = {0, 8, 6, 3};
+
 struct FloatSums {
   using Element = float;
   using Result = float;
   using Sum = Floats;
   static constexpr int kDepthStep = 1;
-  // A tile's rows by the vectors of its panel: the most that fit sixteen registers.
-  static constexpr int kRows[] = {0, 8, 6, 4};
 
   static HWY_INLINE Sum Start(const float* bias) { return LoadFloats(bias); }
   static HWY_INLINE Floats Load(const float* weights) { return LoadFloats(weights); }
@@ -30,7 +31,6 @@ struct WordSums {
     Ints second;  // Only NEON needs it.
   };
   static constexpr int kDepthStep = 2;
-  static constexpr int kRows[] = {0, 8, 6, 3};
 
   static HWY_INLINE Sum Start(const int32_t* bias) {
     if constexpr (HWY_ARCH_X86) return {hn::LoadU(kI32, bias), hn::Zero(kI32)};
@@ -40,9 +40,16 @@ struct WordSums {
   }
   static HWY_INLINE Words Load(const int16_t* weights) { return hn::Load(kI16, weights); }
   static HWY_INLINE Words Broadcast(const int16_t* a) {
+#if HWY_TARGET == HWY_AVX2
+    // Compilers prefer the integer form, which costs the loop a tenth of its speed on AMD's cores.
+    Words pairs;
+    asm("vbroadcastss %1, %0" : "=x"(pairs.raw) : "m"(*reinterpret_cast<const char(*)[4]>(a)));
+    return pairs;
+#else
     int32_t pair;
     std::memcpy(&pair, a, sizeof(pair));
     return hn::BitCast(kI16, hn::Set(kI32, pair));
+#endif
   }
   static HWY_INLINE void Add(Sum& sum, Words a, Words b) {
     sum.first = hn::ReorderWidenMulAccumulate(kI32, a, b, sum.first, sum.second);
@@ -121,7 +128,7 @@ HWY_INLINE void MultiplyTile(const Product& product, int first_row,
 
 // Covers the rows from `row` on with the fewest tiles, of nearly equal height: a very low tile
 // would wait on its own sums.
-template <class Sums, int kVectors, int kRows = Sums::kRows[kVectors]>
+template <class Sums, int kVectors, int kRows = kTileRows[kVectors]>
 HWY_NOINLINE void MultiplyPanel(const Product& product, int row,
                                 const typename Sums::Element* weights, const int* starts) {
   const int rows_left = product.rows - row;

@@ -32,7 +32,7 @@ float Exponentiate(float* row, int count) {
 
   const Floats tail = ExpOfNegative(hn::Sub(LoadFloats(row + last), max));
   Floats sums = hn::IfThenElseZero(FreshLanes(kF32, count), tail);
-  HWY_UNROLL(2)
+  HWY_UNROLL(1)
   for (int at = 0; at < last; at += kLanes) {
     const Floats power = ExpOfNegative(hn::Sub(LoadFloats(row + at), max));
     StoreFloats(power, row + at);

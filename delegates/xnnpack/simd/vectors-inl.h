@@ -20,6 +20,13 @@ HWY_INLINE Floats Splat(float value) { return hn::Set(kF32, value); }
 HWY_INLINE Floats LoadFloats(const float* from) { return hn::LoadU(kF32, from); }
 HWY_INLINE void StoreFloats(Floats value, float* to) { hn::StoreU(value, kF32, to); }
 
+// Makes the compiler compute `value` here. With few registers, its own order would spill them.
+HWY_INLINE void KeepOrder([[maybe_unused]] Floats& value) {
+#if HWY_TARGET == HWY_AVX2
+  asm volatile("" : "+x"(value.raw) : : "memory");
+#endif
+}
+
 // The order of operands lets a NaN through on x86.
 HWY_INLINE Floats Limit(Floats x, Floats min, Floats max) { return hn::Min(max, hn::Max(min, x)); }
 
@@ -80,15 +87,14 @@ HWY_INLINE hn::Vec<D> LoadBytes(D tag, const uint8_t* bytes, Format format) {
                  hn::Set(tag, static_cast<Lane>(format.zero_point)));
 }
 
-// exp(x) for x <= 0, within 2e-7 of its value; zero where that would be subnormal.
+// exp(x) for x <= 0, within 5e-7 of its value; zero where that would be subnormal.
 HWY_INLINE Floats ExpOfNegative(Floats x) {
   // x = n ln 2 + r. The low bits of `biased` are the exponent field of 2^n.
   const Floats bias = Splat(kRounder + 127);
   const Floats biased = hn::MulAdd(x, Splat(1.44269504F), bias);
   const Floats power = hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kI32, biased)));
   const Floats n = hn::Sub(biased, bias);
-  Floats r = hn::NegMulAdd(n, Splat(0.693359375F), x);
-  r = hn::NegMulAdd(n, Splat(-2.12194440e-4F), r);
+  const Floats r = hn::NegMulAdd(n, Splat(0.693147181F), x);
   // A minimax fit of exp(r) for |r| <= ln 2 / 2.
   Floats sum = hn::MulAdd(Splat(0.00829031318F), r, Splat(0.0418979302F));
   sum = hn::MulAdd(sum, r, Splat(0.166676357F));
