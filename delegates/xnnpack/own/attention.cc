@@ -109,10 +109,10 @@ class Attention : public Stage {
 
   void PackHead(int64_t head, char* scratch) const {
     auto* keys = reinterpret_cast<float*>(scratch);
-    PackFloats(kernels_, At(k_, sizes_.k, head), sizes_.k.token, sizes_.k.depth, keys_, depth_,
+    PackFloats(kernels_, At(k_, sizes_.k, head), {sizes_.k.token, sizes_.k.depth}, keys_, depth_,
                keys);
     Scale(keys, static_cast<int64_t>(packed_keys_), sizes_.scale);
-    PackFloats(kernels_, At(v_, sizes_.v, head), sizes_.v.depth, sizes_.v.token, value_depth_,
+    PackFloats(kernels_, At(v_, sizes_.v, head), {sizes_.v.depth, sizes_.v.token}, value_depth_,
                keys_, reinterpret_cast<float*>(scratch + values_at_));
   }
 

@@ -9,14 +9,16 @@ namespace {
 
 // Every height of tile divides this.
 constexpr int kTileRows = 24;
+// How many columns of sums are finished at once: whole panels, at any vector width.
+constexpr int kChunkChannels = 64;
 // Up to this many pixels, reading the filter once for each beats packing it.
 constexpr int kMostPixelsInPlace = 2;
 
-// A block's left side, with its sums, stays in the first-level cache while small weights pass. It
-// grows into the second level to spread the cost of fetching large ones.
-int BlockPixels(int64_t pixel_bytes, int64_t weight_bytes) {
-  const int64_t budget = weight_bytes <= 16 << 10 ? 24 << 10 : 160 << 10;
-  return static_cast<int>(std::clamp<int64_t>(budget / pixel_bytes / kTileRows, 2, 10)) * kTileRows;
+// A block's left side and sums stay in the second-level cache while the weights pass.
+int BlockPixels(int64_t pixel_bytes) {
+  constexpr int64_t kBlockBytes = 96 << 10;
+  return static_cast<int>(std::clamp<int64_t>(kBlockBytes / pixel_bytes / kTileRows, 3, 8)) *
+         kTileRows;
 }
 
 int RoundUpToEven(int count) { return count + count % 2; }
@@ -27,12 +29,14 @@ ProductLayer::ProductLayer(const simd::Kernels& kernels, const graph::Node& node
                            const Image& to, TfLiteFusedActivation activation, int segments)
     : Layer(kernels, from, to),
       filter_(node.input(1)),
+      is_depthwise_(node.code() == kTfLiteBuiltinDepthwiseConv2d),
       uses_words_(filter_.type() != kTfLiteFloat32),
       shape_{to.channels, segments, static_cast<int>(filter_.elements() / to.channels / segments)},
       scaling_(node, to.channels, activation),
       filter_format_(FormatOf(filter_)) {
   const int lanes = kernels.lanes;
-  reads_in_place_ = to.pixels() <= kMostPixelsInPlace && segments == 1 && depth() >= 2 * lanes;
+  reads_in_place_ = to.pixels() <= kMostPixelsInPlace && segments == 1 && !is_depthwise_ &&
+                    to.channels >= 4 && depth() >= 2 * lanes;
   const auto packed = static_cast<int64_t>(PackedElements(shape_, lanes));
   traits.weight_bytes = packed * static_cast<int64_t>(filter_format_.size());
   traits.cycles = to.pixels() * packed / ((uses_words_ ? 4 : 2) * int64_t{lanes}) +
@@ -40,10 +44,9 @@ ProductLayer::ProductLayer(const simd::Kernels& kernels, const graph::Node& node
   if (reads_in_place_) traits.cycles += traits.weight_bytes / 16;
   traits.wanted_input = simd::Format::kWords;
   traits.channel_step = 2 * lanes;
-  chunk_channels_ = reads_in_place_ ? std::max(to.channels, lanes) : 96;
+  chunk_channels_ = reads_in_place_ ? std::max(to.channels, lanes) : kChunkChannels;
   block_pixels_ = BlockPixels(int64_t{from.channels} * left_encoding() +
-                                  int64_t{4} * std::min(to.channels, chunk_channels_),
-                              traits.weight_bytes);
+                              int64_t{4} * std::min(to.channels, chunk_channels_));
   block_pixels_ = static_cast<int>(std::min<int64_t>(block_pixels_, to.pixels()));
 }
 
@@ -73,18 +76,21 @@ bool ProductLayer::Pack(WeightStore& store) {
     widened_at_ = ReserveScratch(sizeof(int16_t) *
                                  PackedElements({3 * lanes, shape_.segments, depth()}, lanes));
   }
-  const WeightKey key = KeyFor(filter_, "panels", stored.segments);
-  weights_ = static_cast<const char*>(
-      PackedFrom(store, key, PackedElements(shape_, lanes) * filter_format_.size(), filter_,
-                 [&](const void* dense, void* packed) {
-                   if (uses_words_) {
-                     return PackBytes(lanes, static_cast<const uint8_t*>(dense), filter_format_,
-                                      stored, static_cast<int8_t*>(packed));
-                   }
-                   const int whole_depth = stored.segments * stored.depth;
-                   PackFloats(kernels_, static_cast<const float*>(dense), whole_depth, 1,
-                              stored.columns, whole_depth, static_cast<float*>(packed));
-                 }));
+  const int whole_depth = stored.segments * stored.depth;
+  const Strides strides = is_depthwise_ ? Strides{1, stored.columns} : Strides{whole_depth, 1};
+  const auto pack = [&](const void* dense, void* packed) {
+    if (uses_words_) {
+      PackBytes(lanes, static_cast<const uint8_t*>(dense), strides, filter_format_, stored,
+                static_cast<int8_t*>(packed));
+    } else {
+      PackFloats(kernels_, static_cast<const float*>(dense), strides, stored.columns, whole_depth,
+                 static_cast<float*>(packed));
+    }
+  };
+  const WeightKey key =
+      KeyFor(filter_, is_depthwise_ ? "depthwise panels" : "panels", stored.segments);
+  const size_t bytes = PackedElements(shape_, lanes) * filter_format_.size();
+  weights_ = static_cast<const char*>(PackedFrom(store, key, bytes, filter_, pack));
   return weights_ != nullptr;
 }
 

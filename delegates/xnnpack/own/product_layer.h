@@ -43,6 +43,7 @@ class ProductLayer : public Layer {
   void Finish(const Block& block, Range channels, const char* sums, ptrdiff_t stride) const;
 
   graph::Value filter_;  // Valid until Prepare returns.
+  bool is_depthwise_;    // Of a single channel, so that the filter is [tap][column].
   bool uses_words_;
   bool reads_in_place_;
   PanelShape shape_;

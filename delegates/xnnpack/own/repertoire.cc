@@ -71,17 +71,21 @@ std::unique_ptr<Layer> Repertoire::MakeWindowed(const graph::Node& node) const {
   if (!windows.ok()) return {};
   Geometry geometry = {ImageOf(node.input(0)), ImageOf(node.output()), (*windows)[0],
                        (*windows)[1]};
-  if (node.code() == kTfLiteBuiltinDepthwiseConv2d) {
-    if (!TakesProductsOf(node)) return {};
-    return MakeDepthwise(*kernels_, node, geometry,
-                         node.options<TfLiteDepthwiseConvParams>().activation);
+  const bool is_depthwise = node.code() == kTfLiteBuiltinDepthwiseConv2d;
+  const TfLiteFusedActivation activation =
+      is_depthwise ? node.options<TfLiteDepthwiseConvParams>().activation
+                   : node.options<TfLiteConvParams>().activation;
+  if (!is_depthwise) {
+    const bool is_grouped = node.input(1).dim(3) != geometry.input.channels;
+    if (is_grouped) return {};
+    if (auto winograd = MakeWinograd(*kernels_, node, geometry, activation)) return winograd;
   }
-  const bool is_grouped = node.input(1).dim(3) != geometry.input.channels;
-  if (is_grouped) return {};
-  const TfLiteFusedActivation activation = node.options<TfLiteConvParams>().activation;
-  if (auto winograd = MakeWinograd(*kernels_, node, geometry, activation)) return winograd;
   if (!TakesProductsOf(node)) return {};
-  if (IsPointwise(geometry.rows) && IsPointwise(geometry.columns)) {
+  // On a single channel, a depthwise convolution is a dense one.
+  if (is_depthwise && geometry.input.channels > 1) {
+    return MakeDepthwise(*kernels_, node, geometry, activation);
+  }
+  if (!is_depthwise && IsPointwise(geometry.rows) && IsPointwise(geometry.columns)) {
     return MakePointwise(*kernels_, node, activation);
   }
   // A single row is turned on end, so that it has bands.

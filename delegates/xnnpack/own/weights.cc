@@ -70,44 +70,43 @@ size_t PackedElements(const PanelShape& shape, int lanes) {
   return size_t{1} * simd::VectorsFor(shape.columns, lanes) * lanes * shape.segments * shape.depth;
 }
 
-void PackFloats(const simd::Kernels& kernels, const float* weights, ptrdiff_t column_stride,
-                ptrdiff_t depth_stride, int columns, int depth, float* packed) {
+void PackFloats(const simd::Kernels& kernels, const float* weights, Strides strides, int columns,
+                int depth, float* packed) {
   ForEachVector(kernels.lanes, columns, depth, [&](int column, int64_t offset, int stride) {
-    kernels.pack_vector(weights + column * column_stride, column_stride, depth_stride,
+    kernels.pack_vector(weights + column * strides.column, strides.column, strides.depth,
                         std::min(columns, kernels.lanes), depth, packed + offset, stride);
   });
 }
 
-void PackBytes(int lanes, const uint8_t* weights, simd::Format format, const PanelShape& shape,
-               int8_t* packed) {
-  const int pairs = (shape.depth + 1) / 2;
+void PackBytes(int lanes, const uint8_t* weights, Strides strides, simd::Format format,
+               const PanelShape& shape, int8_t* packed) {
   const auto flip = static_cast<uint8_t>(format.flip ^ 0x80);
-  const auto flip_pair = static_cast<uint16_t>(flip * 0x101);
   const auto zero = static_cast<int8_t>(format.zero_point - 128);
-  const auto pack_column = [&](const uint8_t* from, int8_t* to, ptrdiff_t stride) {
+  const auto pack_column = [=](const uint8_t* from, int8_t* to, ptrdiff_t stride) {
+    const uint16_t flip_pair = flip * 0x101;
     for (int segment = 0; segment < shape.segments; ++segment) {
-      for (int left = shape.depth / 2; left > 0; --left, from += 2, to += stride) {
+      int left = shape.depth;
+      for (; left >= 2 && strides.depth == 1; left -= 2, from += 2, to += stride) {
         uint16_t pair;
         std::memcpy(&pair, from, sizeof(pair));
         pair ^= flip_pair;
         std::memcpy(to, &pair, sizeof(pair));
       }
-      if (shape.depth % 2 == 0) continue;
-      to[0] = static_cast<int8_t>(*from++ ^ flip);
-      to[1] = zero;
-      to += stride;
+      for (; left > 0; left -= 2, to += stride) {
+        to[0] = static_cast<int8_t>(from[0] ^ flip);
+        to[1] = left > 1 ? static_cast<int8_t>(from[strides.depth] ^ flip) : zero;
+        from += std::min(left, 2) * strides.depth;
+      }
     }
   };
-  const int64_t column_size = int64_t{shape.segments} * shape.depth;
-  ForEachVector(lanes, shape.columns, int64_t{shape.segments} * pairs,
-                [&](int first, int64_t offset, ptrdiff_t stride) {
-                  for (int lane = 0; lane < lanes; ++lane) {
-                    // Lanes past the last column repeat it, and are thrown away.
-                    const int column = std::min(first + lane, shape.columns - 1);
-                    pack_column(weights + column * column_size, packed + 2 * (offset + lane),
-                                2 * stride);
-                  }
-                });
+  const int64_t pairs = shape.segments * DivideUp(shape.depth, 2);
+  ForEachVector(lanes, shape.columns, pairs, [&](int first, int64_t offset, ptrdiff_t stride) {
+    for (int lane = 0; lane < lanes; ++lane) {
+      // Lanes past the last column repeat it, and are thrown away.
+      const int column = std::min(first + lane, shape.columns - 1);
+      pack_column(weights + column * strides.column, packed + 2 * (offset + lane), 2 * stride);
+    }
+  });
 }
 
 OutputScaling::OutputScaling(const graph::Node& node, int channels,

@@ -37,14 +37,19 @@ struct PanelShape {
   int depth;
 };
 
+// Where the elements of an unpacked matrix lie.
+struct Strides {
+  int64_t column;
+  int64_t depth;
+};
+
 // For bytes, round `depth` up to even first.
 size_t PackedElements(const PanelShape& shape, int lanes);
-// Reads element k of column n from weights[n * column_stride + k * depth_stride].
-void PackFloats(const simd::Kernels& kernels, const float* weights, ptrdiff_t column_stride,
-                ptrdiff_t depth_stride, int columns, int depth, float* packed);
+void PackFloats(const simd::Kernels& kernels, const float* weights, Strides strides, int columns,
+                int depth, float* packed);
 // Stores (byte ^ flip) - 128, so that Product::weight_offset is 128 - zero_point.
-void PackBytes(int lanes, const uint8_t* weights, simd::Format format, const PanelShape& shape,
-               int8_t* packed);
+void PackBytes(int lanes, const uint8_t* weights, Strides strides, simd::Format format,
+               const PanelShape& shape, int8_t* packed);
 
 // What turns a node's sums into its results: inputs 0 to 2 are the image, the filter and the bias.
 // Arrays have one number for each channel, and padding.

@@ -14,6 +14,8 @@ namespace {
 using simd::kWinogradPlanes;
 
 constexpr int kTile = 2;
+// How many tiles are transformed and multiplied at once.
+constexpr int kBlockTiles = 24;
 // How much each of a filter's three taps gives to each of the four transformed ones.
 constexpr float kTapShares[4][3] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
 
@@ -42,12 +44,8 @@ class Winograd : public Layer {
   Range InputRows(Range rows) const override { return RowsUnder(window_, rows); }
 
   bool Prepare(WeightStore& store) override {
-    // Few tiles stay in the first-level cache; many spread the cost of fetching large weights.
-    block_tiles_ = traits.weight_bytes <= 32 << 10    ? 12
-                   : traits.weight_bytes <= 256 << 10 ? 24
-                                                      : 54;
-    band_rows_ = band_.ChooseRows(block_tiles_ * kTile * kTile);
-    for (int tile = 0; tile < block_tiles_; ++tile) offsets_.push_back(tile * input.channels);
+    band_rows_ = band_.ChooseRows(kBlockTiles * kTile * kTile);
+    for (int tile = 0; tile < kBlockTiles; ++tile) offsets_.push_back(tile * input.channels);
     zeros_.resize(output.channels);
     band_at_ = ReserveScratch(band_.Bytes(band_rows_));
     left_at_ = ReserveScratch(kWinogradPlanes * PlaneBytes(input));
@@ -65,7 +63,7 @@ class Winograd : public Layer {
     band_.ForEach(kernels_, input.format, job, band_rows_, job.scratch + band_at_, [&](Range rows) {
       const auto total = static_cast<int>(DivideUp(rows.size(), kTile)) * tiles_across_;
       for (int done = 0; done < total;) {
-        const Range tiles = {done, done + static_cast<int>(EvenShare(total - done, block_tiles_))};
+        const Range tiles = {done, done + static_cast<int>(EvenShare(total - done, kBlockTiles))};
         SpreadTiles(job, tiles);
         MultiplyPlanes(job, tiles.size());
         GatherTiles(job, rows, tiles);
@@ -77,11 +75,11 @@ class Winograd : public Layer {
   }
 
  private:
-  size_t PlaneBytes(const Image& image) const {
-    return AlignedWithSlack(block_tiles_ * image.pixel_bytes());
+  static size_t PlaneBytes(const Image& image) {
+    return AlignedWithSlack(kBlockTiles * image.pixel_bytes());
   }
 
-  simd::WinogradTile TileIn(char* planes, const Image& image, int index) const {
+  static simd::WinogradTile TileIn(char* planes, const Image& image, int index) {
     return {image.channels, reinterpret_cast<float*>(planes + index * image.pixel_bytes()),
             static_cast<ptrdiff_t>(PlaneBytes(image) / sizeof(float))};
   }
@@ -99,7 +97,7 @@ class Winograd : public Layer {
           for (ptrdiff_t at = 0; at < depth; ++at) to[at] += share * from[at];
         }
       }
-      PackFloats(kernels_, plane.data(), depth, 1, output.channels, input.channels,
+      PackFloats(kernels_, plane.data(), {depth, 1}, output.channels, input.channels,
                  packed + index * plane_weights_);
     }
   }
@@ -148,7 +146,6 @@ class Winograd : public Layer {
   size_t plane_weights_;
   int tiles_across_;
 
-  int block_tiles_ = 0;
   int band_rows_ = 0;
   const float* weights_ = nullptr;
   std::vector<int32_t> offsets_;

@@ -14,12 +14,14 @@ using Span = absl::Span<const std::unique_ptr<own::Layer>>;
 // Half of a small second-level cache.
 constexpr double kCacheBytes = 256 << 10;
 // What the rings of a chain should hold, their overlap aside.
-constexpr double kBandBytes = 96 << 10;
+constexpr double kBandBytes = 64 << 10;
 // A band of fewer pixels would leave tiles half empty.
 constexpr int kLeastBandPixels = 48;
 constexpr double kNearBytesPerCycle = 64;
 constexpr double kFarBytesPerCycle = 16;
-constexpr double kBarrierCycles = 1500;
+constexpr double kBarrierCycles = 3000;
+// Shorter tasks spend too much on being claimed and on starting.
+constexpr double kTaskCycles = 100'000;
 
 struct Choice {
   Division division;
@@ -46,13 +48,15 @@ Choice ForOneLayer(const own::Layer& layer, int workers) {
   const auto cycles = static_cast<double>(CyclesOf(layer));
   if (workers == 1) return {{}, weights / kFarBytesPerCycle};
   // Several tasks each let a quick thread relieve a slow one.
-  const int wanted = workers * static_cast<int>(std::clamp(cycles / workers / 100000, 1.0, 4.0));
+  const int wanted =
+      workers * static_cast<int>(std::clamp(cycles / workers / kTaskCycles, 1.0, 4.0));
   const int row_steps = std::max(layer.output.rows() / layer.traits.row_step, 1);
   const int channel_steps =
       layer.traits.channel_step > 0 ? layer.output.channels / layer.traits.channel_step : 0;
-  // Each task reads all of whichever side is not divided.
+  // Each task reads all of whichever side is not divided. Rows are preferred, since the next stage
+  // then finds them in the same thread's cache.
   if (channel_steps > 1 &&
-      (weights > static_cast<double>(layer.input.bytes()) * 2 || row_steps < workers)) {
+      (weights > static_cast<double>(layer.input.bytes()) * 8 || row_steps < workers)) {
     return {{std::min(workers, channel_steps), true},
             weights / workers / kFarBytesPerCycle + Imbalance(cycles, channel_steps, workers) +
                 static_cast<double>(layer.input.bytes()) / kFarBytesPerCycle};

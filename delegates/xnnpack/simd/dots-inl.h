@@ -1,45 +1,55 @@
 // Products of a single row. Each weight is used once, so packing would only cost time and memory.
 
+// Adds the groups of four lanes to each other.
+template <class D>
+HWY_INLINE auto FoldToFour(D /*tag*/, hn::Vec<D> sums) {
+  if constexpr (hn::MaxLanes(D()) == 4) {
+    return sums;
+  } else {
+    const hn::Half<D> half;
+    return FoldToFour(half, hn::Add(hn::LowerHalf(half, sums), hn::UpperHalf(half, sums)));
+  }
+}
+
+// Lane i is the total of sums[i].
+template <class D>
+HWY_INLINE auto FourTotals(D tag, const hn::Vec<D>* sums) {
+  const auto merge = [tag](hn::Vec<D> a, hn::Vec<D> b) HWY_ATTR {
+    return hn::Add(hn::InterleaveLower(tag, a, b), hn::InterleaveUpper(tag, a, b));
+  };
+  return FoldToFour(tag, merge(merge(sums[0], sums[2]), merge(sums[1], sums[3])));
+}
+
 // `load(offset)` gives a vector of weights, and `add(a, weights, sum)` the next sum.
 template <class D, class SumTag, typename Load, typename Add>
-HWY_INLINE void DotsWith(const Dots& dots, D tag, SumTag sum_tag, const Load& load,
-                         const Add& add) {
+HWY_INLINE void DotsWith(const Dots dots, D tag, SumTag sum_tag, const Load& load, const Add& add) {
   using Result = hn::TFromD<SumTag>;
   constexpr int kStep = static_cast<int>(hn::MaxLanes(D()));
-  constexpr int kTogether = 4;
+  const hn::FixedTag<Result, 4> four;
   const auto* a = static_cast<const hn::TFromD<D>*>(dots.a);
   const int last = dots.depth - kStep;
   const auto tail = hn::IfThenElseZero(FreshLanes(tag, dots.depth), hn::LoadU(tag, a + last));
-  // Columns that are far apart make four long streams for the processor to prefetch.
-  const int quarter = (dots.columns + kTogether - 1) / kTogether;
-  for (int first = 0; first < quarter; ++first) {
-    int64_t columns[kTogether];
-    hn::Vec<SumTag> sums[kTogether];
+  ForEachVector<4>(dots.columns, [&](int64_t column) HWY_ATTR {
+    hn::Vec<SumTag> sums[4];
     HWY_UNROLL(4)
-    for (int i = 0; i < kTogether; ++i) {
-      columns[i] = HWY_MIN(first + i * quarter, dots.columns - 1);
-      sums[i] = add(tail, load(columns[i] * dots.depth + last), hn::Zero(sum_tag));
+    for (int i = 0; i < 4; ++i) {
+      sums[i] = add(tail, load((column + i) * dots.depth + last), hn::Zero(sum_tag));
     }
     HWY_UNROLL(1)
     for (int at = 0; at < last; at += kStep) {
       const auto values = hn::LoadU(tag, a + at);
       HWY_UNROLL(4)
-      for (int i = 0; i < kTogether; ++i) {
-        sums[i] = add(values, load(columns[i] * dots.depth + at), sums[i]);
-      }
+      for (int i = 0; i < 4; ++i)
+        sums[i] = add(values, load((column + i) * dots.depth + at), sums[i]);
     }
-    HWY_UNROLL(4)
-    for (int i = 0; i < kTogether; ++i) {
-      const auto sum = hn::Add(hn::SumOfLanes(sum_tag, sums[i]),
-                               hn::Set(sum_tag, static_cast<const Result*>(dots.bias)[columns[i]]));
-      Result& out = static_cast<Result*>(dots.out)[columns[i]];
-      if constexpr (std::is_same_v<Result, float>) {
-        out = hn::GetLane(Limit(sum, Splat(dots.limits.min), Splat(dots.limits.max)));
-      } else {
-        out = hn::GetLane(sum);
-      }
+    auto totals = hn::Add(FourTotals(sum_tag, sums),
+                          hn::LoadU(four, static_cast<const Result*>(dots.bias) + column));
+    if constexpr (std::is_same_v<Result, float>) {
+      totals =
+          hn::Min(hn::Set(four, dots.limits.max), hn::Max(hn::Set(four, dots.limits.min), totals));
     }
-  }
+    hn::StoreU(totals, four, static_cast<Result*>(dots.out) + column);
+  });
 }
 
 void DotProducts(const Dots& dots) {
@@ -56,10 +66,17 @@ void DotProducts(const Dots& dots) {
                                 static_cast<const uint16_t*>(weights) + at);
     return hn::PromoteTo(kF32, hn::BitCast(hn::Rebind<hwy::float16_t, decltype(kF32)>(), bits));
   };
+  const auto symmetric_bytes = [weights](int64_t at) HWY_ATTR {
+    return hn::PromoteTo(kI16, hn::LoadU(hn::Rebind<int8_t, decltype(kI16)>(),
+                                         static_cast<const int8_t*>(weights) + at));
+  };
   const auto bytes = [weights, format](int64_t at) HWY_ATTR {
     return LoadBytes(kI16, static_cast<const uint8_t*>(weights) + at, format);
   };
-  if (dots.type == Dots::kFloats) DotsWith(dots, kF32, kF32, floats, add_floats);
-  if (dots.type == Dots::kHalves) DotsWith(dots, kF32, kF32, halves, add_floats);
-  if (dots.type == Dots::kBytes) DotsWith(dots, kI16, kI32, bytes, add_words);
+  if (dots.type == Dots::kFloats) return DotsWith(dots, kF32, kF32, floats, add_floats);
+  if (dots.type == Dots::kHalves) return DotsWith(dots, kF32, kF32, halves, add_floats);
+  if (format.flip == 0x80 && format.zero_point == 0x80) {
+    return DotsWith(dots, kI16, kI32, symmetric_bytes, add_words);
+  }
+  DotsWith(dots, kI16, kI32, bytes, add_words);
 }

@@ -65,7 +65,8 @@ inline int VectorStart(int vector, int columns, int lanes) {
   return std::max(0, std::min(vector * lanes, columns - lanes));
 }
 
-// One row times weights as the model stores them, [column][depth], where depth >= 2 * lanes.
+// One row times weights as the model stores them, [column][depth]. Needs four columns, and
+// depth >= 2 * lanes.
 struct Dots {
   enum Weights : uint8_t { kFloats, kHalves, kBytes };
 
