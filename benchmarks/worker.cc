@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "acceleration/runner.h"
 #include "base/file.h"
@@ -90,7 +91,7 @@ absl::Status Work(const std::vector<std::string>& words) {
   for (size_t at = 5; at < words.size(); at += 2) {
     std::vector<int>& dims = options.input_shapes[inputs.size()];
     for (const absl::string_view dim : absl::StrSplit(words[at], ',', absl::SkipEmpty())) {
-      dims.push_back(static_cast<int>(std::strtol(dim.data(), nullptr, 10)));
+      if (!absl::SimpleAtoi(dim, &dims.emplace_back())) return Invalid("bad shape ", words[at]);
     }
     GEARBOX_ASSIGN_OR_RETURN(inputs.emplace_back(), ReadFile(words[at + 1], size_t{1} << 30));
   }

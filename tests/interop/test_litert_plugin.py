@@ -78,6 +78,15 @@ def test_back_ends_give_right_answers_through_resizes(app, candidate):
     assert "leaving" not in done.log
 
 
+def test_packed_weights_last_from_launch_to_launch_but_not_past_retraining(app, cli):
+    settings = {"delegate": "XNNPACK", "xnnpack_settings": {"weight_cache_file_path": "weights"}}
+    graph, contents = convolutions(), []
+    for model in (graph, graph, convolutions()):
+        assert_as_litert(app(json.dumps(settings), model, PICTURES), model, PICTURES)
+        contents.append((cli.folder / "weights").read_bytes())
+    assert contents[0] == contents[1] != contents[2]
+
+
 def test_it_shares_a_graph_with_litert_s_own_xnnpack(app):
     rules = [{"keep_off": [{"candidates": ["xnnpack"], "ops": ["CONV_2D"]}]}]
     graph = Graph(op("ABS", convolutions().outputs[0]))
