@@ -15,6 +15,8 @@ class BackEnd:
     # PoCL poses as a GPU with small limits and half arithmetic, and reports made-up times, so that
     # tuning picks among all variants of the kernels. See tests/delegates/test_opencl.cc.
     is_phone: bool = False
+    # The XNNPACK back end's option of that name, unless it is left to choose.
+    own_kernels: str | None = None
 
     def launcher(self, gearbox):
         if self.delegate != "gpu":
@@ -33,13 +35,21 @@ class BackEnd:
         return [*words, gearbox]
 
     def flags(self, folder):
+        path = folder / "settings.json"
+        if self.own_kernels:
+            candidate = {
+                "name": "xnnpack",
+                "tflite_settings": {"delegate": "XNNPACK"},
+                "options": [{"key": "own_kernels", "value": self.own_kernels}],
+            }
+            path.write_text(json.dumps({"policy_version": 1, "candidates": [candidate]}))
+            return ["--settings", path]
         if not (self.is_half or self.is_phone):
             return ["--delegate", self.delegate]
         gpu = {
             "is_precision_loss_allowed": self.is_half,
             "inference_preference": int(self.is_phone),
         }
-        path = folder / "settings.json"
         path.write_text(json.dumps({"delegate": "GPU", "gpu_settings": gpu}))
         return ["--settings", path]
 
@@ -52,6 +62,8 @@ class BackEnd:
 BACK_ENDS = {
     "cpu": BackEnd("cpu"),
     "xnnpack": BackEnd("xnnpack"),
+    "xnnpack-plain": BackEnd("xnnpack", own_kernels="off"),
+    "xnnpack-own": BackEnd("xnnpack", own_kernels="all"),
     "gpu": BackEnd("gpu"),
     "gpu-half": BackEnd("gpu", is_half=True),
     "gpu-oclgrind": BackEnd("gpu", is_simulated=True),

@@ -22,8 +22,9 @@ def pytest_generate_tests(metafunc):
     back_ends = [name for name, back_end in BACK_ENDS.items() if not back_end.is_half]
     # Other variants of the kernels differ only in these families.
     tiled = [name for name in CASES if name.startswith(("convolution/", "matrix/", "gpu_edges/"))]
+    variants = ("gpu-phone", "xnnpack-plain", "xnnpack-own")
     chosen = pairs(
-        {back_end: tiled if back_end == "gpu-phone" else list(CASES) for back_end in back_ends},
+        {back_end: tiled if back_end in variants else list(CASES) for back_end in back_ends},
         {"gpu": 30, "gpu-oclgrind": 24},
         metafunc.config,
     )
@@ -41,7 +42,7 @@ def test_case(gearbox, tmp_path, name, back_end):
         return
 
     assert result.status == 0, result.stderr
-    if back_end == "xnnpack" and case.quantizes_at_run_time and result.report["delegated_nodes"]:
+    if delegate == "xnnpack" and case.quantizes_at_run_time and result.report["delegated_nodes"]:
         # XNNPACK quantises activations in a way of its own, in LiteRT too.
         wanted = run_litert_on_xnnpack(case.model, case.inputs, case.runs)
     else:

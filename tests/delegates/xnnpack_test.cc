@@ -1,5 +1,6 @@
 // The XNNPACK delegate's behaviour beyond single ops, which the conformance cases cover.
 
+#include <ctime>
 #include <filesystem>
 #include <map>
 #include <thread>
@@ -261,6 +262,16 @@ TEST(Xnnpack, TakesItsThreadCountFromEitherTable) {
   EXPECT_EQ(ThreadsStartedBy("{cpu_settings: {num_threads: -1}}"), 0);
   EXPECT_EQ(ThreadsStartedBy("{cpu_settings: {num_threads: 1000}}"),
             std::min(999, spare_processors));
+}
+
+TEST(Xnnpack, WorkersSleepOnceARunIsOver) {
+  Delegated model(ImageModel(false), "{xnnpack_settings: {num_threads: 2}}");
+  model.ExpectAgreementAt({1, 400, 400, 4});
+  ASSERT_EQ(model->Invoke(), kTfLiteOk);
+  // Processor time, which the machine's load does not change. Spinning takes ten times this.
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 500);
 }
 
 TEST(Xnnpack, StartsNoThreadForASmallModel) {

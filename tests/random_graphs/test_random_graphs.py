@@ -18,6 +18,7 @@ def pytest_generate_tests(metafunc):
         for family, seeds in SEEDS.items():
             # A phone's kernels are tuned, which compiles each several times.
             by_name = {name: seeds[:30] if "phone" in name else seeds for name in BACK_ENDS}
+            by_name |= {"xnnpack-plain": seeds[:24], "xnnpack-own": seeds[-12:]}
             # Blocks are large, and are there for the kernels of the XNNPACK back end.
             if family == "blocks":
                 by_name = {n: s for n, s in by_name.items() if BACK_ENDS[n].delegate == "xnnpack"}

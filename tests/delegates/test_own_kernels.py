@@ -1,0 +1,163 @@
+"""Our own kernels against XNNPACK's, on paths long and large enough for chains, rings and threads.
+
+Both compute 8-bit layers exactly and round alike, so those must give the very same bytes.
+"""
+
+import json
+import math
+import random
+import subprocess
+
+import numpy as np
+import pytest
+
+from tests.conformance.back_ends import BACK_ENDS
+from tests.conformance.graph import Graph, const, op, quant, tensor
+from tests.conformance.runner import run_gearbox
+from tests.conformance.serialize import serialize
+
+TYPES = ("float32", "int8", "uint8")
+SCALE = 0.05
+
+
+class Network:
+    """Layers whose results keep about the spread of their inputs, so that few saturate."""
+
+    def __init__(self, seed, type):
+        self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
+        self.type = type
+        self.middle = 128 if type == "uint8" else 0
+
+    def result(self):
+        if self.type == "float32":
+            return None
+        scale = SCALE * self.random.uniform(0.8, 1.25)
+        return quant(self.type, scale, self.middle + self.random.randint(-40, 20))
+
+    def image(self, shape):
+        if self.type == "float32":
+            return tensor(self.numbers.normal(size=shape), "float32")
+        steps = self.numbers.integers(-60, 60, shape) + self.middle
+        return tensor(steps, self.type, scale=SCALE, zero_point=self.middle)
+
+    def weights(self, x, shape, axis):
+        channels = shape[axis]
+        spread = math.sqrt(1.5 * channels / math.prod(shape))
+        if self.type == "float32":
+            values = self.numbers.normal(0, spread, shape), self.numbers.normal(0, 0.3, channels)
+            return [const(array, "float32") for array in values]
+        scale, zero = spread / 73, self.middle and self.random.randint(120, 136)
+        if self.type == "int8":
+            scale = (scale * self.numbers.uniform(0.8, 1.25, channels)).tolist()
+        steps = self.numbers.integers(-127, 128, shape) + self.middle
+        bias = self.numbers.normal(0, 0.3 / (x.scale * np.mean(scale)), channels)
+        return [
+            const(steps, self.type, scale=scale, zero_point=zero, axis=axis),
+            const(bias, "int32", scale=(np.asarray(scale) * x.scale).tolist()),
+        ]
+
+    def convolve(self, x, shape, depthwise, window, channels):
+        pick = self.random.choice
+        strides = pick([(1, 1)] * 6 + [(2, 2), (2, 1), (1, 3)])
+        dilation = pick([1] * 6 + [2, 3]) if strides == (1, 1) else 1
+        reach = [(size - 1) * dilation + 1 for size in window]
+        fits = all(side >= span + 4 for side, span in zip(shape[1:3], reach, strict=True))
+        padding = "VALID" if fits and self.random.random() < 0.2 else "SAME"
+        plane = [
+            -(-(side - (span - 1) * (padding == "VALID")) // stride)
+            for side, span, stride in zip(shape[1:3], reach, strides, strict=True)
+        ]
+        filter = (1, *window, channels) if depthwise else (channels, *window, shape[3])
+        y = op(
+            "DEPTHWISE_CONV_2D" if depthwise else "CONV_2D",
+            x,
+            *self.weights(x, filter, 3 if depthwise else 0),
+            out=self.result(),
+            padding=padding,
+            stride_h=strides[0],
+            stride_w=strides[1],
+            dilation_h_factor=dilation,
+            dilation_w_factor=dilation,
+            fused_activation_function=pick(["NONE", "RELU", "RELU6"]),
+            **({"depth_multiplier": channels // shape[3]} if depthwise else {}),
+        )
+        return y, (shape[0], *plane, channels)
+
+    def layer(self, x, shape, channels):
+        pick = self.random.choice
+        window = pick([(3, 3)] * 4 + [(5, 5), (1, 5), (7, 1), (2, 4)])
+        kind = pick(["pointwise", "pointwise", "depthwise", "depthwise", "dense"])
+        if kind == "depthwise":
+            return self.convolve(x, shape, True, window, channels if shape[3] == 1 else shape[3])
+        is_dense = kind == "dense" and shape[3] * channels < 5000
+        return self.convolve(x, shape, False, window if is_dense else (1, 1), channels)
+
+    def graph(self):
+        pick, between = self.random.choice, self.random.randint
+        plane = pick(
+            [(between(20, 70), between(20, 70))] * 4 + [(1, 900), (900, 1), (5, 6), (1, 2)]
+        )
+        shape = (pick([1, 1, 1, 2, 3]), *plane, pick([1, 3, 8, 17, 32]))
+        x = self.image(shape)
+        earlier = {}
+        for _ in range(between(3, 9)):
+            earlier[shape] = x
+            wide = between(100, 700) if shape[1] * shape[2] < 100 else between(1, 120)
+            x, shape = self.layer(x, shape, pick([shape[3], 16, 24, wide, wide]))
+            if shape in earlier and self.random.random() < 0.4:
+                x = op(
+                    "ADD", earlier[shape], x, out=self.result(), fused_activation_function="NONE"
+                )
+        return Graph(x)
+
+
+def outputs(gearbox, folder, graph, back_end, threads):
+    inputs, flags = [x.data for x in graph.inputs], ("--threads", str(threads))
+    result = run_gearbox(gearbox, folder, serialize(graph), inputs, back_end, 2, flags)
+    assert result.status == 0, result.stderr
+    assert result.report["delegated_nodes"] == result.report["total_nodes"]
+    return result.outputs[0]
+
+
+def compare(gearbox, folder, seed):
+    graph = Network(seed, TYPES[seed % 3]).graph()
+    expected = outputs(gearbox, folder, graph, "xnnpack-plain", 1)
+    for threads in (1, 2):
+        actual = outputs(gearbox, folder, graph, "xnnpack-own", threads)
+        if expected.dtype == "float32":
+            np.testing.assert_allclose(
+                actual, expected, rtol=0, atol=2e-5 * max(abs(expected).max(), 1)
+            )
+        else:
+            np.testing.assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize("seed", range(45))
+def test_ours_agree_with_xnnpacks(gearbox, tmp_path, seed):
+    compare(gearbox, tmp_path, seed)
+
+
+def bench(gearbox, folder, back_end):
+    network = Network(0, "float32")
+    x = network.image((1, 16, 16, 16))
+    y = op("FULLY_CONNECTED", x, *network.weights(x, (32, 16), 0))
+    (folder / "model.tflite").write_bytes(serialize(Graph(y)))
+    flags = BACK_ENDS[back_end].flags(folder)
+    return [gearbox, "bench", folder / "model.tflite", *flags, "--profile", "--runs", "1"]
+
+
+@pytest.mark.parametrize(
+    ("back_end", "step"), [("xnnpack-own", "Pointwise"), ("xnnpack-plain", "Fully Connected")]
+)
+def test_the_option_decides_whose_kernels_run(gearbox, tmp_path, back_end, step):
+    assert step in subprocess.check_output(bench(gearbox, tmp_path, back_end), text=True)
+
+
+def test_an_unknown_value_of_the_option_is_named(gearbox, tmp_path):
+    command = bench(gearbox, tmp_path, "xnnpack-own")
+    policy = json.loads((tmp_path / "settings.json").read_text()) | {"strict": True}
+    policy["candidates"][0]["options"][0]["value"] = "no"
+    (tmp_path / "settings.json").write_text(json.dumps(policy))
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "own_kernels is 'no'; it must be auto, off or all" in done.stderr
