@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/pages.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/string_tensor.h"
 #include "runtime/c/views/tensor_view.h"
@@ -18,6 +19,7 @@ namespace {
 constexpr size_t kAlignment = 64;
 constexpr size_t kPadding = 64;
 constexpr uint64_t kMaxBytes = uint64_t{1} << 32;
+constexpr size_t kMaxPrefaultedBytes = size_t{16} << 20;
 constexpr int64_t kMaxStrings = int64_t{1} << 24;
 
 TfLiteQuantization CopyOf(const TfLiteQuantization& quantization) {
@@ -85,6 +87,8 @@ absl::Status PortTensor::Reserve(size_t bytes) {
     memory_.reset(start);
     tensor_.data.data = std::align(kAlignment, bytes, start, space);
     capacity_ = bytes;
+    // A larger one may be a mistake that is about to be refused.
+    if (bytes <= kMaxPrefaultedBytes) Prefault(tensor_.data.data, bytes);
   }
   tensor_.bytes = bytes;
   return absl::OkStatus();

@@ -41,11 +41,14 @@ const void* WidenedInt4(SubgraphBuilder& builder, graph::Value filter) {
 // XNNPACK reads scales even in a dry run, and when it creates the runtime.
 const float* ChannelScales(SubgraphBuilder& builder, const Weighted& op) {
   const int64_t channels = op.filter.dim(op.channel_axis);
-  std::vector<float> scales(channels * op.matrices);
-  for (int64_t index = 0; index < channels * op.matrices; ++index) {
-    // A pruned channel may have a scale of 0, which XNNPACK refuses.
-    scales[index] = std::max(op.filter.scale(index % channels), FLT_MIN);
+  const absl::Span<const float> stored = op.filter.scales();
+  std::vector<float> scales(channels * op.matrices, op.filter.scale());
+  for (int64_t matrix = 0; matrix < op.matrices; ++matrix) {
+    std::copy_n(stored.begin(), std::min<int64_t>(channels, stored.size()),
+                &scales[matrix * channels]);
   }
+  // A pruned channel may have a scale of 0, which XNNPACK refuses.
+  for (float& scale : scales) scale = std::max(scale, FLT_MIN);
   return builder.Hold(std::move(scales));
 }
 
@@ -73,16 +76,21 @@ uint32_t DefineBlockwiseFilter(SubgraphBuilder& builder, const Weighted& op) {
   return id;
 }
 
+bool IsSymmetric(graph::Value filter) {
+  if (!filter.is_per_channel()) return filter.zero_point() == 0;
+  const auto& affine = *static_cast<TfLiteAffineQuantization*>(filter.raw()->quantization.params);
+  int bits = 0;
+  for (const int zero_point : AsSpan(affine.zero_point)) bits |= zero_point;
+  return bits == 0;
+}
+
 // Signed weights always go per channel: XNNPACK's kernels for one scale are the same ones.
 uint32_t DefineSignedFilter(SubgraphBuilder& builder, const Weighted& op, bool keeps_int4) {
   const graph::Value filter = op.filter;
   builder.Require(filter.is_quantized(), "its weights have no scale");
   builder.Require(!filter.is_per_channel() || filter.quantized_axis() == op.channel_axis,
                   "its weights are not quantised by output channel");
-  for (size_t channel = 0; channel < filter.scales().size(); ++channel) {
-    builder.Require(filter.zero_point(static_cast<int64_t>(channel)) == 0,
-                    "its signed weights have a zero point");
-  }
+  builder.Require(IsSymmetric(filter), "its signed weights have a zero point");
   if (!builder.ok()) return XNN_INVALID_VALUE_ID;
   const void* data = filter.type() == kTfLiteInt8 ? FilterData(builder, filter)
                      : keeps_int4                 ? OffsetInt4(builder, filter)
@@ -188,11 +196,13 @@ WeightedIds DefineWeights(SubgraphBuilder& builder, const Weighted& op, const Op
                              ")"));
   }
   if (!builder.ok()) return {};
+  const float least = filter.type() == kTfLiteUInt8 ? 0x1p-32F : 0;
+  int misfits = 0;
   for (const float scale : input.is_quantized() ? filter.scales() : absl::Span<const float>()) {
     const float rescale = input.scale * scale / output.scale;
-    builder.Require(rescale < 256 && (rescale >= 0x1p-32F || filter.type() != kTfLiteUInt8),
-                    "its scales are too far apart for XNNPACK's fixed point");
+    misfits += rescale >= least && rescale < 256 ? 0 : 1;
   }
+  builder.Require(misfits == 0, "its scales are too far apart for XNNPACK's fixed point");
   const bool is_hybrid = !input.is_quantized() && filter.type() != kTfLiteFloat32;
   return {is_hybrid ? QuantizeAtRunTime(builder, op, input) : input.id,
           DefineFilter(builder, op, input), DefineBias(builder, op, input)};

@@ -19,8 +19,17 @@ constexpr size_t kNotFound = SIZE_MAX;
 
 enum Kind : uint64_t { kOwn, kNamedBias, kUnnamedBias };
 
-// Giving back less than this would save little, and the system might map it again with a neighbour.
-constexpr size_t kLeastReleasedBytes = 64 << 10;
+// A constant's bytes in the model, unless they are so few that the system would map them again with
+// their neighbours.
+std::string_view WorthReleasing(graph::Value constant) {
+  constexpr size_t kLeastBytes = 64 << 10;
+  const void* halves = constant.stored_halves();
+  const void* data = halves != nullptr ? halves : constant.stored_data();
+  const size_t bytes =
+      BytesFor(halves != nullptr ? kTfLiteFloat16 : constant.type(), constant.elements());
+  if (data == nullptr || bytes < kLeastBytes) return {};
+  return {static_cast<const char*>(data), bytes};
+}
 
 // The constant filters of a partition's convolutions and products.
 struct Filters {
@@ -36,28 +45,12 @@ struct Filters {
 
   void Add(int node, graph::Value filter) {
     if (!filter.present() || !filter.is_constant()) return;
-    size_t bytes = BytesFor(filter.type(), filter.elements());
-    dense_bytes += bytes;
-    const void* data = filter.stored_data();
-    if (data == nullptr) {
-      data = filter.stored_halves();
-      bytes /= 2;
-    }
-    if (data != nullptr && bytes >= kLeastReleasedBytes) {
-      in_model[node] = {static_cast<const char*>(data), bytes};
-    }
-  }
-
-  // The model's pages are not needed for a filter that has a packed copy.
-  void Release(int node, size_t packed_bytes) {
-    const auto found = in_model.find(node);
-    if (found == in_model.end() || packed_bytes < found->second.size()) return;
-    FilePages::Release(found->second);
-    in_model.erase(found);
+    dense_bytes += BytesFor(filter.type(), filter.elements());
+    if (const std::string_view bytes = WorthReleasing(filter); !bytes.empty()) large[node] = bytes;
   }
 
   size_t dense_bytes = 0;  // About what they take when packed, and seldom more.
-  std::unordered_map<int, std::string_view> in_model;
+  std::unordered_map<int, std::string_view> large;
 };
 
 class Store : public WeightStore {
@@ -147,16 +140,12 @@ void Store::Keep(uint64_t id, bool is_lasting, const void* data, size_t bytes) {
 
 const void* Store::Get(WeightKey key, size_t bytes, absl::FunctionRef<void(void*)> fill) {
   const uint64_t id = Id(kOwn, key.node, key.layout, bytes);
-  const void* packed = Find(id, /*is_lasting=*/true);
-  if (packed == nullptr) {
-    void* block = Allocate(bytes);
-    if (block == nullptr) return nullptr;
-    fill(block);
-    Keep(id, /*is_lasting=*/true, block, bytes);
-    packed = block;
-  }
-  filters_.Release(key.node, bytes);
-  return packed;
+  if (const void* found = Find(id, /*is_lasting=*/true)) return found;
+  void* data = Allocate(bytes);
+  if (data == nullptr) return nullptr;
+  fill(data);
+  Keep(id, /*is_lasting=*/true, data, bytes);
+  return data;
 }
 
 // The id, and whether it means the same in another launch.
@@ -190,7 +179,8 @@ size_t Store::LookUpOrKeep(const Key& key, void* packed, size_t bytes) {
 size_t Store::Released(const Key& key, size_t offset) {
   const auto name = bias_names_.find(key.bias);
   if (offset != kNotFound && name != bias_names_.end()) {
-    filters_.Release(name->second.node, SIZE_MAX);
+    if (auto filter = filters_.large.extract(name->second.node))
+      FilePages::Release(filter.mapped());
   }
   return offset;
 }
@@ -206,6 +196,8 @@ void Store::Commit() {
 }
 
 }  // namespace
+
+void ReleaseFromModel(graph::Value constant) { FilePages::Release(WorthReleasing(constant)); }
 
 std::unique_ptr<WeightStore> OpenWeightStore(std::shared_ptr<WeightCache> cache,
                                              const graph::Partition& original) {

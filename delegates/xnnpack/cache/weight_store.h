@@ -45,6 +45,10 @@ class WeightStore {
   virtual void Commit() = 0;
 };
 
+// For a constant that has a packed copy: takes its pages of a mapped model out of resident memory.
+// The store does this itself for what XNNPACK packs.
+void ReleaseFromModel(graph::Value constant);
+
 // `original` is the partition before any rewrite, and is read only during the call. Without a
 // `cache`, weights stay in memory.
 std::unique_ptr<WeightStore> OpenWeightStore(std::shared_ptr<WeightCache> cache,

@@ -57,13 +57,15 @@ const void* DenseConstant(WeightStore& store, graph::Value constant) {
 
 const void* PackedFrom(WeightStore& store, WeightKey key, size_t bytes, graph::Value constant,
                        absl::FunctionRef<void(const void* dense, void* packed)> pack) {
-  return store.Get(key, bytes, [&](void* packed) {
+  const void* result = store.Get(key, bytes, [&](void* packed) {
     if (const void* stored = constant.stored_data()) return pack(stored, packed);
     // Not a vector, which would first be filled with zeros.
     const std::unique_ptr<char[]> dense(new char[BytesFor(constant.type(), constant.elements())]);
     constant.ReadConstant(dense.get());
     pack(dense.get(), packed);
   });
+  ReleaseFromModel(constant);
+  return result;
 }
 
 size_t PackedElements(const PanelShape& shape, int lanes) {

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/pages.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/sparse_tensor.h"
 
@@ -15,9 +16,7 @@ constexpr int64_t kCacheLine = 64;
 
 // Null if there is no room.
 MallocPtr<char> Allocate(int64_t bytes) {
-  void* memory = nullptr;
-  if (posix_memalign(&memory, kCacheLine, bytes + 1) != 0) return nullptr;
-  return MallocPtr<char>(static_cast<char*>(memory));
+  return MallocPtr<char>(static_cast<char*>(AllocateResident(kCacheLine, bytes + 1)));
 }
 
 // Writes the panels that PackedMatrix describes. `read` gives the weight at an index of the tensor.
@@ -41,6 +40,28 @@ void PackPanels(const WeightLayout layout, T padding, T* __restrict packed, Read
       packed += panel_size;
     }
   }
+}
+
+// The same for bytes in rows of even length that fill whole panels, as most do: a pair at a time.
+bool TryToPackPairs(const WeightLayout& layout, const char* weights, uint16_t flip, char* packed) {
+  if (layout.matrices.size != 1 || layout.depth.stride != 1 || layout.depth.size % 2 != 0 ||
+      layout.columns.size % kPanelWidth != 0) {
+    return false;
+  }
+  const int64_t stride = layout.columns.stride;
+  for (int64_t first = 0; first < layout.columns.size; first += kPanelWidth) {
+    const char* from = weights + first * stride;
+    for (const char* end = from + layout.depth.size; from < end; from += 2) {
+      uint16_t pairs[kPanelWidth];
+      for (int column = 0; column < kPanelWidth; ++column) {
+        std::memcpy(&pairs[column], from + column * stride, sizeof pairs[column]);
+      }
+      for (uint16_t& pair : pairs) pair ^= flip;
+      std::memcpy(packed, pairs, sizeof pairs);
+      packed += sizeof pairs;
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -119,6 +140,7 @@ void PackedWeights::PackInto(const Op& op, TensorView weights, char* packed) con
   } else if (BitsPerElement(type) == 8) {
     // Old converters stored the signed weights of dynamic-range models in uint8 tensors.
     const int flip = type == kTfLiteUInt8 && arithmetic_ == Arithmetic::kInteger ? 0x80 : 0;
+    if (TryToPackPairs(layout_, static_cast<const char*>(data), flip * 0x101, packed)) return;
     PackPanels(layout_, padding, bytes,
                [=](int64_t index) { return static_cast<const uint8_t*>(data)[index] ^ flip; });
   } else {
