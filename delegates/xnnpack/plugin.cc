@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <map>
 #include <memory>
 #include <string>
 #include <thread>
@@ -27,9 +26,9 @@ namespace {
 
 class Compiler : public graph::Compiler {
  public:
-  Compiler(const Options& options, ThreadPool& pool, DelegateObserver* observer,
+  Compiler(const Options& options, int threads, ThreadPools& pools, DelegateObserver* observer,
            std::atomic<int>& last_error)
-      : environment_{options, pool, workspace_, observer, last_error} {}
+      : environment_{options, threads, pools, workspace_, observer, last_error} {}
 
   absl::Status Check(const graph::Node& node) override {
     return CheckNode(environment_.options, node);
@@ -53,8 +52,7 @@ class BackEnd : public graph::BackEnd {
     int threads = options_.threads > 0 ? options_.threads : context->recommended_num_threads;
     // More threads than processors would only take turns at spinning.
     if (threads > 1) threads = std::min<int>(threads, std::thread::hardware_concurrency());
-    ThreadPool& pool = pools_.try_emplace(threads, threads).first->second;
-    return std::make_unique<Compiler>(options_, pool, observer_.get(), last_error_);
+    return std::make_unique<Compiler>(options_, threads, pools_, observer_.get(), last_error_);
   }
 
   int last_error() const { return last_error_; }
@@ -62,8 +60,7 @@ class BackEnd : public graph::BackEnd {
  private:
   Options options_;
   std::shared_ptr<DelegateObserver> observer_;
-  // By size: the interpreters that share this delegate may recommend different ones.
-  std::map<int, ThreadPool> pools_;
+  ThreadPools pools_;
   std::atomic<int> last_error_{0};
 };
 

@@ -122,19 +122,31 @@ def outputs(gearbox, folder, graph, back_end, threads):
 def compare(gearbox, folder, seed):
     graph = Network(seed, TYPES[seed % 3]).graph()
     expected = outputs(gearbox, folder, graph, "xnnpack-plain", 1)
-    for threads in (1, 2):
-        actual = outputs(gearbox, folder, graph, "xnnpack-own", threads)
-        if expected.dtype == "float32":
-            np.testing.assert_allclose(
-                actual, expected, rtol=0, atol=2e-5 * max(abs(expected).max(), 1)
-            )
-        else:
-            np.testing.assert_array_equal(actual, expected)
+    actual = outputs(gearbox, folder, graph, "xnnpack-own", 1)
+    np.testing.assert_array_equal(outputs(gearbox, folder, graph, "xnnpack-own", 2), actual)
+    if expected.dtype == "float32":
+        np.testing.assert_allclose(
+            actual, expected, rtol=0, atol=2e-5 * max(abs(expected).max(), 1)
+        )
+    else:
+        np.testing.assert_array_equal(actual, expected)
 
 
 @pytest.mark.parametrize("seed", range(45))
 def test_ours_agree_with_xnnpacks(gearbox, tmp_path, seed):
     compare(gearbox, tmp_path, seed)
+
+
+@pytest.mark.parametrize("last", ["ADD", "GELU", "HARD_SWISH", "LOGISTIC"])
+def test_a_nan_is_not_lost_on_the_way(gearbox, tmp_path, last):
+    network = Network(0, "float32")
+    x = network.image((5, 16))
+    x.data[2, 3] = np.nan
+    y = op("FULLY_CONNECTED", x, *network.weights(x, (16, 16), 0))
+    y = op(last, y, x, fused_activation_function="NONE") if last == "ADD" else op(last, y)
+    is_nan = np.isnan(outputs(gearbox, tmp_path, Graph(y), "xnnpack-own", 1))
+    assert is_nan[2].all()
+    assert is_nan.sum() == 16
 
 
 def bench(gearbox, folder, back_end):

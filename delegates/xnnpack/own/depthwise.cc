@@ -11,7 +11,7 @@ namespace gearbox::xnnpack::own {
 namespace {
 
 constexpr int kMostRowsOfTaps = 16;
-// Keeps a sum of products of 9-bit numbers below 2^24.
+// Keeps a sum of products of 9-bit numbers below 2^23. A larger bias rounds it in its 24th bit.
 constexpr int kMostQuantizedTaps = 128;
 constexpr int64_t kMostRingBytes = 8 << 20;
 

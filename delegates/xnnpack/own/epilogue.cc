@@ -189,8 +189,7 @@ void Epilogue::ApplyToFloats(const Step& step, const float* in, float* out, int6
   if (edge == channels.end) return;
   // Limiting a channel twice does no harm, and a whole vector is much faster than part of one.
   const int whole_vector = std::max(channels.begin, channels.end - kernels_.lanes);
-  const int from = in == out ? std::min(edge, whole_vector) : edge;
-  Apply(block(Elementwise::kCopy, 0, pixels, {from, channels.end}));
+  Apply(block(Elementwise::kCopy, 0, pixels, {std::min(edge, whole_vector), channels.end}));
 }
 
 void Epilogue::Apply(Elementwise block) const {

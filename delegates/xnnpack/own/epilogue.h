@@ -18,7 +18,8 @@ struct Step {
   // operands would broadcast in another way than along whole pixels.
   static std::optional<Step> For(const graph::Node& node, graph::Value main);
 
-  // The operand is added to the first channels only, as if padded with zeros.
+  // The operand is added to the first channels only, as if padded with zeros. Only for a step
+  // that runs in place.
   void TakeUnpadded(graph::Value narrow);
 
   simd::Elementwise::Op op = simd::Elementwise::kCopy;

@@ -29,6 +29,8 @@ PaddedBand::PaddedBand(const Geometry& geometry, simd::Format::Encoding encoding
 int64_t PaddedBand::InputRows(int output_rows) const { return Reach(rows_, output_rows, tile_); }
 
 bool PaddedBand::is_modest() const {
+  const bool is_mostly_padding = width_ > 4 * (int64_t{columns_.input} + columns_.filter);
+  if (is_mostly_padding) return false;
   const int64_t rows = std::max<int64_t>(InputRows(1), rows_.stride);
   return static_cast<double>(rows) * static_cast<double>(width_) * channels_ * encoding_ <=
          kMostBytes;

@@ -8,8 +8,8 @@
 namespace gearbox::xnnpack::own {
 namespace {
 
-// Keeps offsets within a block in 32 bits.
-constexpr int kMostDepth = 1 << 22;
+// Bounds the scratch memory of a block of pixels.
+constexpr int kMostDepth = 1 << 16;
 
 class Pointwise : public ProductLayer {
  public:

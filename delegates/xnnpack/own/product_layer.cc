@@ -73,8 +73,9 @@ bool ProductLayer::Pack(WeightStore& store) {
   const PanelShape stored = shape_;
   if (uses_words_) {
     shape_.depth = RoundUpToEven(depth());
-    widened_at_ = ReserveScratch(sizeof(int16_t) *
-                                 PackedElements({3 * lanes, shape_.segments, depth()}, lanes));
+    widened_at_ = ReserveScratch(
+        sizeof(int16_t) *
+        PackedElements({std::min(3 * lanes, shape_.columns), shape_.segments, depth()}, lanes));
   }
   const int whole_depth = stored.segments * stored.depth;
   const Strides strides = is_depthwise_ ? Strides{1, stored.columns} : Strides{whole_depth, 1};

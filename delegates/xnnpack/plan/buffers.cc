@@ -9,6 +9,7 @@ Buffers::Buffers(const graph::Partition& partition) : context_(partition.graph->
     for (const int tensor : *tensors) by_tensor_[tensor] = &places_.emplace_back(Place{{}, tensor});
   }
   host_places_ = places_.size();
+  for (size_t input = 0; input < partition.inputs.size(); ++input) places_[input].is_written = true;
 }
 
 const Buffer* Buffers::Read(graph::Value tensor) {
@@ -23,12 +24,13 @@ const Buffer* Buffers::Write(graph::Value tensor) {
     const size_t bytes = BytesFor(tensor.type(), tensor.elements());
     place = &places_.emplace_back(Place{{}, kTfLiteOptionalTensor, {bytes, stage_, stage_}});
   }
+  place->is_written = true;
   return &place->buffer;
 }
 
 bool Buffers::TryToAlias(graph::Value view, graph::Value tensor) {
   const auto found = by_tensor_.find(tensor.index());
-  if (found == by_tensor_.end()) return false;
+  if (found == by_tensor_.end() || !found->second->is_written) return false;
   Place* const place = found->second;
   return by_tensor_.try_emplace(view.index(), place).second;
 }

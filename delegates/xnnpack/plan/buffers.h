@@ -26,7 +26,8 @@ class Buffers {
   const Buffer* Write(graph::Value tensor);
   void EndStage() { ++stage_; }
 
-  // Makes `view` another name for the memory of `tensor`, unless the host holds the view.
+  // Makes `view` another name for the memory of `tensor`, unless the host holds the view or no
+  // earlier stage has written the tensor.
   bool TryToAlias(graph::Value view, graph::Value tensor);
 
   // After the last stage. Returns the size of the arena.
@@ -40,6 +41,7 @@ class Buffers {
     int host_tensor;
     ArenaRequest request;  // Unless the host holds it.
     size_t offset;
+    bool is_written;
   };
 
   TfLiteContext* context_;

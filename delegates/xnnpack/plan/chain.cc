@@ -11,12 +11,23 @@ namespace {
 
 using own::Range;
 
-// Part `index` of `parts` nearly equal ones. All but the last end on a multiple of `step`, and the
-// last has at least one whole step, if there is one.
-Range PartOf(int total, int step, int index, int parts) {
-  const int64_t steps = total / step;
+// Part `index` of `parts` nearly equal ones, each of at least one whole step.
+Range PartOfChannels(const own::Layer& layer, int index, int parts) {
+  const int step = layer.traits.channel_step;
+  const int64_t steps = layer.output.channels / step;
   const auto edge = [&](int at) {
-    return at == parts ? total : static_cast<int>(steps * at / parts) * step;
+    return at == parts ? layer.output.channels : static_cast<int>(steps * at / parts) * step;
+  };
+  return {edge(index), edge(index + 1)};
+}
+
+// Likewise. Steps are counted from the top of each image, so that results do not depend on `parts`.
+Range PartOfRows(const own::Layer& layer, int index, int parts) {
+  const int step = layer.traits.row_step;
+  const int64_t per_image = own::DivideUp(layer.output.height, step);
+  const auto edge = [&](int at) {
+    const int64_t steps = layer.output.batch * per_image * at / parts;
+    return static_cast<int>(steps / per_image * layer.output.height + steps % per_image * step);
   };
   return {edge(index), edge(index + 1)};
 }
@@ -74,8 +85,7 @@ class Chain : public Stage {
           index == last_ ? Whole(*output_, layer.output)
                          : own::Rows{scratch + ring.offset, layer.output.row_bytes(), ring.rows};
       const Range channels =
-          by_channels_ ? PartOf(layer.output.channels, layer.traits.channel_step, task, tasks)
-                       : Range{0, layer.output.channels};
+          by_channels_ ? PartOfChannels(layer, task, tasks) : Range{0, layer.output.channels};
       if (rows[index].size() > 0)
         layer.Run({from, to, rows[index], channels, scratch + rings_bytes_});
       from = to;
@@ -99,8 +109,7 @@ class Chain : public Stage {
   Needs NeedsOf(int task) const {
     const own::Layer& end = *layers_.back();
     Needs needs = {};
-    needs[last_] = by_channels_ ? Range{0, end.output.rows()}
-                                : PartOf(end.output.rows(), end.traits.row_step, task, tasks);
+    needs[last_] = by_channels_ ? Range{0, end.output.rows()} : PartOfRows(end, task, tasks);
     // A window that lies wholly in the padding needs nothing.
     for (int index = last_; index > 0 && needs[index].size() > 0; --index) {
       needs[index - 1] = layers_[index]->InputRows(needs[index]);

@@ -53,7 +53,8 @@ class Workspace {
 // What a kernel borrows from its delegate.
 struct Environment {
   const Options& options;
-  ThreadPool& thread_pool;
+  int most_threads;
+  ThreadPools& pools;
   Workspace& workspace;
   DelegateObserver* observer;  // May be null.
   std::atomic<int>& last_error;

@@ -88,12 +88,10 @@ class Planner {
     Cut cut;
   };
 
-  pthreadpool_t PoolIf(bool is_useful) {
-    return is_useful && threads_ > 1 ? environment_.thread_pool.get() : nullptr;
-  }
+  pthreadpool_t PoolIf(bool is_useful) { return environment_.pools.Get(is_useful ? threads_ : 1); }
 
   void ChooseThreads() {
-    if (environment_.thread_pool.size() <= 1) return;
+    if (environment_.most_threads <= 1) return;
     double cycles = 0;
     for (const Path& path : grouping_.paths) {
       for (const auto& layer : path.layers)
@@ -102,8 +100,12 @@ class Planner {
     for (size_t position = 0; position < partition_.nodes.size(); ++position) {
       if (!grouping_.is_taken[position]) cycles += CyclesOf(*partition_.nodes[position]);
     }
-    threads_ = static_cast<int>(
-        std::clamp<double>(cycles / kLeastCyclesPerThread, 1, environment_.thread_pool.size()));
+    // Doubling keeps the number of pools small.
+    while (threads_ < environment_.most_threads) {
+      const int more = std::min(2 * threads_, environment_.most_threads);
+      if (cycles < more * kLeastCyclesPerThread) break;
+      threads_ = more;
+    }
   }
 
   // A chain runs where its last node stood, since by then all that it reads is there.

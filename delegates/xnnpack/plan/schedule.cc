@@ -74,7 +74,7 @@ absl::Status Schedule::RunTimed(char* scratch, Stage::TimeReport report) {
     RunSequence({index, index + 1, pool_ != nullptr && stages_[index]->tasks > 1}, false);
     stages_[index]->Report(std::chrono::steady_clock::now() - start, report);
   }
-  ThreadPool::Rest(pool_);
+  ThreadPools::Rest(pool_);
   return std::exchange(status_, absl::OkStatus());
 }
 
@@ -94,7 +94,7 @@ void Schedule::RunSequence(const Sequence& sequence, bool then_rest) {
   pthreadpool_parallelize_1d(
       nullptr, [](void* self, size_t) { static_cast<Schedule*>(self)->RunAlone(); }, this, 1,
       kFlags);
-  if (then_rest) ThreadPool::Rest(pool_);
+  if (then_rest) ThreadPools::Rest(pool_);
 }
 
 void Schedule::RunAlone() {
@@ -102,6 +102,7 @@ void Schedule::RunAlone() {
     Stage& stage = *stages_[index];
     for (int task = 0; task < stage.tasks; ++task)
       status_.Update(stage.Run(task, task > 0, scratch_));
+    if (pool_ != nullptr) progress_[index].done.value += stage.tasks;
   }
 }
 
@@ -132,7 +133,8 @@ void Schedule::WorkOn(size_t index, int thread) {
   };
   const int first = share_of(thread);
   for (int task = first; task < share_of(thread + 1) && try_task(task, task > first);) ++task;
-  // A lone task stays with the first thread, whose cache most likely has its input.
+  // A lone task stays with the first thread, whose cache most likely has its input. That thread is
+  // the caller's, so it is always running.
   for (int other = 1; other < threads_ && stage.tasks > 1; ++other) {
     const int owner = (thread + other) % threads_;
     for (int task = share_of(owner + 1) - 1; task >= share_of(owner) && try_task(task, false);)

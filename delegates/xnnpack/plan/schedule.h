@@ -16,8 +16,9 @@ namespace gearbox::xnnpack {
 // Runs stages in order, and shares out their tasks.
 //
 // The workers are woken once for a whole sequence of stages. Each thread works through its own
-// share of a stage's tasks and then takes others' from the far end, so the caller never waits for a
-// worker that is slow to wake. When the last stage is over, the workers sleep.
+// share of a stage's tasks and then takes others' from the far end, so a worker that is slow to
+// wake holds up nothing but the end of the sequence. When the last stage is over, the workers
+// sleep.
 class Schedule {
  public:
   // A null `pool` runs all on the caller's thread.

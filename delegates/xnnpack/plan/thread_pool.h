@@ -2,25 +2,26 @@
 
 #include <pthreadpool.h>
 
+#include <map>
 #include <memory>
 #include <mutex>
 
 namespace gearbox::xnnpack {
 
-// Starts its threads only when some partition has enough work for them.
-class ThreadPool {
+// A delegate's workers. A pool wakes all its threads or none, so there is one for each size that a
+// partition has asked for.
+class ThreadPools {
  public:
-  explicit ThreadPool(int size) : size_(size) {}
-
-  int size() const { return size_; }
-
-  // Null if threads cannot be started, which to pthreadpool means the caller's thread alone.
-  pthreadpool_t get() {
-    std::call_once(started_, [this] {
-      pool_.reset(pthreadpool_create(size_));
-      Rest(pool_.get());
-    });
-    return pool_.get();
+  // Null for one thread, or if threads cannot be started. To pthreadpool, that means the caller's.
+  pthreadpool_t Get(int threads) {
+    if (threads <= 1) return nullptr;
+    const std::lock_guard<std::mutex> lock(mutex_);
+    const auto [entry, is_new] = pools_.try_emplace(threads, nullptr, pthreadpool_destroy);
+    if (is_new) {
+      entry->second.reset(pthreadpool_create(threads));
+      Rest(entry->second.get());
+    }
+    return entry->second.get();
   }
 
   // Sends the workers to sleep. They would otherwise spin for some milliseconds.
@@ -30,9 +31,8 @@ class ThreadPool {
   }
 
  private:
-  int size_;
-  std::once_flag started_;
-  std::unique_ptr<pthreadpool, decltype(&pthreadpool_destroy)> pool_{nullptr, pthreadpool_destroy};
+  std::mutex mutex_;
+  std::map<int, std::unique_ptr<pthreadpool, decltype(&pthreadpool_destroy)>> pools_;
 };
 
 }  // namespace gearbox::xnnpack

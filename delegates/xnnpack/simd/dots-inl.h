@@ -45,8 +45,7 @@ HWY_INLINE void DotsWith(const Dots dots, D tag, SumTag sum_tag, const Load& loa
     auto totals = hn::Add(FourTotals(sum_tag, sums),
                           hn::LoadU(four, static_cast<const Result*>(dots.bias) + column));
     if constexpr (std::is_same_v<Result, float>) {
-      totals =
-          hn::Min(hn::Set(four, dots.limits.max), hn::Max(hn::Set(four, dots.limits.min), totals));
+      totals = Limit(totals, hn::Set(four, dots.limits.min), hn::Set(four, dots.limits.max));
     }
     hn::StoreU(totals, four, static_cast<Result*>(dots.out) + column);
   });

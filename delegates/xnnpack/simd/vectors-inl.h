@@ -27,19 +27,31 @@ HWY_INLINE void KeepOrder([[maybe_unused]] Floats& value) {
 #endif
 }
 
-// The order of operands lets a NaN through on x86.
-HWY_INLINE Floats Limit(Floats x, Floats min, Floats max) { return hn::Min(max, hn::Max(min, x)); }
+// These let a NaN in `x` through. On x86 the order of operands does that; on Arm, Highway's Min and
+// Max would drop it.
+template <class V>
+HWY_INLINE V AtLeast(V min, V x) {
+  return HWY_ARCH_X86 ? hn::Max(min, x) : hn::IfThenElse(hn::Lt(x, min), min, x);
+}
+template <class V>
+HWY_INLINE V AtMost(V max, V x) {
+  return HWY_ARCH_X86 ? hn::Min(max, x) : hn::IfThenElse(hn::Gt(x, max), max, x);
+}
+template <class V>
+HWY_INLINE V Limit(V x, V min, V max) {
+  return AtMost(max, AtLeast(min, x));
+}
 
 // Skips open ends, since these instructions compete with multiplications for the same units.
 template <int kCount>
 HWY_INLINE void LimitAll(Floats* values, const Limits& limits) {
   if (limits.has_min()) {
     const Floats min = Splat(limits.min);
-    HWY_UNROLL(16) for (int i = 0; i < kCount; ++i) values[i] = hn::Max(min, values[i]);
+    HWY_UNROLL(16) for (int i = 0; i < kCount; ++i) values[i] = AtLeast(min, values[i]);
   }
   if (limits.has_max()) {
     const Floats max = Splat(limits.max);
-    HWY_UNROLL(16) for (int i = 0; i < kCount; ++i) values[i] = hn::Min(max, values[i]);
+    HWY_UNROLL(16) for (int i = 0; i < kCount; ++i) values[i] = AtMost(max, values[i]);
   }
 }
 
