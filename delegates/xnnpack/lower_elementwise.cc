@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "delegates/xnnpack/lowering.h"
@@ -111,6 +112,41 @@ bool HasDirectKernel(xnn_binary_operator op, const Operand& a, const Operand& b,
          within(b.scale, 0x1p-10F);
 }
 
+// XNNPACK calls its kernel once for each row that a constant is broadcast over, which for the few
+// channels of a picture costs far more than the arithmetic. Gives how many rows to take as one.
+int64_t RowsToJoin(graph::Value constant, graph::Value variable, const Shape& result) {
+  constexpr int64_t kLongestRow = 8;
+  constexpr int64_t kFewestRows = 1024;
+  const int64_t length = result.last();
+  if (!constant.is_constant() || variable.is_constant() || variable.shape() != result ||
+      length < 2 || length > kLongestRow || constant.elements() != length ||
+      constant.shape().last() != length || result.elements() < kFewestRows * length) {
+    return 1;
+  }
+  for (int64_t rows = 128; rows >= 8; --rows) {
+    if (result.elements() / length % rows == 0) return rows;
+  }
+  return 1;
+}
+
+void DirectBinary(const graph::Node& node, SubgraphBuilder& builder, xnn_binary_operator op,
+                  std::array<Operand, 2> operands, const Operand& output, Bounds bounds) {
+  const int fixed = node.input(0).is_constant() ? 0 : 1;
+  const int64_t rows = RowsToJoin(node.input(fixed), node.input(1 - fixed), output.shape);
+  builder.Pin({static_cast<size_t>(rows)});
+  if (rows == 1) {
+    Binary(builder, op, operands[0], operands[1], output, bounds);
+    return;
+  }
+  const int64_t length = rows * output.shape.last();
+  const Shape joined = {output.shape.elements() / length, length};
+  Operand& variable = operands[1 - fixed];
+  variable = Reshape(builder, variable, builder.Temporary(variable.WithShape(joined)));
+  operands[fixed] = builder.Repeated(node.input(fixed), rows);
+  const Operand result = builder.Temporary(output.WithShape(joined));
+  Reshape(builder, Binary(builder, op, operands[0], operands[1], result, bounds), output);
+}
+
 // XNNPACK's integer division is Euclidean and its shifts wrap, so it agrees with these ops only for
 // some values of the second operand.
 void RequireAgreeingIntegers(SubgraphBuilder& builder, xnn_binary_operator op,
@@ -201,7 +237,7 @@ void LowerBinary(const graph::Node& node, SubgraphBuilder& builder) {
     Unary(builder, xnn_unary_floor,
           Binary(builder, row.op, a, b, builder.FloatTemporary(output.shape)), output);
   } else if (HasDirectKernel(row.op, a, b, output)) {
-    Binary(builder, row.op, a, b, output, bounds);
+    DirectBinary(node, builder, row.op, {a, b}, output, bounds);
   } else {
     const Operand left = AsFloat(builder, a);
     const Operand right = AsFloat(builder, b);

@@ -164,6 +164,19 @@ Operand SubgraphBuilder::Scalar(float value) {
   return DefineValue({{}, xnn_datatype_fp32, {1}}, data, XNN_INVALID_VALUE_ID, 0);
 }
 
+Operand SubgraphBuilder::Repeated(graph::Value constant, int64_t times) {
+  const size_t bytes = BytesFor(constant.type(), constant.elements());
+  const auto fill = [&](void* data) {
+    for (int64_t copy = 0; copy < times; ++copy) {
+      constant.ReadConstant(static_cast<char*>(data) + copy * bytes);
+    }
+  };
+  const void* data =
+      Keep({kAnyNode, -times, static_cast<int64_t>(constant.identity())}, bytes * times, fill);
+  return DefineValue(Describe(constant).WithShape({constant.elements() * times}), data,
+                     XNN_INVALID_VALUE_ID, 0);
+}
+
 Operand SubgraphBuilder::DefineValue(Operand operand, const void* data, uint32_t external_id,
                                      uint32_t flags) {
   const std::vector<size_t> dims = Dims(operand.shape);

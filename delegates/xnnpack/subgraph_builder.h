@@ -88,6 +88,8 @@ class SubgraphBuilder {
   Operand Temporary(Operand model);
   Operand FloatTemporary(const Shape& shape) { return Temporary({{}, xnn_datatype_fp32, shape}); }
   Operand Scalar(float value);
+  // A vector that holds the values of `constant`, `times` over.
+  Operand Repeated(graph::Value constant, int64_t times);
 
   // Memory for one of the current node's constants, filled by `fill` except in a dry run. Kept
   // memory lasts as long as the KeptConstants; the other only as long as this builder, which suits

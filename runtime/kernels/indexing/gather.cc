@@ -1,11 +1,14 @@
 // Ops that read the slices that a tensor of indices names.
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include "runtime/kernels/arrays/converter.h"
 #include "runtime/kernels/arrays/elements.h"
 #include "runtime/kernels/arrays/operands.h"
 #include "runtime/kernels/arrays/scale_runs.h"
+#include "runtime/kernels/arrays/short_copy.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/kernel.h"
 
@@ -31,14 +34,30 @@ class SliceCopier {
     if (packed_) {
       UnpackIntegers(table_.type(), table_.data<void>(), slice * length_, length_, next_);
     } else {
-      std::copy_n(reader_.data() + slice * bytes_, bytes_, next_);
+      ShortCopy(reader_.data() + slice * bytes_, next_, bytes_);
     }
     next_ += bytes_;
+  }
+
+  // Appends slice `base + positions[i]` for each of `count` from `first` on.
+  void Append(int64_t base, IndexReader positions, int64_t first, int64_t count) {
+    if (!packed_ && bytes_ == 1) return AppendShort<1>(base, positions, first, count);
+    if (!packed_ && bytes_ == 4) return AppendShort<4>(base, positions, first, count);
+    for (int64_t i = first; i < first + count; ++i) Append(base + positions[i]);
   }
 
   absl::Status Close() { return writer_.Close(); }
 
  private:
+  template <int kBytes>
+  void AppendShort(int64_t base, IndexReader positions, int64_t first, int64_t count) {
+    const char* from = reader_.data() + base * kBytes;
+    char* to = std::exchange(next_, next_ + count * kBytes);
+    for (int64_t i = 0; i < count; ++i) {
+      std::memcpy(to + i * kBytes, from + positions[first + i] * kBytes, kBytes);
+    }
+  }
+
   TensorView table_;
   int64_t length_ = 0;
   int64_t bytes_ = 0;
@@ -60,8 +79,7 @@ absl::Status Gather(TensorView table, TensorView indices, int batch_axes, int ax
   const int64_t planes_per_batch = shape.Product(batch_axes, axis);
   const int64_t count = indices.shape().Product(batch_axes, indices.rank());
   for (int64_t plane = 0; plane < planes; ++plane) {
-    const int64_t first = plane / planes_per_batch * count;
-    for (int64_t i = 0; i < count; ++i) copier.Append(plane * shape[axis] + positions[first + i]);
+    copier.Append(plane * shape[axis], positions, plane / planes_per_batch * count, count);
   }
   return copier.Close();
 }

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <type_traits>
+
+#include "runtime/kernels/reduce/lanes.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -38,7 +41,6 @@ void Fold(const void* values, int64_t count, void* total) {
 // The compiler may not reorder float arithmetic, so the vector lanes are spelt out.
 template <float (*kCombine)(float, float), bool kIdempotent>
 void FoldInLanes(const void* values, int64_t count, void* total) {
-  constexpr int kLanes = 8;
   const auto* from = static_cast<const float*>(values);
   if (count >= kLanes) {
     std::array<float, kLanes> lanes;
@@ -49,6 +51,52 @@ void FoldInLanes(const void* values, int64_t count, void* total) {
     Fold<float, kCombine>(lanes.data(), kLanes, total);
   }
   Fold<float, kCombine>(from, count, total);
+}
+
+template <bool kLargest, typename T>
+GEARBOX_INLINE T ExtremeOfRow(const T* row, int64_t count) {
+  T best = kLargest ? std::numeric_limits<T>::lowest() : std::numeric_limits<T>::max();
+  int64_t done = 0;
+  if (count >= kLanes) {
+    Lanes<T> lanes = best - Lanes<T>{};
+    for (; done + kLanes <= count; done += kLanes)
+      lanes = Extreme<kLargest>(lanes, Load(row + done));
+    best = SpreadExtreme<kLargest>(lanes)[0];
+  }
+  for (; done < count; ++done) best = Extreme<kLargest>(best, row[done]);
+  return best;
+}
+
+template <bool kLargest, typename T>
+GEARBOX_INLINE void ChooseInRows(const T* __restrict row, Accumulator::Plane plane, float scale,
+                                 float zero_point, float* __restrict totals) {
+  const auto real = [=](T value) {
+    return std::is_integral_v<T> ? (static_cast<float>(value) - zero_point) * scale : value;
+  };
+  const int64_t count = plane.columns.count;
+  for (int64_t index = 0; index < plane.rows.count; ++index) {
+    if (plane.columns.steps[1] == 0) {
+      *totals = Extreme<kLargest>(*totals, real(ExtremeOfRow<kLargest>(row, count)));
+    } else {
+      for (int64_t i = 0; i < count; ++i) totals[i] = Extreme<kLargest>(totals[i], real(row[i]));
+    }
+    row += plane.rows.steps[0];
+    totals += plane.rows.steps[1];
+  }
+}
+
+template <bool kLargest, typename T>
+void Choose(const void* input, int64_t first, Accumulator::Plane plane, float scale,
+            float zero_point, float* totals) {
+  Vectorized<ChooseInRows<kLargest, T>>(static_cast<const T*>(input) + first, plane, scale,
+                                        zero_point, totals);
+}
+
+template <bool kLargest>
+decltype(&Choose<kLargest, float>) ChooserFor(TfLiteType type) {
+  if (type == kTfLiteFloat32) return Choose<kLargest, float>;
+  if (type == kTfLiteInt8) return Choose<kLargest, int8_t>;
+  return type == kTfLiteUInt8 ? Choose<kLargest, uint8_t> : nullptr;
 }
 
 struct Rows {
@@ -95,6 +143,8 @@ Accumulator::Accumulator(Reduction reduction, TensorView input, TensorView outpu
   const Rows rows = RowsFor(reduction, integer_);
   merge_ = rows.merge;
   fold_ = rows.fold;
+  if (chooses)
+    choose_ = (reduction == Reduction::kMax ? ChooserFor<true> : ChooserFor<false>)(type);
   real_identity_ = IdentityOf<float>(reduction);
   integer_identity_ =
       type == kTfLiteInt64 ? IdentityOf<int64_t>(reduction) : IdentityOf<int32_t>(reduction);
@@ -105,8 +155,8 @@ Accumulator::Accumulator(Reduction reduction, TensorView input, TensorView outpu
   writer_ = quantized ? Converter::Quantize(type, output.scale(), output.zero_point())
                       : Converter::Cast(working, type);
   rescales_ = quantized && sums;
-  input_scale_ = input.scale();
-  input_zero_point_ = input.zero_point();
+  input_scale_ = quantized ? input.scale() : 1;
+  input_zero_point_ = quantized ? input.zero_point() : 0;
 }
 
 void Accumulator::Reset(void* totals, int64_t count) const {
@@ -125,6 +175,19 @@ void Accumulator::Add(const void* input, int64_t first, int64_t count, void* tot
     row(reader_.Read(input, first + done, length, buffer), length,
         static_cast<char*>(totals) + (index + done * step) * width());
   });
+}
+
+void Accumulator::AddPlane(const void* input, int64_t first, const Plane& plane, void* totals,
+                           int64_t index) const {
+  if (choose_ != nullptr) {
+    choose_(input, first, plane, static_cast<float>(input_scale_),
+            static_cast<float>(input_zero_point_), static_cast<float*>(totals) + index);
+    return;
+  }
+  for (int64_t row = 0; row < plane.rows.count; ++row) {
+    Add(input, first + row * plane.rows.steps[0], plane.columns.count, totals,
+        index + row * plane.rows.steps[1], plane.columns.steps[1]);
+  }
 }
 
 void Accumulator::FinishIntegers(const int64_t* totals, int64_t count, int64_t terms,

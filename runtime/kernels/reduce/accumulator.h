@@ -4,6 +4,7 @@
 
 #include "runtime/c/views/tensor_view.h"
 #include "runtime/kernels/arrays/converter.h"
+#include "runtime/kernels/arrays/loop_nest.h"
 
 namespace gearbox::kernels {
 
@@ -14,6 +15,11 @@ enum class Reduction : uint8_t { kSum, kMean, kProduct, kMax, kMin, kAny, kAll }
 class Accumulator {
  public:
   using Row = void (*)(const void* values, int64_t count, void* totals);
+  // Rows of an input. Both loops step through it first, and through the totals second.
+  struct Plane {
+    LoopNest::Loop rows;
+    LoopNest::Loop columns;
+  };
 
   Accumulator() = default;
   // The two have one type. If `quantized`, each has one positive scale.
@@ -26,6 +32,9 @@ class Accumulator {
   // Takes in input[first...]: with a `step` of 1 into totals[index...], with 0 all into that one.
   void Add(const void* input, int64_t first, int64_t count, void* totals, int64_t index,
            int64_t step) const;
+  // Add() for each row.
+  void AddPlane(const void* input, int64_t first, const Plane& plane, void* totals,
+                int64_t index) const;
   // For a mean or a quantised sum, `terms` is how many elements went into each total.
   void Finish(const void* totals, int64_t terms, TensorView output) const;
 
@@ -36,6 +45,9 @@ class Accumulator {
   bool integer_ = false;
   Row merge_ = nullptr;
   Row fold_ = nullptr;
+  // The largest or smallest of common types are found without the reader.
+  void (*choose_)(const void* input, int64_t first, Plane plane, float scale, float zero_point,
+                  float* totals) = nullptr;
   float real_identity_ = 0;
   int64_t integer_identity_ = 0;
   Converter reader_;

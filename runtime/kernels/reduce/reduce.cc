@@ -82,9 +82,9 @@ class AxisReductionKernel : public AccumulatingKernel {
  private:
   absl::Status Accumulate(const Op& op, void* totals) override {
     const void* input = op.input(0).data<void>();
-    const LoopNest::Loop inner = nest_.inner();
-    nest_.ForEach(1, [&](const LoopNest::Offsets& at) {
-      accumulator_.Add(input, at[0], inner.count, totals, at[1], inner.steps[1]);
+    const Accumulator::Plane plane = {nest_.inner(1), nest_.inner(0)};
+    nest_.ForEach(2, [&](const LoopNest::Offsets& at) {
+      accumulator_.AddPlane(input, at[0], plane, totals, at[1]);
     });
     return absl::OkStatus();
   }

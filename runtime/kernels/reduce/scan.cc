@@ -1,10 +1,13 @@
 // Ops that walk along one axis in order: ARG_MAX, ARG_MIN and CUMSUM.
 
-#include <functional>
+#include <algorithm>
+#include <type_traits>
+#include <utility>
 
 #include "runtime/kernels/arrays/operands.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/kernel.h"
+#include "runtime/kernels/reduce/lanes.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -22,17 +25,67 @@ struct AroundAxis {
   int64_t inner = 0;
 };
 
-// The first of equal values wins.
-template <typename T, typename Beats>
+// Lanes hold floats, which are exact for all but the wide integers. In each of these three the
+// first of equal values wins, and a NaN wins only if it comes first. A vector that would overhang
+// its row goes back over some values instead.
+template <typename T>
+GEARBOX_INLINE void FindBestAlongRows(const T* row, AroundAxis dims, float sign,
+                                      TensorView output) {
+  const Lanes<int32_t> offsets = {0, 1, 2, 3, 4, 5, 6, 7};
+  for (int64_t outer = 0; outer < dims.outer; ++outer, row += dims.length) {
+    Lanes<float> best = static_cast<float>(row[0]) * sign - Lanes<float>{};
+    Lanes<int32_t> places = {};
+    for (int64_t next = 0; next < dims.length; next += kLanes) {
+      const int64_t first = std::min(next, dims.length - kLanes);
+      const Lanes<float> values = Convert<float>(Load(row + first)) * sign;
+      places = values > best ? offsets + static_cast<int32_t>(first) : places;
+      best = Extreme<true>(best, values);
+    }
+    places = best < SpreadExtreme<true>(best) ? INT32_MAX - Lanes<int32_t>{} : places;
+    WriteIndex(output, outer, SpreadExtreme<false>(places)[0]);
+  }
+}
+
+template <typename T>
+GEARBOX_INLINE void FindBestDownColumns(const T* input, AroundAxis dims, float sign,
+                                        TensorView output) {
+  for (int64_t outer = 0; outer < dims.outer; ++outer, input += dims.length * dims.inner) {
+    for (int64_t next = 0; next < dims.inner; next += kLanes) {
+      const int64_t first = std::min(next, dims.inner - kLanes);
+      Lanes<float> best = Convert<float>(Load(input + first)) * sign;
+      Lanes<int32_t> places = {};
+      for (int32_t index = 1; index < dims.length; ++index) {
+        const Lanes<float> values = Convert<float>(Load(input + index * dims.inner + first)) * sign;
+        places = values > best ? index - Lanes<int32_t>{} : places;
+        best = Extreme<true>(best, values);
+      }
+      for (int lane = 0; lane < kLanes; ++lane) {
+        WriteIndex(output, outer * dims.inner + first + lane, places[lane]);
+      }
+    }
+  }
+}
+
+template <typename T, bool kLargest>
 void FindBest(TensorView input, AroundAxis dims, TensorView output) {
+  const T* values = input.data<T>();
+  if constexpr (sizeof(T) < 4 || std::is_floating_point_v<T>) {
+    constexpr float kSign = kLargest ? 1 : -1;
+    if (dims.inner >= kLanes)
+      return Vectorized<FindBestDownColumns<T>>(values, dims, kSign, output);
+    if (dims.inner == 1 && dims.length >= kLanes) {
+      return Vectorized<FindBestAlongRows<T>>(values, dims, kSign, output);
+    }
+  }
   for (int64_t outer = 0; outer < dims.outer; ++outer) {
     for (int64_t inner = 0; inner < dims.inner; ++inner) {
-      const T* line = input.data<T>() + outer * dims.length * dims.inner + inner;
+      const T* line = values + outer * dims.length * dims.inner + inner;
       T best = line[0];
       int64_t best_index = 0;
       for (int64_t index = 1; index < dims.length; ++index) {
-        if (!Beats()(line[index * dims.inner], best)) continue;
-        best = line[index * dims.inner];
+        const T value = line[index * dims.inner];
+        if (!(kLargest ? value > best : value < best)) continue;
+        best = value;
         best_index = index;
       }
       WriteIndex(output, outer * dims.inner + inner, best_index);
@@ -40,21 +93,21 @@ void FindBest(TensorView input, AroundAxis dims, TensorView output) {
   }
 }
 
-template <typename Beats>
+template <bool kLargest>
 auto* FindBestFor(TfLiteType type) {
   switch (type) {
     case kTfLiteFloat32:
-      return FindBest<float, Beats>;
+      return FindBest<float, kLargest>;
     case kTfLiteInt8:
-      return FindBest<int8_t, Beats>;
+      return FindBest<int8_t, kLargest>;
     case kTfLiteInt16:
-      return FindBest<int16_t, Beats>;
+      return FindBest<int16_t, kLargest>;
     case kTfLiteInt32:
-      return FindBest<int32_t, Beats>;
+      return FindBest<int32_t, kLargest>;
     case kTfLiteInt64:
-      return FindBest<int64_t, Beats>;
+      return FindBest<int64_t, kLargest>;
     default:
-      return FindBest<uint8_t, Beats>;
+      return FindBest<uint8_t, kLargest>;
   }
 }
 
@@ -80,10 +133,10 @@ class ArgBestKernel : public Kernel {
   AroundAxis dims_;
 };
 
-template <typename Beats>
+template <bool kLargest>
 struct ArgBest : ArgBestKernel {
   absl::Status Invoke(Op& op) override {
-    FindBestFor<Beats>(op.input(0).type())(op.input(0), dims_, op.output());
+    FindBestFor<kLargest>(op.input(0).type())(op.input(0), dims_, op.output());
     return absl::OkStatus();
   }
 };
@@ -98,6 +151,16 @@ void AddUp(const Op& op, AroundAxis dims) {
   T* output = op.output().data<T>();
   for (int64_t outer = 0; outer < dims.outer; ++outer) {
     int64_t row = (outer * dims.length + (options.reverse ? dims.length - 1 : 0)) * dims.inner;
+    // Along a row the sum stays in a register.
+    if (dims.inner == 1) {
+      const bool exclusive = options.exclusive;
+      T sum = 0;
+      for (int64_t index = 0; index < dims.length; ++index, row += step) {
+        const T before = std::exchange(sum, sum + input[row]);
+        output[row] = exclusive ? before : sum;
+      }
+      continue;
+    }
     for (int64_t i = row; i < row + dims.inner; ++i) output[i] = options.exclusive ? 0 : input[i];
     for (int64_t index = 1; index < dims.length; ++index) {
       row += step;
@@ -137,8 +200,8 @@ constexpr Signature kArgBest = Signature().Inputs(2).Types(kQuantizedTypes | kIn
 }  // namespace
 }  // namespace gearbox::kernels
 
-GEARBOX_KERNEL(ARG_MAX, kArgBest, ArgBest<std::greater<>>)
-GEARBOX_KERNEL(ARG_MIN, kArgBest, ArgBest<std::less<>>)
+GEARBOX_KERNEL(ARG_MAX, kArgBest, ArgBest<true>)
+GEARBOX_KERNEL(ARG_MIN, kArgBest, ArgBest<false>)
 GEARBOX_KERNEL(
     CUMSUM,
     Signature().Inputs(2).Types(kIndexTypes | TypeSet{kTfLiteFloat32}).With(Signature::kOptions),

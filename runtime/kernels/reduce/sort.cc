@@ -29,23 +29,33 @@ int64_t KeyOf(float value) {
   return value < 0 ? -bits : bits;
 }
 
-// Puts input[first...] in `entries`, and its `sorted` highest at the front, ties in their order.
+// Puts the `sorted` highest of input[first...] in `entries`, ties in their order.
 void SortDescending(TensorView input, int64_t first, int64_t count, int64_t sorted,
                     Entry* entries) {
+  if (sorted == 0) return;
+  const auto precedes = [](const Entry& a, const Entry& b) {
+    return a.key != b.key ? a.key > b.key : a.index < b.index;
+  };
   const bool is_real = kFloatTypes.contains(input.type());
   const Converter reader = Converter::Cast(input.type(), is_real ? kTfLiteFloat32 : kTfLiteInt64);
   Chunk buffer;
+  // They form a heap with the lowest on top, which most values fail to beat.
   ForEachChunk(count, [&](int64_t done, int64_t length) {
     const void* values = reader.Read(input.data<void>(), first + done, length, buffer);
     for (int64_t i = 0; i < length; ++i) {
-      entries[done + i] = {is_real ? KeyOf(static_cast<const float*>(values)[i])
+      const Entry entry = {is_real ? KeyOf(static_cast<const float*>(values)[i])
                                    : static_cast<const int64_t*>(values)[i],
                            done + i};
+      if (entry.index >= sorted) {
+        if (entry.key <= entries[0].key) continue;
+        std::pop_heap(entries, entries + sorted, precedes);
+      }
+      const int64_t size = std::min(entry.index + 1, sorted);
+      entries[size - 1] = entry;
+      std::push_heap(entries, entries + size, precedes);
     }
   });
-  std::partial_sort(entries, entries + sorted, entries + count, [](const Entry& a, const Entry& b) {
-    return a.key != b.key ? a.key > b.key : a.index < b.index;
-  });
+  std::sort_heap(entries, entries + sorted, precedes);
 }
 
 void CopyElement(TensorView from, int64_t from_index, TensorView to, int64_t to_index) {
@@ -74,7 +84,7 @@ class TopKKernel : public Kernel {
     shape[shape.rank() - 1] = k;
     GEARBOX_RETURN_IF_ERROR(op.SetOutputShape(0, shape));
     GEARBOX_RETURN_IF_ERROR(op.SetOutputShape(1, shape));
-    return op.RequestScratch(length * int64_t{sizeof(Entry)});
+    return op.RequestScratch(k * int64_t{sizeof(Entry)});
   }
 
   absl::Status Invoke(Op& op) override {

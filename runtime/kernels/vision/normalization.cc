@@ -138,8 +138,12 @@ class L2Normalization final : public RowKernel {
 
   void Normalize(const Op& /*op*/, float* row, int64_t depth) const override {
     constexpr float kSmallestNorm = 1e-6F;
+    Lanes<float> sums = {};
+    int64_t done = 0;
+    for (; done + kLanes <= depth; done += kLanes) sums += Load(row + done) * Load(row + done);
     float squares = 0;
-    for (int64_t i = 0; i < depth; ++i) squares += row[i] * row[i];
+    for (int lane = 0; lane < kLanes; ++lane) squares += sums[lane];
+    for (; done < depth; ++done) squares += row[done] * row[done];
     const float norm = std::max(std::sqrt(squares), kSmallestNorm);
     for (int64_t i = 0; i < depth; ++i) row[i] /= norm;
   }

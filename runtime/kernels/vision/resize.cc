@@ -5,6 +5,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "runtime/kernels/arrays/short_copy.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/kernel.h"
 #include "runtime/kernels/framework/quantization.h"
@@ -86,6 +87,10 @@ class Resize : public Kernel {
 };
 
 class ResizeNearestNeighbor final : public Resize {
+  absl::Status RequestScratch(Op& op) override {
+    return op.RequestScratch(op.output().dim(2) * int64_t{sizeof(size_t)});
+  }
+
   absl::Status Invoke(Op& op) override {
     const TensorView input = op.input(0);
     const auto& params = op.options<TfLiteResizeNearestNeighborParams>();
@@ -94,6 +99,8 @@ class ResizeNearestNeighbor final : public Resize {
     const int64_t height = op.output().dim(1);
     const int64_t width = op.output().dim(2);
     const size_t pixel = BytesFor(input.type(), input.dim(3));
+    auto* offsets = op.scratch<size_t>();
+    for (int64_t x = 0; x < width; ++x) offsets[x] = columns.Nearest(x) * pixel;
     char* output = op.output().data<char>();
     const char* previous = nullptr;
     for (int64_t y = 0; y < input.dim(0) * height; ++y, output += width * pixel) {
@@ -103,9 +110,7 @@ class ResizeNearestNeighbor final : public Resize {
         std::memcpy(output, output - width * pixel, width * pixel);
         continue;
       }
-      for (int64_t x = 0; x < width; ++x) {
-        std::memcpy(output + x * pixel, row + columns.Nearest(x) * pixel, pixel);
-      }
+      for (int64_t x = 0; x < width; ++x) ShortCopy(row + offsets[x], output + x * pixel, pixel);
       previous = row;
     }
     return absl::OkStatus();

@@ -28,6 +28,11 @@ AXES = {
 }
 
 
+def few_values(type, *shape):
+    source = values(type, *shape)
+    return source.but(data=ints(*shape, low=0, high=9).data.astype(type))
+
+
 def top_k(source, k, indices="int32"):
     return op("TOPK_V2", source, k, out=[like(source), indices])
 
@@ -104,6 +109,23 @@ CASES = [
             output_type="int64",
         ),
     ),
+    # Long enough for vectors, along rows and down columns, and with many ties.
+    *(
+        Case(
+            f"{name.lower()}_{type}_in_lanes_{axis}",
+            op(name, few_values(type, 3, 19, 21), axis, out="int32", output_type="int32"),
+        )
+        for name in ("ARG_MAX", "ARG_MIN")
+        for type in ("float32", "int8", "uint8")
+        for axis in (1, 2)
+    ),
+    *(
+        Case(f"{name.lower()}_{type}_in_lanes_{axis}", op(name, values(type, 3, 5, 21), [axis]))
+        for name in ("REDUCE_MAX", "REDUCE_MIN")
+        for type in ("float32", "int8", "uint8")
+        for axis in (1, 2)
+    ),
+    Case("top_k_of_many_ties", top_k(few_values("float32", 3, 700), 150)),
     Case("arg_max_of_nothing", op("ARG_MAX", floats(2, 0), 1, out="int32"), error="no element"),
     *(
         Case(

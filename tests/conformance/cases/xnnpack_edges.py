@@ -1,7 +1,7 @@
 """Nodes on either side of what the XNNPACK delegate takes."""
 
 from tests.conformance.case import Case
-from tests.conformance.graph import const, floats, ints, op, quant, quantized
+from tests.conformance.graph import const, floats, ints, op, quant, quantized, values
 
 
 def taken(name, graph):
@@ -20,7 +20,21 @@ def quantized_add(scale):
     return op("ADD", quantized(40, scale=scale), quantized(40), out=quant("int8", 0.1))
 
 
+def normalised_picture(pixels, offsets, is_offset_first):
+    """The rows of so few channels are joined into longer ones."""
+    operands = (const(offsets), pixels) if is_offset_first else (pixels, const(offsets))
+    return op("SUB", *operands, fused_activation_function="RELU")
+
+
 CASES = [
+    *(
+        taken(
+            f"normalised_{type}_picture_{first}",
+            normalised_picture(values(type, 2, 23, 27, 3), values(type, 1, 3), first),
+        )
+        for type in ("float32", "int8", "uint8")
+        for first in (False, True)
+    ),
     *(
         taken(f"{name.lower()}_by_constant", op(name, ints(30), 7))
         for name in ("FLOOR_DIV", "FLOOR_MOD")
