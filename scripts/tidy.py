@@ -15,6 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from scripts.missing_includes import missing_includes
+
 # Delayed parsing skips the bodies of templates that are not used.
 CXX_FLAGS = ["-std=c++17", "-fdelayed-template-parsing"]
 INCLUDE_FLAG = re.compile(r"(?:^|\n)(?:-I|-iquote|-isystem)\n?(.+)")
@@ -33,6 +35,9 @@ class Batch:
     sources: list[str] = field(default_factory=list)
     includes: list[str] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
+
+    def flags(self) -> list[str]:
+        return [*self.defines, *dict.fromkeys(self.includes)]
 
 
 def compile_arguments(actions: str) -> dict[str, list[str]]:
@@ -109,11 +114,15 @@ def main() -> int:
     batches = make_batches(sources, args.execution_root)
     batches.sort(key=lambda batch: -len(batch.sources))
 
-    def check(batch: Batch) -> str:
-        return findings(batch.sources, [*batch.defines, *dict.fromkeys(batch.includes)])
-
+    cxx_flags = {
+        source: [*batch.flags(), *CXX_FLAGS]
+        for batch in batches
+        for source in batch.sources
+        if source.endswith(".cc")
+    }
+    reports = "".join(missing_includes(cxx_flags))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        reports = "".join(pool.map(check, batches))
+        reports += "".join(pool.map(lambda batch: findings(batch.sources, batch.flags()), batches))
     print(f"{reports}clang-tidy checked {len(sources)} sources in {len(batches)} batches")
     return 1 if reports else 0
 

@@ -34,6 +34,7 @@ build_abseil() {
   # is another ABI, so it gets another namespace. A user's own source tree is left as it is.
   if [ -d "$1.download" ]; then
     sed -i -E -e 's/^(#define ABSL_OPTION_USE_STD_(ANY|OPTIONAL|STRING_VIEW|VARIANT)) 0/\1 1/' \
+      -e 's/^(#define ABSL_OPTION_USE_STD_ORDERING) 2/\1 0/' \
       -e 's/^(#define ABSL_OPTION_INLINE_NAMESPACE_NAME) .*/\1 gearbox_20240722/' \
       "$1/absl/base/options.h"
   fi
