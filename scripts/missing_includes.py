@@ -67,7 +67,8 @@ def included_files(flags_by_source: dict[str, list[str]]) -> Iterator[list[str]]
         json.dump(commands, database)
         database.flush()
         scan = ["clang-scan-deps-22", f"--compilation-database={database.name}"]
-        rules = subprocess.check_output(scan, text=True)
+        # clang-tidy reports a source that cannot be read.
+        rules = subprocess.run(scan, stdout=subprocess.PIPE, text=True).stdout
     for rule in rules.replace("\\\n", "").splitlines():
         yield [path.replace("\\ ", " ") for path in re.findall(r"(?:\\ |\S)+", rule)[1:]]
 

@@ -20,9 +20,9 @@ from scripts.missing_includes import missing_includes
 # Delayed parsing skips the bodies of templates that are not used.
 CXX_FLAGS = ["-std=c++17", "-fdelayed-template-parsing"]
 INCLUDE_FLAG = re.compile(r"(?:^|\n)(?:-I|-iquote|-isystem)\n?(.+)")
-PRIVATE_PART = re.compile(r"^namespace \{$.*?^\}  // namespace$", re.MULTILINE | re.DOTALL)
+PRIVATE_PART = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 DEFINED_NAME = re.compile(
-    r"^(?:(?:class|struct|enum class|enum|using) (\w+)|[^\s#/].*?(\w+)(?:\[\w*\])? ?[=({;])",
+    r"^(?:(?:class|struct|enum class|enum|using) (\w+)|[^\s#/].*?\b(\w+)(?:\[\w*\])? ?[=({;])",
     re.MULTILINE,
 )
 # A program, or a file that configures the headers that it includes.
@@ -57,16 +57,16 @@ def include_flags(arguments: list[str], execution_root: Path) -> list[str]:
     for folder in INCLUDE_FLAG.findall("\n".join(arguments)):
         if folder.startswith("bazel-out/"):
             flags.append(f"-isystem{execution_root / folder}")
-        elif folder.startswith("external/"):
+        elif folder.startswith(("external/", "/")):
             flags.append(f"-isystem{execution_root.parents[1] / folder}")
         else:
-            flags.append(f"-iquote{folder}")
+            flags.append("-iquote." if folder == "." else f"-I{folder}")
     return flags
 
 
 def private_names(text: str) -> set[str]:
     parts = PRIVATE_PART.findall(text)
-    return {a or b for part in parts for a, b in DEFINED_NAME.findall(part)} - {"namespace"}
+    return {a or b for part in parts for a, b in DEFINED_NAME.findall(part)}
 
 
 def make_batches(sources: dict[str, list[str]], execution_root: Path) -> list[Batch]:
