@@ -59,8 +59,9 @@ GearboxError* Make(const char* function, Required required, Handle** result, con
   *result = nullptr;
   return Call(function, required, [&] {
     absl::StatusOr<Handle> handle = body();
-    if (handle.ok()) *result = new Handle(*std::move(handle));
-    return handle.status();
+    if (!handle.ok()) return handle.status();
+    *result = new Handle(*std::move(handle));
+    return absl::OkStatus();
   });
 }
 

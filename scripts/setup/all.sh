@@ -60,8 +60,8 @@ compile_actions() {
       "mnemonic(CppCompile, $targets - attr(tags, manual, $targets))"
 }
 
-# run_tidy EXECUTION_ROOT: checks the sources of the compile actions on standard input.
-run_tidy() { (cd "$GEARBOX_ROOT" && nice -n 19 "$PYTHON_PREFIX/bin/python" -m scripts.tidy "$1"); }
+# run_tidy EXECUTION_ROOT [LAUNCHER...]: checks the sources of the actions on standard input.
+run_tidy() { (cd "$GEARBOX_ROOT" && "${@:2}" "$PYTHON_PREFIX/bin/python" -m scripts.tidy "$1"); }
 
 # list_files PATTERN...: the project's files that match, each ended by a NUL.
 list_files() {
