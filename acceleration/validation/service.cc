@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "acceleration/validation/child.h"
+#include "base/fingerprint.h"
 #include "base/status_macros.h"
 #include "runtime/kernels/linked_kernels.h"
 #include "schema/model_generated.h"
@@ -221,6 +222,8 @@ void ServeRequests(const Channel& channel, const protocol::Job& job, EngineParts
   parts.plugin_context = {};
   parts.plugin_context.options = job.plugin_options;
   parts.plugin_context.cache_directory = job.cache_directory;
+  // As in the runner, whose caches would otherwise have other keys.
+  parts.plugin_context.model = {parts.model->bytes(), Fingerprint(parts.model->bytes())};
   parts.profiler = nullptr;
   const pid_t self = getpid();
   Subject subject(job, parts);

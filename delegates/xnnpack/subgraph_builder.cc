@@ -209,12 +209,13 @@ const void* SubgraphBuilder::KeptData(size_t bytes, absl::FunctionRef<void(void*
   return data;
 }
 
-void SubgraphBuilder::NameBiases(WeightStore& store) const {
+void SubgraphBuilder::NameWeights(WeightStore& store, uint32_t precision) const {
   for (const auto* constant : nodes_constants_) {
     const auto [node, position, variant] = constant->first;
-    store.NameBias(constant->second.data(),
-                   {static_cast<int>(node), static_cast<uint64_t>(variant) + position});
+    const uint64_t layout = static_cast<uint64_t>(variant) + position + (uint64_t{precision} << 32);
+    store.NameBias(constant->second.data(), {static_cast<int>(node), layout});
   }
+  store.SetFiltersAndBiases(weights_);
 }
 
 const void* SubgraphBuilder::PackedData(size_t bytes, absl::FunctionRef<void(void*)> fill) {

@@ -104,7 +104,13 @@ class SubgraphBuilder {
     return held->data();
   }
   // Lets the weights that XNNPACK will pack for this subgraph reach later launches.
-  void NameBiases(WeightStore& store) const;
+  // `precision` tells apart the runtimes that one subgraph can become.
+  void NameWeights(WeightStore& store, uint32_t precision) const;
+  // For NameWeights: the addresses that XNNPACK gets for a node's filter, and then for its bias.
+  const void* NoteFilter(const void* data) { return weights_.emplace_back(data, nullptr).first; }
+  void NoteBias(const void* data) {
+    if (ok()) weights_.back().second = data;
+  }
   bool is_dry_run() const { return kept_ == nullptr; }
 
   // Records numbers that were derived from shapes and fixed in the subgraph. A runtime can follow a
@@ -132,6 +138,7 @@ class SubgraphBuilder {
   std::vector<int> needed_;
   std::vector<std::shared_ptr<const void>> held_;
   std::vector<const KeptConstants::value_type*> nodes_constants_;
+  std::vector<std::pair<const void*, const void*>> weights_;
   std::vector<size_t> pinned_;
   int node_index_ = 0;
   int constants_in_node_ = 0;

@@ -72,7 +72,7 @@ uint32_t DefineBlockwiseFilter(SubgraphBuilder& builder, const Weighted& op) {
   uint32_t id = XNN_INVALID_VALUE_ID;
   builder.Define(xnn_define_blockwise_quantized_tensor_value, xnn_datatype_qbint4, kInt4ZeroPoint,
                  builder.Hold(std::move(narrowed)), dims.size(), 0, blocks.blocksize, dims.data(),
-                 OffsetInt4(builder, op.filter), XNN_INVALID_VALUE_ID, 0, &id);
+                 builder.NoteFilter(OffsetInt4(builder, op.filter)), XNN_INVALID_VALUE_ID, 0, &id);
   return id;
 }
 
@@ -100,7 +100,8 @@ uint32_t DefineSignedFilter(SubgraphBuilder& builder, const Weighted& op, bool k
   builder.Define(xnn_define_channelwise_quantized_tensor_value_v2,
                  keeps_int4 ? xnn_datatype_qcint4 : xnn_datatype_qcint8,
                  keeps_int4 ? kInt4ZeroPoint : 0, ChannelScales(builder, op), dims.size(),
-                 op.channel_axis, dims.data(), data, XNN_INVALID_VALUE_ID, 0, &id);
+                 op.channel_axis, dims.data(), builder.NoteFilter(data), XNN_INVALID_VALUE_ID, 0,
+                 &id);
   return id;
 }
 
@@ -110,12 +111,12 @@ uint32_t DefineFilter(SubgraphBuilder& builder, const Weighted& op, const Operan
   uint32_t id = XNN_INVALID_VALUE_ID;
   if (filter.type() == kTfLiteFloat32) {
     builder.Define(xnn_define_tensor_value, xnn_datatype_fp32, dims.size(), dims.data(),
-                   FilterData(builder, filter), XNN_INVALID_VALUE_ID, 0, &id);
+                   builder.NoteFilter(FilterData(builder, filter)), XNN_INVALID_VALUE_ID, 0, &id);
   } else if (filter.type() == kTfLiteUInt8) {
     builder.Require(!filter.is_per_channel(), "its unsigned weights are quantised per channel");
     builder.Define(xnn_define_quantized_tensor_value, xnn_datatype_quint8, filter.zero_point(),
-                   filter.scale(), dims.size(), dims.data(), FilterData(builder, filter),
-                   XNN_INVALID_VALUE_ID, 0, &id);
+                   filter.scale(), dims.size(), dims.data(),
+                   builder.NoteFilter(FilterData(builder, filter)), XNN_INVALID_VALUE_ID, 0, &id);
   } else if (filter.blockwise() != nullptr) {
     builder.Require(!input.is_quantized(), "its weights are in blocks but its input is not float");
     id = DefineBlockwiseFilter(builder, op);
@@ -147,6 +148,7 @@ uint32_t DefineBias(SubgraphBuilder& builder, const Weighted& op, const Operand&
         if (bias.present()) bias.ReadConstant(values);
       },
       static_cast<int64_t>(variant));
+  builder.NoteBias(data);
   // XNNPACK ignores a bias's scale, and takes the product of the input's and the filter's.
   uint32_t id = XNN_INVALID_VALUE_ID;
   if (input.type == xnn_datatype_qint8) {

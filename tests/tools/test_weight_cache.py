@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.conformance.graph import Graph, Tensor, const, op
+from tests.conformance.graph import Graph, Tensor, const, floats, op, quantized
 
 PICTURE = np.random.default_rng(0).uniform(-1, 1, (1, 6, 6, 16)).astype("float32")
 
@@ -118,6 +118,26 @@ class TestKeys:
         app.load(Graph(choice(choice(Tensor(shape=PICTURE.shape), (1, 2), True), (3, 4), False)))
         assert app.launch(*flags)[0] == 0
         assert app.launch(*flags)[1] == 0
+
+
+@pytest.mark.parametrize("shared", [False, True], ids=["own filters", "one filter"])
+def test_dynamic_range_weights_that_xnnpack_packs_keep_their_own_bias(app, shared):
+    filters = [const(quantized(16, 16, scale=0.001)) for _ in range(2)]
+    x = Tensor(shape=PICTURE.shape)
+    for weights in [filters[0]] * 2 if shared else filters:
+        x = op("FULLY_CONNECTED", x, weights, const(floats(16)))
+    app.load(Graph(x))
+    candidate = {"name": "x", "tflite_settings": {"delegate": "XNNPACK"}}
+    candidate["options"] = [{"key": "own_kernels", "value": "off"}]
+    policy = {"policy_version": 1, "candidates": [candidate]}
+    app.cli.write("s.json", json.dumps(policy))
+    # The CPU kernels quantise activations in another way, so they are only a rough reference.
+    app.cli("run", "model.tflite", "--settings", "s.json", "--input", "x.npy", "--output-dir", "x")
+    uncached = np.load(app.cli.folder / "x/output_0.npy")
+    np.testing.assert_allclose(uncached, app.expected, atol=0.02)
+    app.expected = uncached
+    uses = [app.launch("--state-dir", "state") for _ in range(2)]
+    assert uses == ([(0, 0), (0, 0)] if shared else [(0, 1), (1, 0)])
 
 
 def test_other_options_and_settings_miss(app):

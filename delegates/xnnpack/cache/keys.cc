@@ -2,6 +2,7 @@
 
 #include <cpuinfo.h>
 #include <link.h>
+#include <unistd.h>
 #include <xnnpack.h>
 
 #include <algorithm>
@@ -187,9 +188,8 @@ int VisitObject(dl_phdr_info* object, size_t /*size*/, void* data) {
     search.stamp += BuildIdIn({notes, segment.p_memsz}, segment.p_align == 8 ? 8 : 4);
   }
   const bool is_program = object->dlpi_name == nullptr || *object->dlpi_name == '\0';
-  if (search.stamp.empty()) {
-    search.stamp = FileStamp(is_program ? "/proc/self/exe" : object->dlpi_name);
-  }
+  const char* path = is_program ? "/proc/self/exe" : object->dlpi_name;
+  if (search.stamp.empty() && access(path, F_OK) == 0) search.stamp = FileStamp(path);
   return 1;
 }
 
@@ -250,8 +250,10 @@ std::string PackerStamp() {
   for (uint32_t index = 0; index < cpuinfo_get_uarchs_count(); ++index) {
     processor.Add(cpuinfo_get_uarch(index)->uarch);
   }
-  return FingerprintOfAll({kVersion, BuildOf(PackerStamp), BuildOf(xnn_initialize),
-                           std::to_string(processor.Finish())});
+  const std::string ours = BuildOf(PackerStamp);
+  const std::string theirs = BuildOf(xnn_initialize);
+  if (ours.empty() || theirs.empty()) return "";
+  return FingerprintOfAll({kVersion, ours, theirs, std::to_string(processor.Finish())});
 }
 
 }  // namespace gearbox::xnnpack

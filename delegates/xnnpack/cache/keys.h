@@ -21,6 +21,7 @@ std::optional<PartitionKey> KeyOfPartition(const graph::Partition& partition,
                                            const KnownModel& model);
 
 // Changes with the processor, and with each build of Gearbox or XNNPACK, which must be initialised.
+// Empty if a build cannot be identified.
 std::string PackerStamp();
 
 }  // namespace gearbox::xnnpack

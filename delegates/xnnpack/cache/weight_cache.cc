@@ -31,15 +31,23 @@ std::shared_ptr<WeightCache> WeightCache::Create(const std::string& path, uint32
 WeightCache::WeightCache(std::string path, uint32_t flags, PluginContext context)
     : path_(std::move(path)), flags_(flags), context_(std::move(context)) {}
 
+std::optional<PartitionKey> WeightCache::KeyOf(const graph::Partition& partition) {
+  const std::lock_guard lock(mutex_);
+  if (!packer_) packer_ = PackerStamp();
+  return packer_->empty() ? std::nullopt : KeyOfPartition(partition, context_.model);
+}
+
 CacheFile& WeightCache::File(const PartitionKey& asker) {
   if (file_) return *file_;
   std::string settings = absl::StrCat(flags_);
   for (const auto& [name, value] : context_.options) settings += FingerprintOfAll({name, value});
   const std::string& model = context_.model.fingerprint;
-  const std::string key = FingerprintOfAll(
-      {model.empty() ? absl::StrCat(asker.content) : model, settings, PackerStamp()});
+  // The name leaves the build out, so that an update of the app replaces the file.
+  const std::string name =
+      FingerprintOfAll({model.empty() ? absl::StrCat(asker.content) : model, settings});
+  const std::string key = FingerprintOfAll({name, *packer_});
   if (path_.empty()) {
-    return file_.emplace(absl::StrCat(context_.cache_directory, "/", key, kSuffix), key);
+    return file_.emplace(absl::StrCat(context_.cache_directory, "/", name, kSuffix), key);
   }
   // What is not ours, such as LiteRT's own cache, is left as it is.
   return file_.emplace(CacheFile::MayWrite(path_) ? path_ : path_ + kSuffix, key);

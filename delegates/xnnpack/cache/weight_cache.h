@@ -23,9 +23,8 @@ class WeightCache {
 
   WeightCache(std::string path, uint32_t flags, PluginContext context);
 
-  std::optional<PartitionKey> KeyOf(const graph::Partition& partition) const {
-    return KeyOfPartition(partition, context_.model);
-  }
+  // Empty if its weights cannot be told from others'.
+  std::optional<PartitionKey> KeyOf(const graph::Partition& partition);
 
   // `asker` picks the file if the model's fingerprint is unknown, and no partition has asked yet.
   bool HasEntries(const PartitionKey& asker);
@@ -42,6 +41,7 @@ class WeightCache {
   const uint32_t flags_;
   const PluginContext context_;
   std::mutex mutex_;
+  std::optional<std::string> packer_;
   std::optional<CacheFile> file_;
 };
 

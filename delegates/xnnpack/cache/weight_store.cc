@@ -17,7 +17,7 @@ namespace {
 
 constexpr size_t kNotFound = SIZE_MAX;
 
-enum Kind : uint64_t { kOwn, kNamedBias, kUnnamedBias };
+enum Kind : uint64_t { kOwn, kNamedBias, kUnnamedBias, kContent };
 
 // A constant's bytes in the model, unless they are so few that the system would map them again with
 // their neighbours.
@@ -60,6 +60,7 @@ class Store : public WeightStore {
   const void* Get(WeightKey key, size_t bytes, absl::FunctionRef<void(void*)> fill) override;
   xnn_weights_cache_t xnnpack() override { return &provider_; }
   void NameBias(const void* address, WeightKey key) override { bias_names_[address] = key; }
+  void SetFiltersAndBiases(absl::Span<const std::pair<const void*, const void*>> pairs) override;
   void Commit() override;
 
  private:
@@ -71,6 +72,7 @@ class Store : public WeightStore {
   const void* Find(uint64_t id, bool is_lasting);
   void* Allocate(size_t bytes);
   void Keep(uint64_t id, bool is_lasting, const void* data, size_t bytes);
+  Key WithBias(Key key) const;
   std::pair<uint64_t, bool> Identify(const Key& key) const;
   size_t LookUp(const Key& key);
   size_t LookUpOrKeep(const Key& key, void* packed, size_t bytes);
@@ -83,6 +85,7 @@ class Store : public WeightStore {
   xnn_weights_cache_provider provider_{};
   std::unordered_map<uint64_t, const void*> by_id_;
   std::unordered_map<const void*, WeightKey> bias_names_;
+  std::unordered_map<const void*, const void*> biases_;  // By filter. Null if nodes share it.
   std::vector<CacheEntry> unsaved_;
   bool has_read_cache_ = false;  // Since the last commit.
 };
@@ -99,12 +102,14 @@ Store::Store(std::shared_ptr<WeightCache> cache, const graph::Partition& origina
     key_ = *key;
   }
   provider_.context = this;
-  provider_.look_up = [](void* self, const Key* key) {
-    return Self(self).Released(*key, Self(self).LookUp(*key));
+  provider_.look_up = [](void* self, const Key* given) {
+    const Key key = Self(self).WithBias(*given);
+    return Self(self).Released(key, Self(self).LookUp(key));
   };
   provider_.reserve_space = [](void* self, size_t bytes) { return Self(self).Allocate(bytes); };
-  provider_.look_up_or_insert = [](void* self, const Key* key, void* packed, size_t bytes) {
-    return Self(self).Released(*key, Self(self).LookUpOrKeep(*key, packed, bytes));
+  provider_.look_up_or_insert = [](void* self, const Key* given, void* packed, size_t bytes) {
+    const Key key = Self(self).WithBias(*given);
+    return Self(self).Released(key, Self(self).LookUpOrKeep(key, packed, bytes));
   };
   // Blocks never move, which is all that XNNPACK wants to know.
   provider_.is_finalized = [](void*) { return true; };
@@ -148,6 +153,19 @@ const void* Store::Get(WeightKey key, size_t bytes, absl::FunctionRef<void(void*
   return data;
 }
 
+void Store::SetFiltersAndBiases(absl::Span<const std::pair<const void*, const void*>> pairs) {
+  biases_.clear();
+  for (const auto& [filter, bias] : pairs) {
+    if (!biases_.emplace(filter, bias).second) biases_[filter] = nullptr;
+  }
+}
+
+Store::Key Store::WithBias(Key key) const {
+  const auto found = biases_.find(key.kernel);
+  if (key.bias == nullptr && found != biases_.end()) key.bias = found->second;
+  return key;
+}
+
 // The id, and whether it means the same in another launch.
 std::pair<uint64_t, bool> Store::Identify(const Key& key) const {
   const auto name = bias_names_.find(key.bias);
@@ -164,14 +182,17 @@ size_t Store::LookUp(const Key& key) {
 }
 
 size_t Store::LookUpOrKeep(const Key& key, void* packed, size_t bytes) {
-  if (const size_t offset = LookUp(key); offset != kNotFound) {
+  // What has no name is known by its bytes, so that rebuilding a runtime adds no second copy.
+  const auto by_content = [&] {
+    return Id(kContent, Checksum({static_cast<const char*>(packed), bytes}), bytes);
+  };
+  const auto [id, is_lasting] =
+      key.bias != nullptr ? Identify(key) : std::pair(by_content(), false);
+  if (const void* found = Find(id, is_lasting)) {
     space_.TakeBack(packed);
-    return offset;
+    return OffsetOf(found);
   }
-  if (key.bias != nullptr) {
-    const auto [id, is_lasting] = Identify(key);
-    Keep(id, is_lasting, packed, bytes);
-  }
+  Keep(id, is_lasting, packed, bytes);
   return OffsetOf(packed);
 }
 

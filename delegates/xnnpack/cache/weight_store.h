@@ -5,8 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
 #include "delegates/graph/back_end.h"
 
 namespace gearbox::xnnpack {
@@ -39,6 +41,9 @@ class WeightStore {
   // store. Only weights whose bias has been named reach later launches.
   virtual xnn_weights_cache_t xnnpack() = 0;
   virtual void NameBias(const void* address, WeightKey key) = 0;
+  // For dynamic-range ops and batches of matrices XNNPACK tells only the filter's address. These
+  // are all the filters of the next runtime, each with its node's bias.
+  virtual void SetFiltersAndBiases(absl::Span<const std::pair<const void*, const void*>> pairs) = 0;
 
   // Saves what was packed since the last call, if it can, and tells the observer whether the cache
   // served. Call it after each successful Prepare.

@@ -89,7 +89,7 @@ bool ProductLayer::Pack(WeightStore& store) {
     }
   };
   const WeightKey key =
-      KeyFor(filter_, is_depthwise_ ? "depthwise panels" : "panels", stored.segments);
+      KeyFor(filter_, is_depthwise_ ? "depthwise panels" : "panels", stored.segments * 256 + lanes);
   const size_t bytes = PackedElements(shape_, lanes) * filter_format_.size();
   weights_ = static_cast<const char*>(PackedFrom(store, key, bytes, filter_, pack));
   return weights_ != nullptr;

@@ -52,7 +52,7 @@ class Winograd : public Layer {
     sums_at_ = ReserveScratch(kWinogradPlanes * PlaneBytes(output));
     spare_at_ = ReserveScratch(output.pixel_bytes());
     weights_ = static_cast<const float*>(
-        PackedFrom(store, KeyFor(filter_, "winograd"), traits.weight_bytes, filter_,
+        PackedFrom(store, KeyFor(filter_, "winograd", kernels_.lanes), traits.weight_bytes, filter_,
                    [this](const void* dense, void* packed) {
                      Transform(static_cast<const float*>(dense), static_cast<float*>(packed));
                    }));

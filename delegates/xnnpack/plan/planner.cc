@@ -75,10 +75,7 @@ class Planner {
       }
     }
     GEARBOX_RETURN_IF_ERROR(EndSegment());
-    const bool is_shared = std::any_of(stages_.begin(), stages_.end(), [](const auto& stage) {
-      return stage->tasks > 1 || stage->uses_pool;
-    });
-    return std::make_unique<Schedule>(std::move(stages_), PoolIf(is_shared));
+    return std::make_unique<Schedule>(std::move(stages_), environment_.pools, threads_);
   }
 
  private:

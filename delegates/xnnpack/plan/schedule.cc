@@ -2,39 +2,26 @@
 
 #include <algorithm>
 #include <chrono>
-#include <thread>
 #include <utility>
 
 #include "base/status_macros.h"
-#include "delegates/xnnpack/plan/thread_pool.h"
 
 namespace gearbox::xnnpack {
-namespace {
 
-void WaitUntil(const std::atomic<uint32_t>& counter, uint32_t value) {
-  // After this long, the thread that has the last task has probably lost its processor.
-  constexpr int kSpins = 4000;
-  for (int spin = 0; counter.load(std::memory_order_acquire) != value;) {
-    if (spin == kSpins) {
-      std::this_thread::yield();
-      continue;
-    }
-    ++spin;
-#if defined(__x86_64__) || defined(__i386__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    asm volatile("yield");
-#endif
+Schedule::Schedule(std::vector<std::unique_ptr<Stage>> stages, ThreadPools& pools, int threads)
+    : stages_(std::move(stages)) {
+  const auto any_stage = [this](auto test) {
+    return std::any_of(stages_.begin(), stages_.end(), test);
+  };
+  // XNNPACK knows only pthreadpool, and two sets of workers would fight over the processors.
+  if (any_stage([](const auto& stage) { return stage->uses_pool; })) {
+    pool_ = pools.Get(threads);
+    threads_ = static_cast<int>(pthreadpool_get_threads_count(pool_));
+  } else if (threads > 1 && any_stage([](const auto& stage) { return stage->tasks > 1; })) {
+    crew_ = &pools.GetCrew(threads);
+    threads_ = threads;
   }
-}
-
-}  // namespace
-
-Schedule::Schedule(std::vector<std::unique_ptr<Stage>> stages, pthreadpool_t pool)
-    : stages_(std::move(stages)),
-      pool_(pool),
-      threads_(static_cast<int>(pthreadpool_get_threads_count(pool))),
-      progress_(pool == nullptr ? 0 : stages_.size()) {
+  if (threads_ > 1) progress_ = std::vector<Progress>(stages_.size());
   for (size_t index = 0; index < stages_.size(); ++index) {
     const Stage& stage = *stages_[index];
     scratch_stride_ = std::max(scratch_stride_, (stage.scratch_bytes + 63) / 64 * 64);
@@ -42,7 +29,7 @@ Schedule::Schedule(std::vector<std::unique_ptr<Stage>> stages, pthreadpool_t poo
       sequences_.push_back({index, index, false});
     }
     ++sequences_.back().end;
-    if (pool == nullptr) continue;
+    if (threads_ == 1) continue;
     if (stage.tasks > 1) sequences_.back().is_shared = true;
     progress_[index].claims = std::make_unique<Counter[]>(stage.tasks);
   }
@@ -71,7 +58,7 @@ absl::Status Schedule::RunTimed(char* scratch, Stage::TimeReport report) {
   ++run_;
   for (size_t index = 0; index < stages_.size(); ++index) {
     const auto start = std::chrono::steady_clock::now();
-    RunSequence({index, index + 1, pool_ != nullptr && stages_[index]->tasks > 1}, false);
+    RunSequence({index, index + 1, threads_ > 1 && stages_[index]->tasks > 1}, false);
     stages_[index]->Report(std::chrono::steady_clock::now() - start, report);
   }
   ThreadPools::Rest(pool_);
@@ -82,6 +69,16 @@ void Schedule::RunSequence(const Sequence& sequence, bool then_rest) {
   current_ = sequence;
   // As in XNNPACK, subnormal numbers count as zero: some processors take a hundred cycles for one.
   constexpr uint32_t kFlags = PTHREADPOOL_FLAG_DISABLE_DENORMALS;
+  if (sequence.is_shared && crew_ != nullptr) {
+    return crew_->Run([this](int thread) {
+      auto job = std::make_pair(this, thread);
+      const auto work = [](void* data, size_t) {
+        const auto [self, index] = *static_cast<decltype(job)*>(data);
+        self->Work(index);
+      };
+      pthreadpool_parallelize_1d(nullptr, work, &job, 1, kFlags);
+    });
+  }
   if (sequence.is_shared) {
     pthreadpool_parallelize_1d(
         pool_,
@@ -102,7 +99,7 @@ void Schedule::RunAlone() {
     Stage& stage = *stages_[index];
     for (int task = 0; task < stage.tasks; ++task)
       status_.Update(stage.Run(task, task > 0, scratch_));
-    if (pool_ != nullptr) progress_[index].done.value += stage.tasks;
+    if (threads_ > 1) progress_[index].done.value += stage.tasks;
   }
 }
 

@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "delegates/xnnpack/plan/stage.h"
+#include "delegates/xnnpack/plan/thread_pool.h"
 
 namespace gearbox::xnnpack {
 
@@ -17,12 +18,12 @@ namespace gearbox::xnnpack {
 //
 // The workers are woken once for a whole sequence of stages. Each thread works through its own
 // share of a stage's tasks and then takes others' from the far end, so a worker that is slow to
-// wake holds up nothing but the end of the sequence. When the last stage is over, the workers
+// wake holds up at most the end of the sequence. When the last stage is over, the workers
 // sleep.
 class Schedule {
  public:
-  // A null `pool` runs all on the caller's thread.
-  Schedule(std::vector<std::unique_ptr<Stage>> stages, pthreadpool_t pool);
+  // Starts no thread unless a stage can use it.
+  Schedule(std::vector<std::unique_ptr<Stage>> stages, ThreadPools& pools, int threads);
 
   // For all threads together.
   size_t scratch_bytes() const { return threads_ * scratch_stride_; }
@@ -51,8 +52,10 @@ class Schedule {
   void WorkOn(size_t stage, int thread);
 
   std::vector<std::unique_ptr<Stage>> stages_;
-  pthreadpool_t pool_;
-  int threads_;
+  // At most one of these is set.
+  pthreadpool_t pool_ = nullptr;
+  Crew* crew_ = nullptr;
+  int threads_ = 1;
   size_t scratch_stride_ = 0;
   std::vector<Sequence> sequences_;
   std::vector<Progress> progress_;

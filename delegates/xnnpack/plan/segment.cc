@@ -125,8 +125,8 @@ class Segment : public Stage {
     const Options& options = environment_.options;
     xnn_workspace_t workspace = environment_.workspace.xnnpack();
     if (workspace == nullptr) return Check(xnn_status_out_of_memory);
-    builder.NameBiases(*assets.store);
     const auto create = [&](const SubgraphBuilder& source, uint32_t flags) {
+      source.NameWeights(*assets.store, flags);
       if (options.profile) flags |= XNN_FLAG_BASIC_PROFILING;
       if (options.Has(kTransientIndirection)) flags |= XNN_FLAG_TRANSIENT_INDIRECTION_BUFFER;
       xnn_runtime_t runtime = nullptr;

@@ -6,6 +6,8 @@
 #include <memory>
 #include <mutex>
 
+#include "delegates/xnnpack/plan/crew.h"
+
 namespace gearbox::xnnpack {
 
 // A delegate's workers. A pool wakes all its threads or none, so there is one for each size that a
@@ -24,6 +26,11 @@ class ThreadPools {
     return entry->second.get();
   }
 
+  Crew& GetCrew(int threads) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    return crews_.try_emplace(threads, threads).first->second;
+  }
+
   // Sends the workers to sleep. They would otherwise spin for some milliseconds.
   static void Rest(pthreadpool_t pool) {
     pthreadpool_parallelize_1d(
@@ -33,6 +40,7 @@ class ThreadPools {
  private:
   std::mutex mutex_;
   std::map<int, std::unique_ptr<pthreadpool, decltype(&pthreadpool_destroy)>> pools_;
+  std::map<int, Crew> crews_;
 };
 
 }  // namespace gearbox::xnnpack
