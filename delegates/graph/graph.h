@@ -153,7 +153,7 @@ class Graph {
   TfLiteContext* context() const { return context_; }
   // In execution order.
   const std::vector<Node>& nodes() const { return nodes_; }
-  // By Node::index().
+  // By the host's index. Not for a rewritten graph.
   const Node& node(int index) const { return nodes_[positions_[index]]; }
   Value value(int tensor_index) const;
 

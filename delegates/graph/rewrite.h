@@ -10,10 +10,13 @@ namespace gearbox::graph {
 struct RewriteOptions {
   // Off, no node has a fusion(). The other rewrites still apply.
   bool fuse = true;
+  // The back end keeps weights as float16, whose range has little room for folded factors.
+  bool has_half_weights = false;
 };
 
-// For PartitionKernel::Prepare: the result holds for the current shapes only. It has the same
-// inputs and outputs, and a graph of its own, which must outlive its nodes and values.
+// For PartitionKernel::Prepare: it takes the kernel's own partition, and the result holds for the
+// current shapes only. That has the same inputs and outputs, and a graph of its own, which must
+// outlive its nodes and values.
 //
 // A node keeps the index of the original whose weights it carries, and no two share one. New
 // tensors are numbered from the context's tensors_size up, and the host knows nothing of them. A

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tests.conformance.graph import Graph
 from tests.random_graphs import tolerance
-from tests.random_graphs.builder import Builder
+from tests.random_graphs.builder import DATA_DEPENDENT, Builder
 from tests.random_graphs.recipes import (
     blocks,
     elementwise,
@@ -26,6 +26,8 @@ ABSORBING = {"BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", 
 ABSORBING |= {"LOGISTIC"}
 ABSORBED = {"ADD", "DIV", "MUL", "SUB", "GELU", "HARD_SWISH", "LOGISTIC", "SOFTMAX", "TANH"}
 ABSORBED |= {"LEAKY_RELU", "PRELU"}
+# A back end has two kernels for these in float, and chooses by the nodes around them.
+TWO_KERNELS = {"GELU", "HARD_SWISH", "LOGISTIC"}
 
 
 @dataclass
@@ -60,6 +62,16 @@ def chance_seams(g):
     return seams
 
 
+def group_lone_functions(g):
+    grouped = {node for group in g.groups for node in group}
+    for node in g.tolerances:
+        result = node.outputs[0]
+        is_function = node.name in TWO_KERNELS and result.type == "float32"
+        if is_function and node not in grouped and DATA_DEPENDENT not in g.shapes[result]:
+            g.groups.append([node])
+            g.outputs.append(result)
+
+
 def generate(seed, family="ops"):
     g = Builder(seed)
     if family == "ops":
@@ -72,6 +84,7 @@ def generate(seed, family="ops"):
         if family == "rewrites" and g.chance(0.3):
             g.choice(recipes)(g)
         add_ops(g, g.between(0, 2))
+    group_lone_functions(g)
 
     computed = [tensor for node in g.tolerances for tensor in node.outputs]
     exposed = Graph(computed)

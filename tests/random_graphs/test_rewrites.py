@@ -51,6 +51,30 @@ def test_an_extreme_factor_stays_out_of_the_weights(gearbox, tmp_path, name, val
     assert left[name] == 1
 
 
+def test_a_small_factor_stays_out_of_half_precision_weights(gearbox):
+    """Times 1/65025, these weights would be a few of float16's smallest steps."""
+    x, weights = floats(2, 8, low=200, high=255), const(floats(3, 8, low=0.005, high=0.01))
+    graph = Graph(op("MUL", op("FULLY_CONNECTED", x, weights, None), const([1 / 65025])))
+    (result,) = run(Gearbox(gearbox, "gpu-half"), graph).values()
+    np.testing.assert_allclose(result, x.data @ weights.data.T / 65025, rtol=0.005)
+
+
+def test_a_gate_with_a_bump_is_no_swish(gearbox, tmp_path):
+    x = floats(4)
+    bump = op("RELU", op("SUB", const([1.0]), op("ABS", op("SUB", x, [15.0]))))
+    graph = Graph(op("MUL", x, op("ADD", op("LOGISTIC", x), bump)))
+    (left,) = ops_left(gearbox, tmp_path, [graph])
+    assert (left["Swish"], left["LOGISTIC"]) == (0, 1)
+
+
+def test_a_tensor_may_have_any_number_of_readers(gearbox):
+    x = floats(2, 3)
+    same = op("RESHAPE", op("NEG", x), [2, 3])
+    graph = Graph(op("CONCATENATION", *(op("RESHAPE", same, [2, 3]) for _ in range(300)), axis=0))
+    (result,) = run(Gearbox(gearbox, "xnnpack"), graph).values()
+    np.testing.assert_array_equal(result, np.tile(-x.data, (300, 1)))
+
+
 @pytest.mark.parametrize("hidden", [-1e4, -1e9, -np.finfo("float32").max, -np.inf])
 def test_attention_ignores_masked_keys(gearbox, hidden):
     q, k, v = floats(1, 2, 9, 8), floats(1, 2, 40, 8), floats(1, 2, 40, 8)

@@ -66,8 +66,10 @@ absl::Status Kernel::Build() {
   labels_.clear();
   memory_.emplace(context_, queue_);
   dispatcher_.emplace(context_, queue_, folder_, *memory_);
+  graph::RewriteOptions rewriting;
+  rewriting.has_half_weights = environment_.options.precision != Precision::kFloat;
   // The plan reads its constants from this graph.
-  const graph::Partition rewritten = graph::Rewrite(partition_);
+  const graph::Partition rewritten = graph::Rewrite(partition_, rewriting);
   GEARBOX_ASSIGN_OR_RETURN(const Plan plan, MakePlan(rewritten));
   GEARBOX_RETURN_IF_ERROR(memory_->Allocate(plan, constants_));
 

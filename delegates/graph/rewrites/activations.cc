@@ -79,12 +79,18 @@ class Formula {
   int argument() const { return argument_; }
 
   bool Matches(const Activation& activation) const {
-    for (const double size : kProbes) {
-      for (const double x : {size, -size}) {
-        if (!(std::abs(At(x) - x * activation.gate(x)) <= kTolerance * size)) return false;
-      }
-    }
-    return true;
+    const auto agrees = [&](double size) {
+      const auto error = [&](double x) { return std::abs(At(x) - x * activation.gate(x)); };
+      return error(size) <= kTolerance * size && error(-size) <= kTolerance * size;
+    };
+    // A formula's own constants are where it is likely to have bends of its own.
+    const auto agrees_at_constants = [&](const Node* node) {
+      const std::optional<float> constant =
+          ScalarOf(node->input(node->input(0).is_constant() ? 0 : 1));
+      return !constant || agrees(std::abs(*constant));
+    };
+    return std::all_of(std::begin(kProbes), std::end(kProbes), agrees) &&
+           std::all_of(nodes_.begin(), nodes_.end(), agrees_at_constants);
   }
 
  private:

@@ -16,6 +16,7 @@ enum Recipe { kScalar = -1, kView = -2 };
 
 // A broadcast may make a constant this large, or as large as its operands together.
 constexpr int64_t kSmallConstant = 4096;
+constexpr int64_t kMostSlices = 16;
 
 std::optional<double> Apply(int code, double a, double b) {
   switch (code) {
@@ -164,13 +165,18 @@ int Concatenated(Editor& editor, const Node& node) {
   return editor.NewConstant(shape, node.input_indices(), {node.code(), rows}, compute);
 }
 
-// The constant that a node gives, or kOmitted. Its first input is a constant.
+// The constant that a node gives, or kOmitted. Its inputs are constants.
 int Folded(Editor& editor, const Node& node) {
   const Value input = node.input(0);
   const Shape shape = node.output().shape();
   if (IsReshape(&node)) return Reshaped(editor, input.index(), shape);
   if (IsTranspose(&node)) return Transposed(editor, input.index(), OrderOf(node));
   if (IsSlice(&node)) {
+    // Each read of the slice would unpack the whole.
+    if (input.stored_data() == nullptr &&
+        input.elements() > std::max(kSmallConstant, kMostSlices * shape.elements())) {
+      return kOmitted;
+    }
     StridedView view(input.elements());
     if (!view.Slice(input.shape(), IntegersOf(node.input(1)), shape)) return kOmitted;
     return Viewed(editor, input.index(), view, shape);
@@ -223,9 +229,14 @@ int Combined(Editor& editor, int code, int a, int b, const Shape& shape) {
 }
 
 void FoldConstants(Editor& editor, Node& node) {
+  if (editor.Producer(InputOf(node)) != nullptr) return;
   if (!IsFloatConstant(node.input(0)) || !IsFloat(node.output()) ||
       editor.IsExported(OutputOf(node)) || !editor.MayDeriveFrom(node.input_indices())) {
     return;
+  }
+  // Sizes that follow from shapes would leave a back end another constant after each resize.
+  for (const int input : node.input_indices()) {
+    if (input != kOmitted && !editor.value(input).is_constant()) return;
   }
   const int constant = Folded(editor, node);
   if (constant != kOmitted) editor.Bypass(node, constant);

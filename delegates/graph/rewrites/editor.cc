@@ -7,6 +7,8 @@ namespace gearbox::graph {
 namespace {
 
 constexpr int kMostSteps = 32;
+// Keeps each search among a tensor's readers short.
+constexpr size_t kMostReaders = 256;
 // Sets the identities of new constants apart from tensor indices.
 constexpr uint64_t kDerived = uint64_t{1} << 63;
 
@@ -35,13 +37,10 @@ Editor::Editor(const Partition& partition, const RewriteOptions& options)
       options_(options),
       graph_(std::make_shared<Graph>(partition.graph->context())),
       next_index_(static_cast<int>(partition.graph->positions_.size())) {
-  const Graph& original = *partition.graph;
   graph_->original_ = partition.graph;
-  graph_->first_added_ = std::max(static_cast<int>(original.context()->tensors_size),
-                                  original.first_added_ + static_cast<int>(original.added_.size()));
-  uses_.reserve(graph_->first_added_ + partition.nodes.size());
-  uses_.resize(graph_->first_added_);
-  for (const int output : partition.outputs) uses_[output].is_exported = true;
+  graph_->first_added_ = static_cast<int>(graph_->context()->tensors_size);
+  pages_.resize(graph_->first_added_ / kUsesPerPage + 1);
+  for (const int output : partition.outputs) UseOf(output).is_exported = true;
   order_.reserve(partition.nodes.size());
   for (const Node* node : partition.nodes) Link(*node);
 }
@@ -64,7 +63,6 @@ Partition Editor::Finish() && {
   for (Node* node : order_) {
     if (!IsRemoved(*node)) result.nodes.push_back(&graph_->nodes_.emplace_back(std::move(*node)));
   }
-  graph_->IndexNodes();
   return result;
 }
 
@@ -92,7 +90,7 @@ Node& Editor::Link(Node node) {
   linked.graph_ = graph_.get();
   for (const int input : linked.inputs_) Read(linked, input);
   for (const int output : linked.outputs_) {
-    if (output != kOmitted) uses_[output].producer = &linked;
+    if (output != kOmitted) UseOf(output).producer = &linked;
   }
   order_.push_back(&linked);
   return linked;
@@ -100,12 +98,17 @@ Node& Editor::Link(Node node) {
 
 void Editor::Read(Node& node, int tensor) {
   if (tensor == kOmitted || (Producer(tensor) == nullptr && value(tensor).is_constant())) return;
-  uses_[tensor].readers.push_back(&node);
+  Use& use = UseOf(tensor);
+  if (use.readers.size() < kMostReaders) {
+    use.readers.push_back(&node);
+  } else {
+    use.is_exported = true;
+  }
 }
 
 void Editor::Unread(Node& node, int tensor) {
   if (tensor == kOmitted) return;
-  Use& use = uses_[tensor];
+  Use& use = UseOf(tensor);
   const auto found = std::find(use.readers.rbegin(), use.readers.rend(), &node);
   if (found == use.readers.rend()) return;
   *found = use.readers.back();
@@ -121,7 +124,7 @@ void Editor::RemoveUnneeded() {
     Node& node = *suspects_.back();
     suspects_.pop_back();
     if (std::any_of(node.outputs_.begin(), node.outputs_.end(), is_needed)) continue;
-    for (const int output : node.outputs_) uses_[output].producer = nullptr;
+    for (const int output : node.outputs_) UseOf(output).producer = nullptr;
     for (const int input : node.inputs_) Unread(node, input);
     node.outputs_.clear();
     node.inputs_.clear();
@@ -136,9 +139,9 @@ void Editor::SetInput(Node& node, int position, int tensor) {
 }
 
 void Editor::SetOutput(Node& node, int tensor) {
-  uses_[node.outputs_[0]].producer = nullptr;
+  UseOf(node.outputs_[0]).producer = nullptr;
   node.outputs_[0] = tensor;
-  uses_[tensor].producer = &node;
+  UseOf(tensor).producer = &node;
 }
 
 void Editor::Become(Node& node, int code, std::vector<int> inputs) {
@@ -177,7 +180,7 @@ void Editor::Bypass(Node& node, int tensor) {
     if (producer != nullptr && producer->output_count() == 1) Absorb(*producer, node);
     return;
   }
-  for (Node* reader : std::exchange(uses_[output].readers, {})) {
+  for (Node* reader : std::exchange(UseOf(output).readers, {})) {
     *std::find(reader->inputs_.begin(), reader->inputs_.end(), output) = tensor;
     Read(*reader, tensor);
   }
@@ -203,7 +206,7 @@ void Editor::SetParts(Node& fused, std::vector<Node> parts) {
 
 AddedTensor& Editor::Add(TfLiteType type, const Shape& shape) {
   AddedTensor& added = *graph_->added_.emplace_back(std::make_unique<AddedTensor>());
-  uses_.emplace_back();
+  pages_.resize(last_added() / kUsesPerPage + 1);
   added.dims = MakeIntArray(shape);
   added.tensor.type = type;
   added.tensor.dims = added.dims.get();

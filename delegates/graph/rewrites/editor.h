@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -33,10 +34,11 @@ class Editor {
   Value value(int tensor) const { return graph_->value(tensor); }
 
   // Null for a constant, an input of the partition or an omitted tensor.
-  Node* Producer(int tensor) const { return tensor < 0 ? nullptr : uses_[tensor].producer; }
+  Node* Producer(int tensor) const { return tensor < 0 ? nullptr : UseOf(tensor).producer; }
   // Once for each operand that the tensor is. Not kept for constants.
-  absl::Span<Node* const> Readers(int tensor) const { return uses_[tensor].readers; }
-  bool IsExported(int tensor) const { return uses_[tensor].is_exported; }
+  absl::Span<Node* const> Readers(int tensor) const { return UseOf(tensor).readers; }
+  // Whether it has readers besides those: outside the partition, or too many to list.
+  bool IsExported(int tensor) const { return UseOf(tensor).is_exported; }
   // One operand of one node needs it, and nothing else.
   bool IsPrivate(int tensor) const { return !IsExported(tensor) && Readers(tensor).size() == 1; }
   Node* PrivateProducer(int tensor) const { return IsPrivate(tensor) ? Producer(tensor) : nullptr; }
@@ -83,13 +85,24 @@ class Editor {
     bool is_exported = false;
   };
 
+  // A small partition of a large subgraph touches few pages.
+  static constexpr int kUsesPerPage = 32;
+  using Page = std::array<Use, kUsesPerPage>;
+
+  Use& UseOf(int tensor) const {
+    std::unique_ptr<Page>& page = pages_[tensor / kUsesPerPage];
+    if (page == nullptr) page = std::make_unique<Page>();
+    return (*page)[tensor % kUsesPerPage];
+  }
   Node NewNode(int code, std::vector<int> inputs, int output);
   Node& Link(Node node);
   void Read(Node& node, int tensor);
   void Unread(Node& node, int tensor);
   void RemoveUnneeded();
   AddedTensor& Add(TfLiteType type, const Shape& shape);
-  int last_added() const { return static_cast<int>(uses_.size()) - 1; }
+  int last_added() const {
+    return graph_->first_added_ + static_cast<int>(graph_->added_.size()) - 1;
+  }
   int StepsOf(absl::Span<const int> sources) const;
 
   const Partition& partition_;
@@ -97,7 +110,7 @@ class Editor {
   std::shared_ptr<Graph> graph_;
   std::deque<Node> nodes_;  // A removed one has no outputs.
   std::vector<Node*> order_;
-  std::vector<Use> uses_;
+  mutable std::vector<std::unique_ptr<Page>> pages_;
   std::vector<Node*> suspects_;  // They have lost a reader.
   int next_index_;
 };

@@ -9,8 +9,9 @@
 namespace gearbox::graph {
 namespace {
 
-// A factor beyond this, or its inverse, might take weights out of float32's range.
+// A factor beyond this, or its inverse, might take weights out of their type's range.
 constexpr float kLargestFactor = 0x1p40F;
+constexpr float kLargestHalfFactor = 0x1p5F;
 // What every back end takes.
 constexpr int64_t kLargestDilation = 64;
 
@@ -46,12 +47,13 @@ struct Origin {
   Node* node;  // May be null.
 };
 
-bool AreModestFactors(Value constant, bool divides) {
+bool AreModestFactors(const Editor& editor, Value constant, bool divides) {
+  const float largest = editor.options().has_half_weights ? kLargestHalfFactor : kLargestFactor;
   std::vector<float> factors(constant.elements());
   constant.ReadConstant(factors.data());
-  return std::all_of(factors.begin(), factors.end(), [divides](float factor) {
+  return std::all_of(factors.begin(), factors.end(), [=](float factor) {
     if (factor == 0) return !divides;
-    return std::abs(factor) < kLargestFactor && std::abs(factor) > 1 / kLargestFactor;
+    return std::abs(factor) < largest && std::abs(factor) > 1 / largest;
   });
 }
 
@@ -213,7 +215,7 @@ void FoldScaleOrShift(Editor& editor, Node& node) {
   const bool negates = code == kTfLiteBuiltinSub && position == 1;
   const Value weights = layer.input(slots->weights);
   if ((scales || negates) && weights.present() && !IsFloat(weights)) return;
-  if (scales && !AreModestFactors(constant, code == kTfLiteBuiltinDiv)) return;
+  if (scales && !AreModestFactors(editor, constant, code == kTfLiteBuiltinDiv)) return;
   const TfLiteFusedActivation activation = ActivationOf(node);
   if (activation != kTfLiteActNone && !SetActivation(editor, layer, activation)) return;
 

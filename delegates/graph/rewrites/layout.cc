@@ -26,11 +26,15 @@ bool IsIdentity(const Node& node) {
     case kTfLiteBuiltinQuantize:
     case kTfLiteBuiltinReshape:
     case kTfLiteBuiltinResizeBilinear:
-    case kTfLiteBuiltinResizeNearestNeighbor:
     case kTfLiteBuiltinSlice:
     case kTfLiteBuiltinSqueeze:
     case kTfLiteBuiltinTile:
       return true;
+    case kTfLiteBuiltinResizeNearestNeighbor: {
+      // With both, it rounds each position up to the next.
+      const auto& options = node.options<TfLiteResizeNearestNeighborParams>();
+      return !options.align_corners || !options.half_pixel_centers;
+    }
     case kTfLiteBuiltinConcatenation:
       return node.options<TfLiteConcatenationParams>().activation == kTfLiteActNone;
     case kTfLiteBuiltinDiv:

@@ -59,7 +59,8 @@ class Planner {
           Buffers& buffers)
       : environment_(environment),
         repertoire_(environment.options),
-        partition_(graph::Rewrite(partition, {repertoire_.kernels() != nullptr})),
+        partition_(graph::Rewrite(
+            partition, {repertoire_.kernels() != nullptr, environment.options.Has(kForceFloat16)})),
         assets_(assets),
         buffers_(buffers),
         grouping_(GroupNodes(partition_, repertoire_)) {}

@@ -55,6 +55,14 @@ CASES = [
     taken(
         "concatenate_many", op("CONCATENATION", *(floats(2, 1 + n % 3) for n in range(31)), axis=1)
     ),
+    taken(
+        "product_in_rank_6",
+        op(
+            "RESHAPE",
+            op("FULLY_CONNECTED", op("RESHAPE", floats(48), [6, 8]), const(floats(4, 8)), None),
+            [1, 1, 2, 3, 1, 4],
+        ),
+    ),
     taken("rank_6", op("ABS", floats(1, 2, 1, 2, 1, 2))),
     refused("rank_7", op("ABS", floats(1, 2, 1, 2, 1, 2, 1))),
     *(
