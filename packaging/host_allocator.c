@@ -3,7 +3,7 @@
 // and delete, call the program's if it has any. An app's replacements, or AddressSanitizer's, then
 // see both ends.
 
-#define _GNU_SOURCE  // NOLINT(readability-identifier-naming)
+#define _GNU_SOURCE
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -19,7 +19,7 @@ from scripts.missing_includes import missing_includes
 
 # Delayed parsing skips the bodies of templates that are not used.
 CXX_FLAGS = ["-std=c++17", "-fdelayed-template-parsing"]
-INCLUDE_FLAG = re.compile(r"(?:^|\n)(?:-I|-iquote|-isystem)\n?(.+)")
+INCLUDE_FLAG = re.compile(r"(?:^|\n)(-I|-iquote|-isystem)\n?(.+)")
 PRIVATE_PART = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 DEFINED_NAME = re.compile(
     r"^(?:(?:class|struct|enum class|enum|using) (\w+)|[^\s#/].*?\b(\w+)(?:\[\w*\])? ?[=({;])",
@@ -54,13 +54,13 @@ def compile_arguments(actions: str) -> dict[str, list[str]]:
 def include_flags(arguments: list[str], execution_root: Path) -> list[str]:
     """Bazel's links to other repositories come and go with each build, so these avoid them."""
     flags = []
-    for folder in INCLUDE_FLAG.findall("\n".join(arguments)):
+    for flag, folder in INCLUDE_FLAG.findall("\n".join(arguments)):
         if folder.startswith("bazel-out/"):
             flags.append(f"-isystem{execution_root / folder}")
         elif folder.startswith(("external/", "/")):
             flags.append(f"-isystem{execution_root.parents[1] / folder}")
         else:
-            flags.append("-iquote." if folder == "." else f"-I{folder}")
+            flags.append(flag + folder)
     return flags
 
 
