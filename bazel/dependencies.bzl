@@ -48,16 +48,16 @@ cc_library(name = "hwy", srcs = libraries("libhwy.a"), hdrs = glob(["include/hwy
 """
 
 _XNNPACK_BUILD = _PUBLIC + """
-# Shipped beside Gearbox when the prefix has them; otherwise the system's are used.
-filegroup(name = "shared_libraries", srcs = libraries("libcpuinfo.so.0", "libpthreadpool.so.0"))
+# Shipped beside Gearbox when the prefix has it; otherwise the system's is used.
+filegroup(name = "shared_libraries", srcs = libraries("libcpuinfo.so.0"))
+
+cc_library(name = "headers", hdrs = glob(["include/*.h"]), includes = ["include"])
 
 cc_library(
     name = "XNNPACK",
-    srcs = libraries("libXNNPACK.a", "libmicrokernels-prod.a", "libpthreadpool.so.0", "libpthreadpool.a"),
-    hdrs = glob(["include/*.h"]),
-    includes = ["include"],
-    linkopts = ["-pthread", "-lm"] + from_system_if_absent("pthreadpool"),
-    deps = [":cpuinfo"],
+    srcs = libraries("libXNNPACK.a", "libmicrokernels-prod.a"),
+    linkopts = ["-pthread", "-lm"],
+    deps = [":cpuinfo", ":headers", "%s"],
 )
 
 cc_library(
@@ -67,7 +67,7 @@ cc_library(
     includes = ["include"],
     linkopts = from_system_if_absent("cpuinfo"),
 )
-"""
+""" % Label("//delegates/xnnpack/pool")
 
 _PROTOBUF_TOOLCHAIN = """
 proto_lang_toolchain(name = "cc_toolchain", command_line = "--cpp_out=$(OUT)", runtime = ":protobuf")

@@ -7,7 +7,7 @@ DEBIAN12_PARTS=(
   libcli11-dev libeigen3-dev libfp16-dev libfxdiv-dev libgcc-12-dev libprotobuf-dev libpsimd-dev
   libstb-dev libstdc++-12-dev libxxhash-dev nlohmann-json3-dev opencl-c-headers rapidjson-dev
 )
-DEBIAN13_PARTS=(libabsl-dev libcpuinfo0 libflatbuffers-dev libhwy-dev libpthreadpool0 libxnnpack-dev)
+DEBIAN13_PARTS=(libabsl-dev libcpuinfo0 libflatbuffers-dev libhwy-dev libxnnpack-dev)
 
 require_folder() {
   if ! mkdir -p "$1" || [ ! -w "$1" ]; then

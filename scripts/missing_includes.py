@@ -1,4 +1,4 @@
-"""Finds sources that compile only thanks to bazel/precompiled.h, and so would fail in an app's build."""
+"""Finds sources that compile only thanks to bazel/precompiled.h, which an app's build lacks."""
 
 import json
 import re

@@ -18,8 +18,6 @@ namespace {
 
 // Waking a worker takes a system call, and then tens of microseconds pass before it helps.
 constexpr double kLeastCyclesPerThread = 150'000;
-// Work for XNNPACK that is less than this part of a thread's load stays on one thread.
-constexpr double kLeastSharedPart = 0.06;
 
 absl::Status OutOfMemory() { return OverLimit("there is no memory for packed weights"); }
 
@@ -97,16 +95,9 @@ class Planner {
       for (const auto& layer : path.layers)
         cycles += static_cast<double>(xnnpack::CyclesOf(*layer));
     }
-    double shareable = 0;
     for (size_t position = 0; position < partition_.nodes.size(); ++position) {
-      if (grouping_.is_taken[position]) continue;
-      const graph::Node& node = *partition_.nodes[position];
-      cycles += CyclesOf(node);
-      if (OnlyReshapes(node) || repertoire_.TakesAttention(node)) continue;
-      shareable += std::max(CyclesOf(node) - static_cast<double>(kLeastSharedCycles), 0.0);
+      if (!grouping_.is_taken[position]) cycles += CyclesOf(*partition_.nodes[position]);
     }
-    // XNNPACK's kind of pool is slower to start and to wake than ours.
-    shares_segments_ = shareable > cycles * kLeastSharedPart / environment_.most_threads;
     // Doubling keeps the number of pools small.
     while (threads_ < environment_.most_threads) {
       const int more = std::min(2 * threads_, environment_.most_threads);
@@ -185,9 +176,9 @@ class Planner {
     for (const graph::Node* node : segment_) {
       gain += (CyclesOf(*node) - static_cast<double>(kLeastSharedCycles)) / 2;
     }
-    GEARBOX_ASSIGN_OR_RETURN(std::unique_ptr<Stage> stage,
-                             MakeSegment(environment_, TakeSegment(),
-                                         PoolIf(shares_segments_ && gain > 0), assets_, buffers_));
+    GEARBOX_ASSIGN_OR_RETURN(
+        std::unique_ptr<Stage> stage,
+        MakeSegment(environment_, TakeSegment(), PoolIf(gain > 0), assets_, buffers_));
     return AddStage(std::move(stage));
   }
 
@@ -199,7 +190,6 @@ class Planner {
 
   Grouping grouping_;
   int threads_ = 1;
-  bool shares_segments_ = false;
   std::map<size_t, PlannedChain> chains_;    // By position.
   std::vector<const graph::Node*> segment_;  // The nodes for XNNPACK since the last stage.
   std::vector<std::unique_ptr<Stage>> stages_;

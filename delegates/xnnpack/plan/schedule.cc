@@ -5,22 +5,15 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "delegates/xnnpack/pool/waiting.h"
 
 namespace gearbox::xnnpack {
 
 Schedule::Schedule(std::vector<std::unique_ptr<Stage>> stages, ThreadPools& pools, int threads)
     : stages_(std::move(stages)) {
-  const auto any_stage = [this](auto test) {
-    return std::any_of(stages_.begin(), stages_.end(), test);
-  };
-  // XNNPACK knows only pthreadpool, and two sets of workers would fight over the processors.
-  if (any_stage([](const auto& stage) { return stage->uses_pool; })) {
-    pool_ = pools.Get(threads);
-    threads_ = static_cast<int>(pthreadpool_get_threads_count(pool_));
-  } else if (threads > 1 && any_stage([](const auto& stage) { return stage->tasks > 1; })) {
-    crew_ = &pools.GetCrew(threads);
-    threads_ = threads;
-  }
+  const auto is_shared = [](const auto& stage) { return stage->uses_pool || stage->tasks > 1; };
+  if (std::any_of(stages_.begin(), stages_.end(), is_shared)) pool_ = pools.Get(threads);
+  threads_ = static_cast<int>(pthreadpool_get_threads_count(pool_));
   if (threads_ > 1) progress_ = std::vector<Progress>(stages_.size());
   for (size_t index = 0; index < stages_.size(); ++index) {
     const Stage& stage = *stages_[index];
@@ -69,16 +62,6 @@ void Schedule::RunSequence(const Sequence& sequence, bool then_rest) {
   current_ = sequence;
   // As in XNNPACK, subnormal numbers count as zero: some processors take a hundred cycles for one.
   constexpr uint32_t kFlags = PTHREADPOOL_FLAG_DISABLE_DENORMALS;
-  if (sequence.is_shared && crew_ != nullptr) {
-    return crew_->Run([this](int thread) {
-      auto job = std::make_pair(this, thread);
-      const auto work = [](void* data, size_t) {
-        const auto [self, index] = *static_cast<decltype(job)*>(data);
-        self->Work(index);
-      };
-      pthreadpool_parallelize_1d(nullptr, work, &job, 1, kFlags);
-    });
-  }
   if (sequence.is_shared) {
     pthreadpool_parallelize_1d(
         pool_,
@@ -106,7 +89,9 @@ void Schedule::RunAlone() {
 void Schedule::Work(int thread) {
   for (size_t index = current_.begin; index < current_.end; ++index) {
     WorkOn(index, thread);
-    WaitUntil(progress_[index].done.value, run_ * stages_[index]->tasks);
+    const std::atomic<uint32_t>& done = progress_[index].done.value;
+    const uint32_t all = run_ * stages_[index]->tasks;
+    WaitUntil([&] { return done.load(std::memory_order_acquire) == all; });
   }
 }
 

@@ -18,8 +18,7 @@ namespace gearbox::xnnpack {
 //
 // The workers are woken once for a whole sequence of stages. Each thread works through its own
 // share of a stage's tasks and then takes others' from the far end, so a worker that is slow to
-// wake holds up at most the end of the sequence. When the last stage is over, the workers
-// sleep.
+// wake holds nothing up. When the last stage is over, the workers sleep.
 class Schedule {
  public:
   // Starts no thread unless a stage can use it.
@@ -52,9 +51,7 @@ class Schedule {
   void WorkOn(size_t stage, int thread);
 
   std::vector<std::unique_ptr<Stage>> stages_;
-  // At most one of these is set.
   pthreadpool_t pool_ = nullptr;
-  Crew* crew_ = nullptr;
   int threads_ = 1;
   size_t scratch_stride_ = 0;
   std::vector<Sequence> sequences_;

@@ -6,8 +6,6 @@
 #include <memory>
 #include <mutex>
 
-#include "delegates/xnnpack/plan/crew.h"
-
 namespace gearbox::xnnpack {
 
 // A delegate's workers. A pool wakes all its threads or none, so there is one for each size that a
@@ -26,12 +24,7 @@ class ThreadPools {
     return entry->second.get();
   }
 
-  Crew& GetCrew(int threads) {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    return crews_.try_emplace(threads, threads).first->second;
-  }
-
-  // Sends the workers to sleep. They would otherwise spin for some milliseconds.
+  // Sends the workers to sleep. They would otherwise wait for more work, and spin meanwhile.
   static void Rest(pthreadpool_t pool) {
     pthreadpool_parallelize_1d(
         pool, [](void*, size_t) {}, nullptr, 2, PTHREADPOOL_FLAG_YIELD_WORKERS);
@@ -40,7 +33,6 @@ class ThreadPools {
  private:
   std::mutex mutex_;
   std::map<int, std::unique_ptr<pthreadpool, decltype(&pthreadpool_destroy)>> pools_;
-  std::map<int, Crew> crews_;
 };
 
 }  // namespace gearbox::xnnpack
