@@ -42,13 +42,14 @@ class Depthwise : public Layer {
       return weights_ != nullptr;
     }
     scaling_.float_bias.assign(scaling_.integer_bias.begin(), scaling_.integer_bias.end());
-    sums_at_ = ReserveScratch(sizeof(float) * output.width * output.channels);
+    keeps_sums_ = !output.is_bytes() || kernels_.left_integers != simd::Format::kBytes;
+    if (keeps_sums_) sums_at_ = ReserveScratch(sizeof(float) * output.width * output.channels);
     if (input.is_bytes()) ring_at_ = ReserveScratch(WideRowBytes() * RingRows());
     weights_ = static_cast<const float*>(
         PackedFrom(store, KeyFor(filter_, "widened"), traits.weight_bytes, filter_,
                    [this](const void* dense, void* floats) {
-                     kernels_.widen(dense, FormatOf(filter_), filter_.elements(),
-                                    simd::Format::kFloats, floats);
+                     kernels_.recode(dense, FormatOf(filter_), filter_.elements(),
+                                     simd::Format::kFloats, floats);
                    }));
     return weights_ != nullptr;
   }
@@ -60,16 +61,17 @@ class Depthwise : public Layer {
       if (input.is_bytes()) {
         const Range needed = InputRows({row, row + 1});
         for (widened = std::max(widened, needed.begin); widened < needed.end; ++widened) {
-          kernels_.widen(job.input.At(widened), input.format, int64_t{input.width} * input.channels,
-                         simd::Format::kFloats, ring.At(widened));
+          kernels_.recode(job.input.At(widened), input.format,
+                          int64_t{input.width} * input.channels, simd::Format::kFloats,
+                          ring.At(widened));
         }
       }
       char* out = job.output.At(row);
-      char* sums = is_quantized_ ? job.scratch + sums_at_ : out;
-      SumRow(input.is_bytes() ? ring : job.input, row, reinterpret_cast<float*>(sums));
-      if (is_quantized_) {
-        kernels_.requantize({sums, true, output.channels, scaling_.scales.data(), scaling_.limits,
-                             output.width, output.channels, out, output.channels, output.format});
+      char* sums = keeps_sums_ ? job.scratch + sums_at_ : out;
+      SumRow(input.is_bytes() ? ring : job.input, row, sums);
+      if (keeps_sums_) {
+        kernels_.requantize({sums, true, output.channels, rescaling(), output.width,
+                             output.channels, out, output.channels});
       }
       epilogue.RunInPlace(out, int64_t{row} * output.width, output.width, job.channels);
     }
@@ -80,8 +82,12 @@ class Depthwise : public Layer {
     return AlignedWithSlack(sizeof(float) * input.width * input.channels);
   }
   int RingRows() const { return std::min(ReachOf(rows_), input.height); }
+  simd::Rescaling rescaling() const {
+    return {scaling_.scales.data(), scaling_.limits, output.format};
+  }
 
-  void SumRow(const Rows& floats, int row, float* out) const {
+  void SumRow(const Rows& floats, int row, char* out) const {
+    const bool rescales = is_quantized_ && !keeps_sums_;
     const int y = row % output.height;
     const int top = row / output.height * input.height;
     const WindowAxis::Taps taps = rows_.TapsAt(y);
@@ -106,7 +112,8 @@ class Depthwise : public Layer {
                               out,
                               output.width,
                               channels,
-                              is_quantized_ ? simd::Limits() : scaling_.limits};
+                              is_quantized_ ? simd::Limits() : scaling_.limits,
+                              rescales ? rescaling() : simd::Rescaling()};
     const int step = columns_.dilation;
     if (step == 1 || columns_.stride != 1 || columns_.pad_before % step != 0 ||
         std::min(input.width, output.width) < step) {
@@ -116,7 +123,8 @@ class Depthwise : public Layer {
     run.input_pitch = run.out_pitch = channels * step;
     run.start /= step;
     run.dilation = 1;
-    for (int phase = 0; phase < step; ++phase, run.out += channels) {
+    for (int phase = 0; phase < step; ++phase) {
+      run.out = out + phase * channels * (rescales ? 1 : sizeof(float));
       run.input_pixels = static_cast<int>(DivideUp(input.width - phase, step));
       run.out_pixels = static_cast<int>(DivideUp(output.width - phase, step));
       kernels_.depthwise(run);
@@ -130,6 +138,7 @@ class Depthwise : public Layer {
   bool is_quantized_;
   OutputScaling scaling_;
   const float* weights_ = nullptr;
+  bool keeps_sums_ = false;  // A row of them, for a second pass to rescale.
   size_t sums_at_ = 0;
   size_t ring_at_ = 0;  // For an input of bytes: its latest rows, as floats.
 };

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "delegates/xnnpack/cache/weight_store.h"
 #include "delegates/xnnpack/own/epilogue.h"
@@ -29,8 +30,9 @@ class Layer {
     const char* name = "";
     int64_t cycles = 0;  // A rough estimate.
     int64_t weight_bytes = 0;
-    // What suits it best, if its input is quantised and comes from another layer.
-    simd::Format::Encoding wanted_input = simd::Format::kBytes;
+    // What suits it best, if its input is quantised and comes from another layer. Without one, it
+    // takes bytes as the model stores them.
+    std::optional<simd::Format::Encoding> wanted_input;
     int row_step = 1;      // It works best on a multiple of this many rows.
     int channel_step = 0;  // If positive, a job may start at a multiple of this.
   };
@@ -44,7 +46,7 @@ class Layer {
   // Several threads may call it at once.
   virtual void Run(const Job& job) const = 0;
 
-  // The planner may change the encoding of a quantised image that only layers see.
+  // The planner may change the format of a quantised image that only layers see.
   Image input;
   Image output;
   Epilogue epilogue;

@@ -53,6 +53,7 @@ void PaddedBand::ForEach(const simd::Kernels& kernels, simd::Format input_format
   const size_t before = columns_.pad_before * pixel_bytes;
   const size_t within = columns_.input * pixel_bytes;
   const size_t row_bytes = width_ * pixel_bytes;
+  const int zero = encoding_ == simd::Format::kBytes ? input_format.zero_point : 0;
   for (int row = job.rows.begin; row < job.rows.end;) {
     const int image = row / rows_.output;
     const int y = row % rows_.output;
@@ -64,18 +65,18 @@ void PaddedBand::ForEach(const simd::Kernels& kernels, simd::Format input_format
     char* to = band;
     for (int64_t source = top; source < bottom; ++source, to += row_bytes) {
       if (source < 0 || source >= rows_.input) {
-        std::memset(to, 0, row_bytes);
+        std::memset(to, zero, row_bytes);
         continue;
       }
       const char* from = job.input.At(image * rows_.input + static_cast<int>(source));
-      std::memset(to, 0, before);
-      if (input_format.encoding == encoding_) {
+      std::memset(to, zero, before);
+      if (input_format.Suits(encoding_)) {
         std::memcpy(to + before, from, within);
       } else {
-        kernels.widen(from, input_format, int64_t{columns_.input} * channels_, encoding_,
-                      to + before);
+        kernels.recode(from, input_format, int64_t{columns_.input} * channels_, encoding_,
+                       to + before);
       }
-      std::memset(to + before + within, 0, row_bytes - before - within);
+      std::memset(to + before + within, zero, row_bytes - before - within);
     }
     visit({row, row + count});
     row += count;

@@ -9,7 +9,7 @@
 namespace gearbox::xnnpack::own {
 
 // A copy of the input under a band of output rows, with its padding written out, so that every
-// window is alike. Bytes are widened on the way: once, rather than once for each tap.
+// window is alike. Bytes are recoded on the way: once, rather than once for each tap.
 class PaddedBand {
  public:
   // Windows are provided for an output that is rounded up to whole squares of `tile` pixels a side.

@@ -16,15 +16,18 @@ class Pointwise : public ProductLayer {
   Pointwise(const simd::Kernels& kernels, const graph::Node& node, const Image& from,
             const Image& to, TfLiteFusedActivation activation)
       : ProductLayer(kernels, node, from, to, activation, 1),
-        is_dynamic_range_(uses_words() && !from.is_bytes()) {
+        is_dynamic_range_(uses_integers() && !from.is_bytes()) {
     traits.name = "Pointwise";
   }
 
   bool Prepare(WeightStore& store) override {
     for (int pixel = 0; pixel < block_pixels(); ++pixel) offsets_.push_back(pixel * input.channels);
-    if (input.format.encoding != left_encoding()) {
-      words_at_ = ReserveScratch(sizeof(int16_t) * block_pixels() * input.channels);
-      steps_at_ = ReserveScratch(sizeof(float) * block_pixels());
+    // A last step of bytes could reach past the end of a tensor.
+    converts_ = !input.format.Suits(left_encoding()) ||
+                (left_encoding() == simd::Format::kBytes && input.channels % 4 != 0);
+    if (converts_) {
+      left_at_ = ReserveScratch(size_t{left_encoding()} * block_pixels() * input.channels);
+      scales_at_ = ReserveScratch(sizeof(simd::RowScale) * block_pixels());
     }
     return PrepareProduct(store, {0});
   }
@@ -33,32 +36,35 @@ class Pointwise : public ProductLayer {
     ForEachRun(*this, job, block_pixels(),
                [&](const char* in, char* out, int64_t first_pixel, int pixels) {
                  Block block = {in, offsets_.data(), first_pixel, pixels, out};
-                 if (input.format.encoding != left_encoding()) ConvertToWords(job, block);
+                 if (converts_) Convert(job, block);
                  Multiply(job, block);
                });
   }
 
  private:
-  void ConvertToWords(const Job& job, Block& block) const {
-    auto* words = reinterpret_cast<int16_t*>(job.scratch + words_at_);
+  void Convert(const Job& job, Block& block) const {
+    char* left = job.scratch + left_at_;
     if (is_dynamic_range_) {
-      auto* steps = reinterpret_cast<float*>(job.scratch + steps_at_);
+      auto* scales = reinterpret_cast<simd::RowScale*>(job.scratch + scales_at_);
       for (int pixel = 0; pixel < block.pixels; ++pixel) {
-        steps[pixel] = kernels_.quantize_row(static_cast<const float*>(block.a) + offsets_[pixel],
-                                             input.channels, words + offsets_[pixel]);
+        const ptrdiff_t at = offsets_[pixel];
+        scales[pixel] =
+            kernels_.quantize_row(static_cast<const float*>(block.a) + at, input.channels,
+                                  left_encoding(), left + at * left_encoding());
       }
-      block.steps = steps;
+      block.row_scales = scales;
     } else {
-      kernels_.widen(block.a, input.format, int64_t{block.pixels} * input.channels,
-                     simd::Format::kWords, words);
+      kernels_.recode(block.a, input.format, int64_t{block.pixels} * input.channels,
+                      left_encoding(), left);
     }
-    block.a = words;
+    block.a = left;
   }
 
   bool is_dynamic_range_;
+  bool converts_ = false;
   std::vector<int32_t> offsets_;
-  size_t words_at_ = 0;
-  size_t steps_at_ = 0;
+  size_t left_at_ = 0;
+  size_t scales_at_ = 0;
 };
 
 }  // namespace

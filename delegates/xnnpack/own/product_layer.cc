@@ -21,8 +21,6 @@ int BlockPixels(int64_t pixel_bytes) {
          kTileRows;
 }
 
-int RoundUpToEven(int count) { return count + count % 2; }
-
 }  // namespace
 
 ProductLayer::ProductLayer(const simd::Kernels& kernels, const graph::Node& node, const Image& from,
@@ -30,38 +28,50 @@ ProductLayer::ProductLayer(const simd::Kernels& kernels, const graph::Node& node
     : Layer(kernels, from, to),
       filter_(node.input(1)),
       is_depthwise_(node.code() == kTfLiteBuiltinDepthwiseConv2d),
-      uses_words_(filter_.type() != kTfLiteFloat32),
       shape_{to.channels, segments, static_cast<int>(filter_.elements() / to.channels / segments)},
+      reads_in_place_(to.pixels() <= kMostPixelsInPlace && segments == 1 && !is_depthwise_ &&
+                      to.channels >= 4 && shape_.depth >= 2 * kernels.lanes),
+      left_encoding_(filter_.type() == kTfLiteFloat32 ? simd::Format::kFloats
+                     : reads_in_place_                ? simd::Format::kWords
+                                                      : kernels.left_integers),
       scaling_(node, to.channels, activation),
       filter_format_(FormatOf(filter_)) {
   const int lanes = kernels.lanes;
-  reads_in_place_ = to.pixels() <= kMostPixelsInPlace && segments == 1 && !is_depthwise_ &&
-                    to.channels >= 4 && depth() >= 2 * lanes;
-  const auto packed = static_cast<int64_t>(PackedElements(shape_, lanes));
+  const int per_step = 4 / left_encoding_;
+  packed_depth_ = shape_.depth;
+  if (!reads_in_place_)
+    packed_depth_ = static_cast<int>(DivideUp(shape_.depth, per_step) * per_step);
+  const auto packed =
+      static_cast<int64_t>(PackedElements({to.channels, segments, packed_depth_}, lanes));
   traits.weight_bytes = packed * static_cast<int64_t>(filter_format_.size());
-  traits.cycles = to.pixels() * packed / ((uses_words_ ? 4 : 2) * int64_t{lanes}) +
-                  to.elements() * (uses_words_ ? 3 : 1) / lanes;
+  traits.cycles = to.pixels() * packed / (int64_t{2} * per_step * lanes) +
+                  to.elements() * (uses_integers() ? 3 : 1) / lanes;
   if (reads_in_place_) traits.cycles += traits.weight_bytes / 16;
-  traits.wanted_input = simd::Format::kWords;
-  traits.channel_step = 2 * lanes;
+  traits.wanted_input = left_encoding_;
+  traits.channel_step = simd::UsualPanel(lanes) * lanes;
   chunk_channels_ = reads_in_place_ ? std::max(to.channels, lanes) : kChunkChannels;
-  block_pixels_ = BlockPixels(int64_t{from.channels} * left_encoding() +
+  block_pixels_ = BlockPixels(int64_t{from.channels} * left_encoding_ +
                               int64_t{4} * std::min(to.channels, chunk_channels_));
   block_pixels_ = static_cast<int>(std::min<int64_t>(block_pixels_, to.pixels()));
 }
 
 bool ProductLayer::PrepareProduct(WeightStore& store, std::vector<int32_t> segment_offsets) {
   segment_offsets_ = std::move(segment_offsets);
-  if (uses_words_ || output.channels < kernels_.lanes) {
+  const bool is_dynamic_range = !scaling_.float_bias.empty();
+  keeps_sums_ = uses_bytes() ? is_dynamic_range || output.format.encoding == simd::Format::kWords
+                             : uses_integers() || output.channels < kernels_.lanes;
+  if (keeps_sums_) {
     const int widest = std::min(output.channels, chunk_channels_) + kernels_.lanes;
     sums_at_ = ReserveScratch(sizeof(int32_t) * block_pixels_ * widest);
   }
-  return reads_in_place_ ? ReadInPlace(store) : Pack(store);
+  if (!(reads_in_place_ ? ReadInPlace(store) : Pack(store))) return false;
+  if (uses_bytes() && !is_dynamic_range) FoldZeroPoint();
+  return true;
 }
 
 bool ProductLayer::ReadInPlace(WeightStore& store) {
   const void* halves = filter_.stored_halves();
-  in_place_type_ = uses_words_         ? simd::Dots::kBytes
+  in_place_type_ = uses_integers()     ? simd::Dots::kBytes
                    : halves != nullptr ? simd::Dots::kHalves
                                        : simd::Dots::kFloats;
   weights_ = static_cast<const char*>(halves != nullptr ? halves : DenseConstant(store, filter_));
@@ -70,43 +80,75 @@ bool ProductLayer::ReadInPlace(WeightStore& store) {
 
 bool ProductLayer::Pack(WeightStore& store) {
   const int lanes = kernels_.lanes;
-  const PanelShape stored = shape_;
-  if (uses_words_) {
-    shape_.depth = RoundUpToEven(depth());
-    widened_at_ = ReserveScratch(
-        sizeof(int16_t) *
-        PackedElements({std::min(3 * lanes, shape_.columns), shape_.segments, depth()}, lanes));
-  }
-  const int whole_depth = stored.segments * stored.depth;
-  const Strides strides = is_depthwise_ ? Strides{1, stored.columns} : Strides{whole_depth, 1};
-  const auto pack = [&](const void* dense, void* packed) {
-    if (uses_words_) {
-      PackBytes(lanes, static_cast<const uint8_t*>(dense), strides, filter_format_, stored,
-                static_cast<int8_t*>(packed));
-    } else {
-      PackFloats(kernels_, static_cast<const float*>(dense), strides, stored.columns, whole_depth,
-                 static_cast<float*>(packed));
-    }
+  const auto elements = [&](int columns) {
+    return PackedElements({columns, shape_.segments, packed_depth_}, lanes);
   };
-  const WeightKey key =
-      KeyFor(filter_, is_depthwise_ ? "depthwise panels" : "panels", stored.segments * 256 + lanes);
-  const size_t bytes = PackedElements(shape_, lanes) * filter_format_.size();
-  weights_ = static_cast<const char*>(PackedFrom(store, key, bytes, filter_, pack));
-  return weights_ != nullptr;
+  if (left_encoding_ == simd::Format::kWords) {
+    const int widest = std::min(simd::WidestPanel(lanes) * lanes, shape_.columns);
+    widened_at_ = ReserveScratch(sizeof(int16_t) * elements(widest));
+  }
+  if (uses_bytes()) row_terms_at_ = ReserveScratch(sizeof(int32_t) * block_pixels_);
+
+  const size_t panel_bytes = elements(shape_.columns) * filter_format_.size();
+  const size_t sum_bytes = uses_bytes() ? sizeof(int32_t) * std::max(shape_.columns, lanes) : 0;
+  const int whole_depth = shape_.segments * shape_.depth;
+  const Strides strides = is_depthwise_ ? Strides{1, shape_.columns} : Strides{whole_depth, 1};
+  const auto pack = [&](const void* dense, void* packed) {
+    if (!uses_integers()) {
+      return PackFloats(kernels_, static_cast<const float*>(dense), strides, shape_.columns,
+                        whole_depth, static_cast<float*>(packed));
+    }
+    auto* panels = static_cast<int8_t*>(packed);
+    PackBytes(lanes, left_encoding_, static_cast<const uint8_t*>(dense), strides, filter_format_,
+              shape_, panels);
+    if (uses_bytes()) SumWeights(panels, reinterpret_cast<int32_t*>(panels + panel_bytes));
+  };
+  const WeightKey key = KeyFor(filter_, is_depthwise_ ? "depthwise panels" : "panels",
+                               (int64_t{shape_.segments} * 256 + lanes) * 8 + left_encoding_);
+  weights_ =
+      static_cast<const char*>(PackedFrom(store, key, panel_bytes + sum_bytes, filter_, pack));
+  if (weights_ == nullptr) return false;
+  if (uses_bytes()) weight_sums_ = reinterpret_cast<const int32_t*>(weights_ + panel_bytes);
+  return true;
+}
+
+// Their product with a row of ones.
+void ProductLayer::SumWeights(const void* packed, int32_t* sums) const {
+  const int depth = shape_.segments * packed_depth_;
+  const std::vector<uint8_t> ones(depth, 1);
+  const std::vector<int32_t> zeros(std::max(shape_.columns, kernels_.lanes));
+  kernels_.multiply_integers({ones.data(), zeros.data(), 1, zeros.data(), 1, depth, packed,
+                              zeros.data(), shape_.columns, sums, 0});
+}
+
+// Bytes are multiplied with their zero point still in them, so the bias takes it out again. Sums
+// may wrap around on the way, as they do in the kernel.
+void ProductLayer::FoldZeroPoint() {
+  const uint32_t offsets = uint32_t{1} * shape_.segments * shape_.depth * weight_offset();
+  for (int column = 0; column < shape_.columns; ++column) {
+    int32_t& bias = scaling_.integer_bias[column];
+    bias = static_cast<int32_t>(bias - (weight_sums_[column] + offsets) * input.format.zero_point);
+  }
 }
 
 void ProductLayer::Multiply(const Job& job, const Block& block) const {
   const int lanes = kernels_.lanes;
+  if (uses_bytes() && weight_offset() != 0) {
+    simd::Product left = {block.a,         block.row_offsets, block.pixels, segment_offsets_.data(),
+                          shape_.segments, shape_.depth};
+    left.weight_offset = weight_offset();
+    kernels_.sum_rows(left, reinterpret_cast<int32_t*>(job.scratch + row_terms_at_));
+  }
   for (int first = job.channels.begin; first < job.channels.end;) {
-    // A last panel of one vector was packed with the one before.
+    // A last vector was packed in a panel with some of those before it.
     const bool is_last = job.channels.end - first <= chunk_channels_ + lanes;
     const Range chunk = {first, is_last ? job.channels.end : first + chunk_channels_};
-    if (uses_words_ || output.channels < lanes) {
+    if (keeps_sums_) {
       const int stride = std::max(chunk.size(), lanes);
       Sum(job, block, chunk, job.scratch + sums_at_, stride);
       Finish(block, chunk, job.scratch + sums_at_, stride);
     } else {
-      Sum(job, block, chunk, block.out + first * sizeof(float), output.channels);
+      Sum(job, block, chunk, block.out + first * output.format.size(), output.channels);
     }
     first = chunk.end;
   }
@@ -115,41 +157,54 @@ void ProductLayer::Multiply(const Job& job, const Block& block) const {
 
 void ProductLayer::Sum(const Job& job, const Block& block, Range channels, void* out,
                        ptrdiff_t stride) const {
-  const void* bias = uses_words_ ? static_cast<const void*>(&scaling_.integer_bias[channels.begin])
-                                 : &scaling_.float_bias[channels.begin];
+  const void* bias = uses_integers()
+                         ? static_cast<const void*>(&scaling_.integer_bias[channels.begin])
+                         : &scaling_.float_bias[channels.begin];
   const size_t weight_size = in_place_type_ == simd::Dots::kHalves ? 2 : filter_format_.size();
-  const char* weights = weights_ + weight_size * channels.begin * shape_.segments * depth();
-  if (!reads_in_place_) {
-    return (uses_words_ ? kernels_.multiply_words : kernels_.multiply_floats)(
-        {block.a, block.row_offsets, block.pixels, segment_offsets_.data(), shape_.segments,
-         depth(), weights, bias, channels.size(), out, stride, scaling_.limits,
-         128 - filter_format_.zero_point, reinterpret_cast<int16_t*>(job.scratch + widened_at_)});
+  const char* weights = weights_ + weight_size * channels.begin * shape_.segments * packed_depth_;
+  if (reads_in_place_) {
+    for (ptrdiff_t pixel = 0; pixel < block.pixels; ++pixel) {
+      const char* a =
+          static_cast<const char*>(block.a) + ptrdiff_t{block.row_offsets[pixel]} * left_encoding_;
+      kernels_.dots({a, in_place_type_, weights, filter_format_, shape_.depth, bias,
+                     channels.size(), static_cast<float*>(out) + pixel * stride, scaling_.limits});
+    }
+    return;
   }
-  for (ptrdiff_t pixel = 0; pixel < block.pixels; ++pixel) {
-    const char* a =
-        static_cast<const char*>(block.a) + ptrdiff_t{block.row_offsets[pixel]} * left_encoding();
-    kernels_.dots({a, in_place_type_, weights, filter_format_, depth(), bias, channels.size(),
-                   static_cast<float*>(out) + pixel * stride, scaling_.limits});
-  }
+  simd::Product product = {
+      block.a,       block.row_offsets, block.pixels, segment_offsets_.data(), shape_.segments,
+      packed_depth_, weights,           bias,         channels.size(),         out,
+      stride,        scaling_.limits};
+  if (!uses_integers()) return kernels_.multiply_floats(product);
+  product.weight_offset = weight_offset();
+  product.widened = reinterpret_cast<int16_t*>(job.scratch + widened_at_);
+  if (weight_offset() != 0)
+    product.row_terms = reinterpret_cast<int32_t*>(job.scratch + row_terms_at_);
+  if (!keeps_sums_) product.rescaling = RescalingFrom(channels.begin);
+  kernels_.multiply_integers(product);
+}
+
+simd::Rescaling ProductLayer::RescalingFrom(int channel) const {
+  return {&scaling_.scales[channel], scaling_.limits, output.format};
 }
 
 void ProductLayer::Finish(const Block& block, Range channels, const char* sums,
                           ptrdiff_t stride) const {
   char* out = block.out + channels.begin * output.format.size();
-  if (uses_words_ && block.steps == nullptr) {
-    return kernels_.requantize({sums, false, stride, &scaling_.scales[channels.begin],
-                                scaling_.limits, block.pixels, channels.size(), out,
-                                output.channels, output.format});
+  if (uses_integers() && block.row_scales == nullptr) {
+    return kernels_.requantize({sums, false, stride, RescalingFrom(channels.begin), block.pixels,
+                                channels.size(), out, output.channels});
   }
   for (int pixel = 0; pixel < block.pixels; ++pixel, out += output.pixel_bytes()) {
     const char* row = sums + sizeof(int32_t) * pixel * stride;
-    if (!uses_words_) {
+    if (!uses_integers()) {
       std::memcpy(out, row, output.pixel_bytes());
       continue;
     }
-    kernels_.dequantize_row(reinterpret_cast<const int32_t*>(row), block.steps[pixel],
-                            &scaling_.scales[channels.begin], &scaling_.float_bias[channels.begin],
-                            scaling_.limits, channels.size(), reinterpret_cast<float*>(out));
+    kernels_.dequantize_row({reinterpret_cast<const int32_t*>(row), block.row_scales[pixel],
+                             uses_bytes() ? weight_sums_ + channels.begin : nullptr,
+                             &scaling_.scales[channels.begin], &scaling_.float_bias[channels.begin],
+                             scaling_.limits, channels.size(), reinterpret_cast<float*>(out)});
   }
 }
 

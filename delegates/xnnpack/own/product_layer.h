@@ -12,41 +12,46 @@ namespace gearbox::xnnpack::own {
 // the left side lies; this multiplies it and finishes the result.
 class ProductLayer : public Layer {
  protected:
-  // The left side of one block of pixels, as floats or words.
+  // The left side of one block of pixels, in left_encoding().
   struct Block {
     const void* a;
     const int32_t* row_offsets;
     int64_t first_pixel;
     int pixels;  // At most block_pixels().
     char* out;
-    const float* steps = nullptr;  // For dynamic range: what one step of each row is worth.
+    const simd::RowScale* row_scales = nullptr;  // For dynamic range.
   };
 
   // A window is read as `segments` contiguous runs.
   ProductLayer(const simd::Kernels& kernels, const graph::Node& node, const Image& from,
                const Image& to, TfLiteFusedActivation activation, int segments);
 
-  bool uses_words() const { return uses_words_; }
-  simd::Format::Encoding left_encoding() const {
-    return uses_words_ ? simd::Format::kWords : simd::Format::kFloats;
-  }
-  int depth() const { return shape_.depth; }
+  bool uses_integers() const { return left_encoding_ != simd::Format::kFloats; }
+  simd::Format::Encoding left_encoding() const { return left_encoding_; }
   int block_pixels() const { return block_pixels_; }
 
   bool PrepareProduct(WeightStore& store, std::vector<int32_t> segment_offsets);
   void Multiply(const Job& job, const Block& block) const;
 
  private:
+  bool uses_bytes() const { return left_encoding_ == simd::Format::kBytes; }
+  int weight_offset() const { return 128 - filter_format_.zero_point; }
+
   bool ReadInPlace(WeightStore& store);
   bool Pack(WeightStore& store);
+  void SumWeights(const void* packed, int32_t* sums) const;
+  void FoldZeroPoint();
+
   void Sum(const Job& job, const Block& block, Range channels, void* out, ptrdiff_t stride) const;
+  simd::Rescaling RescalingFrom(int channel) const;
   void Finish(const Block& block, Range channels, const char* sums, ptrdiff_t stride) const;
 
   graph::Value filter_;  // Valid until Prepare returns.
   bool is_depthwise_;    // Of a single channel, so that the filter is [tap][column].
-  bool uses_words_;
-  bool reads_in_place_;
   PanelShape shape_;
+  bool reads_in_place_;
+  simd::Format::Encoding left_encoding_;
+  int packed_depth_;  // Of a segment, in whole steps.
   OutputScaling scaling_;
   simd::Format filter_format_;
   int block_pixels_;
@@ -54,7 +59,10 @@ class ProductLayer : public Layer {
 
   simd::Dots::Weights in_place_type_ = simd::Dots::kFloats;
   const char* weights_ = nullptr;
+  const int32_t* weight_sums_ = nullptr;  // Beside bytes: by column, before weight_offset().
   std::vector<int32_t> segment_offsets_;
+  bool keeps_sums_ = false;  // In the scratch, for Finish.
+  size_t row_terms_at_ = 0;
   size_t sums_at_ = 0;
   size_t widened_at_ = 0;
 };

@@ -13,8 +13,11 @@ namespace {
 // take only what needs less arithmetic or less memory traffic.
 constexpr bool kProductsWin = CPUINFO_ARCH_X86_64 != 0;
 
-// XNNPACK uses them for signed weights only, and then multiplies twice as fast as we can.
-bool HasDotProducts() { return cpuinfo_has_x86_avx512vnni() || cpuinfo_has_x86_avxvnni(); }
+// Dot products without AVX-512, and matrix units. XNNPACK uses them for signed weights only.
+bool HasInstructionsThatWeLack(const simd::Kernels& kernels) {
+  if (kernels.left_integers == simd::Format::kBytes) return cpuinfo_has_x86_amx_int8();
+  return cpuinfo_has_x86_avxvnni();
+}
 
 bool HasPlainWeights(const graph::Node& node) {
   constexpr TypeSet kTypes = {kTfLiteFloat32, kTfLiteInt8, kTfLiteUInt8};
@@ -34,13 +37,25 @@ bool IsPointwise(const WindowAxis& axis) {
 Repertoire::Repertoire(const Options& options) {
   if (options.own_kernels == OwnKernels::kOff || options.Has(kForceFloat16)) return;
   kernels_ = simd::BestKernels();
+  if (kernels_ == nullptr) return;
   const bool all = options.own_kernels == OwnKernels::kAll;
   takes_products_ = all || kProductsWin;
-  takes_signed_products_ = all || (kProductsWin && !HasDotProducts());
+  takes_signed_products_ = all || (kProductsWin && !HasInstructionsThatWeLack(*kernels_));
 }
 
 bool Repertoire::TakesProductsOf(const graph::Node& node) const {
   return node.input(1).type() == kTfLiteInt8 ? takes_signed_products_ : takes_products_;
+}
+
+// Products of bytes can store part of a vector.
+const simd::Kernels& Repertoire::KernelsForProduct(const graph::Node& node) const {
+  const bool has_bytes = node.output().type() != kTfLiteFloat32;
+  if (has_bytes && kernels_->left_integers == simd::Format::kBytes) return *kernels_;
+  return KernelsFor(node);
+}
+
+const simd::Kernels& Repertoire::KernelsFor(const graph::Node& node) const {
+  return simd::KernelsForRows(*kernels_, node.output().shape().last());
 }
 
 bool Repertoire::TakesAttention(const graph::Node& node) const {
@@ -51,11 +66,12 @@ bool Repertoire::TakesAttention(const graph::Node& node) const {
 std::unique_ptr<Layer> Repertoire::MakeLayer(const graph::Node& node) const {
   if (kernels_ == nullptr) return {};
   if (node.fusion() == graph::Fusion::kLayerNorm && !node.input(0).is_constant()) {
-    return MakeLayerNorm(*kernels_, node);
+    return MakeLayerNorm(KernelsFor(node), node);
   }
   if (node.code() == kTfLiteBuiltinFullyConnected && HasPlainWeights(node) &&
       TakesProductsOf(node)) {
-    return MakePointwise(*kernels_, node, node.options<TfLiteFullyConnectedParams>().activation);
+    return MakePointwise(KernelsForProduct(node), node,
+                         node.options<TfLiteFullyConnectedParams>().activation);
   }
   const bool is_windowed =
       node.code() == kTfLiteBuiltinConv2d || node.code() == kTfLiteBuiltinDepthwiseConv2d;
@@ -83,14 +99,14 @@ std::unique_ptr<Layer> Repertoire::MakeWindowed(const graph::Node& node) const {
   if (!TakesProductsOf(node)) return {};
   // On a single channel, a depthwise convolution is a dense one.
   if (is_depthwise && geometry.input.channels > 1) {
-    return MakeDepthwise(*kernels_, node, geometry, activation);
+    return MakeDepthwise(KernelsFor(node), node, geometry, activation);
   }
   if (!is_depthwise && IsPointwise(geometry.rows) && IsPointwise(geometry.columns)) {
-    return MakePointwise(*kernels_, node, activation);
+    return MakePointwise(KernelsForProduct(node), node, activation);
   }
   // A single row is turned on end, so that it has bands.
   if (geometry.input.height == 1 && IsPointwise(geometry.rows)) geometry = geometry.Transposed();
-  return MakeConvolution(*kernels_, node, geometry, activation);
+  return MakeConvolution(KernelsForProduct(node), node, geometry, activation);
 }
 
 }  // namespace gearbox::xnnpack::own

@@ -20,8 +20,11 @@ class Repertoire {
   // Null if the node stays with XNNPACK, or is elementwise.
   std::unique_ptr<Layer> MakeLayer(const graph::Node& node) const;
   bool TakesAttention(const graph::Node& node) const;
+  // The kernels whose vectors suit the node's channels. Needs kernels().
+  const simd::Kernels& KernelsFor(const graph::Node& node) const;
 
  private:
+  const simd::Kernels& KernelsForProduct(const graph::Node& node) const;
   bool TakesProductsOf(const graph::Node& node) const;
   std::unique_ptr<Layer> MakeWindowed(const graph::Node& node) const;
 

@@ -16,13 +16,47 @@ template <typename Pack>
 void ForEachVector(int lanes, int columns, int64_t steps, const Pack& pack) {
   const int vectors = simd::VectorsFor(columns, lanes);
   for (int first = 0; first < vectors;) {
-    const int width = simd::PanelVectors(vectors - first);
+    const int width = simd::PanelVectors(vectors - first, lanes);
     for (int v = 0; v < width; ++v) {
       pack(simd::VectorStart(first + v, columns, lanes), (first * steps + v) * lanes,
            width * lanes);
     }
     first += width;
   }
+}
+
+// A Step holds the weights of one column that a product takes at once.
+template <typename Step>
+void PackSteps(int lanes, const uint8_t* weights, Strides strides, uint8_t stored_flip, int filler,
+               const PanelShape shape, int8_t* packed) {
+  constexpr int kCount = sizeof(Step);
+  const auto flip = static_cast<uint8_t>(stored_flip ^ 0x80);
+  const auto pack_column = [=](const uint8_t* from, int8_t* to, ptrdiff_t stride) {
+    for (int segment = 0; segment < shape.segments; ++segment) {
+      int left = shape.depth;
+      for (; left >= kCount && strides.depth == 1; left -= kCount, from += kCount, to += stride) {
+        Step step;
+        std::memcpy(&step, from, kCount);
+        step ^= static_cast<Step>(flip * 0x01010101U);
+        std::memcpy(to, &step, kCount);
+      }
+      for (; left > 0; left -= kCount, to += stride) {
+        for (int at = 0; at < kCount; ++at) {
+          to[at] = static_cast<int8_t>(at < left ? from[at * strides.depth] ^ flip : filler);
+        }
+        from += std::min(left, kCount) * strides.depth;
+      }
+    }
+  };
+  const int64_t steps = shape.segments * DivideUp(shape.depth, kCount);
+  ForEachVector(lanes, shape.columns, steps, [&](int first, int64_t offset, ptrdiff_t stride) {
+    for (int lane = 0; lane < lanes; ++lane) {
+      // Lanes past the last column repeat it, and are thrown away.
+      const int column = std::min(first + lane, shape.columns - 1);
+      pack_column(weights + column * strides.column, packed + kCount * (offset + lane),
+                  kCount * stride);
+    }
+  });
 }
 
 }  // namespace
@@ -44,7 +78,7 @@ simd::Limits QuantizedLimits(simd::Limits real, TensorView tensor) {
   return {steps(real.min), steps(real.max)};
 }
 
-WeightKey KeyFor(graph::Value constant, std::string_view form, int variant) {
+WeightKey KeyFor(graph::Value constant, std::string_view form, int64_t variant) {
   constexpr int kAnyNode = -2;
   return {kAnyNode, Checksum(form, Checksum(form, constant.identity()) + variant)};
 }
@@ -80,35 +114,15 @@ void PackFloats(const simd::Kernels& kernels, const float* weights, Strides stri
   });
 }
 
-void PackBytes(int lanes, const uint8_t* weights, Strides strides, simd::Format format,
-               const PanelShape& shape, int8_t* packed) {
-  const auto flip = static_cast<uint8_t>(format.flip ^ 0x80);
-  const auto zero = static_cast<int8_t>(format.zero_point - 128);
-  const auto pack_column = [=](const uint8_t* from, int8_t* to, ptrdiff_t stride) {
-    const uint16_t flip_pair = flip * 0x101;
-    for (int segment = 0; segment < shape.segments; ++segment) {
-      int left = shape.depth;
-      for (; left >= 2 && strides.depth == 1; left -= 2, from += 2, to += stride) {
-        uint16_t pair;
-        std::memcpy(&pair, from, sizeof(pair));
-        pair ^= flip_pair;
-        std::memcpy(to, &pair, sizeof(pair));
-      }
-      for (; left > 0; left -= 2, to += stride) {
-        to[0] = static_cast<int8_t>(from[0] ^ flip);
-        to[1] = left > 1 ? static_cast<int8_t>(from[strides.depth] ^ flip) : zero;
-        from += std::min(left, 2) * strides.depth;
-      }
-    }
-  };
-  const int64_t pairs = shape.segments * DivideUp(shape.depth, 2);
-  ForEachVector(lanes, shape.columns, pairs, [&](int first, int64_t offset, ptrdiff_t stride) {
-    for (int lane = 0; lane < lanes; ++lane) {
-      // Lanes past the last column repeat it, and are thrown away.
-      const int column = std::min(first + lane, shape.columns - 1);
-      pack_column(weights + column * strides.column, packed + 2 * (offset + lane), 2 * stride);
-    }
-  });
+void PackBytes(int lanes, simd::Format::Encoding left, const uint8_t* weights, Strides strides,
+               simd::Format format, const PanelShape& shape, int8_t* packed) {
+  // What fills a segment's last step must add nothing. Only beside words is each weight offset.
+  if (left == simd::Format::kWords) {
+    PackSteps<uint16_t>(lanes, weights, strides, format.flip, format.zero_point - 128, shape,
+                        packed);
+  } else {
+    PackSteps<uint32_t>(lanes, weights, strides, format.flip, 0, shape, packed);
+  }
 }
 
 OutputScaling::OutputScaling(const graph::Node& node, int channels,

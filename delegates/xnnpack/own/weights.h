@@ -20,7 +20,7 @@ simd::Limits LimitsOf(TfLiteFusedActivation activation);
 simd::Limits QuantizedLimits(simd::Limits real, TensorView tensor);
 
 // Names one form of a constant. Nodes that share the constant share its packed forms too.
-WeightKey KeyFor(graph::Value constant, std::string_view form, int variant = 0);
+WeightKey KeyFor(graph::Value constant, std::string_view form, int64_t variant = 0);
 
 // A constant's dense values: the model's own, or a copy in the store. Null if memory runs out.
 const void* DenseConstant(WeightStore& store, graph::Value constant);
@@ -43,13 +43,14 @@ struct Strides {
   int64_t depth;
 };
 
-// For bytes, round `depth` up to even first.
+// For bytes, round `depth` up to whole steps first.
 size_t PackedElements(const PanelShape& shape, int lanes);
 void PackFloats(const simd::Kernels& kernels, const float* weights, Strides strides, int columns,
                 int depth, float* packed);
-// Stores (byte ^ flip) - 128, so that Product::weight_offset is 128 - zero_point.
-void PackBytes(int lanes, const uint8_t* weights, Strides strides, simd::Format format,
-               const PanelShape& shape, int8_t* packed);
+// Stores (byte ^ flip) - 128, so that Product::weight_offset is 128 - zero_point. `left` is the
+// other side's encoding.
+void PackBytes(int lanes, simd::Format::Encoding left, const uint8_t* weights, Strides strides,
+               simd::Format format, const PanelShape& shape, int8_t* packed);
 
 // What turns a node's sums into its results: inputs 0 to 2 are the image, the filter and the bias.
 // Arrays have one number for each channel, and padding.

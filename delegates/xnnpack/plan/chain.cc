@@ -50,7 +50,8 @@ class Chain : public Stage {
     for (int link = 0; link < last_; ++link) {
       own::Layer& from = *layers_[link];
       own::Layer& to = *layers_[link + 1];
-      from.output.format.encoding = to.input.format.encoding = LinkEncoding(from, to);
+      // After an epilogue, the two differ in their zero points.
+      if (from.epilogue.empty()) from.output.format = to.input.format = LinkFormat(from, to);
     }
     for (int task = 0; last_ > 0 && task < tasks; ++task) {
       const Needs needs = NeedsOf(task);
@@ -128,10 +129,11 @@ class Chain : public Stage {
 
 }  // namespace
 
-simd::Format::Encoding LinkEncoding(const own::Layer& from, const own::Layer& to) {
-  // Epilogues work on bytes.
-  const bool is_free = from.output.is_bytes() && from.epilogue.empty();
-  return is_free ? to.traits.wanted_input : from.output.format.encoding;
+simd::Format LinkFormat(const own::Layer& from, const own::Layer& to) {
+  const simd::Format stored = from.output.format;
+  // Epilogues work on bytes as the model stores them.
+  if (!from.output.is_bytes() || !from.epilogue.empty() || !to.traits.wanted_input) return stored;
+  return {*to.traits.wanted_input, 0, stored.zero_point};
 }
 
 std::unique_ptr<Stage> MakeChain(Layers layers, Division division, const Buffer* input,

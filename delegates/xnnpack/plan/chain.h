@@ -25,7 +25,7 @@ struct Division {
 };
 
 // How the image between two layers of a chain is stored.
-simd::Format::Encoding LinkEncoding(const own::Layer& from, const own::Layer& to);
+simd::Format LinkFormat(const own::Layer& from, const own::Layer& to);
 
 // Null if memory runs out. The layers' epilogues must be prepared.
 std::unique_ptr<Stage> MakeChain(Layers layers, Division division, const Buffer* input,

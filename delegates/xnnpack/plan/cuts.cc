@@ -72,8 +72,8 @@ Choice ForChain(Span layers, int workers) {
     const own::Layer& layer = *layers[index];
     weights += static_cast<double>(layer.traits.weight_bytes);
     if (index + 1 == layers.size()) break;
-    link_bytes +=
-        static_cast<double>(layer.output.elements()) * LinkEncoding(layer, *layers[index + 1]);
+    link_bytes += static_cast<double>(layer.output.elements()) *
+                  LinkFormat(layer, *layers[index + 1]).encoding;
   }
   const own::Layer& end = *layers.back();
   const int rows = end.output.rows();
@@ -95,8 +95,8 @@ Choice ForChain(Span layers, int workers) {
     const own::Layer& layer = *layers[index - 1];
     needed = layers[index]->InputRows(needed);
     const double share = static_cast<double>(needed.size()) / layer.output.rows();
-    ring_bytes +=
-        share * static_cast<double>(layer.output.elements()) * LinkEncoding(layer, *layers[index]);
+    ring_bytes += share * static_cast<double>(layer.output.elements()) *
+                  LinkFormat(layer, *layers[index]).encoding;
     repeated += std::max(share - static_cast<double>(band_rows) / rows, 0.0) *
                 static_cast<double>(CyclesOf(layer));
   }

@@ -41,6 +41,27 @@ HWY_INLINE void AddAnyRow(const DepthwiseRun& run, const float* row, int start,
   }
 }
 
+template <int kPixels>
+HWY_INLINE void StoreTile(const DepthwiseRun& run, ptrdiff_t at, int64_t channel, Floats* sums) {
+  if constexpr (HWY_TARGET == HWY_AVX3) {
+    if (run.rescaling.scales != nullptr) {
+      const Rescaler rescaler(run.rescaling);
+      const Floats scales = LoadFloats(run.rescaling.scales + channel);
+      uint8_t* out = static_cast<uint8_t*>(run.out) + at;
+      HWY_UNROLL(8)
+      for (int pixel = 0; pixel < kPixels; ++pixel, out += run.out_pitch) {
+        hn::StoreU(rescaler.Encode(kNarrowBytes, rescaler.Scale(sums[pixel], scales)), kNarrowBytes,
+                   out);
+      }
+      return;
+    }
+  }
+  LimitAll<kPixels>(sums, run.limits);
+  float* out = static_cast<float*>(run.out) + at;
+  HWY_UNROLL(8)
+  for (int pixel = 0; pixel < kPixels; ++pixel, out += run.out_pitch) StoreFloats(sums[pixel], out);
+}
+
 // Covers the pixels from `first` on with the fewest tiles, of nearly equal width. kTaps = 0 takes
 // any window. `run` is a copy, so that the compiler knows that no store changes it.
 template <int kTaps, int kStride, int kPixels = 8>
@@ -63,11 +84,7 @@ HWY_NOINLINE void DepthwiseTiles(const DepthwiseRun& shared, int first) {
                                                  sums);
         }
       }
-      LimitAll<kPixels>(sums, run.limits);
-      float* out = run.out + first * run.out_pitch + channel;
-      HWY_UNROLL(8)
-      for (int pixel = 0; pixel < kPixels; ++pixel, out += run.out_pitch)
-        StoreFloats(sums[pixel], out);
+      StoreTile<kPixels>(run, first * run.out_pitch + channel, channel, sums);
     });
   }
   if constexpr (kPixels > 1) {

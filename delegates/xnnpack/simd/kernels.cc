@@ -3,6 +3,8 @@
 
 #include "delegates/xnnpack/simd/kernels.h"
 
+#include <cpuinfo.h>
+
 #include <cmath>
 #include <cstring>
 #include <type_traits>
@@ -27,21 +29,34 @@ namespace {
     (HWY_TARGET == HWY_NEON_WITHOUT_AES && HWY_ARCH_ARM_A64)
 
 #include "delegates/xnnpack/simd/vectors-inl.h"
-// The rest build on that one.
+// This builds on that one,
+#include "delegates/xnnpack/simd/quantized-inl.h"
+// and the rest on both.
 #include "delegates/xnnpack/simd/depthwise-inl.h"
 #include "delegates/xnnpack/simd/dots-inl.h"
 #include "delegates/xnnpack/simd/elementwise-inl.h"
 #include "delegates/xnnpack/simd/product-inl.h"
-#include "delegates/xnnpack/simd/quantized-inl.h"
 #include "delegates/xnnpack/simd/rows-inl.h"
 #include "delegates/xnnpack/simd/winograd-inl.h"
+#if HWY_TARGET == HWY_AVX3
+#include "delegates/xnnpack/simd/vnni-inl.h"
+#endif
 
-constexpr Kernels kKernels = {kLanes,        Multiply<FloatSums>, Multiply<WordSums>, DotProducts,
-                              Depthwise,     PackVector,          WinogradIn,         WinogradOut,
-                              Widen,         Requantize,          AddBytes,           QuantizeRow,
-                              DequantizeRow, ApplyElementwise,    Normalize,          Exponentiate};
+constexpr Kernels KernelsWith(Format::Encoding left, void (*multiply)(const Product&),
+                              void (*sum_rows)(const Product&, int32_t*)) {
+  return {kLanes,    left,        Multiply<FloatSums>, multiply,         sum_rows,  DotProducts,
+          Depthwise, PackVector,  WinogradIn,          WinogradOut,      Recode,    Requantize,
+          AddBytes,  QuantizeRow, DequantizeRow,       ApplyElementwise, Normalize, Exponentiate};
+}
 
-const Kernels* TargetKernels() { return &kKernels; }
+const Kernels* TargetKernels() {
+#if HWY_TARGET == HWY_AVX3
+  static constexpr Kernels kVnni = KernelsWith(Format::kBytes, Multiply<ByteSums>, SumRows);
+  if (cpuinfo_has_x86_avx512vnni()) return &kVnni;
+#endif
+  static constexpr Kernels kPlain = KernelsWith(Format::kWords, Multiply<WordSums>, nullptr);
+  return &kPlain;
+}
 
 #else
 
@@ -59,6 +74,13 @@ namespace gearbox::xnnpack::simd {
 HWY_EXPORT(TargetKernels);
 
 const Kernels* BestKernels() { return HWY_DYNAMIC_DISPATCH(TargetKernels)(); }
+
+const Kernels& KernelsForRows(const Kernels& best, [[maybe_unused]] int64_t count) {
+#if HWY_TARGETS & HWY_AVX2
+  if (count < best.lanes) return *N_AVX2::TargetKernels();
+#endif
+  return best;
+}
 
 }  // namespace gearbox::xnnpack::simd
 #endif

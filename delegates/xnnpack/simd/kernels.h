@@ -29,6 +29,10 @@ struct Format {
   enum Encoding : uint8_t { kBytes = 1, kWords = 2, kFloats = 4 };
 
   size_t size() const { return encoding; }
+  // Whether kernels that want `wanted` can read it as it is. Those that want bytes want no flip.
+  bool Suits(Encoding wanted) const {
+    return encoding == wanted && (wanted != kBytes || flip == 0);
+  }
 
   Encoding encoding = kFloats;
   // For bytes: the number is (byte ^ flip) - zero_point. `flip` is 0x80 for int8, else 0.
@@ -36,30 +40,50 @@ struct Format {
   int zero_point = 0;
 };
 
+// Scales sums to quantised numbers, rounding ties to even.
+struct Rescaling {
+  const float* scales = nullptr;  // By column, and padded to one vector at least.
+  Limits limits = {};             // Whole numbers, less the zero point.
+  Format format = {};
+};
+
 // out = a * weights + bias, where each row of `a` lies in `segments` runs of `depth` elements.
 //
-// Weights are packed in panels of PanelVectors() vectors of columns; see VectorStart. In a panel,
-// floats lie [depth][column], and bytes [depth / 2][column][2].
+// `a` is floats, words or unsigned bytes. Each step of a product takes four bytes of a row: one,
+// two or four elements. Weights are packed in panels of PanelVectors() vectors of columns (see
+// VectorStart), as [step][column][element]. They are floats beside floats, and else signed bytes.
 struct Product {
   const void* a;
   const int32_t* row_offsets;
   int rows;
   const int32_t* segment_offsets;
   int segments;
-  int depth;  // Even for words.
+  int depth;  // Whole steps.
   const void* weights;
   const void* bias;  // Float or int32. It and each row of `out` are padded to one vector at least.
   int columns;
   void* out;  // Float or int32.
   ptrdiff_t out_stride;
-  Limits limits = {};          // For floats.
-  int weight_offset = 0;       // For words: added to each weight.
-  int16_t* widened = nullptr;  // For words: aligned room for one panel as words.
+  Limits limits = {};  // For floats.
+
+  // For words.
+  int weight_offset = 0;       // Added to each weight.
+  int16_t* widened = nullptr;  // Aligned room for one panel as words.
+
+  // For bytes.
+  const int32_t* row_terms = nullptr;  // If given, added to all of a row's sums.
+  Rescaling rescaling = {};            // With scales, `out` is bytes or floats, and unpadded.
 };
 
 inline int VectorsFor(int columns, int lanes) { return (columns + lanes - 1) / lanes; }
-// The width of the next panel. Two vectors use registers best, and a lone one worst.
-inline int PanelVectors(int vectors_left) { return vectors_left <= 3 ? vectors_left : 2; }
+// The width of panel that uses registers best. AVX-512 has twice as many as AVX2.
+constexpr int UsualPanel(int lanes) { return lanes == 16 ? 4 : 2; }
+constexpr int WidestPanel(int lanes) { return std::max(UsualPanel(lanes), 3); }
+// The width of the next panel. It leaves no lone vector, which would use registers worst.
+inline int PanelVectors(int vectors_left, int lanes) {
+  if (vectors_left <= WidestPanel(lanes)) return vectors_left;
+  return std::min(UsualPanel(lanes), vectors_left - 2);
+}
 // The first column of a vector. The last overlaps the one before, so that no store is partial.
 inline int VectorStart(int vector, int columns, int lanes) {
   return std::max(0, std::min(vector * lanes, columns - lanes));
@@ -94,24 +118,41 @@ struct DepthwiseRun {
   const float* weights;  // [row][tap][channel]
   const float* bias;
   int channels;
-  float* out;
+  void* out;
   int out_pixels;
   ptrdiff_t out_pitch;
   Limits limits;
+  Rescaling rescaling;  // With scales, `out` is bytes. Only where `left_integers` are.
 };
 
-// Scales a block of sums to quantised numbers, rounding ties to even.
 struct Requantization {
-  const void* sums;  // Each row, and `scales`, is padded to one vector at least.
+  const void* sums;  // Each row is padded to one vector at least.
   bool sums_are_floats;
   ptrdiff_t sums_stride;
-  const float* scales;
-  Limits limits;  // Whole numbers, less the zero point.
+  Rescaling rescaling;
   int rows;
   int columns;
   void* out;
   ptrdiff_t out_stride;
-  Format format;
+};
+
+// How a row of floats was quantised: each is (number - zero_point) * step.
+struct RowScale {
+  float step;
+  int32_t zero_point;
+};
+
+// One row of a dynamic-range product: out = (sums - zero_point * weight_sums) * step * scales +
+// bias.
+struct Dequantization {
+  const int32_t* sums;
+  RowScale row;
+  const int32_t* weight_sums;  // Read only if there is a zero point.
+  const float* scales;
+  const float* bias;
+  Limits limits;
+  int columns;  // At least one vector.
+  float* out;
 };
 
 // Fixed-point addition of bytes: ((a * a_factor + b * b_factor + bias) >> shift), limited. All are
@@ -154,9 +195,13 @@ struct WinogradTile {
 
 struct Kernels {
   int lanes;
+  // The form of quantised numbers that it multiplies fastest: words, or bytes with VNNI.
+  Format::Encoding left_integers;
 
   void (*multiply_floats)(const Product& product);
-  void (*multiply_words)(const Product& product);
+  void (*multiply_integers)(const Product& product);
+  // For bytes: terms[row] = weight_offset * the sum of the row. Here `depth` may be any number.
+  void (*sum_rows)(const Product& product, int32_t* terms);
   void (*dots)(const Dots& dots);
   void (*depthwise)(const DepthwiseRun& run);
   // Writes `depth` vectors, `out_stride` apart, with one column in each lane. Spare lanes are zero.
@@ -168,16 +213,14 @@ struct Kernels {
   void (*winograd_out)(const WinogradTile& tile, const float* bias, Limits limits,
                        float* const* out);
 
-  // From bytes to words or floats.
-  void (*widen)(const void* bytes, Format from, int64_t count, Format::Encoding to, void* out);
+  // From bytes to words, floats, or bytes without a flip.
+  void (*recode)(const void* bytes, Format from, int64_t count, Format::Encoding to, void* out);
   void (*requantize)(const Requantization& block);
   void (*add_bytes)(const ByteSum& sum, const uint8_t* a, const uint8_t* b, int64_t count,
                     uint8_t* out);
-  // Spreads a row over 256 steps that include zero, as words. Returns the size of a step.
-  float (*quantize_row)(const float* in, int count, int16_t* out);
-  // out = sums * step * scales + bias, where count >= lanes.
-  void (*dequantize_row)(const int32_t* sums, float step, const float* scales, const float* bias,
-                         Limits limits, int count, float* out);
+  // Spreads a row over 256 steps that include zero. Words get no zero point.
+  RowScale (*quantize_row)(const float* in, int count, Format::Encoding to, void* out);
+  void (*dequantize_row)(const Dequantization& row);
 
   void (*elementwise)(const Elementwise& block);
   // One row of a layer normalisation, where count >= lanes.
@@ -189,5 +232,7 @@ struct Kernels {
 
 // The kernels for the widest vectors of this processor. Null without AVX2, AVX-512 or 64-bit NEON.
 const Kernels* BestKernels();
+// Those for rows of `count` numbers: narrower ones, if there are any and a row fills no vector.
+const Kernels& KernelsForRows(const Kernels& best, int64_t count);
 
 }  // namespace gearbox::xnnpack::simd

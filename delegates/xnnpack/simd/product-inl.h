@@ -1,8 +1,27 @@
 // Matrix products. A tile of sums stays in registers while one number of each of its rows meets one
-// row of a panel of weights. Floats and words differ only in the two classes below.
+// row of a panel of weights. Kinds of number differ only in a class like the two below.
 
-// A tile's rows, by the vectors of its panel: the most that compilers keep in sixteen registers.
-constexpr int kTileRows[] = {0, 8, 6, 3};
+// A tile's rows, by the vectors of its panel: the most that compilers keep in registers.
+constexpr int TileRows(int vectors) {
+  if (kLanes == 16) return vectors == 4 ? 6 : 8;
+  return vectors == 1 ? 8 : vectors == 2 ? 6 : 3;
+}
+
+// Calls store(sum, vector, offset in the output) for each of a tile's sums.
+template <int kRows, int kVectors, class Sum, class Store>
+HWY_INLINE void ForEachSum(const Product& product, int first_row, const int* starts,
+                           const Sum* sums, const Store& store) {
+  const ptrdiff_t stride = product.out_stride;
+  const ptrdiff_t last = starts[kVectors - 1] - starts[0];
+  ptrdiff_t at = first_row * stride + starts[0];
+  HWY_UNROLL(8)
+  for (int row = 0; row < kRows; ++row, at += stride) {
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v) {
+      store(sums[row * kVectors + v], v, at + (v == kVectors - 1 ? last : v * kLanes));
+    }
+  }
+}
 
 struct FloatSums {
   using Element = float;
@@ -14,7 +33,15 @@ struct FloatSums {
   static HWY_INLINE Floats Load(const float* weights) { return LoadFloats(weights); }
   static HWY_INLINE Floats Broadcast(const float* a) { return Splat(*a); }
   static HWY_INLINE void Add(Sum& sum, Floats a, Floats b) { sum = hn::MulAdd(a, b, sum); }
-  static HWY_INLINE void Store(Sum sum, float* out) { StoreFloats(sum, out); }
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void Finish(const Product& product, int row, const int* starts, Sum* sums) {
+    LimitAll<kRows * kVectors>(sums, product.limits);
+    auto* out = static_cast<float*>(product.out);
+    ForEachSum<kRows, kVectors>(product, row, starts, sums,
+                                [out](Sum sum, int, ptrdiff_t at)
+                                    HWY_ATTR { StoreFloats(sum, out + at); });
+  }
 
   static const float* Panel(const Product& product, int64_t offset, int64_t /*count*/) {
     return static_cast<const float*>(product.weights) + offset;
@@ -54,8 +81,14 @@ struct WordSums {
   static HWY_INLINE void Add(Sum& sum, Words a, Words b) {
     sum.first = hn::ReorderWidenMulAccumulate(kI32, a, b, sum.first, sum.second);
   }
-  static HWY_INLINE void Store(Sum sum, int32_t* out) {
-    hn::StoreU(hn::RearrangeToOddPlusEven(sum.first, sum.second), kI32, out);
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void Finish(const Product& product, int row, const int* starts, Sum* sums) {
+    auto* out = static_cast<int32_t*>(product.out);
+    ForEachSum<kRows, kVectors>(
+        product, row, starts, sums, [out](Sum sum, int, ptrdiff_t at) HWY_ATTR {
+          hn::StoreU(hn::RearrangeToOddPlusEven(sum.first, sum.second), kI32, out + at);
+        });
   }
 
   // Weights are kept as bytes, to halve their memory, and widened once for all rows.
@@ -83,7 +116,7 @@ HWY_INLINE void MultiplyTile(const Product& product, int first_row,
   HWY_UNROLL(8)
   for (int row = 0; row < kRows; ++row) {
     rows[row] = static_cast<const Element*>(product.a) + product.row_offsets[first_row + row];
-    HWY_UNROLL(3)
+    HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) {
       sums[row * kVectors + v] = Sums::Start(static_cast<const Result*>(product.bias) + starts[v]);
     }
@@ -97,7 +130,7 @@ HWY_INLINE void MultiplyTile(const Product& product, int first_row,
     HWY_UNROLL(1)
     do {
       decltype(Sums::Load(weights)) panel_row[kVectors];
-      HWY_UNROLL(3)
+      HWY_UNROLL(4)
       for (int v = 0; v < kVectors; ++v) {
         panel_row[v] = Sums::Load(weights);
         weights += kLanes * Sums::kDepthStep;
@@ -105,30 +138,19 @@ HWY_INLINE void MultiplyTile(const Product& product, int first_row,
       HWY_UNROLL(8)
       for (int row = 0; row < kRows; ++row) {
         const auto a = Sums::Broadcast(rows[row] + at);
-        HWY_UNROLL(3)
+        HWY_UNROLL(4)
         for (int v = 0; v < kVectors; ++v) Sums::Add(sums[row * kVectors + v], a, panel_row[v]);
       }
       at += Sums::kDepthStep;
     } while (at != end);
   } while (++segment != segments_end);
 
-  if constexpr (std::is_same_v<Result, float>) LimitAll<kRows * kVectors>(sums, product.limits);
-  const ptrdiff_t stride = product.out_stride;
-  Result* out = static_cast<Result*>(product.out) + first_row * stride;
-  const ptrdiff_t last = starts[kVectors - 1] - starts[0];
-  out += starts[0];
-  HWY_UNROLL(8)
-  for (int row = 0; row < kRows; ++row, out += stride) {
-    HWY_UNROLL(3)
-    for (int v = 0; v < kVectors; ++v) {
-      Sums::Store(sums[row * kVectors + v], out + (v == kVectors - 1 ? last : v * kLanes));
-    }
-  }
+  Sums::template Finish<kRows, kVectors>(product, first_row, starts, sums);
 }
 
 // Covers the rows from `row` on with the fewest tiles, of nearly equal height: a very low tile
 // would wait on its own sums.
-template <class Sums, int kVectors, int kRows = kTileRows[kVectors]>
+template <class Sums, int kVectors, int kRows = TileRows(kVectors)>
 HWY_NOINLINE void MultiplyPanel(const Product& product, int row,
                                 const typename Sums::Element* weights, const int* starts) {
   const int rows_left = product.rows - row;
@@ -146,13 +168,16 @@ void Multiply(const Product& product) {
   const int vectors = VectorsFor(product.columns, kLanes);
   const int64_t vector_weights = int64_t{product.segments} * product.depth * kLanes;
   for (int vector = 0; vector < vectors;) {
-    const int width = PanelVectors(vectors - vector);
+    const int width = PanelVectors(vectors - vector, kLanes);
     const auto* weights = Sums::Panel(product, vector * vector_weights, width * vector_weights);
-    int starts[3];
+    int starts[4];
     for (int v = 0; v < width; ++v) starts[v] = VectorStart(vector++, product.columns, kLanes);
     if (width == 1) MultiplyPanel<Sums, 1>(product, 0, weights, starts);
     if (width == 2) MultiplyPanel<Sums, 2>(product, 0, weights, starts);
     if (width == 3) MultiplyPanel<Sums, 3>(product, 0, weights, starts);
+    if constexpr (WidestPanel(kLanes) == 4) {
+      if (width == 4) MultiplyPanel<Sums, 4>(product, 0, weights, starts);
+    }
   }
 }
 

@@ -12,17 +12,24 @@ HWY_INLINE auto ToBytes(Ints x, uint8_t flip) {
   return hn::Xor(hn::DemoteTo(kNarrowBytes, x), hn::Set(kNarrowBytes, flip));
 }
 
-void Widen(const void* source, Format from, int64_t count, Format::Encoding to, void* out) {
+void Recode(const void* source, Format from, int64_t count, Format::Encoding to, void* out) {
   const auto* bytes = static_cast<const uint8_t*>(source);
   auto* words = static_cast<int16_t*>(out);
   auto* floats = static_cast<float*>(out);
+  auto* plain = static_cast<uint8_t*>(out);
   if (count < 2 * kLanes) {
     HWY_UNROLL(1)
     for (int64_t at = 0; at < count; ++at) {
+      if (to == Format::kBytes) plain[at] = bytes[at] ^ from.flip;
       const auto number = static_cast<int16_t>((bytes[at] ^ from.flip) - from.zero_point);
       if (to == Format::kWords) words[at] = number;
       if (to == Format::kFloats) floats[at] = number;
     }
+  } else if (to == Format::kBytes) {
+    const hn::Rebind<uint8_t, decltype(kI16)> tag;
+    ForEachVector<2 * kLanes>(count, [=](int64_t at) HWY_ATTR {
+      hn::StoreU(hn::Xor(hn::LoadU(tag, bytes + at), hn::Set(tag, from.flip)), tag, plain + at);
+    });
   } else if (to == Format::kWords) {
     ForEachVector<2 * kLanes>(count, [=](int64_t at) HWY_ATTR {
       hn::StoreU(LoadBytes(kI16, bytes + at, from), kI16, words + at);
@@ -34,10 +41,44 @@ void Widen(const void* source, Format from, int64_t count, Format::Encoding to, 
   }
 }
 
+// The two halves of a Rescaling.
+class Rescaler {
+ public:
+  explicit HWY_INLINE Rescaler(const Rescaling& rescaling)
+      : min_(Splat(rescaling.limits.min)),
+        max_(Splat(rescaling.limits.max)),
+        format_(rescaling.format) {}
+
+  HWY_INLINE Floats Scale(Floats sums, Floats scales) const {
+    return Limit(hn::Mul(sums, scales), min_, max_);
+  }
+
+  // `tag` has a lane for each float.
+  template <class D>
+  HWY_INLINE hn::Vec<D> Encode(D tag, Floats scaled) const {
+    if constexpr (std::is_same_v<hn::TFromD<D>, float>) {
+      return hn::Round(scaled);
+    } else if constexpr (std::is_same_v<hn::TFromD<D>, int16_t>) {
+      return hn::DemoteTo(tag, RoundToInts(scaled, 0));
+    } else if constexpr (HWY_TARGET == HWY_AVX3) {
+      // Here dropping the high bits is one instruction, and a flip is then an addition.
+      const Ints steps = RoundToInts(scaled, format_.zero_point + format_.flip);
+      return hn::TruncateTo(tag, hn::BitCast(hn::ScalableTag<uint32_t>(), steps));
+    } else {
+      return ToBytes(RoundToInts(scaled, format_.zero_point), format_.flip);
+    }
+  }
+
+ private:
+  Floats min_;
+  Floats max_;
+  Format format_;
+};
+
 template <typename Sum, typename Out>
 HWY_INLINE void RequantizeAs(const Requantization block) {
-  const Floats min = Splat(block.limits.min);
-  const Floats max = Splat(block.limits.max);
+  const Rescaler rescaler(block.rescaling);
+  const float* const all_scales = block.rescaling.scales;
   const auto convert = [&](const Sum* sums, Floats scales, Out* out) HWY_ATTR {
     Floats x;
     if constexpr (std::is_same_v<Sum, float>) {
@@ -45,39 +86,33 @@ HWY_INLINE void RequantizeAs(const Requantization block) {
     } else {
       x = hn::ConvertTo(kF32, hn::LoadU(kI32, sums));
     }
-    x = Limit(hn::Mul(x, scales), min, max);
-    if constexpr (std::is_same_v<Out, float>) {
-      StoreFloats(hn::Round(x), out);
-    } else if constexpr (std::is_same_v<Out, int16_t>) {
-      hn::StoreU(hn::DemoteTo(kNarrowWords, RoundToInts(x, 0)), kNarrowWords, out);
-    } else {
-      const Ints steps = RoundToInts(x, block.format.zero_point);
-      hn::StoreU(ToBytes(steps, block.format.flip), kNarrowBytes, out);
-    }
+    const hn::Rebind<Out, decltype(kF32)> tag;
+    hn::StoreU(rescaler.Encode(tag, rescaler.Scale(x, scales)), tag, out);
   };
   const auto* sums = static_cast<const Sum*>(block.sums);
   auto* out = static_cast<Out*>(block.out);
   for (int row = 0; row < block.rows; ++row, sums += block.sums_stride, out += block.out_stride) {
     if (HWY_UNLIKELY(block.columns < kLanes)) {
       Out whole[kLanes];
-      convert(sums, LoadFloats(block.scales), whole);
+      convert(sums, LoadFloats(all_scales), whole);
       std::memcpy(out, whole, block.columns * sizeof(Out));
       continue;
     }
     const int last = block.columns - kLanes;
     HWY_UNROLL(2)
     for (ptrdiff_t at = 0; at < last; at += kLanes) {
-      convert(sums + at, LoadFloats(block.scales + at), out + at);
+      convert(sums + at, LoadFloats(all_scales + at), out + at);
     }
-    convert(sums + last, LoadFloats(block.scales + last), out + last);
+    convert(sums + last, LoadFloats(all_scales + last), out + last);
   }
 }
 
 template <typename Sum>
 HWY_INLINE void RequantizeFrom(const Requantization& block) {
-  if (block.format.encoding == Format::kFloats) RequantizeAs<Sum, float>(block);
-  if (block.format.encoding == Format::kWords) RequantizeAs<Sum, int16_t>(block);
-  if (block.format.encoding == Format::kBytes) RequantizeAs<Sum, uint8_t>(block);
+  const Format::Encoding to = block.rescaling.format.encoding;
+  if (to == Format::kFloats) RequantizeAs<Sum, float>(block);
+  if (to == Format::kWords) RequantizeAs<Sum, int16_t>(block);
+  if (to == Format::kBytes) RequantizeAs<Sum, uint8_t>(block);
 }
 
 void Requantize(const Requantization& block) {
@@ -104,12 +139,12 @@ void AddBytes(const ByteSum& shared, const uint8_t* a, const uint8_t* b, int64_t
   });
 }
 
-float QuantizeRow(const float* in, int count, int16_t* out) {
+RowScale QuantizeRow(const float* in, int count, Format::Encoding to, void* out) {
   if (count < kLanes) {
-    int16_t words[kLanes];
-    const float step = QuantizeRow(ShortRow<float>(in, count).values, kLanes, words);
-    std::memcpy(out, words, count * sizeof(int16_t));
-    return step;
+    int16_t whole[kLanes];
+    const RowScale scale = QuantizeRow(ShortRow<float>(in, count).values, kLanes, to, whole);
+    std::memcpy(out, whole, size_t{to} * count);
+    return scale;
   }
   Floats lows = hn::Zero(kF32);
   Floats highs = lows;
@@ -124,18 +159,34 @@ float QuantizeRow(const float* in, int count, int16_t* out) {
   // Zero is itself a step, so the range moves by up to half of one.
   const Floats min = hn::Round(Splat(low * per_unit));
   const Floats max = hn::Add(min, Splat(255));
+  const auto steps_at = [=](int64_t at) HWY_ATTR {
+    return RoundToInts(Limit(hn::Mul(LoadFloats(in + at), Splat(per_unit)), min, max), 0);
+  };
+  if (to == Format::kWords) {
+    ForEachVector(count, [=](int64_t at) HWY_ATTR {
+      hn::StoreU(hn::DemoteTo(kNarrowWords, steps_at(at)), kNarrowWords,
+                 static_cast<int16_t*>(out) + at);
+    });
+    return {step, 0};
+  }
+  const Ints zero_point = hn::Neg(RoundToInts(min, 0));
   ForEachVector(count, [=](int64_t at) HWY_ATTR {
-    const Floats x = Limit(hn::Mul(LoadFloats(in + at), Splat(per_unit)), min, max);
-    hn::StoreU(hn::DemoteTo(kNarrowWords, RoundToInts(x, 0)), kNarrowWords, out + at);
+    hn::StoreU(ToBytes(hn::Add(steps_at(at), zero_point), 0), kNarrowBytes,
+               static_cast<uint8_t*>(out) + at);
   });
-  return step;
+  return {step, hn::GetLane(zero_point)};
 }
 
-void DequantizeRow(const int32_t* sums, float step, const float* scales, const float* bias,
-                   Limits limits, int count, float* out) {
-  ForEachVector(count, [=](int64_t at) HWY_ATTR {
-    const Floats x = hn::Mul(hn::ConvertTo(kF32, hn::LoadU(kI32, sums + at)), Splat(step));
-    const Floats real = hn::MulAdd(x, LoadFloats(scales + at), LoadFloats(bias + at));
-    StoreFloats(Limit(real, Splat(limits.min), Splat(limits.max)), out + at);
+void DequantizeRow(const Dequantization& shared) {
+  const Dequantization job = shared;
+  ForEachVector(job.columns, [=](int64_t at) HWY_ATTR {
+    Ints sums = hn::LoadU(kI32, job.sums + at);
+    if (job.row.zero_point != 0) {
+      sums = hn::Sub(
+          sums, hn::Mul(hn::LoadU(kI32, job.weight_sums + at), hn::Set(kI32, job.row.zero_point)));
+    }
+    const Floats x = hn::Mul(hn::ConvertTo(kF32, sums), Splat(job.row.step));
+    const Floats real = hn::MulAdd(x, LoadFloats(job.scales + at), LoadFloats(job.bias + at));
+    StoreFloats(Limit(real, Splat(job.limits.min), Splat(job.limits.max)), job.out + at);
   });
 }

@@ -47,11 +47,11 @@ template <int kCount>
 HWY_INLINE void LimitAll(Floats* values, const Limits& limits) {
   if (limits.has_min()) {
     const Floats min = Splat(limits.min);
-    HWY_UNROLL(16) for (int i = 0; i < kCount; ++i) values[i] = AtLeast(min, values[i]);
+    HWY_UNROLL(24) for (int i = 0; i < kCount; ++i) values[i] = AtLeast(min, values[i]);
   }
   if (limits.has_max()) {
     const Floats max = Splat(limits.max);
-    HWY_UNROLL(16) for (int i = 0; i < kCount; ++i) values[i] = AtMost(max, values[i]);
+    HWY_UNROLL(24) for (int i = 0; i < kCount; ++i) values[i] = AtMost(max, values[i]);
   }
 }
 
