@@ -46,12 +46,8 @@ class Pointwise : public ProductLayer {
     char* left = job.scratch + left_at_;
     if (is_dynamic_range_) {
       auto* scales = reinterpret_cast<simd::RowScale*>(job.scratch + scales_at_);
-      for (int pixel = 0; pixel < block.pixels; ++pixel) {
-        const ptrdiff_t at = offsets_[pixel];
-        scales[pixel] =
-            kernels_.quantize_row(static_cast<const float*>(block.a) + at, input.channels,
-                                  left_encoding(), left + at * left_encoding());
-      }
+      kernels_.quantize_rows(static_cast<const float*>(block.a), block.pixels, input.channels,
+                             left_encoding(), left, scales);
       block.row_scales = scales;
     } else {
       kernels_.recode(block.a, input.format, int64_t{block.pixels} * input.channels,

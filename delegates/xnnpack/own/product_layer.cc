@@ -11,14 +11,22 @@ namespace {
 constexpr int kTileRows = 24;
 // How many columns of sums are finished at once: whole panels, at any vector width.
 constexpr int kChunkChannels = 64;
-// Up to this many pixels, reading the filter once for each beats packing it.
-constexpr int kMostPixelsInPlace = 2;
 
 // A block's left side and sums stay in the second-level cache while the weights pass.
 int BlockPixels(int64_t pixel_bytes) {
   constexpr int64_t kBlockBytes = 96 << 10;
   return static_cast<int>(std::clamp<int64_t>(kBlockBytes / pixel_bytes / kTileRows, 3, 8)) *
          kTileRows;
+}
+
+// For a pixel or two, reading the filter once for each beats packing it. But VNNI needs it packed,
+// and that pays while the filter stays in the cache.
+bool ReadsInPlace(const simd::Kernels& kernels, TensorView filter, const PanelShape& shape,
+                  int64_t pixels) {
+  const bool suits_vnni = kernels.left_integers == simd::Format::kBytes &&
+                          filter.type() != kTfLiteFloat32 && filter.elements() <= 128 << 10;
+  return pixels <= 2 && !suits_vnni && shape.segments == 1 && shape.columns >= 4 &&
+         shape.depth >= 2 * kernels.lanes;
 }
 
 }  // namespace
@@ -29,8 +37,7 @@ ProductLayer::ProductLayer(const simd::Kernels& kernels, const graph::Node& node
       filter_(node.input(1)),
       is_depthwise_(node.code() == kTfLiteBuiltinDepthwiseConv2d),
       shape_{to.channels, segments, static_cast<int>(filter_.elements() / to.channels / segments)},
-      reads_in_place_(to.pixels() <= kMostPixelsInPlace && segments == 1 && !is_depthwise_ &&
-                      to.channels >= 4 && shape_.depth >= 2 * kernels.lanes),
+      reads_in_place_(!is_depthwise_ && ReadsInPlace(kernels, filter_, shape_, to.pixels())),
       left_encoding_(filter_.type() == kTfLiteFloat32 ? simd::Format::kFloats
                      : reads_in_place_                ? simd::Format::kWords
                                                       : kernels.left_integers),
@@ -191,20 +198,19 @@ simd::Rescaling ProductLayer::RescalingFrom(int channel) const {
 void ProductLayer::Finish(const Block& block, Range channels, const char* sums,
                           ptrdiff_t stride) const {
   char* out = block.out + channels.begin * output.format.size();
-  if (uses_integers() && block.row_scales == nullptr) {
+  if (block.row_scales != nullptr) {
+    return kernels_.dequantize({reinterpret_cast<const int32_t*>(sums), stride, block.row_scales,
+                                uses_bytes() ? weight_sums_ + channels.begin : nullptr,
+                                &scaling_.scales[channels.begin],
+                                &scaling_.float_bias[channels.begin], scaling_.limits, block.pixels,
+                                channels.size(), reinterpret_cast<float*>(out), output.channels});
+  }
+  if (uses_integers()) {
     return kernels_.requantize({sums, false, stride, RescalingFrom(channels.begin), block.pixels,
                                 channels.size(), out, output.channels});
   }
   for (int pixel = 0; pixel < block.pixels; ++pixel, out += output.pixel_bytes()) {
-    const char* row = sums + sizeof(int32_t) * pixel * stride;
-    if (!uses_integers()) {
-      std::memcpy(out, row, output.pixel_bytes());
-      continue;
-    }
-    kernels_.dequantize_row({reinterpret_cast<const int32_t*>(row), block.row_scales[pixel],
-                             uses_bytes() ? weight_sums_ + channels.begin : nullptr,
-                             &scaling_.scales[channels.begin], &scaling_.float_bias[channels.begin],
-                             scaling_.limits, channels.size(), reinterpret_cast<float*>(out)});
+    std::memcpy(out, sums + sizeof(float) * pixel * stride, output.pixel_bytes());
   }
 }
 

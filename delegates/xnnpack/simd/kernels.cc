@@ -34,6 +34,7 @@ namespace {
 // and the rest on both.
 #include "delegates/xnnpack/simd/depthwise-inl.h"
 #include "delegates/xnnpack/simd/dots-inl.h"
+#include "delegates/xnnpack/simd/dynamic_range-inl.h"
 #include "delegates/xnnpack/simd/elementwise-inl.h"
 #include "delegates/xnnpack/simd/product-inl.h"
 #include "delegates/xnnpack/simd/rows-inl.h"
@@ -44,9 +45,9 @@ namespace {
 
 constexpr Kernels KernelsWith(Format::Encoding left, void (*multiply)(const Product&),
                               void (*sum_rows)(const Product&, int32_t*)) {
-  return {kLanes,    left,        Multiply<FloatSums>, multiply,         sum_rows,  DotProducts,
-          Depthwise, PackVector,  WinogradIn,          WinogradOut,      Recode,    Requantize,
-          AddBytes,  QuantizeRow, DequantizeRow,       ApplyElementwise, Normalize, Exponentiate};
+  return {kLanes,    left,         Multiply<FloatSums>, multiply,         sum_rows,  DotProducts,
+          Depthwise, PackVector,   WinogradIn,          WinogradOut,      Recode,    Requantize,
+          AddBytes,  QuantizeRows, Dequantize,          ApplyElementwise, Normalize, Exponentiate};
 }
 
 const Kernels* TargetKernels() {

@@ -142,17 +142,19 @@ struct RowScale {
   int32_t zero_point;
 };
 
-// One row of a dynamic-range product: out = (sums - zero_point * weight_sums) * step * scales +
-// bias.
+// Ends a dynamic-range product: out = (sums - zero_point * weight_sums) * step * scales + bias.
 struct Dequantization {
   const int32_t* sums;
-  RowScale row;
-  const int32_t* weight_sums;  // Read only if there is a zero point.
+  ptrdiff_t sums_stride;
+  const RowScale* row_scales;
+  const int32_t* weight_sums;  // Null if the rows have no zero points.
   const float* scales;
   const float* bias;
   Limits limits;
+  int rows;
   int columns;  // At least one vector.
   float* out;
+  ptrdiff_t out_stride;
 };
 
 // Fixed-point addition of bytes: ((a * a_factor + b * b_factor + bias) >> shift), limited. All are
@@ -218,9 +220,10 @@ struct Kernels {
   void (*requantize)(const Requantization& block);
   void (*add_bytes)(const ByteSum& sum, const uint8_t* a, const uint8_t* b, int64_t count,
                     uint8_t* out);
-  // Spreads a row over 256 steps that include zero. Words get no zero point.
-  RowScale (*quantize_row)(const float* in, int count, Format::Encoding to, void* out);
-  void (*dequantize_row)(const Dequantization& row);
+  // Spreads each row over 256 steps that include zero. Words get no zero point.
+  void (*quantize_rows)(const float* in, int rows, int columns, Format::Encoding to, void* out,
+                        RowScale* scales);
+  void (*dequantize)(const Dequantization& block);
 
   void (*elementwise)(const Elementwise& block);
   // One row of a layer normalisation, where count >= lanes.
