@@ -22,9 +22,12 @@ size_t PageBytes() {
 }  // namespace
 
 Pages::Pages(size_t bytes, size_t dense_bytes) {
-  if (bytes == 0 || bytes > SIZE_MAX - kHugePageBytes) return;
-  const size_t huge_bytes = std::min(bytes, dense_bytes) / kHugePageBytes * kHugePageBytes;
-  const size_t total = huge_bytes > 0 ? bytes + kHugePageBytes : bytes;
+  // A huge page takes as long to get as an eighth of it in small ones.
+  constexpr size_t kMostUnused = kHugePageBytes * 5 / 8;
+  if (bytes == 0 || bytes > SIZE_MAX - 2 * kHugePageBytes) return;
+  const size_t huge_bytes =
+      (std::min(bytes, dense_bytes) + kMostUnused) / kHugePageBytes * kHugePageBytes;
+  const size_t total = huge_bytes > 0 ? std::max(bytes, huge_bytes) + kHugePageBytes : bytes;
   void* mapping = mmap(nullptr, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return;
   mapping_ = mapping;

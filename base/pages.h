@@ -14,8 +14,8 @@ inline constexpr size_t kHugePageBytes = size_t{2} << 20;
 class Pages {
  public:
   Pages() = default;
-  // Asks for huge pages for as many as fit in the first `dense_bytes`, which should all be going to
-  // be used. data() is null if there is no memory.
+  // Asks for huge pages for the first `dense_bytes`, which should all be going to be used. The last
+  // may be over half empty. data() is null if there is no memory.
   Pages(size_t bytes, size_t dense_bytes);
   Pages(Pages&& other) noexcept { *this = std::move(other); }
   Pages& operator=(Pages&& other) noexcept {

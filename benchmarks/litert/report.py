@@ -94,16 +94,24 @@ def start_up_table(results: list[tuple[Model, dict[str, StartUp]]], with_faults:
     def sizes(starts: dict[str, StartUp]) -> list[float]:
         return [starts[state].kilobytes.ratio for state in ("none", "warm")]
 
+    def counts(starts: dict[str, StartUp]) -> bool:
+        return starts["none"].their_latency >= LEAST_SECONDS
+
     rows = []
     for model, starts in results:
-        plain = starts["none"]
-        row = [model.name, milliseconds(plain.seconds.theirs), *(f"{r:.2f}" for r in times(starts))]
-        row += [f"{plain.kilobytes.theirs / 1024:.1f}", *(f"{r:.2f}" for r in sizes(starts))]
+        plain, form = starts["none"], "{:.2f}" if counts(starts) else "({:.2f})"
+        row = [model.name, milliseconds(plain.seconds.theirs), *map(form.format, times(starts))]
+        row += [f"{plain.kilobytes.theirs / 1024:.1f}", *map(form.format, sizes(starts))]
         faults = (plain.faults.theirs, plain.faults.ours, starts["warm"].faults.ours)
         rows.append(row + [f"{count:.0f}" for count in faults if with_faults])
-    for label, sum_up in (("**Geometric mean**", mean), ("Worst", worst)):
+    every = [starts for _, starts in results]
+    for label, sum_up, chosen in (
+        ("**Geometric mean**", mean, list(filter(counts, every))),
+        ("With those in brackets", mean, every),
+        ("Worst of all", worst, every),
+    ):
         rows.append([label])
         for ratios in (times, sizes):
-            columns = zip(*(ratios(starts) for _, starts in results), strict=True)
+            columns = zip(*map(ratios, chosen), strict=True)
             rows[-1] += ["", *(sum_up(list(column)) for column in columns)]
     return table(head, rows)

@@ -94,6 +94,7 @@ class StartUp:
     seconds: Pair
     kilobytes: Pair
     faults: Pair
+    their_latency: float
 
 
 @dataclass
@@ -151,11 +152,15 @@ class Trial:
                 with worker("LiteRT" if name == "litert" else "Gearbox", commands[name]) as side:
                     starts[name].append(side.start)
         theirs = starts.pop("litert")
+        with worker("LiteRT", commands["litert"]) as side:
+            latency = min(side.take_turn() for _ in range(5))
 
         def pair(ours: list[Start], field: str) -> Pair:
             return Pair.of(*([getattr(start, field) for start in side] for side in (ours, theirs)))
 
         return {
-            name: StartUp(pair(ours, "seconds"), pair(ours, "kilobytes"), pair(ours, "faults"))
+            name: StartUp(
+                pair(ours, "seconds"), pair(ours, "kilobytes"), pair(ours, "faults"), latency
+            )
             for name, ours in starts.items()
         }
