@@ -25,13 +25,13 @@ CMAKE
 build_arm64_library() {
   target_arm64 "$2.settings"
   build_library "$1" "" "$2"
-  rm -rf "$2.settings"
+  rm -rf "${2:?}.settings"
 }
 
 # Debian 12's static libraries for arm64, which only the command and the tests link.
 unpack_arm64_system() {
   local work=$ARM64_SYSTEM.work
-  rm -rf "$work"
+  rm -rf "${work:?}"
   target_arm64 "$work"
   update_debian13_index
   sed -i -e '/^deb-src/d' -e 's/ trixie / bookworm /' "$DEBIAN13_STATE/sources.list"
@@ -39,7 +39,7 @@ unpack_arm64_system() {
   debian13_binaries "$work/packages" libgmock-dev libgtest-dev libprotobuf-dev zlib1g-dev
   mkdir -p "$ARM64_SYSTEM/lib"
   cp "$work"/packages/usr/lib/aarch64-linux-gnu/*.a "$ARM64_SYSTEM/lib"
-  rm -rf "$work"
+  rm -rf "${work:?}"
 }
 
 # provide_arm64_library NAME BUILD DURATION: exports GEARBOX_<NAME>_PREFIX_CROSS, which Bazel reads.
@@ -58,7 +58,7 @@ set_up_arm64() {
   install_packages "${ARM64_PACKAGES[@]}"
   once "$ARM64_SYSTEM" "Fetching protobuf and GoogleTest for arm64" unpack_arm64_system
   provide_arm64_library xnnpack "$XNNPACK_BUILD" "three minutes"
-  provide_arm64_library abseil "$ABSEIL_BUILD" "a minute"
+  provide_arm64_library abseil "$ABSEIL_BUILD" "half a minute"
   provide_arm64_library flatbuffers "$FLATBUFFERS_BUILD" "ten seconds"
   provide_arm64_library highway "$HIGHWAY_BUILD" "20 seconds"
   export GEARBOX_ARM64_LIBRARIES=$ARM64_SYSTEM/lib

@@ -75,7 +75,7 @@ build_xnnpack() {
   local source=$1 prefix=$2 modules=
   # Parsing the intrinsics' headers takes longer than compiling most microkernels. As modules they
   # are parsed once for each instruction set, and the objects are the same.
-  if [[ $CC == *clang* ]]; then
+  if [[ $CC == *clang* && -z ${CMAKE_TOOLCHAIN_FILE:-} ]]; then
     modules="-fmodules -fno-autolink '-fmodules-cache-path=$work/modules'"
   fi
   if [ -d "$source.download" ]; then

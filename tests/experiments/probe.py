@@ -1,9 +1,11 @@
 """Puts questions to probe.cc."""
 
+import os
 import subprocess
 from pathlib import Path
 
-PROBE = Path(__file__).parents[2] / "bazel-bin/tests/experiments/probe"
+BUILT = Path(os.environ.get("GEARBOX_TEST_BIN", Path(__file__).parents[2] / "bazel-bin"))
+PROBE = BUILT / "tests/experiments/probe"
 
 
 def word(value):

@@ -1,4 +1,5 @@
 import functools
+import os
 import subprocess
 from pathlib import Path
 
@@ -16,7 +17,8 @@ def library(tmp_path_factory):
     @functools.cache
     def build(*flags, source="plain_delegate.c"):
         path = tmp_path_factory.mktemp("library") / "libvendor.so"
-        command = ["gcc", "-shared", "-fPIC", HERE / source, *flags, "-lm", "-o", path]
+        compiler = os.environ.get("GEARBOX_TEST_CC", "gcc").split()
+        command = [*compiler, "-shared", "-fPIC", HERE / source, *flags, "-lm", "-o", path]
         subprocess.run(command, check=True)
         return path
 

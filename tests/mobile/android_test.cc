@@ -1,7 +1,7 @@
 // An app on a pretended phone. None of this shows how a real one behaves.
 
+#include <android/asset_manager.h>
 #include <android/log.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "acceleration/device/system.h"
@@ -25,6 +25,19 @@ using tflite::FlatBufferModel;
 
 constexpr char kChild[] = "libvalidation_child.so";
 
+// As docs/mobile.md shows it.
+std::shared_ptr<const tflite::FlatBufferModel> LoadAsset(AAssetManager* assets, const char* name) {
+  AAsset* asset = AAssetManager_open(assets, name, AASSET_MODE_RANDOM);
+  if (asset == nullptr) return nullptr;
+  off64_t offset = 0;
+  off64_t length = 0;
+  const int descriptor = AAsset_openFileDescriptor64(asset, &offset, &length);
+  AAsset_close(asset);
+  auto model = tflite::FlatBufferModel::BuildFromFileDescriptor(descriptor, offset, length);
+  close(descriptor);
+  return model;  // For Runner::Open.
+}
+
 class AndroidTest : public ::testing::Test {
  protected:
   AndroidTest() {
@@ -42,16 +55,13 @@ class AndroidTest : public ::testing::Test {
     Phone().app_library = folder_ + seen_as + "libapp.so";
   }
 
-  // As AAsset_openFileDescriptor64 gives it: a part of the APK.
   std::shared_ptr<const FlatBufferModel> Asset(const std::string& apk, size_t offset, size_t size) {
     const std::string path = folder_ + "/assets.apk";
     if (ReadFile(path, apk.size()).value_or("") != apk) {
       EXPECT_TRUE(WriteFileAtomically(path, apk).ok());
     }
-    const int descriptor = open(path.c_str(), O_RDONLY);
-    auto model = FlatBufferModel::BuildFromFileDescriptor(descriptor, offset, size);
-    close(descriptor);
-    return model;
+    Phone().assets["model.tflite"] = {path, offset, size};
+    return LoadAsset(nullptr, "model.tflite");
   }
 
   std::unique_ptr<Runner> Open(const std::string& fault,
@@ -98,7 +108,8 @@ bool IsMappedFromAnApk(const void* address) {
 }
 
 TEST_F(AndroidTest, ErrorsReachLogcat) {
-  EXPECT_EQ(FlatBufferModel::BuildFromFileDescriptor(-1, 0, 100), nullptr);
+  Phone().assets["model.tflite"].is_compressed = true;
+  EXPECT_EQ(LoadAsset(nullptr, "model.tflite"), nullptr);
   ASSERT_EQ(Phone().logcat.size(), 1);
   EXPECT_EQ(Phone().logcat[0].priority, ANDROID_LOG_ERROR);
   EXPECT_EQ(Phone().logcat[0].tag, "gearbox");
@@ -188,11 +199,16 @@ TEST_F(AndroidTest, AChildThatWasNotPackagedLeavesTheWorkToTheApp) {
   ExpectValidatesInProcess("did not answer");
 }
 
-TEST_F(AndroidTest, OpenClIsSoughtWhereVendorsPutIt) {
+TEST_F(AndroidTest, OpenClIsSoughtWhereVendorsPutItAndTheManifestNamesEachLibrary) {
   const Settings policy = PolicyOf({"{name: 'gpu', tflite_settings: {delegate: GPU}}"});
   const auto runner = Runner::Open(SmallModel(), policy).value();
-  EXPECT_THAT(runner->record().attempts.at(0).reason,
-              HasSubstr("/vendor/lib64/egl/libGLES_mali.so"));
+  const std::string tried = runner->record().attempts.at(0).reason;
+  EXPECT_THAT(tried, HasSubstr("/vendor/lib64/libOpenCL.so"));
+  const std::string manifest = ReadFile("tests/mobile/AndroidManifest.xml", 4096).value();
+  for (size_t at = 0; (at = tried.find(" /vendor/lib64/lib", at)) != std::string::npos;) {
+    at = tried.find("lib", at + sizeof(" /vendor/lib"));
+    EXPECT_THAT(manifest, HasSubstr('"' + tried.substr(at, tried.find(':', at) - at) + '"'));
+  }
   EXPECT_THAT(RunWith(*runner, 2), ElementsAre(4, 7));
 }
 

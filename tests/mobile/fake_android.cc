@@ -1,7 +1,9 @@
 #include "tests/mobile/fake_android.h"
 
+#include <android/asset_manager.h>
 #include <android/log.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <sys/stat.h>
 #include <sys/system_properties.h>
@@ -97,6 +99,22 @@ int __system_property_get(const char* name, char* value) {
   if (std::strlen(text) >= PROP_VALUE_MAX) text = "too long for this call";
   return std::snprintf(value, PROP_VALUE_MAX, "%s", text);
 }
+
+AAsset* AAssetManager_open(AAssetManager* /*manager*/, const char* name, int /*mode*/) {
+  auto& assets = gearbox::testing::Phone().assets;
+  const auto found = assets.find(name);
+  return found == assets.end() ? nullptr : reinterpret_cast<AAsset*>(&found->second);
+}
+
+int AAsset_openFileDescriptor64(AAsset* asset, off64_t* start, off64_t* length) {
+  const auto& place = *reinterpret_cast<gearbox::testing::FakeAndroid::Asset*>(asset);
+  if (place.is_compressed) return -1;
+  *start = static_cast<off64_t>(place.offset);
+  *length = static_cast<off64_t>(place.size);
+  return open(place.apk.c_str(), O_RDONLY);
+}
+
+void AAsset_close(AAsset* /*asset*/) {}
 
 #undef __GLIBC__
 #define access gearbox::testing::FakeAccess

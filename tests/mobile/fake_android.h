@@ -19,6 +19,14 @@ struct FakeAndroid {
   std::map<std::string, std::string> properties = {{"ro.build.version.sdk", "34"}};
   std::vector<LogEntry> logcat;
 
+  struct Asset {
+    std::string apk;
+    size_t offset = 0;
+    size_t size = 0;
+    bool is_compressed = false;
+  };
+  std::map<std::string, Asset> assets;
+
   // Where the loader says that the app's library is. The system's linker takes "x.apk!/y" to be the
   // file "x.apk.contents/y".
   std::string app_library = "/data/app/lib/arm64/libapp.so";

@@ -1,0 +1,121 @@
+#!/usr/bin/env bash
+# './dev test-arm64': cross-builds everything, and runs the tests under qemu-user on two processors.
+# Each Python test runs on one of the two. With --one-in N, only about one in N runs.
+set -euo pipefail
+
+# shellcheck source=scripts/setup/all.sh
+. "$(dirname "$0")/../../scripts/setup/all.sh"
+cd "$GEARBOX_ROOT"
+
+PHONES=(old new)
+SUITES=(tests/{acceleration,configuration,conformance,experiments,interop,random_graphs,tools})
+SUITES+=(tests/{bindings,mobile,shared_data,stored_formats})
+
+one_in=1
+if [ $# -gt 0 ]; then
+  [[ $# -eq 2 && $1 == --one-in && $2 =~ ^[1-9][0-9]*$ ]] ||
+    die "usage: ./dev test-arm64 [--one-in N]"
+  one_in=$2
+fi
+
+# A tree like bazel-bin, in which each program for the Python tests is a script that starts qemu.
+make_launchers() {
+  local file launcher
+  while read -r file; do
+    launcher=${work:?}/bin/$file
+    mkdir -p "${launcher%/*}"
+    if [[ $file == *.so || $file == *_test ]]; then
+      ln -sfn "$built/$file" "$launcher"
+    else
+      printf '#!/bin/sh\nexec /usr/bin/qemu-aarch64 %q "$@"\n' "$built/$file" >"$launcher"
+      chmod +x "$launcher"
+    fi
+  done < <(cd "${built:?}" && find examples tests tools '(' -name '*.runfiles' -o -name _objs ')' \
+    -prune -o -type f -executable -print)
+}
+
+# qemu looks for each file under QEMU_LD_PREFIX first.
+use_phone() {
+  export QEMU_LD_PREFIX=${work:?}/$1 QEMU_SET_ENV=LD_PRELOAD=$built/tests/mobile/libunder_qemu.so
+  mkdir -p "$QEMU_LD_PREFIX/proc"
+  ln -sfn /usr/aarch64-linux-gnu/lib "$QEMU_LD_PREFIX/lib"
+  local part core
+  case $1 in
+    old) export QEMU_CPU=cortex-a53 TEST_PAGE_SIZE=4096 && part=0xd03 ;;
+    new) export QEMU_CPU=max,sve128=on TEST_PAGE_SIZE=16384 && part=0xd4d ;; # As a Cortex-A715.
+  esac
+  # XNNPACK picks kernels by the model of the core too, and qemu would show this machine's.
+  for ((core = 0; core < $(nproc --all); ++core)); do
+    printf 'processor\t: %d\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: %s\nCPU revision\t: 0\n\n' \
+      "$core" "$part"
+  done >"$QEMU_LD_PREFIX/proc/cpuinfo"
+}
+
+# count COMMAND...: adds the numbers in its last line, "N passed, N failed".
+count() {
+  local status=0
+  "$@" | tee "$work/log" || status=$?
+  if [[ $(tail -n 1 "$work/log") =~ ^([0-9]+)\ passed,\ ([0-9]+)\ failed$ ]]; then
+    passed=$((passed + BASH_REMATCH[1])) failed=$((failed + BASH_REMATCH[2]))
+  fi
+  if [ $status -ne 0 ] && [ "$failed" -eq 0 ]; then failed=1; fi
+}
+
+run_suites() {
+  local share=$1 bazel_status=0 pytest_status=0
+  rm -f "${work:?}"/{bazel.json,pytest.xml}
+  run_bazel test --config=arm64 --keep_going --build_event_json_file="$work/bazel.json" \
+    --run_under=qemu-aarch64 --test_env={QEMU_CPU,QEMU_LD_PREFIX,TEST_PAGE_SIZE,QEMU_SET_ENV} \
+    --test_timeout=1200 --test_lang_filters=cc -- //... -//tests/delegates:gpu_test || bazel_status=$?
+  GEARBOX_TEST_BIN=$work/bin GEARBOX_TEST_CC="$CC --target=aarch64-linux-gnu -fuse-ld=lld" \
+    "$PYTHON_PREFIX/bin/python" -m pytest --quiet -n auto --dist worksteal -p tests.mobile.emulation \
+    --share "$share" --gearbox "$work/bin/tools/gearbox" --junitxml="$work/pytest.xml" "${SUITES[@]}" ||
+    pytest_status=$?
+  "$PYTHON_PREFIX/bin/python" scripts/count_tests.py \
+    --bazel "$work/bazel.json" "$bazel_status" --pytest "$work/pytest.xml" "$pytest_status"
+}
+
+check_corpus() {
+  local shared=${GEARBOX_SHARED:-$GEARBOX_ROOT/../shared}
+  if [ -z "${GEARBOX_SHARED:-}" ] && [ ! -d "$shared/corpus" ]; then
+    say "Skipping the corpus: there is none in $shared"
+    return
+  fi
+  say "The corpus on $1"
+  count "$PYTHON_PREFIX/bin/python" "$shared/tools/check_corpus.py" --timeout 900 \
+    --gearbox "$work/bin/tools/gearbox" --delegate "$1" "$shared"/corpus/{models,ops}
+}
+
+# Without an NDK nothing can be compiled, but Bazel can say how it would link.
+check_android_commands() {
+  local ndk=$GEARBOX_CACHE/arm64/empty-ndk commands word good=0 bad=0
+  mkdir -p "$ndk/toolchains/llvm/prebuilt/linux-x86_64"
+  commands=$(ANDROID_NDK_HOME=$ndk run_bazel aquery --config=android_arm64 --include_param_files \
+    'mnemonic(CppLink, //packaging:gearbox)')
+  for word in "$ndk" --target=aarch64-linux-android24 platform_android -llog max-page-size=16384; do
+    if [[ $commands == *"$word"* ]]; then ((++good)); else echo "It lacks $word" && ((++bad)); fi
+  done
+  echo "$good passed, $bad failed"
+}
+
+set_up_build
+set_up_python
+set_up_arm64
+say "Building for arm64"
+run_bazel build --config=arm64 //... //packaging:tree
+
+built=$(realpath bazel-arm64-bin)
+work=$built/emulation passed=0 failed=0
+make_launchers
+say "Checking the link command for Android"
+count check_android_commands
+for index in "${!PHONES[@]}"; do
+  use_phone "${PHONES[index]}"
+  say "Testing on $QEMU_CPU, with pages of $TEST_PAGE_SIZE bytes"
+  count run_suites "$index/$((${#PHONES[@]} * one_in))"
+  # The CPU kernels are the same on every arm64 processor.
+  if [ "$index" -eq 0 ]; then check_corpus cpu; fi
+  check_corpus xnnpack
+done
+echo "$passed passed, $failed failed"
+[ "$failed" -eq 0 ]
