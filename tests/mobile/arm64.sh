@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # './dev test-arm64': cross-builds everything, and runs the tests under qemu-user on two processors.
-# Each Python test runs on one of the two. With --one-in N, only about one in N runs.
+# Each Python test runs on one of the two. docs/mobile.md has the options.
 set -euo pipefail
 
 # shellcheck source=scripts/setup/all.sh
@@ -9,14 +9,15 @@ cd "$GEARBOX_ROOT"
 
 PHONES=(old new)
 SUITES=(tests/{acceleration,configuration,conformance,experiments,interop,random_graphs,tools})
-SUITES+=(tests/{bindings,mobile,shared_data,stored_formats})
+SUITES+=(tests/{bindings,delegates,mobile,shared_data,stored_formats})
 
 one_in=1
-if [ $# -gt 0 ]; then
-  [[ $# -eq 2 && $1 == --one-in && $2 =~ ^[1-9][0-9]*$ ]] ||
-    die "usage: ./dev test-arm64 [--one-in N]"
+if [ "${1:-}" = --one-in ]; then
+  [[ ${2:-} =~ ^[1-9][0-9]*$ ]] || die "usage: ./dev test-arm64 [--one-in N] [PYTEST_ARG...]"
   one_in=$2
+  shift 2
 fi
+if [ $# -gt 0 ]; then SUITES=("$@"); fi
 
 # A tree like bazel-bin, in which each program for the Python tests is a script that starts qemu.
 make_launchers() {
@@ -75,15 +76,19 @@ run_suites() {
     --bazel "$work/bazel.json" "$bazel_status" --pytest "$work/pytest.xml" "$pytest_status"
 }
 
+# check_corpus DELEGATE FIRST_CASE
 check_corpus() {
   local shared=${GEARBOX_SHARED:-$GEARBOX_ROOT/../shared}
   if [ -z "${GEARBOX_SHARED:-}" ] && [ ! -d "$shared/corpus" ]; then
     say "Skipping the corpus: there is none in $shared"
     return
   fi
+  local all=() cases=() index
+  mapfile -t all < <(find "$shared"/corpus/{models,ops} -name case.json -printf '%h\n' | sort)
+  for ((index = $2 % one_in; index < ${#all[@]}; index += one_in)); do cases+=("${all[index]}"); done
   say "The corpus on $1"
   count "$PYTHON_PREFIX/bin/python" "$shared/tools/check_corpus.py" --timeout 900 \
-    --gearbox "$work/bin/tools/gearbox" --delegate "$1" "$shared"/corpus/{models,ops}
+    --gearbox "$work/bin/tools/gearbox" --delegate "$1" "${cases[@]}"
 }
 
 # Without an NDK nothing can be compiled, but Bazel can say how it would link.
@@ -113,9 +118,10 @@ for index in "${!PHONES[@]}"; do
   use_phone "${PHONES[index]}"
   say "Testing on $QEMU_CPU, with pages of $TEST_PAGE_SIZE bytes"
   count run_suites "$index/$((${#PHONES[@]} * one_in))"
+  [ $# -eq 0 ] || continue
   # The CPU kernels are the same on every arm64 processor.
-  if [ "$index" -eq 0 ]; then check_corpus cpu; fi
-  check_corpus xnnpack
+  if [ "$index" -eq 0 ]; then check_corpus cpu 2; fi
+  check_corpus xnnpack "$index"
 done
 echo "$passed passed, $failed failed"
 [ "$failed" -eq 0 ]
