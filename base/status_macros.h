@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <string>
+#include <type_traits>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -27,31 +29,55 @@
 #define GEARBOX_JOIN_EXPANDED(a, b) a##b
 
 namespace gearbox {
+namespace error_text {
+
+// Errors are many, so they share code: one function for each order of types, in which all literals
+// count as one type.
+template <typename T>
+using Piece = std::conditional_t<std::is_array_v<T>, const char*,
+                                 std::conditional_t<std::is_scalar_v<T>, T, const T&>>;
+
+template <typename T>
+[[gnu::cold, gnu::noinline]] void Append(std::string& text, T piece) {
+  absl::StrAppend(&text, piece);
+}
+
+template <typename... Pieces>
+[[gnu::cold, gnu::noinline]] absl::Status Join(absl::StatusCode code, Pieces... pieces) {
+  std::string text;
+  (Append<Pieces>(text, pieces), ...);
+  return {code, text};
+}
+
+}  // namespace error_text
 
 // The three kinds of failure that fallback tells apart. Arguments are as for absl::StrCat.
 
 // The input is wrong, and would be on any back end.
 template <typename... Pieces>
-[[gnu::cold, gnu::noinline]] absl::Status Invalid(const Pieces&... pieces) {
-  return absl::InvalidArgumentError(absl::StrCat(pieces...));
+absl::Status Invalid(const Pieces&... pieces) {
+  return error_text::Join<error_text::Piece<Pieces>...>(absl::StatusCode::kInvalidArgument,
+                                                        pieces...);
 }
 
 // The input is valid, but this code cannot handle it.
 template <typename... Pieces>
-[[gnu::cold, gnu::noinline]] absl::Status Unsupported(const Pieces&... pieces) {
-  return absl::UnimplementedError(absl::StrCat(pieces...));
+absl::Status Unsupported(const Pieces&... pieces) {
+  return error_text::Join<error_text::Piece<Pieces>...>(absl::StatusCode::kUnimplemented,
+                                                        pieces...);
 }
 
 // Something is missing from this device or this program.
 template <typename... Pieces>
-[[gnu::cold, gnu::noinline]] absl::Status Unavailable(const Pieces&... pieces) {
-  return absl::UnavailableError(absl::StrCat(pieces...));
+absl::Status Unavailable(const Pieces&... pieces) {
+  return error_text::Join<error_text::Piece<Pieces>...>(absl::StatusCode::kUnavailable, pieces...);
 }
 
 // A stated limit on size or nesting would be passed.
 template <typename... Pieces>
-[[gnu::cold, gnu::noinline]] absl::Status OverLimit(const Pieces&... pieces) {
-  return absl::ResourceExhaustedError(absl::StrCat(pieces...));
+absl::Status OverLimit(const Pieces&... pieces) {
+  return error_text::Join<error_text::Piece<Pieces>...>(absl::StatusCode::kResourceExhausted,
+                                                        pieces...);
 }
 
 // Returns an error as "<place>: <message>" with the same code, and success unchanged.

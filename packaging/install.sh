@@ -33,7 +33,7 @@ install_to() {
   for library in "$stage"/lib/libgearbox*.so; do finish_binary "$library" "\$ORIGIN"; done
   # Old files are unlinked rather than overwritten, since a running program may have them mapped.
   cp -R --remove-destination "$stage"/* "$prefix"
-  rm -rf "$stage"
+  rm -rf "${stage:?}"
 }
 
 fetch_licences() {
@@ -43,7 +43,7 @@ fetch_licences() {
   for package in "${DEBIAN13_PARTS[@]}"; do
     cp "$folder/packages/usr/share/doc/$package/copyright" "$folder/$package.txt"
   done
-  rm -rf "$folder/packages"
+  rm -rf "${folder:?}/packages"
 }
 
 # Debian's copyright files, and the common licences that they refer to.
@@ -74,6 +74,6 @@ package_to() {
   mv "$work/tree" "$work/$name"
   tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mode=go-w,a+rX \
     -czf "$folder/$name.tar.gz" "$name"
-  rm -rf "$work"
+  rm -rf "${work:?}"
   echo "$folder/$name.tar.gz"
 }

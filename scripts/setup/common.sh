@@ -33,7 +33,7 @@ once() {
     if command -v flock >/dev/null; then flock 9; fi
     [ ! -e "$folder/.complete" ] || exit 0
     say "$description"
-    rm -rf "$folder"
+    rm -rf "${folder:?}"
     set +e
     (set -e && "$@") >"$folder.log" 2>&1
     status=$?

@@ -3,7 +3,7 @@
 # docs/building.md explains why Debian 12's own packages will not do.
 
 # Raise a revision whenever its recipe changes, so that old caches are not reused.
-ABSEIL_BUILD=abseil-20240722-r2
+ABSEIL_BUILD=abseil-20240722-r3
 FLATBUFFERS_BUILD=flatbuffers-23.5.26-r1
 HIGHWAY_BUILD=highway-1.2.0-r1
 XNNPACK_BUILD=xnnpack-4ea82e5-r1
@@ -38,8 +38,9 @@ build_abseil() {
       -e 's/^(#define ABSL_OPTION_INLINE_NAMESPACE_NAME) .*/\1 gearbox_20240722/' \
       "$1/absl/base/options.h"
   fi
+  # It serves errors and messages, and no inner loop, so it is optimised for size.
   configure "$1" "$2" "" -DABSL_PROPAGATE_CXX_STD=ON \
-    -DCMAKE_CXX_FLAGS_RELEASE="-O3 -DNDEBUG $(precompile_standard_headers)"
+    -DCMAKE_CXX_FLAGS_RELEASE="-Os -DNDEBUG $(precompile_standard_headers)"
   # It depends on all the other parts that Gearbox uses.
   cmake --build "$work/build" --target statusor
   mkdir -p "$2/include" "$2/lib"
@@ -96,7 +97,7 @@ build_xnnpack() {
 # build_library NAME SOURCE PREFIX: an empty SOURCE means Debian 13's source package.
 build_library() {
   local name=$1 source=$2 prefix=$3 work=$3.work
-  rm -rf "$work"
+  rm -rf "${work:?}"
   mkdir -p "$work"
   if is_debian_12; then update_debian13_index; fi
   if [ -z "$source" ]; then
@@ -104,7 +105,7 @@ build_library() {
     debian13_source "$name" "$source"
   fi
   "build_$name" "$source" "$prefix"
-  rm -rf "$work"
+  rm -rf "${work:?}"
 }
 
 # provide_library NAME BUILD DURATION: exports GEARBOX_<NAME>_PREFIX, which Bazel reads.
