@@ -2,11 +2,23 @@
 
 visibility("//...")
 
-# Gearbox's own .bazelrc sets this for everything. A workspace that depends on Gearbox need not.
-_STANDARD = ["-std=c++17"] if Label("//:BUILD.bazel").workspace_root else []
+# Gearbox's own build has its flags in .bazelrc, which a workspace that depends on it does not read.
+_IS_DEPENDENCY = Label("//:BUILD.bazel").workspace_root != ""
 
-def cc_library(name, **kwargs):
-    native.cc_library(name = name, cxxopts = _STANDARD, **kwargs)
+_STANDARD = ["-std=c++17"] if _IS_DEPENDENCY else []
+
+def cc_library(name, has_inner_loops = False, **kwargs):
+    """A library.
+
+    Args:
+      name: Its name.
+      has_inner_loops: Keeps it optimised for speed in an app that is otherwise optimised for size.
+      **kwargs: For the native rule.
+    """
+    speed = []
+    if has_inner_loops and _IS_DEPENDENCY:
+        speed = select({Label("//bazel:optimised"): ["-O2"], "//conditions:default": []})
+    native.cc_library(name = name, cxxopts = _STANDARD + speed, **kwargs)
 
 def cc_binary(name, **kwargs):
     native.cc_binary(name = name, cxxopts = _STANDARD, **kwargs)

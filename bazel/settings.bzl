@@ -18,11 +18,14 @@ _HEADER = """
 _SOURCE = """
 #include "{header}"
 
+#include "acceleration/validation/options.h"
+
 namespace {{
 #include "{included}"
 }}  // namespace
 
 {declare}gearbox::Settings {function}() {{
+  if constexpr (::kNeedsValidation) gearbox::EnableValidation();
   return *gearbox::Settings::FromFlatBuffer(
       {{reinterpret_cast<const char*>(::kBytes), sizeof(::kBytes)}}, ::kType);
 }}
@@ -104,6 +107,6 @@ def gearbox_settings(name, src, plugins = [], function = None, type = "", allow_
         srcs = [name + ".cc", name + ".inc"],
         hdrs = [name + ".h"],
         cxxopts = CXX_STANDARD,
-        deps = plugins + [Label("//:plugin_api")],
+        deps = plugins + [Label("//:service")],
         **kwargs
     )

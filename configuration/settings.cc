@@ -3,11 +3,10 @@
 #include "absl/base/no_destructor.h"
 #include "base/file.h"
 #include "base/status_macros.h"
+#include "configuration/encoding/copying.h"
 #include "configuration/encoding/reading.h"
 #include "configuration/encoding/verifier.h"
-#include "flatbuffers/reflection.h"
 #include "schema/configuration_generated.h"
-#include "schema/configuration_reflection.h"
 #include "schema/policy_generated.h"
 
 namespace gearbox {
@@ -60,12 +59,9 @@ absl::StatusOr<Settings> Settings::FromFlatBufferFile(const std::string& path,
 }
 
 Settings Settings::CopyOf(const tflite::TFLiteSettings& settings) {
-  const reflection::Schema& schema = *reflection::GetSchema(kConfigurationReflection);
-  flatbuffers::FlatBufferBuilder builder;
-  builder.Finish(flatbuffers::CopyTable(builder, schema,
-                                        encoding::TableTypeOf(SettingsType::kTFLiteSettings),
-                                        reinterpret_cast<const flatbuffers::Table&>(settings)));
-  return {SettingsType::kTFLiteSettings, Finished(builder)};
+  return {SettingsType::kTFLiteSettings,
+          encoding::CopyOf(reinterpret_cast<const flatbuffers::Table&>(settings),
+                           encoding::TableTypeOf(SettingsType::kTFLiteSettings), {})};
 }
 
 Settings Settings::Pack(const tflite::TFLiteSettingsT& settings) {

@@ -7,6 +7,7 @@
     extern "C++" {
       gearbox::AcknowledgeEvents*;
       gearbox::CreateDelegate*;
+      gearbox::EnableValidation*;
       gearbox::Entry::*;
       gearbox::ErrorCollector::*;
       gearbox::ExportEvents*;

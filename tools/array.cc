@@ -2,28 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <type_traits>
 
 #include "base/half.h"
 #include "base/status_macros.h"
+#include "base/unaligned.h"
 #include "runtime/c/views/string_tensor.h"
 
 namespace gearbox::tools {
 namespace {
-
-template <typename T>
-T Load(const char* data, int64_t index) {
-  T value;
-  std::memcpy(&value, data + index * sizeof(T), sizeof(T));
-  return value;
-}
-
-template <typename T>
-void Store(char* data, int64_t index, T value) {
-  std::memcpy(data + index * sizeof(T), &value, sizeof(T));
-}
 
 template <typename T>
 T Convert(double value) {
@@ -40,14 +28,16 @@ struct RealType {
 
 template <typename T>
 constexpr RealType kReal = {
-    [](const char* data, int64_t index) { return static_cast<double>(Load<T>(data, index)); },
-    [](char* data, int64_t index, double value) { Store(data, index, Convert<T>(value)); }};
+    [](const char* data, int64_t index) {
+      return static_cast<double>(LoadElement<T>(data, index));
+    },
+    [](char* data, int64_t index, double value) { StoreElement(data, index, Convert<T>(value)); }};
 
 constexpr RealType kHalf = {[](const char* data, int64_t index) -> double {
-                              return HalfToFloat(Load<uint16_t>(data, index));
+                              return HalfToFloat(LoadElement<uint16_t>(data, index));
                             },
                             [](char* data, int64_t index, double value) {
-                              Store(data, index, FloatToHalf(Convert<float>(value)));
+                              StoreElement(data, index, FloatToHalf(Convert<float>(value)));
                             }};
 
 const RealType* FindRealType(TfLiteType type) {
@@ -173,7 +163,8 @@ absl::StatusOr<Array> CopyFromTensor(TensorView tensor) {
     std::copy_n(tensor.data<char>(), array.bytes.size(), array.bytes.data());
   } else if (tensor.type() == kTfLiteBFloat16) {
     for (int64_t i = 0; i < array.shape.elements(); ++i) {
-      Store(array.bytes.data(), i, BFloat16ToFloat(Load<uint16_t>(tensor.data<char>(), i)));
+      StoreElement(array.bytes.data(), i,
+                   BFloat16ToFloat(LoadElement<uint16_t>(tensor.data<char>(), i)));
     }
   } else {
     Unpack(tensor, array);
@@ -196,7 +187,8 @@ absl::Status CopyToTensor(const Array& array, TensorView tensor) {
     std::copy(array.bytes.begin(), array.bytes.end(), tensor.data<char>());
   } else if (tensor.type() == kTfLiteBFloat16) {
     for (int64_t i = 0; i < array.shape.elements(); ++i) {
-      Store(tensor.data<char>(), i, FloatToBFloat16(Load<float>(array.bytes.data(), i)));
+      StoreElement(tensor.data<char>(), i,
+                   FloatToBFloat16(LoadElement<float>(array.bytes.data(), i)));
     }
   } else {
     return Pack(array, tensor);

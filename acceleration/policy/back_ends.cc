@@ -1,7 +1,6 @@
 #include "acceleration/policy/back_ends.h"
 
 #include <algorithm>
-#include <memory>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -10,6 +9,8 @@
 #include "acceleration/policy/conditions.h"
 #include "base/status_macros.h"
 #include "configuration/delegate_registry.h"
+#include "configuration/encoding/copying.h"
+#include "configuration/encoding/reading.h"
 #include "configuration/policy_tables.h"
 #include "configuration/variables.h"
 #include "schema/policy_generated.h"
@@ -40,11 +41,6 @@ Candidate Make(const std::string& kind, absl::StatusOr<std::string> plugin, Sett
   return {kind, kind, std::move(plugin), std::move(settings)};
 }
 
-tflite::CPUSettingsT& CpuSettings(tflite::TFLiteSettingsT& settings) {
-  if (!settings.cpu_settings) settings.cpu_settings = std::make_unique<tflite::CPUSettingsT>();
-  return *settings.cpu_settings;
-}
-
 int ThreadsForLatency(const Situation& situation) {
   int cores = 1;
   if (!absl::SimpleAtoi(ValueOf(kCpuCores, situation).value_or("1"), &cores)) return 1;
@@ -53,32 +49,39 @@ int ThreadsForLatency(const Situation& situation) {
 
 // Fills in only what the settings leave open, and nothing that changes results.
 void ApplyPreference(bool low_power, const Situation& situation,
-                     tflite::TFLiteSettingsT& settings) {
-  if (CpuSettings(settings).num_threads <= 0) {
-    settings.cpu_settings->num_threads = low_power ? 1 : ThreadsForLatency(situation);
+                     const tflite::TFLiteSettings& settings, std::vector<encoding::Edit>& edits) {
+  if (settings.cpu_settings() == nullptr || settings.cpu_settings()->num_threads() <= 0) {
+    edits.push_back({"cpu_settings", "num_threads", low_power ? 1 : ThreadsForLatency(situation)});
   }
-  if (settings.delegate != tflite::Delegate_NNAPI) return;
-  auto& nnapi = settings.nnapi_settings;
-  if (!nnapi) nnapi = std::make_unique<tflite::NNAPISettingsT>();
-  if (nnapi->execution_preference != tflite::NNAPIExecutionPreference_UNDEFINED) return;
-  nnapi->execution_preference = low_power
-                                    ? tflite::NNAPIExecutionPreference_NNAPI_LOW_POWER
-                                    : tflite::NNAPIExecutionPreference_NNAPI_FAST_SINGLE_ANSWER;
+  if (settings.delegate() != tflite::Delegate_NNAPI) return;
+  const tflite::NNAPISettings* nnapi = settings.nnapi_settings();
+  if (nnapi != nullptr &&
+      nnapi->execution_preference() != tflite::NNAPIExecutionPreference_UNDEFINED) {
+    return;
+  }
+  edits.push_back({"nnapi_settings", "execution_preference",
+                   low_power ? tflite::NNAPIExecutionPreference_NNAPI_LOW_POWER
+                             : tflite::NNAPIExecutionPreference_NNAPI_FAST_SINGLE_ANSWER});
 }
 
 Settings Adjusted(const tflite::TFLiteSettings& settings, tflite::ExecutionPreference preference,
                   const Situation& situation) {
+  std::vector<encoding::Edit> edits;
   const bool low_power = preference == tflite::ExecutionPreference_LOW_POWER;
-  const bool has_preference = low_power || preference == tflite::ExecutionPreference_LOW_LATENCY;
-  if (!has_preference && !situation.num_threads) return Settings::CopyOf(settings);
-  tflite::TFLiteSettingsT edited;
-  settings.UnPackTo(&edited);
-  if (has_preference) ApplyPreference(low_power, situation, edited);
-  if (situation.num_threads) {
-    CpuSettings(edited).num_threads = *situation.num_threads;
-    if (edited.xnnpack_settings) edited.xnnpack_settings->num_threads = *situation.num_threads;
+  if (low_power || preference == tflite::ExecutionPreference_LOW_LATENCY) {
+    ApplyPreference(low_power, situation, settings, edits);
   }
-  return Settings::Pack(edited);
+  if (situation.num_threads) {
+    edits.push_back({"cpu_settings", "num_threads", *situation.num_threads});
+    if (settings.xnnpack_settings() != nullptr) {
+      edits.push_back({"xnnpack_settings", "num_threads", *situation.num_threads});
+    }
+  }
+  encoding::Reading copy;
+  copy.type = SettingsType::kTFLiteSettings;
+  copy.flatbuffer = encoding::CopyOf(reinterpret_cast<const flatbuffers::Table&>(settings),
+                                     encoding::TableTypeOf(copy.type), edits);
+  return Settings(copy);
 }
 
 Candidate BackEndOf(const schema::Candidate& source, Settings settings) {

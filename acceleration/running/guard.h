@@ -19,22 +19,23 @@ namespace gearbox {
 
 // Watches one candidate in production, as a policy's `guard` asks. It quarantines the candidate at
 // the first violation. Use it from the thread that runs the model.
+// Its calls are virtual so that a program that never makes one links none of it.
 class Guard {
  public:
   // Null if there is nothing to guard. Borrows all its arguments.
   static std::unique_ptr<Guard> For(Supervisor& supervisor, const EngineParts& parts,
                                     const ValidationOptions& options, const Candidate& candidate);
   // Waits for a replay that has begun, so that a short launch is judged too.
-  ~Guard();
+  virtual ~Guard();
 
   void BeginRun() { StepWatchdog(); }
   void EndRun() { StepWatchdog(); }
 
   // After a run that gave no error; `before` is the state that it started from. Gives what is wrong
   // with this very run, and may start a replay of it.
-  std::optional<Attempt> Check(const Ports& ports, const ModelState& before);
+  virtual std::optional<Attempt> Check(const Ports& ports, const ModelState& before);
   // What the background has found of earlier runs.
-  std::optional<Attempt> TakeViolation();
+  virtual std::optional<Attempt> TakeViolation();
 
  private:
   class Replay;

@@ -22,7 +22,7 @@ std::optional<Attempt> Rung::Allocate(const Layout& layout) const {
 }
 
 Ladder::Ladder(Supervisor& supervisor, const EngineParts& parts, std::vector<Candidate> candidates,
-               std::unique_ptr<Validator> validator)
+               std::unique_ptr<LinkedValidator> validator)
     : supervisor_(supervisor),
       parts_(parts),
       candidates_(std::move(candidates)),

@@ -7,7 +7,7 @@
 
 #include "acceleration/engine.h"
 #include "acceleration/supervisor.h"
-#include "acceleration/validation/validator.h"
+#include "acceleration/validation/linked_validator.h"
 
 namespace gearbox {
 
@@ -38,7 +38,7 @@ class Ladder {
  public:
   // Borrows `supervisor` and `parts`. `validator` may be null.
   Ladder(Supervisor& supervisor, const EngineParts& parts, std::vector<Candidate> candidates,
-         std::unique_ptr<Validator> validator);
+         std::unique_ptr<LinkedValidator> validator);
 
   // Puts the candidates in order of speed, if the settings ask for that. Before any SetUp.
   void Rank();
@@ -60,7 +60,7 @@ class Ladder {
   Supervisor& supervisor_;
   const EngineParts& parts_;
   std::vector<Candidate> candidates_;
-  std::unique_ptr<Validator> validator_;
+  std::unique_ptr<LinkedValidator> validator_;
   std::atomic<bool> cancelled_{false};
 };
 

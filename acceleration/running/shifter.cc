@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "acceleration/running/checkers.h"
 #include "base/status_macros.h"
+#include "configuration/checks.h"
 #include "schema/policy_generated.h"
 
 namespace gearbox {
@@ -50,10 +52,17 @@ Shifter::Shifter(std::unique_ptr<Supervisor> supervisor, EngineParts parts,
 
 absl::Status Shifter::Start(const Layout& layout, bool may_hurry, std::unique_ptr<Engine> spare) {
   const Decision& decision = supervisor_->decision();
-  auto validator = std::make_unique<Validator>(*supervisor_, parts_, validation_,
-                                               layout.front().entry, layout.front().shapes);
+  std::unique_ptr<LinkedValidator> validator;
+  if (const Checkers* checkers = linked_checkers) {
+    validator = checkers->new_validator(*supervisor_, parts_, validation_, layout.front().entry,
+                                        layout.front().shapes);
+  } else if (AsksForChecks(supervisor_->settings())) {
+    return Unavailable(
+        "these settings validate, time or guard their candidates, which this program ",
+        "does not link: call gearbox::EnableValidation() first");
+  }
   if (may_hurry && IsWorthHurrying(supervisor_->settings(), decision)) {
-    ladder_ = StandIns(*validator);
+    ladder_ = StandIns(validator.get());
     rung_ = ladder_->SetUp(0, layout, /*past_failures=*/true, std::exchange(spare, nullptr));
   }
   auto full =
@@ -68,12 +77,12 @@ absl::Status Shifter::Start(const Layout& layout, bool may_hurry, std::unique_pt
   return rung_ != nullptr ? absl::OkStatus() : supervisor_->TakeFailure();
 }
 
-std::unique_ptr<Ladder> Shifter::StandIns(Validator& validator) const {
+std::unique_ptr<Ladder> Shifter::StandIns(LinkedValidator* validator) const {
   std::vector<Candidate> quick;
   for (const Candidate& candidate : supervisor_->decision().candidates) {
     if (!StartsAtOnce(candidate)) continue;
     const std::optional<Verdict> known =
-        candidate.is_cpu() ? std::nullopt : validator.Recall(candidate);
+        candidate.is_cpu() || validator == nullptr ? std::nullopt : validator->Recall(candidate);
     if (!known || known->outcome == Outcome::kOk) quick.push_back(candidate);
   }
   return std::make_unique<Ladder>(*supervisor_, parts_, std::move(quick), nullptr);
@@ -145,7 +154,9 @@ absl::Status Shifter::Install(Ports* first) {
     const CrashMarker::Scope scope = rung_->marker->Enter(Stage::kSetUp);
     workspace_.state.Restore(rung_->engine->interpreter());
   }
-  guard_ = Guard::For(*supervisor_, parts_, validation_, rung_->candidate);
+  if (const Checkers* checkers = linked_checkers) {
+    guard_ = checkers->new_guard(*supervisor_, parts_, validation_, rung_->candidate);
+  }
   // The others are fitted when they are next used.
   for (Ports& ports : workspace_.entries) ports.Unfit();
   absl::Status status = FitPorts(first);

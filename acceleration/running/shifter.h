@@ -54,7 +54,8 @@ class Shifter {
   Supervisor& supervisor() const { return *supervisor_; }
 
  private:
-  std::unique_ptr<Ladder> StandIns(Validator& validator) const;
+  // `validator` may be null.
+  std::unique_ptr<Ladder> StandIns(LinkedValidator* validator) const;
   // Replaces the engine with the first that works from `position` on, in the workspace's state.
   bool ShiftTo(size_t position, Ports& ports, bool past_failures);
   void DropEngine();

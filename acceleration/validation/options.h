@@ -53,4 +53,8 @@ struct ValidationOptions {
   std::string revision;
 };
 
+// Links the code that validates, times and guards candidates, and lets runners use it. Only apps on
+// @gearbox//:service need this, and only for settings that gearbox_settings did not embed.
+void EnableValidation();
+
 }  // namespace gearbox

@@ -2,35 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <type_traits>
 
 #include "base/half.h"
 #include "base/status_macros.h"
+#include "base/unaligned.h"
 
 namespace gearbox {
-namespace {
-
-template <typename T>
-T Load(const char* data, int64_t index) {
-  T value;
-  std::memcpy(&value, data + index * sizeof(T), sizeof(T));
-  return value;
-}
-
-template <typename T>
-void Store(char* data, int64_t index, T value) {
-  std::memcpy(data + index * sizeof(T), &value, sizeof(T));
-}
-
-}  // namespace
 
 template <typename T>
 void Numbers::Use(size_t bytes) {
   size_ = static_cast<int64_t>(bytes / sizeof(T));
-  get_ = [](const char* data, int64_t index) { return static_cast<double>(Load<T>(data, index)); };
-  set_ = [](char* data, int64_t index, double value) { Store(data, index, static_cast<T>(value)); };
+  get_ = [](const char* data, int64_t index) {
+    return static_cast<double>(LoadElement<T>(data, index));
+  };
+  set_ = [](char* data, int64_t index, double value) {
+    StoreElement(data, index, static_cast<T>(value));
+  };
   if constexpr (std::is_integral_v<T>) {
     lowest_ = static_cast<double>(std::numeric_limits<T>::min());
     // The largest 64-bit integers would round up, past the type's range.
@@ -54,16 +43,20 @@ Numbers::Numbers(TfLiteType type, const void* data, size_t bytes)
   if (type == kTfLiteBool) highest_ = 1;
   if (type == kTfLiteFloat16) {
     size_ = static_cast<int64_t>(bytes / 2);
-    get_ = [](const char* at, int64_t i) -> double { return HalfToFloat(Load<uint16_t>(at, i)); };
-    set_ = [](char* at, int64_t i, double x) { Store(at, i, FloatToHalf(static_cast<float>(x))); };
+    get_ = [](const char* at, int64_t i) -> double {
+      return HalfToFloat(LoadElement<uint16_t>(at, i));
+    };
+    set_ = [](char* at, int64_t i, double x) {
+      StoreElement(at, i, FloatToHalf(static_cast<float>(x)));
+    };
   }
   if (type == kTfLiteBFloat16) {
     size_ = static_cast<int64_t>(bytes / 2);
     get_ = [](const char* at, int64_t i) -> double {
-      return BFloat16ToFloat(Load<uint16_t>(at, i));
+      return BFloat16ToFloat(LoadElement<uint16_t>(at, i));
     };
     set_ = [](char* at, int64_t i, double x) {
-      Store(at, i, FloatToBFloat16(static_cast<float>(x)));
+      StoreElement(at, i, FloatToBFloat16(static_cast<float>(x)));
     };
   }
 }
@@ -73,7 +66,7 @@ bool Numbers::has_non_finite() const {
     // Only an exponent of all ones carries into the sign. With no branch, this vectorises.
     uint32_t carries = 0;
     for (int64_t i = 0; i < size_; ++i)
-      carries |= (Load<uint32_t>(data_, i) & 0x7F800000) + 0x800000;
+      carries |= (LoadElement<uint32_t>(data_, i) & 0x7F800000) + 0x800000;
     return (carries >> 31) != 0;
   }
   for (int64_t i = 0; is_float() && i < size_; ++i) {

@@ -10,15 +10,14 @@
 #include "acceleration/record.h"
 #include "acceleration/supervisor.h"
 #include "acceleration/validation/examiner.h"
+#include "acceleration/validation/linked_validator.h"
 #include "acceleration/validation/options.h"
 #include "acceleration/validation/plan.h"
 #include "acceleration/validation/race.h"
 
 namespace gearbox {
 
-// Proves and times candidates for one model before a runner uses them. Use it from one thread at a
-// time, Cancel aside.
-class Validator {
+class Validator final : public LinkedValidator {
  public:
   // The median of the CPU kernels if they cannot run the model.
   static constexpr std::chrono::hours kNever{24};
@@ -30,16 +29,10 @@ class Validator {
   // What the settings ask for. It may be changed before any work is done.
   ValidationPlan& plan() { return plan_; }
 
-  // The remembered verdict, or else a new one, which the supervisor is given to record and
-  // remember. Null if the settings ask for no validation, for the CPU kernels, and after Cancel.
-  std::optional<Verdict> Check(const Candidate& candidate);
-
-  // The remembered verdict alone.
-  std::optional<Verdict> Recall(const Candidate& candidate);
-
-  // Under FASTEST, the same candidates: those that failed, so that their failures get recorded, and
-  // then the rest from fastest to slowest. Otherwise unchanged.
-  std::vector<Candidate> Rank(std::vector<Candidate> candidates);
+  std::optional<Verdict> Check(const Candidate& candidate) override;
+  std::optional<Verdict> Recall(const Candidate& candidate) override;
+  std::vector<Candidate> Rank(std::vector<Candidate> candidates) override;
+  void Cancel() override { venue_.cancelled = true; }
 
   enum class Effort : uint8_t { kRecallOnly, kAsNeeded, kMeasureAfresh };
   struct Assessment {
@@ -51,9 +44,6 @@ class Validator {
   };
   // In the order that Rank gives, with those that were not measured last.
   std::vector<Assessment> Assess(std::vector<Candidate> candidates, Effort effort);
-
-  // From any thread: ends the work in progress and any later, kills its children, stores nothing.
-  void Cancel() { venue_.cancelled = true; }
 
  private:
   std::optional<Verdict> FindVerdict(const Candidate& candidate, Effort effort);

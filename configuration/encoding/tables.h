@@ -87,6 +87,8 @@ class TableWriter {
   void AddReal(Field field, double value);
   // A string, or all of a bytes field.
   void AddText(Field field, absl::string_view text);
+  // Numbers, as a flatbuffer stores them.
+  void AddStored(Field field, absl::string_view bytes) { EntryFor(field).scalars += bytes; }
   void AddTable(Field field, Offset table) { EntryFor(field).offsets.push_back(table); }
   // Fills a slot that no version will use. Every reader then sees a field that it does not know,
   // in place of one that was dropped.

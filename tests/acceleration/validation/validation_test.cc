@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "acceleration/running/checkers.h"
 #include "acceleration/validation/child.h"
 #include "acceleration/validation/mini_benchmark.h"
 #include "acceleration/validation/race.h"
@@ -99,6 +100,25 @@ TEST(Child, ThatCannotServeLeavesTheWorkToThisProcess) {
     EXPECT_THAT(runner->record().warnings, ElementsAre(HasSubstr(why)));
     EXPECT_FALSE(HasChildren());
   }
+}
+
+TEST(Validation, IsNeverSkippedBecauseItIsNotLinked) {
+  linked_checkers = nullptr;
+  const Settings policy = PolicyOf({"{name: 'xnnpack'}"}, "validation: {}");
+  EXPECT_THAT(Runner::Open(SmallModel(), policy).status().ToString(),
+              HasSubstr("EnableValidation"));
+  EXPECT_TRUE(Runner::Open(SmallModel(), PolicyOf({"{name: 'xnnpack'}"}, "")).ok());
+  EnableValidation();
+  EXPECT_EQ(VerdictOf(*Runner::Open(SmallModel(), policy).value()).outcome, Outcome::kOk);
+}
+
+TEST(Child, ThatLacksAKernelDoesNotCondemnTheCandidate) {
+  RunnerOptions options;
+  options.validation.child_program = "tests/acceleration/validation/child_without_kernels";
+  const Settings policy = PolicyOf({"{name: 'xnnpack'}"}, "validation: {}");
+  const auto runner = Runner::Open(SmallModel(), policy, options).value();
+  EXPECT_THAT(Attempts(*runner), ElementsAre("xnnpack ok"));
+  EXPECT_THAT(runner->record().warnings, ElementsAre(HasSubstr("lacks the kernel '")));
 }
 
 TEST(Child, ThatLacksAPluginDoesNotCondemnIt) {

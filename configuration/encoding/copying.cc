@@ -1,0 +1,64 @@
+#include "configuration/encoding/copying.h"
+
+namespace gearbox::encoding {
+namespace {
+
+class Copier {
+ public:
+  explicit Copier(const std::vector<Edit>& edits) : edits_(edits) {}
+
+  std::string Run(const flatbuffers::Table& root, const TableType& type) {
+    return FinishBuffer(builder_, Copy(&root, type, ""), type);
+  }
+
+ private:
+  // `table` may be null. `path` is empty for the root.
+  TableWriter::Offset Copy(const flatbuffers::Table* table, const TableType& type,
+                           const std::string& path) {
+    TableWriter writer(builder_);
+    for (const Field field : FieldsOf(type)) {
+      const std::string inner = JoinPath(path, field.name());
+      const Edit* own = nullptr;
+      bool is_edited_inside = false;
+      for (const Edit& edit : edits_) {
+        if (edit.table == path && edit.field == field.name()) own = &edit;
+        is_edited_inside |= edit.table == inner;
+      }
+      if (own != nullptr) {
+        const int32_t stored = flatbuffers::EndianScalar(own->value);
+        writer.AddStored(field, {reinterpret_cast<const char*>(&stored), sizeof stored});
+      } else if (table != nullptr && Values(*table, field).present()) {
+        CopyValues(Values(*table, field), field, inner, writer);
+      } else if (is_edited_inside) {
+        writer.AddTable(field, Copy(nullptr, *field.table_type(), inner));
+      }
+    }
+    return writer.Finish();
+  }
+
+  void CopyValues(const Values& values, Field field, const std::string& path, TableWriter& writer) {
+    if (flatbuffers::IsScalar(field.kind())) {
+      return writer.AddStored(field, {values.Bytes().data(), values.size() * field.value_size()});
+    }
+    if (field.is_list()) writer.StartList(field);
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (const TableType* type = field.table_type()) {
+        writer.AddTable(field, Copy(&values.Table(i), *type, path));
+      } else {
+        writer.AddText(field, values.Text(i));
+      }
+    }
+  }
+
+  const std::vector<Edit>& edits_;
+  flatbuffers::FlatBufferBuilder builder_;
+};
+
+}  // namespace
+
+std::string CopyOf(const flatbuffers::Table& root, const TableType& type,
+                   const std::vector<Edit>& edits) {
+  return Copier(edits).Run(root, type);
+}
+
+}  // namespace gearbox::encoding

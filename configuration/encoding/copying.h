@@ -1,0 +1,25 @@
+// Copies a table by reflection, which takes far less code than the object API does.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "configuration/encoding/tables.h"
+
+namespace gearbox::encoding {
+
+// Sets a 32-bit field of one of the root's tables, which is added if it is absent.
+struct Edit {
+  absl::string_view table;
+  absl::string_view field;
+  int32_t value;
+};
+
+// A buffer with every field that this version knows. Of two edits to one field, the last counts.
+std::string CopyOf(const flatbuffers::Table& root, const TableType& type,
+                   const std::vector<Edit>& edits);
+
+}  // namespace gearbox::encoding
