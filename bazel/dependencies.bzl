@@ -3,6 +3,8 @@
 load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
 load(":local_libraries.bzl", "prefix_library", "system_library")
 
+visibility("public")
+
 _PUBLIC = 'package(default_visibility = ["//visibility:public"])\n'
 
 # The Abseil targets that Gearbox names. Each stands for the whole installed library, of which the
@@ -36,9 +38,12 @@ cc_library(
 """
 
 _FLATBUFFERS_BUILD = _PUBLIC + """
-cc_library(name = "runtime_cc", hdrs = glob(["include/flatbuffers/**"]), includes = ["include"])
-
-cc_library(name = "flatbuffers", srcs = libraries("libflatbuffers.a"), deps = [":runtime_cc"])
+cc_library(
+    name = "flatbuffers",
+    srcs = libraries("libflatbuffers.a"),
+    hdrs = glob(["include/flatbuffers/**"]),
+    includes = ["include"],
+)
 
 sh_binary(name = "flatc", srcs = ["bin/flatc"])
 """

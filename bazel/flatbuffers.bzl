@@ -31,6 +31,6 @@ def flatbuffer_cc_library(name, srcs, includes = [], flatc_args = [], deps = [],
     native.cc_library(
         name = name,
         hdrs = headers,
-        deps = deps + ["@flatbuffers//:runtime_cc"],
+        deps = deps + ["@flatbuffers"],
         **kwargs
     )

@@ -1,10 +1,31 @@
 """Repository rules for libraries that are already on the machine."""
 
+visibility("//...")
+
+def _cached_prefix(ctx):
+    library = ctx.attr.variable.split("_")[1].lower()
+    for variable in ("GEARBOX_CACHE", "XDG_CACHE_HOME", "GEARBOX_%s_SOURCE" % library.upper()):
+        ctx.getenv(variable)  # The script reads it, so a change must run this again.
+    ctx.watch(Label("//:scripts/setup/libraries.sh"))
+    ctx.report_progress("Building %s into Gearbox's cache, unless it is there" % library)
+    result = ctx.execute([ctx.path(Label("//bazel:prefix.sh")), library], timeout = 3600)
+    if result.return_code != 0:
+        fail(("Gearbox could not build {library}:\n{errors}\nDo one of these:\n" +
+              "  run './dev bazel version' in a checkout of Gearbox, which installs what it lacks;\n" +
+              "  name an installation with --repo_env={variable}=FOLDER;\n" +
+              "  define the repository yourself, as docs/bazel.md shows.").format(
+            errors = result.stderr,
+            library = library,
+            variable = ctx.attr.variable,
+        ))
+    return result.stdout.strip()
+
 def _prefix_library_impl(ctx):
-    prefix = ctx.getenv(ctx.attr.variable)
-    if not prefix or not ctx.path(prefix).exists:
-        fail("%s must name the folder where %s is installed. './dev bazel ...' sets it up." %
-             (ctx.attr.variable, ctx.name))
+    prefix = ctx.getenv(ctx.attr.variable) or _cached_prefix(ctx)
+    if not prefix.startswith("/") or not ctx.path(prefix + "/include").exists:
+        fail("%s must be the absolute path of a folder that has include/ and lib/, not %s." %
+             (ctx.attr.variable, prefix))
+    ctx.watch(prefix + "/include")  # So that a cache that was deleted is built again.
     for entry in ctx.path(prefix).readdir():
         if entry.basename in ("bin", "include", "lib"):
             ctx.symlink(entry, entry.basename)

@@ -1,9 +1,11 @@
 """Stand-ins for the rule sets that Bazel would otherwise download.
 
-Only Gearbox's own WORKSPACE calls this. A workspace that depends on Gearbox has the real ones.
+Gearbox's own WORKSPACE calls this. Another workspace keeps the real ones unless it calls this too.
 """
 
 load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
+
+visibility("public")
 
 def _stand_in_impl(ctx):
     for path, rules in ctx.attr.files.items():

@@ -19,6 +19,9 @@ from scripts.missing_includes import missing_includes
 
 # Delayed parsing skips the bodies of templates that are not used.
 CXX_FLAGS = ["-std=c++17", "-fdelayed-template-parsing"]
+# What runs on a phone must compile without exceptions and type information.
+DEVICE_FOLDERS = ("acceleration/", "base/", "bindings/", "configuration/", "delegates/", "runtime/")
+DEVICE_FLAGS = ["-fno-exceptions", "-fno-rtti"]
 INCLUDE_FLAG = re.compile(r"(?:^|\n)(-I|-iquote|-isystem)\n?(.+)")
 PRIVATE_PART = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 DEFINED_NAME = re.compile(
@@ -94,6 +97,7 @@ def findings(sources: list[str], flags: list[str]) -> str:
         unit.flush()
         command = ["clang-tidy-22", "--quiet", "--config-file=.clang-tidy"]
         command += [unit.name if len(sources) > 1 else sources[0], "--", *flags]
+        command += DEVICE_FLAGS if sources[0].startswith(DEVICE_FOLDERS) else []
         done = subprocess.run(command + ([] if is_c else CXX_FLAGS), capture_output=True, text=True)
     if done.returncode == 0:
         return ""

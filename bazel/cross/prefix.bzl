@@ -1,5 +1,8 @@
 """For the BUILD file of an installation prefix: picks between its lib/ and its cross_lib/."""
 
+# The repositories that Gearbox defines load this. It is not for apps.
+visibility("public")
+
 def _by_folder(choose):
     cross = choose("cross_lib" if native.glob(["cross_lib/*"], allow_empty = True) else "lib")
     return select({

@@ -1,5 +1,7 @@
 """Clang toolchains for arm64, on Linux and on Android. They differ only in target and libraries."""
 
+visibility("//...")
+
 _ANDROID_API_LEVEL = 24
 
 _BUILD = """
