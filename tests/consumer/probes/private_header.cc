@@ -1,0 +1,1 @@
+#include "acceleration/engine.h"
