@@ -119,8 +119,7 @@ def outputs(gearbox, folder, graph, back_end, threads):
     return result.outputs[0]
 
 
-def compare(gearbox, folder, seed):
-    graph = Network(seed, TYPES[seed % 3]).graph()
+def assert_same_results(gearbox, folder, graph):
     expected = outputs(gearbox, folder, graph, "xnnpack-plain", 1)
     actual = outputs(gearbox, folder, graph, "xnnpack-own", 1)
     np.testing.assert_array_equal(outputs(gearbox, folder, graph, "xnnpack-own", 2), actual)
@@ -134,7 +133,22 @@ def compare(gearbox, folder, seed):
 
 @pytest.mark.parametrize("seed", range(45))
 def test_ours_agree_with_xnnpacks(gearbox, tmp_path, seed):
-    compare(gearbox, tmp_path, seed)
+    assert_same_results(gearbox, tmp_path, Network(seed, TYPES[seed % 3]).graph())
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_branches_are_joined_as_xnnpack_joins_them(gearbox, tmp_path, seed):
+    network = Network(seed, TYPES[seed % 3])
+    axis = [-1, 3, 2, 0][seed % 4]
+    x = network.image((2, 33, 47, 8))
+    widths = network.random.sample([3, 16, 21, 40, 150], 3) if axis in (-1, 3) else [21] * 3
+    results = [network.result() for _ in range(2)]
+    branches = [
+        op("FULLY_CONNECTED", x, *network.weights(x, (width, 8), 0), keep_num_dims=True, out=out)
+        for width, out in zip(widths, [results[0], results[0], results[seed == 1]], strict=True)
+    ]
+    graph = Graph(op("CONCATENATION", *branches, axis=axis, out=results[0]))
+    assert_same_results(gearbox, tmp_path, graph)
 
 
 @pytest.mark.parametrize("last", ["ADD", "GELU", "HARD_SWISH", "LOGISTIC"])

@@ -9,6 +9,7 @@
 #include "base/status_macros.h"
 #include "delegates/graph/rewrite.h"
 #include "delegates/xnnpack/own/attention.h"
+#include "delegates/xnnpack/own/concatenation.h"
 #include "delegates/xnnpack/plan/cuts.h"
 #include "delegates/xnnpack/plan/grouping.h"
 #include "delegates/xnnpack/plan/segment.h"
@@ -142,6 +143,12 @@ class Planner {
       GEARBOX_RETURN_IF_ERROR(EndSegment());
       return AddStage(
           own::MakeAttention(*repertoire_.kernels(), node, threads_, *assets_.store, buffers_));
+    }
+    // A small one is not worth splitting an XNNPACK runtime for.
+    if (repertoire_.kernels() != nullptr && own::CanConcatenate(node) &&
+        (segment_.empty() || node.output().elements() >= 32 << 10)) {
+      GEARBOX_RETURN_IF_ERROR(EndSegment());
+      return AddStage(own::MakeConcatenation(node, threads_, buffers_));
     }
     if (!OnlyReshapes(node) || !buffers_.TryToAlias(node.output(), node.input(0))) {
       segment_.push_back(&node);
