@@ -66,7 +66,8 @@ bool ProductLayer::PrepareProduct(WeightStore& store, std::vector<int32_t> segme
   segment_offsets_ = std::move(segment_offsets);
   const bool is_dynamic_range = !scaling_.float_bias.empty();
   keeps_sums_ = uses_bytes() ? is_dynamic_range || output.format.encoding == simd::Format::kWords
-                             : uses_integers() || output.channels < kernels_.lanes;
+                             : uses_integers() || (output.channels < kernels_.lanes &&
+                                                   !simd::StoresPartly(kernels_.lanes));
   if (keeps_sums_) {
     const int widest = std::min(output.channels, chunk_channels_) + kernels_.lanes;
     sums_at_ = ReserveScratch(sizeof(int32_t) * block_pixels_ * widest);

@@ -47,11 +47,12 @@ bool Repertoire::TakesProductsOf(const graph::Node& node) const {
   return node.input(1).type() == kTfLiteInt8 ? takes_signed_products_ : takes_products_;
 }
 
-// Products of bytes can store part of a vector.
+// Products can store part of a wide vector, which beats two narrow ones. Dynamic-range ones cannot.
 const simd::Kernels& Repertoire::KernelsForProduct(const graph::Node& node) const {
-  const bool has_bytes = node.output().type() != kTfLiteFloat32;
-  if (has_bytes && kernels_->left_integers == simd::Format::kBytes) return *kernels_;
-  return KernelsFor(node);
+  const simd::Kernels& narrow = KernelsFor(node);
+  if (node.output().type() != kTfLiteFloat32) return *kernels_;
+  const bool is_float = node.input(1).type() == kTfLiteFloat32;
+  return is_float && node.output().shape().last() != narrow.lanes ? *kernels_ : narrow;
 }
 
 const simd::Kernels& Repertoire::KernelsFor(const graph::Node& node) const {

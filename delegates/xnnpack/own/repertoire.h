@@ -20,10 +20,10 @@ class Repertoire {
   // Null if the node stays with XNNPACK, or is elementwise.
   std::unique_ptr<Layer> MakeLayer(const graph::Node& node) const;
   bool TakesAttention(const graph::Node& node) const;
-  // The kernels whose vectors suit the node's channels. Needs kernels().
-  const simd::Kernels& KernelsFor(const graph::Node& node) const;
 
  private:
+  // The kernels whose vectors suit the node's channels.
+  const simd::Kernels& KernelsFor(const graph::Node& node) const;
   const simd::Kernels& KernelsForProduct(const graph::Node& node) const;
   bool TakesProductsOf(const graph::Node& node) const;
   std::unique_ptr<Layer> MakeWindowed(const graph::Node& node) const;

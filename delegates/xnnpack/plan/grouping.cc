@@ -107,7 +107,7 @@ class Grouper {
       if (!main.present() || main.is_constant()) continue;
       const std::optional<own::Step> step = own::Step::For(node, main);
       if (!step) continue;
-      std::unique_ptr<own::Layer> layer = own::MakeElementwise(repertoire_.KernelsFor(node), main);
+      std::unique_ptr<own::Layer> layer = own::MakeElementwise(*repertoire_.kernels(), main);
       layer->epilogue.Append(*step);
       Append(std::move(layer), main, node.output());
       return true;

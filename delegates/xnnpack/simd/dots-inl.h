@@ -21,7 +21,7 @@ HWY_INLINE auto FourTotals(D tag, const hn::Vec<D>* sums) {
 }
 
 // `load(offset)` gives a vector of weights, and `add(a, weights, sum)` the next sum.
-template <class D, class SumTag, typename Load, typename Add>
+template <int kWeightBytes, class D, class SumTag, typename Load, typename Add>
 HWY_INLINE void DotsWith(const Dots dots, D tag, SumTag sum_tag, const Load& load, const Add& add) {
   using Result = hn::TFromD<SumTag>;
   constexpr int kStep = static_cast<int>(hn::MaxLanes(D()));
@@ -35,12 +35,18 @@ HWY_INLINE void DotsWith(const Dots dots, D tag, SumTag sum_tag, const Load& loa
     for (int i = 0; i < 4; ++i) {
       sums[i] = add(tail, load((column + i) * dots.depth + last), hn::Zero(sum_tag));
     }
+    const int64_t ahead = HWY_MIN(4, dots.columns - 4 - column) * dots.depth;
+    const char* next_weights = static_cast<const char*>(dots.weights) + ahead * kWeightBytes;
     HWY_UNROLL(1)
     for (int at = 0; at < last; at += kStep) {
       const auto values = hn::LoadU(tag, a + at);
       HWY_UNROLL(4)
-      for (int i = 0; i < 4; ++i)
-        sums[i] = add(values, load((column + i) * dots.depth + at), sums[i]);
+      for (int i = 0; i < 4; ++i) {
+        const int64_t offset = (column + i) * dots.depth + at;
+        // The processor's own guesses start afresh with each column.
+        __builtin_prefetch(next_weights + offset * kWeightBytes);
+        sums[i] = add(values, load(offset), sums[i]);
+      }
     }
     auto totals = hn::Add(FourTotals(sum_tag, sums),
                           hn::LoadU(four, static_cast<const Result*>(dots.bias) + column));
@@ -72,10 +78,10 @@ void DotProducts(const Dots& dots) {
   const auto bytes = [weights, format](int64_t at) HWY_ATTR {
     return LoadBytes(kI16, static_cast<const uint8_t*>(weights) + at, format);
   };
-  if (dots.type == Dots::kFloats) return DotsWith(dots, kF32, kF32, floats, add_floats);
-  if (dots.type == Dots::kHalves) return DotsWith(dots, kF32, kF32, halves, add_floats);
+  if (dots.type == Dots::kFloats) return DotsWith<4>(dots, kF32, kF32, floats, add_floats);
+  if (dots.type == Dots::kHalves) return DotsWith<2>(dots, kF32, kF32, halves, add_floats);
   if (format.flip == 0x80 && format.zero_point == 0x80) {
-    return DotsWith(dots, kI16, kI32, symmetric_bytes, add_words);
+    return DotsWith<1>(dots, kI16, kI32, symmetric_bytes, add_words);
   }
-  DotsWith(dots, kI16, kI32, bytes, add_words);
+  DotsWith<1>(dots, kI16, kI32, bytes, add_words);
 }

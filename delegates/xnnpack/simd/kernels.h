@@ -60,9 +60,9 @@ struct Product {
   int segments;
   int depth;  // Whole steps.
   const void* weights;
-  const void* bias;  // Float or int32. It and each row of `out` are padded to one vector at least.
+  const void* bias;  // Float or int32, and padded to one vector at least.
   int columns;
-  void* out;  // Float or int32.
+  void* out;  // Likewise. But rows of floats need no padding if StoresPartly().
   ptrdiff_t out_stride;
   Limits limits = {};  // For floats.
 
@@ -76,6 +76,8 @@ struct Product {
 };
 
 inline int VectorsFor(int columns, int lanes) { return (columns + lanes - 1) / lanes; }
+// Whether storing part of a vector is as fast as storing all of it.
+constexpr bool StoresPartly(int lanes) { return lanes == 16; }
 // The width of panel that uses registers best. AVX-512 has twice as many as AVX2.
 constexpr int UsualPanel(int lanes) { return lanes == 16 ? 4 : 2; }
 constexpr int WidestPanel(int lanes) { return std::max(UsualPanel(lanes), 3); }

@@ -7,7 +7,7 @@ constexpr int TileRows(int vectors) {
   return vectors == 1 ? 8 : vectors == 2 ? 6 : 3;
 }
 
-// Calls store(sum, vector, offset in the output) for each of a tile's sums.
+// Calls store(sum, offset in the output) for each of a tile's sums.
 template <int kRows, int kVectors, class Sum, class Store>
 HWY_INLINE void ForEachSum(const Product& product, int first_row, const int* starts,
                            const Sum* sums, const Store& store) {
@@ -18,7 +18,7 @@ HWY_INLINE void ForEachSum(const Product& product, int first_row, const int* sta
   for (int row = 0; row < kRows; ++row, at += stride) {
     HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) {
-      store(sums[row * kVectors + v], v, at + (v == kVectors - 1 ? last : v * kLanes));
+      store(sums[row * kVectors + v], at + (v == kVectors - 1 ? last : v * kLanes));
     }
   }
 }
@@ -38,9 +38,11 @@ struct FloatSums {
   static HWY_INLINE void Finish(const Product& product, int row, const int* starts, Sum* sums) {
     LimitAll<kRows * kVectors>(sums, product.limits);
     auto* out = static_cast<float*>(product.out);
-    ForEachSum<kRows, kVectors>(product, row, starts, sums,
-                                [out](Sum sum, int, ptrdiff_t at)
-                                    HWY_ATTR { StoreFloats(sum, out + at); });
+    const size_t count = HWY_MIN(product.columns, kLanes);
+    ForEachSum<kRows, kVectors>(product, row, starts, sums, [=](Sum sum, ptrdiff_t at) HWY_ATTR {
+      if (kVectors == 1 && StoresPartly(kLanes)) return hn::StoreN(sum, kF32, out + at, count);
+      StoreFloats(sum, out + at);
+    });
   }
 
   static const float* Panel(const Product& product, int64_t offset, int64_t /*count*/) {
@@ -85,10 +87,9 @@ struct WordSums {
   template <int kRows, int kVectors>
   static HWY_INLINE void Finish(const Product& product, int row, const int* starts, Sum* sums) {
     auto* out = static_cast<int32_t*>(product.out);
-    ForEachSum<kRows, kVectors>(
-        product, row, starts, sums, [out](Sum sum, int, ptrdiff_t at) HWY_ATTR {
-          hn::StoreU(hn::RearrangeToOddPlusEven(sum.first, sum.second), kI32, out + at);
-        });
+    ForEachSum<kRows, kVectors>(product, row, starts, sums, [out](Sum sum, ptrdiff_t at) HWY_ATTR {
+      hn::StoreU(hn::RearrangeToOddPlusEven(sum.first, sum.second), kI32, out + at);
+    });
   }
 
   // Weights are kept as bytes, to halve their memory, and widened once for all rows.

@@ -33,7 +33,7 @@ struct ByteSums {
     if (product.rescaling.scales == nullptr) {
       auto* out = static_cast<int32_t*>(product.out);
       return ForEachSum<kRows, kVectors>(product, row, starts, sums,
-                                         [out](Sum sum, int, ptrdiff_t at)
+                                         [out](Sum sum, ptrdiff_t at)
                                              HWY_ATTR { hn::StoreU(sum, kI32, out + at); });
     }
     const Rescaler rescaler(product.rescaling);
@@ -46,7 +46,7 @@ struct ByteSums {
     const auto store_all = [&](auto* out) HWY_ATTR {
       const size_t count = HWY_MIN(product.columns, kLanes);
       ForEachSum<kRows, kVectors>(
-          product, row, starts, scaled, [&](Floats x, int, ptrdiff_t at) HWY_ATTR {
+          product, row, starts, scaled, [&](Floats x, ptrdiff_t at) HWY_ATTR {
             const hn::Rebind<std::remove_pointer_t<decltype(out)>, decltype(kF32)> tag;
             const auto stored = rescaler.Encode(tag, x);
             if constexpr (kVectors == 1) return hn::StoreN(stored, tag, out + at, count);
