@@ -19,8 +19,7 @@ enum class SettingsEncoding : uint8_t { kJson, kTextProto, kProtobuf, kFlatBuffe
 enum class UnknownFields : uint8_t { kRefuse, kDrop };
 
 // Without `type`, text tells its type by its fields and a binary that is no Policy is
-// TFLiteSettings. An error in
-// text begins "<line>:<column>: ".
+// TFLiteSettings. An error in text begins "<line>:<column>: ".
 absl::StatusOr<Settings> ParseSettings(absl::string_view bytes, SettingsEncoding encoding,
                                        std::optional<SettingsType> type = std::nullopt);
 

@@ -1,5 +1,7 @@
 #include "configuration/settings_json.h"
 
+#include "base/file.h"
+#include "base/status_macros.h"
 #include "configuration/encoding/json.h"
 #include "configuration/encoding/text.h"
 
@@ -9,6 +11,14 @@ absl::StatusOr<Settings> ParseJsonSettings(absl::string_view bytes,
                                            std::optional<SettingsType> type) {
   return absl::StatusOr<Settings>(
       encoding::ReadText(bytes, type, encoding::TypeOfJson, encoding::ReadJson));
+}
+
+absl::StatusOr<Settings> LoadJsonSettings(const std::string& path,
+                                          std::optional<SettingsType> type) {
+  GEARBOX_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxSettingsBytes));
+  absl::StatusOr<Settings> settings = ParseJsonSettings(bytes, type);
+  if (!settings.ok()) return encoding::InFile(path, settings.status());
+  return settings;
 }
 
 }  // namespace gearbox

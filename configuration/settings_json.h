@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -14,5 +15,9 @@ namespace gearbox {
 // text begins "<line>:<column>: ".
 absl::StatusOr<Settings> ParseJsonSettings(absl::string_view bytes,
                                            std::optional<SettingsType> type = std::nullopt);
+
+// The same for a file, whatever its extension. Errors begin with the path.
+absl::StatusOr<Settings> LoadJsonSettings(const std::string& path,
+                                          std::optional<SettingsType> type = std::nullopt);
 
 }  // namespace gearbox

@@ -11,6 +11,7 @@
       gearbox::Entry::*;
       gearbox::ErrorCollector::*;
       gearbox::ExportEvents*;
+      gearbox::LoadJsonSettings*;
       gearbox::OutcomeName*;
       gearbox::ParseJsonSettings*;
       gearbox::ParseSettingsType*;

@@ -3,7 +3,10 @@
 
 #include "configuration/settings.h"
 
+#include <fstream>
+
 #include "configuration/settings_file.h"
+#include "configuration/settings_json.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "schema/configuration_generated.h"
@@ -54,6 +57,15 @@ TEST(Settings, GeneratedCodeReadsWhatWasParsed) {
   EXPECT_EQ(root.mtk_neuron_settings()->compile_options()->Get(1)->str(), "b");
   EXPECT_EQ(root.gpu_settings(), nullptr);
   EXPECT_EQ(settings.compute_settings(), nullptr);
+}
+
+TEST(Settings, AJsonFileLoadsOrNamesThePlaceOfItsFault) {
+  const std::string path = testing::TempDir() + "/downloaded";
+  EXPECT_THAT(ErrorOf(LoadJsonSettings(path)), HasSubstr(path));
+  std::ofstream(path) << kSample;
+  EXPECT_EQ(LoadJsonSettings(path).value().flatbuffer(), Json(kSample).flatbuffer());
+  std::ofstream(path) << "{\n  delgate: GPU}";
+  EXPECT_THAT(ErrorOf(LoadJsonSettings(path)), HasSubstr(path + ":2:3: "));
 }
 
 TEST(Settings, ACopyKeepsEveryFieldThatWasSet) {
