@@ -73,7 +73,7 @@ run_suites() {
     -- //... -//tests/delegates:gpu_test || bazel_status=$?
   GEARBOX_TEST_BIN=$work/bin GEARBOX_TEST_CC="$CC --target=aarch64-linux-gnu -fuse-ld=lld" \
     "$PYTHON_PREFIX/bin/python" -m pytest --quiet -n auto --dist worksteal -p tests.mobile.emulation \
-    --share "$share" --gearbox "$work/bin/tools/gearbox" --junitxml="$work/pytest.xml" "${SUITES[@]}" ||
+    --share="$share" --gearbox="$work/bin/tools/gearbox" --junitxml="$work/pytest.xml" "${SUITES[@]}" ||
     pytest_status=$?
   "$PYTHON_PREFIX/bin/python" scripts/count_tests.py \
     --bazel "$work/bazel.json" "$bazel_status" --pytest "$work/pytest.xml" "$pytest_status"
