@@ -8,7 +8,7 @@ MODULES=(rules_cc rules_python rules_java rules_license rules_proto buildozer pl
 
 # The files as they are now, committed or not, become the one commit of $work/gearbox.
 publish_gearbox() {
-  mkdir "$work/gearbox"
+  mkdir "${work:?}/gearbox"
   (cd "$GEARBOX_ROOT" && list_files | xargs -0 cp -P --parents -t "$work/gearbox")
   git -C "$work/gearbox" init --quiet
   git -C "$work/gearbox" add --all

@@ -92,7 +92,8 @@ def test_settings_for_the_cpu_need_no_plugin(compile_settings):
 def test_a_misspelt_variable_fails_unless_warnings_are_allowed(compile_settings):
     settings = deny_fast("tflite.gpu_modle", equals="x")
     message = compile_settings(settings, *BOTH, status=1)
-    assert 'did you mean "tflite.gpu_model"' in message and "allow_warnings = True" in message
+    assert 'did you mean "tflite.gpu_model"' in message
+    assert "allow_warnings = True" in message
     assert compile_settings(settings, *BOTH, "allow_warnings=yes").startswith("warning: in.json: ")
 
 
@@ -128,7 +129,8 @@ def test_a_policy_test_names_the_device_and_the_reason(tool, compile_settings, c
     cli.write("devices.jsonl", '{"tflite.gpu_model": "Mali-G72"}\n{"tflite.gpu_model": "Other"}\n')
     message = tool("test_policy", *expecting("fast", "xnnpack", "cpu"), status=1)
     assert "devices.jsonl:1: expected [fast, xnnpack, cpu], got [xnnpack, cpu]" in message
-    assert "fast is excluded: " in message and "1 of 2 devices" in message
+    assert "fast is excluded: " in message
+    assert "1 of 2 devices" in message
 
 
 def test_a_policy_test_sees_the_model_and_the_apps_attributes(tool, compile_settings, cli):
