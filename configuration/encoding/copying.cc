@@ -38,7 +38,8 @@ class Copier {
 
   void CopyValues(const Values& values, Field field, const std::string& path, TableWriter& writer) {
     if (flatbuffers::IsScalar(field.kind())) {
-      return writer.AddStored(field, {values.Bytes().data(), values.size() * field.value_size()});
+      const char* first = values.Bytes().data();
+      return writer.AddStored(field, {first, values.size() * field.value_size()});
     }
     if (field.is_list()) writer.StartList(field);
     for (size_t i = 0; i < values.size(); ++i) {

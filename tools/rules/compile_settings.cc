@@ -99,7 +99,7 @@ class Audit {
       }
       if (std::count(names.begin(), names.end(), known.name) == 0) names.emplace_back(known.name);
     }
-    const std::string own =
+    std::string own =
         absl::StrCat("add a gearbox_plugin that registers it to the plugins of ", target_);
     const std::vector<absl::string_view> nearest = encoding::NearestNames(plugin, names);
     if (nearest.empty()) return own;
