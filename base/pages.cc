@@ -23,7 +23,7 @@ size_t PageBytes() {
 }  // namespace
 
 Pages::Pages(size_t bytes, size_t dense_bytes) {
-  // A huge page takes as long to get as an eighth of it in small ones.
+  // A huge page comes as fast as an eighth of it in small ones, but what is unused is resident too.
   constexpr size_t kMostUnused = kHugePageBytes * 5 / 8;
   if (bytes == 0 || bytes > SIZE_MAX - 2 * kHugePageBytes) return;
   const size_t huge_bytes =

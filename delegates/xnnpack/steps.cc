@@ -1,5 +1,7 @@
 #include "delegates/xnnpack/steps.h"
 
+#include <cpuinfo.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -62,7 +64,12 @@ bool SameQuantization(const Operand& a, const Operand& b) {
 
 Operand Unary(SubgraphBuilder& builder, xnn_unary_operator op, const Operand& input,
               const Operand& output, const xnn_unary_params* params) {
-  builder.Define(xnn_define_unary, op, params, input.id, output.id, 0);
+  uint32_t from = input.id;
+  // XNNPACK's AVX-512 kernel gives NaN for numbers far beyond those where it saturates.
+  if (op == xnn_unary_sigmoid && input.type == xnn_datatype_fp32 && cpuinfo_has_x86_avx512f()) {
+    from = Clamp(builder, {-200, 200}, input, builder.FloatTemporary(input.shape)).id;
+  }
+  builder.Define(xnn_define_unary, op, params, from, output.id, 0);
   return output;
 }
 

@@ -1,5 +1,7 @@
 #include "delegates/xnnpack/weights.h"
 
+#include <cpuinfo.h>
+
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
@@ -165,10 +167,19 @@ uint32_t DefineBias(SubgraphBuilder& builder, const Weighted& op, const Operand&
   return id;
 }
 
+// XNNPACK pads a tensor's scales for a last, partial tile. Its tallest tiles have 16 rows.
+bool PadsScalesEnough(graph::Value filter) {
+  if (XNN_EXTRA_QUANTIZATION_PARAMS >= 15) return true;
+  const bool has_gfni = cpuinfo_has_x86_avx512vnni() && cpuinfo_has_x86_gfni();
+  return !cpuinfo_has_x86_amx_int8() && !(has_gfni && filter.type() == kTfLiteInt4);
+}
+
 uint32_t QuantizeAtRunTime(SubgraphBuilder& builder, const Weighted& op, const Operand& input) {
   builder.Require(op.quantized_input_dims > 0, "XNNPACK has no dynamic-range form of this op");
   builder.Require(!builder.options().Has(kNoDynamicQuantization),
                   "xnnpack_settings.flags turns dynamic quantisation off");
+  builder.Require(PadsScalesEnough(op.filter),
+                  "this build of XNNPACK gets it wrong on this processor; see docs/building.md");
   const std::vector<size_t> dims = Dims(input.shape);
   // A convolution keeps padding for each image, and does not follow a change in their number.
   if (op.quantized_input_dims > 1 && !dims.empty()) builder.Pin({dims.front()});

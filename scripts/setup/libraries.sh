@@ -6,7 +6,7 @@
 ABSEIL_BUILD=abseil-20240722-r3
 FLATBUFFERS_BUILD=flatbuffers-23.5.26-r1
 HIGHWAY_BUILD=highway-1.2.0-r1
-XNNPACK_BUILD=xnnpack-4ea82e5-r1
+XNNPACK_BUILD=xnnpack-4ea82e5-r2
 XNNPACK_SHA256=90bde2caef0f880f627bab0dc805a86c4b8070cd98e3243db3046ab3f3be1a99
 
 # configure SOURCE PREFIX EXTRA_FLAGS CMAKE_OPTION...: leaves a build tree in $work/build.
@@ -81,6 +81,8 @@ build_xnnpack() {
   fi
   if [ -d "$source.download" ]; then
     echo "$XNNPACK_SHA256  $(echo "$source".download/*.orig.tar.*)" | sha256sum --check
+    # Its tallest tiles have 16 rows, and read a scale for each. See docs/building.md.
+    sed -i -E 's/^(#define XNN_EXTRA_QUANTIZATION_PARAMS) 10$/\1 15/' "$source/include/xnnpack.h"
   fi
   mkdir -p "$prefix/include" "$prefix/lib"
   add_xnnpack_companions "$prefix"

@@ -24,7 +24,7 @@ def test_each_model_gets_figures_or_a_reason(tmp_path):
     command += ["--programs", ROOT / "bazel-bin/benchmarks", "--rounds", "1", "--seconds", "0"]
     text = subprocess.check_output(command, text=True, cwd=ROOT)
     assert re.search(r"^\| case +\| float +(\| +[\d.e-]+ ){2}\| +\(?\d", text, re.MULTILINE)
-    assert re.search(r"^\| case +(\| +[\d.]+ ){7}\|$", text, re.MULTILINE)
+    assert re.search(r"^\| case +(\| +[\d.]+ (\| +\([\d.]+\) ){2,3}){2}\|$", text, re.MULTILINE)
     assert re.search(r"Left out custom: Gearbox cannot run it.*Mystery", text)
     assert "Left out text: it or its inputs cannot be read" in text
 

@@ -142,12 +142,14 @@ def test_branches_are_joined_as_xnnpack_joins_them(gearbox, tmp_path, seed):
     axis = [-1, 3, 2, 0][seed % 4]
     x = network.image((2, 33, 47, 8))
     widths = network.random.sample([3, 16, 21, 40, 150], 3) if axis in (-1, 3) else [21] * 3
-    results = [network.result() for _ in range(2)]
+    usual = network.result()
+    # A branch that is quantised differently cannot just be copied.
+    last = network.result() if seed == 1 else usual
     branches = [
         op("FULLY_CONNECTED", x, *network.weights(x, (width, 8), 0), keep_num_dims=True, out=out)
-        for width, out in zip(widths, [results[0], results[0], results[seed == 1]], strict=True)
+        for width, out in zip(widths, [usual, usual, last], strict=True)
     ]
-    graph = Graph(op("CONCATENATION", *branches, axis=axis, out=results[0]))
+    graph = Graph(op("CONCATENATION", *branches, axis=axis, out=usual))
     assert_same_results(gearbox, tmp_path, graph)
 
 

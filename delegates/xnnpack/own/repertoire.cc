@@ -47,7 +47,8 @@ bool Repertoire::TakesProductsOf(const graph::Node& node) const {
   return node.input(1).type() == kTfLiteInt8 ? takes_signed_products_ : takes_products_;
 }
 
-// Products can store part of a wide vector, which beats two narrow ones. Dynamic-range ones cannot.
+// Products can store part of a wide vector, which beats narrow ones unless the row fills exactly
+// one of those. Dynamic-range products need whole vectors.
 const simd::Kernels& Repertoire::KernelsForProduct(const graph::Node& node) const {
   const simd::Kernels& narrow = KernelsFor(node);
   if (node.output().type() != kTfLiteFloat32) return *kernels_;

@@ -19,7 +19,7 @@ class ThreadPools {
     const auto [entry, is_new] = pools_.try_emplace(threads, nullptr, pthreadpool_destroy);
     if (is_new) {
       entry->second.reset(pthreadpool_create(threads));
-      Rest(entry->second.get());
+      Rest(entry->second.get());  // The original pthreadpool's workers begin by spinning.
     }
     return entry->second.get();
   }

@@ -21,6 +21,7 @@ void Crew::Run(absl::FunctionRef<void(int)> work, bool more_follows) {
   work_ = &work;
   gate_.store(kOpen, std::memory_order_release);
   Announce();
+  // Only now, or a helper that is waiting for this very job would go to sleep.
   more_follows_.store(more_follows, std::memory_order_relaxed);
   work(0);
   gate_.fetch_and(~kOpen, std::memory_order_relaxed);

@@ -16,6 +16,7 @@ constexpr size_t kFlushBits = 0x8040;
 size_t FloatControl() { return _mm_getcsr(); }
 void SetFloatControl(size_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }
 #elif defined(__aarch64__)
+// Not for float16, whose subnormal numbers are large enough to matter.
 constexpr size_t kFlushBits = 1 << 24;
 size_t FloatControl() {
   size_t bits = 0;
@@ -49,9 +50,8 @@ class FloatMode {
 size_t TurnsOf(const Loop& loop) { return (loop.range + loop.tile - 1) / loop.tile; }
 
 // Runs the turns from `first` to before `end`, counted through all the loops.
-void RunTurns(absl::Span<const Loop> loops, size_t thread, size_t first, size_t end,
+void RunTurns(absl::Span<const Loop> loops, size_t first, size_t end, Turn& turn,
               absl::FunctionRef<void(const Turn&)> body) {
-  Turn turn = {thread, {}, {}};
   const auto move_to = [&](size_t depth, size_t at) {
     turn.at[depth] = at;
     turn.size[depth] = std::min(loops[depth].tile, loops[depth].range - at);
@@ -83,7 +83,8 @@ void LoopPool::Run(LoopPool* pool, absl::Span<const Loop> loops, uint32_t flags,
   }
   if (pool == nullptr || total == 1) {
     const FloatMode mode(flags);
-    return RunTurns(loops, 0, 0, total, body);
+    Turn turn = {};
+    return RunTurns(loops, 0, total, turn, body);
   }
   const std::lock_guard lock(pool->in_use_);
   const size_t threads = pool->threads();
@@ -96,12 +97,13 @@ void LoopPool::Run(LoopPool* pool, absl::Span<const Loop> loops, uint32_t flags,
   const size_t batch = std::max<size_t>(total / threads / 16, 1);
   const auto work = [&](size_t thread) {
     const FloatMode mode(flags);
+    Turn turn = {thread};
     for (size_t other = 0; other < threads; ++other) {
       Share& share = pool->shares_[(thread + other) % threads];
       while (share.next.load(std::memory_order_relaxed) < share.end) {
         const size_t first = share.next.fetch_add(batch, std::memory_order_relaxed);
         if (first >= share.end) break;
-        RunTurns(loops, thread, first, std::min(first + batch, share.end), body);
+        RunTurns(loops, first, std::min(first + batch, share.end), turn, body);
       }
     }
   };

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -24,6 +25,8 @@ struct Loop {
 // One turn of the innermost loop.
 struct Turn {
   size_t thread;
+  // For the body's use. It lasts while this thread works on these loops.
+  mutable std::optional<uint32_t> kind_of_core;
   size_t at[kMostLoops];
   size_t size[kMostLoops];  // Of each loop's tile. The last one may be short.
 };

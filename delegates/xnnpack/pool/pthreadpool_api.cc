@@ -1,4 +1,5 @@
-// The part of pthreadpool's C interface that XNNPACK calls.
+// pthreadpool's C interface. It is whole, so that another library in the process cannot come to mix
+// these functions with the original's.
 //
 // In the pthreadpool that this XNNPACK comes with, a caller spins until every worker has answered.
 // When another program, or the system's choice, puts a worker on the caller's processor, each op
@@ -27,10 +28,11 @@ void Run(pthreadpool_t pool, std::initializer_list<Loop> loops, uint32_t flags,
   pthreadpool::Run(pool, loops, flags, body);
 }
 
-// Where cores differ, XNNPACK has a kernel for each kind. All give the same results.
-uint32_t KindOfCore(uint32_t usual, uint32_t most) {
-  const uint32_t kind = cpuinfo_get_current_uarch_index_with_default(usual);
-  return kind <= most ? kind : usual;
+// Where cores differ, XNNPACK has a kernel for each kind. Asking can take a system call, and any of
+// the kernels gives the same results.
+uint32_t KindOfCore(const Turn& turn, uint32_t usual, uint32_t most) {
+  if (!turn.kind_of_core) turn.kind_of_core = cpuinfo_get_current_uarch_index_with_default(usual);
+  return *turn.kind_of_core <= most ? *turn.kind_of_core : usual;
 }
 
 }  // namespace
@@ -57,6 +59,13 @@ void pthreadpool_parallelize_1d_with_thread(pthreadpool_t pool,
                                             pthreadpool_task_1d_with_thread_t task, void* context,
                                             size_t i, uint32_t flags) {
   Run(pool, {{i}}, flags, [=](const Turn& t) { task(context, t.thread, t.at[0]); });
+}
+
+void pthreadpool_parallelize_1d_with_uarch(pthreadpool_t pool, pthreadpool_task_1d_with_id_t task,
+                                           void* context, uint32_t usual, uint32_t most, size_t i,
+                                           uint32_t flags) {
+  Run(pool, {{i}}, flags,
+      [=](const Turn& t) { task(context, KindOfCore(t, usual, most), t.at[0]); });
 }
 
 void pthreadpool_parallelize_1d_tile_1d(pthreadpool_t pool, pthreadpool_task_1d_tile_1d_t task,
@@ -87,8 +96,17 @@ void pthreadpool_parallelize_2d_tile_1d_with_uarch(pthreadpool_t pool,
                                                    void* context, uint32_t usual, uint32_t most,
                                                    size_t i, size_t j, size_t tile_j,
                                                    uint32_t flags) {
-  Run(pool, {{i}, {j, tile_j}}, flags,
-      [=](const Turn& t) { task(context, KindOfCore(usual, most), t.at[0], t.at[1], t.size[1]); });
+  Run(pool, {{i}, {j, tile_j}}, flags, [=](const Turn& t) {
+    task(context, KindOfCore(t, usual, most), t.at[0], t.at[1], t.size[1]);
+  });
+}
+
+void pthreadpool_parallelize_2d_tile_1d_with_uarch_with_thread(
+    pthreadpool_t pool, pthreadpool_task_2d_tile_1d_with_id_with_thread_t task, void* context,
+    uint32_t usual, uint32_t most, size_t i, size_t j, size_t tile_j, uint32_t flags) {
+  Run(pool, {{i}, {j, tile_j}}, flags, [=](const Turn& t) {
+    task(context, KindOfCore(t, usual, most), t.thread, t.at[0], t.at[1], t.size[1]);
+  });
 }
 
 void pthreadpool_parallelize_2d_tile_2d(pthreadpool_t pool, pthreadpool_task_2d_tile_2d_t task,
@@ -104,7 +122,7 @@ void pthreadpool_parallelize_2d_tile_2d_with_uarch(pthreadpool_t pool,
                                                    size_t i, size_t j, size_t tile_i, size_t tile_j,
                                                    uint32_t flags) {
   Run(pool, {{i, tile_i}, {j, tile_j}}, flags, [=](const Turn& t) {
-    task(context, KindOfCore(usual, most), t.at[0], t.at[1], t.size[0], t.size[1]);
+    task(context, KindOfCore(t, usual, most), t.at[0], t.at[1], t.size[0], t.size[1]);
   });
 }
 
@@ -135,7 +153,7 @@ void pthreadpool_parallelize_3d_tile_1d_with_uarch(pthreadpool_t pool,
                                                    size_t i, size_t j, size_t k, size_t tile_k,
                                                    uint32_t flags) {
   Run(pool, {{i}, {j}, {k, tile_k}}, flags, [=](const Turn& t) {
-    task(context, KindOfCore(usual, most), t.at[0], t.at[1], t.at[2], t.size[2]);
+    task(context, KindOfCore(t, usual, most), t.at[0], t.at[1], t.at[2], t.size[2]);
   });
 }
 
@@ -143,7 +161,7 @@ void pthreadpool_parallelize_3d_tile_1d_with_uarch_with_thread(
     pthreadpool_t pool, pthreadpool_task_3d_tile_1d_with_id_with_thread_t task, void* context,
     uint32_t usual, uint32_t most, size_t i, size_t j, size_t k, size_t tile_k, uint32_t flags) {
   Run(pool, {{i}, {j}, {k, tile_k}}, flags, [=](const Turn& t) {
-    task(context, KindOfCore(usual, most), t.thread, t.at[0], t.at[1], t.at[2], t.size[2]);
+    task(context, KindOfCore(t, usual, most), t.thread, t.at[0], t.at[1], t.at[2], t.size[2]);
   });
 }
 
@@ -160,7 +178,7 @@ void pthreadpool_parallelize_3d_tile_2d_with_uarch(pthreadpool_t pool,
                                                    size_t i, size_t j, size_t k, size_t tile_j,
                                                    size_t tile_k, uint32_t flags) {
   Run(pool, {{i}, {j, tile_j}, {k, tile_k}}, flags, [=](const Turn& t) {
-    task(context, KindOfCore(usual, most), t.at[0], t.at[1], t.at[2], t.size[1], t.size[2]);
+    task(context, KindOfCore(t, usual, most), t.at[0], t.at[1], t.at[2], t.size[1], t.size[2]);
   });
 }
 
@@ -168,6 +186,13 @@ void pthreadpool_parallelize_4d(pthreadpool_t pool, pthreadpool_task_4d_t task, 
                                 size_t i, size_t j, size_t k, size_t l, uint32_t flags) {
   Run(pool, {{i}, {j}, {k}, {l}}, flags,
       [=](const Turn& t) { task(context, t.at[0], t.at[1], t.at[2], t.at[3]); });
+}
+
+void pthreadpool_parallelize_4d_tile_1d(pthreadpool_t pool, pthreadpool_task_4d_tile_1d_t task,
+                                        void* context, size_t i, size_t j, size_t k, size_t l,
+                                        size_t tile_l, uint32_t flags) {
+  Run(pool, {{i}, {j}, {k}, {l, tile_l}}, flags,
+      [=](const Turn& t) { task(context, t.at[0], t.at[1], t.at[2], t.at[3], t.size[3]); });
 }
 
 void pthreadpool_parallelize_4d_tile_2d(pthreadpool_t pool, pthreadpool_task_4d_tile_2d_t task,
@@ -184,7 +209,7 @@ void pthreadpool_parallelize_4d_tile_2d_with_uarch(pthreadpool_t pool,
                                                    size_t i, size_t j, size_t k, size_t l,
                                                    size_t tile_k, size_t tile_l, uint32_t flags) {
   Run(pool, {{i}, {j}, {k, tile_k}, {l, tile_l}}, flags, [=](const Turn& t) {
-    task(context, KindOfCore(usual, most), t.at[0], t.at[1], t.at[2], t.at[3], t.size[2],
+    task(context, KindOfCore(t, usual, most), t.at[0], t.at[1], t.at[2], t.at[3], t.size[2],
          t.size[3]);
   });
 }
@@ -195,11 +220,34 @@ void pthreadpool_parallelize_5d(pthreadpool_t pool, pthreadpool_task_5d_t task, 
       [=](const Turn& t) { task(context, t.at[0], t.at[1], t.at[2], t.at[3], t.at[4]); });
 }
 
+void pthreadpool_parallelize_5d_tile_1d(pthreadpool_t pool, pthreadpool_task_5d_tile_1d_t task,
+                                        void* context, size_t i, size_t j, size_t k, size_t l,
+                                        size_t m, size_t tile_m, uint32_t flags) {
+  Run(pool, {{i}, {j}, {k}, {l}, {m, tile_m}}, flags, [=](const Turn& t) {
+    task(context, t.at[0], t.at[1], t.at[2], t.at[3], t.at[4], t.size[4]);
+  });
+}
+
 void pthreadpool_parallelize_5d_tile_2d(pthreadpool_t pool, pthreadpool_task_5d_tile_2d_t task,
                                         void* context, size_t i, size_t j, size_t k, size_t l,
                                         size_t m, size_t tile_l, size_t tile_m, uint32_t flags) {
   Run(pool, {{i}, {j}, {k}, {l, tile_l}, {m, tile_m}}, flags, [=](const Turn& t) {
     task(context, t.at[0], t.at[1], t.at[2], t.at[3], t.at[4], t.size[3], t.size[4]);
+  });
+}
+
+void pthreadpool_parallelize_6d(pthreadpool_t pool, pthreadpool_task_6d_t task, void* context,
+                                size_t i, size_t j, size_t k, size_t l, size_t m, size_t n,
+                                uint32_t flags) {
+  Run(pool, {{i}, {j}, {k}, {l}, {m}, {n}}, flags,
+      [=](const Turn& t) { task(context, t.at[0], t.at[1], t.at[2], t.at[3], t.at[4], t.at[5]); });
+}
+
+void pthreadpool_parallelize_6d_tile_1d(pthreadpool_t pool, pthreadpool_task_6d_tile_1d_t task,
+                                        void* context, size_t i, size_t j, size_t k, size_t l,
+                                        size_t m, size_t n, size_t tile_n, uint32_t flags) {
+  Run(pool, {{i}, {j}, {k}, {l}, {m}, {n, tile_n}}, flags, [=](const Turn& t) {
+    task(context, t.at[0], t.at[1], t.at[2], t.at[3], t.at[4], t.at[5], t.size[5]);
   });
 }
 

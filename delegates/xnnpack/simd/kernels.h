@@ -124,7 +124,7 @@ struct DepthwiseRun {
   int out_pixels;
   ptrdiff_t out_pitch;
   Limits limits;
-  Rescaling rescaling;  // With scales, `out` is bytes. Only where `left_integers` are.
+  Rescaling rescaling;  // With scales, `out` is bytes. Only if left_integers is kBytes.
 };
 
 struct Requantization {
@@ -144,7 +144,8 @@ struct RowScale {
   int32_t zero_point;
 };
 
-// Ends a dynamic-range product: out = (sums - zero_point * weight_sums) * step * scales + bias.
+// Ends a dynamic-range product, whose weights have no zero point:
+// out = (sums - zero_point * weight_sums) * step * scales + bias.
 struct Dequantization {
   const int32_t* sums;
   ptrdiff_t sums_stride;

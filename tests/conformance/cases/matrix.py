@@ -77,6 +77,8 @@ CASES = [
     Case("dense_int2", dense("int8_per_channel", (3, 16), (6, 16), "int2")),
     Case("dense_blockwise", blockwise_dense(7), reference_kernels=False, runs=2),
     Case("dense_blockwise_many_rows", blockwise_dense(100), reference_kernels=False),
+    # One row more than a whole number of tiles, of any height up to 16 that XNNPACK has.
+    Case("dense_blockwise_lone_last_row", blockwise_dense(337), reference_kernels=False),
     Case(
         "dense_int16_weights",
         op(
