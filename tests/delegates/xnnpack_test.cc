@@ -237,15 +237,18 @@ TEST(Xnnpack, ComputesInFloat16OnRequest) {
   EXPECT_THAT(model.recorder().timed, ::testing::Contains(HasSubstr("Convolution (NHWC, F16)")));
 }
 
+std::set<std::filesystem::path> Threads() {
+  return {std::filesystem::directory_iterator("/proc/self/task"), {}};
+}
+
 int ThreadsStartedBy(const std::string& json, int side = 400) {
-  const auto count = [] {
-    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
-  };
-  // Threads that were joined can linger in /proc for a moment.
-  while (count() > 1) std::this_thread::yield();
+  // Emulators have threads of their own, and joined ones can linger.
+  const auto earlier = Threads();
   Delegated model(ImageModel(false), json);
   model.ExpectAgreementAt({1, side, side, 4});
-  return static_cast<int>(count()) - 1;
+  auto started = Threads();
+  for (const auto& thread : earlier) started.erase(thread);
+  return static_cast<int>(started.size());
 }
 
 TEST(Xnnpack, TakesItsThreadCountFromEitherTable) {
