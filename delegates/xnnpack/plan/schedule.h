@@ -48,7 +48,7 @@ class Schedule {
   void RunSequence(const Sequence& sequence, bool then_rest);
   void RunAlone();
   void Work(int thread);
-  void WorkOn(size_t stage, int thread);
+  void WorkOn(size_t index, int thread);
 
   std::vector<std::unique_ptr<Stage>> stages_;
   pthreadpool_t pool_ = nullptr;

@@ -37,6 +37,8 @@ uint32_t KindOfCore(const Turn& turn, uint32_t usual, uint32_t most) {
 
 }  // namespace
 
+// The header's names for the parameters would double the length of this file.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
 pthreadpool_t pthreadpool_create(size_t threads) {
@@ -261,3 +263,4 @@ void pthreadpool_parallelize_6d_tile_2d(pthreadpool_t pool, pthreadpool_task_6d_
 }
 
 }  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
