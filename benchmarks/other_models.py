@@ -21,16 +21,20 @@ Shape = tuple[int, ...]
 # Weights keep activations near a deviation of 1, so that one scale suits them all.
 ACTIVATION_SCALE = 1 / 20
 
+KINDS = ("float32", "dynamic_range", "int8")
+# TensorFlow's converter leaves smaller filters in float.
+LEAST_DYNAMIC_RANGE_WEIGHTS = 1024
+
 
 class Layers:
-    """Builds a model in float32, or in int8 with weights quantised by channel."""
+    """Builds a model of one of the KINDS. Weights are quantised by channel."""
 
-    def __init__(self, is_int8: bool) -> None:
-        self.is_int8 = is_int8
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
         self.random = np.random.default_rng(0)
 
     def tensor(self, shape: Shape, activation: str = "NONE") -> Any:
-        if not self.is_int8:
+        if self.kind != "int8":
             return Tensor(shape=shape)
         if activation == "NONE":
             return Tensor("int8", shape, scale=ACTIVATION_SCALE, zero_point=3)
@@ -41,17 +45,18 @@ class Layers:
         channels = shape[axis]
         deviation = math.sqrt((0.5 if activation == "NONE" else 2) * channels / math.prod(shape))
         bias = self.random.normal(0, 0.1, channels)
-        if not self.is_int8:
+        is_small = math.prod(shape) < LEAST_DYNAMIC_RANGE_WEIGHTS
+        if self.kind == "float32" or (self.kind == "dynamic_range" and is_small):
             return [
                 const(self.random.normal(0, deviation, shape), "float32"),
                 const(bias, "float32"),
             ]
         steps = self.random.normal(0, 40, shape).round().clip(-127, 127)
         scales = deviation / 40 * self.random.uniform(0.8, 1.2, channels)
-        return [
-            const(steps, "int8", scale=scales, axis=axis),
-            const(bias / (scales * x.scale), "int32", scale=scales * x.scale),
-        ]
+        weights = const(steps, "int8", scale=scales, axis=axis)
+        if self.kind == "dynamic_range":
+            return [weights, const(bias, "float32")]
+        return [weights, const(bias / (scales * x.scale), "int32", scale=scales * x.scale)]
 
     def window(self, name: str, x: Any, *rest: Any, channels: int, stride: int, **more: Any) -> Any:
         shape = (1, -(-x.shape[1] // stride), -(-x.shape[2] // stride), channels)
@@ -142,7 +147,7 @@ def unet(net: Layers) -> Any:
 
 
 def vit(net: Layers) -> Any:
-    """Float only: converters leave most of a transformer's normalisation in float."""
+    """Never int8: converters leave most of a transformer's normalisation in float."""
     tokens, width, heads = 100, 192, 3
 
     def same(name: str, x: Any, *rest: Any, **options: Any) -> Any:
@@ -187,8 +192,8 @@ def main() -> None:
     folder = parser.parse_args().folder
     folder.mkdir(parents=True, exist_ok=True)
     for family in FAMILIES:
-        for kind in ["float32"] if family is vit else ["float32", "int8"]:
-            model = serialize(Graph(family(Layers(kind == "int8"))))
+        for kind in KINDS[:-1] if family is vit else KINDS:
+            model = serialize(Graph(family(Layers(kind))))
             (folder / f"{family.__name__}_{kind}.tflite").write_bytes(model)
 
 

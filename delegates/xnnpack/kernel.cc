@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "delegates/xnnpack/lowering.h"
 #include "delegates/xnnpack/plan/planner.h"
 
 namespace gearbox::xnnpack {
@@ -37,7 +36,7 @@ absl::Status Kernel::Prepare() {
   if (schedule_ != nullptr && signature == planned_for_) return absl::OkStatus();
   schedule_.reset();
   is_bound_ = false;
-  // Our layers rely on XNNPACK's checks, which the nodes have passed only at their first shapes.
+  // The nodes have been checked only at their first shapes.
   if (signature != planned_for_) {
     for (const graph::Node* node : partition_.nodes) {
       GEARBOX_RETURN_IF_ERROR(CheckNode(environment_.options, *node));

@@ -100,9 +100,9 @@ void LowerConv(const graph::Node& node, SubgraphBuilder& builder) {
     return;
   }
   // With one scale the op quantises its input symmetrically, which gives visibly other results.
-  builder.Require(conv.input.is_quantized() || node.input(1).type() == kTfLiteFloat32 ||
-                      node.input(1).is_per_channel(),
-                  "its dynamic-range weights are not quantised per channel");
+  builder.RequireKernel(conv.input.is_quantized() || node.input(1).type() == kTfLiteFloat32 ||
+                            node.input(1).is_per_channel(),
+                        "its dynamic-range weights are not quantised per channel");
   const Bounds bounds = ActivationBounds(builder, options.activation);
   const WeightedIds ids = DefineWeights(builder, {node.input(1), node.input(2), 0, kImageDims},
                                         conv.input, conv.output);

@@ -119,12 +119,6 @@ bool IsComplete(const graph::Node& node, const Row& row) {
 
 absl::Span<const Row> Rows() { return kRows; }
 
-absl::Status CheckNode(const Options& options, const graph::Node& node) {
-  SubgraphBuilder dry_run(options, nullptr, {}, {});
-  LowerNode(node, dry_run);
-  return dry_run.status();
-}
-
 void LowerNode(const graph::Node& node, SubgraphBuilder& builder) {
   if (node.fusion() != graph::Fusion::kNone) {
     for (const graph::Node& part : node.parts()) LowerNode(part, builder);

@@ -11,9 +11,6 @@ namespace gearbox::xnnpack {
 // Failure, with its reason, is left in the builder.
 void LowerNode(const graph::Node& node, SubgraphBuilder& builder);
 
-// Lowers the node in a dry run.
-absl::Status CheckNode(const Options& options, const graph::Node& node);
-
 // It may assume that the node has the operands, main type and options that its row states, and
 // shapes that the host's own kernel accepted.
 using Lowering = void(const graph::Node& node, SubgraphBuilder& builder);

@@ -15,8 +15,8 @@
 #include "delegates/xnnpack/allocator.h"
 #include "delegates/xnnpack/cache/weight_cache.h"
 #include "delegates/xnnpack/kernel.h"
-#include "delegates/xnnpack/lowering.h"
 #include "delegates/xnnpack/options.h"
+#include "delegates/xnnpack/plan/planner.h"
 #include "runtime/c/default_delegate.h"
 #include "schema/configuration_generated.h"
 

@@ -65,6 +65,11 @@ SubgraphBuilder::SubgraphBuilder(const Options& options, KeptConstants* kept,
   subgraph_.reset(subgraph);
 }
 
+void SubgraphBuilder::RequireKernel(bool condition, const char* reason) {
+  if (!is_dry_run()) Require(condition, reason);
+  if (!condition) missing_kernel_ = reason;
+}
+
 bool SubgraphBuilder::Require(bool condition, const char* reason) {
   if (!condition) Fail(absl::UnimplementedError(reason));
   return ok();

@@ -65,11 +65,15 @@ class SubgraphBuilder {
   void Fail(const absl::Status& status) { status_.Update(status); }
   // Fails with `reason` unless `condition` holds. Returns ok().
   bool Require(bool condition, const char* reason);
+  // Like Require, where the reason is only that XNNPACK has no kernel. A dry run notes it and goes
+  // on checking, since one of our layers may take the node.
+  void RequireKernel(bool condition, const char* reason);
+  const char* missing_kernel() const { return missing_kernel_; }
   bool RequireType(graph::Value value, TypeSet allowed);
   // Calls one of XNNPACK's xnn_define functions, with the subgraph as its first argument.
   template <typename Function, typename... Arguments>
   void Define(Function define, Arguments... arguments) {
-    if (ok()) Fail(ToStatus(define(subgraph_.get(), arguments...)));
+    if (ok() && missing_kernel_ == nullptr) Fail(ToStatus(define(subgraph_.get(), arguments...)));
   }
 
   // Starts the constants of another node.
@@ -132,6 +136,7 @@ class SubgraphBuilder {
   KeptConstants* kept_;
   std::unique_ptr<xnn_subgraph, decltype(&xnn_delete_subgraph)> subgraph_;
   absl::Status status_;
+  const char* missing_kernel_ = nullptr;
   size_t input_count_;
   std::unordered_map<int, uint32_t> external_ids_;
   std::unordered_map<int, Operand> operands_;

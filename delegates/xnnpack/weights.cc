@@ -175,7 +175,8 @@ bool PadsScalesEnough(graph::Value filter) {
 }
 
 uint32_t QuantizeAtRunTime(SubgraphBuilder& builder, const Weighted& op, const Operand& input) {
-  builder.Require(op.quantized_input_dims > 0, "XNNPACK has no dynamic-range form of this op");
+  builder.RequireKernel(op.quantized_input_dims > 0,
+                        "XNNPACK has no dynamic-range form of this op");
   builder.Require(!builder.options().Has(kNoDynamicQuantization),
                   "xnnpack_settings.flags turns dynamic quantisation off");
   builder.Require(PadsScalesEnough(op.filter),

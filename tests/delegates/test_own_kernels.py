@@ -153,6 +153,57 @@ def test_branches_are_joined_as_xnnpack_joins_them(gearbox, tmp_path, seed):
     assert_same_results(gearbox, tmp_path, graph)
 
 
+class DynamicRange(Network):
+    def __init__(self, seed, per_channel):
+        super().__init__(seed, "float32")
+        self.per_channel = per_channel
+
+    def weights(self, x, shape, axis):
+        scale = math.sqrt(1.5 * shape[axis] / math.prod(shape)) / 73
+        if self.per_channel:
+            scale = (scale * self.numbers.uniform(0.8, 1.25, shape[axis])).tolist()
+        return [
+            const(self.numbers.integers(-127, 128, shape), "int8", scale=scale, axis=axis),
+            const(self.numbers.normal(0, 0.3, shape[axis]), "float32"),
+        ]
+
+
+def assert_as_on_the_cpu(gearbox, folder, graph):
+    """A single input that is quantised differently would be far outside this tolerance."""
+    inputs = [x.data for x in graph.inputs]
+    expected = run_gearbox(gearbox, folder, serialize(graph), inputs, "cpu", 1).outputs[0]
+    actual = outputs(gearbox, folder, graph, "xnnpack-own", 1)
+    np.testing.assert_array_equal(outputs(gearbox, folder, graph, "xnnpack-own", 2), actual)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=2e-6 * max(abs(expected).max(), 1))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_dynamic_range_convolutions_quantise_each_image_as_the_cpu_does(gearbox, tmp_path, seed):
+    network = DynamicRange(seed, per_channel=seed % 4 != 0)
+    pick, is_depthwise = network.random.choice, seed % 3 == 0
+    plane = pick([(61, 47), (61, 47), (9, 12), (1, 300), (300, 1), (1, 1)])
+    depth = pick([1, 8, 21, 64] if is_depthwise else [1, 3, 18, 64])
+    shape = (pick([1, 3]), *plane, depth)
+    x = network.image(shape)
+    # Halves, which fall on ties; a blank image; and one of a single sign.
+    if seed % 2 == 0:
+        x.data[0] = np.clip(np.round(100 * x.data[0]) / 2, -127, 127)
+    x.data[1:2], x.data[2:] = 0, 3 * abs(x.data[2:])
+    window = (1, 1) if seed % 3 == 1 else pick([(3, 3), (3, 3), (5, 5), (2, 4)])
+    channels = depth if is_depthwise and depth > 1 else pick([8, 13, 40, 150])
+    y, _ = network.convolve(x, shape, is_depthwise, window, channels)
+    assert_as_on_the_cpu(gearbox, tmp_path, Graph(y))
+
+
+def test_a_dynamic_range_depthwise_layer_of_folded_constants_still_runs(gearbox, tmp_path):
+    network, shape = DynamicRange(0, per_channel=True), (1, 5, 6, 16)
+    values = const(network.numbers.normal(size=shape), "float32")
+    x = op("ADD", values, values, fused_activation_function="NONE")
+    y, shape = network.convolve(x, shape, True, (3, 3), 16)
+    y = op("ADD", y, network.image(shape), fused_activation_function="NONE")
+    assert_as_on_the_cpu(gearbox, tmp_path, Graph(y))
+
+
 @pytest.mark.parametrize("last", ["ADD", "GELU", "HARD_SWISH", "LOGISTIC"])
 def test_a_nan_is_not_lost_on_the_way(gearbox, tmp_path, last):
     network = Network(0, "float32")

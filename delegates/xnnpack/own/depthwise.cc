@@ -1,5 +1,6 @@
 // Depthwise convolution. Quantised numbers are computed as floats too: their sums are whole numbers
 // that a float holds exactly, and no integer instruction does the job as cheaply.
+// With dynamic range, both sides are the real values that their steps stand for.
 
 #include <algorithm>
 #include <array>
@@ -32,25 +33,20 @@ class Depthwise : public Layer {
     traits.weight_bytes = filter_.elements() * int64_t{sizeof(float)};
     traits.cycles = output.elements() * (taps * 2 / 3 + (is_quantized_ ? 3 : 1)) / kernels.lanes;
     traits.wanted_input = simd::Format::kFloats;
+    traits.image_quantizing = ImageQuantizingOf(node);
   }
 
   Range InputRows(Range rows) const override { return RowsUnder(rows_, rows); }
 
   bool Prepare(WeightStore& store) override {
-    if (!is_quantized_) {
-      weights_ = static_cast<const float*>(DenseConstant(store, filter_));
-      return weights_ != nullptr;
+    if (converts_input()) ring_at_ = ReserveScratch(WideRowBytes() * RingRows());
+    if (is_quantized_) {
+      scaling_.float_bias.assign(scaling_.integer_bias.begin(), scaling_.integer_bias.end());
+      keeps_sums_ = !output.is_bytes() || kernels_.left_integers != simd::Format::kBytes;
+      if (keeps_sums_) sums_at_ = ReserveScratch(sizeof(float) * output.width * output.channels);
     }
-    scaling_.float_bias.assign(scaling_.integer_bias.begin(), scaling_.integer_bias.end());
-    keeps_sums_ = !output.is_bytes() || kernels_.left_integers != simd::Format::kBytes;
-    if (keeps_sums_) sums_at_ = ReserveScratch(sizeof(float) * output.width * output.channels);
-    if (input.is_bytes()) ring_at_ = ReserveScratch(WideRowBytes() * RingRows());
     weights_ = static_cast<const float*>(
-        PackedFrom(store, KeyFor(filter_, "widened"), traits.weight_bytes, filter_,
-                   [this](const void* dense, void* floats) {
-                     kernels_.recode(dense, FormatOf(filter_), filter_.elements(),
-                                     simd::Format::kFloats, floats);
-                   }));
+        filter_.type() == kTfLiteFloat32 ? DenseConstant(store, filter_) : Widen(store));
     return weights_ != nullptr;
   }
 
@@ -58,17 +54,17 @@ class Depthwise : public Layer {
     const Rows ring = {job.scratch + ring_at_, WideRowBytes(), RingRows()};
     int widened = 0;
     for (int row = job.rows.begin; row < job.rows.end; ++row) {
-      if (input.is_bytes()) {
+      if (converts_input()) {
         const Range needed = InputRows({row, row + 1});
         for (widened = std::max(widened, needed.begin); widened < needed.end; ++widened) {
-          kernels_.recode(job.input.At(widened), input.format,
-                          int64_t{input.width} * input.channels, simd::Format::kFloats,
-                          ring.At(widened));
+          ConvertInput(kernels_, job, input.format, job.input.At(widened),
+                       int64_t{input.width} * input.channels, simd::Format::kFloats,
+                       ring.At(widened));
         }
       }
       char* out = job.output.At(row);
       char* sums = keeps_sums_ ? job.scratch + sums_at_ : out;
-      SumRow(input.is_bytes() ? ring : job.input, row, sums);
+      SumRow(converts_input() ? ring : job.input, row, sums);
       if (keeps_sums_) {
         kernels_.requantize({sums, true, output.channels, rescaling(), output.width,
                              output.channels, out, output.channels});
@@ -78,6 +74,20 @@ class Depthwise : public Layer {
   }
 
  private:
+  bool converts_input() const { return input.is_bytes() || quantizes_images(); }
+
+  const void* Widen(WeightStore& store) const {
+    const WeightKey key = KeyFor(filter_, quantizes_images() ? "dequantised" : "widened");
+    return PackedFrom(
+        store, key, traits.weight_bytes, filter_, [this](const void* dense, void* wide) {
+          const int64_t count = filter_.elements();
+          kernels_.recode(dense, FormatOf(filter_), count, simd::Format::kFloats, wide);
+          for (int64_t at = 0; quantizes_images() && at < count; ++at) {
+            static_cast<float*>(wide)[at] *= scaling_.scales[at % output.channels];
+          }
+        });
+  }
+
   size_t WideRowBytes() const {
     return AlignedWithSlack(sizeof(float) * input.width * input.channels);
   }
@@ -140,7 +150,7 @@ class Depthwise : public Layer {
   const float* weights_ = nullptr;
   bool keeps_sums_ = false;  // A row of them, for a second pass to rescale.
   size_t sums_at_ = 0;
-  size_t ring_at_ = 0;  // For an input of bytes: its latest rows, as floats.
+  size_t ring_at_ = 0;  // If the input is converted: its latest rows, as floats.
 };
 
 }  // namespace
@@ -158,8 +168,9 @@ std::unique_ptr<Layer> MakeDepthwise(const simd::Kernels& kernels, const graph::
   }
   const int64_t ring =
       int64_t{from.width} * from.channels * std::min(ReachOf(flat.rows), from.height);
-  if (from.is_bytes() && (int64_t{flat.rows.filter} * flat.columns.filter > kMostQuantizedTaps ||
-                          ring * int64_t{sizeof(float)} > kMostRingBytes)) {
+  const bool has_ring = node.input(1).type() != kTfLiteFloat32;
+  if ((has_ring && ring * int64_t{sizeof(float)} > kMostRingBytes) ||
+      (from.is_bytes() && int64_t{flat.rows.filter} * flat.columns.filter > kMostQuantizedTaps)) {
     return {};
   }
   return std::make_unique<Depthwise>(kernels, node, flat, activation);

@@ -21,7 +21,19 @@ struct Job {
   Range rows;      // Of the output.
   Range channels;  // All of them, unless the layer has a channel_step.
   char* scratch;   // Aligned, and this thread's alone.
+  // For a layer that quantises images. Its jobs then keep within one.
+  const simd::Quantization* quantization = nullptr;
 };
+
+// How a dynamic-range convolution turns its float input into 8-bit numbers.
+enum class ImageQuantizing : uint8_t { kNone, kSymmetric, kAsymmetric };
+
+// Brings `count` numbers of a job's input, which has `format`, into the form that a kernel wants.
+inline void ConvertInput(const simd::Kernels& kernels, const Job& job, simd::Format format,
+                         const void* from, int64_t count, simd::Format::Encoding to, void* out) {
+  if (job.quantization == nullptr) return kernels.recode(from, format, count, to, out);
+  kernels.quantize(static_cast<const float*>(from), count, *job.quantization, to, out);
+}
 
 class Layer {
  public:
@@ -35,9 +47,13 @@ class Layer {
     std::optional<simd::Format::Encoding> wanted_input;
     int row_step = 1;      // It works best on a multiple of this many rows.
     int channel_step = 0;  // If positive, a job may start at a multiple of this.
+    // If it does, it needs all of its input before it can start.
+    ImageQuantizing image_quantizing = ImageQuantizing::kNone;
   };
 
   virtual ~Layer() = default;
+
+  bool quantizes_images() const { return traits.image_quantizing != ImageQuantizing::kNone; }
 
   // The rows of the input that `rows` of the output depend on.
   virtual Range InputRows(Range rows) const { return rows; }

@@ -1,5 +1,5 @@
-// Each function gives a layer for a node that XNNPACK has accepted, or null if the node's shapes
-// suit XNNPACK's kernels better. Filters are constant, and float32, int8 or uint8.
+// Each function gives a layer for a node that has passed CheckNode's dry run, or null if the node's
+// shapes suit XNNPACK's kernels better. Filters are constant, and float32, int8 or uint8.
 
 #pragma once
 
@@ -20,6 +20,15 @@ struct Geometry {
   WindowAxis rows;
   WindowAxis columns;
 };
+
+// For a convolution or a fully connected op.
+inline ImageQuantizing ImageQuantizingOf(const graph::Node& node) {
+  if (node.code() == kTfLiteBuiltinFullyConnected || node.input(0).type() == node.input(1).type()) {
+    return ImageQuantizing::kNone;
+  }
+  const bool has_one_scale = node.code() == kTfLiteBuiltinConv2d && !node.input(1).is_per_channel();
+  return has_one_scale ? ImageQuantizing::kSymmetric : ImageQuantizing::kAsymmetric;
+}
 
 // A fully connected op, or a convolution that treats each pixel alone.
 std::unique_ptr<Layer> MakePointwise(const simd::Kernels& kernels, const graph::Node& node,

@@ -53,7 +53,9 @@ void PaddedBand::ForEach(const simd::Kernels& kernels, simd::Format input_format
   const size_t before = columns_.pad_before * pixel_bytes;
   const size_t within = columns_.input * pixel_bytes;
   const size_t row_bytes = width_ * pixel_bytes;
-  const int zero = encoding_ == simd::Format::kBytes ? input_format.zero_point : 0;
+  const int zero_point =
+      job.quantization != nullptr ? job.quantization->scale.zero_point : input_format.zero_point;
+  const int zero = encoding_ == simd::Format::kBytes ? zero_point : 0;
   for (int row = job.rows.begin; row < job.rows.end;) {
     const int image = row / rows_.output;
     const int y = row % rows_.output;
@@ -73,8 +75,8 @@ void PaddedBand::ForEach(const simd::Kernels& kernels, simd::Format input_format
       if (input_format.Suits(encoding_)) {
         std::memcpy(to + before, from, within);
       } else {
-        kernels.recode(from, input_format, int64_t{columns_.input} * channels_, encoding_,
-                       to + before);
+        ConvertInput(kernels, job, input_format, from, int64_t{columns_.input} * channels_,
+                     encoding_, to + before);
       }
       std::memset(to + before + within, zero, row_bytes - before - within);
     }

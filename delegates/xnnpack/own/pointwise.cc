@@ -16,7 +16,7 @@ class Pointwise : public ProductLayer {
   Pointwise(const simd::Kernels& kernels, const graph::Node& node, const Image& from,
             const Image& to, TfLiteFusedActivation activation)
       : ProductLayer(kernels, node, from, to, activation, 1),
-        is_dynamic_range_(uses_integers() && !from.is_bytes()) {
+        quantizes_rows_(uses_integers() && !from.is_bytes() && !quantizes_images()) {
     traits.name = "Pointwise";
   }
 
@@ -44,19 +44,19 @@ class Pointwise : public ProductLayer {
  private:
   void Convert(const Job& job, Block& block) const {
     char* left = job.scratch + left_at_;
-    if (is_dynamic_range_) {
+    if (quantizes_rows_) {
       auto* scales = reinterpret_cast<simd::RowScale*>(job.scratch + scales_at_);
       kernels_.quantize_rows(static_cast<const float*>(block.a), block.pixels, input.channels,
                              left_encoding(), left, scales);
       block.row_scales = scales;
     } else {
-      kernels_.recode(block.a, input.format, int64_t{block.pixels} * input.channels,
-                      left_encoding(), left);
+      ConvertInput(kernels_, job, input.format, block.a, int64_t{block.pixels} * input.channels,
+                   left_encoding(), left);
     }
     block.a = left;
   }
 
-  bool is_dynamic_range_;
+  bool quantizes_rows_;
   bool converts_ = false;
   std::vector<int32_t> offsets_;
   size_t left_at_ = 0;
@@ -72,8 +72,7 @@ std::unique_ptr<Layer> MakePointwise(const simd::Kernels& kernels, const graph::
   // A fully connected op may read its input under another shape.
   const Image from = {to.batch, to.height, to.width, static_cast<int>(filter.shape().last()),
                       FormatOf(node.input(0))};
-  const bool is_dynamic_range = !from.is_bytes() && filter.type() != kTfLiteFloat32;
-  if (from.channels > kMostDepth || (is_dynamic_range && to.channels < kernels.lanes)) return {};
+  if (from.channels > kMostDepth) return {};
   return std::make_unique<Pointwise>(kernels, node, from, to, activation);
 }
 

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "delegates/xnnpack/own/layers.h"
+
 namespace gearbox::xnnpack::own {
 namespace {
 
@@ -55,6 +57,7 @@ ProductLayer::ProductLayer(const simd::Kernels& kernels, const graph::Node& node
                   to.elements() * (uses_integers() ? 3 : 1) / lanes;
   if (reads_in_place_) traits.cycles += traits.weight_bytes / 16;
   traits.wanted_input = left_encoding_;
+  traits.image_quantizing = ImageQuantizingOf(node);
   traits.channel_step = simd::UsualPanel(lanes) * lanes;
   chunk_channels_ = reads_in_place_ ? std::max(to.channels, lanes) : kChunkChannels;
   block_pixels_ = BlockPixels(int64_t{from.channels} * left_encoding_ +
@@ -154,7 +157,7 @@ void ProductLayer::Multiply(const Job& job, const Block& block) const {
     if (keeps_sums_) {
       const int stride = std::max(chunk.size(), lanes);
       Sum(job, block, chunk, job.scratch + sums_at_, stride);
-      Finish(block, chunk, job.scratch + sums_at_, stride);
+      Finish(job, block, chunk, job.scratch + sums_at_, stride);
     } else {
       Sum(job, block, chunk, block.out + first * output.format.size(), output.channels);
     }
@@ -196,15 +199,16 @@ simd::Rescaling ProductLayer::RescalingFrom(int channel) const {
   return {&scaling_.scales[channel], scaling_.limits, output.format};
 }
 
-void ProductLayer::Finish(const Block& block, Range channels, const char* sums,
+void ProductLayer::Finish(const Job& job, const Block& block, Range channels, const char* sums,
                           ptrdiff_t stride) const {
   char* out = block.out + channels.begin * output.format.size();
-  if (block.row_scales != nullptr) {
-    return kernels_.dequantize({reinterpret_cast<const int32_t*>(sums), stride, block.row_scales,
-                                uses_bytes() ? weight_sums_ + channels.begin : nullptr,
-                                &scaling_.scales[channels.begin],
-                                &scaling_.float_bias[channels.begin], scaling_.limits, block.pixels,
-                                channels.size(), reinterpret_cast<float*>(out), output.channels});
+  if (block.row_scales != nullptr || quantizes_images()) {
+    return kernels_.dequantize(
+        {reinterpret_cast<const int32_t*>(sums), stride,
+         quantizes_images() ? &job.quantization->scale : block.row_scales,
+         quantizes_images() ? 0 : 1, uses_bytes() ? weight_sums_ + channels.begin : nullptr,
+         &scaling_.scales[channels.begin], &scaling_.float_bias[channels.begin], scaling_.limits,
+         block.pixels, channels.size(), reinterpret_cast<float*>(out), output.channels});
   }
   if (uses_integers()) {
     return kernels_.requantize({sums, false, stride, RescalingFrom(channels.begin), block.pixels,

@@ -19,7 +19,7 @@ class ProductLayer : public Layer {
     int64_t first_pixel;
     int pixels;  // At most block_pixels().
     char* out;
-    const simd::RowScale* row_scales = nullptr;  // For dynamic range.
+    const simd::RowScale* row_scales = nullptr;  // For a dynamic-range fully connected op.
   };
 
   // A window is read as `segments` contiguous runs.
@@ -44,7 +44,8 @@ class ProductLayer : public Layer {
 
   void Sum(const Job& job, const Block& block, Range channels, void* out, ptrdiff_t stride) const;
   simd::Rescaling RescalingFrom(int channel) const;
-  void Finish(const Block& block, Range channels, const char* sums, ptrdiff_t stride) const;
+  void Finish(const Job& job, const Block& block, Range channels, const char* sums,
+              ptrdiff_t stride) const;
 
   graph::Value filter_;  // Valid until Prepare returns.
   bool is_depthwise_;    // Of a single channel, so that the filter is [tap][column].

@@ -34,6 +34,13 @@ bool IsPointwise(const WindowAxis& axis) {
 
 }  // namespace
 
+bool XnnpackLacks(const graph::Node& node) {
+  const bool is_depthwise = node.code() == kTfLiteBuiltinDepthwiseConv2d;
+  if (!is_depthwise && node.code() != kTfLiteBuiltinConv2d) return false;
+  const ImageQuantizing how = ImageQuantizingOf(node);
+  return how == ImageQuantizing::kSymmetric || (is_depthwise && how != ImageQuantizing::kNone);
+}
+
 Repertoire::Repertoire(const Options& options) {
   if (options.own_kernels == OwnKernels::kOff || options.Has(kForceFloat16)) return;
   kernels_ = simd::BestKernels();
@@ -44,6 +51,10 @@ Repertoire::Repertoire(const Options& options) {
 }
 
 bool Repertoire::TakesProductsOf(const graph::Node& node) const {
+  const bool is_dynamic_range = node.input(0).type() != node.input(1).type();
+  // Their last step needs a whole vector.
+  if (is_dynamic_range && node.output().shape().last() < KernelsFor(node).lanes) return false;
+  if (XnnpackLacks(node)) return true;
   return node.input(1).type() == kTfLiteInt8 ? takes_signed_products_ : takes_products_;
 }
 
@@ -77,10 +88,7 @@ std::unique_ptr<Layer> Repertoire::MakeLayer(const graph::Node& node) const {
   }
   const bool is_windowed =
       node.code() == kTfLiteBuiltinConv2d || node.code() == kTfLiteBuiltinDepthwiseConv2d;
-  // A dynamic-range convolution quantises whole images, so it cannot work in bands.
-  if (is_windowed && HasPlainWeights(node) && node.input(0).type() == node.input(1).type()) {
-    return MakeWindowed(node);
-  }
+  if (is_windowed && HasPlainWeights(node)) return MakeWindowed(node);
   return {};
 }
 

@@ -8,6 +8,9 @@
 
 namespace gearbox::xnnpack::own {
 
+// Whether it is a dynamic-range convolution that only our layers can run.
+bool XnnpackLacks(const graph::Node& node);
+
 // Which nodes our kernels take from XNNPACK. That depends on the settings, the processor's features
 // and the node's types and shapes, and on nothing else.
 class Repertoire {

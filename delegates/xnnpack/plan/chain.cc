@@ -34,12 +34,14 @@ Range PartOfRows(const own::Layer& layer, int index, int parts) {
 
 class Chain : public Stage {
  public:
-  Chain(Layers layers, Division division, const Buffer* input, const Buffer* output)
+  Chain(Layers layers, Division division, const Buffer* input, const Buffer* output,
+        const own::ImageRanges* ranges)
       : layers_(std::move(layers)),
         last_(static_cast<int>(layers_.size()) - 1),
         by_channels_(division.by_channels),
         input_(input),
-        output_(output) {
+        output_(output),
+        ranges_(ranges) {
     tasks = division.tasks;
     for (const auto& layer : layers_) {
       absl::StrAppend(&name, name.empty() ? "" : " + ", layer->traits.name);
@@ -87,8 +89,12 @@ class Chain : public Stage {
                          : own::Rows{scratch + ring.offset, layer.output.row_bytes(), ring.rows};
       const Range channels =
           by_channels_ ? PartOfChannels(layer, task, tasks) : Range{0, layer.output.channels};
-      if (rows[index].size() > 0)
-        layer.Run({from, to, rows[index], channels, scratch + rings_bytes_});
+      const own::Job job = {from, to, rows[index], channels, scratch + rings_bytes_};
+      if (layer.quantizes_images()) {
+        RunByImages(layer, job);
+      } else if (job.rows.size() > 0) {
+        layer.Run(job);
+      }
       from = to;
     }
     return absl::OkStatus();
@@ -107,6 +113,16 @@ class Chain : public Stage {
     return {buffer.data, image.row_bytes(), image.rows()};
   }
 
+  void RunByImages(const own::Layer& layer, own::Job job) const {
+    for (const int end = job.rows.end; job.rows.begin < end; job.rows.begin = job.rows.end) {
+      const int image = job.rows.begin / layer.output.height;
+      const simd::Quantization quantization = ranges_->QuantizationOf(image);
+      job.rows.end = std::min(end, (image + 1) * layer.output.height);
+      job.quantization = &quantization;
+      layer.Run(job);
+    }
+  }
+
   Needs NeedsOf(int task) const {
     const own::Layer& end = *layers_.back();
     Needs needs = {};
@@ -123,6 +139,7 @@ class Chain : public Stage {
   bool by_channels_;
   const Buffer* input_;
   const Buffer* output_;
+  const own::ImageRanges* ranges_;
   std::array<Ring, kLongestChain> rings_;
   size_t rings_bytes_ = 0;  // They come first in the scratch, and the running layer's own follows.
 };
@@ -137,8 +154,9 @@ simd::Format LinkFormat(const own::Layer& from, const own::Layer& to) {
 }
 
 std::unique_ptr<Stage> MakeChain(Layers layers, Division division, const Buffer* input,
-                                 const Buffer* output, WeightStore& store) {
-  auto chain = std::make_unique<Chain>(std::move(layers), division, input, output);
+                                 const Buffer* output, const own::ImageRanges* ranges,
+                                 WeightStore& store) {
+  auto chain = std::make_unique<Chain>(std::move(layers), division, input, output, ranges);
   if (!chain->Prepare(store)) return nullptr;
   return chain;
 }

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "delegates/xnnpack/own/image_ranges.h"
 #include "delegates/xnnpack/own/layer.h"
 #include "delegates/xnnpack/plan/buffers.h"
 #include "delegates/xnnpack/plan/stage.h"
@@ -27,8 +28,10 @@ struct Division {
 // How the image between two layers of a chain is stored.
 simd::Format LinkFormat(const own::Layer& from, const own::Layer& to);
 
-// Null if memory runs out. The layers' epilogues must be prepared.
+// Null if memory runs out. The layers' epilogues must be prepared. `ranges` is null unless the
+// first layer quantises images, and must outlive the chain's runs.
 std::unique_ptr<Stage> MakeChain(Layers layers, Division division, const Buffer* input,
-                                 const Buffer* output, WeightStore& store);
+                                 const Buffer* output, const own::ImageRanges* ranges,
+                                 WeightStore& store);
 
 }  // namespace gearbox::xnnpack

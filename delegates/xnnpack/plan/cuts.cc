@@ -130,7 +130,7 @@ bool CanLink(const own::Layer& from, const own::Layer& to) {
   return from.output.batch == to.input.batch && from.output.height == to.input.height &&
          from.output.width == to.input.width && from.output.channels == to.input.channels &&
          // Bands of any height pass through the middle of a chain.
-         from.traits.row_step == 1;
+         from.traits.row_step == 1 && !to.quantizes_images();
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "base/status_macros.h"
 #include "delegates/graph/rewrite.h"
+#include "delegates/xnnpack/lowering.h"
 #include "delegates/xnnpack/own/attention.h"
 #include "delegates/xnnpack/own/concatenation.h"
 #include "delegates/xnnpack/plan/cuts.h"
@@ -54,14 +55,24 @@ bool OnlyReshapes(const graph::Node& node) {
          node.code() == kTfLiteBuiltinExpandDims;
 }
 
+graph::Partition Rewritten(const graph::Partition& partition, const own::Repertoire& repertoire,
+                           const Options& options) {
+  graph::Partition rewritten =
+      graph::Rewrite(partition, {repertoire.kernels() != nullptr, options.Has(kForceFloat16)});
+  // A node that only our layers can run may have become one that they refuse.
+  for (const graph::Node* node : rewritten.nodes) {
+    if (own::XnnpackLacks(*node) && repertoire.MakeLayer(*node) == nullptr) return partition;
+  }
+  return rewritten;
+}
+
 class Planner {
  public:
   Planner(const Environment& environment, const graph::Partition& partition, Assets& assets,
           Buffers& buffers)
       : environment_(environment),
         repertoire_(environment.options),
-        partition_(graph::Rewrite(
-            partition, {repertoire_.kernels() != nullptr, environment.options.Has(kForceFloat16)})),
+        partition_(Rewritten(partition, repertoire_, environment.options)),
         assets_(assets),
         buffers_(buffers),
         grouping_(GroupNodes(partition_, repertoire_)) {}
@@ -133,9 +144,16 @@ class Planner {
     for (const auto& layer : layers) {
       if (!layer->epilogue.Prepare(*assets_.store, buffers_)) return OutOfMemory();
     }
-    return AddStage(MakeChain(std::move(layers), chain.cut.division,
-                              buffers_.Read(path.tensors[chain.begin]),
-                              buffers_.Write(path.tensors[chain.cut.end]), *assets_.store));
+    const graph::Value input = path.tensors[chain.begin];
+    const own::ImageRanges* ranges = nullptr;
+    if (layers.front()->quantizes_images()) {
+      auto stage = std::make_unique<own::ImageRanges>(*repertoire_.kernels(), *layers.front(),
+                                                      buffers_.Read(input), threads_);
+      ranges = stage.get();
+      GEARBOX_RETURN_IF_ERROR(AddStage(std::move(stage)));
+    }
+    return AddStage(MakeChain(std::move(layers), chain.cut.division, buffers_.Read(input),
+                              buffers_.Write(path.tensors[chain.cut.end]), ranges, *assets_.store));
   }
 
   absl::Status AddNode(const graph::Node& node) {
@@ -203,6 +221,16 @@ class Planner {
 };
 
 }  // namespace
+
+absl::Status CheckNode(const Options& options, const graph::Node& node) {
+  SubgraphBuilder dry_run(options, nullptr, {}, {});
+  LowerNode(node, dry_run);
+  if (!dry_run.ok() || dry_run.missing_kernel() == nullptr ||
+      own::Repertoire(options).MakeLayer(node) != nullptr) {
+    return dry_run.status();
+  }
+  return Unsupported(dry_run.missing_kernel());
+}
 
 absl::StatusOr<std::unique_ptr<Schedule>> Plan(const Environment& environment,
                                                const graph::Partition& partition, Assets& assets,

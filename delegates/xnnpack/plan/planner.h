@@ -11,6 +11,9 @@
 
 namespace gearbox::xnnpack {
 
+// Whether a plan can hold the node. Lowers it in a dry run, whose checks our layers rely on too.
+absl::Status CheckNode(const Options& options, const graph::Node& node);
+
 // Turns a partition, at its current shapes, into chains of our layers with XNNPACK runtimes between
 // them. The schedule reads the assets and the buffers, but not the partition.
 absl::StatusOr<std::unique_ptr<Schedule>> Plan(const Environment& environment,

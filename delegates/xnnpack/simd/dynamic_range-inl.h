@@ -48,13 +48,74 @@ void QuantizeRows(const float* in, int rows, int columns, Format::Encoding to, v
   }
 }
 
+Limits FindExtremes(const float* in, int64_t count) {
+  // Several vectors at a time, since each comparison waits for the one before.
+  constexpr int kVectors = 4;
+  if (count < kVectors * kLanes) {
+    float padded[kVectors * kLanes] = {};
+    std::memcpy(padded, in, count * sizeof(float));
+    return FindExtremes(padded, int64_t{kVectors} * kLanes);
+  }
+  Floats lows[kVectors];
+  Floats highs[kVectors];
+  for (int v = 0; v < kVectors; ++v) lows[v] = highs[v] = hn::Zero(kF32);
+  ForEachVector<kVectors * kLanes>(count, [&](int64_t at) HWY_ATTR {
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v, at += kLanes) {
+      lows[v] = hn::Min(LoadFloats(in + at), lows[v]);
+      highs[v] = hn::Max(LoadFloats(in + at), highs[v]);
+    }
+  });
+  for (int v = 1; v < kVectors; ++v) {
+    lows[0] = hn::Min(lows[0], lows[v]);
+    highs[0] = hn::Max(highs[0], highs[v]);
+  }
+  return {hn::ReduceMin(kF32, lows[0]), hn::ReduceMax(kF32, highs[0])};
+}
+
+void Quantize(const float* in, int64_t count, Quantization how, Format::Encoding to, void* out) {
+  if (count < kLanes) {
+    float whole[kLanes];
+    Quantize(ShortRow<float>(in, count).values, kLanes, how, to, whole);
+    std::memcpy(out, whole, count * to);
+    return;
+  }
+  const int32_t middle = how.scale.zero_point - 128;
+  const auto each = [&](const auto& store) HWY_ATTR {
+    ForEachVector(count, [&](int64_t at) HWY_ATTR {
+      Floats x = hn::Mul(LoadFloats(in + at), Splat(how.per_unit));
+      // A NaN becomes a limit.
+      x = hn::Min(hn::Max(hn::Add(x, Splat(static_cast<float>(middle))), Splat(-128)), Splat(127));
+      // The largest float below a half, so that truncating rounds.
+      store(hn::ConvertInRangeTo(kI32, hn::Add(x, hn::CopySignToAbs(Splat(0.49999997F), x))), at);
+    });
+  };
+  if (to == Format::kBytes) {
+    each([&](Ints steps, int64_t at) HWY_ATTR {
+      hn::StoreU(ToBytes(hn::Add(steps, hn::Set(kI32, 128)), 0), kNarrowBytes,
+                 static_cast<uint8_t*>(out) + at);
+    });
+  } else if (to == Format::kWords) {
+    each([&](Ints steps, int64_t at) HWY_ATTR {
+      hn::StoreU(hn::DemoteTo(kNarrowWords, hn::Sub(steps, hn::Set(kI32, middle))), kNarrowWords,
+                 static_cast<int16_t*>(out) + at);
+    });
+  } else {
+    each([&](Ints steps, int64_t at) HWY_ATTR {
+      const Floats whole = hn::ConvertTo(kF32, hn::Sub(steps, hn::Set(kI32, middle)));
+      StoreFloats(hn::Mul(whole, Splat(how.scale.step)), static_cast<float*>(out) + at);
+    });
+  }
+}
+
 void Dequantize(const Dequantization& shared) {
   const Dequantization block = shared;
   const Floats min = Splat(block.limits.min);
   const Floats max = Splat(block.limits.max);
   for (ptrdiff_t row = 0; row < block.rows; ++row) {
-    const Ints zero_point = hn::Set(kI32, block.row_scales[row].zero_point);
-    const Floats step = Splat(block.row_scales[row].step);
+    const RowScale scale = block.row_scales[row * block.row_scales_stride];
+    const Ints zero_point = hn::Set(kI32, scale.zero_point);
+    const Floats step = Splat(scale.step);
     ForEachVector(block.columns, [&](int64_t at) HWY_ATTR {
       Ints sums = hn::LoadU(kI32, block.sums + row * block.sums_stride + at);
       if (block.weight_sums != nullptr) {

@@ -45,9 +45,10 @@ namespace {
 
 constexpr Kernels KernelsWith(Format::Encoding left, void (*multiply)(const Product&),
                               void (*sum_rows)(const Product&, int32_t*)) {
-  return {kLanes,    left,         Multiply<FloatSums>, multiply,         sum_rows,  DotProducts,
-          Depthwise, PackVector,   WinogradIn,          WinogradOut,      Recode,    Requantize,
-          AddBytes,  QuantizeRows, Dequantize,          ApplyElementwise, Normalize, Exponentiate};
+  return {kLanes,    left,         Multiply<FloatSums>, multiply,    sum_rows,   DotProducts,
+          Depthwise, PackVector,   WinogradIn,          WinogradOut, Recode,     Requantize,
+          AddBytes,  QuantizeRows, FindExtremes,        Quantize,    Dequantize, ApplyElementwise,
+          Normalize, Exponentiate};
 }
 
 const Kernels* TargetKernels() {
@@ -80,7 +81,7 @@ const Kernels& KernelsForRows(const Kernels& best, [[maybe_unused]] int64_t coun
 #if HWY_TARGETS & HWY_AVX2
   if (count < best.lanes) return *N_AVX2::TargetKernels();
 #endif
-  return best;
+  return best;  // NOLINT(bugprone-return-const-ref-from-parameter): tables are static.
 }
 
 }  // namespace gearbox::xnnpack::simd

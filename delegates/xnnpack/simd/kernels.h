@@ -144,13 +144,20 @@ struct RowScale {
   int32_t zero_point;
 };
 
+// How to quantise floats to 8 bits, with ties away from the middle of the range.
+struct Quantization {
+  RowScale scale;
+  float per_unit;  // 1 / step, but for rounding.
+};
+
 // Ends a dynamic-range product, whose weights have no zero point:
 // out = (sums - zero_point * weight_sums) * step * scales + bias.
 struct Dequantization {
   const int32_t* sums;
   ptrdiff_t sums_stride;
   const RowScale* row_scales;
-  const int32_t* weight_sums;  // Null if the rows have no zero points.
+  ptrdiff_t row_scales_stride;  // 0 if all rows share one.
+  const int32_t* weight_sums;   // Null if the rows have no zero points.
   const float* scales;
   const float* bias;
   Limits limits;
@@ -226,6 +233,11 @@ struct Kernels {
   // Spreads each row over 256 steps that include zero. Words get no zero point.
   void (*quantize_rows)(const float* in, int rows, int columns, Format::Encoding to, void* out,
                         RowScale* scales);
+  // The range of some floats and zero.
+  Limits (*find_extremes)(const float* in, int64_t count);
+  // Words get no zero point. Floats get the real values that their steps stand for.
+  void (*quantize)(const float* in, int64_t count, Quantization how, Format::Encoding to,
+                   void* out);
   void (*dequantize)(const Dequantization& block);
 
   void (*elementwise)(const Elementwise& block);

@@ -42,6 +42,10 @@ def float_form(g):
     return g.choice(("float32", "float32", "float16"))
 
 
+def filter_form(g):
+    return g.choice((float_form(g), float_form(g), float_form(g), "int8"))
+
+
 def multiplied(g, x, y):
     if x.type in FLOAT:
         return calculate(g, "MUL", x, y)
@@ -113,7 +117,7 @@ def excited(g, x, form):
 
 
 def inverted_residuals(g):
-    x, kind, form = image(g), any_activation(g), float_form(g)
+    x, kind, form = image(g), any_activation(g), filter_form(g)
     for _ in range(g.between(1, 2)):
         with g.group():
             wide = min(g.shapes[x][3].stored * g.choice((1, 3, 4, 6)), 120) + g.choice((0, 0, 1))
@@ -124,7 +128,7 @@ def inverted_residuals(g):
 
 
 def separable_convolutions(g):
-    x, kind, form = image(g), any_activation(g), float_form(g)
+    x, kind, form = image(g), any_activation(g), filter_form(g)
     for _ in range(g.between(1, 3)):
         with g.group():
             y = depthwise(g, x, g.choice((kind, "NONE")), form)
@@ -133,7 +137,7 @@ def separable_convolutions(g):
 
 
 def dense_convolutions(g):
-    x, kind, form = image(g), any_activation(g), float_form(g)
+    x, kind, form = image(g), any_activation(g), filter_form(g)
     with g.group():
         window = g.choice(((3, 3),) * 5 + ((5, 5), (1, 1), (g.between(1, 7), g.between(1, 4))))
         first = {"padding": g.choice(("SAME", "SAME", "SAME", "VALID")), "form": form}
@@ -148,7 +152,7 @@ def stem(g):
     """A first layer, on a picture's few channels."""
     plane = [free(g, g.between(16, 96)) for _ in range(2)]
     x = g.input(g.main_type, (*fixed(1), *plane, *fixed(g.choice((1, 3, 3, 4)))))
-    kind, form, size = any_activation(g), float_form(g), g.choice((3, 3, 5, 7))
+    kind, form, size = any_activation(g), filter_form(g), g.choice((3, 3, 5, 7))
     with g.group():
         strides = g.choice(((2, 2), (2, 2), (1, 1)))
         y = layer(g, x, kind, (size, size), g.between(4, 40), strides=strides, form=form)
