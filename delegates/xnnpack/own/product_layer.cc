@@ -67,8 +67,7 @@ ProductLayer::ProductLayer(const simd::Kernels& kernels, const graph::Node& node
 
 bool ProductLayer::PrepareProduct(WeightStore& store, std::vector<int32_t> segment_offsets) {
   segment_offsets_ = std::move(segment_offsets);
-  const bool is_dynamic_range = !scaling_.float_bias.empty();
-  keeps_sums_ = uses_bytes() ? is_dynamic_range || output.format.encoding == simd::Format::kWords
+  keeps_sums_ = uses_bytes() ? output.format.encoding == simd::Format::kWords
                              : uses_integers() || (output.channels < kernels_.lanes &&
                                                    !simd::StoresPartly(kernels_.lanes));
   if (keeps_sums_) {
@@ -76,7 +75,7 @@ bool ProductLayer::PrepareProduct(WeightStore& store, std::vector<int32_t> segme
     sums_at_ = ReserveScratch(sizeof(int32_t) * block_pixels_ * widest);
   }
   if (!(reads_in_place_ ? ReadInPlace(store) : Pack(store))) return false;
-  if (uses_bytes() && !is_dynamic_range) FoldZeroPoint();
+  if (uses_bytes() && !is_dynamic_range()) FoldZeroPoint();
   return true;
 }
 
@@ -191,7 +190,11 @@ void ProductLayer::Sum(const Job& job, const Block& block, Range channels, void*
   product.widened = reinterpret_cast<int16_t*>(job.scratch + widened_at_);
   if (weight_offset() != 0)
     product.row_terms = reinterpret_cast<int32_t*>(job.scratch + row_terms_at_);
-  if (!keeps_sums_) product.rescaling = RescalingFrom(channels.begin);
+  if (!keeps_sums_ && is_dynamic_range()) {
+    product.dequantization = DequantizationFrom(job, block, channels.begin);
+  } else if (!keeps_sums_) {
+    product.rescaling = RescalingFrom(channels.begin);
+  }
   kernels_.multiply_integers(product);
 }
 
@@ -199,16 +202,23 @@ simd::Rescaling ProductLayer::RescalingFrom(int channel) const {
   return {&scaling_.scales[channel], scaling_.limits, output.format};
 }
 
+simd::Dequantization ProductLayer::DequantizationFrom(const Job& job, const Block& block,
+                                                      int channel) const {
+  return {quantizes_images() ? &job.quantization->scale : block.row_scales,
+          quantizes_images() ? 0 : 1,
+          uses_bytes() ? weight_sums_ + channel : nullptr,
+          &scaling_.scales[channel],
+          &scaling_.float_bias[channel],
+          scaling_.limits};
+}
+
 void ProductLayer::Finish(const Job& job, const Block& block, Range channels, const char* sums,
                           ptrdiff_t stride) const {
   char* out = block.out + channels.begin * output.format.size();
-  if (block.row_scales != nullptr || quantizes_images()) {
-    return kernels_.dequantize(
-        {reinterpret_cast<const int32_t*>(sums), stride,
-         quantizes_images() ? &job.quantization->scale : block.row_scales,
-         quantizes_images() ? 0 : 1, uses_bytes() ? weight_sums_ + channels.begin : nullptr,
-         &scaling_.scales[channels.begin], &scaling_.float_bias[channels.begin], scaling_.limits,
-         block.pixels, channels.size(), reinterpret_cast<float*>(out), output.channels});
+  if (is_dynamic_range()) {
+    return kernels_.dequantize(reinterpret_cast<const int32_t*>(sums), stride,
+                               DequantizationFrom(job, block, channels.begin), block.pixels,
+                               channels.size(), reinterpret_cast<float*>(out), output.channels);
   }
   if (uses_integers()) {
     return kernels_.requantize({sums, false, stride, RescalingFrom(channels.begin), block.pixels,

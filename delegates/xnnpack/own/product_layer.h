@@ -35,6 +35,7 @@ class ProductLayer : public Layer {
 
  private:
   bool uses_bytes() const { return left_encoding_ == simd::Format::kBytes; }
+  bool is_dynamic_range() const { return uses_integers() && !scaling_.float_bias.empty(); }
   int weight_offset() const { return 128 - filter_format_.zero_point; }
 
   bool ReadInPlace(WeightStore& store);
@@ -44,6 +45,7 @@ class ProductLayer : public Layer {
 
   void Sum(const Job& job, const Block& block, Range channels, void* out, ptrdiff_t stride) const;
   simd::Rescaling RescalingFrom(int channel) const;
+  simd::Dequantization DequantizationFrom(const Job& job, const Block& block, int channel) const;
   void Finish(const Job& job, const Block& block, Range channels, const char* sums,
               ptrdiff_t stride) const;
 

@@ -108,22 +108,20 @@ void Quantize(const float* in, int64_t count, Quantization how, Format::Encoding
   }
 }
 
-void Dequantize(const Dequantization& shared) {
-  const Dequantization block = shared;
-  const Floats min = Splat(block.limits.min);
-  const Floats max = Splat(block.limits.max);
-  for (ptrdiff_t row = 0; row < block.rows; ++row) {
-    const RowScale scale = block.row_scales[row * block.row_scales_stride];
-    const Ints zero_point = hn::Set(kI32, scale.zero_point);
-    const Floats step = Splat(scale.step);
-    ForEachVector(block.columns, [&](int64_t at) HWY_ATTR {
-      Ints sums = hn::LoadU(kI32, block.sums + row * block.sums_stride + at);
-      if (block.weight_sums != nullptr) {
-        sums = hn::Sub(sums, hn::Mul(hn::LoadU(kI32, block.weight_sums + at), zero_point));
-      }
-      const Floats x = hn::Mul(hn::ConvertTo(kF32, sums), step);
-      const Floats real = hn::MulAdd(x, LoadFloats(block.scales + at), LoadFloats(block.bias + at));
-      StoreFloats(Limit(real, min, max), block.out + row * block.out_stride + at);
+HWY_INLINE Floats ToReal(const Dequantization& how, Ints sums, float step, int64_t column) {
+  return hn::MulAdd(hn::Mul(hn::ConvertTo(kF32, sums), Splat(step)),
+                    LoadFloats(how.scales + column), LoadFloats(how.bias + column));
+}
+
+void Dequantize(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization& shared, int rows,
+                int columns, float* out, ptrdiff_t out_stride) {
+  const Dequantization how = shared;
+  const Floats min = Splat(how.limits.min);
+  const Floats max = Splat(how.limits.max);
+  for (int row = 0; row < rows; ++row, sums += sums_stride, out += out_stride) {
+    const float step = how.row_scales[row * how.row_scales_stride].step;
+    ForEachVector(columns, [&](int64_t at) HWY_ATTR {
+      StoreFloats(Limit(ToReal(how, hn::LoadU(kI32, sums + at), step, at), min, max), out + at);
     });
   }
 }

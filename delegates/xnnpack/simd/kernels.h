@@ -47,6 +47,29 @@ struct Rescaling {
   Format format = {};
 };
 
+// How a row of floats was quantised: each is (number - zero_point) * step.
+struct RowScale {
+  float step;
+  int32_t zero_point;
+};
+
+// How to quantise floats to 8 bits, with ties away from the middle of the range.
+struct Quantization {
+  RowScale scale;
+  float per_unit;  // 1 / step, but for rounding.
+};
+
+// Ends a dynamic-range product, whose weights have no zero point:
+// out = (sums - zero_point * weight_sums) * step * scales + bias.
+struct Dequantization {
+  const RowScale* row_scales = nullptr;
+  ptrdiff_t row_scales_stride = 0;       // 0 if all rows share one.
+  const int32_t* weight_sums = nullptr;  // Words have no zero points, and need none.
+  const float* scales = nullptr;
+  const float* bias = nullptr;
+  Limits limits = {};
+};
+
 // out = a * weights + bias, where each row of `a` lies in `segments` runs of `depth` elements.
 //
 // `a` is floats, words or unsigned bytes. Each step of a product takes four bytes of a row: one,
@@ -73,6 +96,7 @@ struct Product {
   // For bytes.
   const int32_t* row_terms = nullptr;  // If given, added to all of a row's sums.
   Rescaling rescaling = {};            // With scales, `out` is bytes or floats, and unpadded.
+  Dequantization dequantization = {};  // With scales, `out` is floats. Needs a whole vector.
 };
 
 inline int VectorsFor(int columns, int lanes) { return (columns + lanes - 1) / lanes; }
@@ -135,35 +159,6 @@ struct Requantization {
   int rows;
   int columns;
   void* out;
-  ptrdiff_t out_stride;
-};
-
-// How a row of floats was quantised: each is (number - zero_point) * step.
-struct RowScale {
-  float step;
-  int32_t zero_point;
-};
-
-// How to quantise floats to 8 bits, with ties away from the middle of the range.
-struct Quantization {
-  RowScale scale;
-  float per_unit;  // 1 / step, but for rounding.
-};
-
-// Ends a dynamic-range product, whose weights have no zero point:
-// out = (sums - zero_point * weight_sums) * step * scales + bias.
-struct Dequantization {
-  const int32_t* sums;
-  ptrdiff_t sums_stride;
-  const RowScale* row_scales;
-  ptrdiff_t row_scales_stride;  // 0 if all rows share one.
-  const int32_t* weight_sums;   // Null if the rows have no zero points.
-  const float* scales;
-  const float* bias;
-  Limits limits;
-  int rows;
-  int columns;  // At least one vector.
-  float* out;
   ptrdiff_t out_stride;
 };
 
@@ -238,7 +233,9 @@ struct Kernels {
   // Words get no zero point. Floats get the real values that their steps stand for.
   void (*quantize)(const float* in, int64_t count, Quantization how, Format::Encoding to,
                    void* out);
-  void (*dequantize)(const Dequantization& block);
+  // For the sums of words, in at least one vector of columns.
+  void (*dequantize)(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization& how,
+                     int rows, int columns, float* out, ptrdiff_t out_stride);
 
   void (*elementwise)(const Elementwise& block);
   // One row of a layer normalisation, where count >= lanes.

@@ -30,6 +30,9 @@ struct ByteSums {
         sums[i] = hn::Add(sums[i], hn::Set(kI32, terms[row + i / kVectors]));
       }
     }
+    if (product.dequantization.scales != nullptr) {
+      return FinishAsFloats<kRows, kVectors>(product, row, starts, sums);
+    }
     if (product.rescaling.scales == nullptr) {
       auto* out = static_cast<int32_t*>(product.out);
       return ForEachSum<kRows, kVectors>(product, row, starts, sums,
@@ -57,6 +60,26 @@ struct ByteSums {
       return store_all(static_cast<float*>(product.out));
     }
     store_all(static_cast<uint8_t*>(product.out));
+  }
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void FinishAsFloats(const Product& product, int row, const int* starts,
+                                        const Sum* sums) {
+    const Dequantization& how = product.dequantization;
+    Floats reals[kRows * kVectors];
+    HWY_UNROLL(24)
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      const RowScale& scale = how.row_scales[(row + i / kVectors) * how.row_scales_stride];
+      const int column = starts[i % kVectors];
+      const Ints excess =
+          hn::Mul(hn::LoadU(kI32, how.weight_sums + column), hn::Set(kI32, scale.zero_point));
+      reals[i] = ToReal(how, hn::Sub(sums[i], excess), scale.step, column);
+    }
+    LimitAll<kRows * kVectors>(reals, how.limits);
+    auto* out = static_cast<float*>(product.out);
+    ForEachSum<kRows, kVectors>(product, row, starts, reals,
+                                [out](Floats x, ptrdiff_t at)
+                                    HWY_ATTR { StoreFloats(x, out + at); });
   }
 
   static const uint8_t* Panel(const Product& product, int64_t offset, int64_t /*count*/) {
