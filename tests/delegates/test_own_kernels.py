@@ -83,8 +83,23 @@ class Network:
         )
         return y, (shape[0], *plane, channels)
 
+    def resample(self, x, shape):
+        pick = self.random.choice
+        if pick([True, False]):
+            size = [pick([1, side // 3 + 1, side + 5, min(2 * side, 900)]) for side in shape[1:3]]
+            mode = pick([{}, {"align_corners": True}, {"half_pixel_centers": True}])
+            return op("RESIZE_BILINEAR", x, size, **mode), (shape[0], *size, shape[3])
+        window, stride = pick([(2, 2), (3, 2), (3, 1), (5, 3)])
+        y = op(
+            "MAX_POOL_2D", x, padding="SAME", filter_height=window, filter_width=window,
+            stride_h=stride, stride_w=stride, fused_activation_function=pick(["NONE", "RELU6"]),
+        )  # fmt: skip
+        return y, (shape[0], *(-(-side // stride) for side in shape[1:3]), shape[3])
+
     def layer(self, x, shape, channels):
         pick = self.random.choice
+        if self.type == "float32" and self.random.random() < 0.25:
+            return self.resample(x, shape)
         window = pick([(3, 3)] * 4 + [(5, 5), (1, 5), (7, 1), (2, 4)])
         kind = pick(["pointwise", "pointwise", "depthwise", "depthwise", "dense"])
         if kind == "depthwise":

@@ -39,6 +39,9 @@ std::unique_ptr<Layer> MakeWinograd(const simd::Kernels& kernels, const graph::N
                                     const Geometry& geometry, TfLiteFusedActivation activation);
 std::unique_ptr<Layer> MakeDepthwise(const simd::Kernels& kernels, const graph::Node& node,
                                      const Geometry& geometry, TfLiteFusedActivation activation);
+// For float32 with at least a vector of channels.
+std::unique_ptr<Layer> MakeMaxPool(const simd::Kernels& kernels, const graph::Node& node);
+std::unique_ptr<Layer> MakeBilinear(const simd::Kernels& kernels, const graph::Node& node);
 std::unique_ptr<Layer> MakeLayerNorm(const simd::Kernels& kernels, const graph::Node& node);
 // Does nothing but its epilogue, which must not stay empty.
 std::unique_ptr<Layer> MakeElementwise(const simd::Kernels& kernels, TensorView input);

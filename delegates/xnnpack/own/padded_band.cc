@@ -56,6 +56,8 @@ void PaddedBand::ForEach(const simd::Kernels& kernels, simd::Format input_format
   const int zero_point =
       job.quantization != nullptr ? job.quantization->scale.zero_point : input_format.zero_point;
   const int zero = encoding_ == simd::Format::kBytes ? zero_point : 0;
+  int64_t last_top = 0;
+  int64_t last_bottom = 0;
   for (int row = job.rows.begin; row < job.rows.end;) {
     const int image = row / rows_.output;
     const int y = row % rows_.output;
@@ -64,8 +66,14 @@ void PaddedBand::ForEach(const simd::Kernels& kernels, simd::Format input_format
     const int count = std::min(left, tiles * tile_);
     const int64_t top = rows_.InputAt(y);
     const int64_t bottom = top + InputRows(count);
-    char* to = band;
-    for (int64_t source = top; source < bottom; ++source, to += row_bytes) {
+    // Moving the rows that two bands share is cheaper than quantising them again.
+    const bool reuses = job.quantization != nullptr && row > job.rows.begin && top < last_bottom;
+    const int64_t kept = reuses ? last_bottom - top : 0;
+    if (reuses) std::memmove(band, band + (top - last_top) * row_bytes, kept * row_bytes);
+    last_top = top;
+    last_bottom = bottom;
+    char* to = band + kept * row_bytes;
+    for (int64_t source = top + kept; source < bottom; ++source, to += row_bytes) {
       if (source < 0 || source >= rows_.input) {
         std::memset(to, zero, row_bytes);
         continue;

@@ -58,6 +58,12 @@ bool Repertoire::TakesProductsOf(const graph::Node& node) const {
   return node.input(1).type() == kTfLiteInt8 ? takes_signed_products_ : takes_products_;
 }
 
+// They pay among our other layers, so they follow the products.
+bool Repertoire::TakesSamplingOf(const graph::Node& node) const {
+  return takes_products_ && node.input(0).type() == kTfLiteFloat32 &&
+         !node.input(0).is_constant() && node.output().shape().last() >= KernelsFor(node).lanes;
+}
+
 // Products can store part of a wide vector, which beats narrow ones unless the row fills exactly
 // one of those. Dynamic-range products need whole vectors.
 const simd::Kernels& Repertoire::KernelsForProduct(const graph::Node& node) const {
@@ -85,6 +91,12 @@ std::unique_ptr<Layer> Repertoire::MakeLayer(const graph::Node& node) const {
       TakesProductsOf(node)) {
     return MakePointwise(KernelsForProduct(node), node,
                          node.options<TfLiteFullyConnectedParams>().activation);
+  }
+  if (node.code() == kTfLiteBuiltinMaxPool2d && TakesSamplingOf(node)) {
+    return MakeMaxPool(KernelsFor(node), node);
+  }
+  if (node.code() == kTfLiteBuiltinResizeBilinear && TakesSamplingOf(node)) {
+    return MakeBilinear(KernelsFor(node), node);
   }
   const bool is_windowed =
       node.code() == kTfLiteBuiltinConv2d || node.code() == kTfLiteBuiltinDepthwiseConv2d;

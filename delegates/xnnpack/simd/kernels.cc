@@ -38,6 +38,7 @@ namespace {
 #include "delegates/xnnpack/simd/elementwise-inl.h"
 #include "delegates/xnnpack/simd/product-inl.h"
 #include "delegates/xnnpack/simd/rows-inl.h"
+#include "delegates/xnnpack/simd/sampling-inl.h"
 #include "delegates/xnnpack/simd/winograd-inl.h"
 #if HWY_TARGET == HWY_AVX3
 #include "delegates/xnnpack/simd/vnni-inl.h"
@@ -45,10 +46,28 @@ namespace {
 
 constexpr Kernels KernelsWith(Format::Encoding left, void (*multiply)(const Product&),
                               void (*sum_rows)(const Product&, int32_t*)) {
-  return {kLanes,    left,         Multiply<FloatSums>, multiply,    sum_rows,   DotProducts,
-          Depthwise, PackVector,   WinogradIn,          WinogradOut, Recode,     Requantize,
-          AddBytes,  QuantizeRows, FindExtremes,        Quantize,    Dequantize, ApplyElementwise,
-          Normalize, Exponentiate};
+  return {kLanes,
+          left,
+          Multiply<FloatSums>,
+          multiply,
+          sum_rows,
+          DotProducts,
+          Depthwise,
+          PackVector,
+          MaxPool,
+          Interpolate,
+          WinogradIn,
+          WinogradOut,
+          Recode,
+          Requantize,
+          AddBytes,
+          QuantizeRows,
+          FindExtremes,
+          Quantize,
+          Dequantize,
+          ApplyElementwise,
+          Normalize,
+          Exponentiate};
 }
 
 const Kernels* TargetKernels() {

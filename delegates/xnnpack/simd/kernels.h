@@ -151,6 +151,27 @@ struct DepthwiseRun {
   Rescaling rescaling;  // With scales, `out` is bytes. Only if left_integers is kBytes.
 };
 
+// One output row of max pooling, with channels >= lanes. The fields are as in DepthwiseRun.
+struct PoolRun {
+  const float* const* rows;
+  int row_count;
+  int input_pixels;
+  int start;
+  int taps;
+  int stride;
+  int channels;
+  float* out;
+  int out_pixels;
+  Limits limits;
+};
+
+// A position that lies `share` of the way from one pixel to another.
+struct Sample {
+  int before;
+  int after;
+  float share;
+};
+
 struct Requantization {
   const void* sums;  // Each row is padded to one vector at least.
   bool sums_are_floats;
@@ -214,6 +235,11 @@ struct Kernels {
   // Writes `depth` vectors, `out_stride` apart, with one column in each lane. Spare lanes are zero.
   void (*pack_vector)(const float* in, ptrdiff_t column_stride, ptrdiff_t depth_stride, int columns,
                       int depth, float* out, ptrdiff_t out_stride);
+
+  void (*max_pool)(const PoolRun& run);
+  // One output row, `share` of the way from `top` to `bottom`, with channels >= lanes.
+  void (*interpolate)(const float* top, const float* bottom, float share, const Sample* columns,
+                      int pixels, int channels, float* out);
 
   void (*winograd_in)(const float* corner, ptrdiff_t row_stride, const WinogradTile& tile);
   // `out` holds the four pixels in reading order.

@@ -11,6 +11,7 @@ from tests.random_graphs.recipes.elementwise import (
 )
 from tests.random_graphs.recipes.linear import convolve, fully_connected
 from tests.random_graphs.recipes.movement import indices, padded
+from tests.random_graphs.recipes.reduction import pool, resize
 
 POINT = (1, 1)
 # Of a block's input, which keeps every graph quick.
@@ -148,6 +149,15 @@ def dense_convolutions(g):
         with_residual(g, x, y)
 
 
+def hourglass(g):
+    x, form = image(g), filter_form(g)
+    for change in (pool, lambda g, x: resize(g, x, most=32)):
+        with g.group():
+            x = layer(g, x, any_activation(g), g.choice((POINT, (3, 3))), channels(g), form=form)
+        x = change(g, x)
+    layer(g, x, "NONE", POINT, channels(g), form=form)
+
+
 def stem(g):
     """A first layer, on a picture's few channels."""
     plane = [free(g, g.between(16, 96)) for _ in range(2)]
@@ -178,4 +188,5 @@ RECIPES = [
     products,
     inverted_residuals,
     stem,
+    hourglass,
 ]

@@ -94,7 +94,9 @@ def convolve(
     if channels is None:
         options["depth_multiplier"] = multiplier
         name, sizes, axis = "DEPTHWISE_CONV_2D", (1, *window, depth * multiplier), 3
-    layer = make_layer(g, x, sizes, axis, dynamic_range=(True,), form=choices.get("form"))
+    # LiteRT has no dynamic-range depthwise convolution with one scale.
+    per_channel = (True,) if channels is None else (True, True, False)
+    layer = make_layer(g, x, sizes, axis, dynamic_range=per_channel, form=choices.get("form"))
     dims = [shape[0], *plane, *fixed(sizes[axis])]
     return g.add(name, [x, layer.weights, layer.bias], dims, layer.tolerance, layer.out, **options)
 

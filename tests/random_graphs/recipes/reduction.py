@@ -55,13 +55,13 @@ def slide(g, image, spans, strides, padding=None):
     return "SAME", [d.map(lambda n, s=s: -(-n // s)) for d, _, s in axes]
 
 
-def pool(g):
-    x, name = g.pick(ANY, ranks=(4,)), g.choice(("MAX_POOL_2D", "AVERAGE_POOL_2D"))
+def pool(g, x=None):
+    x, name = x or g.pick(ANY, ranks=(4,)), g.choice(("MAX_POOL_2D", "AVERAGE_POOL_2D"))
     shape = g.shapes[x]
     window, strides = [g.between(1, 4), g.between(1, 4)], [g.between(1, 3), g.between(1, 3)]
     padding, plane = slide(g, shape, window, strides)
     bound = tolerance.exact if name == "MAX_POOL_2D" else tolerance.averaged(window[0] * window[1])
-    g.add(
+    return g.add(
         name,
         [x],
         [shape[0], *plane, shape[3]],
@@ -75,16 +75,16 @@ def pool(g):
     )
 
 
-def resize(g):
-    x = g.pick(ANY, ranks=(4,))
+def resize(g, x=None, most=9):
+    x = x or g.pick(ANY, ranks=(4,))
     shape = g.shapes[x]
-    name, sizes = "RESIZE_BILINEAR", [g.between(1, 9), g.between(1, 9)]
+    name, sizes = "RESIZE_BILINEAR", [g.between(1, most), g.between(1, most)]
     mode = g.choice(({}, {"align_corners": True}, {"half_pixel_centers": True}))
     # Which pixel is nearest is only certain where the ratio has no rounding error.
     if shape[1].fixed and shape[2].fixed and g.chance(0.3):
         name, sizes, mode = "RESIZE_NEAREST_NEIGHBOR", [2 * d.stored for d in shape[1:3]], {}
     bound = tolerance.interpolated if name == "RESIZE_BILINEAR" else tolerance.exact
-    g.add(name, [x, indices(g, sizes)], [shape[0], *fixed(*sizes), shape[3]], bound, **mode)
+    return g.add(name, [x, indices(g, sizes)], [shape[0], *fixed(*sizes), shape[3]], bound, **mode)
 
 
 def filtered_sum(g):
