@@ -205,7 +205,7 @@ def test_dynamic_range_convolutions_quantise_each_image_as_the_cpu_does(gearbox,
         x.data[0] = np.clip(np.round(100 * x.data[0]) / 2, -127, 127)
     x.data[1:2], x.data[2:] = 0, 3 * abs(x.data[2:])
     window = (1, 1) if seed % 3 == 1 else pick([(3, 3), (3, 3), (5, 5), (2, 4)])
-    channels = depth if is_depthwise and depth > 1 else pick([8, 13, 40, 150])
+    channels = depth if is_depthwise and depth > 1 else pick([3, 8, 13, 40, 150])
     y, _ = network.convolve(x, shape, is_depthwise, window, channels)
     assert_as_on_the_cpu(gearbox, tmp_path, Graph(y))
 

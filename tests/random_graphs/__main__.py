@@ -91,6 +91,7 @@ def main():
     for delegate in arguments.delegate or ("cpu", "xnnpack"):
         back_end = Gearbox(arguments.gearbox.resolve(), delegate)
         failed.update(survey(back_end, reference, seeds, arguments.family))
+    reference.worker.shutdown()
     if arguments.save:
         for seed in failed:
             save(seed, arguments.family, arguments.save / str(seed))

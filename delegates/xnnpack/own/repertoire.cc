@@ -51,9 +51,6 @@ Repertoire::Repertoire(const Options& options) {
 }
 
 bool Repertoire::TakesProductsOf(const graph::Node& node) const {
-  const bool is_dynamic_range = node.input(0).type() != node.input(1).type();
-  // Their last step needs a whole vector.
-  if (is_dynamic_range && node.output().shape().last() < KernelsFor(node).lanes) return false;
   if (XnnpackLacks(node)) return true;
   return node.input(1).type() == kTfLiteInt8 ? takes_signed_products_ : takes_products_;
 }
@@ -65,12 +62,11 @@ bool Repertoire::TakesSamplingOf(const graph::Node& node) const {
 }
 
 // Products can store part of a wide vector, which beats narrow ones unless the row fills exactly
-// one of those. Dynamic-range products need whole vectors.
+// one of those.
 const simd::Kernels& Repertoire::KernelsForProduct(const graph::Node& node) const {
   const simd::Kernels& narrow = KernelsFor(node);
-  if (node.output().type() != kTfLiteFloat32) return *kernels_;
   const bool is_float = node.input(1).type() == kTfLiteFloat32;
-  return is_float && node.output().shape().last() != narrow.lanes ? *kernels_ : narrow;
+  return is_float && node.output().shape().last() == narrow.lanes ? narrow : *kernels_;
 }
 
 const simd::Kernels& Repertoire::KernelsFor(const graph::Node& node) const {

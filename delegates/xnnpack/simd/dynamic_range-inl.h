@@ -120,8 +120,13 @@ void Dequantize(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization
   const Floats max = Splat(how.limits.max);
   for (int row = 0; row < rows; ++row, sums += sums_stride, out += out_stride) {
     const float step = how.row_scales[row * how.row_scales_stride].step;
-    ForEachVector(columns, [&](int64_t at) HWY_ATTR {
-      StoreFloats(Limit(ToReal(how, hn::LoadU(kI32, sums + at), step, at), min, max), out + at);
-    });
+    const auto real = [&](int64_t at) HWY_ATTR {
+      return Limit(ToReal(how, hn::LoadU(kI32, sums + at), step, at), min, max);
+    };
+    if (columns < kLanes) {
+      hn::StoreN(real(0), kF32, out, columns);
+    } else {
+      ForEachVector(columns, [&](int64_t at) HWY_ATTR { StoreFloats(real(at), out + at); });
+    }
   }
 }

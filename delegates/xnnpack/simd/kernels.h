@@ -60,7 +60,8 @@ struct Quantization {
 };
 
 // Ends a dynamic-range product, whose weights have no zero point:
-// out = (sums - zero_point * weight_sums) * step * scales + bias.
+// out = (sums - zero_point * weight_sums) * step * scales + bias. Arrays by column are padded to
+// one vector at least.
 struct Dequantization {
   const RowScale* row_scales = nullptr;
   ptrdiff_t row_scales_stride = 0;       // 0 if all rows share one.
@@ -96,7 +97,7 @@ struct Product {
   // For bytes.
   const int32_t* row_terms = nullptr;  // If given, added to all of a row's sums.
   Rescaling rescaling = {};            // With scales, `out` is bytes or floats, and unpadded.
-  Dequantization dequantization = {};  // With scales, `out` is floats. Needs a whole vector.
+  Dequantization dequantization = {};  // With scales, `out` is floats, and unpadded.
 };
 
 inline int VectorsFor(int columns, int lanes) { return (columns + lanes - 1) / lanes; }
@@ -259,7 +260,7 @@ struct Kernels {
   // Words get no zero point. Floats get the real values that their steps stand for.
   void (*quantize)(const float* in, int64_t count, Quantization how, Format::Encoding to,
                    void* out);
-  // For the sums of words, in at least one vector of columns.
+  // For the sums of words, whose rows are padded to one vector at least.
   void (*dequantize)(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization& how,
                      int rows, int columns, float* out, ptrdiff_t out_stride);
 

@@ -36,7 +36,13 @@ struct FloatSums {
 
   template <int kRows, int kVectors>
   static HWY_INLINE void Finish(const Product& product, int row, const int* starts, Sum* sums) {
-    LimitAll<kRows * kVectors>(sums, product.limits);
+    Store<kRows, kVectors>(product, product.limits, row, starts, sums);
+  }
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void Store(const Product& product, const Limits& limits, int row,
+                               const int* starts, Sum* sums) {
+    LimitAll<kRows * kVectors>(sums, limits);
     auto* out = static_cast<float*>(product.out);
     const size_t count = HWY_MIN(product.columns, kLanes);
     ForEachSum<kRows, kVectors>(product, row, starts, sums, [=](Sum sum, ptrdiff_t at) HWY_ATTR {

@@ -75,11 +75,7 @@ struct ByteSums {
           hn::Mul(hn::LoadU(kI32, how.weight_sums + column), hn::Set(kI32, scale.zero_point));
       reals[i] = ToReal(how, hn::Sub(sums[i], excess), scale.step, column);
     }
-    LimitAll<kRows * kVectors>(reals, how.limits);
-    auto* out = static_cast<float*>(product.out);
-    ForEachSum<kRows, kVectors>(product, row, starts, reals,
-                                [out](Floats x, ptrdiff_t at)
-                                    HWY_ATTR { StoreFloats(x, out + at); });
+    FloatSums::Store<kRows, kVectors>(product, how.limits, row, starts, reals);
   }
 
   static const uint8_t* Panel(const Product& product, int64_t offset, int64_t /*count*/) {
