@@ -101,8 +101,8 @@ void LowerConv(const graph::Node& node, SubgraphBuilder& builder) {
   }
   // With one scale the op quantises its input symmetrically, which gives visibly other results.
   builder.RequireKernel(conv.input.is_quantized() || node.input(1).type() == kTfLiteFloat32 ||
-                            node.input(1).is_per_channel(),
-                        "its dynamic-range weights are not quantised per channel");
+                            node.input(1).has_unequal_scales(),
+                        "its dynamic-range weights have one scale for all channels");
   const Bounds bounds = ActivationBounds(builder, options.activation);
   const WeightedIds ids = DefineWeights(builder, {node.input(1), node.input(2), 0, kImageDims},
                                         conv.input, conv.output);

@@ -169,13 +169,15 @@ def test_branches_are_joined_as_xnnpack_joins_them(gearbox, tmp_path, seed):
 
 
 class DynamicRange(Network):
-    def __init__(self, seed, per_channel):
+    def __init__(self, seed, scales="by channel"):
         super().__init__(seed, "float32")
-        self.per_channel = per_channel
+        self.scales = scales
 
     def weights(self, x, shape, axis):
         scale = math.sqrt(1.5 * shape[axis] / math.prod(shape)) / 73
-        if self.per_channel:
+        if self.scales == "repeated":
+            scale = [scale] * shape[axis]
+        elif self.scales == "by channel":
             scale = (scale * self.numbers.uniform(0.8, 1.25, shape[axis])).tolist()
         return [
             const(self.numbers.integers(-127, 128, shape), "int8", scale=scale, axis=axis),
@@ -194,7 +196,7 @@ def assert_as_on_the_cpu(gearbox, folder, graph):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_dynamic_range_convolutions_quantise_each_image_as_the_cpu_does(gearbox, tmp_path, seed):
-    network = DynamicRange(seed, per_channel=seed % 4 != 0)
+    network = DynamicRange(seed, {0: "one", 1: "repeated"}.get(seed % 5, "by channel"))
     pick, is_depthwise = network.random.choice, seed % 3 == 0
     plane = pick([(61, 47), (61, 47), (9, 12), (1, 300), (300, 1), (1, 1)])
     depth = pick([1, 8, 21, 64] if is_depthwise else [1, 3, 18, 64])
@@ -210,8 +212,25 @@ def test_dynamic_range_convolutions_quantise_each_image_as_the_cpu_does(gearbox,
     assert_as_on_the_cpu(gearbox, tmp_path, Graph(y))
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_dynamic_range_shortcuts_outlive_the_layers_that_they_skip(gearbox, tmp_path, seed):
+    network, depth = DynamicRange(seed), 24
+    tensors = [network.image((1 + seed % 2, 40, 30, depth))]
+    for _ in range(8):
+        x, size = tensors[-1], network.random.choice([1, 3])
+        weights = network.weights(x, (depth, size, size, depth), 0)
+        x = op("CONV_2D", x, *weights, padding="SAME", stride_h=1, stride_w=1)
+        if len(tensors) % 3 == 0:
+            x = op("ADD", x, tensors[-2], fused_activation_function="RELU")
+        tensors.append(x)
+    # Outputs share no memory.
+    expected = outputs(gearbox, tmp_path, Graph(tensors[:0:-1]), "xnnpack-own", 1)
+    actual = outputs(gearbox, tmp_path, Graph(tensors[-1]), "xnnpack-own", 2)
+    np.testing.assert_array_equal(actual, expected)
+
+
 def test_a_dynamic_range_depthwise_layer_of_folded_constants_still_runs(gearbox, tmp_path):
-    network, shape = DynamicRange(0, per_channel=True), (1, 5, 6, 16)
+    network, shape = DynamicRange(0), (1, 5, 6, 16)
     values = const(network.numbers.normal(size=shape), "float32")
     x = op("ADD", values, values, fused_activation_function="NONE")
     y, shape = network.convolve(x, shape, True, (3, 3), 16)

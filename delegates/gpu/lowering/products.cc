@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -167,10 +166,7 @@ void LowerConv(const graph::Node& node, Builder& builder) {
     return;
   }
   // No option says how a dynamic-range convolution quantises: its scales and groups decide.
-  const absl::Span<const float> scales = node.input(1).scales();
-  const bool has_many_scales =
-      std::adjacent_find(scales.begin(), scales.end(), std::not_equal_to<>()) != scales.end();
-  conv.layer.SetInput(conv.input, kImageAxes, groups > 1 || has_many_scales);
+  conv.layer.SetInput(conv.input, kImageAxes, groups > 1 || node.input(1).has_unequal_scales());
   if (groups > 1 && conv.filter[3] == 1) {
     conv.layer.PackTaps({conv.window.taps(), 1}, {conv.filter[0], conv.window.taps()});
     ConvolveDepthwise(builder, conv);

@@ -23,10 +23,12 @@ struct Geometry {
 
 // For a convolution or a fully connected op.
 inline ImageQuantizing ImageQuantizingOf(const graph::Node& node) {
-  if (node.code() == kTfLiteBuiltinFullyConnected || node.input(0).type() == node.input(1).type()) {
+  const graph::Value filter = node.input(1);
+  if (node.code() == kTfLiteBuiltinFullyConnected || node.input(0).type() != kTfLiteFloat32 ||
+      filter.type() == kTfLiteFloat32) {
     return ImageQuantizing::kNone;
   }
-  const bool has_one_scale = node.code() == kTfLiteBuiltinConv2d && !node.input(1).is_per_channel();
+  const bool has_one_scale = node.code() == kTfLiteBuiltinConv2d && !filter.has_unequal_scales();
   return has_one_scale ? ImageQuantizing::kSymmetric : ImageQuantizing::kAsymmetric;
 }
 

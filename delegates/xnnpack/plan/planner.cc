@@ -141,9 +141,6 @@ class Planner {
     Path& path = *chain.path;
     Layers layers(std::make_move_iterator(path.layers.begin() + chain.begin),
                   std::make_move_iterator(path.layers.begin() + chain.cut.end));
-    for (const auto& layer : layers) {
-      if (!layer->epilogue.Prepare(*assets_.store, buffers_)) return OutOfMemory();
-    }
     const graph::Value input = path.tensors[chain.begin];
     const own::ImageRanges* ranges = nullptr;
     if (layers.front()->quantizes_images()) {
@@ -151,6 +148,10 @@ class Planner {
                                                       buffers_.Read(input), threads_);
       ranges = stage.get();
       GEARBOX_RETURN_IF_ERROR(AddStage(std::move(stage)));
+    }
+    // Only now, since buffers count what is read as read by the stage that is added next.
+    for (const auto& layer : layers) {
+      if (!layer->epilogue.Prepare(*assets_.store, buffers_)) return OutOfMemory();
     }
     return AddStage(MakeChain(std::move(layers), chain.cut.division, buffers_.Read(input),
                               buffers_.Write(path.tensors[chain.cut.end]), ranges, *assets_.store));

@@ -1,6 +1,13 @@
 #include "runtime/c/views/tensor_view.h"
 
+#include <algorithm>
+
 namespace gearbox {
+
+bool TensorView::has_unequal_scales() const {
+  const absl::Span<const float> all = scales();
+  return std::any_of(all.begin(), all.end(), [all](float scale) { return scale != all.front(); });
+}
 
 absl::Span<const float> TensorView::scales() const {
   if (affine() != nullptr && affine()->scale != nullptr) {

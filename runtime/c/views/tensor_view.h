@@ -56,6 +56,7 @@ class TensorView {
   // points within the type's range, and one scale or as many as dim(quantized_axis()).
   bool is_quantized() const { return !scales().empty(); }
   bool is_per_channel() const { return scales().size() > 1; }
+  bool has_unequal_scales() const;
   absl::Span<const float> scales() const;
   // For a tensor with one scale, any channel gives that one. Both are 0 without quantisation.
   float scale(int64_t channel = 0) const;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <functional>
 
 #include "runtime/kernels/linear/linear_kernel.h"
 #include "runtime/kernels/linear/packed_weights.h"
@@ -84,11 +83,7 @@ class Convolution : public LinearKernel {
   bool IsPointwise() const { return window_.taps() == 1 && window_.outputs() == window_.inputs(); }
 
   // No option says how to quantise activations: TFLite goes by the filter's scales and groups.
-  bool IsAsymmetric(TensorView filter) const {
-    const absl::Span<const float> scales = filter.scales();
-    return groups_ > 1 ||
-           std::adjacent_find(scales.begin(), scales.end(), std::not_equal_to<>()) != scales.end();
-  }
+  bool IsAsymmetric(TensorView filter) const { return groups_ > 1 || filter.has_unequal_scales(); }
 
   void ComputeBlock(const Op& op, const Staged& staged, int batch, int64_t first, int64_t group) {
     const PackedMatrix filter = weights_.matrix(group);
