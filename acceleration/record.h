@@ -1,4 +1,4 @@
-// What Gearbox decided, and why, as data.
+// What Gearbox decided, and why, as data. Fields may be added to each struct.
 
 #pragma once
 
@@ -71,7 +71,6 @@ struct CacheUse {
   int misses = 0;
 };
 
-// Fields may be added.
 struct DecisionRecord {
   std::string model_fingerprint;
   std::string settings_fingerprint;

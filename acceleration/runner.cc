@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "acceleration/running/runner_core.h"
+#include "base/file.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/string_tensor.h"
 #include "runtime/kernels/linked_kernels.h"
@@ -103,7 +104,10 @@ absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(const std::string& model_pa
   };
   const auto loaded = std::make_shared<Loaded>();
   loaded->model = tflite::FlatBufferModel::BuildFromFile(model_path.c_str(), &loaded->errors);
-  if (loaded->model == nullptr) return Invalid(loaded->errors.Take());
+  if (loaded->model == nullptr) {
+    const std::string reason = loaded->errors.Take();
+    return IsReadable(model_path) ? Invalid(reason) : Unavailable(reason);
+  }
   std::shared_ptr<const tflite::FlatBufferModel> model(loaded, loaded->model.get());
   absl::StatusOr<std::unique_ptr<Runner>> runner =
       Open(std::move(model), settings, std::move(options));

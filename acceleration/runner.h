@@ -97,11 +97,10 @@ class Entry {
   // After an error the runner can still be used, with other inputs or shapes.
   absl::Status Run();
 
- protected:
-  Entry(RunnerCore& core, Ports& ports) : core_(core), ports_(ports) {}
-
  private:
   friend class Runner;
+
+  Entry(RunnerCore& core, Ports& ports) : core_(core), ports_(ports) {}
 
   template <typename T>
   static T* DataAs(const TfLiteTensor* tensor) {
@@ -116,7 +115,7 @@ class Entry {
 // Use a runner and its entries from one thread at a time, which need not be the same one.
 // ReplaceSettings and record may be called from any thread, during a run too. Runners are
 // independent of each other, and may share a model and a state folder.
-class Runner : public Entry {
+class Runner final : public Entry {
  public:
   // `settings` may be a TFLiteSettings, a ComputeSettings or a Policy. If ReplaceSettings once
   // replaced these very settings, the replacement is used.

@@ -63,6 +63,8 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) 
   return OverLimit(path, ": larger than the limit of ", max_bytes, " bytes");
 }
 
+bool IsReadable(const std::string& path) { return access(path.c_str(), R_OK) == 0; }
+
 absl::Status WriteFileAtomically(const std::string& path, absl::string_view contents, Sync sync) {
   char resolved[PATH_MAX];
   const std::string target = realpath(path.c_str(), resolved) != nullptr ? resolved : path;

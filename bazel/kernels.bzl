@@ -22,7 +22,7 @@ _SOURCE = """
   resolver.AddBuiltin(tflite::BuiltinOperator_##name, tflite::ops::builtin::Register_##name(), 1, \\
                       highest_version);
 #define GEARBOX_CUSTOM_OP(name, model_name) \\
-  resolver.AddCustom(model_name, tflite::ops::builtin::Register_##name());
+  resolver.AddCustom(model_name, tflite::ops::custom::Register_##name());
 
 {declare}void {function}([[maybe_unused]] tflite::MutableOpResolver& resolver) {{
 #include "{included}"

@@ -55,7 +55,6 @@ bool PluginRegistry::Register(const std::string& name, ContextFactory factory) {
   auto held = std::make_shared<const ContextFactory>(std::move(factory));
   const std::lock_guard lock(mutex_);
   factories_[name].swap(held);
-  if (held != nullptr) duplicates_.insert(name);
   return held == nullptr;
 }
 
@@ -90,11 +89,6 @@ std::vector<std::string> PluginRegistry::Names() const {
   names.reserve(factories_.size());
   for (const auto& [name, factory] : factories_) names.push_back(name);
   return names;
-}
-
-std::vector<std::string> PluginRegistry::Duplicates() const {
-  const std::lock_guard lock(mutex_);
-  return {duplicates_.begin(), duplicates_.end()};
 }
 
 absl::StatusOr<std::string> PluginNameFor(const tflite::TFLiteSettings& settings) {

@@ -9,7 +9,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -100,14 +99,11 @@ class PluginRegistry {
 
   // Sorted.
   std::vector<std::string> Names() const;
-  // The names that were registered more than once, sorted.
-  std::vector<std::string> Duplicates() const;
 
  private:
   mutable std::mutex mutex_;
   // Shared, so that a factory survives being replaced while it runs.
   std::map<std::string, std::shared_ptr<const ContextFactory>> factories_;
-  std::set<std::string> duplicates_;
   std::map<std::string, Driver> drivers_;
 };
 

@@ -18,7 +18,7 @@ namespace gearbox {
 // Values by variable name, such as "tflite.gpu_model".
 using DeviceFacts = std::map<std::string, std::string>;
 
-// Either function may be empty. Both may be called on any thread.
+// Either function may be empty. Both may be called on any thread. Fields may be added.
 struct Driver {
   // Text that changes when the driver does, such as its files' sizes and dates. Quarantines,
   // verdicts and remembered facts lapse with it. It is asked at every launch, so it must be quick

@@ -37,6 +37,7 @@ struct KnownModel {
   std::string fingerprint;  // Of `bytes`. Empty if it is unknown.
 };
 
+// Fields may be added.
 struct PluginContext {
   // Switches for this plugin that TFLiteSettings has no field for.
   std::map<std::string, std::string> options;

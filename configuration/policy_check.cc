@@ -9,6 +9,7 @@
 #include "configuration/encoding/spelling.h"
 #include "configuration/experiment_check.h"
 #include "configuration/external_options.h"
+#include "configuration/limits.h"
 #include "configuration/policy_tables.h"
 #include "configuration/settings_type.h"
 #include "configuration/variables.h"

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "configuration/encoding/tables.h"
+#include "configuration/limits.h"
 #include "configuration/settings_type.h"
 #include "configuration/variables.h"
 #include "schema/policy_generated.h"

@@ -6,6 +6,8 @@
 #include "configuration/encoding/copying.h"
 #include "configuration/encoding/reading.h"
 #include "configuration/encoding/verifier.h"
+#include "configuration/limits.h"
+#include "configuration/settings_reading.h"
 #include "schema/configuration_generated.h"
 #include "schema/policy_generated.h"
 
@@ -32,8 +34,11 @@ Settings::Settings() {
   *this = Settings(SettingsType::kTFLiteSettings, Finished(builder));
 }
 
-Settings::Settings(const encoding::Reading& reading) : Settings(reading.type, reading.flatbuffer) {
-  unknown_fields_ = reading.unknown_fields;
+absl::StatusOr<Settings> SettingsFrom(const absl::StatusOr<encoding::Reading>& reading) {
+  if (!reading.ok()) return reading.status();
+  Settings settings(reading->type, reading->flatbuffer);
+  settings.unknown_fields_ = reading->unknown_fields;
+  return settings;
 }
 
 Settings::Settings(SettingsType type, absl::string_view bytes)
@@ -47,7 +52,7 @@ absl::StatusOr<Settings> Settings::FromFlatBuffer(absl::string_view bytes,
     }
     type = SettingsType::kPolicy;
   }
-  return absl::StatusOr<Settings>(encoding::ReadBinary(bytes, type, encoding::ReadFlatBuffer));
+  return SettingsFrom(encoding::ReadBinary(bytes, type, encoding::ReadFlatBuffer));
 }
 
 absl::StatusOr<Settings> Settings::FromFlatBufferFile(const std::string& path,

@@ -8,10 +8,10 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
 #include "configuration/settings_type.h"
 
 namespace tflite {
@@ -29,20 +29,15 @@ struct Policy;
 struct PolicyT;
 }  // namespace schema
 
-// The inverse of SettingsTypeName.
-absl::StatusOr<SettingsType> ParseSettingsType(absl::string_view name);
-
 // Owns its bytes. References into it last until it is destroyed or assigned to, across moves too.
 class Settings {
  public:
   // An empty TFLiteSettings.
   Settings();
-  // For Gearbox's own readers.
-  explicit Settings(const encoding::Reading& reading);
 
   // Verifies and copies `bytes`. Only a Policy records its type; without `type` anything else
   // is TFLiteSettings.
-  static absl::StatusOr<Settings> FromFlatBuffer(absl::string_view bytes,
+  static absl::StatusOr<Settings> FromFlatBuffer(std::string_view bytes,
                                                  std::optional<SettingsType> type = std::nullopt);
   static absl::StatusOr<Settings> FromFlatBufferFile(
       const std::string& path, std::optional<SettingsType> type = std::nullopt);
@@ -64,14 +59,16 @@ class Settings {
   const tflite::ComputeSettings* compute_settings() const;
   const schema::Policy* policy() const;
 
-  absl::string_view flatbuffer() const { return {bytes_.data(), bytes_.size()}; }
+  std::string_view flatbuffer() const { return {bytes_.data(), bytes_.size()}; }
 
   // Where the source had fields from a newer schema, as in "slot 4 of xnnpack_settings"; at most
   // 20 are listed. Gearbox does not act on them, and cannot convert them.
   const std::vector<std::string>& unknown_fields() const { return unknown_fields_; }
 
  private:
-  Settings(SettingsType type, absl::string_view bytes);
+  friend absl::StatusOr<Settings> SettingsFrom(const absl::StatusOr<encoding::Reading>& reading);
+
+  Settings(SettingsType type, std::string_view bytes);
 
   SettingsType type_ = SettingsType::kTFLiteSettings;
   std::vector<char> bytes_;

@@ -10,8 +10,10 @@
 #include "configuration/encoding/protobuf.h"
 #include "configuration/encoding/text.h"
 #include "configuration/encoding/verifier.h"
+#include "configuration/limits.h"
 #include "configuration/policy_tables.h"
 #include "configuration/settings_json.h"
+#include "configuration/settings_reading.h"
 
 namespace gearbox {
 namespace {
@@ -62,11 +64,11 @@ absl::StatusOr<Settings> ParseSettings(absl::string_view bytes, SettingsEncoding
     case SettingsEncoding::kJson:
       return ParseJsonSettings(bytes, type);
     case SettingsEncoding::kTextProto:
-      return absl::StatusOr<Settings>(
+      return SettingsFrom(
           encoding::ReadText(bytes, type, encoding::TypeOfTextProto, encoding::ReadTextProto));
     case SettingsEncoding::kProtobuf:
       if (!type && encoding::IsPolicyProtobuf(bytes)) type = SettingsType::kPolicy;
-      return absl::StatusOr<Settings>(encoding::ReadBinary(bytes, type, encoding::ReadProtobuf));
+      return SettingsFrom(encoding::ReadBinary(bytes, type, encoding::ReadProtobuf));
     case SettingsEncoding::kFlatBuffer:
       break;
   }

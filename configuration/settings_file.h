@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
 #include "configuration/settings.h"
 
 namespace gearbox {
@@ -20,14 +20,14 @@ enum class UnknownFields : uint8_t { kRefuse, kDrop };
 
 // Without `type`, text tells its type by its fields and a binary that is no Policy is
 // TFLiteSettings. An error in text begins "<line>:<column>: ".
-absl::StatusOr<Settings> ParseSettings(absl::string_view bytes, SettingsEncoding encoding,
+absl::StatusOr<Settings> ParseSettings(std::string_view bytes, SettingsEncoding encoding,
                                        std::optional<SettingsType> type = std::nullopt);
 
 // Fails rather than give what ParseSettings could not read back.
 absl::StatusOr<std::string> SerializeSettings(const Settings& settings, SettingsEncoding encoding,
                                               UnknownFields unknown = UnknownFields::kRefuse);
 
-// The same for files, whose extension gives the encoding: .json, .textproto, .pb or .fb. Errors
+// The same for files, whose extension gives the encoding, as docs/settings.md lists. Errors
 // begin with the path. Saving is atomic.
 absl::StatusOr<Settings> LoadSettings(const std::string& path,
                                       std::optional<SettingsType> type = std::nullopt);

@@ -4,13 +4,14 @@
 #include "base/status_macros.h"
 #include "configuration/encoding/json.h"
 #include "configuration/encoding/text.h"
+#include "configuration/limits.h"
+#include "configuration/settings_reading.h"
 
 namespace gearbox {
 
 absl::StatusOr<Settings> ParseJsonSettings(absl::string_view bytes,
                                            std::optional<SettingsType> type) {
-  return absl::StatusOr<Settings>(
-      encoding::ReadText(bytes, type, encoding::TypeOfJson, encoding::ReadJson));
+  return SettingsFrom(encoding::ReadText(bytes, type, encoding::TypeOfJson, encoding::ReadJson));
 }
 
 absl::StatusOr<Settings> LoadJsonSettings(const std::string& path,

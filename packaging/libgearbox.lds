@@ -14,7 +14,6 @@
       gearbox::LoadJsonSettings*;
       gearbox::OutcomeName*;
       gearbox::ParseJsonSettings*;
-      gearbox::ParseSettingsType*;
       gearbox::PluginNameFor*;
       gearbox::PluginRegistry::*;
       gearbox::RegisterExternalDelegatePlugin*;
@@ -22,7 +21,13 @@
       gearbox::RegisterJsonDatabaseReader*;
       gearbox::RegisterStableDelegate*;
       gearbox::RegisterXnnpackPlugin*;
-      gearbox::Runner::*;
+      gearbox::Runner::Open*;
+      gearbox::Runner::ReplaceSettings*;
+      gearbox::Runner::ResetState*;
+      gearbox::Runner::Settle*;
+      gearbox::Runner::Signature*;
+      gearbox::Runner::record*;
+      gearbox::Runner::?Runner*;
       gearbox::ServeValidationIfAsked*;
       gearbox::Settings::*;
       typeinfo?for?gearbox::ErrorCollector;

@@ -13,7 +13,6 @@
 namespace gearbox::tools {
 
 inline constexpr int64_t kMaxArrayBytes = int64_t{1} << 32;
-inline constexpr int64_t kMaxStrings = int64_t{1} << 24;
 
 struct Array {
   // All zeros, or empty strings. Fails past the limits above.

@@ -1,11 +1,9 @@
-#include <sys/resource.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <memory>
 
 #include "absl/strings/str_format.h"
-#include "base/file.h"
+#include "base/resident_memory.h"
 #include "base/status_macros.h"
 #include "tools/bench_flags.h"
 #include "tools/model_outline.h"
@@ -70,18 +68,6 @@ absl::Status CheckFullyDelegated(const DecisionRecord& record) {
   if (left == 0) return absl::OkStatus();
   return Invalid("--require_full_delegation: ", left, " of ", Counted(record.total_nodes, "node"),
                  " stayed on the CPU; 'gearbox inspect' says why");
-}
-
-int64_t PeakResidentKilobytes() {
-  // getrusage also counts the memory of the process that started this one, so it comes second.
-  constexpr std::string_view kField = "VmHWM:";
-  const std::string status = ReadFile("/proc/self/status", 1 << 20).value_or("");
-  if (const size_t at = status.find(kField); at != std::string::npos) {
-    return std::strtoll(&status[at + kField.size()], nullptr, 10);
-  }
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss;
 }
 
 // Profiling slows a model down, so it has a pass of its own.

@@ -16,6 +16,7 @@
 #include "acceleration/supervisor.h"
 #include "base/status_macros.h"
 #include "configuration/settings_file.h"
+#include "configuration/settings_reading.h"
 #include "configuration/settings_warnings.h"
 #include "configuration/variables.h"
 #include "tools/device_file.h"

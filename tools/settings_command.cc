@@ -9,6 +9,7 @@
 #include "configuration/delegate_registry.h"
 #include "configuration/policy_check.h"
 #include "configuration/settings_file.h"
+#include "configuration/settings_reading.h"
 #include "configuration/settings_warnings.h"
 #include "tools/subcommands.h"
 #include "tools/text.h"

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "configuration/settings_file.h"
+#include "configuration/settings_reading.h"
 #include "schema/policy_generated.h"
 #include "tools/inputs.h"
 #include "tools/npy.h"

@@ -2,7 +2,7 @@
 
 namespace gearbox {
 
-// Lets CompatibilityDatabase read JSON. Linking this library calls it before main().
+// Lets ServiceOptions::compatibility_db be JSON. Linking this library calls it before main().
 void RegisterJsonDatabaseReader();
 
 }  // namespace gearbox

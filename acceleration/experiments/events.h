@@ -19,6 +19,7 @@
 
 namespace gearbox {
 
+// Fields may be added.
 struct ExportedEvents {
   // JSON Lines in ASCII, oldest first; about a megabyte at most. docs/experiments.md has the
   // schema.

@@ -2,19 +2,17 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 
 #include "absl/strings/match.h"
 #include "acceleration/experiments/guardrail.h"
 #include "acceleration/experiments/identity.h"
 #include "acceleration/experiments/launch_page.h"
-#include "base/file.h"
 #include "base/folder.h"
+#include "base/resident_memory.h"
 #include "base/status_macros.h"
 
 namespace gearbox::experiments {
@@ -39,18 +37,6 @@ void Add(Word& word, int amount) {
 uint64_t Now() {
   const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
   return std::max<int64_t>(std::chrono::duration_cast<milliseconds>(since_1970).count(), 0);
-}
-
-uint64_t PeakResidentKilobytes() {
-  // getrusage also counts the memory of the process that started this one, so it comes second.
-  constexpr std::string_view kField = "VmHWM:";
-  const std::string status = ReadFile("/proc/self/status", 1 << 20).value_or("");
-  if (const size_t at = status.find(kField); at != std::string::npos) {
-    return std::strtoull(&status[at + kField.size()], nullptr, 10);
-  }
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss;
 }
 
 // Reads only the first words, which is cheaper than mapping.

@@ -12,6 +12,7 @@
 #include "configuration/encoding/copying.h"
 #include "configuration/encoding/reading.h"
 #include "configuration/policy_tables.h"
+#include "configuration/settings_reading.h"
 #include "configuration/variables.h"
 #include "schema/policy_generated.h"
 
@@ -81,7 +82,7 @@ Settings Adjusted(const tflite::TFLiteSettings& settings, tflite::ExecutionPrefe
   copy.type = SettingsType::kTFLiteSettings;
   copy.flatbuffer = encoding::CopyOf(reinterpret_cast<const flatbuffers::Table&>(settings),
                                      encoding::TableTypeOf(copy.type), edits);
-  return Settings(copy);
+  return *SettingsFrom(std::move(copy));
 }
 
 Candidate BackEndOf(const schema::Candidate& source, Settings settings) {

@@ -20,7 +20,6 @@ constexpr size_t kAlignment = 64;
 constexpr size_t kPadding = 64;
 constexpr uint64_t kMaxBytes = uint64_t{1} << 32;
 constexpr size_t kMaxPrefaultedBytes = size_t{16} << 20;
-constexpr int64_t kMaxStrings = int64_t{1} << 24;
 
 TfLiteQuantization CopyOf(const TfLiteQuantization& quantization) {
   if (quantization.type != kTfLiteAffineQuantization) return {};

@@ -4,6 +4,8 @@
 #include "base/folder.h"
 #include "base/status_macros.h"
 #include "base/stored_file.h"
+#include "configuration/limits.h"
+#include "configuration/settings_reading.h"
 
 namespace gearbox {
 namespace {

@@ -14,7 +14,7 @@
 namespace gearbox {
 
 // One run's worth of real data. Each string holds the bytes of one tensor, in the type and shape
-// that the runner's tensor of that position has.
+// that the runner's tensor of that position has. Fields may be added.
 struct ValidationSample {
   std::vector<std::string> inputs;
   // If not empty, these are the right answers, in place of the CPU kernels'.

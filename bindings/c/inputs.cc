@@ -11,8 +11,10 @@
 #include "base/status_macros.h"
 #include "bindings/c/handles.h"
 #include "bindings/c/json.h"
+#include "configuration/limits.h"
 #include "configuration/policy_check.h"
 #include "configuration/settings_json.h"
+#include "configuration/settings_reading.h"
 
 namespace gearbox::c_api {
 namespace {
@@ -130,9 +132,10 @@ GearboxError* GearboxSettingsFromBuffer(const void* data, size_t size, const cha
 void GearboxSettingsDelete(GearboxSettings* settings) { delete settings; }
 
 GearboxError* GearboxModelFromFile(const char* path, GearboxModel** model) {
-  return Make(__func__, {{"path", path}}, model, [&] {
+  return Make(__func__, {{"path", path}}, model, [&]() -> absl::StatusOr<GearboxModel> {
     const auto loaded = std::make_shared<LoadedModel>();
     loaded->model = tflite::FlatBufferModel::BuildFromFile(path, &loaded->errors);
+    if (loaded->model == nullptr && !IsReadable(path)) return Unavailable(loaded->errors.Take());
     return Share(loaded);
   });
 }

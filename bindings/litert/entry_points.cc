@@ -6,7 +6,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "acceleration/device/device.h"
-#include "base/file.h"
 #include "base/platform.h"
 #include "base/status_macros.h"
 #include "base/version.h"
@@ -79,14 +78,11 @@ absl::Status SetOption(const std::string& key, const std::string& value, Options
 
 absl::StatusOr<Settings> ReadSettings(const std::string& path) {
   if (absl::EndsWithIgnoreCase(path, ".fb")) return Settings::FromFlatBufferFile(path);
-  if (!absl::EndsWithIgnoreCase(path, ".json")) {
+  if (!absl::EndsWithIgnoreCase(path, ".json") && !absl::EndsWithIgnoreCase(path, ".jsonc")) {
     return Unsupported(path, ": the plug-in reads .json and .fb files; ",
                        "'gearbox settings convert' makes one from the other encodings");
   }
-  GEARBOX_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxSettingsBytes));
-  absl::StatusOr<Settings> settings = ParseJsonSettings(text);
-  if (!settings.ok()) return At(path, settings.status());
-  return settings;
+  return LoadJsonSettings(path);
 }
 
 TfLiteDelegate* Create(Settings settings, Options options) {

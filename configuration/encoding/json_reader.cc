@@ -15,6 +15,7 @@
 #include "configuration/encoding/json_syntax.h"
 #include "configuration/encoding/names.h"
 #include "configuration/encoding/text.h"
+#include "configuration/limits.h"
 
 namespace gearbox::encoding {
 namespace {

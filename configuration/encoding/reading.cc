@@ -1,6 +1,7 @@
 #include "configuration/encoding/reading.h"
 
 #include "base/status_macros.h"
+#include "configuration/limits.h"
 
 namespace gearbox::encoding {
 namespace {

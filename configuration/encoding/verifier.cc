@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/status_macros.h"
+#include "configuration/limits.h"
 
 namespace gearbox::encoding {
 namespace {

@@ -1,5 +1,4 @@
-#include <cstring>
-
+#include "delegates/graph/options.h"
 #include "delegates/xnnpack/lowering.h"
 #include "delegates/xnnpack/steps.h"
 #include "delegates/xnnpack/weights.h"
@@ -140,20 +139,11 @@ void LowerTransposeConv(const graph::Node& node, SubgraphBuilder& builder) {
                    {node.input(1), node.input(3), 0, kImageDims}, node.output());
 }
 
-// MediaPipe's op, whose custom options are the first three members of the C struct.
 void LowerTransposeConvWithBias(const graph::Node& node, SubgraphBuilder& builder) {
-  int32_t numbers[3];
-  if (!builder.Require(node.custom_options().size() >= sizeof(numbers),
-                       "its options are too short")) {
-    return;
-  }
-  std::memcpy(numbers, node.custom_options().data(), sizeof(numbers));
-  if (!builder.Require(numbers[0] == kTfLitePaddingSame || numbers[0] == kTfLitePaddingValid,
-                       "its padding is unknown")) {
-    return;
-  }
-  DefineTransposed(builder, {static_cast<TfLitePadding>(numbers[0]), numbers[1], numbers[2]},
-                   node.input(0), {node.input(1), node.input(2), 0}, node.output());
+  const auto options = graph::TransposeConvWithBiasOptions(node);
+  if (!options.ok()) return builder.Fail(options.status());
+  DefineTransposed(builder, *options, node.input(0), {node.input(1), node.input(2), 0},
+                   node.output());
 }
 
 }  // namespace gearbox::xnnpack

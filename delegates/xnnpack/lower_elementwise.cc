@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "delegates/graph/options.h"
 #include "delegates/xnnpack/lowering.h"
 #include "delegates/xnnpack/steps.h"
 
@@ -83,21 +84,6 @@ void UnaryOrInFloat(SubgraphBuilder& builder, bool in_float, xnn_unary_operator 
   ComputeInFloat(builder, ends.output, [&](const Operand& result) {
     Unary(builder, op, AsFloat(builder, ends.input), result, &params);
   });
-}
-
-TfLiteFusedActivation ActivationOf(const graph::Node& node) {
-  switch (node.code()) {
-    case kTfLiteBuiltinAdd:
-      return node.options<TfLiteAddParams>().activation;
-    case kTfLiteBuiltinSub:
-      return node.options<TfLiteSubParams>().activation;
-    case kTfLiteBuiltinMul:
-      return node.options<TfLiteMulParams>().activation;
-    case kTfLiteBuiltinDiv:
-      return node.options<TfLiteDivParams>().activation;
-    default:
-      return kTfLiteActNone;
-  }
 }
 
 // Whether XNNPACK has a vector kernel for these types, whose fixed point can hold these scales.

@@ -13,6 +13,7 @@ using TfLiteDelegatePtr = std::unique_ptr<TfLiteDelegate, void (*)(TfLiteDelegat
 
 namespace gearbox {
 
+// What a plugin's Create() gives when it fails.
 inline tflite::TfLiteDelegatePtr NullDelegate() {
   return {nullptr, [](TfLiteDelegate*) {}};
 }

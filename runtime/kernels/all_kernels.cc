@@ -37,7 +37,7 @@ class TableResolver : public tflite::OpResolver {
 #define GEARBOX_BUILTIN_OP(name, highest_version) \
   {tflite::BuiltinOperator_##name, highest_version, nullptr, tflite::ops::builtin::Register_##name},
 #define GEARBOX_CUSTOM_OP(name, model_name) \
-  {tflite::BuiltinOperator_CUSTOM, 1, model_name, tflite::ops::builtin::Register_##name},
+  {tflite::BuiltinOperator_CUSTOM, 1, model_name, tflite::ops::custom::Register_##name},
 #include "runtime/kernels/op_table.inc"
 #undef GEARBOX_BUILTIN_OP
 #undef GEARBOX_CUSTOM_OP

@@ -6,12 +6,18 @@
 
 #include "runtime/c/common.h"
 
-namespace tflite::ops::builtin {
+namespace tflite::ops {
 
-#define GEARBOX_BUILTIN_OP(name, highest_version) TfLiteRegistration* Register_##name();
-#define GEARBOX_CUSTOM_OP(name, model_name) TfLiteRegistration* Register_##name();
+#define GEARBOX_BUILTIN_OP(name, highest_version) \
+  namespace builtin {                             \
+  TfLiteRegistration* Register_##name();          \
+  }
+#define GEARBOX_CUSTOM_OP(name, model_name) \
+  namespace custom {                        \
+  TfLiteRegistration* Register_##name();    \
+  }
 #include "runtime/kernels/op_table.inc"
 #undef GEARBOX_BUILTIN_OP
 #undef GEARBOX_CUSTOM_OP
 
-}  // namespace tflite::ops::builtin
+}  // namespace tflite::ops

@@ -8,7 +8,7 @@ namespace tflite::ops::builtin {
 BuiltinOpResolverWithoutDefaultDelegates::BuiltinOpResolverWithoutDefaultDelegates() {
 #define GEARBOX_BUILTIN_OP(name, highest_version) \
   AddBuiltin(BuiltinOperator_##name, Register_##name(), 1, highest_version);
-#define GEARBOX_CUSTOM_OP(name, model_name) AddCustom(model_name, Register_##name());
+#define GEARBOX_CUSTOM_OP(name, model_name) AddCustom(model_name, custom::Register_##name());
 #include "runtime/kernels/op_table.inc"
 #undef GEARBOX_BUILTIN_OP
 #undef GEARBOX_CUSTOM_OP

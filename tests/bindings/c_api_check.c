@@ -204,7 +204,7 @@ static void Models(void) {
   OK(GearboxModelFromDescriptor(archive, 13, size, &model));
   close(archive);
   GearboxRunnerDelete(OpenAndForget(model));
-  FAILS(GearboxModelFromFile("absent.tflite", &model), kGearboxInvalid, "absent.tflite");
+  FAILS(GearboxModelFromFile("absent.tflite", &model), kGearboxUnavailable, "absent.tflite");
 }
 
 static void Settings(void) {

@@ -11,10 +11,8 @@
 namespace gearbox {
 namespace {
 
-using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::IsEmpty;
 using ::tflite::TFLiteSettings;
 using ::tflite::delegates::DelegatePluginRegistry;
 
@@ -96,18 +94,15 @@ TEST(Registry, TheNewestFactoryWinsAndTheDuplicateIsReported) {
   EXPECT_TRUE(registry.Register("B", PluginRegistry::Factory()));
   EXPECT_TRUE(registry.Register("A", EchoPlugin::New));
   EXPECT_THAT(WhyNot(registry, "B"), HasSubstr("made no plugin"));
-  EXPECT_THAT(registry.Duplicates(), IsEmpty());
   EXPECT_FALSE(registry.Register("B", EchoPlugin::New));
   EXPECT_TRUE(registry.Create("B", Settings().tflite_settings()).ok());
   EXPECT_THAT(registry.Names(), ElementsAre("A", "B"));
-  EXPECT_THAT(registry.Duplicates(), ElementsAre("B"));
 }
 
 TEST(Registry, AStaticDuplicateIsReportedOnStderr) {
   testing::internal::CaptureStderr();
   const DelegatePluginRegistry::Register again("Echo", EchoPlugin::New);
   EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("Echo is registered again"));
-  EXPECT_THAT(PluginRegistry::Global().Duplicates(), Contains("Echo"));
 }
 
 TEST(Registry, AFactoryMayReplaceItselfWhileItRuns) {

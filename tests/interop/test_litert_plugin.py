@@ -220,7 +220,7 @@ def test_gearbox_loads_it_by_either_entry_point(cli, plug_in):
         ("setting:a.json", "there is no option 'setting'"),
         ("settings:absent.json", "absent.json"),
         ("settings:a.pb", "gearbox settings convert"),
-        ("settings:cut.json", "cut.json: 1:"),
+        ("settings:cut.json", "cut.json:1:"),
         ("settings:empty.json", "empty.json: "),
         ("compatibility_db:absent.bin", "absent.bin"),
         ("settings:itself.json", "cannot be one of its own candidates"),

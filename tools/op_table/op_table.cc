@@ -44,7 +44,7 @@ std::map<std::string, Line> CollectLines() {
 #define GEARBOX_BUILTIN_OP(name, highest_version) \
   lines[#name] = {highest_version, CpuTypes(tflite::ops::builtin::Register_##name())};
 #define GEARBOX_CUSTOM_OP(name, model_name) \
-  lines[model_name] = {1, CpuTypes(tflite::ops::builtin::Register_##name())};
+  lines[model_name] = {1, CpuTypes(tflite::ops::custom::Register_##name())};
 #include "runtime/kernels/op_table.inc"
 
   const auto line_of = [&lines](TfLiteBuiltinOperator code, const char* custom_name) -> Line& {

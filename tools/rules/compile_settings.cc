@@ -13,11 +13,11 @@
 #include "configuration/checks.h"
 #include "configuration/delegate_registry.h"
 #include "configuration/encoding/spelling.h"
-#include "configuration/encoding/text.h"
 #include "configuration/known_plugins.h"
 #include "configuration/policy_check.h"
 #include "configuration/policy_tables.h"
 #include "configuration/settings_json.h"
+#include "configuration/settings_reading.h"
 #include "configuration/settings_warnings.h"
 #include "schema/policy_generated.h"
 #include "tools/rules/arguments.h"
@@ -38,10 +38,7 @@ absl::StatusOr<Settings> Load(const std::string& path, const std::string& type_n
   return LoadSettings(path, type);
 #else
   if (absl::EndsWithIgnoreCase(path, ".fb")) return Settings::FromFlatBufferFile(path, type);
-  GEARBOX_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxSettingsBytes));
-  absl::StatusOr<Settings> settings = ParseJsonSettings(bytes, type);
-  if (!settings.ok()) return encoding::InFile(path, settings.status());
-  return settings;
+  return LoadJsonSettings(path, type);
 #endif
 }
 

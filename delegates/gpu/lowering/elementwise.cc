@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "delegates/gpu/lowering/lowering.h"
+#include "delegates/graph/options.h"
 
 namespace gearbox::gpu {
 namespace {
@@ -24,21 +25,6 @@ void Apply(const graph::Node& node, Builder& builder, const char* function,
   parameters.insert(parameters.begin(), builder.Real(node.input(0)));
   builder.ComputeOutput(node.output(),
                         builder.Stored({function, std::move(parameters)}, node.output()));
-}
-
-TfLiteFusedActivation ActivationOf(const graph::Node& node) {
-  switch (node.code()) {
-    case kTfLiteBuiltinAdd:
-      return node.options<TfLiteAddParams>().activation;
-    case kTfLiteBuiltinSub:
-      return node.options<TfLiteSubParams>().activation;
-    case kTfLiteBuiltinMul:
-      return node.options<TfLiteMulParams>().activation;
-    case kTfLiteBuiltinDiv:
-      return node.options<TfLiteDivParams>().activation;
-    default:
-      return kTfLiteActNone;
-  }
 }
 
 // The function of the node's row, on its two operands.

@@ -1,13 +1,13 @@
 // Convolutions and matrix products.
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 #include <utility>
 
 #include "delegates/gpu/lowering/layer.h"
 #include "delegates/gpu/lowering/lowering.h"
 #include "delegates/gpu/lowering/windows.h"
+#include "delegates/graph/options.h"
 
 namespace gearbox::gpu {
 namespace {
@@ -208,20 +208,12 @@ void LowerTransposeConv(const graph::Node& node, Builder& builder) {
       {node.input(2), node.input(1), node.input(3), node.output(), 0, options.activation});
 }
 
-// MediaPipe's op, whose custom options are the first three members of the C struct.
 void LowerTransposeConvWithBias(const graph::Node& node, Builder& builder) {
-  int32_t numbers[3];
-  if (!builder.Require(node.custom_options().size() >= sizeof(numbers),
-                       "its options are too short")) {
-    return;
-  }
-  std::memcpy(numbers, node.custom_options().data(), sizeof(numbers));
-  if (builder.Require(numbers[0] == kTfLitePaddingSame || numbers[0] == kTfLitePaddingValid,
-                      "its padding is unknown")) {
-    ConvolveTransposed(
-        builder, {static_cast<TfLitePadding>(numbers[0]), numbers[1], numbers[2]},
-        {node.input(0), node.input(1), node.input(2), node.output(), 0, kTfLiteActNone});
-  }
+  const auto options = graph::TransposeConvWithBiasOptions(node);
+  if (!options.ok()) return builder.Fail(options.status());
+  ConvolveTransposed(
+      builder, *options,
+      {node.input(0), node.input(1), node.input(2), node.output(), 0, kTfLiteActNone});
 }
 
 void LowerFullyConnected(const graph::Node& node, Builder& builder) {

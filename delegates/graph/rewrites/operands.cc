@@ -12,35 +12,6 @@ bool KeepsValues(const Node& node) {
   return !node.output().is_per_channel() && SameTypeAndQuantization(node.input(0), node.output());
 }
 
-// Calls `visit` with the options of a node that has a fused activation, and returns whether it has.
-template <typename Visitor>
-bool VisitOptions(const Node& node, Visitor visit) {
-  if (!node.has_options()) return false;
-  switch (node.code()) {
-    case kTfLiteBuiltinAdd:
-      return visit(node.options<TfLiteAddParams>());
-    case kTfLiteBuiltinSub:
-      return visit(node.options<TfLiteSubParams>());
-    case kTfLiteBuiltinMul:
-      return visit(node.options<TfLiteMulParams>());
-    case kTfLiteBuiltinDiv:
-      return visit(node.options<TfLiteDivParams>());
-    case kTfLiteBuiltinConv2d:
-      return visit(node.options<TfLiteConvParams>());
-    case kTfLiteBuiltinDepthwiseConv2d:
-      return visit(node.options<TfLiteDepthwiseConvParams>());
-    case kTfLiteBuiltinTransposeConv:
-      return visit(node.options<TfLiteTransposeConvParams>());
-    case kTfLiteBuiltinFullyConnected:
-      return visit(node.options<TfLiteFullyConnectedParams>());
-    case kTfLiteBuiltinAveragePool2d:
-    case kTfLiteBuiltinMaxPool2d:
-      return visit(node.options<TfLitePoolParams>());
-    default:
-      return false;
-  }
-}
-
 }  // namespace
 
 std::optional<float> ScalarOf(Value value) {
@@ -126,15 +97,6 @@ bool IsBinary(const Node& node) {
     default:
       return false;
   }
-}
-
-TfLiteFusedActivation ActivationOf(const Node& node) {
-  TfLiteFusedActivation activation = kTfLiteActNone;
-  VisitOptions(node, [&activation](const auto& options) {
-    activation = options.activation;
-    return true;
-  });
-  return activation;
 }
 
 bool SetActivation(Editor& editor, Node& node, TfLiteFusedActivation activation) {

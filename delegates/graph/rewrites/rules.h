@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "delegates/graph/options.h"
 #include "delegates/graph/rewrites/editor.h"
 #include "runtime/c/builtin_op_data.h"
 
@@ -55,8 +56,6 @@ int BeforeReshapes(const Editor& editor, int tensor);
 bool IsUnary(const Node& node);
 bool IsBinary(const Node& node);
 
-// kTfLiteActNone for an op that cannot have one.
-TfLiteFusedActivation ActivationOf(const Node& node);
 // Returns false for an op that cannot have one.
 bool SetActivation(Editor& editor, Node& node, TfLiteFusedActivation activation);
 

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -11,6 +12,9 @@
 #include "runtime/c/views/tensor_view.h"
 
 namespace gearbox {
+
+// The most that Gearbox puts in one tensor.
+inline constexpr int64_t kMaxStrings = int64_t{1} << 24;
 
 // Views of the strings, one for each element. Fails if the data is malformed.
 absl::StatusOr<std::vector<absl::string_view>> ReadStrings(TensorView tensor);

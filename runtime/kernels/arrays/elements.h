@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "runtime/c/views/element_type.h"
+#include "runtime/c/views/string_tensor.h"
 #include "runtime/c/views/tensor_view.h"
 #include "runtime/kernels/framework/checks.h"
 
@@ -18,9 +19,6 @@ namespace gearbox::kernels {
 
 inline constexpr TypeSet kPackedTypes = {kTfLiteInt4, kTfLiteUInt4, kTfLiteInt2};
 inline constexpr TypeSet kMovableTypes = kPlainTypes | kPackedTypes | TypeSet{kTfLiteString};
-
-// The most strings that one kernel writes to a tensor.
-inline constexpr int64_t kMaxStrings = int64_t{1} << 24;
 
 // In bytes, for one of kMovableTypes.
 int ElementWidth(TfLiteType type);

@@ -107,14 +107,18 @@ TfLiteRegistration MakeRegistration(decltype(TfLiteRegistration::init) init);
 // Defines tflite::ops::builtin::Register_<name>(). Use it at global scope, and add a row to
 // runtime/kernels/op_table.inc. The last argument is the kernel's class; it and `signature` may use
 // names from gearbox::kernels unqualified.
-#define GEARBOX_KERNEL(name, signature, ...)                                     \
+#define GEARBOX_KERNEL(name, ...) GEARBOX_KERNEL_IN(builtin, name, __VA_ARGS__)
+// The same in tflite::ops::custom.
+#define GEARBOX_CUSTOM_KERNEL(name, ...) GEARBOX_KERNEL_IN(custom, name, __VA_ARGS__)
+
+#define GEARBOX_KERNEL_IN(space, name, signature, ...)                           \
   namespace gearbox::kernels {                                                   \
   static void* Init_##name(TfLiteContext*, const char*, size_t) {                \
     static constexpr Signature kSignature = signature;                           \
     return NewNodeState(kSignature, std::unique_ptr<Kernel>(new __VA_ARGS__())); \
   }                                                                              \
   }                                                                              \
-  namespace tflite::ops::builtin {                                               \
+  namespace tflite::ops::space {                                                 \
   TfLiteRegistration* Register_##name() {                                        \
     static TfLiteRegistration registration =                                     \
         ::gearbox::kernels::MakeRegistration(::gearbox::kernels::Init_##name);   \

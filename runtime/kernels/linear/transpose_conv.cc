@@ -239,5 +239,5 @@ constexpr Signature kTransposed = Signature().Inputs(3, 4).With(Signature::kOpti
 
 GEARBOX_KERNEL(TRANSPOSE_CONV, kTransposed.Types(kLinearTypes, 2), TransposeConv)
 GEARBOX_KERNEL(CONV_3D_TRANSPOSE, kTransposed.Types({kTfLiteFloat32}, 2), Conv3DTranspose)
-GEARBOX_KERNEL(CONVOLUTION_2D_TRANSPOSE_BIAS, Signature().Inputs(3).Types({kTfLiteFloat32}),
-               TransposeConvBias)
+GEARBOX_CUSTOM_KERNEL(CONVOLUTION_2D_TRANSPOSE_BIAS, Signature().Inputs(3).Types({kTfLiteFloat32}),
+                      TransposeConvBias)

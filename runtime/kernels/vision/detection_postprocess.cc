@@ -270,5 +270,5 @@ class DetectionPostProcess final : public Kernel {
 }  // namespace
 }  // namespace gearbox::kernels
 
-GEARBOX_KERNEL(DETECTION_POSTPROCESS, Signature().Inputs(3).Outputs(4).Types(kInputTypes),
-               DetectionPostProcess)
+GEARBOX_CUSTOM_KERNEL(DETECTION_POSTPROCESS, Signature().Inputs(3).Outputs(4).Types(kInputTypes),
+                      DetectionPostProcess)
