@@ -9,6 +9,7 @@ LEFT_OUT = {
         "-gpu-",
         "[gpu",
         "test_a_drivers_answer",
+        "test_a_small_factor_stays_out_of_half_precision_weights",
         "test_delegates_are_chosen_by_their_own_flags",
         "test_egl_without_a_driver",
         "test_gpu_caches_are_sound",

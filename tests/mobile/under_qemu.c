@@ -7,6 +7,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -23,9 +24,17 @@ typedef int Execute(const char*, char* const*, char* const*);
 static Spawn* real_spawn;
 static Execute* real_execute;
 
+// Otherwise qemu's own report would pass for the program's last words.
+static void DieQuietly(int number) {
+  close(STDERR_FILENO);
+  signal(number, SIG_DFL);
+  raise(number);
+}
+
 __attribute__((constructor)) static void SetUp(void) {
   // The host's programs cannot load this library. QEMU_SET_ENV brings it back for the others.
   unsetenv("LD_PRELOAD");
+  signal(SIGABRT, DieQuietly);
   real_spawn = (Spawn*)dlsym(RTLD_NEXT, "posix_spawn");
   real_execute = (Execute*)dlsym(RTLD_NEXT, "execve");
 }
