@@ -315,13 +315,13 @@ absl::StatusOr<const void*> FindTable(const Operator& op, BuiltinOptions classic
                  is_later ? EnumNameBuiltinOptions2(later) : EnumNameBuiltinOptions(classic));
 }
 
-template <typename Options>
+template <typename Options, typename Params>
 absl::StatusOr<MallocPtr<void>> Read(const Operator& op) {
   GEARBOX_ASSIGN_OR_RETURN(const void* table,
                            FindTable(op, BuiltinOptionsTraits<Options>::enum_value,
                                      BuiltinOptions2Traits<Options>::enum_value));
   Fields fields;
-  const auto params = Convert(*static_cast<const Options*>(table), fields);
+  const Params params = Convert(*static_cast<const Options*>(table), fields);
   GEARBOX_RETURN_IF_ERROR(fields.status());
   MallocPtr<void> block(std::malloc(sizeof(params)));
   std::memcpy(block.get(), &params, sizeof(params));
@@ -334,84 +334,11 @@ struct Reader {
 };
 
 constexpr Reader kReaders[] = {
-    {BuiltinOperator_ADD, Read<AddOptions>},
-    {BuiltinOperator_ARG_MAX, Read<ArgMaxOptions>},
-    {BuiltinOperator_ARG_MIN, Read<ArgMinOptions>},
-    {BuiltinOperator_AVERAGE_POOL_2D, Read<Pool2DOptions>},
-    {BuiltinOperator_BATCH_MATMUL, Read<BatchMatMulOptions>},
-    {BuiltinOperator_BIDIRECTIONAL_SEQUENCE_LSTM, Read<BidirectionalSequenceLSTMOptions>},
-    {BuiltinOperator_BIDIRECTIONAL_SEQUENCE_RNN, Read<BidirectionalSequenceRNNOptions>},
-    {BuiltinOperator_BUCKETIZE, Read<BucketizeOptions>},
-    {BuiltinOperator_CALL_ONCE, Read<CallOnceOptions>},
-    {BuiltinOperator_CAST, Read<CastOptions>},
-    {BuiltinOperator_CONCATENATION, Read<ConcatenationOptions>},
-    {BuiltinOperator_CONV_2D, Read<Conv2DOptions>},
-    {BuiltinOperator_CONV_3D, Read<Conv3DOptions>},
-    {BuiltinOperator_CONV_3D_TRANSPOSE, Read<Conv3DOptions>},
-    {BuiltinOperator_CUMSUM, Read<CumsumOptions>},
-    {BuiltinOperator_DEPTHWISE_CONV_2D, Read<DepthwiseConv2DOptions>},
-    {BuiltinOperator_DEPTH_TO_SPACE, Read<DepthToSpaceOptions>},
-    {BuiltinOperator_DIV, Read<DivOptions>},
-    {BuiltinOperator_EMBEDDING_LOOKUP_SPARSE, Read<EmbeddingLookupSparseOptions>},
-    {BuiltinOperator_FAKE_QUANT, Read<FakeQuantOptions>},
-    {BuiltinOperator_FULLY_CONNECTED, Read<FullyConnectedOptions>},
-    {BuiltinOperator_GATHER, Read<GatherOptions>},
-    {BuiltinOperator_GELU, Read<GeluOptions>},
-    {BuiltinOperator_HASHTABLE, Read<HashtableOptions>},
-    {BuiltinOperator_IF, Read<IfOptions>},
-    {BuiltinOperator_L2_NORMALIZATION, Read<L2NormOptions>},
-    {BuiltinOperator_L2_POOL_2D, Read<Pool2DOptions>},
-    {BuiltinOperator_LEAKY_RELU, Read<LeakyReluOptions>},
-    {BuiltinOperator_LOCAL_RESPONSE_NORMALIZATION, Read<LocalResponseNormalizationOptions>},
-    {BuiltinOperator_LSH_PROJECTION, Read<LSHProjectionOptions>},
-    {BuiltinOperator_LSTM, Read<LSTMOptions>},
-    {BuiltinOperator_MAX_POOL_2D, Read<Pool2DOptions>},
-    {BuiltinOperator_MEAN, Read<ReducerOptions>},
-    {BuiltinOperator_MIRROR_PAD, Read<MirrorPadOptions>},
-    {BuiltinOperator_MUL, Read<MulOptions>},
-    {BuiltinOperator_MULTINOMIAL, Read<RandomOptions>},
-    {BuiltinOperator_ONE_HOT, Read<OneHotOptions>},
-    {BuiltinOperator_PACK, Read<PackOptions>},
-    {BuiltinOperator_RANDOM_STANDARD_NORMAL, Read<RandomOptions>},
-    {BuiltinOperator_RANDOM_UNIFORM, Read<RandomOptions>},
-    {BuiltinOperator_REDUCE_ALL, Read<ReducerOptions>},
-    {BuiltinOperator_REDUCE_ANY, Read<ReducerOptions>},
-    {BuiltinOperator_REDUCE_MAX, Read<ReducerOptions>},
-    {BuiltinOperator_REDUCE_MIN, Read<ReducerOptions>},
-    {BuiltinOperator_REDUCE_PROD, Read<ReducerOptions>},
-    {BuiltinOperator_REDUCE_WINDOW, Read<ReduceWindowOptions>},
-    {BuiltinOperator_RESHAPE, Read<ReshapeOptions>},
-    {BuiltinOperator_RESIZE_BILINEAR, Read<ResizeBilinearOptions>},
-    {BuiltinOperator_RESIZE_NEAREST_NEIGHBOR, Read<ResizeNearestNeighborOptions>},
-    {BuiltinOperator_REVERSE_SEQUENCE, Read<ReverseSequenceOptions>},
-    {BuiltinOperator_RNN, Read<RNNOptions>},
-    {BuiltinOperator_SHAPE, Read<ShapeOptions>},
-    {BuiltinOperator_SKIP_GRAM, Read<SkipGramOptions>},
-    {BuiltinOperator_SOFTMAX, Read<SoftmaxOptions>},
-    {BuiltinOperator_SPACE_TO_DEPTH, Read<SpaceToDepthOptions>},
-    {BuiltinOperator_SPARSE_TO_DENSE, Read<SparseToDenseOptions>},
-    {BuiltinOperator_SPLIT, Read<SplitOptions>},
-    {BuiltinOperator_SPLIT_V, Read<SplitVOptions>},
-    {BuiltinOperator_SQUEEZE, Read<SqueezeOptions>},
-    {BuiltinOperator_STABLEHLO_CASE, Read<StablehloCaseOptions>},
-    {BuiltinOperator_STABLEHLO_COMPOSITE, Read<StableHLOCompositeOptions>},
-    {BuiltinOperator_STABLEHLO_CONCATENATE, Read<StablehloConcatenateOptions>},
-    {BuiltinOperator_STABLEHLO_GATHER, Read<StablehloGatherOptions>},
-    {BuiltinOperator_STABLEHLO_PAD, Read<StablehloPadOptions>},
-    {BuiltinOperator_STABLEHLO_REDUCE_WINDOW, Read<StablehloReduceWindowOptions>},
-    {BuiltinOperator_STABLEHLO_RNG_BIT_GENERATOR, Read<StablehloRngBitGeneratorOptions>},
-    {BuiltinOperator_STABLEHLO_SCATTER, Read<StablehloScatterOptions>},
-    {BuiltinOperator_STRIDED_SLICE, Read<StridedSliceOptions>},
-    {BuiltinOperator_SUB, Read<SubOptions>},
-    {BuiltinOperator_SUM, Read<ReducerOptions>},
-    {BuiltinOperator_SVDF, Read<SVDFOptions>},
-    {BuiltinOperator_TRANSPOSE_CONV, Read<TransposeConvOptions>},
-    {BuiltinOperator_UNIDIRECTIONAL_SEQUENCE_LSTM, Read<UnidirectionalSequenceLSTMOptions>},
-    {BuiltinOperator_UNIDIRECTIONAL_SEQUENCE_RNN, Read<SequenceRNNOptions>},
-    {BuiltinOperator_UNIQUE, Read<UniqueOptions>},
-    {BuiltinOperator_UNPACK, Read<UnpackOptions>},
-    {BuiltinOperator_VAR_HANDLE, Read<VarHandleOptions>},
-    {BuiltinOperator_WHILE, Read<WhileOptions>},
+#define GEARBOX_OPTIONS(op, Options, Params) {BuiltinOperator_##op, Read<Options, Params>},
+#define GEARBOX_CALLER_OPTIONS GEARBOX_OPTIONS
+#include "runtime/loader/options_table.inc"
+#undef GEARBOX_CALLER_OPTIONS
+#undef GEARBOX_OPTIONS
 };
 
 }  // namespace
