@@ -20,6 +20,8 @@ using flatbuffers::FlatBufferBuilder;
 using flatbuffers::Offset;
 
 constexpr uint32_t kSchemaVersion = 3;
+// Of FULLY_CONNECTED. LiteRT's struct then has a member, `quant_spec`, that Gearbox's lacks.
+constexpr int kFirstVersionWithQuantSpec = 15;
 constexpr size_t kDataAlignment = 16;
 constexpr uint64_t kMaxFileBytes = FLATBUFFERS_MAX_BUFFER_SIZE - 1;
 // A generous figure for the tables of one node with its options, or for those of the model.
@@ -126,6 +128,11 @@ absl::Status CheckNode(const HostTensors& tensors, NodeToWrite node) {
   if (code < 0 || code > tflite::BuiltinOperator_MAX) return Unsupported("its op is unknown");
   if (IsCustom(node) && node.registration->custom_name == nullptr) {
     return Invalid("its custom op has no name");
+  }
+  if (code == tflite::BuiltinOperator_FULLY_CONNECTED &&
+      node.registration->version >= kFirstVersionWithQuantSpec) {
+    return Unsupported("its version, ", node.registration->version,
+                       ", has options that Gearbox does not read");
   }
   for (const int index : TensorsOf(*node.node)) GEARBOX_RETURN_IF_ERROR(tensors.Check(index));
   return absl::OkStatus();
@@ -287,7 +294,8 @@ absl::StatusOr<Offset<tflite::Operator>> ModelWriter::WriteNode(NodeToWrite node
   const auto custom_options = WriteData(CustomOptions(node), builder);
   const auto inputs = WriteIndices(AsSpan(node.node->inputs), builder);
   const auto outputs = WriteIndices(AsSpan(node.node->outputs), builder);
-  const auto intermediates = WriteIndices(AsSpan(node.node->intermediates), builder);
+  const absl::Span<const int> inner = AsSpan(node.node->intermediates);
+  const auto intermediates = inner.empty() ? 0 : WriteIndices(inner, builder);
   tflite::OperatorBuilder op(builder);
   op.add_opcode_index(opcode_indices_.find(OpcodeOf(node))->second);
   op.add_inputs(inputs);

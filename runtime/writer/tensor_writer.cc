@@ -1,5 +1,8 @@
 #include "runtime/writer/tensor_writer.h"
 
+#include <cstring>
+#include <type_traits>
+
 #include "base/status_macros.h"
 #include "runtime/loader/tensor_reader.h"
 
@@ -102,9 +105,15 @@ absl::Status CheckTensor(TensorView tensor) {
   if (!FileType(tensor.type())) return Unsupported("its type, ", tensor.type(), ", is unknown");
   // The file gives the types of a variant's items, which the C ABI does not show.
   if (tensor.type() == kTfLiteVariant) return Unsupported("it is a variant");
-  const TfLiteQuantizationType kind = tensor.raw()->quantization.type;
+  // Copied as a number, since a later host has kinds that are outside the enum's range.
+  std::underlying_type_t<TfLiteQuantizationType> kind = 0;
+  std::memcpy(&kind, &tensor.raw()->quantization.type, sizeof(kind));
   if (kind > kTfLiteMultiAxisQuantization) {
     return Unsupported("its kind of quantisation, ", kind, ", is unknown");
+  }
+  // A file can give its blocks a shape instead, which the C struct does not show.
+  if (tensor.blockwise() != nullptr && tensor.blockwise()->blocksize <= 0) {
+    return Unsupported("its blocks of quantisation have no size");
   }
   return absl::OkStatus();
 }

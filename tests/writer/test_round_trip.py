@@ -34,10 +34,14 @@ def primary(model):
     return schema.Model.GetRootAs(model).Subgraphs(0)
 
 
-def calls_subgraphs(model):
+def op_names(model):
     root, graph = schema.Model.GetRootAs(model), primary(model)
     indices = {graph.Operators(i).OpcodeIndex() for i in range(graph.OperatorsLength())}
-    return any(OP_NAMES[root.OperatorCodes(i).BuiltinCode()] in CALLERS for i in indices)
+    return {OP_NAMES[root.OperatorCodes(i).BuiltinCode()] for i in indices}
+
+
+def calls_subgraphs(model):
+    return bool(op_names(model) & CALLERS)
 
 
 def save(folder, model, inputs=()):
@@ -131,12 +135,12 @@ def test_whole_models_give_the_same_bits(round_trip, models):
 
 
 def test_slices_give_the_same_bits(round_trip, models):
-    def can_be_cut(model):
-        graph = primary(model)
-        types = {graph.Tensors(i).Type() for i in range(graph.TensorsLength())}
-        return graph.OperatorsLength() > 1 and schema.TensorType.RESOURCE not in types
-
-    chosen = [f for f, model in models.items() if can_be_cut(model) and not calls_subgraphs(model)]
+    uncut = CALLERS | {"READ_VARIABLE", "HASHTABLE"}  # Resources stay in their interpreter.
+    chosen = [
+        folder
+        for folder, model in models.items()
+        if primary(model).OperatorsLength() > 1 and not op_names(model) & uncut
+    ]
     assert chosen
     assert failures(round_trip("slices", chosen)) == []
 
@@ -178,8 +182,12 @@ def variations(kind):
     for changed in vars(kind()):
         table = kind()
         for position, (field, value) in enumerate(vars(kind()).items()):
+            if field == "quantSpec":  # Only versions that are refused have it.
+                continue
             if value is None:
                 value = field if kind is schema.VarHandleOptionsT else [position + 1, position + 9]
+            elif field == "idxOutType":  # LiteRT reads any other type as int32.
+                value = schema.TensorType.INT64
             elif field == changed:
                 value = not value if isinstance(value, bool) else value + 1
             setattr(table, field, value)
@@ -229,6 +237,18 @@ def test_a_resource_cannot_cross_a_cut(round_trip, tmp_path):
     assert "is a resource" in round_trip("slices", [folder])[folder]
 
 
+def test_blocks_with_a_shape_instead_of_a_size_are_refused(copy_in_litert, tmp_path):
+    weights = const(quantized(2, 64, type="int4", scale=None), block_scales=const(floats(2, 2)))
+
+    def edit(model):
+        model.subgraphs[0].tensors[-2].quantization.details.blockShape = [1, 32]
+
+    folder = save(
+        tmp_path / "model", serialize(Graph(op("Unknown", weights, out="float32")), edit=edit)
+    )
+    assert "quantisation" in copy_in_litert(folder)
+
+
 def test_tensors_and_operators_are_described_as_before(copy_all, tmp_path):
     scales = const(floats(2, 2, type="float16", name="scales"))
     node = op(
@@ -241,7 +261,6 @@ def test_tensors_and_operators_are_described_as_before(copy_all, tmp_path):
         const(np.diag(np.arange(1, 5, dtype="float32")), sparse_blocks=(2, 2)),
         variable(3, name="state"),
         out="float32",
-        version=7,
         custom_options=b"abc",
         intermediates=[Tensor("int16", scale=0.125)],
     )
@@ -267,7 +286,10 @@ def test_tensors_and_operators_are_described_as_before(copy_all, tmp_path):
                 del level["arrayIndicesType"]  # The C ABI shows all widths as int.
         return model["operatorCodes"], graph["tensors"], graph["operators"]
 
-    folder = save(tmp_path / "model", serialize(Graph(node), edit=edit))
+    folder = save(
+        tmp_path / "model",
+        serialize(Graph(op("ADD", node, node, version=2, pot_scale_int16=False)), edit=edit),
+    )
     assert copy_all([folder]) == {folder: "ok"}
     assert describe(folder / "copy.tflite") == describe(folder / "model.tflite")
 

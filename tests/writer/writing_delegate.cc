@@ -38,6 +38,11 @@ TfLiteStatus Prepare(TfLiteContext* context, TfLiteDelegate* delegate) {
   TfLiteIntArray* plan = nullptr;
   TF_LITE_ENSURE_STATUS(context->GetExecutionPlan(context, &plan));
   bool prepares = options.count("prepare") > 0;
+  // A kernel counts on the tensors that it adds not moving the others. LiteRT's array doubles when
+  // it is full, so these two calls leave room for 16 a node.
+  TF_LITE_ENSURE_STATUS(context->AddTensors(
+      context, 16 * plan->size + static_cast<int>(context->tensors_size) + 256, nullptr));
+  TF_LITE_ENSURE_STATUS(context->AddTensors(context, 1, nullptr));
   std::vector<gearbox::NodeToWrite> nodes;
   for (const int index : gearbox::AsSpan(plan)) {
     TfLiteNode* node = nullptr;
