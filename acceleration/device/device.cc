@@ -7,6 +7,7 @@
 #include "acceleration/compatibility/database.h"
 #include "acceleration/device/opengl.h"
 #include "acceleration/device/probe_memory.h"
+#include "acceleration/device/probe_thread.h"
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "configuration/settings.h"
@@ -73,9 +74,9 @@ Device::Device(Options options) : options_(std::move(options)) {
 void Device::AddDriver(const std::string& name, Source::Filter gives,
                        std::function<std::string()> stamp, Source::Gather probe) {
   auto gather = [this, name, stamp = std::move(stamp), probe = std::move(probe)] {
-    if (options_.state_dir.empty()) return probe();
-    return ProbeOnce(options_.state_dir, name, absl::StrCat(kVersion, SystemStamp(), stamp()),
-                     probe);
+    const auto ask = [&] { return ProbeWithDeadline(name, probe); };
+    if (options_.state_dir.empty()) return ask();
+    return ProbeOnce(options_.state_dir, name, absl::StrCat(kVersion, SystemStamp(), stamp()), ask);
   };
   sources_.push_back({name, std::move(gives), std::move(gather)});
 }

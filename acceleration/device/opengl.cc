@@ -1,7 +1,5 @@
 #include "acceleration/device/opengl.h"
 
-#include <pthread.h>
-
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
@@ -137,18 +135,6 @@ absl::StatusOr<DeviceFacts> Ask() {
   return AskDisplay(egl, display);
 }
 
-// A thread has one current context, and the caller's may be in use.
-absl::StatusOr<DeviceFacts> AskOnAnotherThread() {
-  absl::StatusOr<DeviceFacts> answer = Unavailable("no thread could be started");
-  const auto run = [](void* result) -> void* {
-    *static_cast<absl::StatusOr<DeviceFacts>*>(result) = Ask();
-    return nullptr;
-  };
-  pthread_t thread{};
-  if (pthread_create(&thread, nullptr, run, &answer) == 0) pthread_join(thread, nullptr);
-  return answer;
-}
-
 }  // namespace
 
 bool IsOpenGlVariable(absl::string_view variable) {
@@ -168,7 +154,7 @@ std::string OpenGlStamp() {
 }
 
 absl::StatusOr<DeviceFacts> ProbeOpenGl() {
-  static const absl::NoDestructor<absl::StatusOr<DeviceFacts>> kAnswer(AskOnAnotherThread());
+  static const absl::NoDestructor<absl::StatusOr<DeviceFacts>> kAnswer(Ask());
   return *kAnswer;
 }
 

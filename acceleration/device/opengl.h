@@ -15,7 +15,8 @@ bool IsOpenGlVariable(absl::string_view variable);
 // As Driver::stamp.
 std::string OpenGlStamp();
 
-// As Driver::probe. It leaves the app's own contexts alone, and asks only once in a process.
+// As Driver::probe. It asks only once in a process. A thread has one current context, so call it
+// on one that is not the app's.
 absl::StatusOr<DeviceFacts> ProbeOpenGl();
 
 }  // namespace gearbox
