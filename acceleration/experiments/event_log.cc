@@ -13,6 +13,7 @@
 #include "acceleration/experiments/bucketing.h"
 #include "acceleration/experiments/event_schema.h"
 #include "acceleration/experiments/identity.h"
+#include "acceleration/experiments/retention.h"
 #include "base/file.h"
 #include "base/fingerprint.h"
 #include "base/status_macros.h"
@@ -139,10 +140,11 @@ absl::StatusOr<EventLog::Contents> EventLog::ReadLines(const std::string& path) 
   if (header.checksum == ChecksumOf(header) && header.size < bytes.size()) bytes.erase(header.size);
   for (const std::string_view line : absl::StrSplit(bytes, '\n', absl::SkipEmpty())) {
     const size_t length = line.size() - std::min(line.size(), kChecksumDigits);
-    if (line.substr(length) == ChecksumDigits(line.substr(0, length))) {
-      contents.events.emplace_back(line.substr(0, length));
-    } else {
+    contents.ends_in_damage = line.substr(length) != ChecksumDigits(line.substr(0, length));
+    if (contents.ends_in_damage) {
       ++contents.damaged;
+    } else {
+      contents.events.emplace_back(line.substr(0, length));
     }
   }
   return contents;
@@ -154,14 +156,17 @@ absl::StatusOr<EventLog::Contents> EventLog::ReadUnlocked(const std::string& fol
 
 absl::StatusOr<EventLog::Contents> EventLog::Read() const { return ReadLines(path_); }
 
-absl::Status EventLog::Append(std::string_view fields) {
-  if (header_.size + fields.size() + kFramingBytes > kMaxBytes)
-    GEARBOX_RETURN_IF_ERROR(DropOldest());
-  Header next = header_;
+std::string EventLog::Numbered(std::string_view fields, Header& header) {
   std::string event = absl::StrCat(kEventStart, kSchemaVersion);
-  AddField(event, "log_id", {next.log_id, sizeof next.log_id});
-  AddField(event, "sequence", ++next.last_sequence);
-  const std::string line = StoredLine(absl::StrCat(event, fields, "}"));
+  AddField(event, "log_id", {header.log_id, sizeof header.log_id});
+  AddField(event, "sequence", ++header.last_sequence);
+  return absl::StrCat(event, fields, "}");
+}
+
+absl::Status EventLog::Append(std::string_view fields) {
+  if (header_.size + fields.size() + kFramingBytes > kMaxBytes) GEARBOX_RETURN_IF_ERROR(MakeRoom());
+  Header next = header_;
+  const std::string line = StoredLine(Numbered(fields, next));
   next.size += line.size();
   next.checksum = ChecksumOf(next);
 
@@ -170,6 +175,12 @@ absl::Status EventLog::Append(std::string_view fields) {
   GEARBOX_RETURN_IF_ERROR(file.Write(BytesOf(next), 0));
   header_ = next;
   return absl::OkStatus();
+}
+
+absl::Status EventLog::MarkDamagedEnd() {
+  GEARBOX_ASSIGN_OR_RETURN(const Contents contents, Read());
+  if (!contents.ends_in_damage || contents.events.empty()) return absl::OkStatus();
+  return Append(GapFields({}, contents.events.back()));
 }
 
 absl::Status EventLog::Sync() const {
@@ -190,15 +201,18 @@ absl::Status EventLog::Rewrite(const std::vector<std::string>& events, uint64_t 
   return absl::OkStatus();
 }
 
-absl::Status EventLog::DropOldest() {
+absl::Status EventLog::MakeRoom() {
   GEARBOX_ASSIGN_OR_RETURN(Contents contents, Read());
   std::vector<std::string>& events = contents.events;
-  size_t first_kept = events.size();
-  for (uint64_t bytes = 0; first_kept > 0 && bytes < kMaxBytes / 4 * 3;) {
-    bytes += events[--first_kept].size() + kChecksumDigits + 1;
-  }
-  events.erase(events.begin(), events.begin() + first_kept);
-  return Rewrite(events, header_.dropped + first_kept + contents.damaged);
+  const size_t before = events.size() + contents.damaged;
+  const Gap gap = Trim(events, {header_.log_id, sizeof header_.log_id}, kMaxBytes / 4 * 3,
+                       /*overhead=*/kChecksumDigits + 1);
+  const uint64_t dropped = header_.dropped + before - events.size();
+  const Header committed = header_;
+  if (!events.empty()) events.push_back(Numbered(GapFields(gap, events.back()), header_));
+  absl::Status status = Rewrite(events, dropped);
+  if (!status.ok()) header_ = committed;
+  return status;
 }
 
 absl::StatusOr<int> EventLog::Remove(std::string_view text) {

@@ -23,12 +23,13 @@ void AddField(std::string& fields, std::string_view name, uint64_t value);
 // While one exists, no other thread or process can change the log.
 class EventLog {
  public:
-  // Past this size, the oldest quarter is dropped.
+  // Past this size, a quarter is dropped and a "gap" event says so. See retention.h.
   static constexpr uint64_t kMaxBytes = 1 << 20;
 
   struct Contents {
     std::vector<std::string> events;  // JSON objects, oldest first.
     int damaged = 0;                  // Lines that failed their checksum.
+    bool ends_in_damage = false;
   };
 
   // Makes the log if it is missing, and keeps what it can of a damaged one.
@@ -40,6 +41,9 @@ class EventLog {
   // Numbers an event and stores it, whole or not at all. `fields` comes from AddField.
   absl::Status Append(std::string_view fields);
   absl::StatusOr<Contents> Read() const;
+  // A lost event shows only as a gap before a later number. So if the last line is damaged, this
+  // appends a "gap" event.
+  absl::Status MarkDamagedEnd();
   // Makes sure that not even a power cut lets the numbers given so far be given again.
   absl::Status Sync() const;
   // Removes the events that are whole lines of `text`, and counts them.
@@ -64,8 +68,10 @@ class EventLog {
   static uint64_t ChecksumOf(const Header& header);
   static absl::StatusOr<Contents> ReadLines(const std::string& path);
   absl::Status ReadHeader();
+  // A whole event, with the number after `header`'s last, which it raises.
+  static std::string Numbered(std::string_view fields, Header& header);
   absl::Status Rewrite(const std::vector<std::string>& events, uint64_t dropped);
-  absl::Status DropOldest();
+  absl::Status MakeRoom();
 
   FileLock lock_;
   std::string path_;

@@ -43,7 +43,7 @@ absl::StatusOr<EventLog::Contents> Gather(const std::string& folder,
     return contents.ok() ? contents : log.status();
   }
   for (const absl::Status& step :
-       {experiments::LaunchFile::CollectAll(folder, *log), log->Sync()}) {
+       {experiments::LaunchFile::CollectAll(folder, *log), log->MarkDamagedEnd(), log->Sync()}) {
     if (!step.ok()) warnings.emplace_back(step.message());
   }
   if (log->dropped() > 0) {

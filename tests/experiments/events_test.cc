@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
@@ -39,6 +40,12 @@ std::vector<uint64_t> Numbers(const Lines& lines, const std::string& field) {
   std::vector<uint64_t> numbers;
   for (const std::string& line : lines) numbers.push_back(Number(line, field));
   return numbers;
+}
+
+Lines With(Lines lines, const std::string& text) {
+  const auto lacks = [&](const std::string& line) { return line.find(text) == std::string::npos; };
+  lines.erase(std::remove_if(lines.begin(), lines.end(), lacks), lines.end());
+  return lines;
 }
 
 class EventsTest : public testing::Test {
@@ -90,16 +97,69 @@ TEST_F(EventsTest, ALaunchThatCannotReachTheLogIsLoggedLater) {
   EXPECT_THAT(Numbers(Export(), "id"), testing::UnorderedElementsAre(1, 1, 2, 2));
 }
 
-TEST_F(EventsTest, AFullLogDropsTheOldestAndSaysSo) {
+TEST_F(EventsTest, AFullLogSaysHowManyEventsItDropped) {
   for (int id = 1; id <= 150; ++id) Launch(id, 8000);
   const ExportedEvents events = ExportEvents(state_).value();
-  const std::vector<uint64_t> sequences = Numbers(Split(events.lines), "sequence");
+  const Lines lines = Split(events.lines), gaps = With(lines, "\"gap\"");
   EXPECT_LE(events.lines.size(), EventLog::kMaxBytes);
   EXPECT_GT(events.lines.size(), EventLog::kMaxBytes / 2);
-  EXPECT_EQ(sequences.back(), 300);
-  EXPECT_EQ(sequences.front() + sequences.size(), 301);
-  EXPECT_THAT(events.warnings,
-              ElementsAre(HasSubstr(absl::StrCat("lost ", sequences.front() - 1, " events"))));
+  EXPECT_EQ(Number(lines.back(), "id"), 150);
+  const uint64_t lost = Number(lines.back(), "sequence") - lines.size();
+  EXPECT_THAT(Numbers(gaps, "part"), ElementsAre(lost));
+  EXPECT_THAT(events.warnings, ElementsAre(HasSubstr(absl::StrCat("lost ", lost, " events"))));
+}
+
+class FullLogTest : public EventsTest {
+ protected:
+  // A launch of two large events.
+  void Log(const std::string& unit, const char* ending, const char* guardrail = "") {
+    EventLog log = EventLog::Lock(FolderIn(state_), std::chrono::seconds(1)).value();
+    ++launches_;
+    for (const char* event : {"exposure", ending}) {
+      std::string fields;
+      AddField(fields, "launch_id", absl::StrCat(launches_));
+      AddField(fields, "event", event);
+      AddField(fields, "time_ms", launches_);
+      AddField(fields, "unit", unit);
+      AddField(fields, "padding", std::string(2000, '"'));
+      AddField(fields, "candidate", "gpu");
+      AddField(fields, "guardrail", event == ending ? guardrail : "");
+      ASSERT_TRUE(log.Append(fields).ok());
+    }
+    ASSERT_LE(ReadFile(Path("events"), 1 << 21).value().size(), EventLog::kMaxBytes + 64);
+  }
+
+  uint64_t launches_ = 0;
+};
+
+TEST_F(FullLogTest, CrashesAndDeparturesStayWithTheirExposures) {
+  for (int launch = 1; launch <= 500; ++launch) {
+    Log("a", launch % 20 == 0 && launch <= 60 ? "crash" : "outcome", launch < 70 ? "" : "latency");
+  }
+  std::vector<uint64_t> oldest = Numbers(Export(), "time_ms");
+  oldest.resize(9);
+  EXPECT_THAT(oldest, ElementsAre(1, 20, 20, 40, 40, 60, 60, 70, 70));
+}
+
+TEST_F(FullLogTest, ACrashLoopDoesNotPushOutAnotherUnitsOnlyCrash) {
+  Log("once", "crash");
+  for (int launch = 0; launch < 300; ++launch) Log("always", "crash");
+  EXPECT_THAT(With(Export(), "\"once\""), ElementsAre(HasSubstr("exposure"), HasSubstr("crash")));
+}
+
+TEST_F(FullLogTest, ALossThatMattersIsNotCalledRoutine) {
+  for (int unit = 0; unit < 300; ++unit) Log(absl::StrCat(unit), "crash");
+  EXPECT_THAT(Numbers(With(Export(), "\"gap\""), "part"), ElementsAre(testing::Lt(10)));
+}
+
+TEST_F(EventsTest, ADamagedLastLineLeavesAGap) {
+  Launch(1);
+  std::string log = ReadFile(Path("events"), 1 << 20).value();
+  log[log.size() - 30] ^= 0x40;
+  ASSERT_TRUE(WriteFileAtomically(Path("events"), log).ok());
+  const Lines lines = Export();
+  EXPECT_THAT(Numbers(lines, "sequence"), ElementsAre(1, 3));
+  EXPECT_EQ(Export(), lines);
 }
 
 TEST_F(EventsTest, DamageLosesOnlyWhatItTouchesAndNoIdIsGivenTwice) {
