@@ -15,7 +15,7 @@ bool IsAndroid();
 
 enum class Severity : uint8_t { kInfo, kWarning, kError };
 
-// Writes one message to standard error, and on Android to logcat too.
+// Writes one message, made printable, to standard error, and on Android to logcat too.
 void Log(Severity severity, std::string_view message);
 
 // One of Android's system properties, or "".

@@ -12,6 +12,7 @@
 #include <cstdlib>
 
 #include "base/platform.h"
+#include "base/printable.h"
 
 namespace gearbox::platform {
 namespace {
@@ -70,13 +71,14 @@ std::string NativeLibraryFolder() {
 bool IsAndroid() { return true; }
 
 void Log(Severity severity, std::string_view message) {
+  const std::string text = Printable(message, LineBreaks::kKeep);
   // An app's standard error leads nowhere, but a child's and a shell command's are read.
-  std::fprintf(stderr, "%s: %.*s\n", kTag, static_cast<int>(message.size()), message.data());
+  std::fprintf(stderr, "%s: %s\n", kTag, text.c_str());
   constexpr int kPriorities[] = {ANDROID_LOG_INFO, ANDROID_LOG_WARN, ANDROID_LOG_ERROR};
-  while (!message.empty()) {
-    const std::string entry(message.substr(0, EntrySize(message)));
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string entry(rest.substr(0, EntrySize(rest)));
     __android_log_write(kPriorities[static_cast<int>(severity)], kTag, entry.c_str());
-    message.remove_prefix(entry.size());
+    rest.remove_prefix(entry.size());
   }
 }
 

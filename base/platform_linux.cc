@@ -9,6 +9,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/platform.h"
+#include "base/printable.h"
 
 #ifdef __ANDROID__
 #error "Build for Android with --platforms, and a platform that has @platforms//os:android."
@@ -19,7 +20,7 @@ namespace gearbox::platform {
 bool IsAndroid() { return false; }
 
 void Log(Severity /*severity*/, std::string_view message) {
-  std::fprintf(stderr, "gearbox: %.*s\n", static_cast<int>(message.size()), message.data());
+  std::fprintf(stderr, "gearbox: %s\n", Printable(message, LineBreaks::kKeep).c_str());
 }
 
 std::string Property(const char* /*name*/) { return ""; }

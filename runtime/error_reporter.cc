@@ -21,12 +21,7 @@ std::string Format(const char* format, va_list arguments) {
 class LogReporter : public tflite::ErrorReporter {
  public:
   int Report(const char* format, va_list arguments) override {
-    std::string text = Format(format, arguments);
-    // Messages quote names from models, which must not steer the terminal.
-    for (char& character : text) {
-      const auto code = static_cast<unsigned char>(character);
-      if ((code < 0x20 && code != '\n') || code == 0x7F) character = '?';
-    }
+    const std::string text = Format(format, arguments);
     gearbox::platform::Log(gearbox::platform::Severity::kError, text);
     return static_cast<int>(text.size());
   }

@@ -152,6 +152,7 @@ void AddBenchCommand(Command& gearbox) {
   const auto flags = std::make_shared<BenchFlags>();
   Command& command = gearbox.AddSubcommand("bench", "Measure a model's latency and memory");
   flags->workload.AddTo(command);
+  command.Find("--output-dir").Output("output_*.npy");
   flags->comparison.AddTo(command);
   command.Add("--runs", "N", &flags->runs, "Timed runs (default: 50)").Between(1, kMaxRuns);
   command.Add("--warmup", "N", &flags->warmup, "Untimed runs after the first (default: 3)")

@@ -1,13 +1,19 @@
 #include "tools/command.h"
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
+#include <cerrno>
 #include <cstdio>
+#include <exception>
 #include <new>
+#include <system_error>
 
 #include "absl/strings/cord.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "tools/overwriting.h"
 #include "tools/text.h"
 
 namespace gearbox::tools {
@@ -127,17 +133,44 @@ std::vector<std::string> WordsToParse(int argc, const char* const* argv) {
   return words;
 }
 
+// Says what the system refused, if that is why the program is being terminated.
+const char* Shortage() {
+  // Some compilers' code for noexcept terminates without a current exception.
+  const int last_error = errno;
+  constexpr const char* kNoMemory = "error: out of memory\n";
+  if (!std::current_exception()) return last_error == ENOMEM ? kNoMemory : nullptr;
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    return kNoMemory;
+  } catch (const std::system_error& error) {
+    const bool no_thread = error.code() == std::errc::resource_unavailable_try_again;
+    return no_thread ? "error: out of memory or threads\n" : nullptr;
+  } catch (...) {
+    return nullptr;
+  }
+}
+
+// Nothing catches bad_alloc: no catch would reach other threads, and unwinding aborts in libraries
+// that allocate or check their state in destructors. A new-handler would also end the program where
+// a library asks for memory that it can do without.
+void FailCleanlyOnShortage() {
+  static const std::terminate_handler kUsual = std::set_terminate([] {
+    if (const char* message = Shortage()) {
+      std::fputs(message, stderr);
+      _exit(kFailure);
+    }
+    kUsual();
+  });
+}
+
 absl::Status Run(const Command& command) {
   if (!command.action) {
     const auto name = [](std::string* out, const Command& each) { out->append(each.name); };
     return UsageError("name a command: " + absl::StrJoin(command.subcommands, ", ", name));
   }
-  absl::Status status;
-  try {
-    status = command.action();
-  } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("out of memory");
-  }
+  absl::Status status = CheckOutputs(command);
+  if (status.ok()) status = command.action();
   if (status.ok() && !FlushOutput()) {
     return absl::DataLossError("cannot write to standard output");
   }
@@ -146,6 +179,11 @@ absl::Status Run(const Command& command) {
 
 }  // namespace
 
+Argument& Command::Find(absl::string_view argument_name) {
+  return *std::find_if(arguments.begin(), arguments.end(),
+                       [&](const Argument& each) { return each.name == argument_name; });
+}
+
 absl::Status UsageError(absl::string_view message) {
   absl::Status status = absl::InvalidArgumentError(message);
   status.SetPayload(kUsageMark, absl::Cord());
@@ -153,6 +191,7 @@ absl::Status UsageError(absl::string_view message) {
 }
 
 int RunCommandLine(const Command& root, int argc, const char* const* argv) {
+  FailCleanlyOnShortage();
   CLI::App app(root.summary, root.name);
   Declare(root, app);
   absl::Status status;

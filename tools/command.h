@@ -44,6 +44,13 @@ struct Argument {
     optional = true;
     return *this;
   }
+  // Names a file to write or, with a pattern such as "*.npy", a folder to write such files in. The
+  // command is refused if another of its arguments names one of them.
+  Argument& Output(std::string pattern = "") {
+    is_output = true;
+    output_pattern = std::move(pattern);
+    return *this;
+  }
 
   std::string name;
   std::string value_name;  // For the help, such as "FILE".
@@ -52,6 +59,8 @@ struct Argument {
   std::vector<std::string> choices;
   std::optional<std::pair<int, int>> range;
   bool optional = false;
+  bool is_output = false;
+  std::string output_pattern;
   // A heading in the help. Flags under one may be repeated, and the last counts.
   std::string group;
 };
@@ -69,6 +78,8 @@ struct Command {
     return arguments.emplace_back(std::move(argument_name), std::move(value_name), target,
                                   std::move(help));
   }
+  // One that has been added.
+  Argument& Find(absl::string_view argument_name);
 
   std::string name;
   std::string summary;
@@ -83,7 +94,8 @@ struct Command {
 absl::Status UsageError(absl::string_view message);
 
 // Parses the command line and runs the chosen action, printing any error to standard error. Returns
-// the exit status: 0 for success, 1 for failure and 2 for wrong usage.
+// the exit status: 0 for success, 1 for failure and 2 for wrong usage. Running out of memory, on
+// any thread, is a failure.
 int RunCommandLine(const Command& root, int argc, const char* const* argv);
 
 }  // namespace gearbox::tools

@@ -1,13 +1,15 @@
 #include "tools/device_file.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "base/file.h"
 #include "base/status_macros.h"
 #include "configuration/encoding/json_syntax.h"
 #include "configuration/encoding/text.h"
@@ -49,18 +51,27 @@ std::string FactText(absl::string_view variable, const JsonNode& value) {
 
 class Reader {
  public:
-  explicit Reader(absl::string_view text) : text_(text) {}
+  Reader(absl::string_view text, encoding::TextPosition origin) : text_(text), origin_(origin) {}
 
-  absl::StatusOr<std::vector<Profile>> Read() && {
-    GEARBOX_RETURN_IF_ERROR(encoding::ParseJsonObjects(
-        text_, "a device", [this](const JsonNode& object) { return ReadProfile(object); }));
-    return std::move(profiles_);
+  // `number` counts the file's profiles from 1.
+  absl::StatusOr<Profile> Read(const JsonNode& object, size_t number) const {
+    if (number > kMaxProfiles) {
+      return Error(object, "more than the limit of ", kMaxProfiles,
+                   " devices; join those that are alike with \"count\"");
+    }
+    Profile profile;
+    profile.line = static_cast<int>(origin_.After(text_.substr(0, object.offset)).line);
+    const JsonNode* device = Member(object, "device");
+    const bool is_wrapped = device != nullptr && device->kind == JsonNode::Kind::kObject;
+    GEARBOX_RETURN_IF_ERROR(is_wrapped ? ReadWrapper(object, profile)
+                                       : ReadFacts(object, profile.facts));
+    return profile;
   }
 
  private:
   template <typename... Pieces>
   absl::Status Error(const JsonNode& node, const Pieces&... pieces) const {
-    return encoding::InvalidAt(text_, node.offset, absl::StrCat(pieces...));
+    return encoding::InvalidAt(text_, node.offset, absl::StrCat(pieces...), origin_);
   }
 
   absl::Status CheckKeys(const JsonNode& object) const {
@@ -108,45 +119,83 @@ class Reader {
     return ReadFacts(*Member(object, "device"), profile.facts);
   }
 
-  absl::Status ReadProfile(const JsonNode& object) {
-    if (profiles_.size() == kMaxProfiles) {
-      return Error(object, "more than the limit of ", kMaxProfiles,
-                   " devices; join those that are alike with \"count\"");
-    }
-    line_ += static_cast<int>(std::count(&text_[counted_], &text_[object.offset], '\n'));
-    counted_ = object.offset;
-    Profile& profile = profiles_.emplace_back();
-    profile.line = line_;
-    const JsonNode* device = Member(object, "device");
-    const bool is_wrapped = device != nullptr && device->kind == JsonNode::Kind::kObject;
-    return is_wrapped ? ReadWrapper(object, profile) : ReadFacts(object, profile.facts);
-  }
-
   absl::string_view text_;
-  // The line of the offset `counted_`.
-  int line_ = 1;
-  size_t counted_ = 0;
-  std::vector<Profile> profiles_;
+  encoding::TextPosition origin_;
 };
+
+absl::Status LastError(const std::string& path, const char* action) {
+  const int error = errno;
+  return absl::ErrnoToStatus(error, absl::StrCat(path, ": cannot ", action));
+}
+
+absl::Status TooLarge(const std::string& path) {
+  return OverLimit(path, ": larger than the limit of ", kMaxDeviceFileBytes, " bytes");
+}
+
+absl::Status Copy(const std::string& path, std::FILE* from, std::FILE* to) {
+  char block[16384];
+  for (size_t total = 0; to != nullptr && std::feof(from) == 0 && std::ferror(to) == 0;) {
+    const size_t count = std::fread(block, 1, sizeof block, from);
+    if (std::ferror(from) != 0) return LastError(path, "read");
+    total += count;
+    if (total > kMaxDeviceFileBytes) return TooLarge(path);
+    std::fwrite(block, 1, count, to);
+  }
+  const bool is_copied = to != nullptr && std::fflush(to) == 0 && std::ferror(to) == 0;
+  return is_copied ? absl::OkStatus() : LastError(path, "copy it to a temporary file");
+}
 
 }  // namespace
 
-absl::StatusOr<std::vector<Profile>> ParseProfiles(absl::string_view bytes) {
-  GEARBOX_ASSIGN_OR_RETURN(const std::string text, encoding::DecodeText(bytes));
-  return Reader(text).Read();
+absl::Status ReadProfiles(const std::string& name, std::FILE* file, ProfileVisitor visit,
+                          size_t block_bytes) {
+  encoding::TextDecoder decoder;
+  encoding::JsonObjectStream objects("a device");
+  size_t count = 0;
+  absl::Status visited;
+  const auto take = [&](const JsonNode& object, absl::string_view text,
+                        encoding::TextPosition origin) -> absl::Status {
+    GEARBOX_ASSIGN_OR_RETURN(const Profile profile, Reader(text, origin).Read(object, ++count));
+    return visited = visit(profile);
+  };
+  std::string block(block_bytes, '\0');
+  for (bool is_last = false; !is_last;) {
+    const size_t size = std::fread(block.data(), 1, block.size(), file);
+    if (std::ferror(file) != 0) return LastError(name, "read");
+    is_last = size < block.size();
+    const absl::StatusOr<std::string> text = decoder.Decode({block.data(), size}, is_last);
+    const absl::Status status = text.ok() ? objects.Feed(*text, is_last, take) : text.status();
+    if (!status.ok()) return visited.ok() ? encoding::InFile(name, status) : visited;
+  }
+  return absl::OkStatus();
 }
 
-absl::StatusOr<DeviceFile> LoadDeviceFile(const std::string& path) {
-  GEARBOX_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxDeviceFileBytes));
-  absl::StatusOr<std::vector<Profile>> profiles = ParseProfiles(bytes);
-  if (!profiles.ok()) {
-    return absl::Status(profiles.status().code(),
-                        absl::StrCat(path, ":", profiles.status().message()));
+absl::StatusOr<DeviceFile> DeviceFile::Open(const std::string& path) {
+  File file(std::fopen(path.c_str(), "rbe"), &std::fclose);
+  struct stat facts = {};
+  if (file == nullptr || fstat(fileno(file.get()), &facts) != 0) return LastError(path, "open");
+  if (static_cast<uintmax_t>(facts.st_size) > kMaxDeviceFileBytes) return TooLarge(path);
+  if (!S_ISREG(facts.st_mode)) {
+    // A pipe can be read only once.
+    File copy(std::tmpfile(), &std::fclose);
+    GEARBOX_RETURN_IF_ERROR(Copy(path, file.get(), copy.get()));
+    file = std::move(copy);
   }
-  if (profiles->empty()) return Invalid(path, ": it lists no device");
-  const bool is_fleet = profiles->size() > 1 || absl::EndsWithIgnoreCase(path, ".jsonl") ||
-                        absl::EndsWithIgnoreCase(path, ".ndjson");
-  return DeviceFile{*std::move(profiles), is_fleet};
+  DeviceFile self(path, std::move(file));
+  size_t count = 0;
+  GEARBOX_RETURN_IF_ERROR(self.ForEach([&](const Profile&) {
+    ++count;
+    return absl::OkStatus();
+  }));
+  if (count == 0) return Invalid(path, ": it lists no device");
+  self.is_fleet_ = count > 1 || absl::EndsWithIgnoreCase(path, ".jsonl") ||
+                   absl::EndsWithIgnoreCase(path, ".ndjson");
+  return self;
+}
+
+absl::Status DeviceFile::ForEach(ProfileVisitor visit) const {
+  if (std::fseek(file_.get(), 0, SEEK_SET) != 0) return LastError(path_, "read");
+  return ReadProfiles(path_, file_.get(), visit);
 }
 
 }  // namespace gearbox::tools

@@ -4,12 +4,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
+#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
+#include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
 #include "configuration/driver.h"
 
 namespace gearbox::tools {
@@ -26,16 +28,30 @@ struct Profile {
   std::optional<std::string> unit_id;
 };
 
-struct DeviceFile {
-  std::vector<Profile> profiles;  // Never empty.
+using ProfileVisitor = absl::FunctionRef<absl::Status(const Profile&)>;
+
+// Visits each profile in turn, holding about `block_bytes` of the file and one profile at a time.
+// Errors in the text begin with `name`, the line and the column; the visitor's pass unchanged.
+absl::Status ReadProfiles(const std::string& name, std::FILE* file, ProfileVisitor visit,
+                          size_t block_bytes = size_t{1} << 16);
+
+// A file of at least one device, which is checked whole on opening and can be read many times.
+class DeviceFile {
+ public:
+  static absl::StatusOr<DeviceFile> Open(const std::string& path);
+
   // By its extension, or because it has more than one.
-  bool is_fleet = false;
+  bool is_fleet() const { return is_fleet_; }
+  absl::Status ForEach(ProfileVisitor visit) const;
+
+ private:
+  using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+  DeviceFile(std::string path, File file) : path_(std::move(path)), file_(std::move(file)) {}
+
+  std::string path_;
+  File file_;
+  bool is_fleet_ = false;
 };
-
-// Errors begin with the line and the column.
-absl::StatusOr<std::vector<Profile>> ParseProfiles(absl::string_view bytes);
-
-// Errors begin with the path, the line and the column.
-absl::StatusOr<DeviceFile> LoadDeviceFile(const std::string& path);
 
 }  // namespace gearbox::tools

@@ -28,6 +28,7 @@ struct ExperimentFlags {
   bool json = false;
   bool progress = false;
   bool include_forced = false;
+  bool allow_gaps = false;
   int min_devices = report::Criteria().min_devices;
   std::string crash_margin;
 };
@@ -97,6 +98,7 @@ absl::Status Acknowledge(const ExperimentFlags& flags) {
 
 absl::StatusOr<report::Criteria> CriteriaOf(const ExperimentFlags& flags) {
   report::Criteria criteria = {flags.min_devices};
+  criteria.allow_gaps = flags.allow_gaps;
   if (flags.crash_margin.empty()) return criteria;
   double points = 0;
   if (!absl::SimpleAtod(flags.crash_margin, &points) || !(points > 0 && points <= 100)) {
@@ -106,17 +108,10 @@ absl::StatusOr<report::Criteria> CriteriaOf(const ExperimentFlags& flags) {
   return criteria;
 }
 
-bool IsSameFile(const std::string& first, const std::string& second) {
-  struct stat a = {}, b = {};
-  return stat(first.c_str(), &a) == 0 && stat(second.c_str(), &b) == 0 && a.st_dev == b.st_dev &&
-         a.st_ino == b.st_ino;
-}
-
 absl::Status ReadLogs(const ExperimentFlags& flags, report::Fleet& fleet,
                       report::InputSummary& input) {
   ProgressBar bar(flags.logs, flags.progress || isatty(STDERR_FILENO) != 0);
   for (const std::string& path : flags.logs) {
-    if (IsSameFile(path, flags.html)) return UsageError("--html would overwrite the log " + path);
     GEARBOX_RETURN_IF_ERROR(
         report::ReadLog(path, fleet, input, [&](size_t bytes) { bar.Advance(bytes); }));
   }
@@ -157,7 +152,7 @@ void AddReport(Command& experiment, const std::shared_ptr<ExperimentFlags>& flag
   Command& command = experiment.AddSubcommand("report", "Compare the arms, and give a verdict");
   command.Add("logs", "LOG", &flags->logs,
               "Exported events, or a warehouse's rows of devices; - is standard input");
-  command.Add("--html", "FILE", &flags->html, "Also write a self-contained page");
+  command.Add("--html", "FILE", &flags->html, "Also write a self-contained page").Output();
   command.Add("--json", "", &flags->json, "Print one JSON object");
   command
       .Add("--min-devices", "N", &flags->min_devices,
@@ -166,6 +161,8 @@ void AddReport(Command& experiment, const std::shared_ptr<ExperimentFlags>& flag
   command.Add("--crash-margin", "POINTS", &flags->crash_margin,
               "Ship only once the share of devices that crash is shown to rise by less than this");
   command.Add("--include-forced", "", &flags->include_forced, "Keep units whose arm was forced");
+  command.Add("--allow-gaps", "", &flags->allow_gaps,
+              "The logs were filtered on purpose: give a verdict despite missing events");
   command.Add("--progress", "", &flags->progress, "Show progress even without a terminal");
   command.footer =
       "The intervals and the verdict stay valid however often you look.\n\n"

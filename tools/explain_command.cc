@@ -68,8 +68,9 @@ class Explainer {
   absl::Status Run() {
     GEARBOX_RETURN_IF_ERROR(LoadInputs());
     if (flags_.device.empty()) return ExplainOne(nullptr);
-    GEARBOX_ASSIGN_OR_RETURN(const DeviceFile file, LoadDeviceFile(flags_.device));
-    return file.is_fleet ? ExplainFleet(file.profiles) : ExplainOne(&file.profiles.front());
+    GEARBOX_ASSIGN_OR_RETURN(const DeviceFile file, DeviceFile::Open(flags_.device));
+    if (file.is_fleet()) return ExplainFleet(file);
+    return file.ForEach([this](const Profile& profile) { return ExplainOne(&profile); });
   }
 
  private:
@@ -193,21 +194,34 @@ class Explainer {
     return absl::OkStatus();
   }
 
-  absl::Status ExplainFleet(const std::vector<Profile>& profiles) {
+  absl::Status ExplainFleet(const DeviceFile& file) {
     Fleet fleet(settings_);
-    Json devices = Json::Array();
-    for (const Profile& profile : profiles) {
+    GEARBOX_RETURN_IF_ERROR(file.ForEach([&](const Profile& profile) -> absl::Status {
       GEARBOX_ASSIGN_OR_RETURN(const Explanation explanation, Explain(&profile));
       fleet.Add(profile, explanation.decision,
                 explanation.baseline ? &*explanation.baseline : nullptr);
-      if (!flags_.json) continue;
+      return absl::OkStatus();
+    }));
+    if (flags_.json) return ReportFleet(fleet, file);
+    Print(fleet.Describe());
+    return absl::OkStatus();
+  }
+
+  // The totals come first, so each device is decided a second time rather than kept.
+  absl::Status ReportFleet(const Fleet& fleet, const DeviceFile& file) {
+    JsonPrinter json;
+    json.BeginObject();
+    fleet.Report(json);
+    json.BeginArray("devices");
+    GEARBOX_RETURN_IF_ERROR(file.ForEach([&](const Profile& profile) -> absl::Status {
+      GEARBOX_ASSIGN_OR_RETURN(const Explanation explanation, Explain(&profile));
       Json entry = Report(explanation);
       entry.Set("line", profile.line);
-      devices.Append(std::move(entry));
-    }
-    Json report = fleet.Report();
-    report.Set("devices", std::move(devices));
-    Print(flags_.json ? report.ToString() : fleet.Describe());
+      json.Add(entry);
+      return absl::OkStatus();
+    }));
+    json.End();
+    json.End();
     return absl::OkStatus();
   }
 

@@ -15,8 +15,10 @@
 namespace gearbox::tools {
 namespace {
 
+constexpr size_t kLinesShown = 5;
+
 std::string SomeLines(const std::vector<int>& lines) {
-  const size_t shown = std::min<size_t>(lines.size(), 5);
+  const size_t shown = std::min(lines.size(), kLinesShown);
   return absl::StrCat(lines.size() == 1 ? "line " : "lines ",
                       absl::StrJoin(lines.data(), lines.data() + shown, ", "),
                       lines.size() > shown ? ", ..." : "");
@@ -30,17 +32,20 @@ Fleet::Fleet(const Settings& settings) {
   for (size_t i = 0; i < All(policy->rules()).size(); ++i) rules_.push_back(RuleName(*policy, i));
 }
 
-Fleet::Group& Fleet::Join(Groups& groups, const std::string& description, const Profile& profile) {
+Fleet::Group& Fleet::Join(Groups& groups, const std::string& description, const Profile& profile,
+                          Lines lines) {
   Group& group = groups[description];
   group.description = description;
   group.count += profile.count;
-  group.lines.push_back(profile.line);
+  if (lines == Lines::kAll || group.lines.size() <= kLinesShown)
+    group.lines.push_back(profile.line);
   return group;
 }
 
 void Fleet::Add(const Profile& profile, const Decision& decision, const Decision* baseline) {
   total_ += profile.count;
-  Join(orders_, DescribeOrder(decision), profile).candidates = CandidateNames(decision);
+  Join(orders_, DescribeOrder(decision), profile, Lines::kAll).candidates =
+      CandidateNames(decision);
   for (const Exclusion& each : decision.excluded) {
     Join(exclusions_, absl::StrCat(each.candidate, ": ", each.reason), profile);
   }
@@ -53,7 +58,7 @@ void Fleet::Add(const Profile& profile, const Decision& decision, const Decision
   }
   has_baseline_ = baseline != nullptr;
   if (!has_baseline_ || RunAlike(*baseline, decision)) return;
-  Group& move = Join(moves_, DescribeMove(*baseline, decision), profile);
+  Group& move = Join(moves_, DescribeMove(*baseline, decision), profile, Lines::kAll);
   move.candidates = CandidateNames(decision);
   move.baseline_candidates = CandidateNames(*baseline);
 }
@@ -75,27 +80,27 @@ std::vector<std::string> Fleet::UnmatchedRules() const {
   return unmatched;
 }
 
-Json Fleet::ReportOf(const Groups& groups, bool are_moves) {
-  Json report = Json::Array();
+void Fleet::ReportGroups(const Groups& groups, bool are_moves, JsonPrinter& json) {
+  json.BeginArray(are_moves ? "moves" : "groups");
   for (const Group* group : LargestFirst(groups)) {
-    Json entry = Json::Object();
-    if (are_moves) entry.Set("from", Json::ArrayOf(group->baseline_candidates));
-    entry.Set(are_moves ? "to" : "candidates", Json::ArrayOf(group->candidates));
-    entry.Set("description", group->description);
-    entry.Set("count", group->count);
-    entry.Set("lines", Json::ArrayOf(group->lines));
-    report.Append(std::move(entry));
+    json.BeginObject();
+    if (are_moves) json.Add("from", Json::ArrayOf(group->baseline_candidates));
+    json.Add(are_moves ? "to" : "candidates", Json::ArrayOf(group->candidates));
+    json.Add("description", group->description);
+    json.Add("count", group->count);
+    json.BeginArray("lines");
+    for (const int line : group->lines) json.Add(line);
+    json.End();
+    json.End();
   }
-  return report;
+  json.End();
 }
 
-Json Fleet::Report() const {
-  Json report = Json::Object();
-  report.Set("total", total_);
-  report.Set("groups", ReportOf(orders_, /*are_moves=*/false));
-  report.Set("unmatched_rules", Json::ArrayOf(UnmatchedRules()));
-  if (has_baseline_) report.Set("moves", ReportOf(moves_, /*are_moves=*/true));
-  return report;
+void Fleet::Report(JsonPrinter& json) const {
+  json.Add("total", total_);
+  ReportGroups(orders_, /*are_moves=*/false, json);
+  json.Add("unmatched_rules", Json::ArrayOf(UnmatchedRules()));
+  if (has_baseline_) ReportGroups(moves_, /*are_moves=*/true, json);
 }
 
 std::string Fleet::Section(const std::string& title, const Groups& groups) const {

@@ -21,7 +21,8 @@ class Fleet {
   // `baseline` is what the device gets under other settings, or null if none are compared.
   void Add(const Profile& profile, const Decision& decision, const Decision* baseline);
 
-  Json Report() const;
+  // Adds the fields to the object that is open.
+  void Report(JsonPrinter& json) const;
   std::string Describe() const;
 
  private:
@@ -35,9 +36,13 @@ class Fleet {
   };
   using Groups = std::map<std::string, Group>;
 
-  static Group& Join(Groups& groups, const std::string& description, const Profile& profile);
+  // The JSON lists every line of some groups. The text needs only the first few.
+  enum class Lines : uint8_t { kFirstFew, kAll };
+
+  static Group& Join(Groups& groups, const std::string& description, const Profile& profile,
+                     Lines lines = Lines::kFirstFew);
   static std::vector<const Group*> LargestFirst(const Groups& groups);
-  static Json ReportOf(const Groups& groups, bool are_moves);
+  static void ReportGroups(const Groups& groups, bool are_moves, JsonPrinter& json);
   std::string Section(const std::string& title, const Groups& groups) const;
   std::vector<std::string> UnmatchedRules() const;
 

@@ -3,6 +3,11 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "tools/text.h"
+
 namespace gearbox::tools {
 
 struct Json::Value {
@@ -34,6 +39,31 @@ std::string Json::ToString() const {
   return value_->json.dump(/*indent=*/2, ' ', /*ensure_ascii=*/true,
                            nlohmann::ordered_json::error_handler_t::replace) +
          "\n";
+}
+
+void JsonPrinter::BeginValue(const char* key) {
+  if (!closers_.empty()) Print(absl::StrCat(is_empty_ ? "" : ",", LineBreak()));
+  if (key != nullptr) Print(absl::StrCat(absl::StripSuffix(Json(key).ToString(), "\n"), ": "));
+  is_empty_ = false;
+}
+
+void JsonPrinter::Begin(const char* key, char opener, char closer) {
+  BeginValue(key);
+  Print({&opener, 1});
+  closers_ += closer;
+  is_empty_ = true;
+}
+
+void JsonPrinter::Add(const char* key, const Json& value) {
+  BeginValue(key);
+  Print(absl::StrReplaceAll(absl::StripSuffix(value.ToString(), "\n"), {{"\n", LineBreak()}}));
+}
+
+void JsonPrinter::End() {
+  const std::string closer(1, closers_.back());
+  closers_.pop_back();
+  Print(absl::StrCat(is_empty_ ? "" : LineBreak(), closer, closers_.empty() ? "\n" : ""));
+  is_empty_ = false;
 }
 
 }  // namespace gearbox::tools

@@ -51,4 +51,24 @@ class Json {
   std::unique_ptr<Value> value_;
 };
 
+// Prints a document piece by piece, as Json::ToString would lay it out, and holds none of it.
+class JsonPrinter {
+ public:
+  // `key` names the value within an object, and is otherwise null.
+  void BeginObject(const char* key = nullptr) { Begin(key, '{', '}'); }
+  void BeginArray(const char* key = nullptr) { Begin(key, '[', ']'); }
+  void Add(const char* key, const Json& value);
+  void Add(const Json& value) { Add(nullptr, value); }
+  // Ends the innermost object or array.
+  void End();
+
+ private:
+  void Begin(const char* key, char opener, char closer);
+  void BeginValue(const char* key);
+  std::string LineBreak() const { return "\n" + std::string(2 * closers_.size(), ' '); }
+
+  std::string closers_;
+  bool is_empty_ = true;  // The innermost.
+};
+
 }  // namespace gearbox::tools

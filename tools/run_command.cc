@@ -104,6 +104,7 @@ void AddRunCommand(Command& gearbox) {
   const auto flags = std::make_shared<RunFlags>();
   Command& command = gearbox.AddSubcommand("run", "Run a model, and say what ran where");
   flags->workload.AddTo(command);
+  command.Find("--output-dir").Output("output_*.npy");
   command.Add("--runs", "N", &flags->runs, "Run N times on the same inputs (default: 1)")
       .Between(1, kMaxRuns);
   command.Add("--labels", "FILE", &flags->labels,

@@ -5,12 +5,17 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
+#include "base/file.h"
 #include "base/status_macros.h"
 #include "configuration/delegate_registry.h"
+#include "configuration/encoding/text.h"
+#include "configuration/limits.h"
 #include "configuration/policy_check.h"
 #include "configuration/settings_file.h"
 #include "configuration/settings_reading.h"
 #include "configuration/settings_warnings.h"
+#include "tools/overwriting.h"
 #include "tools/subcommands.h"
 #include "tools/text.h"
 
@@ -46,7 +51,26 @@ absl::Status Check(const Options& options) {
   return absl::OkStatus();
 }
 
+// Tidying a text file where it lies is allowed, if nothing can be lost.
+absl::Status CheckInPlace(const Options& options) {
+  if (!IsSameFile(options.input, options.output)) return absl::OkStatus();
+  const auto refuse = [&](const char* why) {
+    return UsageError(
+        absl::StrCat("OUT would overwrite ", options.input, " ", why, "; write somewhere else"));
+  };
+  const auto extension = [](const std::string& path) { return path.substr(path.rfind('.') + 1); };
+  if (extension(options.input) != extension(options.output)) return refuse("in another encoding");
+  if (options.drop_unknown) return refuse("without its unknown fields");
+  GEARBOX_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(options.input, kMaxSettingsBytes));
+  const std::string text = encoding::DecodeText(bytes).value_or(bytes);
+  for (const char* opener : {"//", "/*", "#"}) {
+    if (absl::StrContains(text, opener)) return refuse("without any comments that it has");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Convert(const Options& options) {
+  GEARBOX_RETURN_IF_ERROR(CheckInPlace(options));
   GEARBOX_ASSIGN_OR_RETURN(const Settings settings, Load(options));
   return SaveSettings(settings, options.output,
                       options.drop_unknown ? UnknownFields::kDrop : UnknownFields::kRefuse);

@@ -7,12 +7,9 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "base/printable.h"
 
 namespace gearbox::tools {
-
-// Text from a file, made safe to print on one line: control characters, characters that reorder
-// text and bytes that are not UTF-8 become \xNN.
-std::string Printable(absl::string_view text);
 
 // Writes to standard output.
 void Print(absl::string_view text);

@@ -174,9 +174,12 @@ void AddTuneCommand(Command& gearbox) {
       gearbox.AddSubcommand("tune", "Validate and measure the candidates, and name the fastest");
   flags->workload.AddTo(command, /*has_outputs=*/false);
   command.Add("--search", "", &flags->search, "Also try other thread counts and precisions");
-  command.Add("--output", "FILE", &flags->output,
-              "Write the winner as a policy: .json, .textproto, .pb or .fb");
-  command.Add("--events", "FILE", &flags->events, "Append the results as LiteRT's BenchmarkEvents");
+  command
+      .Add("--output", "FILE", &flags->output,
+           "Write the winner as a policy: .json, .textproto, .pb or .fb")
+      .Output();
+  command.Add("--events", "FILE", &flags->events, "Append the results as LiteRT's BenchmarkEvents")
+      .Output();
   command.footer =
       "Examples:\n"
       "  gearbox tune model.tflite --settings policy.json --state-dir state --input cat.jpg\n"

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "acceleration/device/device.h"
 #include "base/platform.h"
+#include "base/printable.h"
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "bindings/litert/delegate.h"
@@ -51,9 +52,9 @@ void Log(const Event& event, bool verbose) {
       break;
   }
   if (verb == nullptr) return;
-  platform::Log(
-      event.reason.empty() ? platform::Severity::kInfo : platform::Severity::kWarning,
-      absl::StrCat(verb, event.candidate, event.reason.empty() ? "" : ": ", event.reason));
+  platform::Log(event.reason.empty() ? platform::Severity::kInfo : platform::Severity::kWarning,
+                Printable(absl::StrCat(verb, event.candidate, event.reason.empty() ? "" : ": ",
+                                       event.reason)));
 }
 
 absl::Status SetOption(const std::string& key, const std::string& value, Options& options) {
@@ -136,7 +137,7 @@ TfLiteDelegate* tflite_plugin_create_delegate(const char* const* keys, const cha
   const absl::StatusOr<TfLiteDelegate*> delegate =
       gearbox::litert::CreateExternal(keys, values, count);
   if (delegate.ok()) return *delegate;
-  const std::string message(delegate.status().message());
+  const std::string message = gearbox::Printable(delegate.status().message());
   if (report_error != nullptr) {
     report_error(message.c_str());
   } else {

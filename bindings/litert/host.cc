@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/platform.h"
+#include "base/printable.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/op_name.h"
 #include "runtime/c/views/tensor_view.h"
@@ -62,7 +63,7 @@ absl::Status Host::Call(absl::FunctionRef<TfLiteStatus()> foreign_code) {
 TfLiteStatus Host::Answer(const absl::Status& status) const {
   if (status.ok()) return kTfLiteOk;
   Host* const self = std::exchange(innermost, outer_);  // The caller may be the plug-in itself.
-  report_error_(context_, "Gearbox: %s", std::string(status.message()).c_str());
+  report_error_(context_, "Gearbox: %s", Printable(status.message()).c_str());
   innermost = self;
   return kTfLiteError;
 }

@@ -19,7 +19,10 @@ bool IsWordCharacter(char c) {
 
 class Parser {
  public:
-  Parser(absl::string_view text, int max_depth) : text_(text), max_depth_(max_depth) {}
+  Parser(absl::string_view text, int max_depth, TextPosition origin = {})
+      : text_(text), max_depth_(max_depth), origin_(origin) {}
+
+  size_t position() const { return position_; }
 
   absl::StatusOr<JsonNode> ParseDocument(absl::string_view subject) {
     GEARBOX_RETURN_IF_ERROR(SkipBlanks());
@@ -30,24 +33,26 @@ class Parser {
     return root;
   }
 
-  absl::Status ParseObjects(absl::string_view subject,
-                            absl::FunctionRef<absl::Status(const JsonNode&)> take) {
+  // Takes one step through a stream, which gives an object or changes the place.
+  absl::Status ParseNext(absl::string_view subject, JsonObjectStream::Place& place,
+                         std::optional<JsonNode>& object) {
+    using Place = JsonObjectStream::Place;
     GEARBOX_RETURN_IF_ERROR(SkipBlanks());
-    const bool is_list = Take("[");
-    GEARBOX_RETURN_IF_ERROR(SkipBlanks());
-    while (is_list ? !Take("]") : position_ < text_.size()) {
-      last_key_.clear();
+    if (place == Place::kStart) {
+      place = Take("[") ? Place::kInList : Place::kInLines;
+    } else if (place == Place::kInList && Take("]")) {
+      place = Place::kAfterList;
+    } else if (place != Place::kInList && position_ == text_.size()) {
+      place = Place::kEnd;
+    } else if (place == Place::kAfterList) {
+      return Expected("nothing more after the last \"]\"");
+    } else {
       Take("\xEF\xBB\xBF");  // Files that were joined keep their byte order marks.
       if (!Sees("{")) return Expected(absl::StrCat("the \"{\" that starts ", subject));
-      JsonNode object;
-      GEARBOX_RETURN_IF_ERROR(ParseValue(1, object));
-      GEARBOX_RETURN_IF_ERROR(take(object));
+      GEARBOX_RETURN_IF_ERROR(ParseValue(1, object.emplace()));
       Take(",");
-      GEARBOX_RETURN_IF_ERROR(SkipBlanks());
     }
-    GEARBOX_RETURN_IF_ERROR(SkipBlanks());
-    return position_ < text_.size() ? Expected("nothing more after the last \"]\"")
-                                    : absl::OkStatus();
+    return absl::OkStatus();
   }
 
  private:
@@ -64,7 +69,8 @@ class Parser {
   absl::Status Error(size_t offset, absl::string_view message) const {
     return InvalidAt(text_, offset,
                      last_key_.empty() ? std::string(message)
-                                       : absl::StrCat("near ", Quoted(last_key_), ": ", message));
+                                       : absl::StrCat("near ", Quoted(last_key_), ": ", message),
+                     origin_);
   }
 
   absl::Status Expected(absl::string_view what) const {
@@ -86,7 +92,9 @@ class Parser {
         position_ = std::min(text_.find('\n', position_), text_.size());
       } else if (Sees("/*")) {
         const size_t end = text_.find("*/", position_ + 2);
-        if (end == absl::string_view::npos) return Error(position_, "this comment has no \"*/\"");
+        if (end == absl::string_view::npos) {
+          return Error(std::exchange(position_, text_.size()), "this comment has no \"*/\"");
+        }
         position_ = end + 2;
       } else if (!Take("\u00A0")) {  // Text pasted from a web page is indented with these.
         break;
@@ -215,6 +223,7 @@ class Parser {
 
   absl::string_view text_;
   int max_depth_;
+  TextPosition origin_;
   size_t position_ = 0;
   size_t values_ = 0;
   std::string last_key_;
@@ -227,9 +236,28 @@ absl::StatusOr<JsonNode> ParseJsonSyntax(absl::string_view text, absl::string_vi
   return Parser(text, max_depth).ParseDocument(subject);
 }
 
-absl::Status ParseJsonObjects(absl::string_view text, absl::string_view subject,
-                              absl::FunctionRef<absl::Status(const JsonNode&)> take) {
-  return Parser(text, kMaxJsonDepth).ParseObjects(subject, take);
+absl::Status JsonObjectStream::Feed(absl::string_view piece, bool is_last, Take take) {
+  // The parser never looks this far ahead. If it stops any nearer to the end of what has come, then
+  // what it found, good or bad, may change with more text.
+  constexpr size_t kLookAhead = 16;
+  pending_.append(piece.data(), piece.size());
+  if (!is_last && pending_.size() < retry_size_) return absl::OkStatus();
+  absl::string_view rest = pending_;
+  while (place_ != Place::kEnd) {
+    Parser parser(rest, kMaxJsonDepth, origin_);
+    Place next = place_;
+    std::optional<JsonNode> object;
+    const absl::Status status = parser.ParseNext(subject_, next, object);
+    if (!is_last && parser.position() + kLookAhead > rest.size()) break;
+    GEARBOX_RETURN_IF_ERROR(status);
+    if (object) GEARBOX_RETURN_IF_ERROR(take(*object, rest, origin_));
+    place_ = next;
+    origin_ = origin_.After(rest.substr(0, parser.position()));
+    rest.remove_prefix(parser.position());
+  }
+  pending_.erase(0, pending_.size() - rest.size());
+  retry_size_ = 2 * pending_.size();  // Keeps the time for a long object linear.
+  return absl::OkStatus();
 }
 
 }  // namespace gearbox::encoding

@@ -5,11 +5,13 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "configuration/encoding/text.h"
 
 namespace gearbox::encoding {
 
@@ -33,8 +35,26 @@ absl::StatusOr<JsonNode> ParseJsonSyntax(absl::string_view text,
                                          absl::string_view subject = "the settings",
                                          int max_depth = kMaxJsonDepth);
 
-// The same for any number of objects: in one list, or one after another as in JSON Lines.
-absl::Status ParseJsonObjects(absl::string_view text, absl::string_view subject,
-                              absl::FunctionRef<absl::Status(const JsonNode&)> take);
+// The same for any number of objects: in one list, or one after another as in JSON Lines. The text
+// comes in pieces that may end anywhere, and only that of an unfinished object is kept.
+class JsonObjectStream {
+ public:
+  // The nodes' offsets are within `text`, which starts at `origin`.
+  using Take = absl::FunctionRef<absl::Status(const JsonNode& object, absl::string_view text,
+                                              TextPosition origin)>;
+
+  explicit JsonObjectStream(std::string subject) : subject_(std::move(subject)) {}
+
+  absl::Status Feed(absl::string_view piece, bool is_last, Take take);
+
+  enum class Place : uint8_t { kStart, kInLines, kInList, kAfterList, kEnd };
+
+ private:
+  std::string subject_;
+  Place place_ = Place::kStart;
+  std::string pending_;
+  TextPosition origin_;  // Of `pending_`.
+  size_t retry_size_ = 0;
+};
 
 }  // namespace gearbox::encoding

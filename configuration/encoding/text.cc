@@ -1,6 +1,7 @@
 #include "configuration/encoding/text.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
@@ -13,40 +14,55 @@ namespace {
 
 bool IsContinuation(char byte) { return (byte & 0xC0) == 0x80; }
 
-absl::StatusOr<std::string> FromUtf16(absl::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t i) -> uint32_t {
-    if (i + 1 >= bytes.size()) return 0;
-    const auto first = static_cast<uint8_t>(bytes[i]);
-    const auto second = static_cast<uint8_t>(bytes[i + 1]);
-    return big_endian ? (first << 8) | second : (second << 8) | first;
-  };
-  std::string text;
-  for (size_t i = 0; i < bytes.size(); i += 2) {
-    uint32_t code = unit(i);
-    if ((code & 0xFC00) == 0xD800 && (unit(i + 2) & 0xFC00) == 0xDC00) {
-      i += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(i) & 0x3FF);
-    } else if (code == 0 || (code & 0xF800) == 0xD800) {
-      return InvalidAt(text, text.size(), "this is neither UTF-8 nor UTF-16 text");
-    }
-    flatbuffers::ToUTF8(code, &text);
+}  // namespace
+
+TextPosition TextPosition::After(absl::string_view text) const {
+  const size_t breaks = std::count(text.begin(), text.end(), '\n');
+  const absl::string_view last = text.substr(text.rfind('\n') + 1);
+  const size_t characters = last.size() - std::count_if(last.begin(), last.end(), IsContinuation);
+  return {line + breaks, (breaks > 0 ? 1 : column) + characters};
+}
+
+// After an error, `text` has what came before it.
+absl::Status TextDecoder::AppendUtf16(absl::string_view block, bool is_last, std::string& text) {
+  const auto fault = [] { return Invalid("this is neither UTF-8 nor UTF-16 text"); };
+  for (size_t i = 0; i + 1 < block.size(); i += 2) {
+    uint32_t code = static_cast<uint8_t>(block[i + !is_big_endian_]) << 8 |
+                    static_cast<uint8_t>(block[i + is_big_endian_]);
+    const bool is_low = (code & 0xFC00) == 0xDC00;
+    if (code == 0 || is_low != (high_surrogate_ != 0)) return fault();
+    if (is_low) code = 0x10000 + ((high_surrogate_ & 0x3FF) << 10) + (code & 0x3FF);
+    high_surrogate_ = !is_low && (code & 0xFC00) == 0xD800 ? code : 0;
+    if (high_surrogate_ == 0) flatbuffers::ToUTF8(code, &text);
   }
+  return is_last && (high_surrogate_ != 0 || block.size() % 2 != 0) ? fault() : absl::OkStatus();
+}
+
+absl::StatusOr<std::string> TextDecoder::Decode(absl::string_view block, bool is_last) {
+  const bool is_first = !std::exchange(has_begun_, true);
+  if (is_first && block.size() >= 2) {
+    // Settings begin with an ASCII character, so UTF-16 without a mark begins with half a zero.
+    is_big_endian_ = absl::StartsWith(block, "\xFE\xFF") || block[0] == 0;
+    is_utf16_ = is_big_endian_ || absl::StartsWith(block, "\xFF\xFE") || block[1] == 0;
+  }
+  std::string converted;
+  absl::Status status;
+  if (is_utf16_) {
+    status = AppendUtf16(block, is_last, converted);
+    block = converted;
+  }
+  if (is_first) absl::ConsumePrefix(&block, "\xEF\xBB\xBF");
+  if (std::exchange(after_carriage_return_, absl::EndsWith(block, "\r"))) {
+    absl::ConsumePrefix(&block, "\n");
+  }
+  std::string text = absl::StrReplaceAll(block, {{"\r\n", "\n"}, {"\r", "\n"}});
+  if (!status.ok()) return InvalidAt(text, text.size(), status.message(), position_);
+  if (!is_last) position_ = position_.After(text);
   return text;
 }
 
-}  // namespace
-
 absl::StatusOr<std::string> DecodeText(absl::string_view bytes) {
-  // Settings begin with an ASCII character, so UTF-16 without a mark begins with half a zero.
-  const bool has_unit = bytes.size() >= 2;
-  const bool big_endian = absl::StartsWith(bytes, "\xFE\xFF") || (has_unit && bytes[0] == 0);
-  const bool little_endian = absl::StartsWith(bytes, "\xFF\xFE") || (has_unit && bytes[1] == 0);
-  std::string text(bytes);
-  if (big_endian || little_endian) {
-    GEARBOX_ASSIGN_OR_RETURN(text, FromUtf16(bytes, big_endian));
-  }
-  return absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"),
-                             {{"\r\n", "\n"}, {"\r", "\n"}});
+  return TextDecoder().Decode(bytes, /*is_last=*/true);
 }
 
 absl::StatusOr<Reading> ReadText(absl::string_view bytes, std::optional<SettingsType> stated,
@@ -72,12 +88,10 @@ bool IsUtf8(absl::string_view text) {
   return text.empty();
 }
 
-absl::Status InvalidAt(absl::string_view text, size_t offset, absl::string_view message) {
-  const absl::string_view before = text.substr(0, offset);
-  const absl::string_view line = before.substr(before.rfind('\n') + 1);
-  const size_t characters = line.size() - std::count_if(line.begin(), line.end(), IsContinuation);
-  return Invalid(std::count(before.begin(), before.end(), '\n') + 1, ":", characters + 1, ": ",
-                 message);
+absl::Status InvalidAt(absl::string_view text, size_t offset, absl::string_view message,
+                       TextPosition origin) {
+  const TextPosition position = origin.After(text.substr(0, offset));
+  return Invalid(position.line, ":", position.column, ": ", message);
 }
 
 absl::Status InFile(const std::string& path, const absl::Status& error) {

@@ -221,11 +221,11 @@ def test_converting_replaces_a_file_whole_and_keeps_its_mode_and_links(settings,
     target.chmod(0o600)
     (tmp_path / "link.json").symlink_to("real.json")
     with target.open() as opened_before:
-        assert settings("convert", "link.json", "link.json").returncode == 0
+        assert settings("convert", "a.json", "link.json", files={"a.json": TEXT}).returncode == 0
         assert opened_before.read() == "// old\n" + TEXT
     assert json.loads(target.read_text()) == CLEAN
     assert target.stat().st_mode & 0o777 == 0o600
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["link.json", "real.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.json", "link.json", "real.json"]
 
 
 def test_missing_files_and_folders_are_named(settings):

@@ -34,7 +34,7 @@ def reduce_in_spark(events, rows):
 
 
 def awkward_log():
-    """With repeats, a cut line, two experiments, and units that are hard to count."""
+    """With repeats, a cut line, two experiments, gaps, and units that are hard to count."""
     events = list(
         fleet(500, lambda gpu: 2 if "g7" in gpu else 0.5, lambda gpu: 0.01, launches=4),
     )
@@ -45,6 +45,11 @@ def awkward_log():
         events += Device("wanderer", arm, log_id=arm).launch([1]).events
     falls = Device("falls", "gpu").launch([1], candidate="xnnpack", fallback_cause="wrong")
     events += falls.launch([2], candidate="cpu", fallback_cause="excluded").events
+    for unit in range(3):
+        device = Device(f"with gaps {unit}", "gpu", key="second").launch([1]).launch([1])
+        for dropped in (1, 2 + unit):
+            device.add("gap", launch_id="g", part=dropped)
+        events += device.events[3:]
     return lines(events[::-1] + events[::3]) + lines(events[:1])[:200] + "\n"
 
 

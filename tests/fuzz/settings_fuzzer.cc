@@ -90,15 +90,29 @@ void ReadEveryWay(absl::string_view input) {
   }
 }
 
-void ReadAsDevices(absl::string_view input) {
-  const auto profiles = tools::ParseProfiles(input);
-  if (!profiles.ok()) return;
-  for (const tools::Profile& profile : *profiles) {
+// All that the reader makes of the input, as text.
+std::string DevicesIn(std::string input, size_t block_bytes) {
+  std::FILE* const file = fmemopen(input.data(), input.size(), "rb");
+  if (file == nullptr) return "";
+  std::string found;
+  const auto check = [&](const tools::Profile& profile) {
+    absl::StrAppend(&found, profile.line, " ", profile.count, profile.unit_id.value_or(""), "\n");
     for (const auto& [variable, value] : profile.facts) {
       const std::string canonical = CanonicalValue(kGpuModel, value);
       Require(CanonicalValue(kGpuModel, canonical) == canonical, "canonicalising twice differs");
+      absl::StrAppend(&found, variable, "=", value, "\n");
     }
-  }
+    return absl::OkStatus();
+  };
+  const absl::Status status = tools::ReadProfiles("input", file, check, block_bytes);
+  std::fclose(file);
+  // Of two faults, one in the encoding and one in the JSON, either may be met first.
+  return status.ok() ? found : "refused";
+}
+
+void ReadAsDevices(absl::string_view input) {
+  Require(DevicesIn(std::string(input), 4) == DevicesIn(std::string(input), 1 << 16),
+          "the size of the blocks changes what is read");
 }
 
 void ReadAsDatabase(absl::string_view input) {

@@ -85,6 +85,13 @@ std::vector<std::string> Warnings(const Analysis& analysis) {
   warn_if(trial.models > 1, "The devices ran ", trial.models,
           " different models, whose latencies are pooled.");
   for (const ArmResult& arm : analysis.arms) {
+    const int64_t unexplained = arm.tally.with_unexplained_gaps;
+    warn_if(arm.tally.with_gaps > 0, "In \"", arm.plan.name, "\", gaps in the logs of ",
+            Counted(arm.tally.with_gaps, "device"), " leave ",
+            Counted(arm.tally.missing_events, "event"), " missing. ",
+            unexplained == 0
+                ? "Full logs dropped them, and kept the crashes and guardrail events."
+                : absl::StrCat("On ", Counted(unexplained, "device"), " they may hide a crash."));
     const int64_t unmeasured = arm.tally.devices - arm.tally.samples[kMedian].size;
     warn_if(unmeasured > 0, "In \"", arm.plan.name, "\", ", Counted(unmeasured, "device"),
             " finished no run. The rates count them, but the latencies cannot.");

@@ -50,7 +50,7 @@ std::string Arrow(double position, int direction) {
 
 std::string Escape(std::string_view text) {
   return absl::StrReplaceAll(
-      tools::Printable(text),
+      Printable(text),
       {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
 }
 

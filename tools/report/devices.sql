@@ -39,6 +39,32 @@ histograms AS (
   GROUP BY experiment, unit, arm, assignment
 ),
 
+-- What arrived of each log. The report works out the gaps, so rows of several periods can be joined.
+spans AS (
+  SELECT
+    unit, log_id,
+    concat_ws(
+      ':', log_id, CAST(min(lowest) AS STRING), CAST(max(highest) AS STRING),
+      CAST(sum(events) AS STRING), CAST(sum(dropped) AS STRING)
+    ) AS span
+  FROM (
+    SELECT
+      unit, log_id, min(sequence) AS lowest, max(sequence) AS highest, count(*) AS events,
+      -- A gap event includes the earlier ones with its id.
+      max(CASE WHEN event = 'gap' THEN part ELSE 0 END) AS dropped
+    FROM distinct_events
+    GROUP BY unit, log_id, CASE WHEN event = 'gap' THEN launch_id END
+  ) AS parts
+  GROUP BY unit, log_id
+),
+
+logs AS (
+  SELECT experiment, unit, arm, assignment, array_join(array_agg(span), ',') AS log_spans
+  FROM (SELECT DISTINCT experiment, unit, arm, assignment, log_id FROM distinct_events) AS stays
+  JOIN spans USING (unit, log_id)
+  GROUP BY experiment, unit, arm, assignment
+),
+
 devices AS (
   SELECT
     experiment, unit, arm, assignment,
@@ -65,4 +91,6 @@ devices AS (
 )
 
 SELECT 1 AS schema_version, 'device' AS event, *
-FROM devices LEFT JOIN histograms USING (experiment, unit, arm, assignment)
+FROM devices
+LEFT JOIN histograms USING (experiment, unit, arm, assignment)
+LEFT JOIN logs USING (experiment, unit, arm, assignment)

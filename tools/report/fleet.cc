@@ -53,19 +53,6 @@ int FindArm(const Trial& trial, std::string_view name) {
 
 }  // namespace
 
-bool Fleet::Sequences::Insert(uint64_t number) {
-  const auto after = runs_.upper_bound(number);
-  auto run = after == runs_.begin() ? runs_.end() : std::prev(after);
-  if (run != runs_.end() && number <= run->second) return false;
-  if (run == runs_.end() || run->second + 1 < number) run = runs_.emplace_hint(after, number, 0);
-  run->second = number;
-  if (after != runs_.end() && after->first == number + 1) {
-    run->second = after->second;
-    runs_.erase(after);
-  }
-  return true;
-}
-
 std::string_view Fleet::Intern(std::string_view text) {
   return *words_.insert(std::string(text)).first;
 }
@@ -82,28 +69,37 @@ absl::Status Fleet::CheckDesign(const Record& record) {
 }
 
 bool Fleet::IsNew(const Record& record) {
-  if (!record.is_row()) {
-    // The unit is in the key because a state folder may have been cloned along with a disk image.
-    MakeKey(key_, {record.unit, record.log_id});
-    return seen_[key_].Insert(record.sequence);
+  if (record.is_row()) {
+    MakeKey(key_, {record.unit, record.experiment, record.arm, record.assignment,
+                   std::to_string(record.events)});
+    if (!seen_rows_[key_].Insert(record.time_ms)) return false;
   }
-  MakeKey(key_, {record.unit, record.experiment, record.arm, record.assignment,
-                 std::to_string(record.events)});
-  return seen_[key_].Insert(record.time_ms);
+  record_logs_.clear();
+  for (const Span& span : record.spans) {
+    LogCoverage& log = logs_[key_.assign(span.log_id)];
+    const bool is_new = log.Add(record.unit, span, record.is_gap() ? record.launch_id : "");
+    // All of a unit's rows have the same spans.
+    if (!is_new && !record.is_row()) return false;
+    record_logs_.push_back(&log);
+  }
+  return true;
 }
 
 absl::StatusOr<bool> Fleet::Add(const Record& record) {
   GEARBOX_RETURN_IF_ERROR(CheckDesign(record));
   if (!IsNew(record)) return false;
-  MakeKey(key_, {record.experiment, record.arm, record.assignment, record.unit});
+  // One arm may be reached in two ways, as when a flag service takes over from the hash.
+  const bool is_forced = record.assignment == "forced";
+  MakeKey(key_, {record.experiment, record.arm, is_forced ? "forced" : "", record.unit});
   const auto [entry, is_new] = stays_.try_emplace(key_);
   Stay& stay = entry->second;
   if (is_new) {
     stay.experiment = Intern(record.experiment);
     stay.arm = Intern(record.arm);
-    stay.assignment = Intern(record.assignment);
+    stay.is_forced = is_forced;
     stay.unit = std::string_view(entry->first).substr(key_.size() - record.unit.size());
   }
+  stay.logs.insert(record_logs_.begin(), record_logs_.end());
   Merge(record, stay);
   return true;
 }
@@ -166,8 +162,14 @@ DeviceSummary Fleet::Summarise(const Stay& stay) {
   device.fallback_cause = std::get<2>(stay.first_cause);
   device.guardrail = stay.guardrail;
   device.mishaps[kFellBack] = !device.fallback_cause.empty();
-  device.mishaps[kCrashed] = stay.crashes > 0;
+  // Later events repeat why the unit left, so they tell of a crash whose own event is lost.
+  device.mishaps[kCrashed] = stay.crashes > 0 || stay.guardrail == "crash";
   device.mishaps[kLeftArm] = !stay.guardrail.empty();
+  for (const LogCoverage* log : stay.logs) {
+    const Missing missing = log->MissingFor(stay.unit);
+    device.missing_events += Capped(missing.events);
+    device.has_unexplained_gap |= missing.unexplained > 0;
+  }
   return device;
 }
 
@@ -203,13 +205,9 @@ absl::StatusOr<Trial> Fleet::MakeTrial(const std::vector<const Stay*>& stays,
     // Forcing a unit later, as when a winner is rolled out, does not spoil what it gave before.
     std::vector<const Stay*> own;
     for (; end < stays.size() && stays[end]->unit == stays[first]->unit; ++end) {
-      if (stays[end]->assignment != "forced") own.push_back(stays[end]);
+      if (!stays[end]->is_forced) own.push_back(stays[end]);
     }
     if (own.empty() && include_forced) own.assign(stays.begin() + first, stays.begin() + end);
-    // One arm may be reached in two ways, as when a flag service takes over from the hash.
-    if (own.size() == 2 && own[0]->arm == own[1]->arm) {
-      own = {own[0]->assignment < own[1]->assignment ? own[1] : own[0]};
-    }
     if (own.size() == 1) kept.push_back(own.front());
     trial.switched_units += own.size() > 1;
     trial.forced_units += own.empty();

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "tools/report/gaps.h"
 #include "tools/report/record.h"
 #include "tools/report/trial.h"
 
@@ -27,31 +29,26 @@ class Fleet {
   absl::StatusOr<std::vector<Trial>> Trials(bool include_forced) const;
 
  private:
-  // The numbers seen so far, as runs from a first to a last. A log without gaps is one run.
-  class Sequences {
-   public:
-    bool Insert(uint64_t number);
-
-   private:
-    std::map<uint64_t, uint64_t> runs_;
-  };
-
   // Text, and the time and sequence number of the event that gave it.
   using Dated = std::tuple<uint64_t, uint64_t, std::string_view>;
 
-  // One unit's time in one arm. Of text that should not vary, the greatest is kept.
+  // One unit's time in one arm, either forced or not. Of text that should not vary, the greatest is
+  // kept.
   struct Stay {
-    std::string_view experiment, unit, arm, assignment;
+    std::string_view experiment, unit, arm;
+    bool is_forced = false;
     std::string_view design, arm_candidate, own_candidates, policy, model, gpu_model, soc_model,
         guardrail;
     Dated last_candidate, first_cause;
     double launches = 0, crashes = 0, set_ups = 0, set_up_us = 0;
     uint64_t peak_rss_kb = 0;
     std::vector<BucketCount> histogram;  // Sorted.
+    std::set<const LogCoverage*> logs;
   };
 
   std::string_view Intern(std::string_view text);
   absl::Status CheckDesign(const Record& record);
+  // Also notes which logs it covers, in `record_logs_`.
   bool IsNew(const Record& record);
   void Merge(const Record& record, Stay& stay);
   static DeviceSummary Summarise(const Stay& stay);
@@ -60,9 +57,12 @@ class Fleet {
 
   std::unordered_set<std::string> words_;
   std::unordered_map<std::string_view, std::vector<ArmWeight>> designs_;
-  std::unordered_map<std::string, Sequences> seen_;
+  std::unordered_map<std::string, LogCoverage> logs_;
+  std::unordered_map<std::string, Sequences> seen_rows_;
   std::unordered_map<std::string, Stay> stays_;
-  std::string key_;  // Reused, to spare an allocation for each line.
+  // Reused, to spare allocations for each line.
+  std::string key_;
+  std::vector<const LogCoverage*> record_logs_;
 };
 
 }  // namespace gearbox::report

@@ -219,6 +219,10 @@ std::string Arms(const Analysis& analysis) {
   add("Runs", [](const ArmResult& arm) {
     return Captioned(FormatCount(arm.runs), StrCat("in ", FormatCount(arm.launches), " launches"));
   });
+  add("Events missing", [](const ArmResult& arm) {
+    return Captioned(FormatCount(arm.tally.missing_events),
+                     StrCat("from ", FormatCount(arm.tally.with_gaps), " devices"));
+  });
   add("Last ran on", [](const ArmResult& arm) { return Counts(arm.candidates); });
   for (const Mishap mishap : {kCrashed, kFellBack, kLeftArm}) {
     add(kMishapNames[mishap].label, [&](const ArmResult& arm) {

@@ -30,8 +30,8 @@ constexpr Field kFields[] = {
     {"schema_version", nullptr, &Record::schema_version},
     {"log_id", &Record::log_id},
     {"sequence", nullptr, &Record::sequence},
-    {"launch_id"},
-    {"part"},
+    {"launch_id", &Record::launch_id},
+    {"part", nullptr, &Record::part},
     {"event", &Record::event},
     {"time_ms", nullptr, &Record::time_ms},
     {"experiment", &Record::experiment},
@@ -61,6 +61,7 @@ constexpr Field kFields[] = {
     {"launches", nullptr, &Record::launches},
     {"crashes", nullptr, &Record::crashes},
     {"set_ups", nullptr, &Record::set_ups},
+    {"log_spans", &Record::log_spans},
 };
 
 // Consumes the digits at the start of `text`.
@@ -173,6 +174,22 @@ absl::Status ParseHistogram(Record& record) {
   return Invalid("\"runs\" is ", record.runs, ", but the histogram holds ", runs);
 }
 
+absl::Status ParseSpans(Record& record) {
+  for (std::string_view text : absl::StrSplit(record.log_spans, ',', absl::SkipEmpty())) {
+    Span span = {text.substr(0, text.find(':'))};
+    text.remove_prefix(span.log_id.size());
+    bool is_sound = true;
+    for (uint64_t* number : {&span.first, &span.last, &span.events, &span.dropped}) {
+      is_sound = is_sound && TakeCharacter(text, ':') && TakeNumber(text, *number);
+    }
+    if (!is_sound || !text.empty() || span.first == 0 || span.last < span.first) {
+      return Invalid("\"log_spans\" must be like \"5f3a:1:20:18:0\", as devices.sql writes it");
+    }
+    record.spans.push_back(span);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Complete(Record& record) {
   const auto missing = [](const char* name) { return Invalid("\"", name, "\" is missing"); };
   if (record.schema_version == 0) return missing("schema_version");
@@ -186,13 +203,17 @@ absl::Status Complete(Record& record) {
   if (record.arm.empty()) return missing("arm");
   if (record.assignment.empty()) return missing("assignment");
   if (record.design.empty()) return missing("design");
-  if (!record.is_row()) {
+  if (record.is_row()) {
+    GEARBOX_RETURN_IF_ERROR(ParseSpans(record));
+  } else {
     if (record.log_id.empty()) return missing("log_id");
     if (record.sequence == 0) return missing("sequence");
     record.events = 1;
     record.launches = record.event == "exposure";
     record.crashes = record.event == "crash";
     record.set_ups = record.set_up_us > 0;
+    record.spans.push_back(
+        {record.log_id, record.sequence, record.sequence, 1, record.is_gap() ? record.part : 0});
   }
   return ParseHistogram(record);
 }
@@ -201,8 +222,11 @@ absl::Status Complete(Record& record) {
 
 absl::Status ParseRecord(std::string& line, Record& record) {
   std::vector<BucketCount> histogram = std::move(record.histogram);
+  std::vector<Span> spans = std::move(record.spans);
   histogram.clear();
+  spans.clear();
   record = {};
+  record.spans = std::move(spans);
   record.histogram = std::move(histogram);
 
   // The parser would take a zero byte for the end.

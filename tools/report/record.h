@@ -16,17 +16,27 @@ struct BucketCount {
   double count;
 };
 
+// Events of one unit in one log: their lowest and highest sequence numbers, how many they are, and
+// how many routine events those of them that are gaps account for.
+struct Span {
+  std::string_view log_id;
+  uint64_t first = 0, last = 0, events = 0, dropped = 0;
+};
+
 // The text points into the line that was parsed. docs/experiments.md explains the fields.
 struct Record {
   bool is_row() const { return event == "device"; }
+  bool is_gap() const { return event == "gap"; }
 
   std::string_view event, log_id, experiment, unit, arm, assignment, design, arm_candidate;
-  std::string_view own_candidates;
+  std::string_view launch_id, own_candidates, log_spans;
   std::string_view policy_fingerprint, model_fingerprint, gpu_model, soc_model;
   std::string_view candidate, fallback_cause, guardrail, latency_histogram;
   uint64_t schema_version = 0, sequence = 0, time_ms = 0, set_up_us = 0, peak_rss_kb = 0, runs = 0;
+  uint64_t part = 0;
   // A row has these; for an event they are worked out.
   uint64_t events = 0, launches = 0, crashes = 0, set_ups = 0;
+  std::vector<Span> spans;
   std::vector<BucketCount> histogram;
 };
 

@@ -58,6 +58,9 @@ void MergeInto(Contrast& sum, const Contrast& cell) {
 
 void Tally::Add(const DeviceSummary& device) {
   ++devices;
+  missing_events += device.missing_events;
+  with_gaps += device.missing_events > 0;
+  with_unexplained_gaps += device.has_unexplained_gap;
   failed_validation += device.guardrail == "validation";
   never_ran += std::isnan(device.logarithms[kMedian]) && !device.mishaps[kCrashed];
   for (int metric = 0; metric < kMetrics; ++metric) {
@@ -68,6 +71,9 @@ void Tally::Add(const DeviceSummary& device) {
 
 void Tally::Merge(const Tally& other) {
   devices += other.devices;
+  missing_events += other.missing_events;
+  with_gaps += other.with_gaps;
+  with_unexplained_gaps += other.with_unexplained_gaps;
   never_ran += other.never_ran;
   failed_validation += other.failed_validation;
   for (int metric = 0; metric < kMetrics; ++metric) samples[metric].Merge(other.samples[metric]);

@@ -19,6 +19,9 @@ struct Tally {
   int64_t devices = 0;
   int64_t never_ran = 0;  // Finished no run, though they did not crash.
   int64_t failed_validation = 0;
+  int64_t missing_events = 0;
+  int64_t with_gaps = 0;
+  int64_t with_unexplained_gaps = 0;
   std::array<Sample, kMetrics> samples = {};
   std::array<int64_t, kMishaps> mishaps = {};
 };

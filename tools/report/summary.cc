@@ -13,7 +13,6 @@ namespace gearbox::report {
 namespace {
 
 using tools::Json;
-using tools::Printable;
 
 Json Number(double value) { return std::isfinite(value) ? Json(value) : Json::Null(); }
 
@@ -76,6 +75,9 @@ Json ArmJson(const ArmResult& arm, bool is_control) {
   json.Set("measured_units", arm.tally.samples[kMedian].size);
   json.Set("launches", arm.launches);
   json.Set("runs", arm.runs);
+  json.Set("missing_events", arm.tally.missing_events);
+  json.Set("gap_units", arm.tally.with_gaps);
+  json.Set("unexplained_gap_units", arm.tally.with_unexplained_gaps);
   for (int metric = 0; metric < kMetrics; ++metric) {
     const char* key = kMetricNames[metric].key;
     json.Set(absl::StrCat(key, metric == kMemory ? "_kb" : "_us"),

@@ -22,6 +22,8 @@ struct DeviceSummary {
   std::array<bool, kMishaps> mishaps = {};
   int64_t launches = 0;
   int64_t runs = 0;
+  int64_t missing_events = 0;
+  bool has_unexplained_gap = false;  // Whether any of those may be a crash.
   std::string_view gpu_model;
   std::string_view soc_model;
   std::string_view candidate;       // The last that it ran on.

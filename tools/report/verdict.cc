@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -163,6 +164,60 @@ Judgement JudgeBySegment(const Trial& trial, int arm, const Criteria& criteria) 
   return judgement;
 }
 
+// The trial if unexplained gaps hid the worst for one arm and the best for the others: its devices
+// with such a gap all crashed, and none of theirs did or failed to run.
+Trial WithGapsAgainst(Trial trial, int arm) {
+  std::vector<DeviceSummary>& devices = trial.devices;
+  for (DeviceSummary& device : devices) {
+    if (device.has_unexplained_gap && device.arm == arm) device.mishaps[kCrashed] = true;
+  }
+  const auto may_have_run = [](const DeviceSummary& device) {
+    return device.has_unexplained_gap && device.runs == 0 && !device.mishaps[kCrashed];
+  };
+  devices.erase(std::remove_if(devices.begin(), devices.end(), may_have_run), devices.end());
+  return trial;
+}
+
+bool AdviseAlike(const Judgement& a, const Judgement& b) {
+  const auto where = [](const Judgement& judgement) {
+    std::set<std::pair<std::string, std::string>> conditions;
+    for (const auto& [segment, harm] : judgement.exceptions) {
+      conditions.emplace(segment.variable, segment.value);
+    }
+    return conditions;
+  };
+  return a.advice == b.advice && (a.advice != Advice::kShipExcept || where(a) == where(b));
+}
+
+// Withholds a verdict that the missing events could overturn, and qualifies any other.
+void WeighGaps(const Trial& trial, int arm, const Criteria& criteria, Judgement& judgement) {
+  Tally both;
+  for (const DeviceSummary& device : trial.devices) {
+    if (device.arm == arm || device.arm == 0) both.Add(device);
+  }
+  if (both.with_gaps == 0 || judgement.advice == Advice::kNotEnoughData) return;
+  const std::string missing =
+      absl::StrCat("Events are missing from ", FormatCount(both.with_gaps), " of the two arms' ",
+                   FormatCount(both.devices), " devices");
+  const auto holds_against = [&](int against) {
+    return AdviseAlike(judgement, JudgeBySegment(WithGapsAgainst(trial, against), arm, criteria));
+  };
+  if (criteria.allow_gaps) {
+    judgement.caveats.push_back(missing + ", which the verdict was told to ignore");
+  } else if (both.with_unexplained_gaps == 0 ||
+             ((judgement.advice == Advice::kDoNotShip || holds_against(arm)) &&
+              (judgement.advice == Advice::kShip || holds_against(0)))) {
+    judgement.caveats.push_back(
+        missing + ". No crash among them could change the verdict, and latencies are of the rest");
+  } else {
+    for (std::string& reason : judgement.reasons) reason.insert(0, "In what arrived: ");
+    judgement.reasons.insert(judgement.reasons.begin(),
+                             missing + ", and what they held could overturn a verdict");
+    judgement.advice = Advice::kNotEnoughData;
+    judgement.caveats.clear();
+  }
+}
+
 }  // namespace
 
 SampleRatio CheckSampleRatio(const Trial& trial) {
@@ -184,6 +239,7 @@ double SegmentAlpha(const Trial& trial, size_t segments) {
 
 Judgement Judge(const Trial& trial, int arm, const Criteria& criteria) {
   Judgement judgement = JudgeBySegment(trial, arm, criteria);
+  WeighGaps(trial, arm, criteria, judgement);
   if (IsMismatch(CheckSampleRatio(trial))) {
     judgement.advice = Advice::kDoNotShip;
     judgement.found_difference = true;

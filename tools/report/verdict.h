@@ -17,6 +17,8 @@ struct Criteria {
   int min_devices = 20;
   // If set, shipping needs proof that the crash rate rises by less than this.
   std::optional<double> crash_margin;
+  // For logs that were filtered on purpose: gaps are taken to hide nothing.
+  bool allow_gaps = false;
 };
 
 enum class Advice : uint8_t { kShip, kShipExcept, kDoNotShip, kNotEnoughData };

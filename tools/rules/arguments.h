@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "base/printable.h"
 
 namespace gearbox::rules {
 
@@ -46,13 +47,13 @@ class Arguments {
 };
 
 inline void Warn(const std::string& message) {
-  std::fprintf(stderr, "warning: %s\n", message.c_str());
+  std::fprintf(stderr, "warning: %s\n", Printable(message, LineBreaks::kKeep).c_str());
 }
 
 // Prints an error, and gives what main() should return.
 inline int ExitStatus(const absl::Status& status) {
   if (status.ok()) return 0;
-  std::fprintf(stderr, "error: %s\n", std::string(status.message()).c_str());
+  std::fprintf(stderr, "error: %s\n", Printable(status.message(), LineBreaks::kKeep).c_str());
   return 1;
 }
 

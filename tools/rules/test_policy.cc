@@ -70,10 +70,9 @@ class PolicyTest {
     GEARBOX_RETURN_IF_ERROR(LoadInputs());
     for (const Case& one : CasesOf(arguments_)) {
       GEARBOX_ASSIGN_OR_RETURN(const tools::DeviceFile file,
-                               tools::LoadDeviceFile(one.device_file));
-      for (const tools::Profile& profile : file.profiles) {
-        GEARBOX_RETURN_IF_ERROR(Try(one, profile));
-      }
+                               tools::DeviceFile::Open(one.device_file));
+      GEARBOX_RETURN_IF_ERROR(
+          file.ForEach([&](const tools::Profile& profile) { return Try(one, profile); }));
     }
     if (failed_ > 0) return Invalid(failed_, " of ", tried_, " devices get other candidates");
     std::printf("%d of %d devices get the expected candidates\n", tried_, tried_);
@@ -133,7 +132,7 @@ class PolicyTest {
     ++failed_;
     const std::string report = absl::StrCat(place, ": expected ", List(one.expected), ", got ",
                                             List(names), "\n", Reasons(*decision));
-    std::fputs(report.c_str(), stderr);
+    std::fputs(Printable(report, LineBreaks::kKeep).c_str(), stderr);
     return absl::OkStatus();
   }
 
