@@ -56,20 +56,6 @@ std::vector<std::string> SearchFolders() {
   return folders;
 }
 
-// Every layout of ldconfig's cache holds the full paths as C strings.
-void AddCachedPaths(const std::string& name, std::vector<std::string>& paths) {
-  constexpr off_t kMaxCacheBytes = 16 << 20;
-  const OpenFile file("/etc/ld.so.cache");
-  struct stat facts{};
-  if (!file.Stat(facts)) return;
-  std::string cache(std::min(facts.st_size, kMaxCacheBytes), '\0');
-  if (!file.Read(cache.data(), cache.size(), 0)) return;
-  const std::string ending = "/" + name + '\0';
-  for (size_t at = cache.find(ending); at != std::string::npos; at = cache.find(ending, at + 1)) {
-    paths.emplace_back(&cache[cache.rfind('\0', at) + 1]);
-  }
-}
-
 #else
 
 std::vector<std::string> SearchFolders() {
@@ -90,8 +76,6 @@ std::vector<std::string> SearchFolders() {
   }
   return folders;
 }
-
-void AddCachedPaths(const std::string& /*name*/, std::vector<std::string>& /*paths*/) {}
 
 #endif
 
@@ -124,8 +108,9 @@ bool IsCutShort(const OpenFile& file, uint64_t size) {
 
 std::string LibraryStamp(const std::string& path) {
   std::vector<std::string> places = Places(path);
-  if (IsBareName(path)) AddCachedPaths(path, places);
-  // All of them count, since the loader does not tell where its cache comes in the order.
+  // The loader does not tell what its cache holds, so the cache's own file stands for that:
+  // installing a library renews it. People also copy over those in /usr/local/lib by hand.
+  if (IsBareName(path)) places.insert(places.end(), {"/etc/ld.so.cache", "/usr/local/lib/" + path});
   std::string stamp;
   for (const std::string& place : places) {
     // Android loads "app.apk!/lib/x.so" from inside the archive.

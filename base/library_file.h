@@ -7,7 +7,8 @@
 namespace gearbox {
 
 // Text that changes when the file that the loader would take for `path` changes, appears or goes.
-// It does not cover the libraries that this one needs.
+// For a bare name it also changes whenever ldconfig renews the loader's cache. It does not cover
+// the libraries that this one needs.
 std::string LibraryStamp(const std::string& path);
 
 // Why the loader would crash or hang on `path`, as it does on a cut file or a pipe, or else "".

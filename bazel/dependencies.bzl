@@ -122,7 +122,7 @@ def gearbox_dependencies():
         system_library,
         "com_google_protobuf",
         modules = {"protobuf": "protobuf"},
-        archive = "libprotobuf.a",
+        archives = ["protobuf"],
         programs = ["protoc"],
         extra_build = _PROTOBUF_TOOLCHAIN,
     )
@@ -133,8 +133,9 @@ def gearbox_dependencies():
     )
     maybe(system_library, "eigen", modules = {"eigen": "eigen3"})
     maybe(system_library, "cli11", modules = {"cli11": "CLI11"})
-    maybe(system_library, "nlohmann_json", modules = {"json": "nlohmann_json"})
     maybe(system_library, "rapidjson", modules = {"rapidjson": "RapidJSON"}, link = False)
-    maybe(system_library, "stb", modules = {"stb": "stb"}, link = False)
+    maybe(system_library, "libexif", modules = {"libexif": "libexif"}, archives = ["exif"])
+    maybe(system_library, "libjpeg", modules = {"libjpeg": "libjpeg"}, archives = ["jpeg"])
+    maybe(system_library, "libpng", modules = {"libpng": "libpng"}, archives = ["png16", "z"])
     maybe(system_library, "opencl_headers", modules = {"opencl_headers": "OpenCL-Headers"}, link = False)
     maybe(system_library, "xxhash", modules = {"xxhash": "libxxhash"}, link = False)

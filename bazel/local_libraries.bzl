@@ -58,12 +58,14 @@ def _pkg_config(ctx, option, module):
 def _link_options(ctx, module):
     if not ctx.attr.link:
         return []
-    if ctx.attr.archive:
-        folder = _pkg_config(ctx, "--variable=libdir", module)
-        if folder and ctx.path(folder[0]).get_child(ctx.attr.archive).exists:
-            shared = "-l" + ctx.attr.archive.removeprefix("lib").removesuffix(".a")
-            flags = _pkg_config(ctx, "--libs --static", module)
-            return ["-l:" + ctx.attr.archive if flag == shared else flag for flag in flags]
+    folder = _pkg_config(ctx, "--variable=libdir", module)
+    static = {
+        "-l" + name: "-l:lib%s.a" % name
+        for name in ctx.attr.archives
+        if folder and ctx.path("%s/lib%s.a" % (folder[0], name)).exists
+    }
+    if static:
+        return [static.get(flag, flag) for flag in _pkg_config(ctx, "--libs --static", module)]
     return _pkg_config(ctx, "--libs", module)
 
 def _system_library_impl(ctx):
@@ -90,7 +92,7 @@ system_library = repository_rule(
     _system_library_impl,
     doc = "Libraries that pkg-config knows, and programs on the PATH.",
     attrs = {
-        "archive": attr.string(doc = "A static library to prefer to its shared twin."),
+        "archives": attr.string_list(doc = "Libraries, as -l names them, to link statically if possible."),
         "extra_build": attr.string(doc = "Appended to the BUILD file."),
         "link": attr.bool(default = True, doc = "False uses only the headers."),
         "modules": attr.string_dict(doc = "pkg-config modules by target name."),

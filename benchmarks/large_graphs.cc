@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/statistics.h"
 #include "runtime/kernels/register.h"
 #include "tests/support/model_writer.h"
 #include "tests/support/toy_delegate.h"
@@ -44,11 +45,6 @@ double MillisecondsToOpen(const std::string& bytes, Delegate kind) {
   }
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
       .count();
-}
-
-double Median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return values[values.size() / 2];
 }
 
 void Compare(const char* name, size_t reach, Delegate kind) {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "base/fingerprint.h"
+#include "base/statistics.h"
 #include "runtime/interpreter_builder.h"
 #include "runtime/kernels/register.h"
 #include "tests/acceleration/runner_support.h"
@@ -56,11 +57,8 @@ std::vector<double> InterleavedMedians(const std::vector<Trial>& trials, int rou
       times[which].push_back(trials[which]());
     }
   }
-  std::vector<double> medians;
-  for (std::vector<double>& series : times) {
-    std::sort(series.begin(), series.end());
-    medians.push_back(series[series.size() / 2]);
-  }
+  std::vector<double> medians(times.size());
+  std::transform(times.begin(), times.end(), medians.begin(), Median);
   return medians;
 }
 

@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "acceleration/runner.h"
 #include "base/file.h"
+#include "base/statistics.h"
 #include "base/status_macros.h"
 #include "configuration/settings_file.h"
 
@@ -69,8 +70,7 @@ absl::Status TakeTurns(Runner& runner, const std::vector<std::string>& inputs) {
     for (const auto start = Clock::now(); times.empty() || SecondsSince(start) < seconds;) {
       GEARBOX_ASSIGN_OR_RETURN(times.emplace_back(), Run(runner, inputs));
     }
-    std::sort(times.begin(), times.end());
-    std::printf("%.9f\n", times[(times.size() - 1) / 2]);
+    std::printf("%.9f\n", Median(times));
     std::fflush(stdout);
   }
   return absl::OkStatus();

@@ -8,6 +8,12 @@
 #include "flatbuffers/flatbuffers.h"
 
 namespace gearbox {
+
+// Tells a flatbuffer from JSON. It starts with the small 32-bit offset of its root, and text in
+// UTF-8 or UTF-16 has a character where that has its upper half.
+inline bool IsFlatBuffer(absl::string_view bytes) {
+  return bytes.size() >= 4 && bytes[2] == 0 && bytes[3] == 0;
+}
 namespace schema {
 struct Candidate;
 struct Condition;

@@ -4,8 +4,9 @@
 # What is compiled into the shipped files, or shipped beside them, by the Debian package that holds
 # its licence.
 DEBIAN12_PARTS=(
-  libcli11-dev libeigen3-dev libfp16-dev libfxdiv-dev libgcc-12-dev libprotobuf-dev libpsimd-dev
-  libstb-dev libstdc++-12-dev libxxhash-dev nlohmann-json3-dev opencl-c-headers rapidjson-dev
+  libcli11-dev libeigen3-dev libexif-dev libfp16-dev libfxdiv-dev libgcc-12-dev libjpeg62-turbo-dev
+  libpng-dev libprotobuf-dev libpsimd-dev libstdc++-12-dev libxxhash-dev opencl-c-headers
+  rapidjson-dev zlib1g-dev
 )
 DEBIAN13_PARTS=(libabsl-dev libcpuinfo0 libflatbuffers-dev libhwy-dev libxnnpack-dev)
 

@@ -18,13 +18,8 @@ namespace {
 using Duration = Workload::Duration;
 
 struct Timings {
-  // By the nearest-rank method.
-  Duration Percentile(size_t percent) const {
-    return sorted[(sorted.size() * percent + 99) / 100 - 1];
-  }
-
   Duration first{};
-  std::vector<Duration> sorted;
+  std::vector<Duration> runs;
 };
 
 // Runs `count` times, or as the limits on time say. Stops early at a shift to another back end.
@@ -56,10 +51,9 @@ absl::StatusOr<Timings> Measure(const BenchFlags& flags, Workload& workload, OpP
     GEARBOX_RETURN_IF_ERROR(
         Repeat(workload, profile, flags.warmup, flags.least_warmup_seconds, flags.most_seconds)
             .status());
-    GEARBOX_ASSIGN_OR_RETURN(timings.sorted, Repeat(workload, profile, flags.runs,
-                                                    flags.least_seconds, flags.most_seconds));
+    GEARBOX_ASSIGN_OR_RETURN(timings.runs, Repeat(workload, profile, flags.runs,
+                                                  flags.least_seconds, flags.most_seconds));
   }
-  std::sort(timings.sorted.begin(), timings.sorted.end());
   return timings;
 }
 
@@ -80,7 +74,7 @@ absl::Status AddProfile(const BenchFlags& flags, Workload workload, Json& report
   options.profile_ops = true;
   GEARBOX_RETURN_IF_ERROR(workload.Restart(std::move(options)));
   GEARBOX_ASSIGN_OR_RETURN(const Timings timings, Measure(flags, workload, profile.get()));
-  const auto runs = static_cast<int>(timings.sorted.size());
+  const auto runs = static_cast<int>(timings.runs.size());
 
   GEARBOX_ASSIGN_OR_RETURN(const auto outline, ModelOutline::Open(flags.workload.model, ""));
   const std::vector<OpProfile::Row> rows = profile->Rows(outline->interpreter());
@@ -118,7 +112,7 @@ absl::Status Bench(BenchFlags& flags) {
   if (!flags.comparison.settings.empty()) flags.workload.settings = flags.comparison.settings[0];
   GEARBOX_ASSIGN_OR_RETURN(Workload workload, Workload::Start(flags.workload));
   GEARBOX_ASSIGN_OR_RETURN(const Timings timings, Measure(flags, workload, nullptr));
-  const auto runs = static_cast<int>(timings.sorted.size());
+  const auto runs = static_cast<int>(timings.runs.size());
   if (flags.require_full_delegation) {
     GEARBOX_RETURN_IF_ERROR(CheckFullyDelegated(workload.runner().record()));
   }
@@ -131,11 +125,12 @@ absl::Status Bench(BenchFlags& flags) {
     report.Set(key, Microseconds(time));
     table.push_back({label, FormatTime(time)});
   };
+  const Latency latency = LatencyOf(timings.runs);
   add("init_us", "initialisation", workload.init_time());
   add("first_us", "first run", timings.first);
-  add("median_us", "median", timings.Percentile(50));
-  add("p90_us", "90th percentile", timings.Percentile(90));
-  add("p99_us", "99th percentile", timings.Percentile(99));
+  add("median_us", "median", latency.median);
+  add("p90_us", "90th percentile", latency.p90);
+  add("p99_us", "99th percentile", latency.p99);
   report.Set("peak_rss_kb", peak_kilobytes);
   report.Set("runs", runs);
   table.push_back({"peak memory", absl::StrCat(peak_kilobytes, " KiB")});

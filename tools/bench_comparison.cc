@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/strings/str_format.h"
+#include "base/statistics.h"
 #include "base/status_macros.h"
 #include "tools/report/statistics.h"
 #include "tools/report/wording.h"
@@ -25,11 +26,6 @@ struct Contender {
   std::vector<Duration> times;
   std::vector<double> log_medians;  // One for each round.
 };
-
-Duration Percentile(std::vector<Duration> times, size_t percent) {
-  std::sort(times.begin(), times.end());
-  return std::max(times[(times.size() * percent + 99) / 100 - 1], Duration(1));
-}
 
 absl::Status RunUntimed(Contender& contender, int runs) {
   for (int run = 0; run < runs; ++run) GEARBOX_RETURN_IF_ERROR(contender.workload->Run().status());
@@ -55,7 +51,7 @@ absl::Status TakeTurn(Contender& contender, int warmup, int runs) {
     }
   }
   contender.times.insert(contender.times.end(), times.begin(), times.end());
-  contender.log_medians.push_back(std::log(Microseconds(Percentile(times, 50))));
+  contender.log_medians.push_back(std::log(Microseconds(LatencyOf(times).median)));
   return absl::OkStatus();
 }
 
@@ -149,9 +145,10 @@ Json Figures(const Contender& contender, const report::Interval& ratio) {
   entry.Set("settings", contender.flags.settings);
   entry.Set("init_us", Microseconds(contender.first_init));
   entry.Set("first_us", Microseconds(contender.first_run));
-  entry.Set("median_us", Microseconds(Percentile(contender.times, 50)));
-  entry.Set("p90_us", Microseconds(Percentile(contender.times, 90)));
-  entry.Set("p99_us", Microseconds(Percentile(contender.times, 99)));
+  const Latency latency = LatencyOf(contender.times);
+  entry.Set("median_us", Microseconds(latency.median));
+  entry.Set("p90_us", Microseconds(latency.p90));
+  entry.Set("p99_us", Microseconds(latency.p99));
   entry.Set("runs", static_cast<int64_t>(contender.times.size()));
   interval.Set("estimate", ratio.estimate);
   interval.Set("low", ratio.low);
@@ -169,11 +166,12 @@ absl::Status PrintComparison(const std::list<Contender>& contenders, int rounds)
   for (const Contender& contender : contenders) {
     const report::Interval ratio = RatioOf(contender, baseline);
     const DecisionRecord record = contender.workload->runner().record();
+    const Latency latency = LatencyOf(contender.times);
     Json entry = Figures(contender, ratio);
     table.push_back({contender.flags.settings,
                      record.candidate + (record.attempts.size() > 1 ? " (after a shift)" : ""),
-                     FormatTime(contender.first_init), FormatTime(Percentile(contender.times, 50)),
-                     FormatTime(Percentile(contender.times, 90))});
+                     FormatTime(contender.first_init), FormatTime(latency.median),
+                     FormatTime(latency.p90)});
     if (&contender != &baseline) {
       table.back().push_back(report::FormatRatio(ratio.estimate));
       table.back().push_back(report::FormatRatioRange(ratio));
@@ -196,6 +194,15 @@ absl::Status PrintComparison(const std::list<Contender>& contenders, int rounds)
 }
 
 }  // namespace
+
+Latency LatencyOf(const std::vector<Duration>& times) {
+  std::vector<double> ticks;
+  ticks.reserve(times.size());
+  for (const Duration time : times) ticks.push_back(static_cast<double>(time.count()));
+  const auto duration = [](double count) { return Duration(std::max(std::llround(count), 1LL)); };
+  return {duration(Median(ticks)), duration(Percentile(ticks, 90)),
+          duration(Percentile(ticks, 99))};
+}
 
 void ComparisonFlags::AddTo(Command& command) {
   for (Argument& argument : command.arguments) {

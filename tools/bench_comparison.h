@@ -11,6 +11,12 @@
 
 namespace gearbox::tools {
 
+// None is zero, so each has a logarithm.
+struct Latency {
+  Workload::Duration median, p90, p99;
+};
+Latency LatencyOf(const std::vector<Workload::Duration>& times);
+
 struct ComparisonFlags {
   // After WorkloadFlags::AddTo, whose --settings it takes over.
   void AddTo(Command& command);

@@ -13,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/version.h"
 #include "tools/overwriting.h"
 #include "tools/text.h"
 
@@ -193,6 +194,7 @@ absl::Status UsageError(absl::string_view message) {
 int RunCommandLine(const Command& root, int argc, const char* const* argv) {
   FailCleanlyOnShortage();
   CLI::App app(root.summary, root.name);
+  app.set_version_flag("--version", absl::StrCat(root.name, " ", kVersion));
   Declare(root, app);
   absl::Status status;
   try {

@@ -149,7 +149,6 @@ absl::Status Copy(const std::string& path, std::FILE* from, std::FILE* to) {
 
 absl::Status ReadProfiles(const std::string& name, std::FILE* file, ProfileVisitor visit,
                           size_t block_bytes) {
-  encoding::TextDecoder decoder;
   encoding::JsonObjectStream objects("a device");
   size_t count = 0;
   absl::Status visited;
@@ -158,16 +157,10 @@ absl::Status ReadProfiles(const std::string& name, std::FILE* file, ProfileVisit
     GEARBOX_ASSIGN_OR_RETURN(const Profile profile, Reader(text, origin).Read(object, ++count));
     return visited = visit(profile);
   };
-  std::string block(block_bytes, '\0');
-  for (bool is_last = false; !is_last;) {
-    const size_t size = std::fread(block.data(), 1, block.size(), file);
-    if (std::ferror(file) != 0) return LastError(name, "read");
-    is_last = size < block.size();
-    const absl::StatusOr<std::string> text = decoder.Decode({block.data(), size}, is_last);
-    const absl::Status status = text.ok() ? objects.Feed(*text, is_last, take) : text.status();
-    if (!status.ok()) return visited.ok() ? encoding::InFile(name, status) : visited;
-  }
-  return absl::OkStatus();
+  return encoding::DecodeFile(name, file, block_bytes, [&](absl::string_view text, bool is_last) {
+    const absl::Status status = objects.Feed(text, is_last, take);
+    return status.ok() || !visited.ok() ? visited : encoding::InFile(name, status);
+  });
 }
 
 absl::StatusOr<DeviceFile> DeviceFile::Open(const std::string& path) {

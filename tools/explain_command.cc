@@ -209,20 +209,20 @@ class Explainer {
 
   // The totals come first, so each device is decided a second time rather than kept.
   absl::Status ReportFleet(const Fleet& fleet, const DeviceFile& file) {
-    JsonPrinter json;
-    json.BeginObject();
-    fleet.Report(json);
-    json.BeginArray("devices");
-    GEARBOX_RETURN_IF_ERROR(file.ForEach([&](const Profile& profile) -> absl::Status {
-      GEARBOX_ASSIGN_OR_RETURN(const Explanation explanation, Explain(&profile));
-      Json entry = Report(explanation);
-      entry.Set("line", profile.line);
-      json.Add(entry);
-      return absl::OkStatus();
-    }));
-    json.End();
-    json.End();
-    return absl::OkStatus();
+    absl::Status status;
+    const auto each_device = [&](const Json::Emit& emit) {
+      status = file.ForEach([&](const Profile& profile) -> absl::Status {
+        GEARBOX_ASSIGN_OR_RETURN(const Explanation explanation, Explain(&profile));
+        Json entry = Report(explanation);
+        entry.Set("line", profile.line);
+        emit(entry);
+        return absl::OkStatus();
+      });
+    };
+    Json report = fleet.Report();
+    report.Set("devices", Json::LazyArray(each_device));
+    report.Write(Json::Style::kIndented, Print);
+    return status;
   }
 
   // Once, however many devices it is true of.

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "acceleration/record_json.h"
 #include "schema/configuration_generated.h"
 #include "tools/text.h"
 
@@ -26,29 +27,6 @@ Json Details(const Candidate& candidate) {
   entry.Set("ops_kept_off", Json::ArrayOf(candidate.excluded_ops));
   entry.Set("leftovers", candidate.for_leftovers ? candidate.for_leftovers->name : "cpu");
   return entry;
-}
-
-Json ExclusionReport(const Exclusion& exclusion) {
-  Json entry = Json::Object();
-  entry.Set("candidate", exclusion.candidate);
-  entry.Set("reason", exclusion.reason);
-  return entry;
-}
-
-Json ArmReport(const ArmAssignment& assignment) {
-  Json entry = Json::Object();
-  entry.Set("key", assignment.key);
-  entry.Set("arm", assignment.arm);
-  if (assignment.forced) entry.Set("forced", true);
-  if (!assignment.left_because.empty()) entry.Set("left_because", assignment.left_because);
-  return entry;
-}
-
-template <typename T>
-Json Each(const std::vector<T>& items, Json (*report)(const T&)) {
-  Json array = Json::Array();
-  for (const T& item : items) array.Append(report(item));
-  return array;
 }
 
 std::string Remarks(const Candidate& candidate) {
@@ -98,10 +76,10 @@ Json DecisionReport(const Decision& decision, const DeviceFacts& facts) {
   Json report = Json::Object();
   report.Set("device", FactsReport(facts));
   report.Set("candidates", Json::ArrayOf(CandidateNames(decision)));
-  report.Set("excluded", Each(decision.excluded, ExclusionReport));
-  report.Set("experiments", Each(decision.experiments, ArmReport));
+  report.Set("excluded", Json::ArrayOf(decision.excluded, ExclusionJson));
+  report.Set("experiments", Json::ArrayOf(decision.experiments, ArmJson));
   report.Set("matched_rules", Json::ArrayOf(decision.matched_rules));
-  report.Set("details", Each(decision.candidates, Details));
+  report.Set("details", Json::ArrayOf(decision.candidates, Details));
   report.Set("warnings", Json::ArrayOf(decision.warnings));
   return report;
 }

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "acceleration/policy/decision.h"
+#include "base/json.h"
 #include "configuration/driver.h"
-#include "tools/json.h"
 
 namespace gearbox::tools {
 

@@ -80,27 +80,26 @@ std::vector<std::string> Fleet::UnmatchedRules() const {
   return unmatched;
 }
 
-void Fleet::ReportGroups(const Groups& groups, bool are_moves, JsonPrinter& json) {
-  json.BeginArray(are_moves ? "moves" : "groups");
-  for (const Group* group : LargestFirst(groups)) {
-    json.BeginObject();
-    if (are_moves) json.Add("from", Json::ArrayOf(group->baseline_candidates));
-    json.Add(are_moves ? "to" : "candidates", Json::ArrayOf(group->candidates));
-    json.Add("description", group->description);
-    json.Add("count", group->count);
-    json.BeginArray("lines");
-    for (const int line : group->lines) json.Add(line);
-    json.End();
-    json.End();
-  }
-  json.End();
+Json Fleet::ReportGroups(const Groups& groups, bool are_moves) {
+  return Json::ArrayOf(LargestFirst(groups), [&](const Group* group) {
+    Json json = Json::Object();
+    if (are_moves) json.Set("from", Json::ArrayOf(group->baseline_candidates));
+    json.Set(are_moves ? "to" : "candidates", Json::ArrayOf(group->candidates));
+    json.Set("description", group->description);
+    json.Set("count", group->count);
+    json.Set("lines", Json::LazyArray([group](const Json::Emit& emit) {
+               for (const int line : group->lines) emit(line);
+             }));
+    return json;
+  });
 }
 
-void Fleet::Report(JsonPrinter& json) const {
-  json.Add("total", total_);
-  ReportGroups(orders_, /*are_moves=*/false, json);
-  json.Add("unmatched_rules", Json::ArrayOf(UnmatchedRules()));
-  if (has_baseline_) ReportGroups(moves_, /*are_moves=*/true, json);
+Json Fleet::Report() const {
+  Json json = Json::Object({{"total", total_},
+                            {"groups", ReportGroups(orders_, /*are_moves=*/false)},
+                            {"unmatched_rules", Json::ArrayOf(UnmatchedRules())}});
+  if (has_baseline_) json.Set("moves", ReportGroups(moves_, /*are_moves=*/true));
+  return json;
 }
 
 std::string Fleet::Section(const std::string& title, const Groups& groups) const {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "acceleration/policy/decision.h"
+#include "base/json.h"
 #include "configuration/settings.h"
 #include "tools/device_file.h"
-#include "tools/json.h"
 
 namespace gearbox::tools {
 
@@ -22,7 +22,8 @@ class Fleet {
   void Add(const Profile& profile, const Decision& decision, const Decision* baseline);
 
   // Adds the fields to the object that is open.
-  void Report(JsonPrinter& json) const;
+  // The result refers to this fleet.
+  Json Report() const;
   std::string Describe() const;
 
  private:
@@ -42,7 +43,7 @@ class Fleet {
   static Group& Join(Groups& groups, const std::string& description, const Profile& profile,
                      Lines lines = Lines::kFirstFew);
   static std::vector<const Group*> LargestFirst(const Groups& groups);
-  static void ReportGroups(const Groups& groups, bool are_moves, JsonPrinter& json);
+  static Json ReportGroups(const Groups& groups, bool are_moves);
   std::string Section(const std::string& title, const Groups& groups) const;
   std::vector<std::string> UnmatchedRules() const;
 

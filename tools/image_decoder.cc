@@ -1,134 +1,163 @@
 #include "tools/image_decoder.h"
 
 #include <algorithm>
-#include <array>
-#include <limits>
+#include <csetjmp>
+#include <cstdio>
+#include <string>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
-#include "absl/strings/strip.h"
-#include "base/shape.h"
 #include "base/status_macros.h"
-#include "runtime/c/views/int_array.h"
 
-#define STB_IMAGE_IMPLEMENTATION
-#define STBI_ONLY_JPEG
-#define STBI_ONLY_PNG
-#define STBI_NO_LINEAR
-#define STBI_NO_STDIO
-#define STBI_FAILURE_USERMSG
-#include <stb_image.h>
+// After <cstdio>, which jpeglib.h needs.
+#include <jpeglib.h>
+// After jpeglib.h, whose version decides the numbers of the messages.
+#include <jerror.h>
+#include <libexif/exif-data.h>
+#include <png.h>
+
+// libpng and libjpeg report an error by longjmp. So no object with a destructor is made between a
+// setjmp and a call to them, and what changes there belongs to the caller.
+// NOLINTBEGIN(modernize-avoid-setjmp-longjmp)
 
 namespace gearbox::tools {
 namespace {
 
 constexpr absl::string_view kPngMagic = "\x89PNG\r\n\x1a\n";
 constexpr absl::string_view kJpegMagic = "\xff\xd8\xff";
-constexpr int kUpright = 1;
+constexpr int kRgba = 4;
 
-// The unsigned number in `size` bytes at `at`; 0 if they lie outside `data`.
-size_t Number(absl::string_view data, size_t at, size_t size, bool big_endian = true) {
-  if (at > data.size() || size > data.size() - at) return 0;
-  size_t value = 0;
-  for (size_t i = 0; i < size; ++i) {
-    value = value << 8 | static_cast<uint8_t>(data[at + (big_endian ? i : size - 1 - i)]);
+// A picture as its file has it.
+struct Decoded {
+  absl::Status Allocate(int64_t width, int64_t height) {
+    if (std::max(width, height) > kMaxImageSide || width * height > kMaxImagePixels) {
+      return OverLimit("an image of ", width, " by ", height, " is over the limit of ",
+                       kMaxImagePixels, " pixels, and ", kMaxImageSide, " a side");
+    }
+    rgba = {static_cast<int>(height), static_cast<int>(width), kRgba};
+    rgba.pixels.resize(width * height * kRgba);
+    return absl::OkStatus();
   }
-  return value;
+  uint8_t* Row(size_t y) { return &rgba.pixels[y * rgba.width * kRgba]; }
+
+  Image rgba;
+  int orientation = 1;  // As Exif numbers them; 1 is upright.
+  std::string error;
+  std::jmp_buf on_error;
+};
+
+[[noreturn]] void Fail(void* decoded, const char* message) {
+  static_cast<Decoded*>(decoded)->error = message;
+  std::longjmp(static_cast<Decoded*>(decoded)->on_error, 1);
 }
 
-uint32_t Crc32(absl::string_view data) {
-  static constexpr std::array<uint32_t, 256> kTable = [] {
-    std::array<uint32_t, 256> table{};
-    for (uint32_t byte = 0; byte < table.size(); ++byte) {
-      uint32_t crc = byte;
-      for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) * 0xEDB88320);
-      table[byte] = crc;
-    }
-    return table;
-  }();
-  uint32_t crc = ~uint32_t{0};
-  for (const char byte : data) crc = (crc >> 8) ^ kTable[(crc ^ static_cast<uint8_t>(byte)) & 0xFF];
-  return ~crc;
+absl::Status DecodePng(absl::string_view file, Decoded& decoded) {
+  png_structp png = png_create_read_struct(
+      PNG_LIBPNG_VER_STRING, &decoded,
+      [](png_structp self, const char* message) { Fail(png_get_error_ptr(self), message); },
+      [](png_structp, const char* /*warning*/) {});
+  png_infop info = png_create_info_struct(png);
+  const absl::Cleanup destroy = [&] { png_destroy_read_struct(&png, &info, nullptr); };
+  if (info == nullptr) return OverLimit("out of memory");
+  if (setjmp(decoded.on_error) != 0) return Invalid("cannot decode the image: ", decoded.error);
+  png_set_read_fn(png, &file, [](png_structp self, png_bytep into, size_t size) {
+    auto& rest = *static_cast<absl::string_view*>(png_get_io_ptr(self));
+    if (rest.size() < size) png_error(self, "the PNG file is cut short");
+    rest.remove_prefix(rest.copy(reinterpret_cast<char*>(into), size));
+  });
+  png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // Allocate has ours.
+  png_read_info(png, info);
+  GEARBOX_RETURN_IF_ERROR(
+      decoded.Allocate(png_get_image_width(png, info), png_get_image_height(png, info)));
+  png_set_expand(png);
+  png_set_strip_16(png);
+  png_set_gray_to_rgb(png);
+  png_set_add_alpha(png, 0xFF, PNG_FILLER_AFTER);
+  for (int passes = png_set_interlace_handling(png); passes > 0; --passes) {
+    for (int y = 0; y < decoded.rgba.height; ++y) png_read_row(png, decoded.Row(y), nullptr);
+  }
+  png_read_end(png, nullptr);
+  return absl::OkStatus();
 }
 
-// stb_image ignores checksums, and so would decode a damaged file to wrong pixels.
-absl::Status CheckPngChunks(absl::string_view file) {
-  constexpr size_t kFraming = 12;  // Length, type and checksum.
-  for (size_t at = kPngMagic.size();;) {
-    const size_t length = Number(file, at, 4);
-    if (file.size() - at < kFraming + length) return Invalid("the PNG file is cut short");
-    const absl::string_view chunk = file.substr(at + 4, 4 + length);
-    const bool critical = (chunk[0] & 0x20) == 0;
-    if (critical && Crc32(chunk) != Number(file, at + 8 + length, 4)) {
-      return Invalid("the PNG file is damaged: the chunk at byte ", at, " fails its checksum");
-    }
-    if (absl::StartsWith(chunk, "IEND")) return absl::OkStatus();
-    at += kFraming + length;
+void ReadOrientation(const jpeg_marker_struct& segment, int& orientation) {
+  ExifData* exif = exif_data_new_from_data(segment.data, segment.data_length);
+  if (exif == nullptr) return;
+  const ExifEntry* entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
+  if (entry != nullptr && entry->size >= sizeof(ExifShort)) {
+    const int value = exif_get_short(entry->data, exif_data_get_byte_order(exif));
+    if (value >= 1 && value <= 8) orientation = value;
+  }
+  exif_data_unref(exif);
+}
+
+void FailJpeg(j_common_ptr jpeg) {
+  char message[JMSG_LENGTH_MAX];
+  jpeg->err->format_message(jpeg, message);
+  Fail(jpeg->client_data,
+       jpeg->err->msg_code == JWRN_JPEG_EOF ? "the JPEG file is cut short" : message);
+}
+
+// After these warnings libjpeg would make up pixels. Cameras cause the others, which do no harm.
+void FailIfPixelsAreLost(j_common_ptr jpeg, int /*level*/) {
+  for (const int code : {JWRN_JPEG_EOF, JWRN_HIT_MARKER, JWRN_HUFF_BAD_CODE, JWRN_MUST_RESYNC}) {
+    if (jpeg->err->msg_code == code) FailJpeg(jpeg);
   }
 }
 
-int ExifOrientation(absl::string_view tiff) {
-  constexpr size_t kOrientationTag = 0x112;
-  constexpr size_t kEntryBytes = 12;
-  const bool big_endian = absl::StartsWith(tiff, "MM");
-  const size_t directory = Number(tiff, 4, 4, big_endian);
-  const size_t entries = Number(tiff, directory, 2, big_endian);
-  for (size_t i = 0; i < entries; ++i) {
-    const size_t entry = directory + 2 + i * kEntryBytes;
-    if (Number(tiff, entry, 2, big_endian) != kOrientationTag) continue;
-    const auto orientation = static_cast<int>(Number(tiff, entry + 8, 2, big_endian));
-    if (orientation >= 1 && orientation <= 8) return orientation;
+absl::Status DecodeJpeg(absl::string_view file, Decoded& decoded) {
+  jpeg_error_mgr errors;
+  jpeg_decompress_struct jpeg = {};
+  jpeg.err = jpeg_std_error(&errors);
+  jpeg.client_data = &decoded;
+  errors.error_exit = FailJpeg;
+  errors.emit_message = FailIfPixelsAreLost;
+  const absl::Cleanup destroy = [&] { jpeg_destroy_decompress(&jpeg); };
+  if (setjmp(decoded.on_error) != 0) return Invalid("cannot decode the image: ", decoded.error);
+  jpeg_create_decompress(&jpeg);
+  jpeg_mem_src(&jpeg, reinterpret_cast<const uint8_t*>(file.data()), file.size());
+  jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xFFFF);
+  jpeg_read_header(&jpeg, TRUE);
+  for (auto* segment = jpeg.marker_list; segment != nullptr; segment = segment->next) {
+    ReadOrientation(*segment, decoded.orientation);
   }
-  return kUpright;
+  GEARBOX_RETURN_IF_ERROR(decoded.Allocate(jpeg.image_width, jpeg.image_height));
+  const bool is_cmyk = jpeg.out_color_space == JCS_CMYK;
+  if (!is_cmyk) jpeg.out_color_space = JCS_EXT_RGBA;
+  jpeg_start_decompress(&jpeg);
+  for (int y = 0; y < decoded.rgba.height; ++y) {
+    uint8_t* pixel = decoded.Row(y);
+    jpeg_read_scanlines(&jpeg, &pixel, 1);
+    // libjpeg does not convert from inks. Files hold them inverted, so 255 is none.
+    for (int x = 0; is_cmyk && x < decoded.rgba.width; ++x, pixel += kRgba) {
+      for (int ink = 0; ink < 3; ++ink) pixel[ink] = (pixel[ink] * pixel[3] + 127) / 255;
+      pixel[3] = 0xFF;
+    }
+  }
+  jpeg_finish_decompress(&jpeg);
+  return absl::OkStatus();
 }
 
-// Returns the Exif orientation. Also refuses a file that stops early, which stb_image may pad.
-absl::StatusOr<int> ScanJpeg(absl::string_view file) {
-  constexpr size_t kExifMarker = 0xE1;
-  constexpr size_t kStartOfScan = 0xDA;
-  int orientation = kUpright;
-  for (size_t at = file.find('\xff', 2); at < file.size(); at = file.find('\xff', at)) {
-    const size_t marker = Number(file, at + 1, 1);
-    if (marker == 0xFF) {  // Padding.
-      ++at;
-      continue;
-    }
-    if (marker == kStartOfScan) {
-      if (absl::StrContains(file.substr(at), "\xff\xd9")) return orientation;
-      break;
-    }
-    const size_t length = Number(file, at + 2, 2);
-    if (length < 2) break;
-    absl::string_view segment = file.substr(at + 4, length - 2);
-    if (marker == kExifMarker && absl::ConsumePrefix(&segment, {"Exif\0\0", 6})) {
-      orientation = ExifOrientation(segment);
-    }
-    at += 2 + length;
-  }
-  return Invalid("the JPEG file is cut short or damaged");
-}
-
-Image Upright(const uint8_t* stored, int height, int width, int channels, int orientation) {
+Image Upright(const Image& rgba, int orientation, int channels) {
   const bool transposed = orientation >= 5;
   const bool mirror_x = orientation % 4 >= 2;
   const bool mirror_y =
       orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8;
-  Image image{transposed ? width : height, transposed ? height : width, channels};
-  image.pixels.resize(static_cast<size_t>(height) * width * channels);
+  Image image{rgba.height, rgba.width, channels};
+  if (transposed) std::swap(image.height, image.width);
+  image.pixels.resize(rgba.pixels.size() / kRgba * channels);
+  uint8_t* to = image.pixels.data();
   for (int y = 0; y < image.height; ++y) {
-    for (int x = 0; x < image.width; ++x) {
+    for (int x = 0; x < image.width; ++x, to += channels) {
       size_t row = mirror_y ? image.height - 1 - y : y;
       size_t column = mirror_x ? image.width - 1 - x : x;
       if (transposed) std::swap(row, column);
-      std::copy_n(stored + (row * width + column) * channels, channels,
-                  &image.pixels[(static_cast<size_t>(y) * image.width + x) * channels]);
+      const uint8_t* from = &rgba.pixels[(row * rgba.width + column) * kRgba];
+      std::copy_n(from, channels, to);
+      if (channels == 1) *to = (77 * from[0] + 150 * from[1] + 29 * from[2]) >> 8;  // BT.601 luma.
     }
   }
   return image;
-}
-
-absl::Status DecoderError() {
-  const char* reason = stbi_failure_reason();
-  return Invalid("cannot decode the image: ", reason == nullptr ? "it is damaged" : reason);
 }
 
 }  // namespace
@@ -138,31 +167,12 @@ bool IsImage(absl::string_view file) {
 }
 
 absl::StatusOr<Image> DecodeImage(absl::string_view file, int channels) {
-  if (file.size() > std::numeric_limits<int>::max()) {
-    return OverLimit("the image file is over the limit of 2 GiB");
-  }
-  const auto* data = reinterpret_cast<const stbi_uc*>(file.data());
-  const auto size = static_cast<int>(file.size());
-  int orientation = kUpright;
-  int width = 0;
-  int height = 0;
-  if (absl::StartsWith(file, kPngMagic)) {
-    GEARBOX_RETURN_IF_ERROR(CheckPngChunks(file));
-    // Read here because stb_image gives no size for an image past its own limits.
-    width = static_cast<int>(std::min<size_t>(Number(file, 16, 4), kMaxElements));
-    height = static_cast<int>(std::min<size_t>(Number(file, 20, 4), kMaxElements));
-  } else {
-    GEARBOX_ASSIGN_OR_RETURN(orientation, ScanJpeg(file));
-    if (stbi_info_from_memory(data, size, &width, &height, nullptr) == 0) return DecoderError();
-  }
-  if (std::max(width, height) > kMaxImageSide || int64_t{width} * height > kMaxImagePixels) {
-    return OverLimit("an image of ", width, " by ", height, " is over the limit of ",
-                     kMaxImagePixels, " pixels, and ", kMaxImageSide, " a side");
-  }
-  const MallocPtr<uint8_t> pixels(
-      stbi_load_from_memory(data, size, &width, &height, nullptr, channels));
-  if (pixels == nullptr) return DecoderError();
-  return Upright(pixels.get(), height, width, channels, orientation);
+  Decoded decoded;
+  GEARBOX_RETURN_IF_ERROR(absl::StartsWith(file, kPngMagic) ? DecodePng(file, decoded)
+                                                            : DecodeJpeg(file, decoded));
+  return Upright(decoded.rgba, decoded.orientation, channels);
 }
 
 }  // namespace gearbox::tools
+
+// NOLINTEND(modernize-avoid-setjmp-longjmp)

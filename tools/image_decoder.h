@@ -1,4 +1,4 @@
-// PNG and JPEG files. Only image_decoder.cc sees stb_image.
+// PNG and JPEG files. Only image_decoder.cc sees libpng, libjpeg and libexif.
 
 #pragma once
 

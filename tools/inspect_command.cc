@@ -3,10 +3,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "acceleration/entry_point.h"
+#include "base/json.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/tensor_view.h"
 #include "tools/inspection.h"
-#include "tools/json.h"
 #include "tools/subcommands.h"
 #include "tools/text.h"
 

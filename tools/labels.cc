@@ -7,11 +7,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/status_macros.h"
+#include "configuration/encoding/text.h"
 #include "tools/array.h"
 #include "tools/text.h"
 
@@ -63,10 +63,11 @@ absl::StatusOr<TensorView> FindScores(const std::vector<TensorView>& outputs, in
 }  // namespace
 
 absl::StatusOr<Labels> LoadLabels(const std::string& path) {
-  GEARBOX_ASSIGN_OR_RETURN(std::string text, ReadFile(path, kMaxLabelsBytes));
-  if (absl::StrContains(text, '\0')) return Invalid(path, ": the file is not UTF-8 text");
-  text =
-      absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
+  GEARBOX_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxLabelsBytes));
+  absl::StatusOr<std::string> decoded = encoding::DecodeText(bytes);
+  if (!decoded.ok()) return encoding::InFile(path, decoded.status());
+  std::string& text = *decoded;
+  if (absl::StrContains(text, '\0')) return Invalid(path, ": the file is not UTF-8 or UTF-16 text");
   absl::StripTrailingAsciiWhitespace(&text);
   if (text.empty()) return Invalid(path, ": the file has no labels");
   std::vector<absl::string_view> lines = absl::StrSplit(text, '\n');

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "base/status_macros.h"
+#include "base/utf8.h"
 #include "tools/npy_header.h"
 
 namespace gearbox::tools {
@@ -81,10 +82,7 @@ absl::StatusOr<std::string> Utf32ToUtf8(absl::string_view item) {
     if (code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) {
       return Invalid("U+", absl::Hex(code), " is not a Unicode character");
     }
-    const int extra = (code >= 0x80 ? 1 : 0) + (code >= 0x800 ? 1 : 0) + (code >= 0x10000 ? 1 : 0);
-    constexpr uint32_t kLeads[] = {0, 0xC0, 0xE0, 0xF0};
-    text += static_cast<char>(kLeads[extra] | code >> (6 * extra));
-    for (int i = extra - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
+    AppendUtf8(code, text);
   }
   return text;
 }

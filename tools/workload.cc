@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "acceleration/policy/back_ends.h"
+#include "acceleration/record_json.h"
 #include "acceleration/running/port_tensor.h"
 #include "base/file.h"
 #include "base/status_macros.h"
@@ -257,7 +258,7 @@ DecisionRecord Workload::Record() const {
 }
 
 Json Workload::Report() const {
-  Json report = ReportRecord(Record());
+  Json report = RecordJson(Record());
   report.Set("first_result_ms", Milliseconds(first_result_time_.value_or(init_time_)));
   report.Set("random_inputs", flags_->inputs.empty() && !inputs_.empty());
   return report;

@@ -11,10 +11,10 @@
 
 #include "absl/status/statusor.h"
 #include "acceleration/runner.h"
+#include "base/json.h"
 #include "tools/array.h"
 #include "tools/command.h"
 #include "tools/inputs.h"
-#include "tools/json.h"
 #include "tools/provider_flags.h"
 
 namespace gearbox::tools {

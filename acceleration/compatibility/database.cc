@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <map>
 
-#include "absl/strings/match.h"
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "configuration/policy_tables.h"
@@ -23,16 +22,7 @@ constexpr flatbuffers::uoffset_t kMaxTables = 500'000;
 
 std::atomic<CompatibilityDatabase::JsonReader> json_reader{nullptr};
 
-// A binary database starts with a small offset, which no text does.
-bool LooksLikeText(absl::string_view bytes) {
-  const absl::string_view start = bytes.substr(0, 4);
-  if (start.size() == 4 && !absl::StrContains(start, '\0')) return true;
-  return absl::StartsWith(start, "\xFF\xFE") || absl::StartsWith(start, "\xFE\xFF") ||
-         absl::StartsWith(start, "{") || absl::StartsWith(start, absl::string_view("\0{", 2));
-}
-
 absl::Status Verify(absl::string_view bytes) {
-  if (bytes.empty()) return Invalid("the file is empty");
   if (bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3") {
     return Invalid("this is a .tflite model, not a compatibility database");
   }
@@ -198,7 +188,8 @@ absl::StatusOr<std::shared_ptr<const CompatibilityDatabase>> CompatibilityDataba
 
 absl::StatusOr<std::shared_ptr<const CompatibilityDatabase>> CompatibilityDatabase::Parse(
     const std::string& path, std::string bytes) {
-  if (LooksLikeText(bytes)) {
+  if (bytes.empty()) return Invalid(path, ": the file is empty");
+  if (!IsFlatBuffer(bytes)) {
     GEARBOX_ASSIGN_OR_RETURN(bytes, FromJson(path, bytes));
   }
   std::shared_ptr<CompatibilityDatabase> database(new CompatibilityDatabase(std::move(bytes)));

@@ -10,12 +10,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "acceleration/experiments/bucketing.h"
 #include "acceleration/experiments/event_schema.h"
 #include "acceleration/experiments/identity.h"
 #include "acceleration/experiments/retention.h"
 #include "base/file.h"
 #include "base/fingerprint.h"
+#include "base/json.h"
 #include "base/status_macros.h"
 
 namespace gearbox::experiments {
@@ -73,21 +73,9 @@ class OpenFile {
 
 }  // namespace
 
-std::string JsonString(std::string_view text) {
-  std::string json = "\"";
-  for (const char16_t unit : ToUtf16(text)) {
-    if (unit == '"' || unit == '\\') json += '\\';
-    if (unit >= ' ' && unit <= '~') {
-      json += static_cast<char>(unit);
-    } else {
-      absl::StrAppend(&json, "\\u", absl::Hex(static_cast<uint16_t>(unit), absl::kZeroPad4));
-    }
-  }
-  return json + '"';
-}
-
 void AddField(std::string& fields, std::string_view name, std::string_view value) {
-  absl::StrAppend(&fields, ",\"", name, "\":", JsonString(value));
+  absl::StrAppend(&fields, ",\"", name,
+                  "\":", Json(std::string(value)).ToString(Json::Style::kLine));
 }
 
 void AddField(std::string& fields, std::string_view name, uint64_t value) {

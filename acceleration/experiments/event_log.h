@@ -13,9 +13,6 @@
 
 namespace gearbox::experiments {
 
-// Quoted, and in ASCII. What is not UTF-8 becomes U+FFFD.
-std::string JsonString(std::string_view text);
-
 // Each appends `,"name":value` to part of a JSON object, in ASCII.
 void AddField(std::string& fields, std::string_view name, std::string_view value);
 void AddField(std::string& fields, std::string_view name, uint64_t value);

@@ -11,7 +11,7 @@ cc_toolchain_config(
     name = "config",
     abi_libc_version = "local",
     abi_version = "local",
-    compile_flags = ["--target={triple}", "-fstack-protector", "-fno-omit-frame-pointer"],
+    compile_flags = ["--target={triple}", "-fstack-protector", "-fno-omit-frame-pointer"] + {compile_flags},
     compiler = "clang",
     cpu = "aarch64",
     # The compiler's own headers and the system's are not tracked.
@@ -66,6 +66,7 @@ def _linux_impl(ctx):
     _write_build(
         ctx,
         compiler.realpath.dirname,
+        compile_flags = ["-idirafter", "%s/include" % ctx.path(libraries).dirname],
         link_flags = ["-L" + libraries],
         link_libs = ["-Wl,--push-state,--as-needed", "-lstdc++", "-lm", "-Wl,--pop-state"],
         os = "linux",
@@ -79,6 +80,7 @@ def _android_impl(ctx):
     _write_build(
         ctx,
         hosts.readdir()[0].get_child("bin"),
+        compile_flags = [],
         link_flags = [],
         # Android itself has no C++ library for apps.
         link_libs = ["-lc++_static", "-lc++abi", "-lm"],

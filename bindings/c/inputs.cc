@@ -13,6 +13,7 @@
 #include "bindings/c/json.h"
 #include "configuration/limits.h"
 #include "configuration/policy_check.h"
+#include "configuration/policy_tables.h"
 #include "configuration/settings_json.h"
 #include "configuration/settings_reading.h"
 
@@ -22,12 +23,6 @@ namespace {
 constexpr int kMaxThreads = 256;
 constexpr uint64_t kMaxCopiedBytes = std::min<uint64_t>(uint64_t{1} << 32, SIZE_MAX / 2);
 constexpr size_t kMaxInputs = size_t{1} << 22;
-
-// A flatbuffer starts with the small 32-bit offset of its root. Text, in UTF-8 or UTF-16, has a
-// character where that has its upper half.
-bool IsFlatBuffer(absl::string_view bytes) {
-  return bytes.size() >= 4 && bytes[2] == 0 && bytes[3] == 0;
-}
 
 absl::StatusOr<GearboxSettings> ReadSettings(absl::string_view bytes, const char* type_name) {
   if (bytes.size() > kMaxSettingsBytes) {

@@ -11,10 +11,10 @@
 #include "acceleration/validation/child.h"
 #include "base/shape.h"
 #include "base/status_macros.h"
+#include "base/utf8.h"
 #include "base/version.h"
 #include "bindings/c/handles.h"
 #include "bindings/c/json.h"
-#include "configuration/encoding/text.h"
 
 struct GearboxError {
   int32_t code;
@@ -72,7 +72,7 @@ int32_t CodeOf(absl::StatusCode code) {
 std::string AsValidText(absl::string_view bytes) {
   std::string text;
   while (!bytes.empty()) {
-    const size_t length = bytes.front() == '\0' ? 0 : encoding::Utf8Length(bytes);
+    const size_t length = bytes.front() == '\0' ? 0 : Utf8Length(bytes);
     if (length == 0) {
       absl::StrAppend(&text, "\\x", absl::Hex(static_cast<uint8_t>(bytes[0]), absl::kZeroPad2));
     }

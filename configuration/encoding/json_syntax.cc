@@ -7,8 +7,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
+#include "base/utf8.h"
 #include "configuration/encoding/text.h"
-#include "flatbuffers/util.h"
 
 namespace gearbox::encoding {
 namespace {
@@ -217,7 +217,7 @@ class Parser {
       if (code >= 0xDC00 || (low & 0xFC00) != 0xDC00) return false;
       code = 0x10000 + ((code & 0x3FF) << 10) + (low & 0x3FF);
     }
-    flatbuffers::ToUTF8(code, &out);
+    AppendUtf8(code, out);
     return true;
   }
 

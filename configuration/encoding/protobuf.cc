@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "base/utf8.h"
 #include "configuration/encoding/message.h"
 #include "configuration/encoding/names.h"
 #include "configuration/encoding/text.h"

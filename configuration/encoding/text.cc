@@ -1,18 +1,72 @@
 #include "configuration/encoding/text.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "base/status_macros.h"
-#include "flatbuffers/util.h"
+#include "base/utf8.h"
+#include "rapidjson/encodedstream.h"
 
 namespace gearbox::encoding {
 namespace {
 
 bool IsContinuation(char byte) { return (byte & 0xC0) == 0x80; }
+
+// RapidJSON's input stream, over blocks of which the last is empty. Its own streams do not tell
+// their end from a null byte.
+struct Blocks {
+  using Ch = char;
+
+  char Take() {
+    if (rest.empty() && !has_ended) rest = next();
+    has_ended = rest.empty();
+    if (has_ended) return 0;
+    return std::exchange(rest, rest.substr(1)).front();
+  }
+  const char* Peek4() {
+    rest.copy(start, sizeof start);
+    return start;
+  }
+
+  absl::FunctionRef<absl::string_view()> next;
+  absl::string_view rest = next();
+  bool has_ended = false;
+  char start[4] = {' ', ' ', ' ', ' '};  // A file may hold a byte order mark and nothing else.
+};
+
+absl::Status DecodeBlocks(absl::FunctionRef<absl::string_view()> next, TakeText take) {
+  Blocks bytes{next};
+  rapidjson::AutoUTFInputStream<unsigned, Blocks> units(bytes);
+  TextPosition position;
+  std::string piece;
+  for (bool is_last = false; !is_last;) {
+    bool is_valid = true;
+    if (!bytes.has_ended && units.GetType() == rapidjson::kUTF8) {
+      // `units` is one byte ahead. The rest of its block needs no work.
+      piece += static_cast<char>(units.Peek());
+      piece += std::exchange(bytes.rest, {});
+      units.Take();
+    } else {
+      for (unsigned code = 0; is_valid && !bytes.has_ended && piece.size() < (1 << 16);) {
+        is_valid = rapidjson::AutoUTF<unsigned>::Decode(units, &code);
+        if (is_valid) AppendUtf8(code, piece);
+      }
+    }
+    is_last = bytes.has_ended;
+    // A "\r" at the end waits for the "\n" that may follow.
+    const bool waits = is_valid && !is_last && absl::EndsWith(piece, "\r");
+    if (waits) piece.pop_back();
+    const std::string text = absl::StrReplaceAll(piece, {{"\r\n", "\n"}, {"\r", "\n"}});
+    piece = waits ? "\r" : "";
+    position = position.After(text);
+    if (!is_valid) return InvalidAt("", 0, "this is neither UTF-8 nor UTF-16 text", position);
+    GEARBOX_RETURN_IF_ERROR(take(text, is_last));
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -23,46 +77,33 @@ TextPosition TextPosition::After(absl::string_view text) const {
   return {line + breaks, (breaks > 0 ? 1 : column) + characters};
 }
 
-// After an error, `text` has what came before it.
-absl::Status TextDecoder::AppendUtf16(absl::string_view block, bool is_last, std::string& text) {
-  const auto fault = [] { return Invalid("this is neither UTF-8 nor UTF-16 text"); };
-  for (size_t i = 0; i + 1 < block.size(); i += 2) {
-    uint32_t code = static_cast<uint8_t>(block[i + !is_big_endian_]) << 8 |
-                    static_cast<uint8_t>(block[i + is_big_endian_]);
-    const bool is_low = (code & 0xFC00) == 0xDC00;
-    if (code == 0 || is_low != (high_surrogate_ != 0)) return fault();
-    if (is_low) code = 0x10000 + ((high_surrogate_ & 0x3FF) << 10) + (code & 0x3FF);
-    high_surrogate_ = !is_low && (code & 0xFC00) == 0xD800 ? code : 0;
-    if (high_surrogate_ == 0) flatbuffers::ToUTF8(code, &text);
-  }
-  return is_last && (high_surrogate_ != 0 || block.size() % 2 != 0) ? fault() : absl::OkStatus();
-}
-
-absl::StatusOr<std::string> TextDecoder::Decode(absl::string_view block, bool is_last) {
-  const bool is_first = !std::exchange(has_begun_, true);
-  if (is_first && block.size() >= 2) {
-    // Settings begin with an ASCII character, so UTF-16 without a mark begins with half a zero.
-    is_big_endian_ = absl::StartsWith(block, "\xFE\xFF") || block[0] == 0;
-    is_utf16_ = is_big_endian_ || absl::StartsWith(block, "\xFF\xFE") || block[1] == 0;
-  }
-  std::string converted;
-  absl::Status status;
-  if (is_utf16_) {
-    status = AppendUtf16(block, is_last, converted);
-    block = converted;
-  }
-  if (is_first) absl::ConsumePrefix(&block, "\xEF\xBB\xBF");
-  if (std::exchange(after_carriage_return_, absl::EndsWith(block, "\r"))) {
-    absl::ConsumePrefix(&block, "\n");
-  }
-  std::string text = absl::StrReplaceAll(block, {{"\r\n", "\n"}, {"\r", "\n"}});
-  if (!status.ok()) return InvalidAt(text, text.size(), status.message(), position_);
-  if (!is_last) position_ = position_.After(text);
+absl::StatusOr<std::string> DecodeText(absl::string_view bytes) {
+  std::string text;
+  GEARBOX_RETURN_IF_ERROR(DecodeBlocks([&] { return std::exchange(bytes, {}); },
+                                       [&](absl::string_view piece, bool /*is_last*/) {
+                                         text += piece;
+                                         return absl::OkStatus();
+                                       }));
   return text;
 }
 
-absl::StatusOr<std::string> DecodeText(absl::string_view bytes) {
-  return TextDecoder().Decode(bytes, /*is_last=*/true);
+absl::Status DecodeFile(const std::string& name, std::FILE* file, size_t block_bytes,
+                        TakeText take) {
+  std::string block(block_bytes, '\0');
+  absl::Status stopped;  // By the file or by `take`.
+  const absl::Status decoded = DecodeBlocks(
+      [&]() -> absl::string_view {
+        const size_t size = std::fread(block.data(), 1, block.size(), file);
+        if (std::ferror(file) == 0) return {block.data(), size};
+        const int error = errno;
+        stopped = absl::ErrnoToStatus(error, name + ": cannot read");
+        return {};
+      },
+      [&](absl::string_view text, bool is_last) {
+        if (stopped.ok()) stopped = take(text, is_last);
+        return stopped;
+      });
+  return decoded.ok() || !stopped.ok() ? stopped : InFile(name, decoded);
 }
 
 absl::StatusOr<Reading> ReadText(absl::string_view bytes, std::optional<SettingsType> stated,
@@ -73,19 +114,6 @@ absl::StatusOr<Reading> ReadText(absl::string_view bytes, std::optional<Settings
   GEARBOX_ASSIGN_OR_RETURN(Reading reading, read(text, TableTypeOf(type)));
   reading.type = type;
   return reading;
-}
-
-size_t Utf8Length(absl::string_view text) {
-  if (text.empty()) return 0;
-  char terminated[5] = {};
-  text.copy(terminated, 4);
-  const char* end = terminated;
-  return flatbuffers::FromUTF8(&end) < 0 ? 0 : end - terminated;
-}
-
-bool IsUtf8(absl::string_view text) {
-  while (const size_t length = Utf8Length(text)) text.remove_prefix(length);
-  return text.empty();
 }
 
 absl::Status InvalidAt(absl::string_view text, size_t offset, absl::string_view message,

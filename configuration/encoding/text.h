@@ -2,10 +2,11 @@
 
 #pragma once
 
-#include <cstdint>
+#include <cstdio>
 #include <optional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "configuration/encoding/reading.h"
@@ -22,33 +23,19 @@ struct TextPosition {
   size_t column = 1;
 };
 
-// DecodeText, for a file that comes in blocks. All but the last have an even size of 4 or more.
-class TextDecoder {
- public:
-  absl::StatusOr<std::string> Decode(absl::string_view block, bool is_last);
-
- private:
-  absl::Status AppendUtf16(absl::string_view block, bool is_last, std::string& text);
-
-  bool has_begun_ = false;
-  bool is_utf16_ = false;
-  bool is_big_endian_ = false;
-  uint32_t high_surrogate_ = 0;
-  bool after_carriage_return_ = false;
-  TextPosition position_;
-};
-
 // `bytes` may be UTF-8 or UTF-16, with or without a byte order mark and with any line ending. Gives
 // UTF-8 with "\n". It is not validated here, because a comment may hold anything.
 absl::StatusOr<std::string> DecodeText(absl::string_view bytes);
 
+// The same for a file, which is read `block_bytes` (4 or more) at a time. `take` gets the text in
+// pieces, and its errors pass unchanged. The others begin with `name`.
+using TakeText = absl::FunctionRef<absl::Status(absl::string_view text, bool is_last)>;
+absl::Status DecodeFile(const std::string& name, std::FILE* file, size_t block_bytes,
+                        TakeText take);
+
 // Decodes `bytes`, and reads them as the stated type or else as the one that `detect` finds.
 absl::StatusOr<Reading> ReadText(absl::string_view bytes, std::optional<SettingsType> stated,
                                  SettingsType (*detect)(absl::string_view text), Reader read);
-
-// The bytes in the UTF-8 character that starts `text`, or 0 if none does.
-size_t Utf8Length(absl::string_view text);
-bool IsUtf8(absl::string_view text);
 
 inline constexpr char kNotUtf8[] = "this string is not UTF-8; save the file as UTF-8";
 

@@ -2,7 +2,7 @@
 # Cross-builds the dependencies for arm64 Linux, and runs the tests under qemu-user.
 
 ARM64_PACKAGES=(libc6-dev-arm64-cross libstdc++-12-dev-arm64-cross llvm-19 qemu-user)
-ARM64_SYSTEM=$GEARBOX_CACHE/arm64/system-r1
+ARM64_SYSTEM=$GEARBOX_CACHE/arm64/system-r2
 
 # Makes apt and CMake work for arm64 in the calling subshell. FOLDER is for their settings.
 target_arm64() {
@@ -36,9 +36,12 @@ unpack_arm64_system() {
   update_debian13_index
   sed -i -e '/^deb-src/d' -e 's/ trixie / bookworm /' "$DEBIAN13_STATE/sources.list"
   debian13_apt --error-on=any update
-  debian13_binaries "$work/packages" libgmock-dev libgtest-dev libprotobuf-dev zlib1g-dev
-  mkdir -p "$ARM64_SYSTEM/lib"
+  debian13_binaries "$work/packages" libexif-dev libgmock-dev libgtest-dev libjpeg62-turbo-dev \
+    libpng-dev libprotobuf-dev zlib1g-dev
+  mkdir -p "$ARM64_SYSTEM/lib" "$ARM64_SYSTEM/include"
   cp "$work"/packages/usr/lib/aarch64-linux-gnu/*.a "$ARM64_SYSTEM/lib"
+  # The one header that differs from the host's.
+  cp "$work/packages/usr/include/aarch64-linux-gnu/jconfig.h" "$ARM64_SYSTEM/include"
   rm -rf "${work:?}"
 }
 
@@ -56,7 +59,7 @@ set_up_arm64() {
       "On an arm64 machine, run './dev test'."
   fi
   install_packages "${ARM64_PACKAGES[@]}"
-  once "$ARM64_SYSTEM" "Fetching protobuf and GoogleTest for arm64" unpack_arm64_system
+  once "$ARM64_SYSTEM" "Fetching Debian's libraries for arm64" unpack_arm64_system
   provide_arm64_library xnnpack "$XNNPACK_BUILD" "three minutes"
   provide_arm64_library abseil "$ABSEIL_BUILD" "half a minute"
   provide_arm64_library flatbuffers "$FLATBUFFERS_BUILD" "ten seconds"

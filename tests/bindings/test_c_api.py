@@ -102,7 +102,4 @@ def test_the_record_agrees_with_the_commands(check, cli):
     flags = ["--state-dir", "state", "--threads", "2", "--arm", "trial=second"]
     report = cli.report("run", "--settings", "policy.json", *flags)
     assert record["measurements"]
-    own = {"candidates", "model_fingerprint", "settings_fingerprint"}
-    assert {key: report[key] for key in record.keys() - own} == {
-        key: record[key] for key in record.keys() - own
-    }
+    assert {key: report[key] for key in record} == record

@@ -72,6 +72,11 @@ def test_json_as_people_write_it(read, text):
     assert read("A.JSON", text) == CLEAN
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_alone_is_an_empty_file(read, encoding):
+    assert read("a.textproto", "\ufeff".encode(encoding)) == {}
+
+
 FP16 = "TFLITE_XNNPACK_DELEGATE_FLAG_FORCE_FP16"
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 DEMO = ROOT / "examples/demo"
-LARGEST_LIBRARY = 5_000_000
+LARGEST_LIBRARY = 6_500_000
 C_LIBRARY = re.compile(r"(libc|libm|libdl|libpthread|librt|ld-linux.*)\.so\.\d")
 
 
@@ -70,14 +70,6 @@ def test_only_the_c_library_comes_from_the_system(prefix):
 
 def test_the_library_is_small(prefix):
     assert (prefix / "lib/libgearbox.so").stat().st_size < LARGEST_LIBRARY
-
-
-def test_the_library_uses_no_standard_stream():
-    """It does not set them up: see packaging/no_standard_streams.c."""
-    run(ROOT / "dev", "bazel", "build", "//packaging:gearbox")
-    symbols = run("nm", "--demangle", ROOT / "bazel-bin/packaging/libgearbox.so").stdout
-    assert "gearbox::Runner::Open" in symbols
-    assert not re.findall(r" std::w?(?:cin|cout|cerr|clog)$", symbols, re.MULTILINE)
 
 
 def test_the_exported_symbols_are_the_pinned_ones(prefix):

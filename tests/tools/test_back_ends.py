@@ -27,8 +27,10 @@ def under(cli, settings):
 def test_report(split, delegate, nodes, partitions):
     report = split.report("run", "--delegate", delegate, "--threads", "2")
     assert report.pop("first_result_ms") > 0
+    assert len(report.pop("model_fingerprint")) == len(report.pop("settings_fingerprint")) == 32
     assert report == {
         "candidate": delegate,
+        "candidates": [delegate],
         "delegate": delegate,
         "delegated_nodes": nodes,
         "total_nodes": 4,

@@ -92,6 +92,23 @@ def test_colour_jpeg(cli):
     np.testing.assert_allclose(load(cli, file)[0], expected, atol=1)
 
 
+def test_cmyk_jpeg(cli):
+    file = encode(PICTURE.convert("CMYK"), "JPEG")
+    expected = np.asarray(Image.open(io.BytesIO(file)).convert("RGB"), int)
+    np.testing.assert_allclose(load(cli, file)[0], expected, atol=1)
+
+
+def test_stray_bytes_between_a_jpegs_segments_do_no_harm(cli):
+    file = encode(PICTURE, "JPEG")
+    stray = file.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1)
+    np.testing.assert_array_equal(load(cli, stray), load(cli, file))
+
+
+def test_png_of_16_bits_keeps_the_upper_8(cli):
+    picture = Image.fromarray(PIXELS[..., 0].astype("uint16") * 256 + 200)
+    np.testing.assert_array_equal(load(cli, encode(picture), shape=(20, 30)), PIXELS[..., 0])
+
+
 def with_size(png, side):
     header = b"IHDR" + side.to_bytes(4) * 2 + png[24:29]
     return png[:12] + header + zlib.crc32(header).to_bytes(4) + png[33:]
@@ -100,8 +117,9 @@ def with_size(png, side):
 PNG = encode(PICTURE)
 DAMAGE = {
     "PNG file is cut short": PNG[:-40],
-    "fails its checksum": PNG[:500] + bytes([PNG[500] ^ 1]) + PNG[501:],
+    "CRC error": PNG[:500] + bytes([PNG[500] ^ 1]) + PNG[501:],
     "JPEG file is cut short": encode(PICTURE, "JPEG")[:-40],
+    "premature end of data": encode(PICTURE, "JPEG")[:-80] + b"\xff\xd9",
     "20000 by 20000 is over the limit": with_size(PNG, 20000),
     "cannot decode": with_size(PNG, 100),
 }

@@ -15,6 +15,7 @@ def top(cli, labels, scores=(0.25, 0.125, 0.5)):
     [
         "cat\nsea lion\n3 bears\n",
         "\ufeffcat\r\nsea lion\r\n3 bears\r\n\r\n",
+        "cat\r\nsea lion\r\n3 bears".encode("utf-16"),
         "cat\rsea lion \r3 bears",
         "0  cat\n1  sea lion\n2  3 bears\n",
         "\ufeff2:3 bears\r\n\r\n0\tcat\r\n1, sea lion",
@@ -52,7 +53,7 @@ def test_another_number_of_labels_is_a_warning(cli):
 
 
 @pytest.mark.parametrize(
-    ("labels", "cause"), [(b"\n", "has no labels"), ("cat".encode("utf-16"), "is not UTF-8")]
+    ("labels", "cause"), [(b"\n", "has no labels"), (b"cats\0\1", "is not UTF-8")]
 )
 def test_unusable_labels(cli, labels, cause):
     cli.model(Graph(floats(1, 3)))

@@ -137,6 +137,11 @@ def test_wrong_usage_exits_with_2(cli, arguments):
     assert "--help" in done.stderr
 
 
+def test_version_is_the_librarys(cli):
+    version = (DEMO.parents[1] / "base/version.h").read_text().split('"')[1]
+    assert cli("--version").stdout == f"gearbox {version}\n"
+
+
 @pytest.mark.parametrize("command", ["run", "bench", "inspect"])
 def test_bad_model_file_exits_with_1(cli, command):
     assert "absent.tflite" in cli(command, "absent.tflite", status=1).stderr

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "tools/json.h"
+#include "base/json.h"
 #include "tools/text.h"
 
 namespace gearbox::report {
@@ -15,9 +15,7 @@ using tools::Counted;
 
 constexpr int64_t kLeastToShow = 5;
 
-std::string Quoted(const std::string& text) {
-  return std::string(absl::StripSuffix(tools::Json(text).ToString(), "\n"));
-}
+std::string Quoted(const std::string& text) { return Json(text).ToString(Json::Style::kLine); }
 
 std::string RulesFor(const std::vector<Exception>& exceptions,
                      const std::vector<std::string>& candidates) {

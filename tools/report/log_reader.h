@@ -1,5 +1,5 @@
 // Streams logs into a fleet, as they come from real pipelines: joined, repeated, cut short, with
-// any line ending, and in UTF-8 or UTF-16 with byte order marks.
+// any line ending, and in UTF-8 or UTF-16.
 
 #pragma once
 

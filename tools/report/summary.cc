@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "tools/json.h"
+#include "base/json.h"
 #include "tools/report/render.h"
 #include "tools/report/wording.h"
 #include "tools/text.h"
@@ -12,15 +12,11 @@
 namespace gearbox::report {
 namespace {
 
-using tools::Json;
-
-Json Number(double value) { return std::isfinite(value) ? Json(value) : Json::Null(); }
-
 Json IntervalJson(const Interval& interval) {
   Json json = Json::Object();
-  json.Set("estimate", Number(interval.estimate));
-  json.Set("low", Number(interval.low));
-  json.Set("high", Number(interval.high));
+  json.Set("estimate", interval.estimate);
+  json.Set("low", interval.low);
+  json.Set("high", interval.high);
   return json;
 }
 
@@ -81,13 +77,13 @@ Json ArmJson(const ArmResult& arm, bool is_control) {
   for (int metric = 0; metric < kMetrics; ++metric) {
     const char* key = kMetricNames[metric].key;
     json.Set(absl::StrCat(key, metric == kMemory ? "_kb" : "_us"),
-             Number(std::exp(arm.tally.samples[metric].Mean())));
+             std::exp(arm.tally.samples[metric].Mean()));
     json.Set(absl::StrCat(key, "_ratio"), IntervalJson(arm.ratios[metric]));
   }
   for (int mishap = 0; mishap < kMishaps; ++mishap) {
     const char* key = kMishapNames[mishap].key;
     json.Set(absl::StrCat(key, "_units"), arm.tally.mishaps[mishap]);
-    json.Set(absl::StrCat(key, "_rate"), Number(arm.rates[mishap].estimate));
+    json.Set(absl::StrCat(key, "_rate"), arm.rates[mishap].estimate);
     json.Set(absl::StrCat(key, "_rate_interval"), IntervalJson(arm.rates[mishap]));
     json.Set(absl::StrCat(key, "_difference"), IntervalJson(arm.differences[mishap]));
   }

@@ -1,0 +1,15 @@
+// A decision record as the C API and the command give it. docs/commands.md lists the fields.
+
+#pragma once
+
+#include "acceleration/record.h"
+#include "base/json.h"
+
+namespace gearbox {
+
+// Each gives an object, to which the caller may add.
+Json RecordJson(const DecisionRecord& record);
+Json ArmJson(const ArmAssignment& arm);
+Json ExclusionJson(const Exclusion& exclusion);
+
+}  // namespace gearbox
