@@ -16,11 +16,6 @@
 namespace gearbox {
 namespace {
 
-absl::Status LastError(const std::string& path, const char* action) {
-  const int error = errno;
-  return absl::ErrnoToStatus(error, absl::StrCat(path, ": cannot ", action));
-}
-
 bool WriteAll(int descriptor, absl::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = write(descriptor, bytes.data(), bytes.size());
@@ -44,9 +39,14 @@ int CreateBeside(const std::string& target, std::string& name) {
 
 }  // namespace
 
+absl::Status FileError(const std::string& path, const char* action) {
+  const int error = errno;
+  return absl::ErrnoToStatus(error, absl::StrCat(path, ": cannot ", action));
+}
+
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return LastError(path, "open");
+  if (descriptor < 0) return FileError(path, "open");
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
   std::string contents;
   char block[16384];
@@ -57,7 +57,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) 
   while (!too_large && contents.size() <= max_bytes) {
     const ssize_t count = read(descriptor, block, sizeof block);
     if (count == 0) return contents;
-    if (count < 0 && errno != EINTR) return LastError(path, "read");
+    if (count < 0 && errno != EINTR) return FileError(path, "read");
     if (count > 0) contents.append(block, count);
   }
   return OverLimit(path, ": larger than the limit of ", max_bytes, " bytes");
@@ -74,14 +74,14 @@ absl::Status WriteFileAtomically(const std::string& path, absl::string_view cont
 
   std::string temporary;
   const int descriptor = CreateBeside(target, temporary);
-  if (descriptor < 0) return LastError(path, "write");
+  if (descriptor < 0) return FileError(path, "write");
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
   if ((!exists || fchmod(descriptor, old.st_mode & 0777) == 0) && WriteAll(descriptor, contents) &&
       (sync == Sync::kNo || fsync(descriptor) == 0) &&
       rename(temporary.c_str(), target.c_str()) == 0) {
     return absl::OkStatus();
   }
-  absl::Status error = LastError(path, "write");
+  absl::Status error = FileError(path, "write");
   unlink(temporary.c_str());
   return error;
 }

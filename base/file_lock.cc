@@ -7,6 +7,7 @@
 
 #include <cerrno>
 
+#include "base/file.h"
 #include "base/folder.h"
 #include "base/status_macros.h"
 
@@ -17,11 +18,6 @@ constexpr int kPollMicroseconds = 500;
 
 int OpenOrCreate(const std::string& path) {
   return open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
-}
-
-absl::Status CannotLock(const std::string& path) {
-  const int error = errno;
-  return absl::ErrnoToStatus(error, absl::StrCat(path, ": cannot lock"));
 }
 
 }  // namespace
@@ -35,15 +31,15 @@ absl::StatusOr<FileLock> FileLock::Take(const std::string& path,
       GEARBOX_RETURN_IF_ERROR(MakeFolder(path.substr(0, path.rfind('/') + 1)));
       lock.descriptor_ = OpenOrCreate(path);
     }
-    if (lock.descriptor_ < 0) return CannotLock(path);
+    if (lock.descriptor_ < 0) return FileError(path, "lock");
     if (flock(lock.descriptor_, LOCK_EX | LOCK_NB) == 0) {
       struct stat facts = {};
-      if (fstat(lock.descriptor_, &facts) != 0) return CannotLock(path);
+      if (fstat(lock.descriptor_, &facts) != 0) return FileError(path, "lock");
       if (!S_ISREG(facts.st_mode)) return Invalid(path, ": cannot lock: not a regular file");
       // Otherwise its last holder deleted it, and the name is free for a new file.
       if (facts.st_nlink > 0) return lock;
     } else if (errno != EWOULDBLOCK && errno != EINTR) {
-      return CannotLock(path);
+      return FileError(path, "lock");
     }
     if (std::chrono::steady_clock::now() >= deadline) {
       return absl::DeadlineExceededError(absl::StrCat(path, ": locked by another process"));

@@ -11,6 +11,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 
 namespace gearbox {
 namespace {
@@ -31,8 +32,7 @@ absl::Status MakeFolder(const std::string& path) {
     if (absl::Status parent = MakeFolder(path.substr(0, slash)); !parent.ok()) return parent;
     if (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return absl::OkStatus();
   }
-  const int error = errno;
-  return absl::ErrnoToStatus(error, absl::StrCat(path, ": cannot make the folder"));
+  return FileError(path, "make the folder");
 }
 
 std::vector<std::string> ListFolder(const std::string& path) {

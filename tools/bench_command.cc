@@ -86,12 +86,10 @@ absl::Status AddProfile(const BenchFlags& flags, Workload workload, Json& report
   for (const OpProfile::Row& row : rows) {
     const std::string where = row.delegated ? delegate : "cpu";
     const double calls = static_cast<double>(row.calls) / runs;
-    Json entry = Json::Object();
-    entry.Set("op", row.op);
-    entry.Set("delegate", where);
-    entry.Set("calls", calls);
-    entry.Set("mean_us", Microseconds(row.time / runs));
-    list.Append(std::move(entry));
+    list.Append(Json::Object({{"op", row.op},
+                              {"delegate", where},
+                              {"calls", calls},
+                              {"mean_us", Microseconds(row.time / runs)}}));
     table.push_back(
         {row.op, where, absl::StrCat(calls), FormatTime(row.time / runs),
          absl::StrFormat("%4.1f%%", 100 * Microseconds(row.time) / Microseconds(total))});

@@ -122,12 +122,10 @@ absl::Status AddDifferences(const Contender& contender, const Contender& baselin
   std::string lines;
   for (size_t i = 0; i < outputs.size(); ++i) {
     GEARBOX_ASSIGN_OR_RETURN(const Difference difference, Subtract(outputs[i], references[i]));
-    Json item = Json::Object();
-    item.Set("elements", difference.elements);
-    item.Set("differing", difference.differing);
-    item.Set("largest", difference.largest);
-    item.Set("relative", difference.relative);
-    list.Append(std::move(item));
+    list.Append(Json::Object({{"elements", difference.elements},
+                              {"differing", difference.differing},
+                              {"largest", difference.largest},
+                              {"relative", difference.relative}}));
     if (difference.differing == 0) continue;
     absl::StrAppendFormat(&lines,
                           "  output %d: %d of %d values differ, by up to %.3g (%.3g of the largest "
@@ -141,7 +139,7 @@ absl::Status AddDifferences(const Contender& contender, const Contender& baselin
 }
 
 Json Figures(const Contender& contender, const report::Interval& ratio) {
-  Json entry = contender.workload->Report(), interval = Json::Object();
+  Json entry = contender.workload->Report();
   entry.Set("settings", contender.flags.settings);
   entry.Set("init_us", Microseconds(contender.first_init));
   entry.Set("first_us", Microseconds(contender.first_run));
@@ -150,10 +148,8 @@ Json Figures(const Contender& contender, const report::Interval& ratio) {
   entry.Set("p90_us", Microseconds(latency.p90));
   entry.Set("p99_us", Microseconds(latency.p99));
   entry.Set("runs", static_cast<int64_t>(contender.times.size()));
-  interval.Set("estimate", ratio.estimate);
-  interval.Set("low", ratio.low);
-  interval.Set("high", ratio.high);
-  entry.Set("latency_ratio", std::move(interval));
+  entry.Set("latency_ratio",
+            Json::Object({{"estimate", ratio.estimate}, {"low", ratio.low}, {"high", ratio.high}}));
   return entry;
 }
 

@@ -3,13 +3,13 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "base/file.h"
 #include "base/status_macros.h"
 #include "configuration/encoding/json_syntax.h"
 #include "configuration/encoding/text.h"
@@ -123,11 +123,6 @@ class Reader {
   encoding::TextPosition origin_;
 };
 
-absl::Status LastError(const std::string& path, const char* action) {
-  const int error = errno;
-  return absl::ErrnoToStatus(error, absl::StrCat(path, ": cannot ", action));
-}
-
 absl::Status TooLarge(const std::string& path) {
   return OverLimit(path, ": larger than the limit of ", kMaxDeviceFileBytes, " bytes");
 }
@@ -136,13 +131,13 @@ absl::Status Copy(const std::string& path, std::FILE* from, std::FILE* to) {
   char block[16384];
   for (size_t total = 0; to != nullptr && std::feof(from) == 0 && std::ferror(to) == 0;) {
     const size_t count = std::fread(block, 1, sizeof block, from);
-    if (std::ferror(from) != 0) return LastError(path, "read");
+    if (std::ferror(from) != 0) return FileError(path, "read");
     total += count;
     if (total > kMaxDeviceFileBytes) return TooLarge(path);
     std::fwrite(block, 1, count, to);
   }
   const bool is_copied = to != nullptr && std::fflush(to) == 0 && std::ferror(to) == 0;
-  return is_copied ? absl::OkStatus() : LastError(path, "copy it to a temporary file");
+  return is_copied ? absl::OkStatus() : FileError(path, "copy it to a temporary file");
 }
 
 }  // namespace
@@ -166,7 +161,7 @@ absl::Status ReadProfiles(const std::string& name, std::FILE* file, ProfileVisit
 absl::StatusOr<DeviceFile> DeviceFile::Open(const std::string& path) {
   File file(std::fopen(path.c_str(), "rbe"), &std::fclose);
   struct stat facts = {};
-  if (file == nullptr || fstat(fileno(file.get()), &facts) != 0) return LastError(path, "open");
+  if (file == nullptr || fstat(fileno(file.get()), &facts) != 0) return FileError(path, "open");
   if (static_cast<uintmax_t>(facts.st_size) > kMaxDeviceFileBytes) return TooLarge(path);
   if (!S_ISREG(facts.st_mode)) {
     // A pipe can be read only once.
@@ -187,7 +182,7 @@ absl::StatusOr<DeviceFile> DeviceFile::Open(const std::string& path) {
 }
 
 absl::Status DeviceFile::ForEach(ProfileVisitor visit) const {
-  if (std::fseek(file_.get(), 0, SEEK_SET) != 0) return LastError(path_, "read");
+  if (std::fseek(file_.get(), 0, SEEK_SET) != 0) return FileError(path_, "read");
   return ReadProfiles(path_, file_.get(), visit);
 }
 

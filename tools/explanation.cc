@@ -20,13 +20,12 @@ std::string Section(absl::string_view title, const Rows& rows) {
 }
 
 Json Details(const Candidate& candidate) {
-  Json entry = Json::Object();
-  entry.Set("candidate", candidate.name);
-  entry.Set("delegate", candidate.kind);
-  entry.Set("reason", candidate.reason);
-  entry.Set("ops_kept_off", Json::ArrayOf(candidate.excluded_ops));
-  entry.Set("leftovers", candidate.for_leftovers ? candidate.for_leftovers->name : "cpu");
-  return entry;
+  return Json::Object(
+      {{"candidate", candidate.name},
+       {"delegate", candidate.kind},
+       {"reason", candidate.reason},
+       {"ops_kept_off", Json::ArrayOf(candidate.excluded_ops)},
+       {"leftovers", candidate.for_leftovers ? candidate.for_leftovers->name : "cpu"}});
 }
 
 std::string Remarks(const Candidate& candidate) {

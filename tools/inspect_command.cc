@@ -98,12 +98,10 @@ Json DescribeOps(const Inspection& inspection, std::string& text) {
   Json list = Json::Array();
   Rows rows;
   for (const OpUse& op : inspection.Ops()) {
-    Json entry = Json::Object();
-    entry.Set("op", op.name);
-    entry.Set("version", op.version);
-    entry.Set("count", op.count);
-    entry.Set("cpu_kernel", op.has_kernel);
-    list.Append(std::move(entry));
+    list.Append(Json::Object({{"op", op.name},
+                              {"version", op.version},
+                              {"count", op.count},
+                              {"cpu_kernel", op.has_kernel}}));
     rows.push_back({absl::StrCat(op.count), op.name, absl::StrCat("version ", op.version),
                     op.has_kernel ? "" : "no CPU kernel"});
   }
@@ -129,12 +127,10 @@ Json DescribePartitions(const PluginVerdict& verdict, std::string& text) {
 Json DescribeRefusals(const PluginVerdict& verdict, std::string& text) {
   Json list = Json::Array();
   for (const Refusal& refusal : verdict.refusals) {
-    Json entry = Json::Object();
-    entry.Set("subgraph", refusal.subgraph);
-    entry.Set("node", refusal.node);
-    entry.Set("op", refusal.op);
-    entry.Set("reason", refusal.reason);
-    list.Append(std::move(entry));
+    list.Append(Json::Object({{"subgraph", refusal.subgraph},
+                              {"node", refusal.node},
+                              {"op", refusal.op},
+                              {"reason", refusal.reason}}));
     absl::StrAppend(&text, "  refuses node ", refusal.node, InSubgraph(refusal.subgraph), " (",
                     Printable(refusal.op), "): ", Printable(refusal.reason), "\n");
   }

@@ -60,11 +60,7 @@ std::string DescribeClasses(const std::vector<RankedClass>& classes) {
 Json ReportClasses(const std::vector<RankedClass>& classes) {
   Json list = Json::Array();
   for (const auto& [index, label, score] : classes) {
-    Json entry = Json::Object();
-    entry.Set("index", index);
-    entry.Set("label", label);
-    entry.Set("score", score);
-    list.Append(std::move(entry));
+    list.Append(Json::Object({{"index", index}, {"label", label}, {"score", score}}));
   }
   return list;
 }

@@ -54,10 +54,7 @@ class OpenFile {
 
   int descriptor() const { return descriptor_; }
 
-  absl::Status Error(const char* action) const {
-    const int error = errno;
-    return absl::ErrnoToStatus(error, absl::StrCat(path_, ": cannot ", action));
-  }
+  absl::Status Error(const char* action) const { return FileError(path_, action); }
 
   absl::Status Write(std::string_view bytes, uint64_t offset) const {
     if (descriptor_ < 0) return Error("open");

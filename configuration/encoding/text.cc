@@ -1,11 +1,11 @@
 #include "configuration/encoding/text.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "base/file.h"
 #include "base/status_macros.h"
 #include "base/utf8.h"
 #include "rapidjson/encodedstream.h"
@@ -95,8 +95,7 @@ absl::Status DecodeFile(const std::string& name, std::FILE* file, size_t block_b
       [&]() -> absl::string_view {
         const size_t size = std::fread(block.data(), 1, block.size(), file);
         if (std::ferror(file) == 0) return {block.data(), size};
-        const int error = errno;
-        stopped = absl::ErrnoToStatus(error, name + ": cannot read");
+        stopped = FileError(name, "read");
         return {};
       },
       [&](absl::string_view text, bool is_last) {

@@ -117,7 +117,8 @@ def with_size(png, side):
 PNG = encode(PICTURE)
 DAMAGE = {
     "PNG file is cut short": PNG[:-40],
-    "CRC error": PNG[:500] + bytes([PNG[500] ^ 1]) + PNG[501:],
+    "IHDR: CRC error": PNG[:19] + bytes([PNG[19] ^ 1]) + PNG[20:],
+    "incorrect data check": PNG[:500] + bytes([PNG[500] ^ 1]) + PNG[501:],
     "JPEG file is cut short": encode(PICTURE, "JPEG")[:-40],
     "premature end of data": encode(PICTURE, "JPEG")[:-80] + b"\xff\xd9",
     "20000 by 20000 is over the limit": with_size(PNG, 20000),

@@ -1,7 +1,6 @@
 #include "tools/report/log_reader.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdio>
 #include <memory>
 #include <utility>
@@ -10,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "acceleration/experiments/event_schema.h"
+#include "base/file.h"
 #include "base/status_macros.h"
 #include "configuration/encoding/text.h"
 
@@ -97,10 +97,7 @@ absl::Status ReadLog(const std::string& path, Fleet& fleet, InputSummary& summar
   const std::unique_ptr<FILE, int (*)(FILE*)> owned(
       is_input ? nullptr : std::fopen(path.c_str(), "rb"), &std::fclose);
   FILE* file = is_input ? stdin : owned.get();
-  if (file == nullptr) {
-    const int error = errno;
-    return absl::ErrnoToStatus(error, name + ": cannot open");
-  }
+  if (file == nullptr) return FileError(name, "open");
 
   LineReader lines(name, fleet, summary);
   bool is_first = true;

@@ -13,11 +13,8 @@ namespace gearbox::report {
 namespace {
 
 Json IntervalJson(const Interval& interval) {
-  Json json = Json::Object();
-  json.Set("estimate", interval.estimate);
-  json.Set("low", interval.low);
-  json.Set("high", interval.high);
-  return json;
+  return Json::Object(
+      {{"estimate", interval.estimate}, {"low", interval.low}, {"high", interval.high}});
 }
 
 Json CountsJson(const std::map<std::string, int64_t>& counts) {
@@ -58,9 +55,7 @@ void AddJudgement(const ArmResult& arm, Json& json) {
     if (!arm.plan.candidates.empty()) rules.Append(std::move(rule));
   }
   json.Set("rules", std::move(rules));
-  Json segments = Json::Array();
-  for (const SegmentResult& segment : arm.segments) segments.Append(SegmentJson(segment));
-  json.Set("segments", std::move(segments));
+  json.Set("segments", Json::ArrayOf(arm.segments, SegmentJson));
 }
 
 Json ArmJson(const ArmResult& arm, bool is_control) {
@@ -114,11 +109,7 @@ Json InputJson(const InputSummary& input) {
   json.Set("duplicates", input.duplicates);
   json.Set("skipped_lines", input.skipped);
   for (const BadLine& bad : input.bad_lines) {
-    Json line = Json::Object();
-    line.Set("file", bad.file);
-    line.Set("line", bad.line);
-    line.Set("reason", bad.reason);
-    lines.Append(std::move(line));
+    lines.Append(Json::Object({{"file", bad.file}, {"line", bad.line}, {"reason", bad.reason}}));
   }
   json.Set("bad_lines", std::move(lines));
   return json;
@@ -203,11 +194,9 @@ std::string RenderText(const Report& report) {
 }
 
 std::string RenderJson(const Report& report) {
-  Json json = Json::Object(), experiments = Json::Array();
-  for (const Analysis& analysis : report.experiments) experiments.Append(ExperimentJson(analysis));
-  json.Set("experiments", std::move(experiments));
-  json.Set("input", InputJson(report.input));
-  return json.ToString();
+  return Json::Object({{"experiments", Json::ArrayOf(report.experiments, ExperimentJson)},
+                       {"input", InputJson(report.input)}})
+      .ToString();
 }
 
 }  // namespace gearbox::report
