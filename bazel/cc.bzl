@@ -7,6 +7,10 @@ _IS_DEPENDENCY = Label("//:BUILD.bazel").workspace_root != ""
 
 _STANDARD = ["-std=c++17"] if _IS_DEPENDENCY else []
 
+def _with_defines(kwargs):
+    """See runtime/c/private_names.h."""
+    return kwargs | {"local_defines": ["GEARBOX_PRIVATE_C_NAMES"] + kwargs.get("local_defines", [])}
+
 def cc_library(name, has_inner_loops = False, **kwargs):
     """A library.
 
@@ -18,7 +22,7 @@ def cc_library(name, has_inner_loops = False, **kwargs):
     speed = []
     if has_inner_loops and _IS_DEPENDENCY:
         speed = select({Label("//bazel:optimised"): ["-O2"], "//conditions:default": []})
-    native.cc_library(name = name, cxxopts = _STANDARD + speed, **kwargs)
+    native.cc_library(name = name, cxxopts = _STANDARD + speed, **_with_defines(kwargs))
 
 def cc_binary(name, **kwargs):
-    native.cc_binary(name = name, cxxopts = _STANDARD, **kwargs)
+    native.cc_binary(name = name, cxxopts = _STANDARD, **_with_defines(kwargs))

@@ -5,6 +5,12 @@ visibility("//...")
 # The folder that includes are relative to, also when Gearbox is an external repository.
 SOURCE_ROOT = Label("//:BUILD.bazel").workspace_root or "."
 
+# flatc has no option for the inline namespace that sets Gearbox's tflite:: apart from LiteRT's.
+_ADD_INLINE_NAMESPACE = """ && for header in $(OUTS); do
+    sed -e 's,^namespace tflite {$$,& inline namespace gearbox_abi {,' \\
+        -e 's,^}  // namespace tflite$$,}&,' $$header >$$header.new && mv $$header.new $$header
+done"""
+
 def flatbuffer_cc_library(name, srcs, includes = [], flatc_args = [], deps = [], **kwargs):
     """A library with a header <stem>_generated.h for each schema.
 
@@ -24,7 +30,7 @@ def flatbuffer_cc_library(name, srcs, includes = [], flatc_args = [], deps = [],
         cmd = " ".join(
             ["$(location @flatbuffers//:flatc) --cpp --keep-prefix --no-warnings"] + flatc_args +
             ["-I", SOURCE_ROOT, "-o $(RULEDIR)"] + ["$(location %s)" % src for src in srcs],
-        ),
+        ) + _ADD_INLINE_NAMESPACE,
         tools = ["@flatbuffers//:flatc"],
         visibility = kwargs.get("visibility"),
     )

@@ -21,9 +21,12 @@
 
 namespace tflite {
 
+inline namespace gearbox_abi {
 struct TFLiteSettings;
+}  // namespace gearbox_abi
 
 namespace delegates {
+inline namespace gearbox_abi {
 
 using TfLiteDelegatePtr = ::tflite::TfLiteDelegatePtr;
 
@@ -67,6 +70,7 @@ class DelegatePluginRegistry {
   };
 };
 
+}  // namespace gearbox_abi
 }  // namespace delegates
 }  // namespace tflite
 

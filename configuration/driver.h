@@ -10,7 +10,9 @@
 #include "configuration/plugin_context.h"
 
 namespace tflite {
+inline namespace gearbox_abi {
 struct TFLiteSettings;
+}  // namespace gearbox_abi
 }  // namespace tflite
 
 namespace gearbox {

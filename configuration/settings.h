@@ -15,9 +15,11 @@
 #include "configuration/settings_type.h"
 
 namespace tflite {
+inline namespace gearbox_abi {
 struct ComputeSettings;
 struct TFLiteSettings;
 struct TFLiteSettingsT;
+}  // namespace gearbox_abi
 }  // namespace tflite
 
 namespace gearbox {

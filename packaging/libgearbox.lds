@@ -33,28 +33,27 @@
       typeinfo?for?gearbox::ErrorCollector;
       vtable?for?gearbox::ErrorCollector;
 
-      tflite::AcquireFlexDelegate*;
-      tflite::DefaultErrorReporter*;
-      tflite::ErrorReporter::Report*;
-      tflite::FlatBufferModel::BuildFrom*;
-      tflite::FlatBufferModel::GetModel*;
-      tflite::FlatBufferModel::ReadAllMetadata*;
-      tflite::FlatBufferModel::bytes*;
-      tflite::FlatBufferModel::?FlatBufferModel*;
-      tflite::Interpreter::*;
-      tflite::InterpreterBuilder::*;
-      tflite::MutableOpResolver::Add*;
-      tflite::MutableOpResolver::FindOp*;
-      tflite::SignatureRunner::AllocateTensors*;
-      tflite::SignatureRunner::Cancel*;
-      tflite::SignatureRunner::Invoke*;
-      tflite::SignatureRunner::Resize*;
-      tflite::SignatureRunner::*put_tensor*;
-      tflite::acceleration::CreateMiniBenchmark*;
-      tflite::delegates::DelegatePluginRegistry::*;
+      tflite::gearbox_abi::DefaultErrorReporter*;
+      tflite::gearbox_abi::ErrorReporter::Report*;
+      tflite::gearbox_abi::FlatBufferModel::BuildFrom*;
+      tflite::gearbox_abi::FlatBufferModel::GetModel*;
+      tflite::gearbox_abi::FlatBufferModel::ReadAllMetadata*;
+      tflite::gearbox_abi::FlatBufferModel::bytes*;
+      tflite::gearbox_abi::FlatBufferModel::?FlatBufferModel*;
+      tflite::gearbox_abi::Interpreter::*;
+      tflite::gearbox_abi::InterpreterBuilder::*;
+      tflite::gearbox_abi::MutableOpResolver::Add*;
+      tflite::gearbox_abi::MutableOpResolver::FindOp*;
+      tflite::gearbox_abi::SignatureRunner::AllocateTensors*;
+      tflite::gearbox_abi::SignatureRunner::Cancel*;
+      tflite::gearbox_abi::SignatureRunner::Invoke*;
+      tflite::gearbox_abi::SignatureRunner::Resize*;
+      tflite::gearbox_abi::SignatureRunner::*put_tensor*;
+      tflite::acceleration::gearbox_abi::CreateMiniBenchmark*;
+      tflite::delegates::gearbox_abi::DelegatePluginRegistry::*;
       tflite::ops::*;
-      typeinfo?for?tflite::MutableOpResolver;
-      vtable?for?tflite::MutableOpResolver;
+      typeinfo?for?tflite::gearbox_abi::MutableOpResolver;
+      vtable?for?tflite::gearbox_abi::MutableOpResolver;
     };
 
     /* What absl::Status and StatusOr need. Mangled, and after Abseil's inline namespace. */

@@ -30,6 +30,7 @@ class LogReporter : public tflite::ErrorReporter {
 }  // namespace
 
 namespace tflite {
+inline namespace gearbox_abi {
 
 int ErrorReporter::Report(const char* format, ...) {
   va_list arguments;
@@ -44,6 +45,7 @@ ErrorReporter* DefaultErrorReporter() {
   return kReporter;
 }
 
+}  // namespace gearbox_abi
 }  // namespace tflite
 
 namespace gearbox {

@@ -4,6 +4,7 @@
 #include <string>
 
 namespace tflite {
+inline namespace gearbox_abi {
 
 // Receives the text of errors. It must outlive the models and interpreters that use it.
 class ErrorReporter {
@@ -19,6 +20,7 @@ class ErrorReporter {
 // this one.
 ErrorReporter* DefaultErrorReporter();
 
+}  // namespace gearbox_abi
 }  // namespace tflite
 
 namespace gearbox {

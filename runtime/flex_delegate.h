@@ -6,9 +6,9 @@
 
 namespace tflite {
 
-// Gearbox's definition is weak. Link a strong one to supply the Flex delegate; if it gives null,
-// the search goes on. It is called for each interpreter whose model has Flex ops. Windows has no
-// weak symbols, and never calls it.
+// Define this to supply the Flex delegate; if it gives null, the search goes on. It is called for
+// each interpreter whose model has Flex ops. Windows has no weak symbols, and never calls it.
+// It is outside the inline namespace, so that one definition serves both Gearbox and LiteRT.
 TfLiteDelegatePtr AcquireFlexDelegate();
 
 }  // namespace tflite

@@ -6,14 +6,10 @@
 #include "runtime/flex_delegate.h"
 
 #ifndef _WIN32
-#include <dlfcn.h>
-
-// The dynamic loader takes the first definition that it meets, weak or not, so this one passes the
-// call on to any library that comes after it.
-[[gnu::weak]] tflite::TfLiteDelegatePtr tflite::AcquireFlexDelegate() {
-  void* next = dlsym(RTLD_NEXT, "_ZN6tflite19AcquireFlexDelegateEv");
-  return next == nullptr ? gearbox::NullDelegate()
-                         : reinterpret_cast<decltype(&AcquireFlexDelegate)>(next)();
+// Null unless something in the program defines it. A default definition here would compete with
+// LiteRT's.
+namespace tflite {
+[[gnu::weak]] TfLiteDelegatePtr AcquireFlexDelegate();  // NOLINT(readability-redundant-declaration)
 }
 #endif
 
@@ -21,6 +17,7 @@ namespace gearbox::flex {
 namespace {
 
 constexpr char kSymbol[] = "TF_AcquireFlexDelegate";
+[[maybe_unused]] constexpr char kHookSymbol[] = "_ZN6tflite19AcquireFlexDelegateEv";
 constexpr char kVariable[] = "GEARBOX_FLEX_LIBRARY";
 
 // It has a C name, but returns a C++ object.
@@ -55,7 +52,10 @@ tflite::TfLiteDelegatePtr FromLibrary(const std::string& path, std::string& faul
 
 tflite::TfLiteDelegatePtr FindDelegate(std::string& why_not) {
 #ifndef _WIN32
-  if (auto delegate = tflite::AcquireFlexDelegate()) return delegate;
+  Provider* hook = &tflite::AcquireFlexDelegate;
+  // A library that was loaded after the program started may have it too.
+  if (hook == nullptr) hook = SharedLibrary::FindInProcess<Provider>(kHookSymbol);
+  if (auto delegate = hook == nullptr ? NullDelegate() : hook()) return delegate;
 #endif
   Provider* in_process = SharedLibrary::FindInProcess<Provider>(kSymbol);
   if (auto delegate = in_process == nullptr ? NullDelegate() : in_process()) return delegate;

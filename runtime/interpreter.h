@@ -23,6 +23,7 @@ class Program;
 }  // namespace gearbox
 
 namespace tflite {
+inline namespace gearbox_abi {
 
 // Runs a graph of operators. Get one from InterpreterBuilder, or build the graph by hand.
 //
@@ -212,4 +213,5 @@ class Interpreter {
   std::map<std::string, std::unique_ptr<SignatureRunner>> signature_runners_;
 };
 
+}  // namespace gearbox_abi
 }  // namespace tflite

@@ -11,6 +11,7 @@
 #include "runtime/op_resolver.h"
 
 namespace tflite {
+inline namespace gearbox_abi {
 
 // Builds interpreters for a model:
 //
@@ -50,4 +51,5 @@ class InterpreterBuilder {
   int num_threads_ = -1;
 };
 
+}  // namespace gearbox_abi
 }  // namespace tflite

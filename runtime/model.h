@@ -9,6 +9,7 @@
 #include "runtime/error_reporter.h"
 
 namespace tflite {
+inline namespace gearbox_abi {
 
 struct Model;  // Defined in schema/model_generated.h.
 
@@ -59,4 +60,5 @@ class FlatBufferModel {
   ErrorReporter* reporter_;
 };
 
+}  // namespace gearbox_abi
 }  // namespace tflite

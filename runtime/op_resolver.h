@@ -12,6 +12,7 @@
 #include "schema/enums_generated.h"
 
 namespace tflite {
+inline namespace gearbox_abi {
 
 // Finds the kernel for each operator of a model. It is needed only while an interpreter is built.
 class OpResolver {
@@ -61,4 +62,5 @@ class MutableOpResolver : public OpResolver {
   std::map<std::pair<std::string, int>, CustomOp> custom_ops_;
 };
 
+}  // namespace gearbox_abi
 }  // namespace tflite

@@ -13,6 +13,7 @@ class Subgraph;
 }
 
 namespace tflite {
+inline namespace gearbox_abi {
 
 // One named entry point of a model, with tensors by name. It belongs to its Interpreter, and its
 // methods behave as their namesakes there.
@@ -55,4 +56,5 @@ class SignatureRunner {
   std::vector<const char*> output_names_;
 };
 
+}  // namespace gearbox_abi
 }  // namespace tflite

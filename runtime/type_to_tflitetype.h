@@ -7,6 +7,7 @@
 #include "runtime/c/types.h"
 
 namespace tflite {
+inline namespace gearbox_abi {
 
 // The element type that a C++ type stands for.
 template <typename T>
@@ -27,4 +28,5 @@ constexpr TfLiteType typeToTfLiteType() {
   return kSigned ? kTfLiteInt64 : kTfLiteUInt64;
 }
 
+}  // namespace gearbox_abi
 }  // namespace tflite

@@ -10,7 +10,9 @@
 #include "acceleration/validation/race.h"
 
 namespace tflite {
+inline namespace gearbox_abi {
 struct BenchmarkEventT;
+}  // namespace gearbox_abi
 }  // namespace tflite
 
 namespace gearbox {

@@ -214,6 +214,7 @@ class Benchmark : public tflite::acceleration::MiniBenchmark {
 }  // namespace gearbox
 
 namespace tflite::acceleration {
+inline namespace gearbox_abi {
 
 std::unique_ptr<MiniBenchmark> CreateMiniBenchmark(const MinibenchmarkSettings& settings,
                                                    const std::string& model_namespace,
@@ -221,4 +222,5 @@ std::unique_ptr<MiniBenchmark> CreateMiniBenchmark(const MinibenchmarkSettings& 
   return std::make_unique<gearbox::Benchmark>(settings, model_namespace, model_id);
 }
 
+}  // namespace gearbox_abi
 }  // namespace tflite::acceleration

@@ -11,6 +11,7 @@
 #include "schema/configuration_generated.h"
 
 namespace tflite::acceleration {
+inline namespace gearbox_abi {
 
 // Use it from one thread at a time. Destroying it ends any tests in progress.
 class MiniBenchmark {
@@ -42,4 +43,5 @@ std::unique_ptr<MiniBenchmark> CreateMiniBenchmark(const MinibenchmarkSettings& 
                                                    const std::string& model_namespace,
                                                    const std::string& model_id);
 
+}  // namespace gearbox_abi
 }  // namespace tflite::acceleration

@@ -10,6 +10,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef GEARBOX_PRIVATE_C_NAMES
+#include "runtime/c/private_names.h"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -10,11 +10,15 @@ namespace tflite::ops {
 
 #define GEARBOX_BUILTIN_OP(name, highest_version) \
   namespace builtin {                             \
+  inline namespace gearbox_abi {                  \
   TfLiteRegistration* Register_##name();          \
+  }                                               \
   }
 #define GEARBOX_CUSTOM_OP(name, model_name) \
   namespace custom {                        \
+  inline namespace gearbox_abi {            \
   TfLiteRegistration* Register_##name();    \
+  }                                         \
   }
 #include "runtime/kernels/op_table.inc"
 #undef GEARBOX_BUILTIN_OP

@@ -3,6 +3,7 @@
 #include "runtime/op_resolver.h"
 
 namespace tflite::ops::builtin {
+inline namespace gearbox_abi {
 
 // Every CPU kernel, and no delegate unless the app applies one.
 class BuiltinOpResolverWithoutDefaultDelegates : public MutableOpResolver {
@@ -17,4 +18,5 @@ class BuiltinOpResolver : public BuiltinOpResolverWithoutDefaultDelegates {
   BuiltinOpResolver();
 };
 
+}  // namespace gearbox_abi
 }  // namespace tflite::ops::builtin

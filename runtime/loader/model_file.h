@@ -13,8 +13,10 @@
 #include "flatbuffers/vector.h"
 
 namespace tflite {
+inline namespace gearbox_abi {
 struct Model;
-}
+}  // namespace gearbox_abi
+}  // namespace tflite
 
 namespace gearbox::loader {
 

@@ -5,8 +5,10 @@
 #include "schema/enums_generated.h"
 
 namespace tflite {
+inline namespace gearbox_abi {
 struct Operator;
-}
+}  // namespace gearbox_abi
+}  // namespace tflite
 
 namespace gearbox::loader {
 

@@ -6,8 +6,10 @@
 #include "schema/enums_generated.h"
 
 namespace tflite {
+inline namespace gearbox_abi {
 struct Tensor;
-}
+}  // namespace gearbox_abi
+}  // namespace tflite
 
 namespace gearbox::loader {
 

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from tests.interop.beside_litert.check import LIBLITERT, check_both_runtimes
+
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 DEMO = ROOT / "examples/demo"
@@ -79,7 +81,7 @@ def test_the_exported_symbols_are_the_pinned_ones(prefix):
     for line in listing.stdout.splitlines():
         _, kind, name = line.split(" ", 2)
         # Which inline functions are emitted is up to the compiler.
-        if kind not in "WV" or "AcquireFlexDelegate" in name:
+        if kind not in "WV" or name.startswith("TfLite"):
             exported.add(
                 re.sub(r"(?<=absl::)(gearbox|lts)_\d+::|\[abi:\w+\]|\((?!\)\().*", "", name)
             )
@@ -166,3 +168,27 @@ def test_the_example_for_litert_in_python(prefix, tmp_path):
     done = run(sys.executable, example, prefix / "lib/libgearbox_delegate.so", tmp_path)
     assert done.stdout == "Ankle boot\n"
     assert "gearbox: using " in done.stderr
+
+
+@pytest.fixture(scope="module")
+def parts_beside_litert(prefix, tmp_path_factory):
+    """A folder with the objects of tests/interop/beside_litert, and its stand-in as libraries."""
+    folder = tmp_path_factory.mktemp("beside_litert")
+    sources = sorted((ROOT / "tests/interop/beside_litert").glob("*.cc"))
+    include = [f"-I{prefix / 'include/gearbox'}", f"-idirafter{ROOT}"]
+    run("g++", "-std=c++17", "-fPIC", "-c", *include, *sources, cwd=folder)
+    stand_in = ["stand_in_caller.o", "stand_in_runtime.o"]
+    run("ar", "rcs", "libstand_in.a", *stand_in, cwd=folder)
+    run("g++", "-shared", *stand_in, "-o", "libstand_in.so", cwd=folder)
+    return folder
+
+
+@pytest.mark.parametrize("first", ["gearbox", "litert"])
+@pytest.mark.parametrize("stand_in", ["libstand_in.a", "libstand_in.so"])
+def test_beside_litert(prefix, parts_beside_litert, stand_in, first, tmp_path):
+    gearbox, litert = [prefix / "lib/libgearbox.so"], [LIBLITERT, parts_beside_litert / stand_in]
+    libraries = gearbox + litert if first == "gearbox" else litert + gearbox
+    paths = [f"-Wl,-rpath,{library.parent}" for library in libraries]
+    link = ["g++", "app.o", "real_litert.o", "-Wl,--no-as-needed", *libraries, *paths]
+    run(*link, "-o", tmp_path / "app", cwd=parts_beside_litert)
+    check_both_runtimes(tmp_path / "app", tmp_path)

@@ -21,6 +21,7 @@ LEFT_OUT = {
     "it runs a benchmark that is built for the host": ("test_simulations_with_daily_looks",),
     "the host's LiteRT would load a library for arm64": (
         "test_a_plain_c_library_runs_the_same_in_litert",
+        "test_beside_litert.py",
         "test_litert_plugin.py",
         "test_plugin_text.py",
     ),

@@ -99,13 +99,6 @@ TfLiteStatus TfLiteOpaqueContextReleaseSubgraphContext(TfLiteOpaqueContext* cont
 }
 
 // NOLINTNEXTLINE(cert-dcl50-cpp): the ABI makes it variadic.
-void TfLiteOpaqueContextReportError(TfLiteOpaqueContext* context, const char* format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  TfLiteOpaqueContextReportErrorVa(context, format, arguments);
-  va_end(arguments);
-}
-
 void TfLiteOpaqueContextReportErrorVa(TfLiteOpaqueContext* context, const char* format,
                                       va_list arguments) {
   gearbox::ErrorCollector formatter;

@@ -119,9 +119,11 @@ TfLiteRegistration MakeRegistration(decltype(TfLiteRegistration::init) init);
   }                                                                              \
   }                                                                              \
   namespace tflite::ops::space {                                                 \
+  inline namespace gearbox_abi {                                                 \
   TfLiteRegistration* Register_##name() {                                        \
     static TfLiteRegistration registration =                                     \
         ::gearbox::kernels::MakeRegistration(::gearbox::kernels::Init_##name);   \
     return &registration;                                                        \
+  }                                                                              \
   }                                                                              \
   }
