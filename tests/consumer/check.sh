@@ -77,13 +77,13 @@ the_asset_is_a_policy() { [ "$(head -c 8 "$bin/app/policy.fb" | tail -c 4)" = GB
 
 plugins_stay_registered() {
   says "ExternalDelegatePlugin FaultPlugin " "$bin/probes/registry"
-  says "T TfLiteIntArrayCreate" nm --dynamic "$bin/probes/registry"
+  says "W TfLiteIntArrayCreate" nm --dynamic "$bin/probes/registry"
 }
 
 every_plugin_stays_registered() {
   says "ExternalDelegatePlugin FaultPlugin GpuModulePlugin GpuPlugin StableDelegatePlugin XNNPackPlugin" \
     "$bin/probes/whole_registry"
-  says "T TfLiteOpaqueTensorData" nm --dynamic "$bin/probes/whole_registry"
+  says "W TfLiteOpaqueTensorData" nm --dynamic "$bin/probes/whole_registry"
 }
 
 the_chosen_kernels_run_models() {
