@@ -1,4 +1,4 @@
-"""Prints "N passed, N failed" for the test cases of a Bazel run and a pytest run together."""
+"""Prints "N passed, N failed" for the test cases of a Bazel run, a pytest run or both."""
 
 import argparse
 import json
@@ -39,8 +39,10 @@ def bazel_reports(events: Path) -> Iterator[tuple[Path, bool]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bazel", nargs=2, metavar=("EVENTS", "STATUS"))
-    parser.add_argument("--pytest", nargs=2, required=True, metavar=("REPORT", "STATUS"))
+    parser.add_argument("--pytest", nargs=2, metavar=("REPORT", "STATUS"))
     args = parser.parse_args()
+    if not args.bazel and not args.pytest:
+        parser.error("give --bazel, --pytest or both")
 
     counts: Counter[str] = Counter()
     if args.bazel:
@@ -48,7 +50,8 @@ def main() -> int:
             counts += count_cases(report, succeeded)
         if args.bazel[1] != "0":
             counts["failed"] = max(counts["failed"], 1)
-    counts += count_cases(Path(args.pytest[0]), args.pytest[1] == "0")
+    if args.pytest:
+        counts += count_cases(Path(args.pytest[0]), args.pytest[1] == "0")
     print(f"{counts['passed']} passed, {counts['failed']} failed")
     return 1 if counts["failed"] else 0
 

@@ -19,6 +19,8 @@ setup_folder=$(dirname "${BASH_SOURCE[0]}")
 . "$setup_folder/precompiled.sh"
 # shellcheck source=scripts/setup/tools.sh
 . "$setup_folder/tools.sh"
+# shellcheck source=scripts/setup/plain_bazel.sh
+. "$setup_folder/plain_bazel.sh"
 # shellcheck source=scripts/setup/interop.sh
 . "$setup_folder/interop.sh"
 # shellcheck source=scripts/setup/arm64.sh
@@ -43,11 +45,26 @@ set_up_build() {
   set_up_precompiled
 }
 
+set_up_tests() {
+  set_up_build
+  set_up_python
+  set_up_opencl
+}
+
+# Prints one a line.
+build_options() {
+  printf '%s\n' --disk_cache="$GEARBOX_CACHE/bazel-disk-cache" "${PRECOMPILED[@]}" \
+    --test_env={GEARBOX_CACHE="$GEARBOX_CACHE",CC="$CC",CXX="$CXX"}
+}
+
 run_bazel() {
   local command=${1:-help} options=()
   shift || true
   case $command in
-    aquery | build | info | run | test) options=(--disk_cache="$GEARBOX_CACHE/bazel-disk-cache" "${PRECOMPILED[@]}") ;;
+    aquery | build | cquery | info | run | test)
+      mapfile -t options < <(build_options)
+      options+=(--noenable_platform_specific_config)
+      ;;
   esac
   (cd "$GEARBOX_ROOT" && "${BAZEL[@]}" "$command" "${options[@]}" "$@")
 }

@@ -14,14 +14,14 @@ from tests.conformance.serialize import serialize
 ROOT = Path(__file__).parent.parent.parent
 
 
-def test_each_model_gets_figures_or_a_reason(tmp_path):
+def test_each_model_gets_figures_or_a_reason(built, tmp_path):
     (tmp_path / "case").mkdir()
     (tmp_path / "case/model.tflite").write_bytes(serialize(Graph(op("NEG", floats(1, 4)))))
     np.save(tmp_path / "case/input_0.npy", np.ones((3, 4), "float32"))
     (tmp_path / "custom.tflite").write_bytes(serialize(Graph(op("Mystery", floats(4)))))
     (tmp_path / "text.tflite").write_text("not a model")
     command = [sys.executable, "-m", "benchmarks.compare_litert", tmp_path, "--threads", "1"]
-    command += ["--programs", ROOT / "bazel-bin/benchmarks", "--rounds", "1", "--seconds", "0"]
+    command += ["--programs", built("benchmarks"), "--rounds", "1", "--seconds", "0"]
     text = subprocess.check_output(command, text=True, cwd=ROOT)
     assert re.search(r"^\| case +\| float +(\| +[\d.e-]+ ){2}\| +\(?\d", text, re.MULTILINE)
     assert re.search(r"^\| case +(\| +[\d.]+ (\| +\([\d.]+\) ){2,3}){2}\|$", text, re.MULTILINE)

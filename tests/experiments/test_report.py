@@ -3,14 +3,12 @@ import math
 import random
 import subprocess
 from html.parser import HTMLParser
-from pathlib import Path
 
 import pytest
 
 from tests.experiments import warehouse
 from tests.experiments.logs import Device, fleet, lines
 
-ROOT = Path(__file__).parents[2]
 SMALL = list(fleet(60, ratio=lambda gpu: 0.5, crashes=lambda gpu: 0.2))
 
 
@@ -23,8 +21,8 @@ def steady(counts, times=(10, 10), **fields):
             yield from device.launch([time * rng.lognormvariate(0, 0.1)]).events
 
 
-def test_simulations_with_daily_looks():
-    program = ROOT / "bazel-bin/benchmarks/experiment_simulations"
+def test_simulations_with_daily_looks(built):
+    program = built("benchmarks/experiment_simulations")
     shares = json.loads(subprocess.check_output([program, "1000", "14"]))
     assert shares["false_alarms"] <= 0.05
     assert shares["false_alarms_of_a_z_test"] > 0.10  # So these looks can fool a test.
