@@ -191,4 +191,4 @@ def test_beside_litert(prefix, parts_beside_litert, stand_in, first, tmp_path):
     paths = [f"-Wl,-rpath,{library.parent}" for library in libraries]
     link = ["g++", "app.o", "real_litert.o", "-Wl,--no-as-needed", *libraries, *paths]
     run(*link, "-o", tmp_path / "app", cwd=parts_beside_litert)
-    check_both_runtimes(tmp_path / "app", tmp_path)
+    check_both_runtimes(tmp_path / "app", tmp_path, "litert" if stand_in.endswith(".a") else first)

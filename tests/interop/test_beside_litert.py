@@ -8,9 +8,12 @@ import pytest
 from tests.interop.beside_litert.check import check_both_runtimes
 
 
-@pytest.mark.parametrize("app", ["gearbox_first", "litert_first", "litert_shared"])
-def test_each_runtime_runs_its_own_code(built, app, tmp_path):
-    check_both_runtimes(built(f"tests/interop/beside_litert/{app}"), tmp_path)
+@pytest.mark.parametrize(
+    ("app", "serves_delegates"),
+    [("gearbox_first", "litert"), ("litert_first", "litert"), ("litert_shared", "gearbox")],
+)
+def test_each_runtime_runs_its_own_code(built, app, serves_delegates, tmp_path):
+    check_both_runtimes(built(f"tests/interop/beside_litert/{app}"), tmp_path, serves_delegates)
 
 
 def test_no_name_can_clash_with_litert(gearbox):

@@ -1,6 +1,8 @@
-// app LIBLITERT MODEL INPUT FLEX_MODEL: runs the model in Gearbox, in LiteRT and in Gearbox again,
-// and checks that Gearbox and the stand-in never reach each other's code. Prints each run's output
-// on a line.
+// app LIBLITERT MODEL INPUT FLEX_MODEL
+//
+// Runs the model in Gearbox, in LiteRT and in Gearbox again, and checks that Gearbox and the
+// stand-in never reach each other's code. Prints each run's output on a line, and then the runtime
+// whose C functions a delegate would get.
 
 #include <algorithm>
 #include <cstdint>
@@ -13,6 +15,7 @@
 #include <vector>
 
 #include "delegates/xnnpack/plugin.h"
+#include "runtime/c/opaque/api.h"
 #include "runtime/flex_delegate.h"
 #include "runtime/interpreter_builder.h"
 #include "runtime/kernels/register.h"
@@ -43,6 +46,15 @@ std::vector<int8_t> RunInGearbox(const char* model_path, const std::vector<int8_
   Require(name == "ADD" && stand_in_calls == calls_before, "Gearbox to run only its own code");
   const int8_t* output = interpreter->typed_output_tensor<int8_t>(0);
   return {output, output + interpreter->output_tensor(0)->bytes};
+}
+
+// As a delegate does, calls a C function by its usual name, and on a context of Gearbox's.
+const char* WhoServesDelegates() {
+  const int calls_before = stand_in_calls;
+  tflite::Interpreter interpreter;
+  TfLiteOpaqueContextGetNumNodes(
+      reinterpret_cast<const TfLiteOpaqueContext*>(interpreter.subgraph_context(0)));
+  return stand_in_calls == calls_before ? "gearbox" : "litert";
 }
 
 int flex_requests = 0;
@@ -81,5 +93,6 @@ int main(int argc, char** argv) {
   Print(RunInLiteRt(argv[1], argv[2], input));
   Print(RunInGearbox(argv[2], input));
   AskForFlex(argv[4]);
+  std::puts(WhoServesDelegates());
   return 0;
 }

@@ -16,7 +16,7 @@ LIBLITERT = Path(files("ai_edge_litert") / "libLiteRt.so")
 ANKLE_BOOT = 9
 
 
-def check_both_runtimes(app, folder):
+def check_both_runtimes(app, folder, serves_delegates):
     pixels = Image.open(DEMO / "picture.png").tobytes()
     (folder / "input").write_bytes(bytes(pixel ^ 128 for pixel in pixels))
     (folder / "flex.tflite").write_bytes(serialize(Graph(op("FlexErf", floats(4)))))
@@ -25,7 +25,9 @@ def check_both_runtimes(app, folder):
     environment = os.environ | {"LSAN_OPTIONS": "detect_leaks=0"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    before, litert, after = np.loadtxt(done.stdout.splitlines(), int)
+    *outputs, server = done.stdout.splitlines()
+    assert server == serves_delegates
+    before, litert, after = np.loadtxt(outputs, int)
     assert before.argmax() == ANKLE_BOOT
     assert (before == after).all()
     assert abs(before - litert).max() <= 1
