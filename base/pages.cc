@@ -6,14 +6,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
-#include <mutex>
-#include <utility>
 
 namespace gearbox {
 namespace {
-
-std::mutex file_pages_mutex;
-FilePages* newest_file_pages = nullptr;
 
 size_t PageBytes() {
   static const auto kBytes = static_cast<size_t>(sysconf(_SC_PAGESIZE));
@@ -65,32 +60,6 @@ void* AllocateResident(size_t alignment, size_t bytes) {
 #endif
   Prefault(block, bytes);
   return block;
-}
-
-FilePages::FilePages(std::string_view bytes) : bytes_(bytes) {
-  const std::lock_guard lock(file_pages_mutex);
-  next_ = std::exchange(newest_file_pages, this);
-}
-
-FilePages::~FilePages() {
-  const std::lock_guard lock(file_pages_mutex);
-  FilePages** link = &newest_file_pages;
-  while (*link != this) link = &(*link)->next_;
-  *link = next_;
-}
-
-void FilePages::Release(std::string_view bytes) {
-  const auto start = reinterpret_cast<uintptr_t>(bytes.data());
-  const size_t lead = -start % PageBytes();
-  if (bytes.size() < lead + PageBytes()) return;
-  const std::lock_guard lock(file_pages_mutex);
-  for (const FilePages* file = newest_file_pages; file != nullptr; file = file->next_) {
-    const size_t offset = start - reinterpret_cast<uintptr_t>(file->bytes_.data());
-    if (offset > file->bytes_.size() || bytes.size() > file->bytes_.size() - offset) continue;
-    const size_t whole = (bytes.size() - lead) / PageBytes() * PageBytes();
-    madvise(const_cast<char*>(bytes.data()) + lead, whole, MADV_DONTNEED);
-    return;
-  }
 }
 
 }  // namespace gearbox

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstddef>
-#include <string_view>
 #include <utility>
 
 namespace gearbox {
@@ -39,22 +38,5 @@ void Prefault(void* data, size_t bytes);
 
 // For a block that is about to be written whole. It is not zeroed, and std::free frees it.
 void* AllocateResident(size_t alignment, size_t bytes);
-
-// While it lives, says that `bytes` are a read-only mapping of a file.
-class FilePages {
- public:
-  explicit FilePages(std::string_view bytes);
-  FilePages(const FilePages&) = delete;
-  FilePages& operator=(const FilePages&) = delete;
-  ~FilePages();
-
-  // Takes the whole pages of `bytes` out of the process's resident memory, if they are known to be
-  // such a mapping. They can still be read, and then come back.
-  static void Release(std::string_view bytes);
-
- private:
-  std::string_view bytes_;
-  FilePages* next_ = nullptr;
-};
 
 }  // namespace gearbox

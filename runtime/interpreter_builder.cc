@@ -59,6 +59,8 @@ TfLiteStatus InterpreterBuilder::operator()(std::unique_ptr<Interpreter>* interp
   gearbox::core::Program& program = *built->program_;
   // Kernels may read the thread count in `init`.
   TF_LITE_ENSURE_STATUS(built->SetNumThreads(num_threads_));
+  program.model_file = gearbox::MappedFile::Holding(model_);
+  TF_LITE_ENSURE_STATUS(program.Report(program.CheckModelFile()));
   gearbox::loader::ModelFile file(*model_, file_);
   const absl::StatusOr<bool> lacks_builtin = gearbox::loader::LoadProgram(file, resolver_, program);
   if (!lacks_builtin.ok()) return program.Report(lacks_builtin.status());

@@ -5,14 +5,14 @@
 #include <utility>
 #include <vector>
 
+#include "base/mapped_file.h"
 #include "base/status_macros.h"
 #include "flatbuffers/buffer.h"
-#include "runtime/loader/mapped_file.h"
 #include "runtime/loader/model_file.h"
 
 namespace tflite {
 
-using gearbox::loader::MappedFile;
+using gearbox::MappedFile;
 
 struct FlatBufferModel::Storage {
   explicit Storage(std::string_view borrowed) : bytes(borrowed) {}
@@ -30,6 +30,7 @@ struct FlatBufferModel::Storage {
     char* aligned = reinterpret_cast<char*>(copy.data());
     std::copy(bytes.begin(), bytes.end(), aligned);
     bytes = {aligned, bytes.size()};
+    if (file != nullptr) status = file->Check();
     file.reset();
   }
 
@@ -69,11 +70,9 @@ std::unique_ptr<FlatBufferModel> FlatBufferModel::Verify(std::unique_ptr<Storage
                                                          std::string_view source,
                                                          ErrorReporter* reporter) {
   if (reporter == nullptr) reporter = DefaultErrorReporter();
+  storage->Align();
   absl::Status status = storage->status;
-  if (status.ok()) {
-    storage->Align();
-    status = gearbox::loader::VerifyModel(storage->bytes);
-  }
+  if (status.ok()) status = gearbox::loader::VerifyModel(storage->bytes);
   if (status.ok()) {
     const Model& model = *flatbuffers::GetRoot<Model>(storage->bytes.data());
     status = gearbox::loader::ModelFile(model, storage->bytes).Metadata().status();
@@ -91,10 +90,14 @@ FlatBufferModel::FlatBufferModel(std::unique_ptr<Storage> storage, ErrorReporter
 FlatBufferModel::~FlatBufferModel() = default;
 
 const Model* FlatBufferModel::GetModel() const {
-  return flatbuffers::GetRoot<Model>(storage_->bytes.data());
+  return flatbuffers::GetRoot<Model>(bytes().data());
 }
 
-std::string_view FlatBufferModel::bytes() const { return storage_->bytes; }
+std::string_view FlatBufferModel::bytes() const {
+  // A file that was lost then reads as an empty model, and interpreters give the error.
+  if (storage_->file != nullptr) storage_->file->Check().IgnoreError();
+  return storage_->bytes;
+}
 
 std::map<std::string, std::string> FlatBufferModel::ReadAllMetadata() const {
   // Verify has shown that this succeeds.

@@ -20,15 +20,15 @@ struct Model;  // Defined in schema/model_generated.h.
 // interpreters built from the model.
 class FlatBufferModel {
  public:
-  // Maps the file, which must not be changed while the model lives.
+  // The model stays as it was opened, even if the file is overwritten or truncated.
   static std::unique_ptr<FlatBufferModel> BuildFromFile(const char* path,
                                                         ErrorReporter* reporter = nullptr);
 
-  // Borrows the buffer. It is copied only if it is not aligned to 4 bytes.
+  // Borrows the buffer, which must not change. It is copied only if it is not aligned to 4 bytes.
   static std::unique_ptr<FlatBufferModel> BuildFromBuffer(const char* buffer, size_t size,
                                                           ErrorReporter* reporter = nullptr);
 
-  // Maps a whole open file, or a part such as an asset inside an APK. The descriptor stays the
+  // Likewise for an open file, or a part such as an asset inside an APK. The descriptor stays the
   // caller's, and may be closed at once.
   static std::unique_ptr<FlatBufferModel> BuildFromFileDescriptor(
       int descriptor, ErrorReporter* reporter = nullptr);

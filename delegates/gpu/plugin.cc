@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "base/fork_safety.h"
 #include "base/status_macros.h"
 #include "configuration/delegate_registry.h"
 #include "delegates/gpu/cl/context.h"
@@ -48,6 +49,7 @@ class BackEnd : public graph::BackEnd {
       : environment_(std::move(environment)), context_(std::move(context)) {}
 
   absl::StatusOr<std::unique_ptr<graph::Compiler>> NewCompiler(TfLiteContext* /*host*/) override {
+    GEARBOX_RETURN_IF_ERROR(cl::EnterDriver());
     const cl::Api& api = context_->api();
     const bool is_timed = environment_->options.tune || environment_->options.profile;
     auto queue =
@@ -119,8 +121,8 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
   }
 
   tflite::TfLiteDelegatePtr Create() override {
-    const std::lock_guard<std::mutex> lock(mutex_);
     auto context = settings_status_.ok() ? cl::Context::Shared() : settings_status_;
+    const std::lock_guard lock(mutex_);
     create_status_ = environment_->Note(context.status());
     if (!context.ok()) return NullDelegate();
     return graph::MakeDelegate(std::make_unique<BackEnd>(environment_, *std::move(context)),
@@ -128,7 +130,7 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
   }
 
   absl::Status CreateStatus() const override {
-    const std::lock_guard<std::mutex> lock(mutex_);
+    const std::lock_guard lock(mutex_);
     return create_status_;
   }
 
@@ -141,7 +143,7 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
   const std::shared_ptr<Environment> environment_ = std::make_shared<Environment>();
   const int max_partitions_;
   absl::Status settings_status_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   absl::Status create_status_;
 };
 

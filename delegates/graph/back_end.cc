@@ -6,8 +6,10 @@
 #include <unordered_set>
 #include <utility>
 
+#include "base/fork_safety.h"
 #include "base/status_macros.h"
 #include "delegates/graph/node_selection.h"
+#include "runtime/c/views/host_link.h"
 
 namespace gearbox::graph {
 namespace {
@@ -19,7 +21,7 @@ struct Delegate {
 
   // Held while the delegate is applied, since interpreters on several threads may share it. The
   // members below carry that application to its kernels' `init`.
-  std::mutex mutex;
+  PerProcess<std::mutex> mutex;
   std::shared_ptr<const Graph> graph;
   std::shared_ptr<Compiler> compiler;
 };
@@ -30,12 +32,6 @@ struct Kernel {
 };
 
 Delegate& Unwrap(TfLiteDelegate* delegate) { return *static_cast<Delegate*>(delegate->data_); }
-
-TfLiteStatus Report(TfLiteContext* context, const absl::Status& status) {
-  if (status.ok()) return kTfLiteOk;
-  context->ReportError(context, "%s", std::string(status.message()).c_str());
-  return kTfLiteError;
-}
 
 Partition LivePartition(const std::shared_ptr<const Graph>& graph,
                         const TfLiteDelegateParams& params) {
@@ -75,10 +71,20 @@ void* InitKernel(TfLiteContext* /*context*/, const char* buffer, size_t /*length
 
 void FreeKernel(TfLiteContext* /*context*/, void* kernel) { delete static_cast<Kernel*>(kernel); }
 
+// As after a resize to a batch of 0. The kernel then keeps its plan and weights for the next shape.
+bool HasOnlyEmptyOutputs(const TfLiteContext& context, const TfLiteNode& node) {
+  const absl::Span<const int> outputs = AsSpan(node.outputs);
+  return std::all_of(outputs.begin(), outputs.end(), [&context](int index) {
+    const TensorView output(&context.tensors[index]);
+    return !output.is_dynamic() && output.elements() == 0;
+  });
+}
+
 template <absl::Status (PartitionKernel::*kStep)()>
 TfLiteStatus CallKernel(TfLiteContext* context, TfLiteNode* node) {
   PartitionKernel* partition = static_cast<Kernel*>(node->user_data)->partition.get();
-  return partition == nullptr ? kTfLiteOk : Report(context, (partition->*kStep)());
+  if (partition == nullptr || HasOnlyEmptyOutputs(*context, *node)) return kTfLiteOk;
+  return ReportStatus(context, (partition->*kStep)());
 }
 
 absl::Status Apply(TfLiteContext* context, Delegate& delegate) {
@@ -86,15 +92,22 @@ absl::Status Apply(TfLiteContext* context, Delegate& delegate) {
   GEARBOX_RETURN_IF_ERROR(graph->ReadPlan());
   delegate.graph = graph;
   GEARBOX_ASSIGN_OR_RETURN(delegate.compiler, delegate.back_end->NewCompiler(context));
-  GEARBOX_ASSIGN_OR_RETURN(const std::vector<int> chosen,
+  GEARBOX_ASSIGN_OR_RETURN(Selection selection,
                            SelectNodes(*graph, *delegate.compiler, delegate.options));
+  if (!selection.unfit.empty()) {
+    RequestReview(context,
+                  [graph, compiler = delegate.compiler, unfit = std::move(selection.unfit)] {
+                    return AnyFits(*graph, *compiler, unfit);
+                  });
+  }
   TfLiteRegistration registration = {InitKernel, FreeKernel, CallKernel<&PartitionKernel::Prepare>,
                                      CallKernel<&PartitionKernel::Invoke>};
   registration.builtin_code = kTfLiteBuiltinDelegate;
   registration.custom_name = delegate.options.name;
   registration.version = 1;
-  if (context->ReplaceNodeSubsetsWithDelegateKernels(
-          context, registration, MakeIntArray(chosen).get(), &delegate.abi) != kTfLiteOk) {
+  if (context->ReplaceNodeSubsetsWithDelegateKernels(context, registration,
+                                                     MakeIntArray(selection.chosen).get(),
+                                                     &delegate.abi) != kTfLiteOk) {
     return absl::InternalError("the host could not hand over the nodes");
   }
   return absl::OkStatus();
@@ -102,11 +115,11 @@ absl::Status Apply(TfLiteContext* context, Delegate& delegate) {
 
 TfLiteStatus PrepareDelegate(TfLiteContext* context, TfLiteDelegate* abi) {
   Delegate& delegate = Unwrap(abi);
-  const std::lock_guard<std::mutex> lock(delegate.mutex);
+  const std::lock_guard<std::mutex> lock(delegate.mutex.get());
   const absl::Status status = Apply(context, delegate);
   delegate.graph.reset();
   delegate.compiler.reset();
-  return Report(context, At(delegate.options.name, status));
+  return ReportStatus(context, At(delegate.options.name, status));
 }
 
 }  // namespace

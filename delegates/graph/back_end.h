@@ -26,12 +26,13 @@ class PartitionKernel {
   virtual ~PartitionKernel() = default;
 
   // Called whenever shapes may have changed. The host has set those of all the partition's tensors.
+  // Neither this nor Invoke is called while all the outputs are empty.
   virtual absl::Status Prepare() = 0;
   // Tensors' data may have moved since the last call.
   virtual absl::Status Invoke() = 0;
 };
 
-// One application of a back end to one subgraph. It lives as long as its kernels.
+// One application of a back end to one subgraph. It lives until that is undone.
 class Compiler {
  public:
   virtual ~Compiler() = default;

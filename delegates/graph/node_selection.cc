@@ -96,12 +96,20 @@ absl::Status KeepHeaviestPartitions(const Graph& graph, Compiler& compiler, size
 
 }  // namespace
 
-absl::StatusOr<std::vector<int>> SelectNodes(const Graph& graph, Compiler& compiler,
-                                             const DelegateOptions& options) {
+bool AnyFits(const Graph& graph, Compiler& compiler, const std::vector<int>& nodes) {
+  return std::any_of(nodes.begin(), nodes.end(),
+                     [&](int index) { return CheckNode(graph.node(index), compiler).ok(); });
+}
+
+absl::StatusOr<Selection> SelectNodes(const Graph& graph, Compiler& compiler,
+                                      const DelegateOptions& options) {
+  Selection selection;
   Refusals refusals;
   for (const Node& node : graph.nodes()) {
     const absl::Status verdict = node.is_folded() ? absl::OkStatus() : CheckNode(node, compiler);
-    if (!verdict.ok()) refusals[node.index()] = std::string(verdict.message());
+    if (verdict.ok()) continue;
+    refusals[node.index()] = std::string(verdict.message());
+    selection.unfit.push_back(node.index());
   }
   if (options.max_partitions > 0) {
     GEARBOX_RETURN_IF_ERROR(
@@ -109,7 +117,7 @@ absl::StatusOr<std::vector<int>> SelectNodes(const Graph& graph, Compiler& compi
   }
 
   GEARBOX_ASSIGN_OR_RETURN(std::vector<bool> needed_outside, FindExportedTensors(graph));
-  std::vector<int> chosen;
+  std::vector<int>& chosen = selection.chosen;
   // Backwards, so that a folded node is judged after all that read its constant.
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
     if (node->is_folded() && needed_outside[node->output().index()]) {
@@ -128,7 +136,7 @@ absl::StatusOr<std::vector<int>> SelectNodes(const Graph& graph, Compiler& compi
     }
   }
   std::reverse(chosen.begin(), chosen.end());
-  return chosen;
+  return selection;
 }
 
 }  // namespace gearbox::graph

@@ -8,10 +8,20 @@
 
 namespace gearbox::graph {
 
-// The indices of the nodes that a back end takes: those that its compiler accepts, within the limit
-// on partitions, and the folded nodes that only they need. The observer hears why each other node
-// is refused.
-absl::StatusOr<std::vector<int>> SelectNodes(const Graph& graph, Compiler& compiler,
-                                             const DelegateOptions& options);
+// Indices of nodes.
+struct Selection {
+  // Those that the compiler accepts, within the limit on partitions, and the folded nodes that only
+  // they need.
+  std::vector<int> chosen;
+  // Those that were refused for what they are, which a resize may change.
+  std::vector<int> unfit;
+};
+
+// The observer hears why each node that is not chosen is refused.
+absl::StatusOr<Selection> SelectNodes(const Graph& graph, Compiler& compiler,
+                                      const DelegateOptions& options);
+
+// Whether the back end can run any of `nodes` at the current shapes.
+bool AnyFits(const Graph& graph, Compiler& compiler, const std::vector<int>& nodes);
 
 }  // namespace gearbox::graph

@@ -33,7 +33,9 @@ std::vector<int64_t> Kernel::Signature() const {
 
 absl::Status Kernel::Prepare() {
   std::vector<int64_t> signature = Signature();
-  if (schedule_ != nullptr && signature == planned_for_) return absl::OkStatus();
+  if (schedule_ != nullptr && !schedule_->has_lost_workers() && signature == planned_for_) {
+    return absl::OkStatus();
+  }
   schedule_.reset();
   is_bound_ = false;
   // The nodes have been checked only at their first shapes.
@@ -58,6 +60,13 @@ absl::Status Kernel::Prepare() {
 
 absl::Status Kernel::Invoke() {
   if (schedule_ == nullptr) return Invalid("the partition is not prepared");
+  if (schedule_->has_lost_workers()) GEARBOX_RETURN_IF_ERROR(Prepare());
+  GEARBOX_RETURN_IF_ERROR(assets_.store->Check());
+  GEARBOX_RETURN_IF_ERROR(Run());
+  return assets_.store->Check();
+}
+
+absl::Status Kernel::Run() {
   char* const arena = environment_.workspace.data();
   if (buffers_->Locate(arena)) is_bound_ = false;
   if (!is_bound_) {

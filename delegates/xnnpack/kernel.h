@@ -22,6 +22,7 @@ class Kernel : public graph::PartitionKernel {
 
  private:
   std::vector<int64_t> Signature() const;
+  absl::Status Run();
 
   Environment environment_;
   graph::Partition partition_;

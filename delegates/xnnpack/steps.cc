@@ -62,15 +62,49 @@ bool SameQuantization(const Operand& a, const Operand& b) {
   return a.type == b.type && a.scale == b.scale && a.zero_point == b.zero_point;
 }
 
+namespace {
+
+Operand BareUnary(SubgraphBuilder& builder, xnn_unary_operator op, const Operand& input,
+                  const Operand& output, const xnn_unary_params* params = nullptr) {
+  builder.Define(xnn_define_unary, op, params, input.id, output.id, 0);
+  return output;
+}
+
+// XNNPACK's roots are estimates that Newton's method refines, which gives NaN at infinity, and for
+// the reciprocal at zero. So the root is taken of a finite number, and the term that is added to it
+// is lost in rounding unless it is infinite.
+Operand SquareRoot(SubgraphBuilder& builder, const Operand& input, const Operand& output) {
+  const auto fresh = [&] { return builder.FloatTemporary(input.shape); };
+  const Operand finite =
+      Clamp(builder, {Bounds().min, std::numeric_limits<float>::max()}, input, fresh());
+  const Operand root = BareUnary(builder, xnn_unary_square_root, finite, fresh());
+  const Operand term =
+      Binary(builder, xnn_binary_multiply, input, builder.Scalar(0x1p-100F), fresh());
+  return Binary(builder, xnn_binary_add, root, term, output);
+}
+
+}  // namespace
+
 Operand Unary(SubgraphBuilder& builder, xnn_unary_operator op, const Operand& input,
               const Operand& output, const xnn_unary_params* params) {
-  uint32_t from = input.id;
+  if (input.type != xnn_datatype_fp32) return BareUnary(builder, op, input, output, params);
+  const auto within = [&](Bounds bounds) {
+    return BareUnary(builder, op,
+                     Clamp(builder, bounds, input, builder.FloatTemporary(input.shape)), output);
+  };
   // XNNPACK's AVX-512 kernel gives NaN for numbers far beyond those where it saturates.
-  if (op == xnn_unary_sigmoid && input.type == xnn_datatype_fp32 && cpuinfo_has_x86_avx512f()) {
-    from = Clamp(builder, {-200, 200}, input, builder.FloatTemporary(input.shape)).id;
+  if (op == xnn_unary_sigmoid && cpuinfo_has_x86_avx512f()) return within({-200, 200});
+  // It multiplies by a gate that is zero down there, which gives NaN for minus infinity.
+  if (op == xnn_unary_gelu) return within({-200});
+  // Float16 cannot hold SquareRoot's constants.
+  if (!builder.options().Has(kForceFloat16)) {
+    if (op == xnn_unary_square_root) return SquareRoot(builder, input, output);
+    if (op == xnn_unary_reciprocal_square_root) {
+      const Operand root = SquareRoot(builder, input, builder.FloatTemporary(input.shape));
+      return Binary(builder, xnn_binary_divide, builder.Scalar(1), root, output);
+    }
   }
-  builder.Define(xnn_define_unary, op, params, from, output.id, 0);
-  return output;
+  return BareUnary(builder, op, input, output, params);
 }
 
 Operand Binary(SubgraphBuilder& builder, xnn_binary_operator op, const Operand& a, const Operand& b,

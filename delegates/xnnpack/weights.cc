@@ -9,6 +9,7 @@
 
 #include "base/half.h"
 #include "base/status_macros.h"
+#include "delegates/xnnpack/steps.h"
 
 namespace gearbox::xnnpack {
 namespace {
@@ -184,10 +185,13 @@ uint32_t QuantizeAtRunTime(SubgraphBuilder& builder, const Weighted& op, const O
   const std::vector<size_t> dims = Dims(input.shape);
   // A convolution keeps padding for each image, and does not follow a change in their number.
   if (op.quantized_input_dims > 1 && !dims.empty()) builder.Pin({dims.front()});
+  // A range that overflows would give an infinite step, and zero times that is NaN.
+  constexpr float kLargest = 0x1.Fp126F;
+  const Operand finite = Clamp(builder, {-kLargest, kLargest}, input, builder.Temporary(input));
   uint32_t id = XNN_INVALID_VALUE_ID;
   builder.Define(xnn_define_dynamically_quantized_tensor_value, xnn_datatype_qdint8, dims.size(),
                  op.quantized_input_dims, dims.data(), XNN_INVALID_VALUE_ID, 0, &id);
-  builder.Define(xnn_define_unary, xnn_unary_convert, nullptr, input.id, id, 0);
+  builder.Define(xnn_define_unary, xnn_unary_convert, nullptr, finite.id, id, 0);
   return id;
 }
 

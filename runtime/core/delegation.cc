@@ -27,11 +27,11 @@ bool Contains(const std::vector<TfLiteDelegate*>& delegates, const TfLiteDelegat
   return std::find(delegates.begin(), delegates.end(), delegate) != delegates.end();
 }
 
-absl::Status DelegateFailed(const absl::Status& cause) {
-  return {kDelegateFailed, absl::StrCat("a delegate failed: ", cause.message())};
-}
-
 }  // namespace
+
+absl::Status Delegation::DelegateFailed(const absl::Status& cause) const {
+  return subgraph_.program().DelegateFailed(At("a delegate failed", cause));
+}
 
 bool Delegation::HasStaticDelegate() const {
   return std::any_of(applied_.begin(), applied_.end(), IsStatic);
@@ -82,6 +82,8 @@ absl::Status Delegation::Apply(TfLiteDelegate* delegate) {
 absl::Status Delegation::ApplyNow(TfLiteDelegate* delegate) {
   OpenSession();
   applied_.push_back(delegate);
+  const ReviewReceiver receiver(
+      context_.get(), [this](RefusalReview review) { reviews_.push_back(std::move(review)); });
   absl::Status status = context_.Call([&] { return delegate->Prepare(context_.get(), delegate); });
   status.Update(session_->status());
   CloseSession();
@@ -103,6 +105,7 @@ void Delegation::OpenSession() {
     original.allocation_types.push_back(graph.tensors[index].allocation_type);
   }
   resized_since_applied_ = false;
+  resized_since_review_ = false;
 }
 
 void Delegation::Suspend() {
@@ -123,6 +126,7 @@ void Delegation::RestoreOriginal() {
     tensor.data_is_stale = false;
     if (tensor.buffer_handle == kTfLiteNullBufferHandle) tensor.delegate = nullptr;
   }
+  reviews_.clear();
   subgraph_.DestroyNodesFrom(original.inputs.size());
   graph.plan = std::move(original.plan);
   for (size_t index = 0; index < original.inputs.size(); ++index) {
@@ -149,7 +153,8 @@ absl::Status Delegation::Resume() {
     const absl::Status status = ApplyNow(delegate);
     if (status.ok()) continue;
     Drop([](TfLiteDelegate*) { return true; });
-    return {kDelegateFailed, absl::StrCat(status.message(), "; all delegates were removed")};
+    return subgraph_.program().DelegateFailed(
+        {status.code(), absl::StrCat(status.message(), "; all delegates were removed")});
   }
   return absl::OkStatus();
 }
@@ -171,7 +176,21 @@ void Delegation::Drop(const std::function<bool(TfLiteDelegate*)>& is_unwanted) {
 
 void Delegation::OnResize() {
   resized_since_applied_ = true;
+  resized_since_review_ = true;
   if (HasStaticDelegate()) Suspend();
+}
+
+bool Delegation::ReviewRefusals() {
+  // A loop may pass through a declined shape in every run, and must not pack its weights each time.
+  constexpr int kMostChoicesInRuns = 4;
+  const bool is_running = subgraph_.program().is_running();
+  if (!std::exchange(resized_since_review_, false) ||
+      (is_running && choices_in_runs_ == kMostChoicesInRuns) ||
+      std::none_of(reviews_.begin(), reviews_.end(), [](const auto& review) { return review(); })) {
+    return false;
+  }
+  if (is_running) ++choices_in_runs_;
+  return true;
 }
 
 bool Delegation::MayChooseAgain(const TfLiteDelegate* delegate) const {

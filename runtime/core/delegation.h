@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "runtime/c/common.h"
+#include "runtime/c/views/host_link.h"
 #include "runtime/c/views/int_array.h"
 #include "runtime/core/delegate_session.h"
 #include "runtime/core/subgraph_context.h"
@@ -40,6 +41,9 @@ class Delegation {
   void OnResize();
   // Whether a delegate that chose its nodes by their shapes has seen those shapes change since.
   bool MayChooseAgain(const TfLiteDelegate* delegate) const;
+  // Whether a resize has made a delegate willing to take a node that it refused. Shapes must be
+  // known. It asks once for each resize.
+  bool ReviewRefusals();
 
   bool HasDelegates() const { return !applied_.empty() || !waiting_.empty(); }
   bool HasStaticDelegate() const;
@@ -61,6 +65,7 @@ class Delegation {
     std::vector<TfLiteAllocationType> allocation_types;  // By tensor.
   };
 
+  absl::Status DelegateFailed(const absl::Status& cause) const;
   absl::Status CheckNoDynamicTensors() const;
   absl::Status ApplyNow(TfLiteDelegate* delegate);
   void RestoreOriginal();
@@ -71,7 +76,10 @@ class Delegation {
   std::vector<TfLiteDelegate*> waiting_;
   std::optional<Original> original_;
   std::optional<DelegateSession> session_;
+  std::vector<RefusalReview> reviews_;  // Of the applied delegates.
   bool resized_since_applied_ = false;
+  bool resized_since_review_ = false;
+  int choices_in_runs_ = 0;
   bool skipped_ = false;
 };
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/fork_safety.h"
 #include "base/status_macros.h"
 #include "runtime/core/missing_ops.h"
 #include "runtime/core/program.h"
@@ -36,9 +37,17 @@ std::vector<int> InputShapes(const TfLiteNode& node, const TensorTable& tensors)
 Executor::Executor(Subgraph& subgraph, SubgraphContext& context, MemoryPlan& memory)
     : subgraph_(subgraph), context_(context), graph_(subgraph.graph()), memory_(memory) {}
 
+absl::Status Executor::CheckIdle() const {
+  if (!busy_) return absl::OkStatus();
+  if (fork_depth_ == ForkDepth()) return Invalid("it calls itself");
+  return Unavailable("another thread was using the interpreter when this process was forked; ",
+                     "build a new one");
+}
+
 absl::Status Executor::Prepare() {
-  if (busy_) return Invalid("it calls itself");
+  GEARBOX_RETURN_IF_ERROR(CheckIdle());
   busy_ = true;
+  fork_depth_ = ForkDepth();
   const absl::Cleanup done = [this] { busy_ = false; };
   failed_delegate_ = nullptr;
   steps_.assign(graph_.plan.size(), {});
@@ -147,8 +156,9 @@ absl::Status Executor::ResizeForKernel(TfLiteTensor* tensor, IntArrayPtr dims) {
 }
 
 absl::Status Executor::Run() {
-  if (busy_) return Invalid("it calls itself");
+  GEARBOX_RETURN_IF_ERROR(CheckIdle());
   busy_ = true;
+  fork_depth_ = ForkDepth();
   const absl::Cleanup done = [this] { busy_ = false; };
   const Program& program = subgraph_.program();
   const auto cancelled = [] { return absl::CancelledError("the run was cancelled"); };

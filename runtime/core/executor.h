@@ -30,6 +30,8 @@ class Executor {
   // After Prepare: a dynamic input or node output, or -1.
   int FindDynamicTensor() const;
   bool busy() const { return busy_; }
+  // Fails, with the reason, if it is busy.
+  absl::Status CheckIdle() const;
   const TfLiteDelegate* failed_delegate() const { return failed_delegate_; }
 
  private:
@@ -56,6 +58,7 @@ class Executor {
   std::vector<Step> steps_;  // Parallel to the plan.
   const TfLiteDelegate* failed_delegate_ = nullptr;
   bool busy_ = false;
+  uint32_t fork_depth_ = 0;  // Of the process that made it busy.
   bool in_kernel_invoke_ = false;
 };
 

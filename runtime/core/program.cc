@@ -57,12 +57,37 @@ Subgraph* Program::subgraph(int index) const {
 }
 
 TfLiteStatus Program::Report(const absl::Status& status) const {
-  if (!status.ok()) reporter_->Report("%s", std::string(status.message()).c_str());
+  if (status.ok()) return kTfLiteOk;
+  const bool names_cause = status.code() == kDelegateFailed && IsCircumstantial(delegate_failure_);
+  const absl::Status told =
+      names_cause ? absl::Status(delegate_failure_, status.message()) : status;
+  reporter_->Report("%s", std::string(told.message()).c_str());
   return ToTfLiteStatus(status);
 }
 
+absl::Status Program::DelegateFailed(const absl::Status& cause) {
+  if (cause.code() != kDelegateFailed) delegate_failure_ = cause.code();
+  return {kDelegateFailed, cause.message()};
+}
+
+absl::Status Program::CheckModelFile() const {
+  return model_file == nullptr ? absl::OkStatus() : At("the model's file", model_file->Check());
+}
+
 absl::Status Program::AllocateTensors(Subgraph& entry) {
+  GEARBOX_RETURN_IF_ERROR(CheckModelFile());
+  absl::Status status = AllocateWithDefaultDelegates(entry);
+  GEARBOX_RETURN_IF_ERROR(CheckModelFile());
+  return status;
+}
+
+absl::Status Program::AllocateWithDefaultDelegates(Subgraph& entry) {
   const bool was_prepared = entry.is_prepared();
+  if (!was_prepared) {
+    for (TfLiteDelegate* delegate : std::exchange(paused_defaults_, {})) {
+      OfferDefaultDelegate(delegate);
+    }
+  }
   ApplyDefaultDelegates();
   if (was_prepared) return entry.Allocate();
 
@@ -73,8 +98,14 @@ absl::Status Program::AllocateTensors(Subgraph& entry) {
   if (!status.ok() && std::any_of(subgraphs_.begin(), subgraphs_.end(), default_failed)) {
     // The app never asked for this delegate, so its failure must not stop the model.
     Report(At("continuing without the default delegate", status));
+    // What stopped it may pass with these shapes.
+    if (defaults_have_worked_ || IsCircumstantial(status.code())) {
+      paused_defaults_ = std::exchange(active_defaults_, {});
+    }
     status = DropDelegates([this](TfLiteDelegate* delegate) { return IsDefault(delegate); });
     if (status.ok()) status = entry.Allocate();
+  } else if (status.ok()) {
+    defaults_have_worked_ = true;
   }
   if (status.code() == kDelegateFailed) RemoveAllDelegates().IgnoreError();
   if (status.ok()) entry.ResetVariables();
@@ -85,7 +116,12 @@ absl::Status Program::AllocateTensors(Subgraph& entry) {
 
 absl::Status Program::Invoke(Subgraph& entry) {
   cancel_requested_ = false;
-  GEARBOX_RETURN_IF_ERROR(entry.Invoke());
+  GEARBOX_RETURN_IF_ERROR(CheckModelFile());
+  is_running_ = true;
+  const absl::Status status = entry.Invoke();
+  is_running_ = false;
+  GEARBOX_RETURN_IF_ERROR(CheckModelFile());
+  GEARBOX_RETURN_IF_ERROR(status);
   if (allow_buffer_handle_output) return absl::OkStatus();
   for (const int output : entry.graph().outputs) {
     GEARBOX_RETURN_IF_ERROR(entry.tensors().CopyFromBufferHandleIfStale(output));
@@ -94,7 +130,8 @@ absl::Status Program::Invoke(Subgraph& entry) {
 }
 
 absl::Status Program::ApplyDelegate(TfLiteDelegate* delegate) {
-  if (delegate == nullptr) return {kDelegateFailed, "the delegate is null"};
+  GEARBOX_RETURN_IF_ERROR(CheckModelFile());
+  if (delegate == nullptr) return DelegateFailed(Invalid("the delegate is null"));
   if (delegate->Prepare == nullptr) {
     return {kDelegateDoesNotFit, "the delegate has no Prepare function"};
   }
@@ -133,12 +170,19 @@ void Program::ApplyDefaultDelegates() {
     tflite::TfLiteDelegatePtr delegate = create(primary().context());
     if (delegate == nullptr) continue;
     TfLiteDelegate* borrowed = default_delegates_.emplace_back(std::move(delegate)).get();
-    const bool fits = primary().delegation().CheckFits(borrowed).ok();
-    const absl::Status status = fits ? OfferToSubgraphs(borrowed) : absl::OkStatus();
-    if (status.ok()) continue;
-    Report(At("continuing without the default delegate", status));
-    DropDelegates([borrowed](TfLiteDelegate* other) { return other == borrowed; }).IgnoreError();
+    OfferDefaultDelegate(borrowed);
   }
+}
+
+void Program::OfferDefaultDelegate(TfLiteDelegate* delegate) {
+  if (!primary().delegation().CheckFits(delegate).ok()) return;
+  const absl::Status status = OfferToSubgraphs(delegate);
+  if (status.ok()) return active_defaults_.push_back(delegate);
+  Report(At("continuing without the default delegate", status));
+  if (defaults_have_worked_ || IsCircumstantial(delegate_failure_)) {
+    paused_defaults_.push_back(delegate);
+  }
+  DropDelegates([delegate](TfLiteDelegate* other) { return other == delegate; }).IgnoreError();
 }
 
 bool Program::IsDefault(const TfLiteDelegate* delegate) const {
@@ -147,6 +191,8 @@ bool Program::IsDefault(const TfLiteDelegate* delegate) const {
 }
 
 absl::Status Program::RemoveAllDelegates() {
+  active_defaults_.clear();
+  paused_defaults_.clear();
   GEARBOX_RETURN_IF_ERROR(DropDelegates([](TfLiteDelegate*) { return true; }));
   return primary().Allocate();
 }
@@ -161,7 +207,7 @@ bool Program::NeedsFlex() const {
 absl::Status Program::ApplyFlex(tflite::TfLiteDelegatePtr delegate) {
   flex_ = std::move(delegate);
   if (flex_->Prepare == nullptr) {
-    return {kDelegateFailed, "the Flex delegate has no Prepare function"};
+    return DelegateFailed(Invalid("the Flex delegate has no Prepare function"));
   }
   const bool has_handles = std::any_of(subgraphs_.begin(), subgraphs_.end(), MakesFlexHandle);
   for (const auto& subgraph : subgraphs_) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/mapped_file.h"
 #include "runtime/c/common.h"
 #include "runtime/c/delegate_ptr.h"
 #include "runtime/core/memory_block.h"
@@ -51,6 +52,14 @@ class Program {
   // What the app calls on an entry point, the primary subgraph or a signature's.
   absl::Status AllocateTensors(Subgraph& entry);
   absl::Status Invoke(Subgraph& entry);
+  bool is_running() const { return is_running_; }
+
+  // Fails if the model's constants have been lost.
+  absl::Status CheckModelFile() const;
+
+  // Returns `cause` as a failure with the code kDelegateFailed. Report still tells the app if it
+  // was circumstantial.
+  absl::Status DelegateFailed(const absl::Status& cause);
 
   absl::Status ApplyDelegate(TfLiteDelegate* delegate);
   void KeepAlive(std::shared_ptr<TfLiteDelegate> delegate);
@@ -77,6 +86,7 @@ class Program {
   }
 
   // Plain settings and shared state, with no rules among them.
+  const MappedFile* model_file = nullptr;  // Null for a model in the app's own memory.
   MemoryBudget budget;
   Resources resources;
   uint64_t resource_charge = 0;  // The account of `resources` in `budget`.
@@ -90,6 +100,8 @@ class Program {
   std::string why_no_flex;  // For the error that lists missing ops.
 
  private:
+  absl::Status AllocateWithDefaultDelegates(Subgraph& entry);
+  void OfferDefaultDelegate(TfLiteDelegate* delegate);
   absl::Status OfferToSubgraphs(TfLiteDelegate* delegate);
   // Takes delegates off every subgraph, and allocates again those that were allocated.
   absl::Status DropDelegates(const std::function<bool(TfLiteDelegate*)>& should_drop);
@@ -97,7 +109,13 @@ class Program {
 
   tflite::ErrorReporter* reporter_;
   std::atomic<bool> cancel_requested_{false};
+  bool is_running_ = false;
+  absl::StatusCode delegate_failure_ = absl::StatusCode::kOk;  // The last cause's code.
   std::vector<DelegateCreator> default_creators_;
+  // Default delegates that are on the graph, and those that are off it until the next resize.
+  std::vector<TfLiteDelegate*> active_defaults_;
+  std::vector<TfLiteDelegate*> paused_defaults_;
+  bool defaults_have_worked_ = false;
   // Before the subgraphs, so that delegates outlive their kernels.
   tflite::TfLiteDelegatePtr flex_ = NullDelegate();
   std::vector<tflite::TfLiteDelegatePtr> default_delegates_;

@@ -156,7 +156,8 @@ absl::Status Subgraph::ResizeInput(int tensor_index, absl::Span<const int> dims)
   GEARBOX_RETURN_IF_ERROR(tensors().CheckIndex(tensor_index));
   const TfLiteIntArray* current = tensors()[tensor_index].dims;
   if (current != nullptr && AsSpan(current) == dims) return absl::OkStatus();
-  if (executor_.busy()) return Invalid("a subgraph cannot be resized while it is in use");
+  GEARBOX_RETURN_IF_ERROR(
+      At("a subgraph cannot be resized while it is in use", executor_.CheckIdle()));
   const absl::Status status = tensors().Resize(tensor_index, MakeIntArray(dims));
   if (!status.ok()) return At(tensors().Describe(tensor_index), status);
   Invalidate();
@@ -198,14 +199,16 @@ absl::Status Subgraph::PrepareShapes() {
 absl::Status Subgraph::PrepareWithDelegates() {
   absl::Status status = delegation_.Resume();
   if (status.ok()) status = PrepareShapes();
-  if (status.ok() || !delegation_.MayChooseAgain(failed_delegate())) return status;
+  const bool chooses_again =
+      status.ok() ? delegation_.ReviewRefusals() : delegation_.MayChooseAgain(failed_delegate());
+  if (!chooses_again) return status;
   delegation_.Suspend();
   GEARBOX_RETURN_IF_ERROR(delegation_.Resume());
   return PrepareShapes();
 }
 
 absl::Status Subgraph::Allocate() {
-  if (executor_.busy()) return Located(Invalid("it calls itself"));
+  GEARBOX_RETURN_IF_ERROR(Located(executor_.CheckIdle()));
   if (is_allocated()) return absl::OkStatus();
   if (!is_prepared()) {
     GEARBOX_RETURN_IF_ERROR(Located(PrepareWithDelegates()));

@@ -68,7 +68,8 @@ class Subgraph {
 
   // Works out shapes as far as there are kernels, without giving tensors memory.
   absl::Status PrepareShapes();
-  // The same after applying waiting delegates. One that cannot follow a resize may choose again.
+  // The same after applying waiting delegates. They choose again if one cannot follow a resize, or
+  // can take more after it.
   absl::Status PrepareWithDelegates();
   // The plan or a shape has changed, so the subgraph must be prepared again.
   void Invalidate() { state_ = State::kUnprepared; }

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "runtime/c/views/host_link.h"
 #include "runtime/core/program.h"
+#include "runtime/core/status_codes.h"
 #include "runtime/core/subgraph.h"
 #include "runtime/error_reporter.h"
 
@@ -15,12 +17,6 @@ Subgraph& SubgraphOf(const TfLiteContext* context) {
   return SubgraphContext::From(context).subgraph();
 }
 
-TfLiteStatus Answer(TfLiteContext* context, const absl::Status& status) {
-  if (status.ok()) return kTfLiteOk;
-  context->ReportError(context, "%s", std::string(status.message()).c_str());
-  return kTfLiteError;
-}
-
 // NOLINTNEXTLINE(cert-dcl50-cpp): the ABI makes it variadic.
 void ReportError(TfLiteContext* context, const char* format, ...) {
   ErrorCollector formatter;
@@ -28,19 +24,20 @@ void ReportError(TfLiteContext* context, const char* format, ...) {
   va_start(arguments, format);
   formatter.Report(format, arguments);
   va_end(arguments);
-  SubgraphContext::From(context).AddMessage(formatter.Take());
+  SubgraphContext::From(context).AddMessage(formatter.Take(), CodeBeingReported());
 }
 
 TfLiteStatus ResizeTensor(TfLiteContext* context, TfLiteTensor* tensor, TfLiteIntArray* dims) {
   // Taking over the array that the tensor already has would free it under the tensor.
   IntArrayPtr owned(tensor != nullptr && dims == tensor->dims ? TfLiteIntArrayCopy(dims) : dims);
-  return Answer(context, SubgraphOf(context).executor().ResizeForKernel(tensor, std::move(owned)));
+  return ReportStatus(context,
+                      SubgraphOf(context).executor().ResizeForKernel(tensor, std::move(owned)));
 }
 
 TfLiteStatus AddTensors(TfLiteContext* context, int count, int* first_new_index) {
   TensorTable& tensors = SubgraphOf(context).tensors();
   if (first_new_index != nullptr) *first_new_index = tensors.size();
-  return Answer(context, tensors.Add(count));
+  return ReportStatus(context, tensors.Add(count));
 }
 
 TfLiteExternalContext* GetExternalContext(TfLiteContext* context, TfLiteExternalContextType type) {
@@ -67,7 +64,7 @@ TfLiteStatus GetModelMetadata(const TfLiteContext* context, const char* name, co
 DelegateSession* SessionOf(TfLiteContext* context, const char* function) {
   DelegateSession* session = SubgraphOf(context).delegation().session();
   if (session == nullptr) {
-    Answer(context, Invalid(function, " may be called only during a delegate's Prepare"));
+    ReportStatus(context, Invalid(function, " may be called only during a delegate's Prepare"));
   }
   return session;
 }
@@ -84,7 +81,7 @@ TfLiteStatus GetNodeAndRegistration(TfLiteContext* context, int index, TfLiteNod
   // Harmless at any time, and it lets a kernel read its nodes again after a resize.
   auto& nodes = SubgraphOf(context).graph().nodes;
   if (index < 0 || index >= static_cast<int>(nodes.size())) {
-    return Answer(context, Invalid("node index ", index, " is out of range"));
+    return ReportStatus(context, Invalid("node index ", index, " is out of range"));
   }
   *node = &nodes[index].first;
   *registration = &nodes[index].second;
@@ -95,20 +92,20 @@ TfLiteStatus ReplaceNodeSubsets(TfLiteContext* context, TfLiteRegistration regis
                                 const TfLiteIntArray* nodes, TfLiteDelegate* delegate) {
   DelegateSession* session = SessionOf(context, "ReplaceNodeSubsetsWithDelegateKernels");
   if (session == nullptr) return kTfLiteError;
-  return Answer(context, session->Replace(AsSpan(nodes), registration, delegate));
+  return ReportStatus(context, session->Replace(AsSpan(nodes), registration, delegate));
 }
 
 TfLiteStatus PreviewPartitioning(TfLiteContext* context, const TfLiteIntArray* nodes,
                                  TfLiteDelegateParams** partitions, int* count) {
   DelegateSession* session = SessionOf(context, "PreviewDelegatePartitioning");
   if (session == nullptr) return kTfLiteError;
-  return Answer(context, session->Preview(AsSpan(nodes), partitions, count));
+  return ReportStatus(context, session->Preview(AsSpan(nodes), partitions, count));
 }
 
 TfLiteStatus AcquireSubgraphContext(TfLiteContext* context, int index, TfLiteContext** acquired) {
   DelegateSession* session = SessionOf(context, "AcquireSubgraphContext");
   if (session == nullptr) return kTfLiteError;
-  return Answer(context, session->Acquire(index, acquired));
+  return ReportStatus(context, session->Acquire(index, acquired));
 }
 
 TfLiteStatus ReleaseSubgraphContext(TfLiteContext* context, int index) {
@@ -146,24 +143,26 @@ SubgraphContext& SubgraphContext::From(const TfLiteContext* context) {
 }
 
 absl::Status SubgraphContext::Call(absl::FunctionRef<TfLiteStatus()> foreign_code) {
-  std::string messages;
-  std::string* const outer = std::exchange(messages_, &messages);
+  Messages messages;
+  Messages* const outer = std::exchange(messages_, &messages);
   const TfLiteStatus result = foreign_code();
   messages_ = outer;
   if (result == kTfLiteOk) {
-    if (!messages.empty()) AddMessage(messages);
+    if (!messages.text.empty()) AddMessage(messages.text, absl::StatusCode::kOk);
     return absl::OkStatus();
   }
   if (result == kTfLiteCancelled) return absl::CancelledError("the run was cancelled");
-  return absl::InternalError(messages.empty() ? "it failed without saying why" : messages);
+  return {messages.code, messages.text.empty() ? "it failed without saying why" : messages.text};
 }
 
-void SubgraphContext::AddMessage(const std::string& message) {
+void SubgraphContext::AddMessage(const std::string& message, absl::StatusCode code) {
   if (messages_ == nullptr) {
     subgraph_.program().reporter().Report("%s", message.c_str());
-  } else {
-    absl::StrAppend(messages_, messages_->empty() ? "" : "; ", message);
+    return;
   }
+  absl::StrAppend(&messages_->text, messages_->text.empty() ? "" : "; ", message);
+  // Other codes have meanings of their own inside the runtime.
+  if (IsCircumstantial(code) || code == absl::StatusCode::kUnimplemented) messages_->code = code;
 }
 
 }  // namespace gearbox::core

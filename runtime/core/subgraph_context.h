@@ -27,7 +27,8 @@ class SubgraphContext {
   // if not, that is passed on to the app.
   absl::Status Call(absl::FunctionRef<TfLiteStatus()> foreign_code);
 
-  void AddMessage(const std::string& message);
+  // `code` is that of the failure behind the message, or kOk if it is unknown.
+  void AddMessage(const std::string& message, absl::StatusCode code);
 
  private:
   // `impl_` must stay null, so the way back from a context is the pointer that follows it.
@@ -36,9 +37,14 @@ class SubgraphContext {
     SubgraphContext* owner;
   };
 
+  struct Messages {
+    std::string text;
+    absl::StatusCode code = absl::StatusCode::kInternal;
+  };
+
   Anchor anchor_;
   Subgraph& subgraph_;
-  std::string* messages_ = nullptr;  // Of the innermost Call.
+  Messages* messages_ = nullptr;  // Of the innermost Call.
 };
 
 }  // namespace gearbox::core

@@ -5,12 +5,13 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
+#include "base/fork_safety.h"
 
 namespace gearbox {
 namespace {
 
 struct Sets {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::vector<KernelSet::Add> adders;
   const tflite::OpResolver* whole = nullptr;
   // Made at first use, so that a launch that runs no model pays nothing.

@@ -150,7 +150,8 @@ TEST_F(AndroidTest, AnUpgradeIsNoticedAtTheEndOfALongFingerprint) {
 
 TEST_F(AndroidTest, AnAssetRunsFromAnyOffsetAndStaysMappedIfAlignedToFour) {
   Install("/lib/", "/lib/");
-  const std::string bytes(SmallModel()->bytes());
+  // A small file would be copied.
+  const std::string bytes = std::string(SmallModel()->bytes()).append(256 << 10, '\0');
   for (const size_t offset : {1, 4, 4096, 4100, 16383, 16384 + 4096 + 8}) {
     const auto model = Asset(std::string(offset, 'x') + bytes + "more", offset, bytes.size());
     ASSERT_NE(model, nullptr);

@@ -68,7 +68,7 @@ run_suites() {
   run_bazel test --config=arm64 --keep_going --build_event_json_file="$work/bazel.json" \
     --run_under=qemu-aarch64 --test_env={QEMU_CPU,QEMU_LD_PREFIX,TEST_PAGE_SIZE,QEMU_SET_ENV} \
     --test_timeout=300 --test_lang_filters=cc \
-    -- //... -//tests/delegates:gpu_test || bazel_status=$?
+    -- //... -//tests/delegates:{gpu,life_cycle}_test || bazel_status=$?
   GEARBOX_TEST_BIN=$work/bin GEARBOX_TEST_CC="$CC --target=aarch64-linux-gnu -fuse-ld=lld" \
     "$PYTHON_PREFIX/bin/python" -m pytest --quiet -n auto --dist worksteal -p tests.mobile.emulation \
     --share="$share" --gearbox="$work/bin/tools/gearbox" --junitxml="$work/pytest.xml" "${SUITES[@]}" ||

@@ -1,8 +1,10 @@
 #include "delegates/gpu/cl/api.h"
 
+#include <atomic>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
+#include "base/fork_safety.h"
 #include "base/platform.h"
 #include "base/shared_library.h"
 #include "base/status_macros.h"
@@ -91,7 +93,19 @@ std::vector<std::string> LibraryPaths() {
   return paths;
 }
 
+absl::Status EnterDriver() {
+  constexpr int64_t kUnused = -1;
+  static std::atomic<int64_t> first_depth{kUnused};
+  int64_t depth = first_depth;
+  if (depth == kUnused && first_depth.compare_exchange_strong(depth, ForkDepth())) {
+    return absl::OkStatus();
+  }
+  if (depth == ForkDepth()) return absl::OkStatus();
+  return Unavailable("the GPU is unavailable in a process that was forked after OpenCL was used");
+}
+
 absl::StatusOr<Api> LoadApi() {
+  GEARBOX_RETURN_IF_ERROR(EnterDriver());
   if (ChosenLibrary().empty()) {
     // The app may link an OpenCL of its own, and tools such as Oclgrind preload theirs.
     absl::StatusOr<Api> api = FindFunctions(SharedLibrary::FindInProcess<void>);
@@ -113,7 +127,11 @@ absl::StatusOr<Api> LoadApi() {
 absl::Status Check(cl_int code, const char* call) {
   if (code == CL_SUCCESS) return absl::OkStatus();
   last_error = code;
-  return absl::InternalError(absl::StrCat(call, " failed with ", ErrorName(code), "(", code, ")"));
+  // Not CL_OUT_OF_RESOURCES, which drivers also give for a kernel that faults or is too large.
+  const bool lacks_memory =
+      code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
+  return {lacks_memory ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInternal,
+          absl::StrCat(call, " failed with ", ErrorName(code), "(", code, ")")};
 }
 
 cl_int TakeLastError() { return std::exchange(last_error, CL_SUCCESS); }

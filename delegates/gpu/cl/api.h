@@ -55,11 +55,16 @@ struct Api {
 // Where OpenCL may be, in the order of trying: only GEARBOX_OPENCL_LIBRARY if that is set.
 std::vector<std::string> LibraryPaths();
 
+// Call it before any use of the driver. kUnavailable in a child that was forked after the first
+// call: the driver's threads are missing there, and its locks may be held for ever.
+absl::Status EnterDriver();
+
 // Prefers an OpenCL that the process has already. kUnavailable, with the loader's reasons, if no
 // library has every function and a platform.
 absl::StatusOr<Api> LoadApi();
 
-// Turns the result of the function `call` into a status, and notes a failure for TakeLastError.
+// Turns the result of the function `call` into a status, and notes a failure for TakeLastError. A
+// lack of memory is kResourceExhausted.
 absl::Status Check(cl_int code, const char* call);
 
 // The code of this thread's last failed call, or 0, which it then becomes.
@@ -77,7 +82,9 @@ class Handle {
  private:
   struct Releaser {
     // A failure leaves nothing to do and no one to tell.
-    void operator()(T object) const { release(object); }
+    void operator()(T object) const {
+      if (EnterDriver().ok()) release(object);
+    }
     cl_int (*release)(T);
   };
 

@@ -36,6 +36,7 @@ std::string BuildLog(const Api& api, cl_program program, cl_device_id device) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Context>> Context::Shared() {
+  GEARBOX_RETURN_IF_ERROR(EnterDriver());
   static absl::NoDestructor<SharedContext> shared;
   const std::string stamp = DriverStamp();
   const std::lock_guard<std::mutex> lock(shared->mutex);
@@ -47,6 +48,7 @@ absl::StatusOr<std::shared_ptr<Context>> Context::Shared() {
       CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(device.platform), 0};
   auto handle = Create("clCreateContext", device.api.CreateContext, device.api.ReleaseContext,
                        properties, 1, &device.id, nullptr, nullptr);
+  if (absl::IsResourceExhausted(handle.status())) return handle.status();
   if (!handle.ok()) return Unavailable("'", device.info.name, "': ", handle.status().message());
   auto context = std::make_shared<Context>(std::move(device), *std::move(handle), stamp);
   shared->stamp = stamp;

@@ -53,6 +53,7 @@ absl::StatusOr<Plan> Kernel::MakePlan(const graph::Partition& partition) const {
 }
 
 absl::Status Kernel::Prepare() {
+  GEARBOX_RETURN_IF_ERROR(cl::EnterDriver());
   std::string shapes = DescribeShapes();
   if (shapes == prepared_shapes_) return absl::OkStatus();
   prepared_shapes_.reset();
@@ -131,6 +132,7 @@ void Kernel::ReportCache(const char* cache, bool hit) const {
 }
 
 absl::Status Kernel::Invoke() {
+  GEARBOX_RETURN_IF_ERROR(cl::EnterDriver());
   if (!prepared_shapes_) return Invalid("the partition is not prepared");
   return Drain(Run());
 }

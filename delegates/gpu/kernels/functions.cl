@@ -134,14 +134,23 @@ INLINE float4 op_rescale(float4 x, float4 mantissa, float4 exponent) {
 }
 
 // Dynamic-range ops quantise their input to its own range, from `low` to `high`, widened to zero.
+// The range is kept finite, since zero times an infinite scale is NaN.
 
-INLINE float4 magnitude_of(float4 low, float4 high) { return op_maximum(-low, high); }
-INLINE float4 span_of(float4 low, float4 high) {
-  return op_maximum(high, ZERO) - op_minimum(low, ZERO);
+#define LARGEST_QUANTIZED ((float4)(0x1.Fp127f))
+
+INLINE float4 magnitude_of(float4 low, float4 high) {
+  return op_minimum(op_maximum(-low, high), LARGEST_QUANTIZED);
+}
+// Halved, so that the span cannot overflow.
+INLINE float4 half_reach_of(float4 end) {
+  return op_minimum(op_maximum(end, ZERO), LARGEST_QUANTIZED) * 0.5f;
+}
+INLINE float4 half_span_of(float4 low, float4 high) {
+  return half_reach_of(high) + half_reach_of(-low);
 }
 
 BINARY(symmetric_scale, magnitude_of(x, y) / 127.0f)
-BINARY(asymmetric_scale, span_of(x, y) / 255.0f)
+BINARY(asymmetric_scale, half_span_of(x, y) / 127.5f)
 
 INLINE float4 op_quantize_symmetric(float4 x, float4 low, float4 high) {
   const float4 magnitude = magnitude_of(low, high);
@@ -153,9 +162,10 @@ INLINE float4 op_quantize_symmetric(float4 x, float4 low, float4 high) {
 INLINE float4 op_quantize_asymmetric(float4 x, float4 low, float4 high) {
   const float4 lowest = (float4)(-128.0f);
   const float4 highest = (float4)(127.0f);
-  const float4 span = span_of(low, high);
+  const float4 half_span = half_span_of(low, high);
   const float4 zero_point =
-      op_round_between(127.0f - 255.0f * (op_maximum(high, ZERO) / span), lowest, highest);
-  const float4 scaled = x * (1.0f / (span / 255.0f));
-  return span > 0.0f ? op_round_between(scaled + zero_point, lowest, highest) - zero_point : ZERO;
+      op_round_between(127.0f - 255.0f * (half_reach_of(high) / half_span), lowest, highest);
+  const float4 scaled = x * (1.0f / (half_span / 127.5f));
+  const float4 steps = op_round_between(scaled + zero_point, lowest, highest) - zero_point;
+  return half_span > 0.0f ? steps : ZERO;
 }

@@ -30,6 +30,13 @@ INLINE int panel_offset(int matrix, int slice, int slices, int depth) {
   return (matrix * slices_of(slices) + (slice >> 2)) * depth * 4 * PANEL + (slice & 3) * 4;
 }
 
+// Merged groups have zero weights between them, which must not turn an infinity into NaN.
+#if MERGED
+#define TIMES(type, x, w) ((w) == (WIDE(type))(0) ? (w) : (x) * (w))
+#else
+#define TIMES(type, x, w) ((x) * (w))
+#endif
+
 // Adds the products of one input slice of each row.
 INLINE void accumulate(Sums* sums, const Factors* inputs, __global const WEIGHT* weights) {
 #if HALF_MATH
@@ -38,13 +45,14 @@ INLINE void accumulate(Sums* sums, const Factors* inputs, __global const WEIGHT*
   const WIDE(half) w2 = LOAD_LINE(weights, 2), w3 = LOAD_LINE(weights, 3);
   EACH_ROW(row) {
     const Factors x = inputs[row];
-    sums[row] += WIDE(convert_float)(x.x * w0 + x.y * w1 + x.z * w2 + x.w * w3);
+    sums[row] += WIDE(convert_float)(TIMES(half, x.x, w0) + TIMES(half, x.y, w1) +
+                                     TIMES(half, x.z, w2) + TIMES(half, x.w, w3));
   }
 #else
-#define ADD_LINE(line, lane)                              \
-  {                                                       \
-    const Sums w = LOAD_LINE(weights, line);              \
-    EACH_ROW(row) sums[row] += (SUM)inputs[row].lane * w; \
+#define ADD_LINE(line, lane)                                         \
+  {                                                                  \
+    const Sums w = LOAD_LINE(weights, line);                         \
+    EACH_ROW(row) sums[row] += TIMES(SUM, (SUM)inputs[row].lane, w); \
   }
   ADD_LINE(0, x)
   ADD_LINE(1, y)

@@ -144,6 +144,7 @@ void Layer::PackPanels(const FilterLayout& layout) {
   if (!builder_.ok()) return;
   const graph::Value filter = operands_.filter;
   has_integer_sums_ = arithmetic_ == Arithmetic::kInteger && !SumsAreExactInFloat(layout);
+  has_merged_floats_ = arithmetic_ == Arithmetic::kFloat && layout.merged > 1;
   if (!filter.is_constant()) {
     PackPanelsOnDevice(layout, PanelShape(layout));
     return;
@@ -211,6 +212,7 @@ Launch Layer::Begin(KernelFile file, const char* entry, std::vector<Variant> var
       .Float(zero_point())
       .Define("CENTRED", arithmetic_ == Arithmetic::kInteger ? 1 : 0)
       .Define("INTEGER_SUMS", has_integer_sums_ ? 1 : 0)
+      .Define("MERGED", has_merged_floats_ ? 1 : 0)
       .Define("HALF_WEIGHTS", has_half_weights ? 1 : 0)
       .Define("HALF_MATH", half_math ? 1 : 0);
 }

@@ -70,6 +70,7 @@ class Layer {
   Tensor input_scales_;  // Of a dynamic-range layer.
   Tensor weights_;
   bool has_integer_sums_ = false;
+  bool has_merged_floats_ = false;
 };
 
 }  // namespace gearbox::gpu

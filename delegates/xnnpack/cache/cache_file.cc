@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -16,6 +15,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/file.h"
+#include "base/file_lease.h"
 #include "base/fingerprint.h"
 #include "base/folder.h"
 #include "base/stored_file.h"
@@ -115,12 +115,6 @@ CacheFile::CacheFile(std::string path, std::string key)
   was_empty_ = stored_.empty();
 }
 
-CacheFile::~CacheFile() {
-  for (const std::string_view mapping : mappings_) {
-    munmap(const_cast<char*>(mapping.data()), mapping.size());
-  }
-}
-
 // True if the file is whole, of this version, and for this key.
 bool CacheFile::ReadHeader(int descriptor, Header& header) const {
   std::string bytes(kHeaderBytes, '\0');
@@ -145,10 +139,15 @@ void CacheFile::Map() {
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
   Header header = {};
   if (!ReadHeader(descriptor, header)) return;
-  void* start = mmap(nullptr, header.bytes, PROT_READ, MAP_SHARED, descriptor, 0);
-  if (start == MAP_FAILED) return;
+  // Tells writers that it has a reader. The lock lasts as long as the file's pages are mapped.
+  flock(descriptor, LOCK_SH | LOCK_NB);
+  auto file = MappedFile::Map(descriptor, 0, header.bytes, path_.c_str());
+  if (!file.ok()) return;
+  const std::string_view all = (*file)->bytes();
+  // It may have been overwritten since the header was read.
+  if (all.substr(kHeaderBytes - sizeof header, sizeof header.key) != key_) return;
+  mappings_.push_back(*std::move(file));
   known_bytes_ = header.bytes;
-  const std::string_view all = mappings_.emplace_back(static_cast<char*>(start), header.bytes);
   is_broken_ = !Index(all.substr(kHeaderBytes));
 }
 
@@ -189,7 +188,12 @@ const void* CacheFile::Find(uint64_t id) {
 }
 
 void CacheFile::Add(const std::vector<CacheEntry>& entries) {
-  if (TryToAdd(entries) || !MayWrite(path_) || !MayGrowTo(kHeaderBytes)) return;
+  std::vector<CacheEntry> missing = entries;
+  CatchUp(missing);
+  if (missing.empty()) return;
+  Outcome outcome = TryToAdd(missing);
+  if (outcome == Outcome::kHasReaders && ReplaceWithCopy()) outcome = TryToAdd(missing);
+  if (outcome != Outcome::kNeedsNewFile || !MayWrite(path_) || !MayGrowTo(kHeaderBytes)) return;
   Header empty = {{}, kHeaderBytes, 0};
   key_.copy(empty.key, sizeof empty.key);
   MakeFolder(path_.substr(0, path_.rfind('/') + 1)).IgnoreError();
@@ -199,25 +203,44 @@ void CacheFile::Add(const std::vector<CacheEntry>& entries) {
   TryToAdd(entries);
 }
 
-// False if it takes a new file.
-bool CacheFile::TryToAdd(const std::vector<CacheEntry>& entries) {
-  const int descriptor = Open(path_, O_RDWR);
-  if (descriptor < 0) return errno != ENOENT;
+// Removes the entries that another writer has added meanwhile.
+void CacheFile::CatchUp(std::vector<CacheEntry>& entries) {
+  const int descriptor = Open(path_, O_RDONLY);
+  if (descriptor < 0) return;
   const absl::Cleanup closer = [descriptor] { close(descriptor); };
-  if (flock(descriptor, LOCK_EX | LOCK_NB) != 0) return true;
   Header header = {};
-  if (!ReadHeader(descriptor, header)) return false;
-  std::vector<CacheEntry> missing = entries;
-  if (header.bytes != known_bytes_) {
-    // Another writer came first, most likely with the same weights.
-    Map();
-    const auto is_there = [this](const CacheEntry& entry) { return Find(entry.id) != nullptr; };
-    missing.erase(std::remove_if(missing.begin(), missing.end(), is_there), missing.end());
-    if (missing.empty()) return true;
-  }
-  if (is_broken_ || (!has_added_ && header.writers >= kMaxWriters)) return false;
-  Append(descriptor, header, missing);
-  return true;
+  if (!ReadHeader(descriptor, header) || header.bytes == known_bytes_) return;
+  Map();
+  const auto is_there = [this](const CacheEntry& entry) { return Find(entry.id) != nullptr; };
+  entries.erase(std::remove_if(entries.begin(), entries.end(), is_there), entries.end());
+}
+
+bool CacheFile::ReplaceWithCopy() {
+  const auto file = MappedFile::Open(path_.c_str());
+  return file.ok() && MayGrowTo((*file)->bytes().size()) &&
+         WriteFileAtomically(path_, {(*file)->bytes().data(), (*file)->bytes().size()}, Sync::kNo)
+             .ok();
+}
+
+CacheFile::Outcome CacheFile::TryToAdd(const std::vector<CacheEntry>& entries) {
+  // Merely opening it for writing would disturb its readers.
+  const int locked = Open(path_, O_RDONLY);
+  if (locked < 0) return errno == ENOENT ? Outcome::kNeedsNewFile : Outcome::kDone;
+  const absl::Cleanup unlocker = [locked] { close(locked); };
+  if (access(path_.c_str(), W_OK) != 0) return Outcome::kDone;
+  const bool is_alone = flock(locked, LOCK_EX | LOCK_NB) == 0;
+  if (!is_alone && flock(locked, LOCK_SH | LOCK_NB) != 0) return Outcome::kDone;
+  Header header = {};
+  if (!ReadHeader(locked, header)) return Outcome::kNeedsNewFile;
+  // Another writer is at work, most likely on the same weights.
+  if (header.bytes != known_bytes_) return Outcome::kDone;
+  if (is_broken_ || (!has_added_ && header.writers >= kMaxWriters)) return Outcome::kNeedsNewFile;
+  if (!is_alone) return Outcome::kHasReaders;
+  const int descriptor = Open(path_, O_WRONLY);
+  if (descriptor < 0) return Outcome::kDone;
+  const absl::Cleanup closer = [descriptor] { close(descriptor); };
+  if (IsSameFile(locked, descriptor)) Append(descriptor, header, entries);
+  return Outcome::kDone;
 }
 
 // Nothing is synced: after a power cut, the checksums tell what arrived.

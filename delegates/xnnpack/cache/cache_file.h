@@ -1,15 +1,19 @@
-// The file of packed weights, whose layout is in docs/stored-formats.md. Other processes have it
-// mapped, so what is committed is never changed: the file grows, or another takes its name.
+// The file of packed weights, whose layout is in docs/stored-formats.md. Writing to a file that is
+// mapped would make its readers take private copies, so it grows in place only while it has none.
+// Otherwise another takes its name.
 
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
+
+#include "base/mapped_file.h"
 
 namespace gearbox::xnnpack {
 
@@ -31,7 +35,6 @@ class CacheFile {
   CacheFile(std::string path, std::string key);
   CacheFile(const CacheFile&) = delete;
   CacheFile& operator=(const CacheFile&) = delete;
-  ~CacheFile();
 
   bool was_empty() const { return was_empty_; }
 
@@ -44,6 +47,7 @@ class CacheFile {
 
  private:
   struct Header;
+  enum class Outcome { kDone, kHasReaders, kNeedsNewFile };
   struct Stored {
     std::string_view bytes;
     uint64_t checksum;
@@ -53,12 +57,14 @@ class CacheFile {
   bool ReadHeader(int descriptor, Header& header) const;
   void Map();
   bool Index(std::string_view batches);
-  bool TryToAdd(const std::vector<CacheEntry>& entries);
+  void CatchUp(std::vector<CacheEntry>& entries);
+  bool ReplaceWithCopy();
+  Outcome TryToAdd(const std::vector<CacheEntry>& entries);
   void Append(int descriptor, Header header, const std::vector<CacheEntry>& entries);
 
   std::string path_;
   std::string key_;
-  std::vector<std::string_view> mappings_;
+  std::vector<std::unique_ptr<MappedFile>> mappings_;
   std::unordered_map<uint64_t, Stored> stored_;
   std::unordered_set<uint64_t> unmapped_;  // What was added after the newest mapping.
   uint64_t known_bytes_ = 0;               // The committed size when it was last seen.

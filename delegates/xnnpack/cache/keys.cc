@@ -212,12 +212,17 @@ std::optional<PartitionKey> KeyOfPartition(const graph::Partition& partition,
   content.AddList(partition.inputs);
   content.AddList(partition.outputs);
   std::vector<bool> is_used(context->tensors_size);
+  std::string_view largest;
   const auto add = [&](const graph::Node& node) {
     for (const std::vector<int>* tensors : {&node.input_indices(), &node.output_indices()}) {
       for (const int index : *tensors) {
         if (index == kTfLiteOptionalTensor || is_used[index]) continue;
         is_used[index] = true;
         AddTensor(context->tensors, index, model, content);
+        const TensorView tensor(&context->tensors[index]);
+        if (tensor.is_constant() && tensor.bytes() > largest.size()) {
+          largest = {tensor.data<char>(), tensor.bytes()};
+        }
       }
     }
     return AddNode(node, content);
@@ -241,7 +246,7 @@ std::optional<PartitionKey> KeyOfPartition(const graph::Partition& partition,
       shapes.AddBytes(input.data<char>(), input.bytes());
     }
   }
-  return PartitionKey{content.Finish(), shapes.Finish()};
+  return PartitionKey{content.Finish(), shapes.Finish(), largest};
 }
 
 std::string PackerStamp() {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "configuration/plugin_context.h"
 #include "delegates/graph/back_end.h"
@@ -14,6 +15,7 @@ namespace gearbox::xnnpack {
 struct PartitionKey {
   uint64_t content = 0;  // Its nodes, their options, its constants and all quantisation.
   uint64_t shapes = 0;   // Those of its inputs, on which rewrites may depend.
+  std::string_view largest_constant;  // Tells where the model is kept.
 };
 
 // Constants that lie in `model` are not read. Empty if an op has options of an unknown extent.

@@ -2,11 +2,13 @@
 
 #include <sys/stat.h>
 
+#include <mutex>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/fingerprint.h"
 #include "base/folder.h"
+#include "base/mapped_file.h"
 
 namespace gearbox::xnnpack {
 namespace {
@@ -63,8 +65,20 @@ const void* WeightCache::Find(const PartitionKey& asker, uint64_t id) {
   return File(asker).Find(id);
 }
 
-void WeightCache::Save(const PartitionKey& asker, const std::vector<CacheEntry>& entries) {
-  {
+// The app or another host may have mapped the model itself, from a file that is then overwritten.
+bool WeightCache::IsUnchanged(const graph::Partition& partition, const PartitionKey& key) const {
+  if (const MappedFile* file = MappedFile::Holding(key.largest_constant.data())) {
+    return file->Check().ok();
+  }
+  const KnownModel& model = context_.model;
+  if (!model.fingerprint.empty() && Fingerprint(model.bytes) != model.fingerprint) return false;
+  const std::optional<PartitionKey> now = KeyOfPartition(partition, model);
+  return now && now->content == key.content;
+}
+
+void WeightCache::Save(const graph::Partition& partition, const PartitionKey& asker,
+                       const std::vector<CacheEntry>& entries) {
+  if (IsUnchanged(partition, asker)) {
     const std::lock_guard lock(mutex_);
     File(asker).Add(entries);
   }

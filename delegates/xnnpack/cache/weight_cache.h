@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/fork_safety.h"
 #include "configuration/plugin_context.h"
 #include "delegates/xnnpack/cache/cache_file.h"
 #include "delegates/xnnpack/cache/keys.h"
@@ -29,18 +29,21 @@ class WeightCache {
   // `asker` picks the file if the model's fingerprint is unknown, and no partition has asked yet.
   bool HasEntries(const PartitionKey& asker);
   const void* Find(const PartitionKey& asker, uint64_t id);
-  // Also reports the miss.
-  void Save(const PartitionKey& asker, const std::vector<CacheEntry>& entries);
+  // Saves nothing if the partition's constants have changed since its key was made. Also reports
+  // the miss.
+  void Save(const graph::Partition& partition, const PartitionKey& asker,
+            const std::vector<CacheEntry>& entries);
   void ReportHit() const { Report(true); }
 
  private:
   CacheFile& File(const PartitionKey& asker);
+  bool IsUnchanged(const graph::Partition& partition, const PartitionKey& key) const;
   void Report(bool hit) const;
 
   const std::string path_;
   const uint32_t flags_;
   const PluginContext context_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::optional<std::string> packer_;
   std::optional<CacheFile> file_;
 };

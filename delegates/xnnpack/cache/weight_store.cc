@@ -1,5 +1,6 @@
 #include "delegates/xnnpack/cache/weight_store.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string_view>
@@ -8,7 +9,8 @@
 #include <vector>
 
 #include "base/fingerprint.h"
-#include "base/pages.h"
+#include "base/mapped_file.h"
+#include "base/status_macros.h"
 #include "delegates/xnnpack/cache/packing_space.h"
 #include "delegates/xnnpack/cache/weight_cache.h"
 
@@ -57,11 +59,12 @@ class Store : public WeightStore {
  public:
   Store(std::shared_ptr<WeightCache> cache, const graph::Partition& original);
 
-  const void* Get(WeightKey key, size_t bytes, absl::FunctionRef<void(void*)> fill) override;
+  const void* Get(WeightKey key, size_t bytes, absl::FunctionRef<bool(void*)> fill) override;
   xnn_weights_cache_t xnnpack() override { return &provider_; }
   void NameBias(const void* address, WeightKey key) override { bias_names_[address] = key; }
   void SetFiltersAndBiases(absl::Span<const std::pair<const void*, const void*>> pairs) override;
   void Commit() override;
+  absl::Status Check() const override;
 
  private:
   using Key = xnn_weights_cache_look_up_key;
@@ -79,6 +82,7 @@ class Store : public WeightStore {
   size_t Released(const Key& key, size_t offset);
 
   std::shared_ptr<WeightCache> cache_;
+  graph::Partition original_;  // Only with a cache.
   PartitionKey key_;
   Filters filters_;
   PackingSpace space_;
@@ -86,6 +90,7 @@ class Store : public WeightStore {
   std::unordered_map<uint64_t, const void*> by_id_;
   std::unordered_map<const void*, WeightKey> bias_names_;
   std::unordered_map<const void*, const void*> biases_;  // By filter. Null if nodes share it.
+  std::vector<const MappedFile*> files_;                 // Those that weights were found in.
   std::vector<CacheEntry> unsaved_;
   bool has_read_cache_ = false;  // Since the last commit.
 };
@@ -99,6 +104,7 @@ Store::Store(std::shared_ptr<WeightCache> cache, const graph::Partition& origina
     : filters_(original), space_(filters_.dense_bytes) {
   if (std::optional<PartitionKey> key = cache ? cache->KeyOf(original) : std::nullopt) {
     cache_ = std::move(cache);
+    original_ = original;
     key_ = *key;
   }
   provider_.context = this;
@@ -128,6 +134,8 @@ const void* Store::Find(uint64_t id, bool is_lasting) {
   if (const auto found = by_id_.find(id); found != by_id_.end()) return found->second;
   const void* data = is_lasting && cache_ != nullptr ? cache_->Find(key_, id) : nullptr;
   if (data == nullptr) return nullptr;
+  const MappedFile* file = MappedFile::Holding(data);
+  if (std::find(files_.begin(), files_.end(), file) == files_.end()) files_.push_back(file);
   has_read_cache_ = true;
   return by_id_[id] = data;
 }
@@ -143,12 +151,11 @@ void Store::Keep(uint64_t id, bool is_lasting, const void* data, size_t bytes) {
   if (is_lasting && cache_ != nullptr) unsaved_.push_back({id, data, bytes});
 }
 
-const void* Store::Get(WeightKey key, size_t bytes, absl::FunctionRef<void(void*)> fill) {
+const void* Store::Get(WeightKey key, size_t bytes, absl::FunctionRef<bool(void*)> fill) {
   const uint64_t id = Id(kOwn, key.node, key.layout, bytes);
   if (const void* found = Find(id, /*is_lasting=*/true)) return found;
   void* data = Allocate(bytes);
-  if (data == nullptr) return nullptr;
-  fill(data);
+  if (data == nullptr || !fill(data)) return nullptr;
   Keep(id, /*is_lasting=*/true, data, bytes);
   return data;
 }
@@ -201,14 +208,14 @@ size_t Store::Released(const Key& key, size_t offset) {
   const auto name = bias_names_.find(key.bias);
   if (offset != kNotFound && name != bias_names_.end()) {
     if (auto filter = filters_.large.extract(name->second.node))
-      FilePages::Release(filter.mapped());
+      MappedFile::Release(filter.mapped());
   }
   return offset;
 }
 
 void Store::Commit() {
   if (!unsaved_.empty()) {
-    cache_->Save(key_, unsaved_);
+    cache_->Save(original_, key_, unsaved_);
   } else if (has_read_cache_) {
     cache_->ReportHit();
   }
@@ -216,9 +223,16 @@ void Store::Commit() {
   has_read_cache_ = false;
 }
 
+absl::Status Store::Check() const {
+  for (const MappedFile* file : files_) {
+    GEARBOX_RETURN_IF_ERROR(At("the weight cache's file", file->Check()));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-void ReleaseFromModel(graph::Value constant) { FilePages::Release(WorthReleasing(constant)); }
+void ReleaseFromModel(graph::Value constant) { MappedFile::Release(WorthReleasing(constant)); }
 
 std::unique_ptr<WeightStore> OpenWeightStore(std::shared_ptr<WeightCache> cache,
                                              const graph::Partition& original) {

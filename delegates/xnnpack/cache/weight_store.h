@@ -30,8 +30,9 @@ class WeightStore {
   virtual ~WeightStore() = default;
 
   // Read-only memory, aligned to 64 bytes, with at least 64 readable bytes of any value after it.
-  // Null if memory runs out. On a miss, `fill` must write all `bytes`; it may call Get itself.
-  virtual const void* Get(WeightKey key, size_t bytes, absl::FunctionRef<void(void*)> fill) = 0;
+  // Null if memory runs out. On a miss, `fill` must write all `bytes`, or return false for lack of
+  // memory; it may call Get itself.
+  virtual const void* Get(WeightKey key, size_t bytes, absl::FunctionRef<bool(void*)> fill) = 0;
 
   // For the weights that XNNPACK packs. Any number of runtimes may share it.
   //
@@ -48,13 +49,16 @@ class WeightStore {
   // Saves what was packed since the last call, if it can, and tells the observer whether the cache
   // served. Call it after each successful Prepare.
   virtual void Commit() = 0;
+
+  // Fails if weights that came from the cache's file have been lost.
+  virtual absl::Status Check() const = 0;
 };
 
 // For a constant that has a packed copy: takes its pages of a mapped model out of resident memory.
 // The store does this itself for what XNNPACK packs.
 void ReleaseFromModel(graph::Value constant);
 
-// `original` is the partition before any rewrite, and is read only during the call. Without a
+// `original` is the partition before any rewrite. Without a
 // `cache`, weights stay in memory.
 std::unique_ptr<WeightStore> OpenWeightStore(std::shared_ptr<WeightCache> cache,
                                              const graph::Partition& original);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <vector>
 
@@ -107,11 +108,14 @@ class Attention : public Stage {
     kernels_.elementwise({simd::Elementwise::kMul, values, values, 1, count, 0, &factor, 0, true});
   }
 
+  // There are fewer keys than scores, but a factor above 1 could make one overflow.
+  bool scales_keys() const { return std::abs(sizes_.scale) <= 1; }
+
   void PackHead(int64_t head, char* scratch) const {
     auto* keys = reinterpret_cast<float*>(scratch);
     PackFloats(kernels_, At(k_, sizes_.k, head), {sizes_.k.token, sizes_.k.depth}, keys_, depth_,
                keys);
-    Scale(keys, static_cast<int64_t>(packed_keys_), sizes_.scale);
+    if (scales_keys()) Scale(keys, static_cast<int64_t>(packed_keys_), sizes_.scale);
     PackFloats(kernels_, At(v_, sizes_.v, head), {sizes_.v.depth, sizes_.v.token}, value_depth_,
                keys_, reinterpret_cast<float*>(scratch + values_at_));
   }
@@ -121,6 +125,9 @@ class Attention : public Stage {
     auto* scores = reinterpret_cast<float*>(scratch + scores_at_);
     kernels_.multiply_floats({At(q_, sizes_.q, head, query), query_offsets_.data(), count, &segment,
                               1, depth_, scratch, zeros_.data(), keys_, scores, score_stride_});
+    for (int row = 0; row < count && !scales_keys(); ++row) {
+      Scale(scores + score_offsets_[row], keys_, sizes_.scale);
+    }
     if (mask_ != nullptr) {
       kernels_.elementwise({simd::Elementwise::kAdd, scores, scores, count, keys_, score_stride_,
                             At(mask_, mask_strides_, head, query), mask_strides_.token});

@@ -11,7 +11,7 @@
 namespace gearbox::xnnpack::own {
 namespace {
 
-constexpr int kMostRowsOfTaps = 16;
+constexpr int kMostRowsOfTaps = 64;
 // Keeps a sum of products of 9-bit numbers below 2^23. A larger bias rounds it in its 24th bit.
 constexpr int kMostQuantizedTaps = 128;
 constexpr int64_t kMostRingBytes = 8 << 20;
@@ -155,6 +155,20 @@ class Depthwise : public Layer {
 
 }  // namespace
 
+bool XnnpackPadsWindow(const graph::Node& node) {
+  const bool is_depthwise = node.code() == kTfLiteBuiltinDepthwiseConv2d;
+  if (!is_depthwise && node.code() != kTfLiteBuiltinConv2d) return false;
+  const graph::Value filter = node.input(1);
+  const int channels = node.input(0).dim(3);
+  if (filter.type() != kTfLiteFloat32 || node.output().dim(3) != channels ||
+      (!is_depthwise && filter.dim(3) != 1)) {
+    return false;
+  }
+  const int64_t taps = int64_t{filter.dim(1)} * filter.dim(2);
+  const bool is_pointwise = taps == 1 && node.output().shape() == node.input(0).shape();
+  return !is_pointwise && taps != 3 && taps != 4 && taps != 9 && taps != 25;
+}
+
 std::unique_ptr<Layer> MakeDepthwise(const simd::Kernels& kernels, const graph::Node& node,
                                      const Geometry& geometry, TfLiteFusedActivation activation) {
   // The kernel slides along rows, so a single column is laid flat.
@@ -162,7 +176,8 @@ std::unique_ptr<Layer> MakeDepthwise(const simd::Kernels& kernels, const graph::
       geometry.input.width == 1 && geometry.output.width == 1 && geometry.columns.filter == 1;
   const Geometry flat = is_column ? geometry.Transposed() : geometry;
   const Image& from = flat.input;
-  if (from.channels != flat.output.channels || from.channels < kernels.lanes ||
+  if (from.channels != flat.output.channels ||
+      (from.channels < kernels.lanes && !XnnpackPadsWindow(node)) ||
       flat.rows.filter > kMostRowsOfTaps) {
     return {};
   }

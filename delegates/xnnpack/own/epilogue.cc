@@ -38,6 +38,10 @@ bool ChooseOp(const graph::Node& node, Step& step) {
       return as(Elementwise::kHardSwish);
     case kTfLiteBuiltinLogistic:
       return as(Elementwise::kLogistic);
+    case kTfLiteBuiltinSqrt:
+      return as(Elementwise::kSqrt);
+    case kTfLiteBuiltinRsqrt:
+      return as(Elementwise::kRsqrt);
     case kTfLiteBuiltinGelu:
       return as(node.options<TfLiteGeluParams>().approximate ? Elementwise::kTanhGelu
                                                              : Elementwise::kGelu);

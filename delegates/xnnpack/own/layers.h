@@ -32,6 +32,11 @@ inline ImageQuantizing ImageQuantizingOf(const graph::Node& node) {
   return has_one_scale ? ImageQuantizing::kSymmetric : ImageQuantizing::kAsymmetric;
 }
 
+// Whether XNNPACK would fill out the window of a float convolution with zero weights, under which
+// it reads the next pixel's inputs. An infinity there would become NaN. It does so when each
+// channel is filtered alone, but for the sizes of its kernels.
+bool XnnpackPadsWindow(const graph::Node& node);
+
 // A fully connected op, or a convolution that treats each pixel alone.
 std::unique_ptr<Layer> MakePointwise(const simd::Kernels& kernels, const graph::Node& node,
                                      TfLiteFusedActivation activation);
@@ -43,8 +48,9 @@ std::unique_ptr<Layer> MakeDepthwise(const simd::Kernels& kernels, const graph::
                                      const Geometry& geometry, TfLiteFusedActivation activation);
 // For float32 with at least a vector of channels.
 std::unique_ptr<Layer> MakeMaxPool(const simd::Kernels& kernels, const graph::Node& node);
-std::unique_ptr<Layer> MakeBilinear(const simd::Kernels& kernels, const graph::Node& node);
 std::unique_ptr<Layer> MakeLayerNorm(const simd::Kernels& kernels, const graph::Node& node);
+// For float32.
+std::unique_ptr<Layer> MakeBilinear(const simd::Kernels& kernels, const graph::Node& node);
 // Does nothing but its epilogue, which must not stay empty.
 std::unique_ptr<Layer> MakeElementwise(const simd::Kernels& kernels, TensorView input);
 

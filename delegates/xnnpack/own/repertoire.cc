@@ -27,6 +27,10 @@ bool HasPlainWeights(const graph::Node& node) {
          filter.blockwise() == nullptr && (!bias.present() || bias.is_constant());
 }
 
+bool IsComputedFloat(graph::Value value) {
+  return value.type() == kTfLiteFloat32 && !value.is_constant();
+}
+
 // One tap, which moves one pixel at a time and never meets padding.
 bool IsPointwise(const WindowAxis& axis) {
   return axis.filter == 1 && axis.stride == 1 && axis.input == axis.output;
@@ -51,14 +55,14 @@ Repertoire::Repertoire(const Options& options) {
 }
 
 bool Repertoire::TakesProductsOf(const graph::Node& node) const {
-  if (XnnpackLacks(node)) return true;
+  if (XnnpackLacks(node) || XnnpackPadsWindow(node)) return true;
   return node.input(1).type() == kTfLiteInt8 ? takes_signed_products_ : takes_products_;
 }
 
-// They pay among our other layers, so they follow the products.
-bool Repertoire::TakesSamplingOf(const graph::Node& node) const {
-  return takes_products_ && node.input(0).type() == kTfLiteFloat32 &&
-         !node.input(0).is_constant() && node.output().shape().last() >= KernelsFor(node).lanes;
+// It pays among our other layers, so it follows the products.
+bool Repertoire::TakesPoolingOf(const graph::Node& node) const {
+  return takes_products_ && IsComputedFloat(node.input(0)) &&
+         node.output().shape().last() >= KernelsFor(node).lanes;
 }
 
 // Products can store part of a wide vector, which beats narrow ones unless the row fills exactly
@@ -88,10 +92,11 @@ std::unique_ptr<Layer> Repertoire::MakeLayer(const graph::Node& node) const {
     return MakePointwise(KernelsForProduct(node), node,
                          node.options<TfLiteFullyConnectedParams>().activation);
   }
-  if (node.code() == kTfLiteBuiltinMaxPool2d && TakesSamplingOf(node)) {
+  if (node.code() == kTfLiteBuiltinMaxPool2d && TakesPoolingOf(node)) {
     return MakeMaxPool(KernelsFor(node), node);
   }
-  if (node.code() == kTfLiteBuiltinResizeBilinear && TakesSamplingOf(node)) {
+  // XNNPACK's kernel turns an infinity into NaN.
+  if (node.code() == kTfLiteBuiltinResizeBilinear && IsComputedFloat(node.input(0))) {
     return MakeBilinear(KernelsFor(node), node);
   }
   const bool is_windowed =

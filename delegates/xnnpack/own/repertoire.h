@@ -29,7 +29,7 @@ class Repertoire {
   const simd::Kernels& KernelsFor(const graph::Node& node) const;
   const simd::Kernels& KernelsForProduct(const graph::Node& node) const;
   bool TakesProductsOf(const graph::Node& node) const;
-  bool TakesSamplingOf(const graph::Node& node) const;
+  bool TakesPoolingOf(const graph::Node& node) const;
   std::unique_ptr<Layer> MakeWindowed(const graph::Node& node) const;
 
   const simd::Kernels* kernels_ = nullptr;

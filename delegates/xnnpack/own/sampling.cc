@@ -58,7 +58,10 @@ std::vector<simd::Sample> Samples(int from, int to, const TfLiteResizeBilinearPa
     const float scaled = (static_cast<float>(at) + offset) * scale;
     const double position = std::clamp<double>(scaled - offset, 0, from - 1);
     const auto before = static_cast<int>(position);
-    samples[at] = {before, std::min(before + 1, from - 1), static_cast<float>(position - before)};
+    const auto share = static_cast<float>(position - before);
+    // No share is zero, since that times an infinity is NaN.
+    samples[at] =
+        share == 0 ? simd::Sample{before, before, 0.5F} : simd::Sample{before, before + 1, share};
   }
   return samples;
 }
@@ -71,7 +74,7 @@ class Bilinear : public Layer {
         rows_(Samples(from.height, to.height, options)),
         columns_(Samples(from.width, to.width, options)) {
     traits.name = "Bilinear";
-    traits.cycles = output.elements() * 4 / kernels.lanes;
+    traits.cycles = output.pixels() * 4 * std::max(output.channels, kernels.lanes) / kernels.lanes;
   }
 
   Range InputRows(Range rows) const override {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <memory>
+#include <new>
 
 #include "base/fingerprint.h"
 
@@ -86,17 +87,26 @@ WeightKey KeyFor(graph::Value constant, std::string_view form, int64_t variant) 
 const void* DenseConstant(WeightStore& store, graph::Value constant) {
   if (const void* stored = constant.stored_data()) return stored;
   return store.Get(KeyFor(constant, "dense"), BytesFor(constant.type(), constant.elements()),
-                   [&constant](void* dense) { constant.ReadConstant(dense); });
+                   [&constant](void* dense) {
+                     constant.ReadConstant(dense);
+                     return true;
+                   });
 }
 
 const void* PackedFrom(WeightStore& store, WeightKey key, size_t bytes, graph::Value constant,
                        absl::FunctionRef<void(const void* dense, void* packed)> pack) {
   const void* result = store.Get(key, bytes, [&](void* packed) {
-    if (const void* stored = constant.stored_data()) return pack(stored, packed);
+    if (const void* stored = constant.stored_data()) {
+      pack(stored, packed);
+      return true;
+    }
     // Not a vector, which would first be filled with zeros.
-    const std::unique_ptr<char[]> dense(new char[BytesFor(constant.type(), constant.elements())]);
+    const std::unique_ptr<char[]> dense(
+        new (std::nothrow) char[BytesFor(constant.type(), constant.elements())]);
+    if (dense == nullptr) return false;
     constant.ReadConstant(dense.get());
     pack(dense.get(), packed);
+    return true;
   });
   ReleaseFromModel(constant);
   return result;

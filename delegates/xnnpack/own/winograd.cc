@@ -1,7 +1,11 @@
 // Float 3x3 convolution by Winograd's F(2x2, 3x3): 16 multiplications for four pixels, not 36.
 // Larger tiles would save more, but lose a digit of accuracy and take four times the memory.
+//
+// The transforms add and subtract neighbouring inputs, so an infinity becomes NaN and a huge number
+// may overflow. Any pixel that does not come out finite is therefore computed again directly.
 
 #include <array>
+#include <mutex>
 #include <vector>
 
 #include "delegates/xnnpack/own/layers.h"
@@ -24,7 +28,7 @@ class Winograd : public Layer {
   Winograd(const simd::Kernels& kernels, const graph::Node& node, const Geometry& geometry,
            TfLiteFusedActivation activation)
       : Layer(kernels, geometry.input, geometry.output),
-        filter_(node.input(1)),
+        node_(node),
         window_(geometry.rows),
         band_(geometry, simd::Format::kFloats, kTile),
         scaling_(node, output.channels, activation),
@@ -51,8 +55,9 @@ class Winograd : public Layer {
     left_at_ = ReserveScratch(kWinogradPlanes * PlaneBytes(input));
     sums_at_ = ReserveScratch(kWinogradPlanes * PlaneBytes(output));
     spare_at_ = ReserveScratch(output.pixel_bytes());
+    const graph::Value filter = node_.input(1);
     weights_ = static_cast<const float*>(
-        PackedFrom(store, KeyFor(filter_, "winograd", kernels_.lanes), traits.weight_bytes, filter_,
+        PackedFrom(store, KeyFor(filter, "winograd", kernels_.lanes), traits.weight_bytes, filter,
                    [this](const void* dense, void* packed) {
                      Transform(static_cast<const float*>(dense), static_cast<float*>(packed));
                    }));
@@ -102,12 +107,16 @@ class Winograd : public Layer {
     }
   }
 
+  // The offset in the band of a tile's first input.
+  int64_t CornerOf(int tile) const {
+    return kTile * (tile / tiles_across_ * band_.row_elements() +
+                    int64_t{tile % tiles_across_} * input.channels);
+  }
+
   void SpreadTiles(const Job& job, Range tiles) const {
     const auto* band = reinterpret_cast<const float*>(job.scratch + band_at_);
     for (int tile = tiles.begin; tile < tiles.end; ++tile) {
-      const int64_t corner = kTile * (tile / tiles_across_ * band_.row_elements() +
-                                      int64_t{tile % tiles_across_} * input.channels);
-      kernels_.winograd_in(band + corner, band_.row_elements(),
+      kernels_.winograd_in(band + CornerOf(tile), band_.row_elements(),
                            TileIn(job.scratch + left_at_, input, tile - tiles.begin));
     }
   }
@@ -134,12 +143,40 @@ class Winograd : public Layer {
                           : job.scratch + spare_at_;
         pixels[corner] = reinterpret_cast<float*>(place);
       }
-      kernels_.winograd_out(TileIn(job.scratch + sums_at_, output, tile - tiles.begin),
-                            scaling_.float_bias.data(), scaling_.limits, pixels.data());
+      const int spoilt =
+          kernels_.winograd_out(TileIn(job.scratch + sums_at_, output, tile - tiles.begin),
+                                scaling_.float_bias.data(), scaling_.limits, pixels.data());
+      if (spoilt != 0) ConvolveDirectly(job, tile, spoilt, pixels);
     }
   }
 
-  graph::Value filter_;  // Valid until Prepare returns.
+  // `corners` has a bit for each of the tile's pixels that is wanted.
+  [[gnu::cold]] void ConvolveDirectly(const Job& job, int tile, int corners,
+                                      const std::array<float*, 4>& pixels) const {
+    std::call_once(has_direct_weights_, [this] { PackDirectWeights(); });
+    const auto row = static_cast<int32_t>(band_.row_elements());
+    const int32_t window_rows[] = {0, row, 2 * row};
+    for (int corner = 0; corner < 4; ++corner) {
+      if ((corners >> corner & 1) == 0) continue;
+      const auto offset = static_cast<int32_t>(CornerOf(tile)) + corner / kTile * row +
+                          corner % kTile * input.channels;
+      kernels_.multiply_floats({job.scratch + band_at_, &offset, 1, window_rows, 3,
+                                3 * input.channels, direct_weights_.data(),
+                                scaling_.float_bias.data(), output.channels, pixels[corner],
+                                output.channels, scaling_.limits});
+    }
+  }
+
+  void PackDirectWeights() const {
+    const graph::Value filter = node_.input(1);
+    std::vector<float> dense(filter.elements());
+    filter.ReadConstant(dense.data());
+    const int depth = 9 * input.channels;
+    direct_weights_.resize(PackedElements({output.channels, 1, depth}, kernels_.lanes));
+    PackFloats(kernels_, dense.data(), {depth, 1}, output.channels, depth, direct_weights_.data());
+  }
+
+  const graph::Node& node_;
   WindowAxis window_;
   PaddedBand band_;
   OutputScaling scaling_;
@@ -154,6 +191,10 @@ class Winograd : public Layer {
   size_t left_at_ = 0;
   size_t sums_at_ = 0;
   size_t spare_at_ = 0;  // Takes the pixels of a tile that hang over the edge.
+
+  // Made at first need, which for most models never comes.
+  mutable std::once_flag has_direct_weights_;
+  mutable std::vector<float> direct_weights_;
 };
 
 bool IsPlainThree(const WindowAxis& axis) {

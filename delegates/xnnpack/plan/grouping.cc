@@ -95,14 +95,16 @@ class Grouper {
   }
 
   // Only right after a layer, since a stage of ours would otherwise split an XNNPACK runtime, or
-  // right before a convolution, with which it can share a chain.
+  // right before a convolution, with which it can share a chain. But XNNPACK needs four passes for
+  // a root that is right at infinity.
   bool TryAsElementwise(const graph::Node& node) {
     const bool follows_layer = position_ > 0 && result_.is_taken[position_ - 1];
     const bool feeds_convolution = position_ + 1 < nodes_.size() &&
                                    nodes_[position_ + 1]->code() == kTfLiteBuiltinConv2d &&
                                    !result_.paths.empty();
-    for (int side = 0;
-         side < std::min(node.input_count(), 2) && (follows_layer || feeds_convolution); ++side) {
+    const bool is_root = node.code() == kTfLiteBuiltinSqrt || node.code() == kTfLiteBuiltinRsqrt;
+    if (!follows_layer && !feeds_convolution && !is_root) return false;
+    for (int side = 0; side < std::min(node.input_count(), 2); ++side) {
       const graph::Value main = node.input(side);
       if (!main.present() || main.is_constant()) continue;
       const std::optional<own::Step> step = own::Step::For(node, main);

@@ -11,6 +11,7 @@
 #include "delegates/xnnpack/lowering.h"
 #include "delegates/xnnpack/own/attention.h"
 #include "delegates/xnnpack/own/concatenation.h"
+#include "delegates/xnnpack/own/layers.h"
 #include "delegates/xnnpack/plan/cuts.h"
 #include "delegates/xnnpack/plan/grouping.h"
 #include "delegates/xnnpack/plan/segment.h"
@@ -88,7 +89,8 @@ class Planner {
       }
     }
     GEARBOX_RETURN_IF_ERROR(EndSegment());
-    return std::make_unique<Schedule>(std::move(stages_), environment_.pools, threads_);
+    return std::make_unique<Schedule>(partition_.graph, std::move(stages_), environment_.pools,
+                                      threads_);
   }
 
  private:
@@ -226,11 +228,14 @@ class Planner {
 absl::Status CheckNode(const Options& options, const graph::Node& node) {
   SubgraphBuilder dry_run(options, nullptr, {}, {});
   LowerNode(node, dry_run);
-  if (!dry_run.ok() || dry_run.missing_kernel() == nullptr ||
-      own::Repertoire(options).MakeLayer(node) != nullptr) {
-    return dry_run.status();
+  GEARBOX_RETURN_IF_ERROR(dry_run.status());
+  const own::Repertoire repertoire(options);
+  const char* reason = dry_run.missing_kernel();
+  if (reason == nullptr && repertoire.kernels() != nullptr && own::XnnpackPadsWindow(node)) {
+    reason = "XNNPACK's kernel for this window would turn an infinity into NaN";
   }
-  return Unsupported(dry_run.missing_kernel());
+  if (reason == nullptr || repertoire.MakeLayer(node) != nullptr) return absl::OkStatus();
+  return Unsupported(reason);
 }
 
 absl::StatusOr<std::unique_ptr<Schedule>> Plan(const Environment& environment,

@@ -9,8 +9,9 @@
 
 namespace gearbox::xnnpack {
 
-Schedule::Schedule(std::vector<std::unique_ptr<Stage>> stages, ThreadPools& pools, int threads)
-    : stages_(std::move(stages)) {
+Schedule::Schedule(std::shared_ptr<const graph::Graph> graph,
+                   std::vector<std::unique_ptr<Stage>> stages, ThreadPools& pools, int threads)
+    : graph_(std::move(graph)), stages_(std::move(stages)) {
   const auto is_shared = [](const auto& stage) { return stage->uses_pool || stage->tasks > 1; };
   if (std::any_of(stages_.begin(), stages_.end(), is_shared)) pool_ = pools.Get(threads);
   threads_ = static_cast<int>(pthreadpool_get_threads_count(pool_));

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/fork_safety.h"
+#include "delegates/graph/graph.h"
 #include "delegates/xnnpack/plan/stage.h"
 #include "delegates/xnnpack/plan/thread_pool.h"
 
@@ -21,11 +23,14 @@ namespace gearbox::xnnpack {
 // wake holds nothing up. When the last stage is over, the workers sleep.
 class Schedule {
  public:
-  // Starts no thread unless a stage can use it.
-  Schedule(std::vector<std::unique_ptr<Stage>> stages, ThreadPools& pools, int threads);
+  // Starts no thread unless a stage can use it. `graph` is the one that the stages were made from.
+  Schedule(std::shared_ptr<const graph::Graph> graph, std::vector<std::unique_ptr<Stage>> stages,
+           ThreadPools& pools, int threads);
 
   // For all threads together.
   size_t scratch_bytes() const { return threads_ * scratch_stride_; }
+  // Whether it counts on workers that a fork has left behind.
+  bool has_lost_workers() const { return pool_ != nullptr && fork_depth_ != ForkDepth(); }
 
   absl::Status Bind();
   absl::Status Run(char* scratch);
@@ -50,8 +55,10 @@ class Schedule {
   void Work(int thread);
   void WorkOn(size_t index, int thread);
 
+  std::shared_ptr<const graph::Graph> graph_;
   std::vector<std::unique_ptr<Stage>> stages_;
   pthreadpool_t pool_ = nullptr;
+  uint32_t fork_depth_ = ForkDepth();
   int threads_ = 1;
   size_t scratch_stride_ = 0;
   std::vector<Sequence> sequences_;

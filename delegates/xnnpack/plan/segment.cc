@@ -112,7 +112,7 @@ class Segment : public Stage {
 
   std::vector<uint64_t> Signature(const graph::Partition& nodes,
                                   const SubgraphBuilder& builder) const {
-    std::vector<uint64_t> numbers = {pthreadpool_get_threads_count(pool_), nodes.nodes.size(),
+    std::vector<uint64_t> numbers = {reinterpret_cast<uintptr_t>(pool_), nodes.nodes.size(),
                                      nodes.outputs.size()};
     for (const graph::Node* node : nodes.nodes) Describe(*node, numbers);
     numbers.insert(numbers.end(), nodes.outputs.begin(), nodes.outputs.end());

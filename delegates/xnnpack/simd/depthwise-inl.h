@@ -92,7 +92,41 @@ HWY_NOINLINE void DepthwiseTiles(const DepthwiseRun& shared, int first) {
   }
 }
 
+// For fewer channels than a vector has.
+HWY_NOINLINE void NarrowDepthwise(const DepthwiseRun& shared) {
+  const DepthwiseRun run = shared;
+  const auto load = [&run](const float* from)
+                        HWY_ATTR { return hn::LoadN(kF32, from, run.channels); };
+  constexpr int kPixels = 4;
+  for (int first = 0; first < run.out_pixels; first += kPixels) {
+    Floats sums[kPixels];
+    HWY_UNROLL(4) for (Floats& sum : sums) sum = load(run.bias);
+    const float* weights = run.weights;
+    for (int row = 0; row < run.row_count; ++row) {
+      int start = run.start + first * run.stride;
+      HWY_UNROLL(1)
+      for (int tap = 0; tap < run.taps; ++tap, start += run.dilation, weights += run.channels) {
+        const Floats weight = load(weights);
+        HWY_UNROLL(4)
+        for (int pixel = 0; pixel < kPixels; ++pixel) {
+          const int64_t at = start + int64_t{pixel} * run.stride;
+          if (static_cast<uint64_t>(at) >= static_cast<uint64_t>(run.input_pixels)) continue;
+          sums[pixel] = hn::MulAdd(load(run.rows[row] + at * run.input_pitch), weight, sums[pixel]);
+        }
+      }
+    }
+    LimitAll<kPixels>(sums, run.limits);
+    HWY_UNROLL(4)
+    for (int pixel = 0; pixel < kPixels; ++pixel) {
+      if (first + pixel >= run.out_pixels) break;
+      float* out = static_cast<float*>(run.out) + (first + pixel) * run.out_pitch;
+      hn::StoreN(sums[pixel], kF32, out, run.channels);
+    }
+  }
+}
+
 void Depthwise(const DepthwiseRun& run) {
+  if (run.channels < kLanes) return NarrowDepthwise(run);
   const int end = run.start + (run.out_pixels - 1) * run.stride + run.taps;
   if (run.dilation == 1 && -run.start <= run.taps / 2 && end - run.input_pixels <= run.taps / 2) {
     if (run.taps == 3 && run.stride == 1) return DepthwiseTiles<3, 1>(run, 0);

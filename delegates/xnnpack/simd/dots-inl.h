@@ -28,12 +28,15 @@ HWY_INLINE void DotsWith(const Dots dots, D tag, SumTag sum_tag, const Load& loa
   const hn::FixedTag<Result, 4> four;
   const auto* a = static_cast<const hn::TFromD<D>*>(dots.a);
   const int last = dots.depth - kStep;
-  const auto tail = hn::IfThenElseZero(FreshLanes(tag, dots.depth), hn::LoadU(tag, a + last));
+  // Both sides are masked, since zero times an infinity is NaN.
+  const auto fresh = FreshLanes(tag, dots.depth);
+  const auto tail = hn::IfThenElseZero(fresh, hn::LoadU(tag, a + last));
   ForEachVector<4>(dots.columns, [&](int64_t column) HWY_ATTR {
     hn::Vec<SumTag> sums[4];
     HWY_UNROLL(4)
     for (int i = 0; i < 4; ++i) {
-      sums[i] = add(tail, load((column + i) * dots.depth + last), hn::Zero(sum_tag));
+      sums[i] = add(tail, hn::IfThenElseZero(fresh, load((column + i) * dots.depth + last)),
+                    hn::Zero(sum_tag));
     }
     const int64_t ahead = HWY_MIN(4, dots.columns - 4 - column) * dots.depth;
     const char* next_weights = static_cast<const char*>(dots.weights) + ahead * kWeightBytes;

@@ -8,9 +8,13 @@ HWY_INLINE RowScale ScaleFor(const float* row, int count) {
     lows = hn::Min(LoadFloats(row + at), lows);
     highs = hn::Max(LoadFloats(row + at), highs);
   });
-  const float low = hn::ReduceMin(kF32, lows);
+  float low = hn::ReduceMin(kF32, lows);
   const float high = hn::ReduceMax(kF32, highs);
-  const float step = low == high ? 1 : 1 / (255 / (high - low));
+  float step = low == high ? 1 : 1 / (255 / (high - low));
+  if (HWY_UNLIKELY(high - low > kLargestQuantized)) {
+    low = HWY_MAX(low, -kLargestQuantized);
+    step = HWY_MIN(high, kLargestQuantized) / 255 - low / 255;
+  }
   const Floats lowest = Limit(Splat(low * (1 / step)), Splat(-255), Splat(0));
   return {step, hn::GetLane(hn::Neg(RoundToInts(lowest, 0))) & 255};
 }
@@ -70,7 +74,8 @@ Limits FindExtremes(const float* in, int64_t count) {
     lows[0] = hn::Min(lows[0], lows[v]);
     highs[0] = hn::Max(highs[0], highs[v]);
   }
-  return {hn::ReduceMin(kF32, lows[0]), hn::ReduceMax(kF32, highs[0])};
+  return {std::max(hn::ReduceMin(kF32, lows[0]), -kLargestQuantized),
+          std::min(hn::ReduceMax(kF32, highs[0]), kLargestQuantized)};
 }
 
 void Quantize(const float* in, int64_t count, Quantization how, Format::Encoding to, void* out) {
@@ -109,8 +114,10 @@ void Quantize(const float* in, int64_t count, Quantization how, Format::Encoding
 }
 
 HWY_INLINE Floats ToReal(const Dequantization& how, Ints sums, float step, int64_t column) {
-  return hn::MulAdd(hn::Mul(hn::ConvertTo(kF32, sums), Splat(step)),
-                    LoadFloats(how.scales + column), LoadFloats(how.bias + column));
+  // The two scales first, or a huge step could overflow on the way to a result that fits.
+  return hn::MulAdd(hn::ConvertTo(kF32, sums),
+                    hn::Mul(Splat(step), LoadFloats(how.scales + column)),
+                    LoadFloats(how.bias + column));
 }
 
 void Dequantize(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization& shared, int rows,

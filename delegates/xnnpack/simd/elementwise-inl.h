@@ -18,6 +18,20 @@ HWY_INLINE Floats Gelu(Floats x) {
   return hn::NegMulAdd(Splat(0.5F), hn::Div(size, power), hn::Max(hn::Zero(kF32), x));
 }
 
+// One step of Newton's method refines the estimate, except at zero and infinity, where it is exact
+// and the step would give NaN. Arm's estimate is too rough for that.
+template <bool kIsReciprocal>
+HWY_INLINE Floats Root(Floats x) {
+  if (!HWY_ARCH_X86) return kIsReciprocal ? hn::Div(Splat(1), hn::Sqrt(x)) : hn::Sqrt(x);
+  const Floats inverse = hn::ApproximateReciprocalSqrt(x);
+  const Floats root = hn::Mul(x, inverse);
+  const Floats error = hn::NegMulAdd(hn::Mul(root, Splat(0.5F)), inverse, Splat(0.5F));
+  const Floats estimate = kIsReciprocal ? inverse : root;
+  return hn::IfThenElse(hn::IsNaN(root),
+                        kIsReciprocal ? inverse : hn::ApproximateReciprocal(inverse),
+                        hn::MulAdd(estimate, error, estimate));
+}
+
 template <Elementwise::Op kOp>
 HWY_INLINE Floats Compute(Floats x, Floats operand) {
   switch (kOp) {
@@ -41,6 +55,10 @@ HWY_INLINE Floats Compute(Floats x, Floats operand) {
       // (1 + tanh(u)) / 2 is the logistic of 2u.
       return hn::Mul(x, Logistic(hn::Mul(x, hn::MulAdd(hn::Mul(x, x), Splat(0.0713548163F),
                                                        Splat(1.59576912F)))));
+    case Elementwise::kSqrt:
+      return Root<false>(x);
+    case Elementwise::kRsqrt:
+      return Root<true>(x);
   }
   return x;
 }
@@ -76,7 +94,8 @@ void ApplyElementwise(const Elementwise& block) {
       ApplyToRows<Elementwise::kMul>,       ApplyToRows<Elementwise::kPrelu>,
       ApplyToRows<Elementwise::kHardSwish>, ApplyToRows<Elementwise::kLogistic>,
       ApplyToRows<Elementwise::kSwish>,     ApplyToRows<Elementwise::kGelu>,
-      ApplyToRows<Elementwise::kTanhGelu>};
+      ApplyToRows<Elementwise::kTanhGelu>,  ApplyToRows<Elementwise::kSqrt>,
+      ApplyToRows<Elementwise::kRsqrt>};
   if (block.columns >= kLanes) return kByOp[block.op](block);
   const bool has_rows = block.operand != nullptr && !block.operand_is_scalar;
   for (int64_t row = 0; row < block.rows; ++row) {

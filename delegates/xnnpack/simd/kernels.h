@@ -47,6 +47,10 @@ struct Rescaling {
   Format format = {};
 };
 
+// Dynamic-range quantisation saturates here, so that an infinity leaves the step finite, and every
+// number that a step stands for.
+inline constexpr float kLargestQuantized = 0x1.Fp127F;
+
 // How a row of floats was quantised: each is (number - zero_point) * step.
 struct RowScale {
   float step;
@@ -60,7 +64,7 @@ struct Quantization {
 };
 
 // Ends a dynamic-range product, whose weights have no zero point:
-// out = (sums - zero_point * weight_sums) * step * scales + bias. Arrays by column are padded to
+// out = (sums - zero_point * weight_sums) * (step * scales) + bias. Arrays by column are padded to
 // one vector at least.
 struct Dequantization {
   const RowScale* row_scales = nullptr;
@@ -132,7 +136,8 @@ struct Dots {
   Limits limits;
 };
 
-// A run of pixels in one output row of a depthwise convolution, with channels >= lanes.
+// A run of pixels in one output row of a depthwise convolution. `rescaling` needs channels >=
+// lanes.
 struct DepthwiseRun {
   const float* const* rows;  // Pixel 0 of the input row under each row of taps.
   int row_count;
@@ -199,7 +204,19 @@ struct ByteSum {
 
 // out = op(in, operand) on a block of floats, in place or not. Only the first four ops are limited.
 struct Elementwise {
-  enum Op : uint8_t { kCopy, kAdd, kMul, kPrelu, kHardSwish, kLogistic, kSwish, kGelu, kTanhGelu };
+  enum Op : uint8_t {
+    kCopy,
+    kAdd,
+    kMul,
+    kPrelu,
+    kHardSwish,
+    kLogistic,
+    kSwish,
+    kGelu,
+    kTanhGelu,
+    kSqrt,
+    kRsqrt
+  };
 
   Op op;
   const float* in;
@@ -238,14 +255,15 @@ struct Kernels {
                       int depth, float* out, ptrdiff_t out_stride);
 
   void (*max_pool)(const PoolRun& run);
-  // One output row, `share` of the way from `top` to `bottom`, with channels >= lanes.
+  // One output row, `share` of the way from `top` to `bottom`.
   void (*interpolate)(const float* top, const float* bottom, float share, const Sample* columns,
                       int pixels, int channels, float* out);
 
   void (*winograd_in)(const float* corner, ptrdiff_t row_stride, const WinogradTile& tile);
-  // `out` holds the four pixels in reading order.
-  void (*winograd_out)(const WinogradTile& tile, const float* bias, Limits limits,
-                       float* const* out);
+  // `out` holds the four pixels in reading order. Returns a bit for each whose sums are not all
+  // finite.
+  int (*winograd_out)(const WinogradTile& tile, const float* bias, Limits limits,
+                      float* const* out);
 
   // From bytes to words, floats, or bytes without a flip.
   void (*recode)(const void* bytes, Format from, int64_t count, Format::Encoding to, void* out);
@@ -255,7 +273,7 @@ struct Kernels {
   // Spreads each row over 256 steps that include zero. Words get no zero point.
   void (*quantize_rows)(const float* in, int rows, int columns, Format::Encoding to, void* out,
                         RowScale* scales);
-  // The range of some floats and zero.
+  // The range of some floats and zero, within kLargestQuantized.
   Limits (*find_extremes)(const float* in, int64_t count);
   // Words get no zero point. Floats get the real values that their steps stand for.
   void (*quantize)(const float* in, int64_t count, Quantization how, Format::Encoding to,

@@ -17,6 +17,12 @@ void Normalize(const float* in, int count, float epsilon, const float* gamma, co
   const auto centred = [=](int64_t at) HWY_ATTR { return hn::Sub(LoadFloats(in + at), mean); };
   const float variance =
       share * SumRow(count, [=](int at) HWY_ATTR { return hn::Mul(centred(at), centred(at)); });
+  // An overflow scales every number to zero, but an infinity on the way would give NaN.
+  if (HWY_UNLIKELY(!std::isfinite(variance)) &&
+      std::all_of(in, in + count, [](float x) { return std::isfinite(x); })) {
+    std::copy_n(beta, count, out);
+    return;
+  }
   const Floats scale = Splat(1 / std::sqrt(variance + epsilon));
   FillRow(kF32, count, out, [=](int64_t at) HWY_ATTR {
     return hn::MulAdd(hn::Mul(centred(at), scale), LoadFloats(gamma + at), LoadFloats(beta + at));

@@ -23,21 +23,35 @@ void MaxPool(const PoolRun& shared) {
   }
 }
 
-HWY_INLINE Floats Mix(Floats from, Floats to, Floats share) {
-  return hn::MulAdd(hn::Sub(to, from), share, from);
+// The difference of the two would turn an infinity into NaN, and could overflow.
+template <class D>
+HWY_INLINE hn::Vec<D> Mix(D tag, hn::Vec<D> from, hn::Vec<D> to, float share) {
+  return hn::MulAdd(to, hn::Set(tag, share), hn::Mul(from, hn::Set(tag, 1 - share)));
+}
+
+// With vectors of at most kMost lanes, which the channels fill.
+template <int kMost>
+HWY_INLINE void InterpolateBy(const float* top, const float* bottom, float share,
+                              const Sample* columns, int pixels, int channels, float* out) {
+  const hn::CappedTag<float, kMost> tag;
+  for (const Sample* end = columns + pixels; columns != end; ++columns, out += channels) {
+    const ptrdiff_t left = ptrdiff_t{columns->before} * channels;
+    const ptrdiff_t right = ptrdiff_t{columns->after} * channels;
+    const float across = columns->share;
+    ForEachVector<kMost>(channels, [&](int64_t at) HWY_ATTR {
+      const auto mix_row = [&](const float* row) HWY_ATTR {
+        return Mix(tag, hn::LoadU(tag, row + left + at), hn::LoadU(tag, row + right + at), across);
+      };
+      hn::StoreU(Mix(tag, mix_row(top), mix_row(bottom), share), tag, out + at);
+    });
+  }
 }
 
 void Interpolate(const float* top, const float* bottom, float share, const Sample* columns,
                  int pixels, int channels, float* out) {
-  for (const Sample* end = columns + pixels; columns != end; ++columns, out += channels) {
-    const ptrdiff_t left = ptrdiff_t{columns->before} * channels;
-    const ptrdiff_t right = ptrdiff_t{columns->after} * channels;
-    const Floats across = Splat(columns->share);
-    ForEachVector(channels, [&](int64_t at) HWY_ATTR {
-      const Floats upper = Mix(LoadFloats(top + left + at), LoadFloats(top + right + at), across);
-      const Floats lower =
-          Mix(LoadFloats(bottom + left + at), LoadFloats(bottom + right + at), across);
-      StoreFloats(Mix(upper, lower, Splat(share)), out + at);
-    });
-  }
+  if (channels >= kLanes)
+    return InterpolateBy<kLanes>(top, bottom, share, columns, pixels, channels, out);
+  if (channels >= 4) return InterpolateBy<4>(top, bottom, share, columns, pixels, channels, out);
+  if (channels >= 2) return InterpolateBy<2>(top, bottom, share, columns, pixels, channels, out);
+  InterpolateBy<1>(top, bottom, share, columns, pixels, channels, out);
 }

@@ -37,10 +37,13 @@ void WinogradIn(const float* corner, ptrdiff_t row_stride, const WinogradTile& s
   });
 }
 
-void WinogradOut(const WinogradTile& shared, const float* bias, Limits limits, float* const* out) {
+int WinogradOut(const WinogradTile& shared, const float* bias, Limits limits, float* const* out) {
   const WinogradTile tile = shared;
   const ptrdiff_t step = tile.plane_stride;
-  ForEachVector(tile.channels, [=](int64_t channel) HWY_ATTR {
+  // Zero times a number that is not finite is NaN, which then stays.
+  const Floats zero = hn::Zero(kF32);
+  Floats checks[4] = {zero, zero, zero, zero};
+  ForEachVector(tile.channels, [=, &checks](int64_t channel) HWY_ATTR {
     Floats left[4];
     Floats right[4];
     HWY_UNROLL(4)
@@ -52,8 +55,15 @@ void WinogradOut(const WinogradTile& shared, const float* bias, Limits limits, f
     Floats pixels[4];
     Gather(left[0], left[1], left[2], left[3], pixels[0], pixels[2]);
     Gather(right[0], right[1], right[2], right[3], pixels[1], pixels[3]);
+    HWY_UNROLL(4) for (int i = 0; i < 4; ++i) checks[i] = hn::MulAdd(pixels[i], zero, checks[i]);
     HWY_UNROLL(4) for (Floats& pixel : pixels) pixel = hn::Add(pixel, LoadFloats(bias + channel));
     LimitAll<4>(pixels, limits);
     HWY_UNROLL(4) for (int i = 0; i < 4; ++i) StoreFloats(pixels[i], out[i] + channel);
   });
+  const auto has_nan = [](Floats check) HWY_ATTR { return !hn::AllFalse(kF32, hn::IsNaN(check)); };
+  if (HWY_LIKELY(!has_nan(hn::Or(hn::Or(checks[0], checks[1]), hn::Or(checks[2], checks[3])))))
+    return 0;
+  int spoilt = 0;
+  HWY_UNROLL(4) for (int i = 0; i < 4; ++i) spoilt |= has_nan(checks[i]) ? 1 << i : 0;
+  return spoilt;
 }

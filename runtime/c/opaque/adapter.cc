@@ -5,12 +5,13 @@
 #include <string>
 #include <utility>
 
+#include "base/fork_safety.h"
 #include "runtime/c/builtin_ops.h"
 
 namespace gearbox::opaque {
 namespace {
 
-std::mutex shared_state_mutex;
+ForkSafeMutex shared_state_mutex;
 
 // One for each kind of op that a delegate has asked about. They are never freed, since delegates
 // keep pointers to them.

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "runtime/c/views/host_link.h"
 #include "runtime/kernels/framework/checks.h"
 
 namespace gearbox::kernels {
@@ -166,19 +167,12 @@ absl::Status InvokeNode(TfLiteContext* context, TfLiteNode* node) {
   return absl::OkStatus();
 }
 
-TfLiteStatus Report(TfLiteContext* context, const absl::Status& status) {
-  if (status.ok()) return kTfLiteOk;
-  if (absl::IsCancelled(status)) return kTfLiteCancelled;
-  context->ReportError(context, "%s", std::string(status.message()).c_str());
-  return kTfLiteError;
-}
-
 TfLiteStatus Prepare(TfLiteContext* context, TfLiteNode* node) {
-  return Report(context, PrepareNode(context, node));
+  return ReportStatus(context, PrepareNode(context, node));
 }
 
 TfLiteStatus Invoke(TfLiteContext* context, TfLiteNode* node) {
-  return Report(context, InvokeNode(context, node));
+  return ReportStatus(context, InvokeNode(context, node));
 }
 
 void Free(TfLiteContext* /*context*/, void* state) { delete static_cast<NodeState*>(state); }

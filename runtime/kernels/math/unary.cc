@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <unsupported/Eigen/SpecialFunctions>
 
 #include "runtime/kernels/framework/checks.h"
@@ -69,6 +70,10 @@ void TanhRow(const void* from, void* to, int64_t count, float /*parameter*/) {
 
 void LogisticRow(const void* from, void* to, int64_t count, float /*parameter*/) {
   Floats(to, count) = Floats(from, count).logistic();
+  // The approximation levels out at a subnormal number, which a very negative x would magnify in
+  // x * logistic(x).
+  auto* y = static_cast<float*>(to);
+  for (int64_t i = 0; i < count; ++i) y[i] = y[i] < std::numeric_limits<float>::min() ? 0 : y[i];
 }
 
 void GeluRow(const void* from, void* to, int64_t count, float /*parameter*/) {
