@@ -63,4 +63,19 @@ Json RecordJson(const DecisionRecord& record) {
                        {"warnings", Json::ArrayOf(record.warnings)}});
 }
 
+Json QuarantinesJson(const std::vector<Quarantine>& quarantines) {
+  Json list = Json::Array();
+  for (const Quarantine& one : quarantines) {
+    const auto& expiry = one.expires_at;
+    list.Append(Json::Object(
+        {{"candidate", one.candidate},
+         {"model_fingerprint", one.model_fingerprint},
+         {"outcome", OutcomeName(one.outcome)},
+         {"reason", one.reason},
+         {"expires_at",
+          expiry ? Json(int64_t{std::chrono::system_clock::to_time_t(*expiry)}) : Json::Null()}}));
+  }
+  return list;
+}
+
 }  // namespace gearbox

@@ -2,6 +2,9 @@
 
 #pragma once
 
+#include <vector>
+
+#include "acceleration/quarantine.h"
 #include "acceleration/record.h"
 #include "base/json.h"
 
@@ -11,5 +14,8 @@ namespace gearbox {
 Json RecordJson(const DecisionRecord& record);
 Json ArmJson(const ArmAssignment& arm);
 Json ExclusionJson(const Exclusion& exclusion);
+
+// A list of objects.
+Json QuarantinesJson(const std::vector<Quarantine>& quarantines);
 
 }  // namespace gearbox

@@ -2,8 +2,7 @@
 
 #include <utility>
 
-#include "absl/strings/match.h"
-#include "acceleration/running/runner_core.h"
+#include "acceleration/runner_core.h"
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/string_tensor.h"
@@ -28,7 +27,7 @@ size_t PositionOf(const std::map<std::string, size_t, std::less<>>& positions,
 
 // The runtime cannot tell a kernel that was left out from one that does not exist.
 absl::Status WithHintOnKernels(const absl::Status& status) {
-  if (!absl::StrContains(status.message(), "no kernel") || AllKernelsAreLinked()) return status;
+  if (!absl::IsUnimplemented(status) || AllKernelsAreLinked()) return status;
   return {status.code(),
           absl::StrCat(status.message(),
                        "\nThis program links only some kernels: add the model to its "
@@ -37,24 +36,24 @@ absl::Status WithHintOnKernels(const absl::Status& status) {
 
 }  // namespace
 
-std::vector<std::string> Entry::input_names() const { return NamesOf(ports_.entry().inputs); }
+std::vector<std::string> Entry::input_names() const { return NamesOf(bindings_.entry().inputs); }
 
-std::vector<std::string> Entry::output_names() const { return NamesOf(ports_.entry().outputs); }
+std::vector<std::string> Entry::output_names() const { return NamesOf(bindings_.entry().outputs); }
 
 TfLiteTensor* Entry::input(size_t position) const {
-  return position < ports_.entry().inputs.size() ? &ports_.input(position) : nullptr;
+  return position < bindings_.entry().inputs.size() ? &bindings_.input(position) : nullptr;
 }
 
 TfLiteTensor* Entry::input(std::string_view name) const {
-  return input(PositionOf(ports_.entry().input_positions, name));
+  return input(PositionOf(bindings_.entry().input_positions, name));
 }
 
 const TfLiteTensor* Entry::output(size_t position) const {
-  return position < ports_.entry().outputs.size() ? &ports_.output(position) : nullptr;
+  return position < bindings_.entry().outputs.size() ? &bindings_.output(position) : nullptr;
 }
 
 const TfLiteTensor* Entry::output(std::string_view name) const {
-  return output(PositionOf(ports_.entry().output_positions, name));
+  return output(PositionOf(bindings_.entry().output_positions, name));
 }
 
 absl::Status Entry::SetStrings(size_t input_position, const std::vector<std::string_view>& values) {
@@ -74,26 +73,28 @@ absl::StatusOr<std::vector<std::string_view>> Entry::GetStrings(size_t output_po
   if (tensor == nullptr || tensor->type != kTfLiteString) {
     return Invalid("there is no output ", output_position, " that holds strings");
   }
-  return ReadStrings(TensorView(&ports_.output(output_position)));
+  return ReadStrings(TensorView(&bindings_.output(output_position)));
 }
 
 absl::Status Entry::ResizeInput(size_t position, const std::vector<int>& dims) {
-  return core_.ResizeInput(ports_, position, dims);
+  return core_.ResizeInput(bindings_, position, dims);
 }
 
 absl::Status Entry::ResizeInput(std::string_view name, const std::vector<int>& dims) {
   if (input(name) == nullptr) return Invalid("no input is named '", name, "'");
-  return ResizeInput(PositionOf(ports_.entry().input_positions, name), dims);
+  return ResizeInput(PositionOf(bindings_.entry().input_positions, name), dims);
 }
 
-absl::Status Entry::Allocate() { return core_.Allocate(ports_); }
+absl::Status Entry::Allocate() { return core_.Allocate(bindings_); }
 
-absl::Status Entry::Run() { return core_.Run(ports_); }
+absl::Status Entry::Run() { return core_.Run(bindings_); }
 
 Runner::Runner(std::unique_ptr<RunnerCore> core)
     : Entry(*core, core->first_entry()), owned_core_(std::move(core)) {}
 
-Runner::~Runner() = default;
+Runner::~Runner() {
+  if (!core_.CheckFork().ok()) Abandon(owned_core_);
+}
 
 absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(const std::string& model_path,
                                                      const Settings& settings,
@@ -125,11 +126,11 @@ absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(
 }
 
 absl::StatusOr<Entry*> Runner::Signature(const std::string& key) {
-  if (key == ports_.entry().signature) return this;
+  if (key == bindings_.entry().signature) return this;
   std::unique_ptr<Entry>& entry = signatures_[key];
   if (entry == nullptr) {
-    GEARBOX_ASSIGN_OR_RETURN(Ports* const ports, core_.AddEntry(key));
-    entry.reset(new Entry(core_, *ports));
+    GEARBOX_ASSIGN_OR_RETURN(IoBindings* const bindings, core_.AddEntry(key));
+    entry.reset(new Entry(core_, *bindings));
   }
   return entry.get();
 }

@@ -32,7 +32,7 @@
 
 namespace gearbox {
 
-class Ports;
+class IoBindings;
 class RunnerCore;
 
 // Fields may be added.
@@ -44,6 +44,10 @@ struct RunnerOptions : ServiceOptions {
   // These beat the built-in kernels.
   tflite::MutableOpResolver custom_ops;
   ValidationOptions validation;
+  // Says which model a stored replacement of the settings belongs to. By default a model is known
+  // by its ops and shapes, which retraining leaves alone. Name models that differ only in their
+  // weights, and one whose structure an update may change.
+  std::string model_name;
 
   // To hear why nodes were refused, and with `profile_ops` how long each step in a delegate took.
   std::shared_ptr<DelegateObserver> observer;
@@ -100,7 +104,7 @@ class Entry {
  private:
   friend class Runner;
 
-  Entry(RunnerCore& core, Ports& ports) : core_(core), ports_(ports) {}
+  Entry(RunnerCore& core, IoBindings& bindings) : core_(core), bindings_(bindings) {}
 
   template <typename T>
   static T* DataAs(const TfLiteTensor* tensor) {
@@ -109,16 +113,18 @@ class Entry {
   }
 
   RunnerCore& core_;
-  Ports& ports_;
+  IoBindings& bindings_;
 };
 
 // Use a runner and its entries from one thread at a time, which need not be the same one.
 // ReplaceSettings and record may be called from any thread, during a run too. Runners are
 // independent of each other, and may share a model and a state folder.
+//
+// A forked child may go on using a runner, on XNNPACK and the CPU kernels only, and may close it.
 class Runner final : public Entry {
  public:
   // `settings` may be a TFLiteSettings, a ComputeSettings or a Policy. If ReplaceSettings once
-  // replaced these very settings, the replacement is used.
+  // replaced these very settings for this model, the replacement is used.
   static absl::StatusOr<std::unique_ptr<Runner>> Open(const std::string& model_path,
                                                       const Settings& settings = {},
                                                       RunnerOptions options = {});
@@ -135,11 +141,12 @@ class Runner final : public Entry {
   void ResetState();
 
   // Sets the model up under other settings, and changes over between two runs, with its tensors
-  // and state. They are kept in the state folder for later launches. If they are faulty, too new
-  // or leave no candidate that works, nothing changes.
+  // and state. They are kept in the state folder for later launches of this model. If they are
+  // faulty or too new, name no plugin that is linked, or leave no candidate that works, nothing
+  // changes.
   absl::Status ReplaceSettings(const Settings& settings);
 
-  // Under INSTANT, waits until the best candidate is in use.
+  // If a better candidate is being validated or set up in the background, waits until it is in use.
   void Settle();
 
   // The decision under the present settings, and what has come of it.

@@ -14,7 +14,8 @@ namespace gearbox {
 // What an app tells Gearbox beside its settings. Fields may be added.
 struct ServiceOptions {
   // A folder of the app's own for crash markers, history, caches and events. Runners and processes
-  // may share it. If this is empty, or cannot be written, nothing is remembered.
+  // may share it. If this is empty, crashes and verdicts are kept in the platform's folder for this
+  // program, and nothing else is. With "off", nothing is kept at all.
   std::string state_dir;
   // LiteRT's compatibility database, binary or JSON.
   std::string compatibility_db;

@@ -13,6 +13,22 @@ namespace gearbox {
 // How many forks lie between the program's start and this process.
 uint32_t ForkDepth();
 
+// Tells whether it was made in this process or inherited.
+class ForkDetector {
+ public:
+  bool HasForked() const { return depth_ != ForkDepth(); }
+
+ private:
+  uint32_t depth_ = ForkDepth();
+};
+
+// Lets go of an inherited object without destroying it, since its destructor would wait for a
+// thread or call a driver.
+template <typename T>
+void Abandon(std::unique_ptr<T>& inherited) {
+  [[maybe_unused]] const T* const leaked = inherited.release();
+}
+
 // As pthread_atfork, but the handlers may lock a ForkSafeMutex.
 void OnFork(void (*before)(), void (*in_child)());
 

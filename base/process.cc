@@ -13,6 +13,7 @@
 #include <cstdint>
 
 #include "base/platform.h"
+#include "base/shortage.h"
 #include "base/status_macros.h"
 
 namespace gearbox {
@@ -29,7 +30,8 @@ constexpr int kReapAttempts = 400;
 constexpr int kReapPauseMicroseconds = 500;
 
 absl::Status SystemError(int error, absl::string_view what) {
-  return Unavailable(absl::ErrnoToStatus(error, what).message());
+  const std::string message(absl::ErrnoToStatus(error, what).message());
+  return IsShortage(error) || error == EAGAIN ? OverLimit(message) : Unavailable(message);
 }
 
 // Repeats `transfer`, which acts like send or recv at an offset, until `size` bytes have gone.
@@ -124,8 +126,12 @@ absl::StatusOr<std::unique_ptr<ChildProcess>> ChildProcess::Spawn(
   fcntl(ends[0], F_SETFL, O_NONBLOCK);
   channel.first.companion_ = ends[0];
   pid_t id = 0;
-  const int error = platform::Spawn(program, arguments, OutOfTheWay(channel.second).descriptor(),
-                                    OutOfTheWay(output.second).descriptor(), id);
+  const Channel its_channel = OutOfTheWay(channel.second);
+  const Channel its_output = OutOfTheWay(output.second);
+  const int error = its_channel.descriptor() < 0 || its_output.descriptor() < 0
+                        ? EMFILE
+                        : platform::Spawn(program, arguments, its_channel.descriptor(),
+                                          its_output.descriptor(), id);
   if (error != 0) return SystemError(error, absl::StrCat("cannot start ", program));
   return std::unique_ptr<ChildProcess>(
       new ChildProcess(id, std::move(channel.first), std::move(output)));
@@ -182,7 +188,7 @@ absl::StatusOr<const Channel*> JoinParent() {
   // Crashes are expected here, and a dump would only delay the news.
   const rlimit no_dumps = {0, 0};
   setrlimit(RLIMIT_CORE, &no_dumps);
-  if (!StartThread(WatchParent, getppid())) return Unavailable("cannot start a thread");
+  if (!StartThread(WatchParent, getppid())) return OverLimit("cannot start a thread");
   // Never closed, since the watcher would take that for the parent's end.
   static const Channel* const kChannel = new Channel(kChannelInChild);
   return kChannel;

@@ -5,6 +5,8 @@
 #include <functional>
 #include <utility>
 
+#include "base/fork_safety.h"
+
 namespace gearbox {
 
 // Unlike std::thread, it fails without an exception and joins when it is destroyed.
@@ -23,18 +25,20 @@ class Thread {
       static_cast<Thread*>(self)->work_();
       return nullptr;
     };
+    fork_ = {};
     started_ = pthread_create(&handle_, nullptr, run, this) == 0;
     return started_;
   }
 
   void Join() {
-    if (std::exchange(started_, false)) pthread_join(handle_, nullptr);
+    if (std::exchange(started_, false) && !fork_.HasForked()) pthread_join(handle_, nullptr);
   }
 
  private:
   std::function<void()> work_;
   pthread_t handle_ = {};
   bool started_ = false;
+  ForkDetector fork_;  // A forked child has no thread to join.
 };
 
 }  // namespace gearbox

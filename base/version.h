@@ -3,6 +3,6 @@
 namespace gearbox {
 
 // Part of the key of every cache and verdict, so raise it in each release.
-inline constexpr char kVersion[] = "0.1.0";
+inline constexpr char kVersion[] = "0.2.0";
 
 }  // namespace gearbox

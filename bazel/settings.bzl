@@ -18,14 +18,11 @@ _HEADER = """
 _SOURCE = """
 #include "{header}"
 
-#include "acceleration/validation/options.h"
-
 namespace {{
 #include "{included}"
 }}  // namespace
 
 {declare}gearbox::Settings {function}() {{
-  if constexpr (::kNeedsValidation) gearbox::EnableValidation();
   return *gearbox::Settings::FromFlatBuffer(
       {{reinterpret_cast<const char*>(::kBytes), sizeof(::kBytes)}}, ::kType);
 }}

@@ -1,5 +1,7 @@
 #include "configuration/delegate_registry.h"
 
+#include <pthread.h>
+
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -39,6 +41,10 @@ void ReportDuplicate(const std::string& name) {
 
 PluginRegistry& PluginRegistry::Global() {
   static absl::NoDestructor<PluginRegistry> registry;
+  // A forked child must not inherit the lock from a thread that it does not have.
+  [[maybe_unused]] static const int kHeldAcrossForks =
+      pthread_atfork([] { registry->mutex_.lock(); }, [] { registry->mutex_.unlock(); },
+                     [] { registry->mutex_.unlock(); });
   return *registry;
 }
 
@@ -50,12 +56,20 @@ bool PluginRegistry::Register(const std::string& name, Factory factory) {
   });
 }
 
-bool PluginRegistry::Register(const std::string& name, ContextFactory factory) {
+bool PluginRegistry::Register(const std::string& name, ContextFactory factory,
+                              PluginTraits traits) {
   // Declared before the lock, so that a replaced factory's captures are destroyed outside it.
   auto held = std::make_shared<const ContextFactory>(std::move(factory));
   const std::lock_guard lock(mutex_);
   factories_[name].swap(held);
+  traits_[name] = traits;
   return held == nullptr;
+}
+
+std::optional<PluginTraits> PluginRegistry::TraitsOf(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = traits_.find(name);
+  return found == traits_.end() ? std::nullopt : std::optional(found->second);
 }
 
 absl::StatusOr<std::unique_ptr<PluginRegistry::Plugin>> PluginRegistry::Create(

@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -76,6 +77,13 @@ class DelegatePluginRegistry {
 
 namespace gearbox {
 
+// What the service may assume of a plugin. The defaults suit any plugin. Fields may be added.
+struct PluginTraits {
+  // Its delegates are CPU code that ships and is tested with Gearbox, with no driver behind them.
+  // They start at once, survive a fork, and need no validation in full precision.
+  bool is_built_in_cpu = false;
+};
+
 // Plugin factories by name. Thread-safe. Factories run outside the lock, so they may use it too.
 class PluginRegistry {
  public:
@@ -88,7 +96,10 @@ class PluginRegistry {
 
   // The newest factory of a name wins, as in LiteRT. Returns false if it replaced another.
   bool Register(const std::string& name, Factory factory);
-  bool Register(const std::string& name, ContextFactory factory);
+  bool Register(const std::string& name, ContextFactory factory, PluginTraits traits = {});
+
+  // Null if no plugin has this name.
+  std::optional<PluginTraits> TraitsOf(const std::string& name) const;
 
   // Never null. For a name that is not registered the error is kUnavailable, and says which Bazel
   // target provides it, if any does.
@@ -108,6 +119,7 @@ class PluginRegistry {
   mutable std::mutex mutex_;
   // Shared, so that a factory survives being replaced while it runs.
   std::map<std::string, std::shared_ptr<const ContextFactory>> factories_;
+  std::map<std::string, PluginTraits> traits_;
   std::map<std::string, Driver> drivers_;
 };
 

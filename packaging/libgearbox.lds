@@ -7,6 +7,9 @@
     extern "C++" {
       gearbox::AcknowledgeEvents*;
       gearbox::CreateDelegate*;
+      gearbox::ClearQuarantines*;
+      gearbox::ListQuarantines*;
+      gearbox::ReportProcessExit*;
       gearbox::EnableValidation*;
       gearbox::Entry::*;
       gearbox::ErrorCollector::*;

@@ -2,6 +2,7 @@
 
 #include <cstdarg>
 #include <string>
+#include <utility>
 
 namespace tflite {
 inline namespace gearbox_abi {
@@ -14,6 +15,9 @@ class ErrorReporter {
   // One call is one whole message, formatted as by printf.
   virtual int Report(const char* format, va_list arguments) = 0;
   int Report(const char* format, ...) __attribute__((format(printf, 2, 3)));
+
+  // Follows the message of a failure whose kind is known. `code` is an absl::StatusCode.
+  virtual void NoteCode(int /*code*/) {}
 };
 
 // Writes to standard error, and on Android to logcat. Wherever a reporter is asked for, null means
@@ -30,12 +34,16 @@ class ErrorCollector : public tflite::ErrorReporter {
  public:
   using tflite::ErrorReporter::Report;
   int Report(const char* format, va_list arguments) override;
+  void NoteCode(int code) override { code_ = code; }
 
   // The messages since the last call, separated by line breaks.
   std::string Take();
+  // The absl::StatusCode of the last failure since the last call, or 0.
+  int TakeCode() { return std::exchange(code_, 0); }
 
  private:
   std::string messages_;
+  int code_ = 0;
 };
 
 }  // namespace gearbox

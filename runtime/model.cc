@@ -79,6 +79,7 @@ std::unique_ptr<FlatBufferModel> FlatBufferModel::Verify(std::unique_ptr<Storage
   }
   if (!status.ok()) {
     reporter->Report("%s", std::string(gearbox::At(std::string(source), status).message()).c_str());
+    reporter->NoteCode(status.raw_code());
     return nullptr;
   }
   return std::unique_ptr<FlatBufferModel>(new FlatBufferModel(std::move(storage), reporter));

@@ -21,6 +21,8 @@ absl::Status ModelState::Save(const tflite::Interpreter& interpreter) {
   return snapshot_->Save(*interpreter.program_);
 }
 
+bool ModelState::has_variable_tensors() const { return snapshot_->has_tensors(); }
+
 void ModelState::Clear() { snapshot_->Clear(); }
 
 void ModelState::ResetVariables(int subgraph_index) { snapshot_->ForgetVariables(subgraph_index); }

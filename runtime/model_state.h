@@ -19,6 +19,8 @@ class ModelState {
   ModelState& operator=(const ModelState& other);
   ~ModelState();
 
+  bool has_variable_tensors() const;
+
   // Allocates nothing unless the state has grown since the last call.
   absl::Status Save(const tflite::Interpreter& interpreter);
   // Back to a model that has never run.

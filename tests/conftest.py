@@ -48,6 +48,10 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_configure(config):
     opencl.set_up_environment()
+    # Tests that name no state folder must neither share one nor leave one behind.
+    os.environ["GEARBOX_STATE_DIR"] = "off"
+    # A planted crash must end a process with its signal.
+    os.environ["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":handle_segv=0"
 
 
 @pytest.fixture(scope="session")

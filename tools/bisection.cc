@@ -11,7 +11,7 @@ namespace {
 // A back end that is wrong in more ways than this is better denied.
 constexpr size_t kMostCulprits = 8;
 
-bool IsFault(const Finding& finding) {
+bool IsFault(const TrialResult& finding) {
   return !finding.ok() && finding.outcome != Outcome::kNoNodes;
 }
 
@@ -49,11 +49,11 @@ Candidate Without(Candidate candidate, const std::vector<Culprit>& suspects, siz
 // The suspect whose arrival turns a pass into `failure`, which is what all of them together give.
 // Null if the candidate fails even with none, and then `failure` is how.
 std::optional<Culprit> FirstBad(const Candidate& candidate, std::vector<Culprit> suspects,
-                                Finding& failure, const Examine& examine) {
+                                TrialResult& failure, const Examine& examine) {
   const auto is_hidden = [&](const Culprit& one) { return candidate.excluded_ops.count(one.op); };
   suspects.erase(std::remove_if(suspects.begin(), suspects.end(), is_hidden), suspects.end());
   if (suspects.empty()) return std::nullopt;
-  if (Finding with_none = examine(Without(candidate, suspects, 0)); IsFault(with_none)) {
+  if (TrialResult with_none = examine(Without(candidate, suspects, 0)); IsFault(with_none)) {
     failure = std::move(with_none);
     return std::nullopt;
   }
@@ -61,7 +61,7 @@ std::optional<Culprit> FirstBad(const Candidate& candidate, std::vector<Culprit>
   size_t bad = suspects.size();
   while (bad - good > 1) {
     const size_t middle = (good + bad) / 2;
-    Finding finding = examine(Without(candidate, suspects, middle));
+    TrialResult finding = examine(Without(candidate, suspects, middle));
     (IsFault(finding) ? bad : good) = middle;
     if (IsFault(finding)) failure = std::move(finding);
   }
@@ -76,7 +76,7 @@ Diagnosis Diagnose(Candidate candidate, const tflite::Interpreter& graph, const 
   Diagnosis diagnosis{examine(candidate)};
   if (diagnosis.finding.outcome == Outcome::kUnavailable) return diagnosis;
   const std::vector<Culprit> nodes = NodesOf(graph, 0);
-  Finding latest = diagnosis.finding;
+  TrialResult latest = diagnosis.finding;
   while (IsFault(latest) && diagnosis.culprits.size() < kMostCulprits) {
     std::optional<Culprit> culprit = FirstBad(candidate, nodes, latest, examine);
     if (!culprit) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "acceleration/policy/candidate.h"
-#include "acceleration/validation/session.h"
+#include "acceleration/validation/trial_process.h"
 #include "runtime/interpreter.h"
 
 namespace gearbox::tools {
@@ -16,18 +16,18 @@ namespace gearbox::tools {
 struct Culprit {
   std::string op;
   std::optional<int> node;  // Of the primary subgraph. Null for an op in another.
-  Finding finding;          // With this op, and nothing after it, on the back end.
+  TrialResult finding;      // With this op, and nothing after it, on the back end.
 };
 
 struct Diagnosis {
-  Finding finding;  // Of the candidate as it is.
+  TrialResult finding;  // Of the candidate as it is.
   // In the order in which they were found, each with the earlier ones kept off.
   std::vector<Culprit> culprits;
   // Whether it passes, and still takes some node, with all of those kept off.
   bool is_cured = false;
 };
 
-using Examine = std::function<Finding(const Candidate&)>;
+using Examine = std::function<TrialResult(const Candidate&)>;
 
 // `graph` is the model with no delegate. What the candidate is not shown runs on the CPU kernels.
 Diagnosis Diagnose(Candidate candidate, const tflite::Interpreter& graph, const Examine& examine);

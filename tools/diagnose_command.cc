@@ -1,9 +1,10 @@
 #include <memory>
 
 #include "absl/strings/str_join.h"
-#include "acceleration/running/model_facts.h"
-#include "acceleration/supervisor.h"
-#include "acceleration/validation/examiner.h"
+#include "acceleration/execution/local_executor.h"
+#include "acceleration/launch_context.h"
+#include "acceleration/state/default_folder.h"
+#include "acceleration/validation/validator.h"
 #include "base/status_macros.h"
 #include "tools/bisection.h"
 #include "tools/model_outline.h"
@@ -48,7 +49,7 @@ Json RuleFor(const Case& one) {
   return rule;
 }
 
-void AddFinding(const Finding& finding, Json& entry) {
+void AddResult(const TrialResult& finding, Json& entry) {
   entry.Set("outcome", OutcomeName(finding.outcome));
   entry.Set("reason", finding.reason);
 }
@@ -62,12 +63,12 @@ Json Report(const std::vector<Case>& cases) {
       Json entry = Json::Object();
       entry.Set("op", culprit.op);
       entry.Set("node", culprit.node ? Json(*culprit.node) : Json::Null());
-      AddFinding(culprit.finding, entry);
+      AddResult(culprit.finding, entry);
       culprits.Append(std::move(entry));
     }
     Json entry = Json::Object();
     entry.Set("candidate", one.candidate);
-    AddFinding(one.diagnosis.finding, entry);
+    AddResult(one.diagnosis.finding, entry);
     entry.Set("bad_ops", std::move(culprits));
     candidates.Append(std::move(entry));
     if (one.needs_rule()) rules.Append(RuleFor(one));
@@ -121,22 +122,24 @@ absl::Status Run(const DiagnoseFlags& flags) {
   GEARBOX_ASSIGN_OR_RETURN(const auto model,
                            ModelOutline::Open(flags.workload.model, flags.workload.signature));
   // History would rule out the very candidates that are of interest.
-  options.state_dir.clear();
-  GEARBOX_ASSIGN_OR_RETURN(const auto supervisor,
-                           Supervisor::Start(workload.settings(), options, [&] {
-                             return DescribeModel(*model->parts().model, model->interpreter());
-                           }));
-  GEARBOX_ASSIGN_OR_RETURN(const auto candidates, Choose(supervisor->decision(), flags.candidate));
+  options.state_dir = kNoStateDir;
+  GEARBOX_ASSIGN_OR_RETURN(
+      const auto instance,
+      LocalModel::Create(model->parts(), options.signature, options.input_shapes));
+  GEARBOX_ASSIGN_OR_RETURN(
+      const auto launch,
+      LaunchContext::Start(workload.settings(), options, [&] { return instance->Describe(); }));
+  GEARBOX_ASSIGN_OR_RETURN(const auto candidates, Choose(launch->decision(), flags.candidate));
 
-  const ValidationPlan plan = ValidationPlan::From(workload.settings());
-  const Venue venue{model->parts(), options.signature, options.input_shapes};
-  Examiner examiner(venue, model->entry_point(), plan, options.validation);
+  Validator validator(*launch, options.validation, options.signature);
+  // A crash in this process would end the diagnosis.
+  validator.plan().in_process = false;
   std::vector<Case> cases;
   for (const Candidate& candidate : candidates) {
     int tries = 0;
     const auto examine = [&](const Candidate& variation) {
-      Finding finding = examiner.Examine(variation);
-      for (const std::string& warning : examiner.TakeWarnings()) PrintMessage("warning", warning);
+      TrialResult finding =
+          validator.Test(variation, *instance, instance->layout().front()).value();
       PrintMessage("progress", absl::StrCat(candidate.name, ", try ", ++tries, ": ",
                                             OutcomeName(finding.outcome)));
       return finding;

@@ -11,9 +11,9 @@
 #include "absl/strings/match.h"
 #include "acceleration/compatibility/database.h"
 #include "acceleration/device/device.h"
+#include "acceleration/execution/model_facts.h"
+#include "acceleration/launch_context.h"
 #include "acceleration/policy/decision.h"
-#include "acceleration/running/model_facts.h"
-#include "acceleration/supervisor.h"
 #include "base/status_macros.h"
 #include "configuration/settings_file.h"
 #include "configuration/settings_reading.h"
@@ -117,7 +117,7 @@ class Explainer {
     options.attributes = common_.attributes;
     options.unit_id = flags_.unit_id;
     options.num_threads = flags_.threads;
-    GEARBOX_ASSIGN_OR_RETURN(const auto supervisor, Supervisor::Start(settings, options, [this] {
+    GEARBOX_ASSIGN_OR_RETURN(const auto supervisor, LaunchContext::Start(settings, options, [this] {
                                return common_.model.value_or(ModelFacts());
                              }));
     return supervisor->decision();

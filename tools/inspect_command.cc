@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "acceleration/entry_point.h"
+#include "acceleration/execution/entry_point.h"
 #include "base/json.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/tensor_view.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "acceleration/lenient_resolver.h"
+#include "acceleration/execution/lenient_resolver.h"
 #include "base/status_macros.h"
 #include "configuration/delegate_registry.h"
 #include "configuration/settings.h"

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "acceleration/placement.h"
+#include "acceleration/execution/placement.h"
 #include "runtime/interpreter.h"
 #include "runtime/kernels/register.h"
 #include "runtime/model.h"

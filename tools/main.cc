@@ -16,6 +16,7 @@ int main(int argc, char** argv) {
   gearbox::tools::AddInspectCommand(gearbox);
   gearbox::tools::AddExplainCommand(gearbox);
   gearbox::tools::AddDevicesCommand(gearbox);
+  gearbox::tools::AddQuarantineCommand(gearbox);
   gearbox::tools::AddSettingsCommand(gearbox);
   gearbox::tools::AddExperimentCommand(gearbox);
   return gearbox::tools::RunCommandLine(gearbox, argc, argv);

@@ -16,7 +16,8 @@ absl::StatusOr<std::unique_ptr<ModelOutline>> ModelOutline::Open(const std::stri
   self->model_ = tflite::FlatBufferModel::BuildFromFile(path.c_str(), &self->errors_);
   if (self->model_ == nullptr) return Invalid(self->errors_.Take());
   self->parts_ = {self->model_.get(), kResolver.get()};
-  absl::StatusOr<std::unique_ptr<Engine>> engine = Engine::Create(self->parts_);
+  absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> engine =
+      DelegatedInterpreter::Create(self->parts_);
   if (!engine.ok()) return At(path, engine.status());
   self->engine_ = *std::move(engine);
   absl::StatusOr<EntryPoint> entry = self->engine_->Find(signature);

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "acceleration/engine.h"
+#include "acceleration/execution/delegated_interpreter.h"
 #include "runtime/c/views/tensor_view.h"
 
 namespace gearbox::tools {
@@ -20,13 +20,13 @@ class ModelOutline {
   TensorView input(size_t position) const { return TensorView(&engine_->input(entry_, position)); }
   const tflite::Interpreter& interpreter() const { return engine_->interpreter(); }
   // The model with the built-in kernels, for other engines.
-  const EngineParts& parts() const { return parts_; }
+  const InterpreterParts& parts() const { return parts_; }
 
  private:
   ErrorCollector errors_;
   std::unique_ptr<tflite::FlatBufferModel> model_;
-  EngineParts parts_;
-  std::unique_ptr<Engine> engine_;
+  InterpreterParts parts_;
+  std::unique_ptr<DelegatedInterpreter> engine_;
   EntryPoint entry_;
 };
 

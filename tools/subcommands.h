@@ -14,6 +14,7 @@ void AddExplainCommand(Command& gearbox);
 void AddDevicesCommand(Command& gearbox);
 void AddTuneCommand(Command& gearbox);
 void AddDiagnoseCommand(Command& gearbox);
+void AddQuarantineCommand(Command& gearbox);
 void AddSettingsCommand(Command& gearbox);
 
 }  // namespace gearbox::tools

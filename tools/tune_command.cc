@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "absl/strings/str_format.h"
-#include "acceleration/running/model_facts.h"
+#include "acceleration/execution/local_executor.h"
 #include "acceleration/validation/validator.h"
 #include "base/status_macros.h"
 #include "configuration/settings_file.h"
@@ -15,8 +15,6 @@
 
 namespace gearbox::tools {
 namespace {
-
-using Assessment = Validator::Assessment;
 
 struct TuneFlags {
   WorkloadFlags workload;
@@ -34,10 +32,10 @@ std::string Describe(const std::vector<Assessment>& ranking, const DecisionRecor
       {"candidate", "verdict", "median", "noise", "set-up", "ratio"}};
   std::string reasons;
   for (const Assessment& one : ranking) {
-    rows.push_back({one.candidate.name, OutcomeName(OutcomeOf(one))});
+    rows.push_back({one.candidate->name, OutcomeName(OutcomeOf(one))});
     if (one.verdict && !one.verdict->reason.empty()) {
-      absl::StrAppend(&reasons, Printable(one.candidate.name), ": ", Printable(one.verdict->reason),
-                      "\n");
+      absl::StrAppend(&reasons, Printable(one.candidate->name), ": ",
+                      Printable(one.verdict->reason), "\n");
     }
     if (!one.measurement) continue;
     const Measurement& time = *one.measurement;
@@ -51,7 +49,7 @@ std::string Describe(const std::vector<Assessment>& ranking, const DecisionRecor
     absl::StrAppend(&reasons, Printable(candidate), ": ", Printable(reason), "\n");
   }
   for (auto& row : rows) row.resize(rows.front().size(), "-");
-  return absl::StrCat(Table(rows), reasons, "Fastest: ", Printable(ranking.front().candidate.name),
+  return absl::StrCat(Table(rows), reasons, "Fastest: ", Printable(ranking.front().candidate->name),
                       "\n");
 }
 
@@ -59,8 +57,8 @@ Json Report(const std::vector<Assessment>& ranking, const DecisionRecord& record
   Json candidates = Json::Array();
   for (const Assessment& one : ranking) {
     Json entry = Json::Object();
-    entry.Set("candidate", one.candidate.name);
-    entry.Set("delegate", one.candidate.kind);
+    entry.Set("candidate", one.candidate->name);
+    entry.Set("delegate", one.candidate->kind);
     entry.Set("outcome", OutcomeName(OutcomeOf(one)));
     entry.Set("reason", one.verdict ? one.verdict->reason : "");
     if (one.verdict) {
@@ -82,8 +80,8 @@ Json Report(const std::vector<Assessment>& ranking, const DecisionRecord& record
     excluded.Append(std::move(entry));
   }
   Json report = Json::Object();
-  report.Set("candidate", ranking.front().candidate.name);
-  report.Set("delegate", ranking.front().candidate.kind);
+  report.Set("candidate", ranking.front().candidate->name);
+  report.Set("delegate", ranking.front().candidate->kind);
   report.Set("candidates", std::move(candidates));
   report.Set("excluded", std::move(excluded));
   report.Set("warnings", Json::ArrayOf(record.warnings));
@@ -92,26 +90,31 @@ Json Report(const std::vector<Assessment>& ranking, const DecisionRecord& record
 
 // The winner, and the best XNNPACK for devices on which that fails.
 std::vector<Candidate> ToShip(const std::vector<Assessment>& ranking) {
-  std::vector<Candidate> chosen = {ranking.front().candidate};
+  std::vector<Candidate> chosen = {*ranking.front().candidate};
   for (const Assessment& one : ranking) {
     if (chosen.back().is_cpu() || chosen.back().kind == "xnnpack") break;
-    if (one.measurement && one.candidate.kind == "xnnpack") chosen.push_back(one.candidate);
+    if (one.measurement && one.candidate->kind == "xnnpack") chosen.push_back(*one.candidate);
   }
   return chosen;
 }
 
-std::vector<Assessment> Assess(Validator& validator, const std::vector<Candidate>& candidates) {
+std::vector<Assessment> Assess(Validator& validator, LocalModel& model,
+                               const std::vector<Candidate>& candidates) {
+  const EntryShapes graph = model.layout().front();
   for (const Candidate& candidate : candidates) {
     if (candidate.is_cpu()) continue;
     PrintMessage("progress", absl::StrCat("validating ", candidate.name));
-    validator.Check(candidate);
+    validator.Check(candidate, model, graph, ValidationWait::Forever());
   }
   PrintMessage("progress", "measuring those that passed");
-  std::vector<Assessment> ranking = validator.Assess(candidates, Validator::Effort::kMeasureAfresh);
+  std::vector<Assessment> ranking = validator
+                                        .Rank(AddressesOf(candidates), model, graph,
+                                              ValidationWait::Forever(), Effort::kMeasureAfresh)
+                                        .value_or(std::vector<Assessment>());
   for (Assessment& one : ranking) {
-    if (!one.measurement || one.measurement->median < Validator::kNever) continue;
+    if (!one.measurement || one.measurement->median < Assessment::kNever) continue;
     one.measurement.reset();
-    one.verdict = {one.candidate.name, Outcome::kExecutionError, "it cannot run the model"};
+    one.verdict = {one.candidate->name, Outcome::kExecutionError, "it cannot run the model"};
   }
   std::stable_partition(ranking.begin(), ranking.end(),
                         [](const Assessment& one) { return !one.has_failed(); });
@@ -120,9 +123,9 @@ std::vector<Assessment> Assess(Validator& validator, const std::vector<Candidate
 
 void Advise(const TuneFlags& flags, const Assessment& winner) {
   if (flags.workload.state_dir.empty()) {
-    PrintMessage("note", "without --state-dir, later launches will not know these results");
+    PrintMessage("note", "without --state-dir, the app will not know these results");
   }
-  if (flags.workload.inputs.empty() && PrecisionOf(winner.candidate) == Precision::kHalf) {
+  if (flags.workload.inputs.empty() && PrecisionOf(*winner.candidate) == Precision::kHalf) {
     PrintMessage("note", "half precision may overflow on real inputs; give one with --input");
   }
 }
@@ -130,38 +133,38 @@ void Advise(const TuneFlags& flags, const Assessment& winner) {
 absl::Status Tune(const TuneFlags& flags) {
   GEARBOX_ASSIGN_OR_RETURN(const Workload workload, Workload::Load(flags.workload));
   GEARBOX_ASSIGN_OR_RETURN(const RunnerOptions options, workload.Options({}));
-  GEARBOX_ASSIGN_OR_RETURN(const auto model,
+  GEARBOX_ASSIGN_OR_RETURN(const auto outline,
                            ModelOutline::Open(flags.workload.model, flags.workload.signature));
-  EngineParts parts = model->parts();
-  GEARBOX_ASSIGN_OR_RETURN(const auto supervisor,
-                           Supervisor::Start(workload.settings(), options, [&] {
-                             return DescribeModel(*parts.model, model->interpreter());
-                           }));
-  parts.plugin_context = supervisor->ContextFor({});
-  Validator validator(*supervisor, parts, options.validation, model->entry_point(),
-                      options.input_shapes);
-  validator.plan().validates = true;
+  GEARBOX_ASSIGN_OR_RETURN(const auto model, LocalModel::Create(outline->parts(), options.signature,
+                                                                options.input_shapes));
+  GEARBOX_ASSIGN_OR_RETURN(
+      const auto launch,
+      LaunchContext::Start(workload.settings(), options, [&] { return model->Describe(); }));
+  Validator validator(*launch, options.validation, options.signature);
+  validator.plan().validates_all = true;
   if (!flags.events.empty()) validator.plan().event_file = flags.events;
 
-  std::vector<Candidate> candidates = supervisor->decision().candidates;
+  std::vector<Candidate> candidates = launch->decision().candidates;
   if (flags.search) {
     const int cores = static_cast<int>(std::thread::hardware_concurrency());
     candidates = WithVariations(candidates, flags.workload.threads ? 0 : cores);
   }
-  const std::vector<Assessment> ranking = Assess(validator, candidates);
+  const std::vector<Assessment> ranking = Assess(validator, *model, candidates);
   if (ranking.empty() || !ranking.front().measurement) {
+    std::vector<Failure> failures;
     for (const Assessment& one : ranking) {
-      supervisor->OnFailed(one.candidate, OutcomeOf(one),
-                           one.has_failed() ? one.verdict->reason : "it cannot run the model");
+      failures.push_back(
+          {one.candidate->name, OutcomeOf(one),
+           Invalid(one.has_failed() ? one.verdict->reason : "it could not be timed")});
     }
-    return At(flags.workload.model, supervisor->TakeFailure());
+    return At(flags.workload.model, launch->ErrorFor(failures));
   }
   Advise(flags, ranking.front());
   if (!flags.output.empty()) {
     GEARBOX_RETURN_IF_ERROR(
         SaveSettings(PolicyOf(ToShip(ranking), workload.settings()), flags.output));
   }
-  const DecisionRecord record = supervisor->record();
+  const DecisionRecord record = launch->log().record();
   Print(flags.workload.json ? Report(ranking, record).ToString() : Describe(ranking, record));
   return absl::OkStatus();
 }

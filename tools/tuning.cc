@@ -7,7 +7,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "acceleration/validation/plan.h"
+#include "acceleration/policy/precision.h"
+#include "acceleration/policy/protection.h"
 #include "configuration/delegate_registry.h"
 #include "schema/policy_generated.h"
 
@@ -130,8 +131,8 @@ Settings PolicyOf(const std::vector<Candidate>& candidates, const Settings& sour
   policy.validation = std::move(old.validation);
   policy.guard = std::move(old.guard);
   policy.memory_days = old.memory_days;
-  // FASTEST implies validation, which the devices that get this policy still need.
-  if (ValidationPlan::From(source).validates) Made(policy.validation);
+  // FASTEST has every candidate validated, which the devices that get this policy still need.
+  if (PicksFastest(source)) Made(policy.validation);
   for (const Candidate& candidate : candidates) {
     policy.candidates.push_back(EntryFor(candidate));
     if (candidate.excluded_ops.empty()) continue;

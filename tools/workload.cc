@@ -7,9 +7,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "acceleration/execution/io_tensor.h"
 #include "acceleration/policy/back_ends.h"
 #include "acceleration/record_json.h"
-#include "acceleration/running/port_tensor.h"
+#include "acceleration/state/default_folder.h"
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "configuration/settings_file.h"
@@ -53,7 +54,7 @@ absl::StatusOr<Settings> SettingsFrom(const WorkloadFlags& flags) {
 }
 
 absl::StatusOr<std::string> TensorBytes(const Array& array, TensorView like) {
-  PortTensor tensor(*like.raw());
+  IoTensor tensor(*like.raw());
   GEARBOX_RETURN_IF_ERROR(tensor.Reshape(std::vector<int>(array.shape.begin(), array.shape.end())));
   GEARBOX_RETURN_IF_ERROR(CopyToTensor(array, TensorView(&tensor.get())));
   return std::string(tensor.get().data.raw, tensor.get().bytes);
@@ -74,7 +75,8 @@ void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
       .OneOf({"TFLiteSettings", "ComputeSettings", "Policy"});
   command
       .Add("--delegate", "", &delegate,
-           "One back end and no fallback, in place of --settings (default: the default delegate)")
+           "One back end's raw answers, with no validation, guard or fallback, in\n"
+           "place of --settings (default: the default delegate)")
       .OneOf(BackEndNames());
   command.Add("--threads", "N", &threads, "Replaces the thread counts in the settings")
       .Between(1, kMaxThreads);
@@ -93,7 +95,8 @@ void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
                 "Write the last run's outputs to DIR/output_<i>.npy");
   }
   command.Add("--state-dir", "DIR", &state_dir,
-              "Remember crashes, verdicts, caches and events in DIR");
+              "Remember crashes, verdicts, caches and events in DIR. By default only\n"
+              "crashes and verdicts are, in this program's own folder; \"off\" keeps nothing");
   command.Add("--unit-id", "ID", &unit_id,
               "Decides experiments' arms (default: one kept in the state folder)");
   command.Add("--arm", "KEY=ARM", &arms, "An experiment's arm, as the app's flag service gives it");
@@ -119,6 +122,7 @@ absl::StatusOr<Workload> Workload::Load(const WorkloadFlags& flags) {
   ReserveOutput();
   Workload self(flags);
   GEARBOX_ASSIGN_OR_RETURN(self.settings_, SettingsFrom(flags));
+  EnableValidation(!self.IsRaw());
   GEARBOX_RETURN_IF_ERROR(self.LoadInputs());
   return self;
 }
@@ -161,7 +165,7 @@ absl::Status Workload::Restart(RunnerOptions options) {
 absl::StatusOr<RunnerOptions> Workload::Options(RunnerOptions options) const {
   options.signature = flags_->signature;
   options.num_threads = flags_->threads;
-  options.state_dir = flags_->state_dir;
+  options.state_dir = IsRaw() && flags_->state_dir.empty() ? kNoStateDir : flags_->state_dir;
   options.unit_id = flags_->unit_id;
   options.compatibility_db = flags_->compatibility_db;
   for (const std::string& attribute : flags_->attributes) {
@@ -203,10 +207,11 @@ absl::Status Workload::WithFallbackHint(const absl::Status& failure) const {
   if (flags_->settings.empty() || settings_.policy() != nullptr || outcome == Outcome::kOk) {
     return failure;
   }
+  const bool is_in_set_up =
+      outcome == Outcome::kCompilationError || outcome == Outcome::kUnavailable;
   return Invalid(failure.message(), "\nTo fall back instead, set fallback_settings.",
-                 "allow_automatic_fallback_on_",
-                 outcome == Outcome::kExecutionError ? "execution" : "compilation", "_error in ",
-                 flags_->settings, ".");
+                 "allow_automatic_fallback_on_", is_in_set_up ? "compilation" : "execution",
+                 "_error in ", flags_->settings, ".");
 }
 
 absl::StatusOr<Workload::Duration> Workload::Run() {

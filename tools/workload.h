@@ -90,6 +90,7 @@ class Workload {
     std::atomic<Outcome> last_failure{Outcome::kOk};
   };
 
+  bool IsRaw() const { return !flags_->delegate.empty(); }
   absl::Status LoadInputs();
   absl::Status Open(RunnerOptions options);
   absl::Status OpenWithoutIdleDelegate();

@@ -8,6 +8,7 @@
 #include "acceleration/device/opengl.h"
 #include "acceleration/device/probe_memory.h"
 #include "acceleration/device/probe_thread.h"
+#include "acceleration/state/default_folder.h"
 #include "base/status_macros.h"
 #include "base/version.h"
 #include "configuration/settings.h"
@@ -44,6 +45,7 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(Options options) {
     GEARBOX_ASSIGN_OR_RETURN(options.database,
                              CompatibilityDatabase::Load(options.compatibility_db));
   }
+  if (options.state_dir == kNoStateDir) options.state_dir.clear();
   options.facts = Canonicalised(std::move(options.facts));
   return std::unique_ptr<Device>(new Device(std::move(options)));
 }

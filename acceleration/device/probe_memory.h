@@ -11,7 +11,7 @@
 namespace gearbox {
 
 // The answer that was remembered for `driver` under the same `stamp`, or else that of `probe`.
-// After two processes in a row have died in it, fails without calling it. If `state_dir` is empty
+// After it has crashed or hung two processes, fails without calling it. If `state_dir` is empty
 // or unusable, simply calls it.
 absl::StatusOr<DeviceFacts> ProbeOnce(const std::string& state_dir, const std::string& driver,
                                       const std::string& stamp,

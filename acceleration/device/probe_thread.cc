@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <cerrno>
 #include <chrono>
 #include <condition_variable>
 #include <map>
@@ -11,6 +12,7 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "base/shortage.h"
 #include "base/status_macros.h"
 
 namespace gearbox {
@@ -37,7 +39,9 @@ void* Run(void* argument) {
   const std::unique_ptr<std::shared_ptr<Attempt>> owner(
       static_cast<std::shared_ptr<Attempt>*>(argument));
   Attempt& attempt = **owner;
+  errno = 0;
   absl::StatusOr<DeviceFacts> answer = attempt.probe();
+  if (!answer.ok() && IsShortage(errno)) answer = OverLimit(answer.status().message());
   const std::lock_guard lock(attempt.mutex);
   attempt.answer = std::move(answer);
   attempt.ended.notify_one();

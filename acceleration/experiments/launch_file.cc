@@ -11,6 +11,7 @@
 #include "acceleration/experiments/guardrail.h"
 #include "acceleration/experiments/identity.h"
 #include "acceleration/experiments/launch_page.h"
+#include "acceleration/state/crash_tracker.h"
 #include "base/folder.h"
 #include "base/resident_memory.h"
 #include "base/status_macros.h"
@@ -48,6 +49,7 @@ bool IsInUse(int descriptor) {
 std::string NewPage(const Exposure& exposure) {
   std::string bytes = std::string(sizeof(LaunchPage), '\0') + exposure.fields;
   LaunchPage& page = *new (bytes.data()) LaunchPage{{'G', 'B', 'L', 'F'}, LaunchPage::kVersion};
+  page.launch = exposure.launch;
   page.terms.launch_id.Set(RandomId());
   page.terms.stay_id.Set(exposure.stay_id);
   page.terms.max_crashes = exposure.max_crashes;
@@ -113,9 +115,6 @@ absl::StatusOr<std::unique_ptr<LaunchFile>> LaunchFile::Begin(const std::string&
   return OverLimit(folder, ": more than ", kMaxLaunches, " launches are open or not yet logged");
 }
 
-void LaunchFile::Enter(Work work) { Add(page_->depth[static_cast<int>(work)], 1); }
-void LaunchFile::Leave(Work work) { Add(page_->depth[static_cast<int>(work)], -1); }
-
 void LaunchFile::CountRun(std::chrono::nanoseconds time) {
   Add(page_->runs, 1);
   Add(page_->live.buckets[BucketOf(time.count())], 1);
@@ -156,13 +155,22 @@ absl::Status LaunchFile::End() {
   return Finish(nullptr);
 }
 
+// For a launch whose process is dead.
+void LaunchFile::LookForCrash() {
+  // By Stage. A driver's thread that crashes between two calls counts as a run.
+  constexpr const char* kStages[] = {"run", "set_up", "run", "teardown"};
+  std::optional<Stage> stage;
+  if (page_->version > 1) stage = FindCrashOfLaunch(folder_ + "/..", page_->launch);
+  // Version 1 has no evidence, and took every death inside a delegate for a crash.
+  for (const Stage each : {Stage::kSetUp, Stage::kRun, Stage::kTeardown}) {
+    if (page_->depth[static_cast<int>(each) - 1] > 0) stage = each;
+  }
+  if (stage) page_->live.crash_stage.Set(kStages[static_cast<int>(*stage)]);
+}
+
 // Each step may be repeated, in case this process is killed too.
 absl::Status LaunchFile::Finish(EventLog* log) {
-  constexpr const char* kStages[] = {"set_up", "run", "teardown"};
   absl::Status status;
-  for (size_t work = 0; work < std::size(kStages); ++work) {
-    if (page_->depth[work] > 0) page_->live.crash_stage.Set(kStages[work]);
-  }
   if (!page_->live.crash_stage.empty()) {
     status = Offend(kLeftForCrash, static_cast<int>(page_->terms.max_crashes));
   }
@@ -228,7 +236,9 @@ absl::Status LaunchFile::Collect(const std::string& folder, const std::string& p
   if (page == nullptr && !absl::IsDataLoss(launch.status())) return launch.status();
   if (page != nullptr && IsSound(*page, (*launch)->size_, /*check_counts=*/true)) {
     // A newer release's launch is left for that release.
-    return page->version <= LaunchPage::kVersion ? (*launch)->Finish(log) : absl::OkStatus();
+    if (page->version > LaunchPage::kVersion) return absl::OkStatus();
+    (*launch)->LookForCrash();
+    return (*launch)->Finish(log);
   }
   unlink(path.c_str());
   return absl::DataLossError(absl::StrCat(path, ": the file is damaged, and its launch is lost"));

@@ -19,10 +19,8 @@ namespace gearbox::experiments {
 
 struct LaunchPage;
 
-// Stored by number.
-enum class Work : uint8_t { kSetUp, kRun, kTeardown };
-
 struct Exposure {
+  uint32_t launch = 0;  // As in its crash markers.
   // The fields that all of the launch's events share, from AddField.
   std::string fields;
   // Why the unit is known from the start not to get the arm's first candidate. May be empty.
@@ -36,7 +34,7 @@ struct Exposure {
   std::chrono::nanoseconds max_latency = std::chrono::nanoseconds::max();
 };
 
-// Enter, Leave and CountRun are safe on any thread. The caller serialises the rest.
+// CountRun is safe on any thread. The caller serialises the rest.
 class LaunchFile {
  public:
   // Once this returns, the exposure will be exported whatever becomes of the process.
@@ -51,9 +49,6 @@ class LaunchFile {
   LaunchFile& operator=(const LaunchFile&) = delete;
   ~LaunchFile();
 
-  // A process that dies between these two has crashed. They may nest.
-  void Enter(Work work);
-  void Leave(Work work);
   void CountRun(std::chrono::nanoseconds time);
 
   // Runs from now on are on this candidate. Only the first `set_up` is kept.
@@ -75,6 +70,7 @@ class LaunchFile {
   static absl::StatusOr<std::unique_ptr<LaunchFile>> Map(const std::string& folder, int descriptor);
   static absl::Status Collect(const std::string& folder, const std::string& path, EventLog* log);
   absl::Status Offend(std::string_view reason, int limit);
+  void LookForCrash();
   absl::Status Finish(EventLog* log);
   absl::Status Flush(EventLog& log);
   absl::Status LogStaged(EventLog& log, bool may_be_logged);

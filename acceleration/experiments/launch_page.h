@@ -46,7 +46,7 @@ struct Progress {
 
 // The events' shared fields follow it.
 struct LaunchPage {
-  static constexpr uint32_t kVersion = 1;
+  static constexpr uint32_t kVersion = 2;
 
   // Written once.
   struct Terms {
@@ -70,14 +70,14 @@ struct LaunchPage {
   // other; `step` is 2n + 1 from when that is staged until it is logged, and 2n + 2 after. So a
   // collector that is killed at any point leaves the next one the same event to finish.
   uint32_t step;
-  uint32_t tried;  // Whether anyone has begun to log an event.
-  uint32_t reserved;
+  uint32_t tried;   // Whether anyone has begun to log an event.
+  uint32_t launch;  // As in its crash markers. Written once.
   Progress staged[2];
 
   Terms terms;
 
   // Changed by the launch, without a lock.
-  uint32_t depth[4];  // By Work.
+  uint32_t depth[4];  // Only in version 1: the calls in progress in set-up, runs and teardown.
   uint64_t runs;
   uint64_t slow_runs;
   Progress live;

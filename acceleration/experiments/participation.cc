@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "acceleration/experiments/assignment.h"
 #include "acceleration/experiments/event_schema.h"
@@ -23,12 +22,6 @@ namespace {
 
 constexpr size_t kMaxFactBytes = 128;
 constexpr double kLongestLimitMs = 1e9;
-
-Work WorkOf(Stage stage) {
-  return stage == Stage::kSetUp ? Work::kSetUp
-         : stage == Stage::kRun ? Work::kRun
-                                : Work::kTeardown;
-}
 
 std::string Escape(absl::string_view name) {
   return absl::StrReplaceAll(name, {{"%", "%25"}, {",", "%2C"}});
@@ -102,6 +95,7 @@ Participation::Participation(const ServiceOptions& options,
 
 // A launch that cannot be logged now stays in its file, and the next launch or export says why.
 Participation::~Participation() {
+  if (!is_enrolled()) return;
   for (const Launch& launch : launches_) launch.file->End().IgnoreError();
 }
 
@@ -134,7 +128,8 @@ void Participation::CollectEarlierLaunches() {
 }
 
 void Participation::Enrol(const Settings& settings, const Situation& situation,
-                          const Decision& decision) {
+                          const Decision& decision,
+                          const std::set<std::string>& failed_validation) {
   const schema::Policy* policy = settings.policy();
   if (policy == nullptr || All(policy->experiments()).size() == 0) return;
   if (decision.experiments.empty()) {
@@ -146,10 +141,18 @@ void Participation::Enrol(const Settings& settings, const Situation& situation,
   if (UnitId(/*may_make=*/true).empty()) return;
   CollectEarlierLaunches();
 
+  launch_number_ = static_cast<uint32_t>(Checksum(RandomId())) | 1;
   const std::string common_fields = CommonFields(settings, situation);
   const std::vector<Enrolment> enrolments = Enrolments(*policy, decision.experiments);
   for (size_t i = 0; i < enrolments.size(); ++i) {
     Begin(*policy, enrolments[i], decision.experiments[i], decision, common_fields);
+  }
+  // A verdict from before the experiment, or from `tune`, is not given again.
+  for (const Launch& launch : launches_) {
+    for (const std::string& candidate : failed_validation) {
+      if (launch.own_candidates.count(candidate) == 0) continue;
+      launch.file->LeaveArm(kLeftForValidation).IgnoreError();
+    }
   }
   decision_ = &decision;
   enrolled_at_ = Clock::now();
@@ -172,7 +175,7 @@ void Participation::Begin(const schema::Policy& policy, const Enrolment& enrolme
   // An arm that only reorders the control's candidates is known by its first.
   if (own.empty()) launch.own_candidates.insert(launch.first_candidate);
 
-  Exposure exposure = {"", KnownCause(enrolment, decision, launch.first_candidate),
+  Exposure exposure = {launch_number_, "", KnownCause(enrolment, decision, launch.first_candidate),
                        assignment.left_because};
   AddField(exposure.fields, "experiment", assignment.key);
   AddField(exposure.fields, "unit", HashUnitId(unit_id));
@@ -191,13 +194,6 @@ void Participation::Begin(const schema::Policy& policy, const Enrolment& enrolme
   if (!file.ok())
     return warn_(absl::StrCat("this launch is not logged: ", file.status().message()));
   launch.file = *std::move(file);
-  // A verdict from before the experiment, or from `tune`, is not given again.
-  for (const auto& [candidate, reason] : decision.excluded) {
-    if (launch.own_candidates.count(candidate) > 0 &&
-        absl::StartsWith(reason, "failed validation")) {
-      launch.file->LeaveArm(kLeftForValidation).IgnoreError();
-    }
-  }
   launches_.push_back(std::move(launch));
 }
 
@@ -236,14 +232,6 @@ absl::Status Participation::Note(const Event& event, Launch& launch) {
     return absl::OkStatus();
   }
   return launch.file->LeaveArm(kLeftForValidation);
-}
-
-void Participation::Enter(Stage stage) {
-  for (const Launch& launch : launches_) launch.file->Enter(WorkOf(stage));
-}
-
-void Participation::Leave(Stage stage) {
-  for (const Launch& launch : launches_) launch.file->Leave(WorkOf(stage));
 }
 
 void Participation::CountRun(std::chrono::nanoseconds time) {

@@ -14,7 +14,7 @@
 #include "acceleration/policy/decision.h"
 #include "acceleration/record.h"
 #include "acceleration/service_options.h"
-#include "acceleration/state/crash_marker.h"
+#include "base/fork_safety.h"
 
 namespace gearbox::experiments {
 
@@ -22,31 +22,32 @@ class LaunchFile;
 struct Enrolment;
 
 // Nothing here ever stops inference: a failure is a warning. Thread-safe once Enrol has returned.
-class Participation final : public CrashMarker::Watcher {
+// A forked child logs nothing, since the launch is its parent's.
+class Participation {
  public:
   using Clock = std::chrono::steady_clock;
 
   // Borrows `options`.
   Participation(const ServiceOptions& options, std::function<void(const std::string&)> warn);
-  ~Participation() override;
+  ~Participation();
 
   // Lets a decision ask for the unit id and the guardrail's memory.
   void Inform(Situation& situation, bool may_make_unit_id);
   // Logs the exposures. Call it before any back end is touched. Until then the rest does nothing.
-  // `decision` must outlive this.
-  void Enrol(const Settings& settings, const Situation& situation, const Decision& decision);
-  bool is_enrolled() const { return !launches_.empty(); }
+  // `decision` must outlive this. `failed_validation` names the candidates that it excludes for
+  // that reason.
+  void Enrol(const Settings& settings, const Situation& situation, const Decision& decision,
+             const std::set<std::string>& failed_validation);
+  bool is_enrolled() const { return !launches_.empty() && !fork_.HasForked(); }
+  // What its crash markers must carry. 0 unless it is enrolled.
+  uint32_t launch_number() const { return is_enrolled() ? launch_number_ : 0; }
 
   void Observe(const Event& event);
-  void Enter(Stage stage) override;
-  void Leave(Stage stage) override;
 
-  // Around a run; the second is for one that succeeded. They allocate nothing and make no system
-  // call, and outside experiments they do not even read the clock.
-  Clock::time_point BeginRun() const { return is_enrolled() ? Clock::now() : Clock::time_point(); }
-  void EndRun(Clock::time_point begun) {
-    if (is_enrolled()) CountRun(Clock::now() - begun);
-  }
+  // For timing a run. They allocate nothing and make no system call, and outside experiments the
+  // clock is not even read.
+  Clock::time_point Now() const { return is_enrolled() ? Clock::now() : Clock::time_point(); }
+  void CountRun(std::chrono::nanoseconds time);
 
  private:
   struct Launch {
@@ -60,7 +61,6 @@ class Participation final : public CrashMarker::Watcher {
   void Begin(const schema::Policy& policy, const Enrolment& enrolment,
              const ArmAssignment& assignment, const Decision& decision,
              const std::string& common_fields);
-  void CountRun(std::chrono::nanoseconds time);
   absl::Status Note(const Event& event, Launch& launch);
 
   const ServiceOptions& options_;
@@ -71,6 +71,8 @@ class Participation final : public CrashMarker::Watcher {
   const Decision* decision_ = nullptr;
   Clock::time_point enrolled_at_;
   std::vector<Launch> launches_;
+  uint32_t launch_number_ = 0;
+  const ForkDetector fork_;
 
   std::mutex mutex_;
   std::string selected_;

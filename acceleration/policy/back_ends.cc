@@ -165,12 +165,32 @@ Candidate PolicyCandidate(const schema::Candidate& source, const Situation& situ
   return candidate;
 }
 
+std::vector<Candidate> NamedCandidates(const Settings& settings) {
+  std::vector<Candidate> named;
+  if (const schema::Policy* policy = settings.policy()) {
+    for (const auto* source : All(policy->candidates()))
+      named.push_back(PolicyCandidate(*source, {}));
+    return named;
+  }
+  for (Settings& each : SettingsToTest(settings, {})) {
+    named.push_back(RequestedCandidate(std::move(each)));
+  }
+  named.push_back(RequestedCandidate(PluginSettings(settings, {})));
+  return named;
+}
+
+absl::Status CheckLinked(const Candidate& candidate, const PluginRegistry& registry) {
+  GEARBOX_ASSIGN_OR_RETURN(const std::string plugin, candidate.plugin);
+  if (plugin.empty() || registry.TraitsOf(plugin)) return absl::OkStatus();
+  return registry.Create(plugin, candidate.settings.tflite_settings()).status();
+}
+
 bool WantsLeftoversTaken(const Candidate& candidate) {
   return !candidate.is_cpu() && !IsXnnpack(candidate) &&
          !candidate.settings.tflite_settings().disable_default_delegates();
 }
 
-std::optional<std::string> Objection(const Candidate& candidate, const Situation& situation) {
+std::optional<std::string> ExclusionReason(const Candidate& candidate, const Situation& situation) {
   if (candidate.is_cpu()) return std::nullopt;
   // History first, since it costs no probe.
   if (situation.is_barred) {

@@ -10,6 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "acceleration/policy/candidate.h"
 #include "acceleration/policy/situation.h"
+#include "configuration/delegate_registry.h"
 #include "configuration/settings.h"
 
 namespace gearbox {
@@ -35,12 +36,19 @@ Candidate RequestedCandidate(Settings settings);
 
 Candidate PolicyCandidate(const schema::Candidate& source, const Situation& situation);
 
+// What the settings name, whatever their rules say, and without the fallbacks that come by
+// themselves. A policy has passed CheckPolicy.
+std::vector<Candidate> NamedCandidates(const Settings& settings);
+
+// Why its plugin is not in this program, if it is not.
+absl::Status CheckLinked(const Candidate& candidate, const PluginRegistry& registry);
+
 inline bool IsXnnpack(const Candidate& candidate) { return candidate.kind == "xnnpack"; }
 
 // Whether the default delegate should get the nodes that this one leaves.
 bool WantsLeftoversTaken(const Candidate& candidate);
 
 // What the compatibility database or history has against a candidate. Never anything for the CPU.
-std::optional<std::string> Objection(const Candidate& candidate, const Situation& situation);
+std::optional<std::string> ExclusionReason(const Candidate& candidate, const Situation& situation);
 
 }  // namespace gearbox

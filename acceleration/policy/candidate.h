@@ -4,6 +4,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "configuration/settings.h"
@@ -34,5 +35,12 @@ struct Candidate {
 
   bool is_cpu() const { return plugin.ok() && plugin->empty(); }
 };
+
+inline std::vector<const Candidate*> AddressesOf(const std::vector<Candidate>& candidates) {
+  std::vector<const Candidate*> addresses;
+  addresses.reserve(candidates.size());
+  for (const Candidate& candidate : candidates) addresses.push_back(&candidate);
+  return addresses;
+}
 
 }  // namespace gearbox

@@ -21,7 +21,7 @@ namespace {
 std::shared_ptr<const Candidate> DefaultForLeftovers(const Candidate& owner,
                                                      const Situation& situation) {
   auto candidate = std::make_shared<const Candidate>(DefaultCandidate(owner.settings));
-  return Objection(*candidate, situation) ? nullptr : candidate;
+  return ExclusionReason(*candidate, situation) ? nullptr : candidate;
 }
 
 bool ForcesCpu(const Settings& settings) {
@@ -81,7 +81,7 @@ absl::StatusOr<Decision> DecideBare(const Settings& settings, const Situation& s
   for (Candidate& candidate : BareOrder(bare, std::move(to_test), situation)) {
     const bool is_default = candidate.is_default;
     bool goes_on = falls_back;
-    if (std::optional<std::string> reason = Objection(candidate, situation)) {
+    if (std::optional<std::string> reason = ExclusionReason(candidate, situation)) {
       // A crash may have been at any stage, but an unsupported device is a failure to set up.
       goes_on &= decision.fall_back_on_compilation_error ||
                  (situation.is_barred && situation.is_barred(candidate));
@@ -148,7 +148,7 @@ class Chooser {
       if (!reason && WantsLeftoversTaken(candidate)) {
         candidate.for_leftovers = ForLeftovers(candidate, order);
       }
-      if (!reason) reason = Objection(candidate, situation_);
+      if (!reason) reason = ExclusionReason(candidate, situation_);
       if (reason) {
         decision.excluded.push_back({place.name, *std::move(reason)});
       } else {
@@ -203,7 +203,7 @@ class Chooser {
         Candidate candidate = Build(place.name);
         if (!IsXnnpack(candidate)) continue;
         found.is_listed = true;
-        if (Denial(place.name) || Objection(candidate, situation_)) continue;
+        if (Denial(place.name) || ExclusionReason(candidate, situation_)) continue;
         candidate.is_default = true;
         found.usable = std::make_shared<const Candidate>(std::move(candidate));
         return found;

@@ -1,114 +1,127 @@
 #include "acceleration/state/crash_marker.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <chrono>
 #include <utility>
 
-#include "absl/strings/match.h"
-#include "acceleration/state/payload.h"
-#include "base/folder.h"
 #include "base/status_macros.h"
-#include "base/stored_file.h"
-#include "schema/state_generated.h"
 
 namespace gearbox {
 namespace {
 
-constexpr StoredFormat kFormat = {"GBCM", 1, 4000};
-constexpr char kSuffix[] = ".marker";
-// The cells change, so they come before the envelope.
-constexpr size_t kCellBytes = 8;
-constexpr size_t kMaxFileBytes = 4096;
-constexpr size_t kMaxNameBytes = 200;
 // A collector may briefly hold a file that has only just been made.
-constexpr std::chrono::milliseconds kLockPatience(100);
+constexpr std::chrono::milliseconds kLockTimeout(100);
 
-std::string FolderIn(const std::string& state_dir) { return state_dir + "/markers/"; }
+// A call is overdue after the longer of a least time and a multiple of the longest call so far.
+// Set-up and the first run after it may compile programs, and have no precedent.
+constexpr std::chrono::seconds kOverdueRun(5);
+constexpr std::chrono::seconds kOverdueSetUp(20);
+constexpr int kOverdueRatio = 10;
+constexpr std::chrono::milliseconds kLookInterval(250);
+constexpr int kLooksPerTimeout = 4;
 
 // Process ids alone repeat, across boots and containers.
 std::string UniqueName() {
   static std::atomic<unsigned> counter;
   return absl::StrCat(getpid(), "-", std::chrono::system_clock::now().time_since_epoch().count(),
-                      "-", counter++, kSuffix);
-}
-
-std::string Contents(const MarkerLabel& label) {
-  flatbuffers::FlatBufferBuilder builder;
-  builder.Finish(stored::CreateMarkerDirect(builder, label.key.c_str(),
-                                            label.candidate.substr(0, kMaxNameBytes).c_str(),
-                                            label.deaths_before, label.process));
-  return std::string(kCellBytes, '\0') + Seal(kFormat, BytesOf(builder));
-}
-
-bool IsFingerprint(const std::string& text) {
-  return !text.empty() && text.find_first_not_of("0123456789abcdef") == std::string::npos;
-}
-
-std::optional<CrashMarker::Remains> ReadRemains(int descriptor) {
-  char bytes[kMaxFileBytes];
-  const ssize_t size = pread(descriptor, bytes, sizeof bytes, 0);
-  if (size < static_cast<ssize_t>(kCellBytes)) return std::nullopt;
-  const absl::StatusOr<StoredFile> file = Unseal(kFormat, {bytes + kCellBytes, bytes + size});
-  const auto* marker = file.ok() ? VerifiedRoot<stored::Marker>(file->payload) : nullptr;
-  const auto stage = static_cast<Stage>(bytes[0]);
-  if (marker == nullptr || stage > Stage::kTeardown) return std::nullopt;
-  MarkerLabel label = {flatbuffers::GetString(marker->key()),
-                       flatbuffers::GetString(marker->candidate()), marker->deaths_before(),
-                       marker->process()};
-  if (!IsFingerprint(label.key)) return std::nullopt;
-  return CrashMarker::Remains{std::move(label), stage, bytes[1] != 0};
+                      "-", counter++, kMarkerSuffix);
 }
 
 }  // namespace
 
-const char* StageName(Stage stage) {
-  constexpr const char* kNames[] = {"idleness", "set-up", "a run", "teardown"};
-  return kNames[static_cast<int>(stage)];
+CrashMarker::CrashMarker(Options options) : options_(std::move(options)) { Open(); }
+
+CrashMarker::~CrashMarker() { Close(); }
+
+void CrashMarker::Open() {
+  if (!options_.state_dir.empty()) status_ = CreateFile();
+  if (!status_.ok()) Close();
+  options_.notes_hangs &= site_ != nullptr && !options_.is_built_in_cpu;
+  Watchdog::Duration interval = kLookInterval;
+  if (options_.run_timeout.count() > 0) {
+    interval = std::min(interval, Watchdog::Duration(options_.run_timeout) / kLooksPerTimeout);
+  } else if (!options_.notes_hangs) {
+    return;
+  }
+  watchdog_ = std::make_unique<Watchdog>(interval, [this](auto busy) { OnBusy(busy); });
 }
 
-absl::StatusOr<std::unique_ptr<CrashMarker>> CrashMarker::Create(const std::string& state_dir,
-                                                                 MarkerLabel label) {
-  auto marker = std::make_unique<CrashMarker>();
-  const std::string contents = Contents(label);
-  marker->label_ = std::move(label);
-  marker->path_ = FolderIn(state_dir) + UniqueName();
-  GEARBOX_ASSIGN_OR_RETURN(marker->lock_, FileLock::Take(marker->path_, kLockPatience));
+absl::Status CrashMarker::CreateFile() {
+  path_ = options_.state_dir + kMarkerFolder + UniqueName();
+  GEARBOX_ASSIGN_OR_RETURN(lock_, FileLock::Take(path_, kLockTimeout));
   // Written before it is mapped, so that a full disk is an error here rather than a signal later.
-  const int descriptor = marker->lock_->descriptor();
+  const std::string label = PackMarker(options_.label);
+  const std::string contents = std::string(sizeof(MarkerCells), '\0') + label;
   errno = ENOSPC;
-  void* memory = MAP_FAILED;
-  if (write(descriptor, contents.data(), contents.size()) ==
+  if (write(lock_->descriptor(), contents.data(), contents.size()) !=
       static_cast<ssize_t>(contents.size())) {
-    memory = mmap(nullptr, kCellBytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-  }
-  if (memory == MAP_FAILED) {
     const int error = errno;
-    return absl::ErrnoToStatus(error, absl::StrCat(marker->path_, ": cannot write"));
+    return absl::ErrnoToStatus(error, absl::StrCat(path_, ": cannot write"));
   }
-  marker->cells_ = new (memory) Cells;
-  return marker;
+  GEARBOX_ASSIGN_OR_RETURN(site_,
+                           CrashSite::Open(options_.driver, path_, lock_->descriptor(), label));
+  cells_ = &site_->cells();
+  return absl::OkStatus();
 }
 
-CrashMarker::~CrashMarker() {
-  if (lock_) unlink(path_.c_str());
-  if (cells_ != &unmapped_) munmap(cells_, kCellBytes);
+void CrashMarker::Close() {
+  // In a forked child, the file is the parent's and the watchdog's thread does not exist.
+  const bool is_inherited = fork_.HasForked();
+  if (is_inherited) Abandon(watchdog_);
+  watchdog_.reset();
+  // A driver's thread may be crashing at this moment, while a crash reporter takes its time.
+  const bool has_evidence = cells_->evidence == Evidence::kCrashOnDriverThread;
+  if (lock_ && !is_inherited && !has_evidence) unlink(path_.c_str());
+  if (site_ != nullptr) std::exchange(site_, nullptr)->Close();
+  cells_ = &unmapped_;
+  lock_.reset();
 }
 
-void CrashMarker::Collect(const std::string& state_dir,
-                          absl::FunctionRef<void(const Remains&)> found) {
-  const std::string folder = FolderIn(state_dir);
-  for (const std::string& name : ListFolder(folder)) {
-    if (!absl::EndsWith(name, kSuffix)) continue;
-    const std::string path = folder + name;
-    const absl::StatusOr<FileLock> lock = FileLock::Take(path, std::chrono::milliseconds(0));
-    if (!lock.ok()) continue;
-    if (const std::optional<Remains> remains = ReadRemains(lock->descriptor())) found(*remains);
-    unlink(path.c_str());
+CrashMarker::Scope CrashMarker::Enter(Stage stage) {
+  if (fork_.HasForked()) {
+    Close();
+    fork_ = {};
+    Open();
   }
+  if (cells_->stage.load(std::memory_order_relaxed) != Stage::kIdle) return Scope(nullptr);
+  if (stage != Stage::kRun) cells_->has_run.store(0, std::memory_order_relaxed);
+  cells_->stage.store(stage, std::memory_order_relaxed);
+  if (watchdog_ != nullptr) watchdog_->Step();
+  if (site_ != nullptr) {
+    site_->Enter(!options_.is_built_in_cpu || cells_->has_run.load(std::memory_order_relaxed) == 0);
+  }
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  return Scope(this);
+}
+
+void CrashMarker::Leave() {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (site_ != nullptr) site_->Leave();
+  if (watchdog_ != nullptr) watchdog_->Step();
+  if (cells_->stage.load(std::memory_order_relaxed) == Stage::kRun) {
+    cells_->has_run.store(1, std::memory_order_relaxed);
+  }
+  cells_->is_overdue.store(0, std::memory_order_relaxed);
+  cells_->stage.store(Stage::kIdle, std::memory_order_release);
+}
+
+void CrashMarker::OnBusy(Watchdog::Duration busy) {
+  const bool is_run = cells_->stage == Stage::kRun;
+  if (busy <= last_busy_) longest_ = std::max(longest_, last_busy_);
+  last_busy_ = busy;
+  if (is_run && options_.run_timeout.count() > 0 && busy >= options_.run_timeout &&
+      options_.on_late_run) {
+    std::exchange(options_.on_late_run, nullptr)();
+  }
+  const Watchdog::Duration least = is_run && cells_->has_run != 0 ? kOverdueRun : kOverdueSetUp;
+  // An app that states a deadline knows how long its runs may take.
+  const Watchdog::Duration limit =
+      std::max({least, kOverdueRatio * longest_, Watchdog::Duration(options_.run_timeout)});
+  if (!options_.notes_hangs || busy < limit) return;
+  cells_->is_overdue = 1;
+  if (watchdog_->HasMovedOn()) cells_->is_overdue = 0;
 }
 
 }  // namespace gearbox

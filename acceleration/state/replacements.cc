@@ -1,5 +1,7 @@
 #include "acceleration/state/replacements.h"
 
+#include <unistd.h>
+
 #include "base/fingerprint.h"
 #include "base/folder.h"
 #include "base/status_macros.h"
@@ -14,17 +16,23 @@ namespace {
 constexpr StoredFormat kFormat = {"GBRS", 1, kMaxSettingsBytes + 64};
 constexpr char kFolder[] = "/settings/";
 constexpr char kSuffix[] = ".settings";
-constexpr size_t kMaxFiles = 64;
+constexpr size_t kMaxFiles = 256;
 
-std::string PathFor(const std::string& state_dir, const Settings& shipped) {
-  return absl::StrCat(state_dir, kFolder, Fingerprint(shipped.flatbuffer()), kSuffix);
+// With an empty `model` it is the path of a replacement that applies to every model.
+std::string PathFor(const std::string& state_dir, const Settings& shipped,
+                    const std::string& model) {
+  return absl::StrCat(state_dir, kFolder, Fingerprint(shipped.flatbuffer()),
+                      model.empty() ? "" : "-", model, kSuffix);
 }
 
 }  // namespace
 
-std::optional<Settings> LoadReplacement(const std::string& state_dir, const Settings& shipped) {
-  if (state_dir.empty()) return std::nullopt;
-  const absl::StatusOr<StoredFile> file = ReadStoredFile(PathFor(state_dir, shipped), kFormat);
+std::optional<Settings> LoadReplacement(const std::string& state_dir, const Settings& shipped,
+                                        absl::FunctionRef<std::string()> model) {
+  if (state_dir.empty() || access((state_dir + kFolder).c_str(), F_OK) != 0) return std::nullopt;
+  absl::StatusOr<StoredFile> file = ReadStoredFile(PathFor(state_dir, shipped, model()), kFormat);
+  if (absl::IsNotFound(file.status()))
+    file = ReadStoredFile(PathFor(state_dir, shipped, ""), kFormat);
   const size_t split = file.ok() ? file->payload.find('\n') : std::string::npos;
   if (split == std::string::npos) return std::nullopt;
   const absl::StatusOr<SettingsType> type = ParseSettingsType(file->payload.substr(0, split));
@@ -36,10 +44,10 @@ std::optional<Settings> LoadReplacement(const std::string& state_dir, const Sett
 }
 
 absl::Status StoreReplacement(const std::string& state_dir, const Settings& shipped,
-                              const Settings& replacement) {
+                              const std::string& model, const Settings& replacement) {
   if (state_dir.empty()) return absl::OkStatus();
   GEARBOX_RETURN_IF_ERROR(WriteStoredFile(
-      PathFor(state_dir, shipped), kFormat,
+      PathFor(state_dir, shipped, model), kFormat,
       absl::StrCat(SettingsTypeName(replacement.type()), "\n", replacement.flatbuffer())));
   TrimFolder(state_dir + kFolder, kSuffix, kMaxFiles, kMaxFiles * kFormat.max_bytes);
   return absl::OkStatus();

@@ -128,13 +128,13 @@ class EventFile {
 
 }  // namespace
 
-BenchmarkEventT EventFor(const Candidate& candidate, const RaceResult& result) {
-  const Finding& finding = result.finding;
-  if (finding.ok() || finding.outcome == Outcome::kWrong) {
+BenchmarkEventT EventFor(const Candidate& candidate, const TimingResult& result) {
+  const TrialResult& trial = result.trial;
+  if (trial.ok() || trial.outcome == Outcome::kWrong) {
     BenchmarkEventT event = NewEvent(tflite::BenchmarkEventType_END, &candidate);
     event.result = std::make_unique<tflite::BenchmarkResultT>();
-    event.result->ok = finding.ok();
-    if (!finding.ok()) return event;
+    event.result->ok = trial.ok();
+    if (!trial.ok()) return event;
     const Measurement& times = result.measurement;
     event.result->initialization_time_us = {
         Microseconds(static_cast<double>(times.set_up.count()))};
@@ -147,16 +147,16 @@ BenchmarkEventT EventFor(const Candidate& candidate, const RaceResult& result) {
   }
   BenchmarkEventT event = NewEvent(tflite::BenchmarkEventType_ERROR, &candidate);
   event.error = std::make_unique<tflite::BenchmarkErrorT>();
-  if (finding.stage == Stage::kSetUp) event.error->stage = tflite::BenchmarkStage_INITIALIZATION;
-  if (finding.stage == Stage::kRun) event.error->stage = tflite::BenchmarkStage_INFERENCE;
-  event.error->exit_code = finding.ending.exit_code.value_or(0);
-  event.error->signal = finding.ending.signal.value_or(0);
-  event.error->mini_benchmark_error_code = StatusCode(finding.outcome);
+  if (trial.stage == Stage::kSetUp) event.error->stage = tflite::BenchmarkStage_INITIALIZATION;
+  if (trial.stage == Stage::kRun) event.error->stage = tflite::BenchmarkStage_INFERENCE;
+  event.error->exit_code = trial.ending.exit_code.value_or(0);
+  event.error->signal = trial.ending.signal.value_or(0);
+  event.error->mini_benchmark_error_code = StatusCode(trial.outcome);
   return event;
 }
 
 absl::Status LogTrial(const std::string& path, const Candidate& candidate,
-                      const RaceResult& result) {
+                      const TimingResult& result) {
   GEARBOX_ASSIGN_OR_RETURN(EventFile file, EventFile::Open(path));
   file.records.push_back(Record(NewEvent(tflite::BenchmarkEventType_START, &candidate)));
   file.records.push_back(Record(EventFor(candidate, result)));

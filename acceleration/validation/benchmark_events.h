@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "acceleration/policy/candidate.h"
-#include "acceleration/validation/race.h"
+#include "acceleration/validation/timing.h"
 
 namespace tflite {
 inline namespace gearbox_abi {
@@ -18,11 +18,11 @@ struct BenchmarkEventT;
 namespace gearbox {
 
 // An END, or an ERROR. Wrong results make an END that is not ok.
-tflite::BenchmarkEventT EventFor(const Candidate& candidate, const RaceResult& result);
+tflite::BenchmarkEventT EventFor(const Candidate& candidate, const TimingResult& result);
 
 // Appends a START and then that event.
 absl::Status LogTrial(const std::string& path, const Candidate& candidate,
-                      const RaceResult& result);
+                      const TimingResult& result);
 
 // The ENDs and ERRORs since the last LOGGED, after which it appends one.
 absl::StatusOr<std::vector<tflite::BenchmarkEventT>> TakeUnloggedEvents(const std::string& path);

@@ -93,12 +93,12 @@ Difference Measure(const TensorCopy& actual, const TensorCopy& expected) {
 // One tensor under judgement.
 class Case {
  public:
-  Case(const TensorCopy& actual, const TensorCopy& expected, const Yardstick& yardstick)
-      : actual_(&actual), expected_(&expected), yardstick_(&yardstick) {
-    if (yardstick.judge && SameForm(actual, expected)) {
-      judgement_ = yardstick.judge(actual, expected);
+  Case(const TensorCopy& actual, const TensorCopy& expected, const ComparisonRule& rule)
+      : actual_(&actual), expected_(&expected), rule_(&rule) {
+    if (rule.judge && SameForm(actual, expected)) {
+      judgement_ = rule.judge(actual, expected);
     }
-    if (judgement_ != Judgement::kUseTolerance || yardstick.tolerance.ignore) return;
+    if (judgement_ != Judgement::kUseTolerance || rule.tolerance.ignore) return;
     difference_ = Measure(actual, expected);
     if (difference_.error > 0) magnitude_ = Magnitude(expected);
   }
@@ -112,12 +112,12 @@ class Case {
   // Whether more reruns could still clear it.
   bool HasHope(int rounds_done) const {
     if (judgement_ == Judgement::kWrong || !MayWiden()) return false;
-    if (yardstick_->is_unstable) return difference_.index < 0 || difference_.error < kInfinity;
+    if (rule_->is_unstable) return difference_.index < 0 || difference_.error < kInfinity;
     if (difference_.error == kInfinity) return false;
     return rounds_done < kFirstRounds || difference_.error <= kHopelessFactor * LargestAllowed();
   }
 
-  bool is_unstable() const { return yardstick_->is_unstable; }
+  bool is_unstable() const { return rule_->is_unstable; }
 
   void WidenBy(const Difference& moved) {
     // Only a changed shape excuses everything; NaN never does.
@@ -127,7 +127,7 @@ class Case {
   }
 
   std::string Fault() const {
-    const std::string& label = yardstick_->label;
+    const std::string& label = rule_->label;
     if (judgement_ == Judgement::kWrong) return absl::StrCat("the app's judge refused ", label);
     if (!SameForm(*actual_, *expected_)) {
       return absl::StrCat(label, " is ", Form(*actual_), " in ", actual_->bytes.size(),
@@ -151,10 +151,10 @@ class Case {
     return (tensor.numbers().Get(difference_.index) - expected_->zero_point) * Unit(*expected_);
   }
 
-  bool MayWiden() const { return !yardstick_->tolerance.is_given() || yardstick_->may_widen_given; }
+  bool MayWiden() const { return !rule_->tolerance.is_given() || rule_->may_widen_given; }
 
   double GivenLimit() const {
-    const Tolerance& given = yardstick_->tolerance;
+    const Tolerance& given = rule_->tolerance;
     const double limit =
         given.relative.value_or(0) * std::max(Scale(), kNearUnderflow) + given.absolute.value_or(0);
     const double step = expected_->scale;
@@ -162,9 +162,9 @@ class Case {
   }
 
   double DefaultLimit() const {
-    const double step = std::max<double>(expected_->scale, yardstick_->step);
+    const double step = std::max<double>(expected_->scale, rule_->step);
     if (step == 0 && !expected_->numbers().is_float()) return 0;
-    const bool is_half = yardstick_->precision == Precision::kHalf ||
+    const bool is_half = rule_->precision == Precision::kHalf ||
                          expected_->type == kTfLiteFloat16 || expected_->type == kTfLiteBFloat16;
     const Bounds& bounds = is_half ? kHalfBounds : kSingleBounds;
     // The margin is for the rounding of a dequantised step.
@@ -172,7 +172,7 @@ class Case {
   }
 
   double Scale() const {
-    return std::max(magnitude_, kShareOfUsualMagnitude * yardstick_->usual_magnitude);
+    return std::max(magnitude_, kShareOfUsualMagnitude * rule_->usual_magnitude);
   }
 
   bool HasMany() const { return expected_->numbers().size() >= kMany && !is_unstable(); }
@@ -181,17 +181,17 @@ class Case {
 
   double Limit(double share_of_default, double spread) const {
     const double base =
-        yardstick_->tolerance.is_given() ? GivenLimit() : share_of_default * DefaultLimit();
+        rule_->tolerance.is_given() ? GivenLimit() : share_of_default * DefaultLimit();
     if (!MayWiden()) return base;
     const double widened = base + (HasMany() ? kSpreadFactorOfMany : kSpreadFactorOfFew) * spread;
-    const bool is_capped = yardstick_->precision == Precision::kHalf && !is_unstable() &&
-                           expected_->scale == 0 && yardstick_->step == 0;
+    const bool is_capped = rule_->precision == Precision::kHalf && !is_unstable() &&
+                           expected_->scale == 0 && rule_->step == 0;
     return is_capped ? std::min(widened, std::max(base, kWidestHalfShare * Scale())) : widened;
   }
 
   const TensorCopy* actual_;
   const TensorCopy* expected_;
-  const Yardstick* yardstick_;
+  const ComparisonRule* rule_;
   Judgement judgement_ = Judgement::kUseTolerance;
   Difference difference_;
   double magnitude_ = 0;
@@ -201,23 +201,23 @@ class Case {
 }  // namespace
 
 std::optional<Mismatch> Compare(const TensorCopy& actual, const TensorCopy& expected,
-                                const Yardstick& yardstick) {
-  const Case one(actual, expected, yardstick);
+                                const ComparisonRule& rule) {
+  const Case one(actual, expected, rule);
   if (one.Passes()) return std::nullopt;
   return Mismatch{one.Fault(), one.HasHope(0)};
 }
 
-std::optional<std::string> Weigh(const TensorCopies& actual, const TensorCopies& expected,
-                                 absl::Span<const Yardstick> yardsticks, Rerun rerun,
-                                 const TensorCopies* baseline) {
+std::optional<std::string> CompareRun(const TensorCopies& actual, const TensorCopies& expected,
+                                      absl::Span<const ComparisonRule> rules, Rerun rerun,
+                                      const TensorCopies* baseline) {
   if (baseline == nullptr) baseline = &expected;
-  if (actual.size() != expected.size() || yardsticks.size() != expected.size()) {
+  if (actual.size() != expected.size() || rules.size() != expected.size()) {
     return absl::StrCat("it gave ", actual.size(), " tensors, not ", expected.size());
   }
   std::vector<Case> cases;
   cases.reserve(expected.size());
   for (size_t i = 0; i < expected.size(); ++i) {
-    cases.emplace_back(actual[i], expected[i], yardsticks[i]);
+    cases.emplace_back(actual[i], expected[i], rules[i]);
   }
   for (int round = 0;; ++round) {
     bool is_open = false;

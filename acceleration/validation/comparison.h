@@ -11,13 +11,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "acceleration/policy/precision.h"
 #include "acceleration/validation/options.h"
 #include "acceleration/validation/tensor_copy.h"
 
 namespace gearbox {
-
-// What a candidate's settings allow it to compute floats in.
-enum class Precision : uint8_t { kSingle, kHalf };
 
 // From the policy. If either bound is given, their sum replaces the default.
 struct Tolerance {
@@ -29,7 +27,7 @@ struct Tolerance {
 };
 
 // How one tensor is judged.
-struct Yardstick {
+struct ComparisonRule {
   std::string label;  // Such as "output 0 ('scores')".
   Precision precision = Precision::kSingle;
   Tolerance tolerance;
@@ -53,7 +51,7 @@ struct Mismatch {
 
 // Under the tolerance as it stands, which is too narrow for a model that magnifies rounding.
 std::optional<Mismatch> Compare(const TensorCopy& actual, const TensorCopy& expected,
-                                const Yardstick& yardstick);
+                                const ComparisonRule& rule);
 
 // The reference again, with the rounding errors of another back end simulated. Each round has other
 // errors; `strength` multiplies them.
@@ -62,9 +60,9 @@ using Rerun = absl::FunctionRef<absl::StatusOr<TensorCopies>(int round, int stre
 // Compares all tensors of one run. While one is outside its tolerance, asks `rerun` whether the
 // model itself magnifies rounding that much. Gives the first fault that remains. Reruns are
 // measured against `baseline`, if the CPU kernels' own result is not `expected`.
-std::optional<std::string> Weigh(const TensorCopies& actual, const TensorCopies& expected,
-                                 absl::Span<const Yardstick> yardsticks, Rerun rerun,
-                                 const TensorCopies* baseline = nullptr);
+std::optional<std::string> CompareRun(const TensorCopies& actual, const TensorCopies& expected,
+                                      absl::Span<const ComparisonRule> rules, Rerun rerun,
+                                      const TensorCopies* baseline = nullptr);
 
 // The largest finite magnitude, in real units.
 double Magnitude(const TensorCopy& tensor);

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "acceleration/running/model_facts.h"
+#include "acceleration/execution/local_executor.h"
 #include "acceleration/state/payload.h"
 #include "acceleration/validation/benchmark_events.h"
 #include "acceleration/validation/validator.h"
@@ -16,7 +16,6 @@
 namespace gearbox {
 namespace {
 
-using Assessment = Validator::Assessment;
 using tflite::MiniBenchmarkEventT;
 
 // LiteRT's MinibenchmarkStatus.
@@ -76,7 +75,7 @@ class Benchmark : public tflite::acceleration::MiniBenchmark {
     if (background_ == nullptr) return;
     is_testing_ = true;
     const bool started = thread_.Start([this] {
-      background_->Assess(Validator::Effort::kAsNeeded);
+      background_->Assess(Effort::kAsNeeded);
       is_testing_ = false;
     });
     if (!started) is_testing_ = false;
@@ -87,8 +86,8 @@ class Benchmark : public tflite::acceleration::MiniBenchmark {
     best.model_namespace_for_statistics = model_namespace_;
     best.model_identifier_for_statistics = model_id_;
     const std::optional<Assessment> winner = Winner();
-    if (winner && !winner->candidate.is_default) {
-      best.tflite_settings = std::move(EventFor(winner->candidate, {}).tflite_settings);
+    if (winner && !winner->candidate->is_default) {
+      best.tflite_settings = std::move(EventFor(*winner->candidate, {}).tflite_settings);
     }
     return best;
   }
@@ -99,7 +98,7 @@ class Benchmark : public tflite::acceleration::MiniBenchmark {
     const std::unique_ptr<Launch> launch = Begin();
     if (launch == nullptr) return -1;
     int remaining = 0;
-    for (const Assessment& one : launch->Assess(Validator::Effort::kRecallOnly)) {
+    for (const Assessment& one : launch->Assess(Effort::kRecallOnly)) {
       remaining += one.has_failed() || one.measurement ? 0 : 1;
     }
     return std::max(remaining, was_testing ? 1 : 0);
@@ -134,18 +133,20 @@ class Benchmark : public tflite::acceleration::MiniBenchmark {
  private:
   // One look at the state folder, as a launch of a runner would take.
   struct Launch {
-    Launch(std::unique_ptr<Supervisor> started, const Benchmark& owner)
-        : supervisor(std::move(started)),
-          validator(*supervisor,
-                    {owner.model_.get(), owner.resolver_.get(), &PluginRegistry::Global(),
-                     supervisor->ContextFor({})},
-                    owner.options_, owner.entry_, owner.shapes_) {}
+    Launch(std::unique_ptr<LaunchContext> started, const Benchmark& owner)
+        : instance(*owner.instance_),
+          context(std::move(started)),
+          validator(*context, owner.options_, "") {}
 
-    std::vector<Assessment> Assess(Validator::Effort effort) {
-      return validator.Assess(supervisor->decision().candidates, effort);
+    std::vector<Assessment> Assess(Effort effort) {
+      return validator
+          .Rank(AddressesOf(context->decision().candidates), instance, instance.layout().front(),
+                ValidationWait::Forever(), effort)
+          .value_or(std::vector<Assessment>());
     }
 
-    std::unique_ptr<Supervisor> supervisor;
+    LocalModel& instance;
+    std::unique_ptr<LaunchContext> context;
     Validator validator;
   };
 
@@ -154,7 +155,7 @@ class Benchmark : public tflite::acceleration::MiniBenchmark {
     auto decision = std::make_unique<tflite::BestAccelerationDecisionT>();
     decision->number_of_source_events = sources;
     decision->min_latency_event = std::make_unique<tflite::BenchmarkEventT>(
-        EventFor(winner.candidate, {{}, *winner.measurement, {median}}));
+        EventFor(*winner.candidate, {{}, *winner.measurement, {median}}));
     decision->min_inference_time_us = decision->min_latency_event->result->inference_time_us[0];
     MiniBenchmarkEventT event;
     event.best_acceleration_decision = std::move(decision);
@@ -164,29 +165,24 @@ class Benchmark : public tflite::acceleration::MiniBenchmark {
   absl::Status Describe(const tflite::ModelFile& file) {
     model_ = Load(file);
     if (model_ == nullptr) return Invalid("the model cannot be read");
-    GEARBOX_ASSIGN_OR_RETURN(const auto cpu, Engine::Create({model_.get(), resolver_.get()}));
-    GEARBOX_ASSIGN_OR_RETURN(entry_, cpu->Find(""));
-    facts_ = DescribeModel(*model_, cpu->interpreter());
-    // Spelt out as a runner spells them, so that the two share their results.
-    for (size_t i = 0; i < entry_.inputs.size(); ++i) {
-      const absl::Span<const int> dims = AsSpan(cpu->input(entry_, i).dims);
-      shapes_[i].assign(dims.begin(), dims.end());
-    }
+    GEARBOX_ASSIGN_OR_RETURN(instance_, LocalModel::Create({model_.get(), resolver_.get()}, ""));
+    facts_ = instance_->Describe();
     return absl::OkStatus();
   }
 
   std::unique_ptr<Launch> Begin() {
     if (failure_ != 0) return nullptr;
-    auto supervisor = Supervisor::Start(settings_, {}, [this] { return facts_; });
-    if (supervisor.ok()) return std::make_unique<Launch>(*std::move(supervisor), *this);
+    auto context = LaunchContext::Start(settings_, {}, [this] { return facts_; });
+    if (context.ok()) return std::make_unique<Launch>(*std::move(context), *this);
     failure_ = kPreconditionNotMet;
     return nullptr;
   }
 
+  // Its candidate lasts until the next call.
   std::optional<Assessment> Winner() {
-    const std::unique_ptr<Launch> launch = Begin();
-    if (launch == nullptr) return std::nullopt;
-    for (Assessment& one : launch->Assess(Validator::Effort::kRecallOnly)) {
+    latest_ = Begin();
+    if (latest_ == nullptr) return std::nullopt;
+    for (Assessment& one : latest_->Assess(Effort::kRecallOnly)) {
       if (one.measurement) return std::move(one);
     }
     return std::nullopt;
@@ -200,11 +196,11 @@ class Benchmark : public tflite::acceleration::MiniBenchmark {
   std::string event_file_;
   std::unique_ptr<tflite::FlatBufferModel> model_;
   ModelFacts facts_;
-  EntryPoint entry_;
-  InputShapes shapes_;
+  std::unique_ptr<LocalModel> instance_;
   int failure_ = 0;
   bool failure_was_told_ = false;
 
+  std::unique_ptr<Launch> latest_;
   std::unique_ptr<Launch> background_;
   std::atomic<bool> is_testing_{false};
   Thread thread_;

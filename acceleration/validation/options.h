@@ -1,4 +1,4 @@
-// What an app can add to validation. The policy says whether it happens; see docs/validation.md.
+// What an app can add to validation. The settings say whether it happens; see docs/validation.md.
 
 #pragma once
 
@@ -45,16 +45,18 @@ struct ValidationOptions {
   std::function<Judgement(const OutputToJudge&)> judge;
 
   // A program built with gearbox_validation_child. If empty, the app's own program serves, provided
-  // that it called ServeValidationIfAsked. With neither, candidates are tried in this process.
-  // On Android a bare name, such as "libchild.so", is a file among the app's native libraries.
+  // that it called ServeValidationIfAsked. Next comes the program that is installed beside
+  // Gearbox's library. With none of these, candidates are tried in this process. On Android a bare
+  // name, such as "libchild.so", is a file among the app's native libraries.
   std::string child_program;
 
   // Stored verdicts lapse when this changes. Raise it when the samples or the judge do.
   std::string revision;
 };
 
-// Links the code that validates, times and guards candidates, and lets runners use it. Only apps on
-// @gearbox//:service need this, and only for settings that gearbox_settings did not embed.
-void EnableValidation();
+// Whether candidates are validated and guarded where the settings say nothing of that. They are,
+// unless this is called with false. It is for bare settings, which have no field to opt out with,
+// and applies to the models that this process opens afterwards.
+void EnableValidation(bool enabled = true);
 
 }  // namespace gearbox

@@ -18,7 +18,6 @@ std::optional<std::chrono::milliseconds> Timeout(int64_t milliseconds) {
 }
 
 void Read(const schema::Validation& validation, ValidationPlan& plan) {
-  plan.validates = true;
   plan.timeout = Timeout(validation.timeout_ms());
   if (validation.seeded_inputs() >= 0) plan.seeded_inputs = validation.seeded_inputs();
   plan.in_process = validation.in_process();
@@ -34,7 +33,6 @@ void Read(const schema::Validation& validation, ValidationPlan& plan) {
 }
 
 void Read(const schema::Policy& policy, ValidationPlan& plan) {
-  plan.validates = plan.picks_fastest = policy.selection() == schema::Selection_FASTEST;
   if (policy.validation() != nullptr) Read(*policy.validation(), plan);
   if (const schema::Timing* timing = policy.timing()) {
     plan.expected_runs = timing->expected_runs();
@@ -45,25 +43,12 @@ void Read(const schema::Policy& policy, ValidationPlan& plan) {
 void Read(const tflite::ComputeSettings& settings, ValidationPlan& plan) {
   const tflite::MinibenchmarkSettings* local = settings.settings_to_test_locally();
   if (local == nullptr || flatbuffers::VectorLength(local->settings_to_test()) == 0) return;
-  plan.validates = plan.picks_fastest = true;
   if (local->storage_paths() != nullptr) {
     plan.event_file = flatbuffers::GetString(local->storage_paths()->storage_file_path());
   }
   if (local->validation_settings() != nullptr) {
     plan.timeout = Timeout(local->validation_settings()->per_test_timeout_ms());
   }
-}
-
-bool AllowsHalf(const tflite::GPUSettings& gpu) {
-  if (gpu.inference_priority1() == tflite::GPUInferencePriority_GPU_PRIORITY_AUTO) {
-    return gpu.is_precision_loss_allowed();
-  }
-  return gpu.inference_priority1() != tflite::GPUInferencePriority_GPU_PRIORITY_MAX_PRECISION;
-}
-
-template <typename Table>
-bool AllowsHalf(const Table* vendor) {
-  return vendor != nullptr && vendor->allow_fp16_precision_for_fp32();
 }
 
 }  // namespace
@@ -80,30 +65,6 @@ Tolerance ValidationPlan::ToleranceFor(size_t position, const std::string& name)
     if (rule.Matches(position, name)) return rule.tolerance;
   }
   return tolerance;
-}
-
-Precision PrecisionOf(const Candidate& candidate) {
-  const tflite::TFLiteSettings& settings = candidate.settings.tflite_settings();
-  const tflite::GPUSettings* gpu = settings.gpu_settings();
-  const tflite::XNNPackSettings* xnnpack = settings.xnnpack_settings();
-  const bool half_gpu = gpu != nullptr && AllowsHalf(*gpu);
-  const bool half_xnnpack =
-      xnnpack != nullptr &&
-      (xnnpack->flags() & tflite::XNNPackFlags_TFLITE_XNNPACK_DELEGATE_FLAG_FORCE_FP16) != 0;
-  bool is_half = false;
-  if (candidate.kind == "gpu") {
-    is_half = half_gpu;
-  } else if (candidate.kind == "xnnpack") {
-    is_half = half_xnnpack;
-  } else if (!candidate.is_cpu()) {
-    // Another's delegate may read any of the tables.
-    is_half = half_gpu || half_xnnpack || settings.delegate() == tflite::Delegate_CORE_ML ||
-              AllowsHalf(settings.nnapi_settings()) ||
-              AllowsHalf(settings.google_edgetpu_settings()) ||
-              AllowsHalf(settings.mtk_neuron_settings());
-  }
-  if (is_half) return Precision::kHalf;
-  return candidate.for_leftovers ? PrecisionOf(*candidate.for_leftovers) : Precision::kSingle;
 }
 
 }  // namespace gearbox

@@ -29,8 +29,8 @@ struct ValidationPlan {
 
   Tolerance ToleranceFor(size_t position, const std::string& name) const;
 
-  bool validates = false;
-  bool picks_fastest = false;
+  // For the tools, which validate candidates whatever the settings say.
+  bool validates_all = false;
 
   std::optional<std::chrono::milliseconds> timeout;
   std::optional<int> seeded_inputs;
@@ -43,7 +43,5 @@ struct ValidationPlan {
   // For LiteRT's BenchmarkEvents. May be empty.
   std::string event_file;
 };
-
-Precision PrecisionOf(const Candidate& candidate);
 
 }  // namespace gearbox

@@ -234,6 +234,7 @@ std::string Encode(const Reply& reply) {
   out.Text(reply.reason);
   out.Number(reply.duration.count());
   out.Tensors(reply.tensors);
+  out.Number(reply.is_transient ? 1 : 0);
   return out.Take();
 }
 
@@ -243,6 +244,7 @@ bool Decode(std::string_view bytes, Reply& reply) {
   reply.reason = in.Text();
   reply.duration = std::chrono::nanoseconds(in.Number());
   reply.tensors = in.Tensors();
+  reply.is_transient = in.Number() != 0;
   return in.Finished();
 }
 

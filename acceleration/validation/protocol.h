@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "acceleration/engine.h"
+#include "acceleration/execution/delegated_interpreter.h"
 #include "acceleration/record.h"
 #include "acceleration/validation/tensor_copy.h"
 #include "base/process.h"
@@ -23,6 +23,8 @@
 namespace gearbox::protocol {
 
 inline constexpr char kChildFlag[] = "--gearbox-validation-child";
+// How a child ends when it cannot go on for lack of memory, disk or descriptors: EX_TEMPFAIL.
+inline constexpr int kShortageExitCode = 75;
 std::string Greeting();
 
 struct Op {
@@ -64,6 +66,7 @@ struct Reply {
   // Of the set-up, or of one run with the copies of its inputs and outputs.
   std::chrono::nanoseconds duration{};
   TensorCopies tensors;
+  bool is_transient = false;  // The failure came of a shortage.
 };
 
 std::string Encode(const Job& job);

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <optional>
 
-#include "acceleration/validation/jitter.h"
-#include "acceleration/validation/reviewer.h"
+#include "acceleration/validation/replay_checker.h"
+#include "acceleration/validation/rounding_noise.h"
 #include "base/status_macros.h"
 
 namespace gearbox {
@@ -22,6 +22,8 @@ struct Quota {
   size_t bytes;
 };
 constexpr size_t kRequiredSeeded = 4;
+// A very slow model gets fewer, so that validation ends while the app still waits for it.
+constexpr std::chrono::seconds kLongestRequired(4);
 constexpr Quota kQuotas[] = {{8, std::chrono::milliseconds(2000), size_t{128} << 20},
                              {32, std::chrono::milliseconds(100), size_t{8} << 20}};
 constexpr size_t kMaxInputBytes = size_t{1} << 30;
@@ -70,7 +72,7 @@ absl::StatusOr<TensorCopies> Fill(TensorCopies like, const std::vector<std::stri
 class Reference::Watcher : public NodeProfiler {
  public:
   explicit Watcher(const Reference& reference)
-      : cpu_(reference.cpu_->interpreter()), cancelled_(reference.venue_.cancelled) {}
+      : cpu_(reference.cpu_->interpreter()), cancelled_(reference.config_.cancelled) {}
 
   static bool ShouldStop(void* watcher) {
     const auto& self = *static_cast<const Watcher*>(watcher);
@@ -78,7 +80,7 @@ class Reference::Watcher : public NodeProfiler {
   }
 
   void OnNodeTimed(int subgraph, int node_index, std::chrono::nanoseconds duration) override {
-    if (jitter) jitter->OnNodeTimed(subgraph, node_index, duration);
+    if (noise) noise->OnNodeTimed(subgraph, node_index, duration);
     for (const int index :
          AsSpan(cpu_.node_and_registration(subgraph, node_index)->first.outputs)) {
       TfLiteTensor* tensor = cpu_.tensor(subgraph, index);
@@ -94,7 +96,7 @@ class Reference::Watcher : public NodeProfiler {
   }
 
   std::optional<Clock::time_point> deadline;
-  std::optional<Jitter> jitter;
+  std::optional<RoundingNoise> noise;
   absl::Span<const Probe> probes;
   absl::Span<const TensorCopy> guides;
   TensorCopies at_probes;
@@ -115,27 +117,27 @@ class Reference::Watcher : public NodeProfiler {
   const std::atomic<bool>& cancelled_;
 };
 
-Reference::Reference(const Venue& venue, const EntryPoint& entry, const ValidationPlan& plan,
-                     const std::vector<ValidationSample>& samples)
-    : venue_(venue), entry_(entry) {
+Reference::Reference(const TrialConfig& config, const EntryPoint& entry, const ValidationPlan& plan,
+                     const std::vector<ValidationSample>& samples, bool has_seeded_inputs)
+    : config_(config), entry_(entry), has_seeded_inputs_(has_seeded_inputs) {
   cpu_status_ = Restart();
   if (!cpu_status_.ok()) {
     warnings_.push_back(
         absl::StrCat("the CPU kernels cannot run the model, so only golden outputs ",
                      "are compared: ", cpu_status_.message()));
     // Unallocated, it still tells what the graph is.
-    cpu_ = Engine::Create(venue.parts).value_or(nullptr);
+    cpu_ = DelegatedInterpreter::Create(config.parts).value_or(nullptr);
     if (cpu_ == nullptr) return;
   }
   is_stateful_ = IsStateful(cpu_->interpreter());
-  InputSeeder seeder(cpu_->interpreter(), entry, venue.shapes);
+  InputSeeder seeder(cpu_->interpreter(), entry, config.shapes);
   if (const absl::Status status = CheckSizes(seeder.Blanks()); !status.ok()) {
     warnings_.push_back(absl::StrCat("no runs are validated: ", status.message()));
     return;
   }
   for (size_t i = 0; i < samples.size(); ++i) AddSample(samples[i], i, seeder);
   const size_t from_samples = trials_.size();
-  AddSeeded(seeder, plan.seeded_inputs);
+  if (has_seeded_inputs) AddSeeded(seeder, plan.seeded_inputs);
   required_trials_ = plan.seeded_inputs ? trials_.size()
                                         : std::min(trials_.size(), from_samples + kRequiredSeeded);
   if (trials_.empty()) {
@@ -151,10 +153,11 @@ Sensitivity Reference::SensitivityAt(Precision precision) const {
 }
 
 absl::Status Reference::Restart() {
-  EngineParts parts = venue_.parts;
+  InterpreterParts parts = config_.parts;
   parts.profiler = nullptr;
-  GEARBOX_ASSIGN_OR_RETURN(std::unique_ptr<Engine> fresh, Engine::Create(parts));
-  GEARBOX_RETURN_IF_ERROR(fresh->Allocate(entry_, venue_.shapes));
+  GEARBOX_ASSIGN_OR_RETURN(std::unique_ptr<DelegatedInterpreter> fresh,
+                           DelegatedInterpreter::Create(parts));
+  GEARBOX_RETURN_IF_ERROR(fresh->Allocate(entry_, config_.shapes));
   cpu_ = std::move(fresh);
   return absl::OkStatus();
 }
@@ -163,12 +166,12 @@ absl::StatusOr<TensorCopies> Reference::Run(const TensorCopies& inputs, Watcher&
   GEARBOX_RETURN_IF_ERROR(cpu_status_);
   for (size_t i = 0; i < inputs.size(); ++i) {
     GEARBOX_RETURN_IF_ERROR(inputs[i].WriteTo(cpu_->input(entry_, i)));
-    if (watcher.jitter) watcher.jitter->DisturbInput(cpu_->input(entry_, i));
+    if (watcher.noise) watcher.noise->DisturbInput(cpu_->input(entry_, i));
   }
   tflite::Interpreter& interpreter = cpu_->interpreter();
   interpreter.SetNodeProfiler(&watcher);
   interpreter.SetCancellationFunction(&watcher, Watcher::ShouldStop);
-  if (interpreter.subgraphs_size() > 1 && (watcher.scans || watcher.jitter)) {
+  if (interpreter.subgraphs_size() > 1 && (watcher.scans || watcher.noise)) {
     watcher.deadline = Clock::now() + kLongestLoop + cpu_time_;
   }
   absl::Status status = cpu_->Invoke(entry_);
@@ -219,7 +222,7 @@ void Reference::AddSample(const ValidationSample& sample, size_t number, InputSe
 }
 
 bool Reference::HasEnough(size_t seeded) const {
-  if (seeded < kRequiredSeeded) return false;
+  if (seeded < kRequiredSeeded) return seeded > 0 && cpu_time_ > kLongestRequired;
   return std::none_of(std::begin(kQuotas), std::end(kQuotas), [&](const Quota& quota) {
     return seeded < quota.trials && cpu_time_ < quota.time && bytes_ < quota.bytes;
   });
@@ -229,7 +232,7 @@ void Reference::AddSeeded(const InputSeeder& seeder, std::optional<int> wanted) 
   size_t seeded = 0;
   int misses = 0;
   bool must_be_finite = true;
-  for (int index = 0; !venue_.cancelled; ++index) {
+  for (int index = 0; !config_.cancelled; ++index) {
     if (wanted ? seeded >= static_cast<size_t>(*wanted) : HasEnough(seeded)) return;
     if (TrySeeded(seeder, index, must_be_finite)) {
       ++seeded;
@@ -269,7 +272,7 @@ bool Reference::TrySeeded(const InputSeeder& seeder, int index, bool must_be_fin
   return false;
 }
 
-absl::StatusOr<TensorCopies> Rehearsal::Replay(size_t trial, int round, int strength) {
+absl::StatusOr<TensorCopies> ReferenceReplay::Replay(size_t trial, int round, int strength) {
   if (!reference_.is_stateful_) return RunOne(trial, round, strength);
   std::vector<absl::StatusOr<TensorCopies>>& sequence = sequences_[{round, strength}];
   if (sequence.empty()) {
@@ -279,11 +282,11 @@ absl::StatusOr<TensorCopies> Rehearsal::Replay(size_t trial, int round, int stre
   return sequence[trial];
 }
 
-absl::StatusOr<TensorCopies> Rehearsal::RunOne(size_t trial, int round, int strength) {
+absl::StatusOr<TensorCopies> ReferenceReplay::RunOne(size_t trial, int round, int strength) {
   Reference::Watcher watcher(reference_);
   if (strength > 0) {
     const uint64_t seed = (uint64_t{trial} << 32) + round;
-    watcher.jitter.emplace(reference_.cpu_->interpreter(), precision_, seed, strength);
+    watcher.noise.emplace(reference_.cpu_->interpreter(), precision_, seed, strength);
   }
   watcher.probes = probes_;
   watcher.guides = absl::MakeConstSpan(actual_[trial]).last(probes_.size());

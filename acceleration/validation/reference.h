@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "acceleration/engine.h"
+#include "acceleration/execution/delegated_interpreter.h"
+#include "acceleration/validation/graph_analysis.h"
 #include "acceleration/validation/plan.h"
 #include "acceleration/validation/seeded_inputs.h"
-#include "acceleration/validation/session.h"
-#include "acceleration/validation/survey.h"
+#include "acceleration/validation/trial_process.h"
 
 namespace gearbox {
 
@@ -31,9 +31,9 @@ struct Trial {
 // Trials are run in order and from a fresh start, so that state carries over as it does in an app.
 class Reference {
  public:
-  // Runs the CPU kernels. Borrows `venue` and `entry`.
-  Reference(const Venue& venue, const EntryPoint& entry, const ValidationPlan& plan,
-            const std::vector<ValidationSample>& samples);
+  // Runs the CPU kernels. Borrows `config` and `entry`.
+  Reference(const TrialConfig& config, const EntryPoint& entry, const ValidationPlan& plan,
+            const std::vector<ValidationSample>& samples, bool has_seeded_inputs);
 
   const std::vector<Trial>& trials() const { return trials_; }
   // Even a slow candidate must do this many.
@@ -43,10 +43,11 @@ class Reference {
   // What could not be used, and why.
   const std::vector<std::string>& warnings() const { return warnings_; }
   bool is_stateful() const { return is_stateful_; }
+  bool has_seeded_inputs() const { return has_seeded_inputs_; }
   Sensitivity SensitivityAt(Precision precision) const;
 
  private:
-  friend class Rehearsal;
+  friend class ReferenceReplay;
   class Watcher;
 
   absl::Status Restart();
@@ -58,10 +59,11 @@ class Reference {
   bool TrySeeded(const InputSeeder& seeder, int index, bool must_be_finite);
   bool HasEnough(size_t seeded) const;
 
-  const Venue& venue_;
+  const TrialConfig& config_;
   const EntryPoint& entry_;
-  std::unique_ptr<Engine> cpu_;
+  std::unique_ptr<DelegatedInterpreter> cpu_;
   absl::Status cpu_status_;  // Whether it can run the model at all.
+  const bool has_seeded_inputs_;
   bool is_stateful_ = false;
   std::vector<Trial> trials_;
   size_t required_trials_ = 0;
@@ -73,11 +75,11 @@ class Reference {
 
 // Reruns of a reference's trials. With probes, the CPU kernels carry on from the candidate's own
 // values at each probe, so that the steps after it are judged apart from those before.
-class Rehearsal {
+class ReferenceReplay {
  public:
   // For each trial that the candidate ran, `actual` has its outputs and then its probes.
-  Rehearsal(Reference& reference, Precision precision, std::vector<Probe> probes,
-            const std::vector<TensorCopies>& actual)
+  ReferenceReplay(Reference& reference, Precision precision, std::vector<Probe> probes,
+                  const std::vector<TensorCopies>& actual)
       : reference_(reference), precision_(precision), probes_(std::move(probes)), actual_(actual) {}
 
   // The outputs, then what the CPU kernels had at the probes. `round` and `strength` are as for

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "acceleration/engine.h"
-#include "acceleration/validation/survey.h"
+#include "acceleration/execution/delegated_interpreter.h"
+#include "acceleration/validation/graph_analysis.h"
 #include "acceleration/validation/tensor_copy.h"
 
 namespace gearbox {

@@ -15,6 +15,8 @@ class Numbers {
   // Holds none for other types: strings, resources, and integers narrower than a byte.
   Numbers(TfLiteType type, const void* data, size_t bytes);
 
+  TfLiteType type() const { return type_; }
+  const char* data() const { return data_; }
   int64_t size() const { return size_; }
   bool is_float() const { return lowest_ == highest_; }
   // The range of an integer type.

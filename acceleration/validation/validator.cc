@@ -1,284 +1,173 @@
 #include "acceleration/validation/validator.h"
 
-#include <unistd.h>
-
 #include <algorithm>
+#include <condition_variable>
+#include <map>
+#include <mutex>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "acceleration/validation/benchmark_events.h"
-#include "base/file_lock.h"
-#include "base/fingerprint.h"
+#include "base/status_macros.h"
+#include "base/thread.h"
 
 namespace gearbox {
 namespace {
 
-constexpr std::chrono::milliseconds kLockSlice(20);
-// Another process that holds a lock for this long beyond its deadlines is taken to be stopped.
-constexpr std::chrono::seconds kLockGrace(30);
-constexpr char kUntilSampled[] = " until there are samples";
+using Clock = ValidationWait::Clock;
 
-// Waits for any other process that is doing the same work. Where there is no lock to be had, the
-// work is merely done twice.
-class Turn {
- public:
-  Turn(const std::string& state_dir, const std::string& name, std::chrono::nanoseconds patience,
-       const std::atomic<bool>& cancelled)
-      : path_(absl::StrCat(state_dir, "/locks/", name)) {
-    if (state_dir.empty()) return;
-    const auto deadline = std::chrono::steady_clock::now() + patience + kLockGrace;
-    do {
-      lock_ = FileLock::Take(path_, kLockSlice);
-    } while (absl::IsDeadlineExceeded(lock_.status()) && !cancelled &&
-             std::chrono::steady_clock::now() < deadline);
-  }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
-    if (lock_.ok()) unlink(path_.c_str());
-  }
-
- private:
-  std::string path_;
-  absl::StatusOr<FileLock> lock_;
-};
-
-// Why its plugin is not in this program, which takes no child to find out.
-std::optional<std::string> WhyNotLinked(const Candidate& candidate,
-                                        const PluginRegistry& registry) {
-  if (!candidate.plugin.ok()) return std::string(candidate.plugin.status().message());
-  const std::vector<std::string> names = registry.Names();
-  if (std::binary_search(names.begin(), names.end(), *candidate.plugin)) return std::nullopt;
-  return std::string(
-      registry.Create(*candidate.plugin, candidate.settings.tflite_settings()).status().message());
-}
-
-bool HasOwnCriteria(const ValidationOptions& options) {
-  const auto is_golden = [](const ValidationSample& one) { return !one.golden_outputs.empty(); };
-  return options.judge || !options.revision.empty() ||
-         std::any_of(options.samples.begin(), options.samples.end(), is_golden);
-}
-
-std::vector<Candidate> CandidatesOf(const std::vector<Validator::Assessment*>& field) {
-  std::vector<Candidate> candidates;
-  candidates.reserve(field.size());
-  for (const Validator::Assessment* one : field) candidates.push_back(one->candidate);
-  return candidates;
-}
-
-std::vector<Validator::Assessment> InOrder(std::vector<Validator::Assessment> all,
-                                           int64_t expected_runs) {
-  std::vector<Validator::Assessment> ordered;
-  std::vector<Validator::Assessment*> measured;
-  std::vector<Validator::Assessment*> rest;
-  std::vector<Measurement> measurements;
-  for (Validator::Assessment& one : all) {
-    if (one.has_failed()) {
-      ordered.push_back(std::move(one));
-    } else if (one.measurement) {
-      measured.push_back(&one);
-      measurements.push_back(*one.measurement);
-    } else {
-      rest.push_back(&one);
-    }
-  }
-  for (const size_t position : OrderBySpeed(measurements, expected_runs)) {
-    ordered.push_back(std::move(*measured[position]));
-  }
-  for (Validator::Assessment* one : rest) ordered.push_back(std::move(*one));
-  return ordered;
-}
+// What is left of 30 s is for setting the next candidate up.
+constexpr std::chrono::seconds kLongestWait(27);
+// After abandoned attempts, a step that takes this long is not waited for.
+constexpr std::chrono::seconds kLongestStep(1);
+constexpr std::chrono::milliseconds kLookInterval(50);
 
 }  // namespace
 
-Validator::Validator(Supervisor& supervisor, const EngineParts& parts,
-                     const ValidationOptions& options, EntryPoint entry, InputShapes shapes)
-    : supervisor_(supervisor),
-      options_(options),
-      entry_(std::move(entry)),
-      plan_(ValidationPlan::From(supervisor.settings())),
-      venue_{parts,
-             entry_.signature,
-             std::move(shapes),
-             options.child_program,
-             plan_.in_process,
-             [&supervisor](const Candidate& candidate) { return supervisor.Mark(candidate); }},
-      examiner_(venue_, entry_, plan_, options) {}
+struct Validator::Task {
+  std::unique_ptr<Assessor> assessor;
+  std::vector<Assessment> result;
+  bool is_done = false;
+  Thread thread;  // Last, so that it is joined first.
+};
 
-// Verdicts.
+struct Validator::Tasks {
+  std::mutex mutex;
+  std::condition_variable changed;
+  bool is_cancelled = false;
+  std::unique_ptr<Assessor> spare;
+  std::map<std::string, std::shared_ptr<Task>> by_key;  // Last, since their threads use the rest.
+};
 
-std::optional<Verdict> Validator::Check(const Candidate& candidate) {
-  return plan_.validates ? FindVerdict(candidate, Effort::kAsNeeded) : std::nullopt;
+Validator::Validator(LaunchContext& launch, const ValidationOptions& options,
+                     std::string sampled_signature)
+    : launch_(launch),
+      book_(launch, options, std::move(sampled_signature)),
+      tasks_(std::make_unique<PerProcess<Tasks>>()) {}
+
+Validator::~Validator() { Cancel(); }
+
+// A forked child has none of the threads, and the validation children are its parent's.
+Validator::Tasks& Validator::tasks() { return tasks_->get(); }
+
+ValidationWait Validator::DefaultWait() const {
+  return {book_.plan().timeout ? Clock::time_point::max() : Clock::now() + kLongestWait};
 }
 
-std::optional<Verdict> Validator::FindVerdict(const Candidate& candidate, Effort effort) {
-  if (candidate.is_cpu() || venue_.cancelled) return std::nullopt;
-  if (const auto known = verdicts_.find(candidate.name); known != verdicts_.end()) {
-    return known->second;
-  }
-  if (const auto reason = WhyNotLinked(candidate, *venue_.parts.registry)) {
-    return Verdict{candidate.name, Outcome::kUnavailable, *reason};
-  }
-  std::optional<Verdict> verdict = Recall(candidate);
-  if (verdict || effort == Effort::kRecallOnly) return verdict;
-
-  const Turn turn(supervisor_.options().state_dir, supervisor_.VerdictKeyOf(candidate),
-                  2 * examiner_.Allowance(), venue_.cancelled);
-  verdict = Recall(candidate);
-  if (verdict || venue_.cancelled) return verdict;
-  const Finding finding = examiner_.Examine(candidate);
-  if (venue_.cancelled) return std::nullopt;
-  PassOnWarnings();
-  return Conclude(candidate, finding);
+void Validator::Cancel() {
+  Tasks& all = tasks();
+  const std::lock_guard lock(all.mutex);
+  all.is_cancelled = true;
+  for (const auto& [key, task] : all.by_key) task->assessor->Cancel();
+  all.changed.notify_all();
 }
 
-std::optional<Verdict> Validator::Recall(const Candidate& candidate) {
-  if (supervisor_.options().state_dir.empty()) return std::nullopt;
-  // Failures first, since a pass may be older.
-  std::vector<std::string> scopes = {"", ScopeOfLayout(), ScopeOfResults()};
-  if (options_.samples.empty()) scopes.push_back(ScopeOfResults() + kUntilSampled);
-  for (const std::string& scope : scopes) {
-    if (const std::optional<Verdict> verdict = supervisor_.Recall(candidate, scope)) {
-      return verdicts_[candidate.name] = *verdict;
-    }
+void Validator::ReleaseReference() {
+  Tasks& all = tasks();
+  const std::lock_guard lock(all.mutex);
+  all.spare.reset();
+  // A task that nobody waited for has stored its result.
+  for (auto task = all.by_key.begin(); task != all.by_key.end();) {
+    task = task->second->is_done ? all.by_key.erase(task) : std::next(task);
   }
+}
+
+absl::StatusOr<std::unique_ptr<Assessor>> Validator::TakeAssessor(ReferenceSource& source,
+                                                                  const EntryShapes& graph) {
+  std::unique_ptr<Assessor>& spare = tasks().spare;
+  if (spare != nullptr && spare->IsFor(graph)) return std::move(spare);
+  GEARBOX_ASSIGN_OR_RETURN(ReferenceModel model, source.ReferenceFor(graph));
+  return std::make_unique<Assessor>(launch_, book_, graph, std::move(model));
+}
+
+absl::StatusOr<std::shared_ptr<Validator::Task>> Validator::Await(
+    const std::string& key, ReferenceSource& source, const EntryShapes& graph,
+    const ValidationWait& wait, bool was_abandoned,
+    std::function<std::vector<Assessment>(Assessor&)> work) {
+  Tasks& all = tasks();
+  std::unique_lock lock(all.mutex);
+  if (all.is_cancelled) return nullptr;
+  if (all.by_key.count(key) == 0) {
+    if (Clock::now() >= wait.deadline) return nullptr;
+    auto fresh = std::make_shared<Task>();
+    GEARBOX_ASSIGN_OR_RETURN(fresh->assessor, TakeAssessor(source, graph));
+    const bool has_started = fresh->thread.Start([&all, &task = *fresh, work = std::move(work)] {
+      task.result = work(*task.assessor);
+      const std::lock_guard done(all.mutex);
+      task.is_done = true;
+      all.changed.notify_all();
+    });
+    if (!has_started) return OverLimit("no thread could be started");
+    all.by_key[key] = std::move(fresh);
+  }
+  const std::shared_ptr<Task> task = all.by_key[key];
+  while (!task->is_done && !all.is_cancelled) {
+    if (Clock::now() >= wait.deadline) return nullptr;
+    if (was_abandoned && task->assessor->StalledFor() > kLongestStep) return nullptr;
+    all.changed.wait_for(lock, kLookInterval);
+  }
+  if (all.is_cancelled) return nullptr;
+  // Another thread may have waited for it too.
+  if (task->assessor != nullptr) {
+    all.spare = std::move(task->assessor);
+    all.by_key.erase(key);
+  }
+  return task;
+}
+
+std::optional<Verdict> Validator::Check(const Candidate& candidate, ReferenceSource& source,
+                                        const EntryShapes& graph, const ValidationWait& wait) {
+  if (std::optional<Verdict> known = book_.Recall(candidate, graph)) return known;
+  if (Clock::now() >= wait.deadline) return std::nullopt;
+  const bool was_abandoned = !wait.is_patient && book_.WasAbandoned(candidate, graph) &&
+                             !(wait.is_last_resort && book_.TakeAnotherChance(candidate, graph));
+  const absl::StatusOr<std::shared_ptr<Task>> task =
+      Await(book_.PassKey(candidate, graph), source, graph, wait, was_abandoned,
+            [&candidate](Assessor& assessor) {
+              return std::vector<Assessment>{{&candidate, assessor.Validate(candidate)}};
+            });
+  if (absl::IsUnimplemented(task.status())) {
+    launch_.log().Warn(absl::StrCat("validation is not possible: ", task.status().message()));
+    return Verdict{candidate.name};
+  }
+  if (!task.ok()) {
+    return Verdict{candidate.name, Outcome::kUnavailable,
+                   absl::StrCat("it cannot be validated: ", task.status().message())};
+  }
+  if (*task != nullptr) return (*task)->result.front().verdict;
+  // The next launch need not wait as long again to learn the same.
+  if (Clock::now() >= wait.deadline) book_.NoteAbandoned(candidate, graph);
   return std::nullopt;
 }
 
-Verdict Validator::Conclude(const Candidate& candidate, const Finding& finding) {
-  const Outcome outcome = finding.outcome;
-  const bool isolated = finding.why_not_isolated.empty();
-  if (!isolated) {
-    supervisor_.Warn(absl::StrCat("validation is not isolated: ", finding.why_not_isolated));
-  }
-  // A candidate that refuses one signature or one set of shapes may take another.
-  std::string scope;
-  if (outcome == Outcome::kOk || (outcome == Outcome::kWrong && HasOwnCriteria(options_))) {
-    scope = ScopeOfResults() + (finding.wants_sample ? kUntilSampled : "");
-  } else if (outcome == Outcome::kUnavailable || outcome == Outcome::kCompilationError ||
-             outcome == Outcome::kNoNodes) {
-    scope = ScopeOfLayout();
-  }
-  Verdict verdict = {candidate.name, outcome, finding.reason, isolated};
-  if (finding.wants_sample)
-    verdict.reason =
-        "provisional: it goes wrong on some ranges of input, and no sample shows the real one";
-  supervisor_.Remember(candidate, scope, verdict);
-  if (!finding.ok()) Log(candidate, {finding});
-  return verdicts_[candidate.name] = verdict;
-}
-
-// Samples without golden outputs are left out, or every new input would cost a validation.
-std::string Validator::ScopeOfResults() const {
-  std::string golden;
-  for (const ValidationSample& sample : options_.samples) {
-    for (const std::string& output : sample.golden_outputs) golden += Fingerprint(output);
-  }
-  return FingerprintOfAll(
-      {entry_.signature, options_.revision, golden, options_.judge ? "judged" : ""});
-}
-
-std::string Validator::ScopeOfLayout() const {
-  std::string shapes;
-  for (const auto& [position, shape] : venue_.shapes) {
-    absl::StrAppend(&shapes, position, ":");
-    for (const int dim : shape) absl::StrAppend(&shapes, dim, ",");
-  }
-  return FingerprintOfAll({entry_.signature, shapes});
-}
-
-void Validator::PassOnWarnings() {
-  for (const std::string& warning : examiner_.TakeWarnings()) supervisor_.Warn(warning);
-  for (size_t index = 0; index < plan_.outputs.size(); ++index) {
-    bool is_used = false;
-    for (size_t i = 0; i < entry_.outputs.size(); ++i) {
-      is_used |= plan_.outputs[index].Matches(i, entry_.outputs[i].name);
-    }
-    if (is_used) continue;
-    supervisor_.Warn(absl::StrCat("validation.outputs[", index, "] matches none of the outputs"));
-  }
-}
-
-// Choosing.
-
-std::vector<Candidate> Validator::Rank(std::vector<Candidate> candidates) {
-  if (!plan_.picks_fastest) return candidates;
-  std::vector<Candidate> ranked;
-  for (Assessment& one : Assess(std::move(candidates), Effort::kAsNeeded)) {
-    ranked.push_back(std::move(one.candidate));
-  }
-  return ranked;
-}
-
-std::vector<Validator::Assessment> Validator::Assess(std::vector<Candidate> candidates,
-                                                     Effort effort) {
-  std::vector<Assessment> all;
-  all.reserve(candidates.size());
-  std::vector<Assessment*> field;
-  for (Candidate& candidate : candidates) {
-    std::optional<Verdict> verdict = FindVerdict(candidate, effort);
-    Assessment& one = all.emplace_back(Assessment{std::move(candidate), std::move(verdict)});
-    if (!one.has_failed()) field.push_back(&one);
-  }
-  const bool is_moot = field.size() == 1 && effort == Effort::kAsNeeded && plan_.event_file.empty();
-  if (!field.empty() && !is_moot) Measure(field, effort);
-  return InOrder(std::move(all), plan_.expected_runs);
-}
-
-void Validator::Measure(const std::vector<Assessment*>& field, Effort effort) {
-  const auto recall = [&] {
-    if (effort == Effort::kMeasureAfresh) return false;
-    const std::vector<Measurement> known =
-        supervisor_.RecallMeasurements(CandidatesOf(field), ScopeOfLayout());
-    for (size_t i = 0; i < known.size(); ++i) field[i]->measurement = known[i];
-    return !known.empty();
-  };
-  if (recall() || effort == Effort::kRecallOnly || venue_.cancelled) return;
-  // One lock for all models, since two races at once would spoil each other.
-  const Turn turn(supervisor_.options().state_dir, "timing",
-                  examiner_.Allowance() + plan_.timing_budget, venue_.cancelled);
-  if (!recall() && !venue_.cancelled) RunRace(field);
-}
-
-void Validator::RunRace(const std::vector<Assessment*>& field) {
-  const std::vector<Trial>& trials = examiner_.reference().trials();
-  const RaceRules rules = {
-      examiner_.Allowance(), plan_.timing_budget, plan_.expected_runs,
-      [this](const Candidate& candidate, const TensorCopies& first, const TensorCopies& later) {
-        return examiner_.FindChange(candidate, 0, first, later);
-      }};
-  const auto race = [&](const std::vector<Candidate>& candidates) {
-    return Race(venue_, candidates, trials.empty() ? nullptr : &trials.front().inputs,
-                entry_.outputs.size(), rules);
-  };
-  std::vector<RaceResult> results = race(CandidatesOf(field));
-  // Memory is shortest when all are set up at once.
-  for (size_t i = 0; i < field.size() && !venue_.cancelled; ++i) {
-    if (results[i].finding.was_killed()) results[i] = race({field[i]->candidate}).front();
-  }
-  if (venue_.cancelled) return;
-  PassOnWarnings();
-  for (size_t i = 0; i < field.size(); ++i) {
-    const Candidate& candidate = field[i]->candidate;
-    const RaceResult& result = results[i];
-    if (result.finding.ok()) {
-      field[i]->measurement = result.measurement;
-      supervisor_.Remember(candidate, ScopeOfLayout(), result.measurement);
-      Log(candidate, result);
-    } else if (!candidate.is_cpu()) {
-      field[i]->verdict = Conclude(candidate, result.finding);
-    } else {
-      // They stay the last resort, and later launches need not find that out again.
-      field[i]->measurement = {candidate.name, {}, kNever};
-      supervisor_.Remember(candidate, ScopeOfLayout(), *field[i]->measurement);
+std::optional<std::vector<Assessment>> Validator::Rank(
+    const std::vector<const Candidate*>& candidates, ReferenceSource& source,
+    const EntryShapes& graph, const ValidationWait& wait, Effort effort) {
+  if (effort != Effort::kMeasureAfresh) {
+    std::vector<Assessment> known = book_.RecallAssessments(candidates, graph);
+    if (effort == Effort::kRecallOnly || book_.IsComplete(known)) {
+      return InOrder(std::move(known), plan().expected_runs);
     }
   }
+  if (Clock::now() >= wait.deadline) return std::nullopt;
+  const auto was_abandoned = [&](const Candidate* one) { return book_.WasAbandoned(*one, graph); };
+  const absl::StatusOr<std::shared_ptr<Task>> task = Await(
+      "timing", source, graph, wait,
+      !wait.is_patient && std::any_of(candidates.begin(), candidates.end(), was_abandoned),
+      [candidates, effort](Assessor& assessor) { return assessor.Assess(candidates, effort); });
+  if (!task.ok()) {
+    launch_.log().Warn(absl::StrCat("the candidates were not timed: ", task.status().message()));
+    return book_.RecallAssessments(candidates, graph);
+  }
+  if (*task != nullptr) return InOrder((*task)->result, plan().expected_runs);
+  if (Clock::now() >= wait.deadline) book_.NoteAbandoned(*candidates.front(), graph);
+  return std::nullopt;
 }
 
-void Validator::Log(const Candidate& candidate, const RaceResult& result) {
-  if (plan_.event_file.empty()) return;
-  const absl::Status status = LogTrial(plan_.event_file, candidate, result);
-  if (!status.ok()) supervisor_.Warn(absl::StrCat("an event was not stored: ", status.message()));
+absl::StatusOr<TrialResult> Validator::Test(const Candidate& candidate, ReferenceSource& source,
+                                            const EntryShapes& graph) {
+  Tasks& all = tasks();
+  const std::lock_guard lock(all.mutex);
+  GEARBOX_ASSIGN_OR_RETURN(all.spare, TakeAssessor(source, graph));
+  return all.spare->Test(candidate);
 }
 
 }  // namespace gearbox

@@ -1,68 +1,97 @@
+// The one way into validation, for runners, the plug-in for LiteRT, the mini-benchmark and the
+// tools.
+//
+// A verdict is recalled if there is one. Otherwise the work is done on a thread, and the caller
+// waits for it only so long; it then goes on, and a later call finds its result. An attempt is
+// stored before it starts, so a launch knows if earlier ones were abandoned, perhaps by a user who
+// closed a frozen app. After two of those, a caller waits only while the candidate keeps answering.
+
 #pragma once
 
+#include <chrono>
 #include <cstdint>
-#include <map>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "acceleration/engine.h"
-#include "acceleration/record.h"
-#include "acceleration/supervisor.h"
-#include "acceleration/validation/examiner.h"
-#include "acceleration/validation/linked_validator.h"
+#include "absl/status/statusor.h"
+#include "acceleration/execution/executor.h"
+#include "acceleration/launch_context.h"
+#include "acceleration/validation/assessor.h"
 #include "acceleration/validation/options.h"
-#include "acceleration/validation/plan.h"
-#include "acceleration/validation/race.h"
+#include "acceleration/validation/verdict_book.h"
+#include "base/fork_safety.h"
 
 namespace gearbox {
 
-class Validator final : public LinkedValidator {
- public:
-  // The median of the CPU kernels if they cannot run the model.
-  static constexpr std::chrono::hours kNever{24};
+// How long a caller waits for validation.
+struct ValidationWait {
+  using Clock = std::chrono::steady_clock;
 
-  // Borrows the supervisor, the options and what `parts` point at. Does no work yet.
-  Validator(Supervisor& supervisor, const EngineParts& parts, const ValidationOptions& options,
-            EntryPoint entry, InputShapes shapes);
+  // Starts no work.
+  static ValidationWait None() { return {Clock::time_point::min()}; }
+  static ValidationWait Forever() { return {Clock::time_point::max(), /*is_patient=*/true}; }
+
+  Clock::time_point deadline;
+  bool is_patient = false;  // Earlier launches' abandoned attempts do not shorten it.
+  // There is no other candidate. It is patient too, unless that was tried a few minutes ago.
+  bool is_last_resort = false;
+};
+
+// Thread-safe. Destroying it ends the work in progress.
+class Validator {
+ public:
+  // Borrows both. The samples in `options` are those of `sampled_signature`.
+  Validator(LaunchContext& launch, const ValidationOptions& options, std::string sampled_signature);
+  ~Validator();
 
   // What the settings ask for. It may be changed before any work is done.
-  ValidationPlan& plan() { return plan_; }
+  ValidationPlan& plan() { return book_.plan(); }
+  VerdictBook& book() { return book_; }
 
-  std::optional<Verdict> Check(const Candidate& candidate) override;
-  std::optional<Verdict> Recall(const Candidate& candidate) override;
-  std::vector<Candidate> Rank(std::vector<Candidate> candidates) override;
-  void Cancel() override { venue_.cancelled = true; }
+  // For one call of the app's: under 30 s from now, unless the settings have their own deadline.
+  ValidationWait DefaultWait() const;
 
-  enum class Effort : uint8_t { kRecallOnly, kAsNeeded, kMeasureAfresh };
-  struct Assessment {
-    bool has_failed() const { return verdict && verdict->outcome != Outcome::kOk; }
+  // Null if there is no verdict yet. `source` is asked for its reference model, on this thread,
+  // only if there is work to do. A candidate that cannot have a reference passes, with a warning.
+  std::optional<Verdict> Check(const Candidate& candidate, ReferenceSource& source,
+                               const EntryShapes& graph, const ValidationWait& wait);
 
-    Candidate candidate;
-    std::optional<Verdict> verdict;
-    std::optional<Measurement> measurement;
-  };
-  // In the order that Rank gives, with those that were not measured last.
-  std::vector<Assessment> Assess(std::vector<Candidate> candidates, Effort effort);
+  // Validates the candidates and measures those that pass. First come those that failed, so that
+  // their failures get recorded; then the rest from fastest to slowest, with any that were not
+  // measured last. Null if that is not known yet.
+  std::optional<std::vector<Assessment>> Rank(const std::vector<const Candidate*>& candidates,
+                                              ReferenceSource& source, const EntryShapes& graph,
+                                              const ValidationWait& wait,
+                                              Effort effort = Effort::kAsNeeded);
+
+  // Tries a candidate now, whatever the history says, and stores nothing.
+  absl::StatusOr<TrialResult> Test(const Candidate& candidate, ReferenceSource& source,
+                                   const EntryShapes& graph);
+
+  // Frees the reference's inputs and outputs, which are kept for the next candidate.
+  void ReleaseReference();
+  // Ends the work in progress and any later, kills its children, and stores nothing.
+  void Cancel();
 
  private:
-  std::optional<Verdict> FindVerdict(const Candidate& candidate, Effort effort);
-  Verdict Conclude(const Candidate& candidate, const Finding& finding);
-  std::vector<Measurement> RecallMeasurements(const std::vector<Assessment*>& field);
-  void Measure(const std::vector<Assessment*>& field, Effort effort);
-  void RunRace(const std::vector<Assessment*>& field);
-  void Log(const Candidate& candidate, const RaceResult& result);
-  void PassOnWarnings();
-  std::string ScopeOfResults() const;
-  std::string ScopeOfLayout() const;
+  struct Task;
+  struct Tasks;
 
-  Supervisor& supervisor_;
-  const ValidationOptions& options_;
-  const EntryPoint entry_;
-  ValidationPlan plan_;
-  Venue venue_;
-  Examiner examiner_;
-  std::map<std::string, Verdict> verdicts_;  // By candidate.
+  Tasks& tasks();
+  absl::StatusOr<std::unique_ptr<Assessor>> TakeAssessor(ReferenceSource& source,
+                                                         const EntryShapes& graph);
+  // Starts the task `key`, unless it has been started. Gives it once it is done.
+  absl::StatusOr<std::shared_ptr<Task>> Await(
+      const std::string& key, ReferenceSource& source, const EntryShapes& graph,
+      const ValidationWait& wait, bool was_abandoned,
+      std::function<std::vector<Assessment>(Assessor&)> work);
+
+  LaunchContext& launch_;
+  VerdictBook book_;
+  std::unique_ptr<PerProcess<Tasks>> tasks_;
 };
 
 }  // namespace gearbox

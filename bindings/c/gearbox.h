@@ -84,6 +84,9 @@ void GearboxOptionsDelete(GearboxOptions* options);
 
 // An unknown key is an error that lists these:
 //   state_dir            A folder of the app's own for crash markers, verdicts, caches and events.
+//                        By default crashes and verdicts are kept in the platform's folder for this
+//                        program. With "off", nothing is kept.
+//   model_name           Says which model replaced settings belong to.
 //   threads              Replaces every thread count in the settings; 1 to 256.
 //   signature            Opens this signature, rather than the primary subgraph.
 //   unit_id              Decides experiments' arms.
@@ -130,7 +133,7 @@ GearboxError* GearboxRunnerAllocate(GearboxRunner* runner);
 GearboxError* GearboxRunnerRun(GearboxRunner* runner);
 // Returns the model's variables to what they were before its first run.
 GearboxError* GearboxRunnerResetState(GearboxRunner* runner);
-// Under "startup": "INSTANT", waits until the best candidate is in use.
+// If a better candidate is being set up in the background, waits until it is in use.
 GearboxError* GearboxRunnerSettle(GearboxRunner* runner);
 
 // These two may be called from any thread, during a run too.
@@ -213,7 +216,22 @@ GearboxError* GearboxExportEvents(const char* state_dir, GearboxText** lines,
 // Removes the events that are whole lines of `lines`.
 GearboxError* GearboxAcknowledgeEvents(const char* state_dir, const char* lines);
 
+// ---- Quarantines ----
+
+// These three are safe on any thread and in any process. A `state_dir` of "" is the default folder.
+// The candidates that launches leave out, as a JSON list.
+GearboxError* GearboxListQuarantines(const char* state_dir, GearboxText** list);
+// Forgets what is held against the candidate of this name, or with null against any.
+GearboxError* GearboxClearQuarantines(const char* state_dir, const char* candidate);
+// Says why an earlier process of the app ended. `reason` is as Android's
+// ApplicationExitInfo.getReason() gives it. Reporting an exit again does nothing.
+GearboxError* GearboxReportProcessExit(const char* state_dir, int32_t process_id, int32_t reason);
+
 // ---- Validation ----
+
+// Whether candidates are validated and guarded where the settings say nothing of that. They are,
+// unless this is called with 0. It applies to the runners that this process opens afterwards.
+void GearboxEnableValidation(int32_t enabled);
 
 // Candidates are tried in libgearbox_validation_child.so, a program that lies beside the library.
 // An app that has plugins of its own, or does not ship that file, calls this first in main() to be

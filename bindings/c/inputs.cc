@@ -56,6 +56,7 @@ absl::Status SetOption(absl::string_view key, const char* value, RunnerOptions& 
   const std::pair<absl::string_view, std::string*> texts[] = {
       {"state_dir", &options.state_dir},
       {"signature", &options.signature},
+      {"model_name", &options.model_name},
       {"unit_id", &options.unit_id},
       {"compatibility_db", &options.compatibility_db},
       {"validation_child", &options.validation.child_program},

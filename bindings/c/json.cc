@@ -33,6 +33,10 @@ std::string ToJson(const DecisionRecord& record) {
   return RecordJson(record).ToString(Json::Style::kLine);
 }
 
+std::string ToJson(const std::vector<Quarantine>& quarantines) {
+  return QuarantinesJson(quarantines).ToString(Json::Style::kLine);
+}
+
 std::string ToJson(const Event& event) {
   const std::chrono::duration<double, std::micro> duration = event.duration;
   return Json::Object({{"kind", KindName(event.kind)},

@@ -5,11 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "acceleration/quarantine.h"
 #include "acceleration/record.h"
 
 namespace gearbox::c_api {
 
 std::string ToJson(const DecisionRecord& record);
+std::string ToJson(const std::vector<Quarantine>& quarantines);
 std::string ToJson(const Event& event);
 std::string ToJson(const std::vector<std::string>& texts);
 

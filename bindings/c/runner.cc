@@ -1,12 +1,7 @@
 // Errors, text, runners and experiments.
 
-#include <dlfcn.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <atomic>
 
-#include "absl/strings/match.h"
 #include "acceleration/experiments/events.h"
 #include "acceleration/validation/child.h"
 #include "base/shape.h"
@@ -23,31 +18,6 @@ struct GearboxError {
 
 namespace gearbox::c_api {
 namespace {
-
-// Named like a library, since Android installs no other kind of program from an APK.
-constexpr char kChildName[] = "libgearbox_validation_child.so";
-
-std::atomic<bool> program_serves_validation{false};
-
-// The program that is shipped beside this library, for hosts such as a JVM whose main() is not
-// the app's. Empty if there is none.
-std::string ShippedChild() {
-  Dl_info library = {};
-  if (dladdr(kChildName, &library) == 0 || library.dli_fname == nullptr) return "";
-  const absl::string_view path = library.dli_fname;
-  if (!absl::StrContains(path, '/')) return "";  // A program that was found on the PATH.
-  const std::string child = absl::StrCat(path.substr(0, path.rfind('/') + 1), kChildName);
-  const bool is_in_archive = absl::StrContains(child, "!/");
-  return is_in_archive || access(child.c_str(), F_OK) == 0 ? child : "";
-}
-
-RunnerOptions OptionsFrom(const GearboxOptions* given) {
-  RunnerOptions options = given != nullptr ? given->options : RunnerOptions();
-  if (options.validation.child_program.empty() && !program_serves_validation) {
-    options.validation.child_program = ShippedChild();
-  }
-  return options;
-}
 
 int32_t CodeOf(absl::StatusCode code) {
   switch (code) {
@@ -143,7 +113,7 @@ GearboxError* GearboxRunnerOpen(const GearboxModel* model, const GearboxSettings
     GEARBOX_ASSIGN_OR_RETURN(
         const std::shared_ptr<Runner> opened,
         Runner::Open(model->model, settings != nullptr ? settings->settings : Settings(),
-                     OptionsFrom(options)));
+                     options != nullptr ? options->options : RunnerOptions()));
     return HandleOn(opened, *opened);
   });
 }
@@ -206,10 +176,30 @@ GearboxError* GearboxAcknowledgeEvents(const char* state_dir, const char* lines)
               [&] { return AcknowledgeEvents(state_dir, lines).status(); });
 }
 
+GearboxError* GearboxListQuarantines(const char* state_dir, GearboxText** list) {
+  return Make(__func__, {{"state_dir", state_dir}}, list, [&]() -> absl::StatusOr<GearboxText> {
+    GEARBOX_ASSIGN_OR_RETURN(const std::vector<Quarantine> all, ListQuarantines(state_dir));
+    return GearboxText{ToJson(all)};
+  });
+}
+
+GearboxError* GearboxClearQuarantines(const char* state_dir, const char* candidate) {
+  return Call(__func__, {{"state_dir", state_dir}}, [&] {
+    return ClearQuarantines(state_dir, candidate == nullptr ? "" : candidate).status();
+  });
+}
+
+GearboxError* GearboxReportProcessExit(const char* state_dir, int32_t process_id, int32_t reason) {
+  return Call(__func__, {{"state_dir", state_dir}}, [&] {
+    return ReportProcessExit(state_dir, process_id, static_cast<ExitReason>(reason));
+  });
+}
+
+void GearboxEnableValidation(int32_t enabled) { EnableValidation(enabled != 0); }
+
 void GearboxServeValidationIfAsked(int argc, char* const* argv) {
   if (argc <= 0 || argv == nullptr) return;
   ServeValidationIfAsked(argc, argv);
-  program_serves_validation = true;
 }
 
 }  // extern "C"

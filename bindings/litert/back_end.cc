@@ -17,14 +17,14 @@ TfLiteRegistration Trusted(const TfLiteRegistration& given) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<BackEnd>> BackEnd::Create(Supervisor& supervisor,
+absl::StatusOr<std::shared_ptr<BackEnd>> BackEnd::Create(LaunchContext& launch,
                                                          const Candidate& candidate) {
   auto self = std::make_shared<BackEnd>();
-  self->marker = supervisor.Mark(candidate);
+  self->marker = launch.Mark(candidate);
   const CrashMarker::Scope scope = self->marker->Enter(Stage::kSetUp);
-  GEARBOX_ASSIGN_OR_RETURN(self->delegate,
-                           CandidateDelegate::Create(candidate, *supervisor.options().registry,
-                                                     supervisor.ContextFor({})));
+  GEARBOX_ASSIGN_OR_RETURN(
+      self->delegate,
+      CandidateDelegate::Create(candidate, *launch.options().registry, launch.ContextFor({})));
   if (self->delegate->own()->Prepare == nullptr) {
     return Invalid("the delegate has no Prepare function");
   }
@@ -80,7 +80,6 @@ absl::Status BackEndKernel::Invoke(Host& host) {
     status.Update(FetchStaleOutputs(host));
   }
   temporaries_.TakeBack(host);
-  if (status.ok()) back_end_->marker->NoteRun();
   return status;
 }
 

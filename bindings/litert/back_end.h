@@ -6,19 +6,19 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "acceleration/candidate_delegate.h"
-#include "acceleration/supervisor.h"
+#include "acceleration/execution/candidate_delegate.h"
+#include "acceleration/launch_context.h"
 #include "bindings/litert/host.h"
 
 namespace gearbox::litert {
 
 struct BackEnd {
-  // Never null. The supervisor must outlive it.
-  static absl::StatusOr<std::shared_ptr<BackEnd>> Create(Supervisor& supervisor,
+  // Never null. The launch must outlive it.
+  static absl::StatusOr<std::shared_ptr<BackEnd>> Create(LaunchContext& launch,
                                                          const Candidate& candidate);
   ~BackEnd();
 
-  Supervisor::Marker marker;
+  std::unique_ptr<CrashMarker> marker;
   std::unique_ptr<CandidateDelegate> delegate;
 };
 
@@ -28,6 +28,7 @@ struct Region {
   IntArrayPtr inputs;
   IntArrayPtr outputs;
   bool is_whole_model = false;
+  int subgraph_index = 0;
 };
 
 // A back end's kernel for one region. The host never sees it.

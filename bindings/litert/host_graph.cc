@@ -87,15 +87,18 @@ const TfLiteContext* PrimaryContext(Host& host) {
   return primary;
 }
 
-bool HasOneSubgraph(Host& host) {
-  return !Visit(host, 1, [](TfLiteContext* /*context*/) {});
+int CountSubgraphs(Host& host) {
+  int count = 0;
+  while (Visit(host, count, [](TfLiteContext* /*context*/) {})) ++count;
+  return count;
 }
 
-bool IsLastSubgraph(Host& host) {
-  const TfLiteContext* last = nullptr;
-  int count = 0;
-  while (Visit(host, count, [&last](TfLiteContext* context) { last = context; })) ++count;
-  return last == host.context();
+int SubgraphIndex(Host& host) {
+  bool is_own = false;
+  const auto compare = [&](TfLiteContext* context) { is_own = context == host.context(); };
+  int index = 0;
+  while (Visit(host, index, compare) && !is_own) ++index;
+  return index;
 }
 
 ModelFacts DescribeModel(Host& host) {

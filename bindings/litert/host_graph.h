@@ -12,8 +12,8 @@ namespace gearbox::litert {
 
 // The context of the primary subgraph, which tells one interpreter from another.
 const TfLiteContext* PrimaryContext(Host& host);
-bool HasOneSubgraph(Host& host);
-bool IsLastSubgraph(Host& host);
+int CountSubgraphs(Host& host);
+int SubgraphIndex(Host& host);
 absl::StatusOr<std::vector<int>> ReadPlan(Host& host);
 
 // Of all subgraphs. The fingerprint covers ops, wiring, types, quantisation and constants, and so

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "bindings/litert/rehearsal.h"
+#include "bindings/litert/dry_run.h"
 #include "runtime/c/builtin_ops.h"
 #include "runtime/c/views/op_name.h"
 
@@ -25,13 +25,10 @@ int CountDynamic(Host& host, const TfLiteIntArray* tensors) {
       }));
 }
 
-template <typename Visit>
-void ForEachWritableInput(Host& host, const Region& region, Visit visit) {
-  for (const int index : AsSpan(region.inputs.get())) {
-    if (index == kTfLiteOptionalTensor) continue;
-    TfLiteTensor& tensor = host.tensor(index);
-    if (tensor.allocation_type != kTfLiteMmapRo && tensor.data.raw != nullptr) visit(tensor);
-  }
+bool HasNonFinite(const std::vector<TfLiteTensor*>& tensors) {
+  return std::any_of(tensors.begin(), tensors.end(), [](const TfLiteTensor* tensor) {
+    return Numbers(tensor->type, tensor->data.raw, tensor->bytes).has_non_finite();
+  });
 }
 
 // The nodes that unpack constants for others outside the region, in their order.
@@ -59,22 +56,169 @@ LooseNodes FindUnpackers(Host& host, const Region& region) {
 
 }  // namespace
 
-Partition::Partition(Host& host, std::shared_ptr<Session> session, Region region, size_t position,
-                     std::unique_ptr<BackEndKernel> kernel)
-    : session_(std::move(session)),
-      region_(std::move(region)),
-      unpackers_(FindUnpackers(host, region_)),
-      first_position_(position),
-      position_(position),
-      kernel_(std::move(kernel)),
-      prepared_for_(kernel_ == nullptr ? "" : Shapes(host)) {}
+// One candidate's way of running the region: its own back end, or if that declines it, the one for
+// leftover nodes, or else the host's kernels.
+class Partition::RegionExecutor final : public Executor {
+ public:
+  RegionExecutor(Partition& partition, const Candidate& candidate)
+      : partition_(partition), candidate_(candidate) {}
 
-std::string Partition::Shapes(Host& host) const {
+  // With a kernel that is prepared for the present shapes.
+  void Adopt(std::unique_ptr<BackEndKernel> kernel) {
+    kernel_ = std::move(kernel);
+    is_own_ = !IsLeftover();
+    prepared_at_ = partition_.resizes_;
+  }
+
+  absl::Status Prepare(const Layout& /*layout*/) override {
+    if (prepared_at_ == partition_.resizes_) return absl::OkStatus();
+    const bool stays = kernel_ != nullptr && (is_own_ || IsLeftover()) &&
+                       kernel_->follows_resizes() && kernel_->Prepare(*partition_.host_).ok();
+    if (!stays) GEARBOX_RETURN_IF_ERROR(FindKernel());
+    prepared_at_ = partition_.resizes_;
+    return absl::OkStatus();
+  }
+
+  bool IsIdle() const override { return !candidate_.is_cpu() && !is_own_ && !HasHalfLeftovers(); }
+
+  absl::Status Bind() override {
+    bound_at_ = partition_.resizes_;
+    return absl::OkStatus();
+  }
+  bool IsBound() const override { return bound_at_ == partition_.resizes_; }
+
+  absl::Status Run() override {
+    if (kernel_ == nullptr) {
+      partition_.SaveInputs(/*only_variables=*/true);
+      GEARBOX_RETURN_IF_ERROR(partition_.RunOnHost());
+      partition_.FindTensors();
+      return absl::OkStatus();
+    }
+    GEARBOX_RETURN_IF_ERROR(partition_.InvokeHostKernels(partition_.unpackers_));
+    const bool is_repeatable =
+        checks_runs_ || session().launch().decision().fall_back_on_execution_error;
+    if (is_repeatable) partition_.SaveInputs(kernel_->back_end().delegate->leaves_inputs_intact());
+    GEARBOX_RETURN_IF_ERROR(kernel_->Invoke(*partition_.host_));
+    partition_.FindTensors();
+    return checks_finite_ && is_own_ && !partition_.has_reference_ ? CheckFiniteOnHost()
+                                                                   : absl::OkStatus();
+  }
+
+  // The host holds the variables, so only a run that is in progress has anything to undo.
+  absl::Status SaveState() override { return absl::OkStatus(); }
+  void RestoreState() override { partition_.RestoreInputs(); }
+
+ private:
+  Session& session() const { return *partition_.session_; }
+  bool IsLeftover() const {
+    return partition_.is_leftover_ && &candidate_ == &partition_.first_candidate_;
+  }
+  // Those are guarded as a part of the candidate.
+  bool HasHalfLeftovers() const {
+    return kernel_ != nullptr && IsLeftover() &&
+           PrecisionOf(*candidate_.for_leftovers) == Precision::kHalf;
+  }
+
+  absl::Status FindKernel() {
+    const bool had_own = is_own_;
+    const bool had_kernel = std::exchange(kernel_, nullptr) != nullptr;
+    Host& host = *partition_.host_;
+    session().StockTensors(host);
+    if (!candidate_.is_cpu() && !IsLeftover()) {
+      GEARBOX_ASSIGN_OR_RETURN(const auto back_end, session().BackEndFor(candidate_));
+      GEARBOX_ASSIGN_OR_RETURN(kernel_, DryRun(host, back_end, partition_.region_));
+    }
+    is_own_ = kernel_ != nullptr;
+    if (const auto other = is_own_ ? nullptr : session().BackEndForLeftovers(candidate_)) {
+      kernel_ = DryRun(host, other, partition_.region_).value_or(nullptr);
+    }
+    if (kernel_ == nullptr && !partition_.IsSelfContained()) {
+      return Unsupported("its delegate has rewired the nodes, so nothing else can run them");
+    }
+    if (had_own ? !is_own_ : had_kernel && kernel_ == nullptr) {
+      session().launch().log().Warn(absl::StrCat(
+          (had_own ? candidate_ : *candidate_.for_leftovers).name,
+          " no longer takes the partition at node ", partition_.region_.nodes.front()->index,
+          ", which goes to ", kernel_ != nullptr ? candidate_.for_leftovers->name : "cpu"));
+    }
+    return absl::OkStatus();
+  }
+
+  // The guard cannot repeat a run of ops that only the host has kernels for.
+  absl::Status CheckFiniteOnHost() {
+    if (partition_.nodes_.uses_resources() || !HasNonFinite(partition_.outputs_)) {
+      return absl::OkStatus();
+    }
+    partition_.RestoreInputs();
+    GEARBOX_RETURN_IF_ERROR(partition_.RunOnHost());
+    partition_.FindTensors();
+    if (HasNonFinite(partition_.outputs_)) return absl::OkStatus();
+    constexpr char kReason[] = "it gave NaN or an infinity, and LiteRT's kernels do not";
+    session().launch().Quarantine(candidate_, Outcome::kWrong, kReason);
+    return Invalid(kReason);
+  }
+
+  Partition& partition_;
+  const Candidate& candidate_;
+  const bool checks_finite_ = session().launch().ProtectionOf(candidate_).checks_finite;
+  const bool checks_runs_ = session().launch().ProtectionOf(candidate_).checks_runs();
+  std::unique_ptr<BackEndKernel> kernel_;  // Null while the host's kernels are used.
+  bool is_own_ = false;                    // Whether the kernel is the candidate's own.
+  std::optional<uint64_t> prepared_at_;    // By the partition's count of resizes.
+  std::optional<uint64_t> bound_at_;
+};
+
+Partition::Partition(Host& host, std::shared_ptr<Session> session, Region region, Origin origin)
+    : session_(std::move(session)),
+      host_(&host),
+      region_(std::move(region)),
+      nodes_(host, region_.subgraph_index, region_.nodes, region_.outputs.get()),
+      unpackers_(FindUnpackers(host, region_)),
+      first_candidate_(session_->launch().decision().candidates[origin.position]),
+      is_leftover_(origin.is_leftover),
+      has_reference_(session_->launch().ProtectionOf(first_candidate_).checks_runs() &&
+                     nodes_.HasReference(host)),
+      prepared_for_(Shapes()),
+      executor_(CandidateChain(session_->launch(), session_->validator(), *this)) {
+  auto first = std::make_unique<RegionExecutor>(*this, first_candidate_);
+  if (origin.kernel != nullptr) first->Adopt(std::move(origin.kernel));
+  // Its candidate has been validated on the whole subgraph.
+  executor_.StartWith(
+      {origin.position, &first_candidate_, std::move(first), {nodes_.entry().signature}});
+}
+
+absl::StatusOr<std::unique_ptr<Executor>> Partition::CreateExecutor(LaunchContext& /*launch*/,
+                                                                    const Candidate& candidate) {
+  if (!candidate.is_cpu()) GEARBOX_RETURN_IF_ERROR(session_->BackEndFor(candidate).status());
+  return std::make_unique<RegionExecutor>(*this, candidate);
+}
+
+absl::StatusOr<ReferenceModel> Partition::ReferenceFor(const EntryShapes& /*graph*/) {
+  // It holds a copy of the weights, so it is kept only while the guard or validation has it.
+  if (const std::shared_ptr<const void> owner = reference_owner_.lock()) {
+    return ReferenceModel{reference_.parts, reference_.inputs, owner};
+  }
+  GEARBOX_ASSIGN_OR_RETURN(ReferenceModel model, nodes_.Write(*host_));
+  reference_ = {model.parts, model.inputs};
+  reference_owner_ = model.owner;
+  return model;
+}
+
+void Partition::OnFailed(LaunchContext& /*launch*/, const Failure& failure) {
+  session_->OnFailed(failure);
+}
+
+void Partition::OnSelected(LaunchContext& /*launch*/, const Candidate& candidate,
+                           Executor& /*executor*/) {
+  if (&candidate != &first_candidate_) session_->OnSelected(candidate, "");
+}
+
+std::string Partition::Shapes() const {
   std::string shapes = "=";
   for (const TfLiteIntArray* tensors : {region_.inputs.get(), region_.outputs.get()}) {
     for (const int index : AsSpan(tensors)) {
       if (index == kTfLiteOptionalTensor) continue;
-      const TfLiteTensor& tensor = host.tensor(index);
+      const TfLiteTensor& tensor = host_->tensor(index);
       if (tensor.allocation_type == kTfLiteMmapRo || tensor.dims == nullptr) continue;
       shapes.append(reinterpret_cast<const char*>(tensor.dims),
                     TfLiteIntArrayGetSizeInBytes(tensor.dims->size));
@@ -88,20 +232,22 @@ std::string Partition::Shapes(Host& host) const {
 }
 
 absl::Status Partition::Prepare(Host& host) {
-  GEARBOX_RETURN_IF_ERROR(session_->dead_end());
+  host_ = &host;
   host_kernels_are_ready_ = false;
-  if (Shapes(host) == prepared_for_) return absl::OkStatus();
-  prepared_for_.clear();
-  // Shapes that these refuse are the app's fault, and count against no back end.
-  GEARBOX_RETURN_IF_ERROR(PrepareHostKernels(host));
-  const bool stays = kernel_ != nullptr && position_ == first_position_ &&
-                     kernel_->follows_resizes() && kernel_->Prepare(host).ok();
-  if (!stays) GEARBOX_RETURN_IF_ERROR(Reassign(host));
-  prepared_for_ = Shapes(host);
+  if (Shapes() != prepared_for_) {
+    prepared_for_.clear();
+    reference_owner_.reset();
+    ++resizes_;
+    // Shapes that these refuse are the app's fault, and count against no back end.
+    GEARBOX_RETURN_IF_ERROR(PrepareHostKernels());
+  }
+  GEARBOX_RETURN_IF_ERROR(executor_.Prepare());
+  prepared_for_ = Shapes();
   return absl::OkStatus();
 }
 
-absl::Status Partition::PrepareHostKernels(Host& host) {
+absl::Status Partition::PrepareHostKernels() {
+  Host& host = *host_;
   for (const auto& node : region_.nodes) {
     const int dynamic_before = CountDynamic(host, node->node.outputs);
     GEARBOX_RETURN_IF_ERROR(AtNode(*node, node->Prepare(host)));
@@ -109,56 +255,6 @@ absl::Status Partition::PrepareHostKernels(Host& host) {
       return AtNode(*node, Unsupported("a resize has made its shape depend on data"));
     }
   }
-  return absl::OkStatus();
-}
-
-absl::Status Partition::Reassign(Host& host) {
-  kernel_.reset();
-  session_->StockTensors(host);
-  const size_t position_before = position_;
-  const std::vector<Session::Step>& steps = session_->steps();
-  // What a working back end declines may go to the CPU even under settings that allow no fallback.
-  bool may_use_cpu = false;
-  for (position_ = first_position_; position_ < steps.size(); ++position_) {
-    if (steps[position_].candidate->is_cpu()) {
-      may_use_cpu = true;
-      break;
-    }
-    if (steps[position_].is_for_leftovers && position_ != first_position_ && !may_use_cpu) continue;
-    if (const std::shared_ptr<BackEnd> back_end = session_->BackEndAt(position_)) {
-      absl::StatusOr<std::unique_ptr<BackEndKernel>> kernel = Rehearse(host, back_end, region_);
-      if (kernel.ok())
-        kernel_ = *std::move(kernel);
-      else
-        session_->Fail(position_, Outcome::kCompilationError, kernel.status());
-    }
-    GEARBOX_RETURN_IF_ERROR(session_->dead_end());
-    if (kernel_ != nullptr) break;
-    may_use_cpu |= !steps[position_].has_failed || steps[position_].is_for_leftovers;
-  }
-  if (kernel_ == nullptr && !may_use_cpu) return session_->GiveUp();
-  if (kernel_ == nullptr && !IsSelfContained()) {
-    return Unsupported("its delegate has rewired the nodes, so nothing else can run them");
-  }
-  return position_ == position_before ? absl::OkStatus() : AnnounceMove();
-}
-
-absl::Status Partition::AnnounceMove() {
-  const std::vector<Session::Step>& steps = session_->steps();
-  const Session::Step& first = steps[first_position_];
-  const bool has_step = position_ < steps.size();
-  if (position_ != first_position_ && !first.has_failed) {
-    const std::string declined =
-        absl::StrCat(first.candidate->name, " no longer takes the partition at node ",
-                     region_.nodes.front()->index);
-    if (!has_step && region_.is_whole_model && session_->supervisor().decision().pass_over_idle) {
-      position_ = first_position_;
-      return Unsupported(declined, ", and the policy is strict");
-    }
-    session_->supervisor().Warn(absl::StrCat(declined, ", which goes to ",
-                                             has_step ? steps[position_].candidate->name : "cpu"));
-  }
-  if (has_step && !first.is_for_leftovers) session_->Select(position_, "");
   return absl::OkStatus();
 }
 
@@ -177,58 +273,56 @@ bool Partition::IsSelfContained() const {
 }
 
 absl::Status Partition::Invoke(Host& host) {
-  // The time of a part of a model says nothing that could be compared between arms.
-  if (!region_.is_whole_model) return Run(host);
-  experiments::Participation& participation = session_->supervisor().participation();
-  const auto begun = participation.BeginRun();
-  GEARBOX_RETURN_IF_ERROR(Run(host));
-  participation.EndRun(begun);
-  return absl::OkStatus();
-}
-
-absl::Status Partition::Run(Host& host) {
+  host_ = &host;
   // The host may have freed a dynamic output since it was last resized.
   GEARBOX_RETURN_IF_ERROR(inner_tensors_.Lend(host, region_.outputs.get()));
-  if (kernel_ != nullptr) GEARBOX_RETURN_IF_ERROR(InvokeHostKernels(host, unpackers_));
-  while (kernel_ != nullptr) {
-    if (!session_->steps()[position_].has_failed) {
-      absl::Status status = InvokeBackEnd(host);
-      // Without fallback the back end stays, and the next run may succeed.
-      if (status.ok() || !session_->supervisor().decision().fall_back_on_execution_error) {
-        return status;
-      }
-      session_->Fail(position_, Outcome::kExecutionError, status);
-    }
-    GEARBOX_RETURN_IF_ERROR(session_->dead_end());
-    GEARBOX_RETURN_IF_ERROR(Reassign(host));
-  }
-  GEARBOX_RETURN_IF_ERROR(session_->dead_end());
-  // As LiteRT finishes allocating, it empties the temporaries of the nodes that it has delegated.
-  if (!host_kernels_are_ready_) GEARBOX_RETURN_IF_ERROR(PrepareHostKernels(host));
-  host_kernels_are_ready_ = true;
-  return InvokeHostKernels(host, region_.nodes);
-}
-
-// After a failure the inputs are as they were, if anything else will be given them.
-absl::Status Partition::InvokeBackEnd(Host& host) {
-  if (kernel_->back_end().delegate->leaves_inputs_intact() ||
-      !session_->supervisor().decision().fall_back_on_execution_error) {
-    return kernel_->Invoke(host);
-  }
+  absl::Status status = executor_.Run();
   saved_inputs_.clear();
-  ForEachWritableInput(host, region_, [this](const TfLiteTensor& tensor) {
-    saved_inputs_.append(tensor.data.raw, tensor.bytes);
-  });
-  absl::Status status = kernel_->Invoke(host);
-  if (status.ok()) return status;
-  size_t offset = 0;
-  ForEachWritableInput(host, region_, [&](TfLiteTensor& tensor) {
-    offset += saved_inputs_.copy(tensor.data.raw, tensor.bytes, offset);
-  });
   return status;
 }
 
-absl::Status Partition::InvokeHostKernels(Host& host, const LooseNodes& nodes) {
+void Partition::SaveInputs(bool only_variables) {
+  saved_inputs_.clear();
+  saved_bytes_.clear();
+  for (const Port& port : nodes_.entry().inputs) {
+    const TfLiteTensor& tensor = host_->tensor(port.tensor_index);
+    if (tensor.data.raw == nullptr || (only_variables && !tensor.is_variable)) continue;
+    saved_inputs_.emplace_back(port.tensor_index, tensor);
+    saved_bytes_.append(tensor.data.raw, tensor.bytes);
+  }
+  char* next = saved_bytes_.data();
+  for (auto& [index, saved] : saved_inputs_)
+    saved.data.raw = std::exchange(next, next + saved.bytes);
+}
+
+void Partition::RestoreInputs() {
+  for (const auto& [index, saved] : saved_inputs_) {
+    std::copy_n(saved.data.raw, saved.bytes, host_->tensor(index).data.raw);
+  }
+}
+
+// The host's array of tensors moves when it grows.
+void Partition::FindTensors() {
+  inputs_.clear();
+  outputs_.clear();
+  auto saved = saved_inputs_.begin();
+  for (const Port& port : nodes_.entry().inputs) {
+    const bool is_saved = saved != saved_inputs_.end() && saved->first == port.tensor_index;
+    inputs_.push_back(is_saved ? &(saved++)->second : &host_->tensor(port.tensor_index));
+  }
+  for (const Port& port : nodes_.entry().outputs)
+    outputs_.push_back(&host_->tensor(port.tensor_index));
+}
+
+absl::Status Partition::RunOnHost() {
+  // As LiteRT finishes allocating, it empties the temporaries of the nodes that it has delegated.
+  if (!host_kernels_are_ready_) GEARBOX_RETURN_IF_ERROR(PrepareHostKernels());
+  host_kernels_are_ready_ = true;
+  return InvokeHostKernels(region_.nodes);
+}
+
+absl::Status Partition::InvokeHostKernels(const LooseNodes& nodes) {
+  Host& host = *host_;
   absl::Status status;
   for (const auto& node : nodes) {
     if (status.ok()) status = inner_tensors_.Lend(host, node->node.outputs);

@@ -1,6 +1,9 @@
 #include "bindings/litert/session.h"
 
+#include <dlfcn.h>
+
 #include <utility>
+#include <vector>
 
 #include "base/status_macros.h"
 #include "bindings/litert/host_graph.h"
@@ -9,88 +12,103 @@
 namespace gearbox::litert {
 namespace {
 
-void WarnOfWhatNeedsTheRuntime(Supervisor& supervisor) {
-  const auto warn_if = [&supervisor](bool is_asked_for, const char* feature) {
-    if (is_asked_for)
-      supervisor.Warn(absl::StrCat(feature, " needs Gearbox's own runtime, and is ignored"));
-  };
-  if (const tflite::ComputeSettings* compute = supervisor.settings().compute_settings()) {
-    warn_if(compute->settings_to_test_locally() != nullptr, "testing settings locally");
+// LiteRT gives a delegate its nodes once, so there is no moving up to a better candidate later.
+void WarnOfWhatIsIgnored(LaunchContext& launch) {
+  const schema::Policy* policy = launch.settings().policy();
+  if (PicksFastest(launch.settings())) {
+    launch.log().Warn("candidates are not timed inside LiteRT, and are tried in their order");
   }
-  if (const schema::Policy* policy = supervisor.settings().policy()) {
-    warn_if(policy->validation() != nullptr, "validation");
-    warn_if(policy->guard() != nullptr, "the guard");
-    warn_if(policy->selection() == schema::Selection_FASTEST, "FASTEST");
-    warn_if(policy->startup() == schema::Startup_INSTANT, "INSTANT");
+  if (policy != nullptr && policy->startup() == schema::Startup_INSTANT) {
+    launch.log().Warn("INSTANT needs Gearbox's own runtime, and is ignored");
   }
+}
+
+// Validating such a candidate would start another validation, without end.
+bool IsThisLibrary(const Candidate& candidate) {
+  const auto option = candidate.options.find("path");
+  const auto* loader = candidate.settings.tflite_settings().stable_delegate_loader_settings();
+  const std::string path = option != candidate.options.end() ? option->second
+                           : loader != nullptr ? flatbuffers::GetString(loader->delegate_path())
+                                               : "";
+  void* const named = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (named == nullptr) return false;
+  Dl_info own = {};
+  Dl_info other = {};
+  const bool is_same = dladdr(reinterpret_cast<void*>(&IsThisLibrary), &own) != 0 &&
+                       dladdr(dlsym(named, "tflite_plugin_create_delegate"), &other) != 0 &&
+                       own.dli_fbase == other.dli_fbase;
+  dlclose(named);
+  return is_same;
 }
 
 }  // namespace
 
+Session::Session(std::unique_ptr<LaunchContext> launch)
+    : launch_(std::move(launch)), validator_(*launch_, validation_, "") {}
+
 absl::StatusOr<std::shared_ptr<Session>> Session::Start(Host& host, const Settings& settings,
                                                         const ServiceOptions& options) {
-  auto self = std::make_shared<Session>();
   GEARBOX_ASSIGN_OR_RETURN(
-      self->supervisor_,
-      Supervisor::Start(settings, options, [&] { return DescribeModel(host); }, /*enrols=*/true));
-  WarnOfWhatNeedsTheRuntime(*self->supervisor_);
-  for (const Candidate& candidate : self->supervisor_->decision().candidates) {
-    self->steps_.push_back({&candidate, /*is_for_leftovers=*/false});
-    if (candidate.for_leftovers != nullptr) {
-      self->steps_.push_back({candidate.for_leftovers.get(), /*is_for_leftovers=*/true});
-    }
+      std::unique_ptr<LaunchContext> launch,
+      LaunchContext::Start(
+          settings, options, [&] { return DescribeModel(host); }, /*enrols=*/true));
+  WarnOfWhatIsIgnored(*launch);
+  for (const Candidate& candidate : launch->decision().candidates) {
+    if (!IsThisLibrary(candidate)) continue;
+    launch->log().Bar({candidate.name, Outcome::kCompilationError,
+                       Invalid("the plug-in cannot be one of its own candidates")});
   }
-  return self;
+  return std::make_shared<Session>(std::move(launch));
 }
 
-std::shared_ptr<BackEnd> Session::BackEndAt(size_t position) {
-  Step& step = steps_[position];
-  if (step.back_end != nullptr || step.has_failed) return step.back_end;
-  absl::StatusOr<std::shared_ptr<BackEnd>> made = BackEnd::Create(*supervisor_, *step.candidate);
-  if (made.ok()) return step.back_end = *std::move(made);
-  Fail(position,
-       absl::IsUnavailable(made.status()) ? Outcome::kUnavailable : Outcome::kCompilationError,
-       made.status());
-  return nullptr;
+absl::StatusOr<std::shared_ptr<BackEnd>> Session::BackEndFor(const Candidate& candidate) {
+  const auto known = back_ends_.find(&candidate);
+  if (known != back_ends_.end()) return known->second;
+  return back_ends_[&candidate] = BackEnd::Create(*launch_, candidate);
 }
 
-void Session::Fail(size_t position, Outcome outcome, const absl::Status& cause) {
-  Step& step = steps_[position];
-  step.has_failed = true;
-  step.back_end.reset();
-  if (step.is_for_leftovers && outcome != Outcome::kExecutionError) {
-    supervisor_->Warn(absl::StrCat(step.candidate->name, " is left out: ", cause.message()));
-    return;
-  }
-  supervisor_->OnFailed(*step.candidate, outcome, std::string(cause.message()));
-  const bool may_go_on = outcome == Outcome::kExecutionError
-                             ? supervisor_->decision().fall_back_on_execution_error
-                             : supervisor_->MayPassOver(*step.candidate, outcome);
-  if (!may_go_on) GiveUp().IgnoreError();
+void Session::Disable(const Candidate& candidate, absl::Status cause) {
+  back_ends_[&candidate] = std::move(cause);
 }
 
-void Session::Select(size_t position, const std::string& remark) {
-  const Step& step = steps_[position];
-  if (step.is_for_leftovers || std::exchange(selected_, step.candidate) == step.candidate) return;
-  supervisor_->OnSelected(*step.candidate, remark);
+std::shared_ptr<BackEnd> Session::BackEndForLeftovers(const Candidate& candidate) {
+  if (candidate.for_leftovers == nullptr) return nullptr;
+  absl::StatusOr<std::shared_ptr<BackEnd>> back_end = BackEndFor(*candidate.for_leftovers);
+  if (!back_end.ok()) LeaveOutLeftovers(candidate, back_end.status());
+  return back_end.value_or(nullptr);
+}
+
+void Session::LeaveOutLeftovers(const Candidate& candidate, const absl::Status& cause) {
+  launch_->log().Warn(
+      absl::StrCat(candidate.for_leftovers->name, " is left out: ", cause.message()));
+  Disable(*candidate.for_leftovers, cause);
+}
+
+void Session::OnFailed(const Failure& failure) {
+  const auto last = failures_.find(failure.candidate);
+  const bool is_new = last == failures_.end() || last->second.outcome != failure.outcome;
+  failures_.insert_or_assign(failure.candidate, failure);
+  if (is_new) launch_->log().OnFailed(failure);
+}
+
+void Session::OnSelected(const Candidate& candidate, const std::string& remark) {
+  if (std::exchange(selected_, &candidate) != &candidate)
+    launch_->log().OnSelected(candidate, remark);
 }
 
 absl::Status Session::PassOverIdle() {
-  for (size_t position = 0; position < steps_.size(); ++position) {
-    const Step& step = steps_[position];
-    if (step.is_for_leftovers || step.has_failed) continue;
-    if (step.has_taken_nodes || step.candidate->is_cpu()) {
-      Select(position, "");
+  std::vector<Failure> failures;
+  for (const Candidate& candidate : launch_->decision().candidates) {
+    if (has_taken_nodes_.count(candidate.name) != 0 || candidate.is_cpu()) {
+      OnSelected(candidate, "");
       return absl::OkStatus();
     }
-    Fail(position, Outcome::kNoNodes, Invalid("it took no node of the graph"));
+    if (failures_.count(candidate.name) == 0) {
+      OnFailed({candidate.name, Outcome::kNoNodes, Invalid(kTookNoNode)});
+    }
+    failures.push_back(failures_.at(candidate.name));
   }
-  return GiveUp();
-}
-
-absl::Status Session::GiveUp() {
-  if (dead_end_.ok()) dead_end_ = supervisor_->TakeFailure();
-  return dead_end_;
+  return launch_->ErrorFor(failures);
 }
 
 }  // namespace gearbox::litert

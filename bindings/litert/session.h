@@ -2,57 +2,57 @@
 
 #include <map>
 #include <memory>
-#include <vector>
+#include <optional>
+#include <set>
+#include <string>
 
 #include "absl/status/statusor.h"
-#include "acceleration/supervisor.h"
+#include "acceleration/launch_context.h"
+#include "acceleration/validation/validator.h"
 #include "bindings/litert/back_end.h"
 
 namespace gearbox::litert {
 
-// The decision for one of the host's interpreters, and the back ends that it leads to. Like the
-// interpreter, it is used from one thread at a time.
+// What the subgraphs and partitions of one of the host's interpreters share: the launch, and one
+// back end for each candidate. Like the interpreter, it is used from one thread at a time.
 class Session {
  public:
-  // A place in the order in which back ends are tried.
-  struct Step {
-    const Candidate* candidate;
-    // It only takes what the step before it leaves, and its absence is no failure.
-    bool is_for_leftovers;
-    bool has_failed = false;
-    bool has_taken_nodes = false;
-    std::shared_ptr<BackEnd> back_end;  // Made when first needed.
-  };
-
   static absl::StatusOr<std::shared_ptr<Session>> Start(Host& host, const Settings& settings,
                                                         const ServiceOptions& options);
+  explicit Session(std::unique_ptr<LaunchContext> launch);
 
-  Supervisor& supervisor() const { return *supervisor_; }
-  const std::vector<Step>& steps() const { return steps_; }
+  LaunchContext& launch() const { return *launch_; }
+  Validator& validator() { return validator_; }
 
-  // Null if it has failed, now or before.
-  std::shared_ptr<BackEnd> BackEndAt(size_t position);
-  // Records that a step is not to be used again. Its kernels give way when they next run.
-  void Fail(size_t position, Outcome outcome, const absl::Status& cause);
-  void NoteTaken(size_t position) { steps_[position].has_taken_nodes = true; }
-  // Records that a step has nodes, unless that is known.
-  void Select(size_t position, const std::string& remark);
+  // All subgraphs together wait for validation as long as one call of a Runner's does.
+  const ValidationWait& DefaultWait() const { return wait_; }
+
+  // Made when it is first needed. A failure to make it, or one given to Disable, stays.
+  absl::StatusOr<std::shared_ptr<BackEnd>> BackEndFor(const Candidate& candidate);
+  void Disable(const Candidate& candidate, absl::Status cause);
+  // The back end for the nodes that `candidate` leaves. Null if there is none, which is no failure.
+  std::shared_ptr<BackEnd> BackEndForLeftovers(const Candidate& candidate);
+  void LeaveOutLeftovers(const Candidate& candidate, const absl::Status& cause);
+
+  // Many partitions meet the same news, and the log gets it once.
+  void OnFailed(const Failure& failure);
+  void OnSelected(const Candidate& candidate, const std::string& remark);
+
+  void NoteTaken(const Candidate& candidate) { has_taken_nodes_.insert(candidate.name); }
+  // After the last of several subgraphs: fails the candidates that took no node in any.
+  absl::Status PassOverIdle();
 
   void StockTensors(Host& host) { host.StockTensors(stocks_[host.context()]); }
 
-  // After the last of several subgraphs: fails the back ends that took no node in any.
-  absl::Status PassOverIdle();
-
-  // Why the settings allow no further step, after a failure. It stays so.
-  const absl::Status& dead_end() const { return dead_end_; }
-  // The error for having run out of steps.
-  absl::Status GiveUp();
-
  private:
-  std::unique_ptr<Supervisor> supervisor_;
-  std::vector<Step> steps_;
+  const std::unique_ptr<LaunchContext> launch_;
+  const ValidationOptions validation_;
+  Validator validator_;
+  const ValidationWait wait_ = validator_.DefaultWait();
+  std::map<const Candidate*, absl::StatusOr<std::shared_ptr<BackEnd>>> back_ends_;
+  std::map<std::string, Failure> failures_;  // The last of each candidate.
+  std::set<std::string> has_taken_nodes_;
   const Candidate* selected_ = nullptr;
-  absl::Status dead_end_;
   std::map<const TfLiteContext*, TensorStock> stocks_;
 };
 

@@ -31,29 +31,33 @@ absl::Status ParseOption(const std::string& key, const std::string& value, Fault
                      fault.kind);
   }
   if (key == "stage") {
-    return ParseWord(value, {"create", "apply", "allocate", "resize", "run", "teardown"},
+    return ParseWord(value, {"create", "apply", "allocate", "resize", "run", "teardown", "thread"},
                      fault.stage);
   }
   if (key == "op") {
     fault.op = value;
   } else if (key == "input_above") {
     if (!absl::SimpleAtof(value, &fault.input_above.emplace())) return Invalid("expected a number");
-  } else if (key != "from_run" && key != "delay_ms") {
-    return Invalid("the options are fault, stage, from_run, input_above, op and delay_ms");
+  } else if (key != "from_run" && key != "delay_ms" && key != "size_above") {
+    return Invalid(
+        "the options are fault, stage, from_run, input_above, size_above, op and delay_ms");
   } else if (!absl::SimpleAtoi(value, &number) || number < 0) {
     return Invalid("expected a whole number that is not negative");
   } else if (key == "from_run") {
     fault.from_run = number;
+  } else if (key == "size_above") {
+    fault.size_above = number;
   } else {
     fault.delay = std::chrono::milliseconds(number);
   }
   return absl::OkStatus();
 }
 
-// As a driver's bad pointer would, but past any handler, and without leaving a core file.
+// As a driver's bad pointer would, but without leaving a core file. No handler can repair it.
 [[noreturn]] void Crash() {
   const rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
+  std::raise(SIGSEGV);
   std::signal(SIGSEGV, SIG_DFL);
   std::raise(SIGSEGV);
   std::abort();
@@ -70,10 +74,19 @@ absl::StatusOr<Fault> Fault::Parse(const std::map<std::string, std::string>& opt
   if ((fault.kind == Kind::kLie || fault.kind == Kind::kNan) && fault.stage != Stage::kRun) {
     return Invalid("FaultPlugin can give false results only at the stage \"run\"");
   }
+  if (fault.stage == Stage::kThread && fault.kind != Kind::kCrash) {
+    return Invalid("FaultPlugin can only crash at the stage \"thread\"");
+  }
   return fault;
 }
 
 bool Fault::Pass(Stage reached) const {
+  if (reached == Stage::kRun && stage == Stage::kThread) {
+    std::thread([wait = delay] {
+      std::this_thread::sleep_for(wait);
+      Crash();
+    }).detach();
+  }
   if (reached != stage) return true;
   if (kind == Kind::kCrash) Crash();
   while (kind == Kind::kHang) std::this_thread::sleep_for(std::chrono::hours(1));

@@ -11,7 +11,7 @@
 namespace gearbox::faults {
 
 enum class Kind : uint8_t { kNone, kFail, kCrash, kHang, kDawdle, kLie, kNan, kIdle };
-enum class Stage : uint8_t { kCreate, kApply, kAllocate, kResize, kRun, kTeardown };
+enum class Stage : uint8_t { kCreate, kApply, kAllocate, kResize, kRun, kTeardown, kThread };
 
 // What goes wrong, and when.
 struct Fault {
@@ -26,6 +26,8 @@ struct Fault {
   int from_run = 1;
   // If set, only runs with a float32 input value above this are affected.
   std::optional<float> input_above;
+  // Only runs with an input of more elements than this are affected.
+  int size_above = -1;
   // If not empty, only results of this op are false.
   std::string op;
   std::chrono::milliseconds delay{100};

@@ -107,16 +107,17 @@ class Kernel {
 
  private:
   bool HasTrigger(TfLiteContext* context, const TfLiteNode* partition) const {
-    if (!fault_.input_above) return true;
+    bool is_large = fault_.size_above < 0;
+    bool is_high = !fault_.input_above;
     for (const int input : AsSpan(partition->inputs)) {
       const TensorView tensor(input < 0 ? nullptr : &context->tensors[input]);
-      if (!tensor.present() || tensor.is_constant() || tensor.type() != kTfLiteFloat32) continue;
-      if (std::any_of(tensor.data<float>(), tensor.data<float>() + tensor.elements(),
-                      [this](float value) { return value > *fault_.input_above; })) {
-        return true;
-      }
+      if (!tensor.present() || tensor.is_constant()) continue;
+      is_large |= tensor.elements() > fault_.size_above;
+      if (is_high || tensor.type() != kTfLiteFloat32) continue;
+      is_high = std::any_of(tensor.data<float>(), tensor.data<float>() + tensor.elements(),
+                            [this](float value) { return value > *fault_.input_above; });
     }
-    return false;
+    return is_large && is_high;
   }
 
   void FalsifyAll(TfLiteContext* context, const TfLiteIntArray* tensors) const {

@@ -133,9 +133,11 @@ void RegisterXnnpackPlugin() {
   [[maybe_unused]] static const bool kRegistered = [] {
     SetDefaultDelegateFactory([](TfLiteContext*) { return xnnpack::NewDelegate({}, nullptr); });
     return PluginRegistry::Global().Register(
-        "XNNPackPlugin", [](const tflite::TFLiteSettings& settings, const PluginContext& context) {
+        "XNNPackPlugin",
+        [](const tflite::TFLiteSettings& settings, const PluginContext& context) {
           return std::make_unique<xnnpack::Plugin>(settings, context);
-        });
+        },
+        {/*is_built_in_cpu=*/true});
   }();
 }
 

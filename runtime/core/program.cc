@@ -62,6 +62,7 @@ TfLiteStatus Program::Report(const absl::Status& status) const {
   const absl::Status told =
       names_cause ? absl::Status(delegate_failure_, status.message()) : status;
   reporter_->Report("%s", std::string(told.message()).c_str());
+  reporter_->NoteCode(told.raw_code());
   return ToTfLiteStatus(status);
 }
 

@@ -17,6 +17,8 @@ class StateSnapshot {
   // Also covers the primary subgraph's inputs, which a faulty delegate might overwrite.
   void AddInputs(Program& program);
 
+  bool has_tensors() const { return !tensors_.empty(); }
+
   // Allocates nothing unless the state has grown since the last call.
   absl::Status Save(Program& program);
   // As if it had been saved before the first run.

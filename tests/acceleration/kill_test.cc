@@ -34,10 +34,11 @@ struct Progress {
 
 // A history of its own for each round, which the guard condemns at the first run.
 Settings RoundPolicy(int worker, int round) {
-  return PolicyOf({Faulty("nan", absl::StrCat("fault:nan;delay_ms:", round * kWorkers + worker))},
-                  absl::StrCat("guard: {}, experiments: [{key: 'w", worker, "r", round,
-                               "', arms: [{name: 'a', weight: 0.5, candidates: ['nan']},"
-                               "{name: 'b', weight: 0.5, candidates: ['nan']}]}]"));
+  return PolicyOf(
+      {Faulty("nan", absl::StrCat("fault:nan;delay_ms:", round * kWorkers + worker))},
+      absl::StrCat(kUnvalidated, ", guard: {}, experiments: [{key: 'w", worker, "r", round,
+                   "', arms: [{name: 'a', weight: 0.5, candidates: ['nan']},"
+                   "{name: 'b', weight: 0.5, candidates: ['nan']}]}]"));
 }
 
 Settings Named(const std::string& name) {

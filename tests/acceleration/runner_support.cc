@@ -1,5 +1,6 @@
 #include "tests/acceleration/runner_support.h"
 
+#include <cstdlib>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -9,6 +10,12 @@
 #include "tests/support/model_writer.h"
 
 namespace gearbox::testing {
+namespace {
+
+// Tests that name no state folder must neither share one nor leave one behind.
+[[maybe_unused]] const int kNoDefaultFolder = setenv("GEARBOX_STATE_DIR", "off", 1);
+
+}  // namespace
 
 std::shared_ptr<const tflite::FlatBufferModel> ModelFrom(std::string bytes) {
   struct Owned {

@@ -23,6 +23,8 @@ Settings SettingsFrom(const std::string& json);
 // A policy's candidate on FaultPlugin. `options` is "key:value;key:value".
 std::string Faulty(const std::string& name, const std::string& options);
 inline constexpr char kXnnpack[] = "{name: 'xnnpack', tflite_settings: {delegate: XNNPACK}}";
+// A policy's field that lets a fault reach production.
+inline constexpr char kUnvalidated[] = "validation: {enabled: false}";
 Settings PolicyOf(const std::vector<std::string>& candidates, const std::string& fields = "");
 
 // Fills the input with values that depend on `seed`, and runs. Empty if the run fails.

@@ -23,6 +23,10 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
+// These tests plant faults that validation would find before any run. protection_test.cc has the
+// defaults.
+[[maybe_unused]] const bool kFaultsReachProduction = (EnableValidation(false), true);
+
 RunnerOptions WithStateFolder() {
   static int count = 0;
   RunnerOptions options;

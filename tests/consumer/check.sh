@@ -116,7 +116,7 @@ a_typo_fails_the_build() {
 }
 
 private_headers_are_out_of_reach() {
-  fails_saying "'acceleration/engine.h' file not found" build //probes:private_header
+  fails_saying "'acceleration/execution/delegated_interpreter.h' file not found" build //probes:private_header
 }
 
 DEVICE_PATH='//app:app + @gearbox//:gearbox + @gearbox//:settings_json + @gearbox//:gpu_plugin +

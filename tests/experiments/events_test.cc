@@ -71,7 +71,6 @@ class EventsTest : public testing::Test {
 
 TEST_F(EventsTest, ALiveLaunchIsNoCrashAndEachRunIsExportedOnce) {
   const auto launch = Begin(1);
-  launch->Enter(Work::kRun);
   for (int run = 0; run < 3; ++run) launch->CountRun(microseconds(1));
   const Lines first = Export();
   EXPECT_THAT(first, ElementsAre(HasSubstr("\"exposure\""), HasSubstr("\"159:3\"")));
@@ -80,7 +79,6 @@ TEST_F(EventsTest, ALiveLaunchIsNoCrashAndEachRunIsExportedOnce) {
 
   launch->CountRun(std::chrono::hours(9));
   launch->CountRun(microseconds(0));
-  launch->Leave(Work::kRun);
   EXPECT_TRUE(launch->End().ok());
   EXPECT_THAT(Numbers(Export(), "runs"), ElementsAre(0, 3, 2));
   EXPECT_THAT(Export().back(), testing::AllOf(HasSubstr("\"outcome\""), HasSubstr("0:1,639:1")));

@@ -10,7 +10,6 @@
 #include "absl/strings/str_join.h"
 #include "base/file.h"
 #include "base/status_macros.h"
-#include "configuration/checks.h"
 #include "configuration/delegate_registry.h"
 #include "configuration/encoding/spelling.h"
 #include "configuration/known_plugins.h"
@@ -143,8 +142,7 @@ absl::Status Check(const Settings& settings, const Arguments& arguments) {
 
 std::string Constants(const Settings& settings) {
   std::string text =
-      absl::StrCat("constexpr bool kNeedsValidation = ", AsksForChecks(settings) ? "true" : "false",
-                   ";\n", "constexpr auto kType = gearbox::SettingsType::k",
+      absl::StrCat("constexpr auto kType = gearbox::SettingsType::k",
                    SettingsTypeName(settings.type()), ";\nconstexpr unsigned char kBytes[] = {");
   const absl::string_view bytes = settings.flatbuffer();
   for (size_t i = 0; i < bytes.size(); ++i) {

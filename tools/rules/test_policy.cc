@@ -11,9 +11,9 @@
 #include "absl/strings/str_join.h"
 #include "acceleration/compatibility/database.h"
 #include "acceleration/device/device.h"
-#include "acceleration/engine.h"
+#include "acceleration/execution/delegated_interpreter.h"
+#include "acceleration/execution/model_facts.h"
 #include "acceleration/policy/decision.h"
-#include "acceleration/running/model_facts.h"
 #include "base/status_macros.h"
 #include "configuration/variables.h"
 #include "tools/device_file.h"
@@ -42,7 +42,8 @@ absl::StatusOr<ModelFacts> FactsOfModel(const std::string& path) {
   const auto model = tflite::FlatBufferModel::BuildFromFile(path.c_str(), &errors);
   if (model == nullptr) return Invalid(errors.Take());
   const tflite::MutableOpResolver none;
-  const absl::StatusOr<std::unique_ptr<Engine>> engine = Engine::Create({model.get(), &none});
+  const absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> engine =
+      DelegatedInterpreter::Create({model.get(), &none});
   if (!engine.ok()) return At(path, engine.status());
   return DescribeModel(*model, (*engine)->interpreter());
 }

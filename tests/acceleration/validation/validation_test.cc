@@ -9,10 +9,9 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "acceleration/running/checkers.h"
 #include "acceleration/validation/child.h"
 #include "acceleration/validation/mini_benchmark.h"
-#include "acceleration/validation/race.h"
+#include "acceleration/validation/timing.h"
 #include "base/file.h"
 #include "delegates/testing/fault_plugin.h"
 #include "gmock/gmock.h"
@@ -102,16 +101,6 @@ TEST(Child, ThatCannotServeLeavesTheWorkToThisProcess) {
   }
 }
 
-TEST(Validation, IsNeverSkippedBecauseItIsNotLinked) {
-  linked_checkers = nullptr;
-  const Settings policy = PolicyOf({"{name: 'xnnpack'}"}, "validation: {}");
-  EXPECT_THAT(Runner::Open(SmallModel(), policy).status().ToString(),
-              HasSubstr("EnableValidation"));
-  EXPECT_TRUE(Runner::Open(SmallModel(), PolicyOf({"{name: 'xnnpack'}"}, "")).ok());
-  EnableValidation();
-  EXPECT_EQ(VerdictOf(*Runner::Open(SmallModel(), policy).value()).outcome, Outcome::kOk);
-}
-
 TEST(Child, ThatLacksAKernelDoesNotCondemnTheCandidate) {
   RunnerOptions options;
   options.validation.child_program = "tests/acceleration/validation/child_without_kernels";
@@ -144,15 +133,15 @@ TEST(Child, IsUnderstoodWhenTheAppIgnoresSigchld) {
 TEST(Child, OutlivesTheThreadThatStartedIt) {
   const auto model = SmallModel();
   const tflite::MutableOpResolver no_ops;
-  const Venue venue{{model.get(), &no_ops}};
-  std::optional<Session> session;
+  const TrialConfig config{{model.get(), &no_ops}};
+  std::optional<TrialProcess> process;
   std::thread([&] {
-    session.emplace(venue, Candidate(), std::vector<int>(), std::chrono::minutes(1));
+    process.emplace(config, Candidate(), std::vector<int>(), std::chrono::minutes(1));
   }).join();
-  EXPECT_TRUE(session->SetUp());
-  session->TearDown();
-  EXPECT_TRUE(session->finding().ok());
-  EXPECT_THAT(session->finding().why_not_isolated, IsEmpty());
+  EXPECT_TRUE(process->SetUp());
+  process->TearDown();
+  EXPECT_TRUE(process->result().ok());
+  EXPECT_THAT(process->result().why_not_isolated, IsEmpty());
 }
 
 TEST(Child, EndsWithItsRunnerAndLeavesNoVerdict) {

@@ -1,1 +1,1 @@
-#include "acceleration/engine.h"
+#include "acceleration/execution/delegated_interpreter.h"

@@ -1,0 +1,135 @@
+#include "acceleration/execution/delegated_interpreter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "acceleration/execution/lenient_resolver.h"
+#include "base/status_macros.h"
+#include "runtime/interpreter_builder.h"
+#include "schema/configuration_generated.h"
+
+namespace gearbox {
+namespace {
+
+int ThreadCount(const Candidate& candidate) {
+  const tflite::CPUSettings* cpu = candidate.settings.tflite_settings().cpu_settings();
+  return cpu == nullptr ? -1 : std::max(cpu->num_threads(), -1);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> DelegatedInterpreter::Create(
+    const InterpreterParts& parts) {
+  std::unique_ptr<DelegatedInterpreter> self(new DelegatedInterpreter);
+  const LenientResolver resolver(*parts.resolver);
+  tflite::InterpreterBuilder builder(*parts.model, resolver, &self->errors_);
+  GEARBOX_RETURN_IF_ERROR(self->Check(builder(&self->interpreter_)));
+  self->interpreter_->SetNodeProfiler(parts.profiler);
+  return self;
+}
+
+absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> DelegatedInterpreter::Create(
+    const InterpreterParts& parts, const Candidate& candidate) {
+  GEARBOX_ASSIGN_OR_RETURN(std::unique_ptr<DelegatedInterpreter> self, Create(parts));
+  GEARBOX_RETURN_IF_ERROR(self->Use(parts, candidate));
+  return self;
+}
+
+absl::Status DelegatedInterpreter::Use(const InterpreterParts& parts, const Candidate& candidate) {
+  GEARBOX_ASSIGN_OR_RETURN(
+      delegate_, CandidateDelegate::Create(candidate, *parts.registry, parts.plugin_context));
+  if (candidate.for_leftovers != nullptr) {
+    // The app did not ask for it, so its absence is no failure.
+    for_leftovers_ =
+        CandidateDelegate::Create(*candidate.for_leftovers, *parts.registry, parts.plugin_context)
+            .value_or(nullptr);
+  }
+  return Check(interpreter_->SetNumThreads(ThreadCount(candidate)));
+}
+
+absl::StatusOr<EntryPoint> DelegatedInterpreter::Find(const std::string& signature) {
+  GEARBOX_ASSIGN_OR_RETURN(EntryPoint entry, FindEntryPoint(*interpreter_, signature));
+  // A faulty signature tells why only when it is asked for.
+  if (!signature.empty() && interpreter_->GetSignatureRunner(signature.c_str()) == nullptr) {
+    return Check(kTfLiteError);
+  }
+  return entry;
+}
+
+absl::Status DelegatedInterpreter::Allocate(const EntryPoint& entry, const InputShapes& shapes) {
+  tflite::SignatureRunner* signature = nullptr;
+  if (!entry.signature.empty()) {
+    signature = interpreter_->GetSignatureRunner(entry.signature.c_str());
+    if (signature == nullptr) return Check(kTfLiteError);
+    signatures_.resize(interpreter_->subgraphs_size());
+    signatures_[entry.subgraph_index] = signature;
+  }
+  for (const auto& [position, dims] : shapes) {
+    const Port& port = entry.inputs[position];
+    GEARBOX_RETURN_IF_ERROR(Check(signature != nullptr
+                                      ? signature->ResizeInputTensor(port.name.c_str(), dims)
+                                      : interpreter_->ResizeInputTensor(port.tensor_index, dims)));
+  }
+  if (!std::exchange(applied_, true)) GEARBOX_RETURN_IF_ERROR(ApplyDelegates());
+  return Check(signature != nullptr ? signature->AllocateTensors()
+                                    : interpreter_->AllocateTensors());
+}
+
+absl::Status DelegatedInterpreter::ApplyDelegates() {
+  if (delegate_ == nullptr) return absl::OkStatus();
+  const TfLiteContext* primary = interpreter_->subgraph_context(0);
+  GEARBOX_RETURN_IF_ERROR(
+      Check(interpreter_->ModifyGraphWithDelegate(delegate_->ToApply(primary))));
+  if (for_leftovers_ == nullptr) return absl::OkStatus();
+  const TfLiteStatus status =
+      interpreter_->ModifyGraphWithDelegate(for_leftovers_->ToApply(primary));
+  // A delegate that does not fit the graph leaves it as it was.
+  return Check(status == kTfLiteApplicationError ? kTfLiteOk : status);
+}
+
+absl::Status DelegatedInterpreter::Invoke(const EntryPoint& entry) {
+  return Check(entry.signature.empty() ? interpreter_->Invoke()
+                                       : signatures_[entry.subgraph_index]->Invoke());
+}
+
+Placement DelegatedInterpreter::placement(int subgraph_index) const {
+  return FindPlacement(*interpreter_, delegate_ == nullptr ? nullptr : delegate_->own(),
+                       subgraph_index);
+}
+
+int DelegatedInterpreter::CountLeftoversDelegated() const {
+  if (for_leftovers_ == nullptr) return 0;
+  size_t count = 0;
+  for (const auto& nodes : FindPlacement(*interpreter_, for_leftovers_->own()).partitions) {
+    count += nodes.size();
+  }
+  return static_cast<int>(count);
+}
+
+bool DelegatedInterpreter::IsIdle() const {
+  for (size_t index = 0; index < interpreter_->subgraphs_size(); ++index) {
+    if (!placement(static_cast<int>(index)).partitions.empty()) return false;
+  }
+  return delegate_ != nullptr;
+}
+
+bool DelegatedInterpreter::LeavesInputsIntact() const {
+  return (delegate_ == nullptr || delegate_->leaves_inputs_intact()) &&
+         (for_leftovers_ == nullptr || for_leftovers_->leaves_inputs_intact());
+}
+
+absl::Status DelegatedInterpreter::Check(TfLiteStatus status) {
+  const std::string messages = errors_.Take();
+  const auto code = static_cast<absl::StatusCode>(errors_.TakeCode());
+  if (status == kTfLiteOk) return absl::OkStatus();
+  if (status == kTfLiteCancelled) return absl::CancelledError("the run was cancelled");
+  if (status == kTfLiteUnresolvedOps || code == absl::StatusCode::kUnimplemented) {
+    return Unsupported(messages);
+  }
+  if (code == absl::StatusCode::kResourceExhausted || code == absl::StatusCode::kDataLoss) {
+    return {code, messages};
+  }
+  return Invalid(messages.empty() ? "it failed without giving a reason" : messages);
+}
+
+}  // namespace gearbox

@@ -1,0 +1,134 @@
+#include "acceleration/execution/io_bindings.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/status_macros.h"
+
+namespace gearbox {
+
+void IoBindings::Slot::LendTo(TfLiteTensor& borrower) {
+  if (lends) displaced = std::exchange(borrower.data.raw, tensor.get().data.raw);
+}
+
+bool IoBindings::Slot::TakeBack(TfLiteTensor& borrower) const {
+  if (!lends || borrower.data.raw != tensor.get().data.raw) return false;
+  borrower.data.raw = displaced;
+  return true;
+}
+
+IoBindings::IoBindings(const DelegatedInterpreter& interpreter, EntryPoint entry)
+    : entry_(std::move(entry)) {
+  for (size_t i = 0; i < entry_.inputs.size(); ++i) {
+    inputs_.push_back(std::make_unique<Slot>(interpreter.input(entry_, i)));
+    input_tensors_.push_back(&input(i));
+  }
+  for (size_t i = 0; i < entry_.outputs.size(); ++i) {
+    outputs_.push_back(std::make_unique<Slot>(interpreter.output(entry_, i)));
+    output_tensors_.push_back(&output(i));
+  }
+}
+
+absl::Status IoBindings::ResizeInput(size_t position, absl::Span<const int> dims) {
+  if (position >= inputs_.size()) {
+    return Invalid("there is no input ", position, ": the model has ", inputs_.size());
+  }
+  absl::Status status = inputs_[position]->tensor.Reshape(dims);
+  if (status.ok()) return status;
+  return At(absl::StrCat("input ", position, " '", entry_.inputs[position].name, "'"), status);
+}
+
+InputShapes IoBindings::shapes() const {
+  InputShapes shapes;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const absl::Span<const int> dims = AsSpan(input(i).dims);
+    shapes[i].assign(dims.begin(), dims.end());
+  }
+  return shapes;
+}
+
+absl::Status IoBindings::Fit(const DelegatedInterpreter& interpreter) {
+  fitted_to_ = 0;
+  // One tensor may be several ports, and only the first can lend it memory.
+  std::set<const TfLiteTensor*> borrowers;
+  const auto fit = [&](Slot& slot, const TfLiteTensor& own) {
+    slot.lends = interpreter.LeavesInputsIntact() && own.allocation_type == kTfLiteArenaRw &&
+                 borrowers.insert(&own).second;
+    const bool keeps_last_shape =
+        own.allocation_type == kTfLiteDynamic && slot.tensor.get().data.raw != nullptr;
+    return keeps_last_shape ? absl::OkStatus() : slot.tensor.Reshape(AsSpan(own.dims));
+  };
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    GEARBOX_RETURN_IF_ERROR(fit(*inputs_[i], interpreter.input(entry_, i)));
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    GEARBOX_RETURN_IF_ERROR(fit(*outputs_[i], interpreter.output(entry_, i)));
+  }
+  fitted_shapes_ = shapes();
+  fitted_to_ = interpreter.id();
+  return absl::OkStatus();
+}
+
+bool IoBindings::Fits(const DelegatedInterpreter& interpreter) const {
+  if (fitted_to_ != interpreter.id()) return false;
+  const auto fits = [](const Slot& slot, const TfLiteTensor& own, bool shape_matters) {
+    if (slot.lends && own.allocation_type != kTfLiteArenaRw) return false;
+    return !shape_matters || AsSpan(own.dims) == AsSpan(slot.tensor.get().dims);
+  };
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!fits(*inputs_[i], interpreter.input(entry_, i), true)) return false;
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (!fits(*outputs_[i], interpreter.output(entry_, i), outputs_[i]->lends)) return false;
+  }
+  return true;
+}
+
+absl::Status IoBindings::CopyInputsTo(const DelegatedInterpreter& interpreter) const {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i]->lends) continue;
+    TfLiteTensor& own = interpreter.input(entry_, i);
+    if (own.allocation_type == kTfLiteMmapRo) continue;
+    if (TfLiteTensorRealloc(input(i).bytes, &own) != kTfLiteOk || own.bytes != input(i).bytes ||
+        own.data.raw == nullptr) {
+      return OverLimit("input ", i, " could not be given ", input(i).bytes, " bytes of memory");
+    }
+    std::copy_n(input(i).data.raw, own.bytes, own.data.raw);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status IoBindings::Run(DelegatedInterpreter& interpreter) {
+  GEARBOX_RETURN_IF_ERROR(CopyInputsTo(interpreter));
+  for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i]->LendTo(interpreter.input(entry_, i));
+  for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i]->LendTo(interpreter.output(entry_, i));
+  absl::Status status = interpreter.Invoke(entry_);
+  // Backwards, so that a tensor keeps its borrowed memory until all its ports have been served.
+  for (size_t i = outputs_.size(); i-- > 0;) {
+    TfLiteTensor& own = interpreter.output(entry_, i);
+    if (!outputs_[i]->TakeBack(own) && status.ok()) status = outputs_[i]->tensor.CopyFrom(own);
+  }
+  for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i]->TakeBack(interpreter.input(entry_, i));
+  return status;
+}
+
+absl::Status IoBindings::KeepVariableInputs(const DelegatedInterpreter& interpreter) {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (input(i).is_variable) {
+      GEARBOX_RETURN_IF_ERROR(inputs_[i]->tensor.CopyFrom(interpreter.input(entry_, i)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void IoBindings::ResetVariableInputs() {
+  for (const std::unique_ptr<Slot>& slot : inputs_) {
+    const TfLiteTensor& tensor = slot->tensor.get();
+    if (!tensor.is_variable) continue;
+    const bool is_byte = tensor.type == kTfLiteInt8 || tensor.type == kTfLiteUInt8;
+    std::fill_n(tensor.data.uint8, tensor.bytes, is_byte ? tensor.params.zero_point : 0);
+  }
+}
+
+}  // namespace gearbox

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "acceleration/execution/delegated_interpreter.h"
+#include "acceleration/execution/io_tensor.h"
+
+namespace gearbox {
+
+// The inputs and outputs of one entry point, as the app sees them. They do not move when the
+// interpreter is replaced. An interpreter that can be trusted with their memory borrows it for the
+// length of a run; any other gets copies.
+class IoBindings {
+ public:
+  // Any interpreter of the model will do; it is not kept.
+  IoBindings(const DelegatedInterpreter& interpreter, EntryPoint entry);
+
+  const EntryPoint& entry() const { return entry_; }
+  TfLiteTensor& input(size_t position) const { return inputs_[position]->tensor.get(); }
+  TfLiteTensor& output(size_t position) const { return outputs_[position]->tensor.get(); }
+  absl::Span<TfLiteTensor* const> inputs() const { return input_tensors_; }
+  absl::Span<TfLiteTensor* const> outputs() const { return output_tensors_; }
+
+  absl::Status ResizeInput(size_t position, absl::Span<const int> dims);
+  // Of every input.
+  InputShapes shapes() const;
+  // What shapes() was at the last Fit, if there has been one.
+  const std::optional<InputShapes>& fitted_shapes() const { return fitted_shapes_; }
+
+  // Sizes the tensors for an interpreter that has just been allocated for shapes().
+  absl::Status Fit(const DelegatedInterpreter& interpreter);
+  // False for another interpreter, and if another entry point has resized the same subgraph.
+  bool Fits(const DelegatedInterpreter& interpreter) const;
+  // Needs Fits. Allocates nothing unless a dynamic tensor changes shape.
+  absl::Status Run(DelegatedInterpreter& interpreter);
+
+  // An input may be a variable tensor. These two take on the values that a run gave such inputs,
+  // once the run is accepted, and put them back to those of a new model.
+  absl::Status KeepVariableInputs(const DelegatedInterpreter& interpreter);
+  void ResetVariableInputs();
+
+ private:
+  struct Slot {
+    explicit Slot(const TfLiteTensor& like) : tensor(like) {}
+    void LendTo(TfLiteTensor& borrower);
+    // False if the borrower has not got the memory, and so holds values of its own.
+    bool TakeBack(TfLiteTensor& borrower) const;
+
+    IoTensor tensor;
+    bool lends = false;
+    char* displaced = nullptr;  // The borrower's own memory, during a run.
+  };
+
+  absl::Status CopyInputsTo(const DelegatedInterpreter& interpreter) const;
+
+  EntryPoint entry_;
+  std::vector<std::unique_ptr<Slot>> inputs_;
+  std::vector<std::unique_ptr<Slot>> outputs_;
+  std::vector<TfLiteTensor*> input_tensors_;
+  std::vector<TfLiteTensor*> output_tensors_;
+  std::optional<InputShapes> fitted_shapes_;
+  uint64_t fitted_to_ = 0;  // An interpreter's id.
+};
+
+}  // namespace gearbox

@@ -1,0 +1,101 @@
+#include "acceleration/execution/io_tensor.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "base/pages.h"
+#include "base/status_macros.h"
+#include "runtime/c/views/string_tensor.h"
+#include "runtime/c/views/tensor_view.h"
+
+namespace gearbox {
+namespace {
+
+// What an interpreter's own memory has: kernels align their loads, and read past the end.
+constexpr size_t kAlignment = 64;
+constexpr size_t kPadding = 64;
+constexpr uint64_t kMaxBytes = uint64_t{1} << 32;
+constexpr size_t kMaxPrefaultedBytes = size_t{16} << 20;
+
+TfLiteQuantization CopyOf(const TfLiteQuantization& quantization) {
+  if (quantization.type != kTfLiteAffineQuantization) return {};
+  const auto& from = *static_cast<const TfLiteAffineQuantization*>(quantization.params);
+  auto* copy = static_cast<TfLiteAffineQuantization*>(std::malloc(sizeof from));
+  *copy = {TfLiteFloatArrayCopy(from.scale), TfLiteIntArrayCopy(from.zero_point),
+           from.quantized_dimension};
+  return {kTfLiteAffineQuantization, copy};
+}
+
+}  // namespace
+
+IoTensor::IoTensor(const TfLiteTensor& like) : name_(like.name == nullptr ? "" : like.name) {
+  tensor_.type = like.type;
+  tensor_.name = name_.c_str();
+  tensor_.dims = MakeIntArray(AsSpan(like.dims)).release();
+  tensor_.dims_signature = TfLiteIntArrayCopy(like.dims_signature);
+  tensor_.params = like.params;
+  tensor_.quantization = CopyOf(like.quantization);
+  tensor_.allocation_type = like.type == kTfLiteString ? kTfLiteDynamic : kTfLiteCustom;
+  tensor_.is_variable = like.is_variable;
+  tensor_.buffer_handle = kTfLiteNullBufferHandle;
+}
+
+absl::Status IoTensor::Reshape(absl::Span<const int> dims) {
+  if (tensor_.data.raw != nullptr && AsSpan(tensor_.dims) == dims) return absl::OkStatus();
+  const Shape shape(dims);
+  GEARBOX_RETURN_IF_ERROR(shape.Check());
+  if (tensor_.type == kTfLiteString) {
+    if (shape.elements() > kMaxStrings)
+      return OverLimit("over the limit of ", kMaxStrings, " strings");
+    const std::vector<absl::string_view> blanks(shape.elements());
+    GEARBOX_RETURN_IF_ERROR(WriteStrings(blanks, TensorView(&tensor_)));
+  } else {
+    const uint64_t bytes = (shape.elements() * BitsPerElement(tensor_.type) + 7) / 8;
+    if (bytes > std::min<uint64_t>(kMaxBytes, SIZE_MAX / 2)) {
+      return OverLimit("shape ", shape, " is over the limit of ", kMaxBytes, " bytes");
+    }
+    GEARBOX_RETURN_IF_ERROR(Reserve(bytes));
+  }
+  SetDims(dims);
+  return absl::OkStatus();
+}
+
+absl::Status IoTensor::CopyFrom(const TfLiteTensor& source) {
+  const size_t bytes = source.data.raw == nullptr ? 0 : source.bytes;
+  GEARBOX_RETURN_IF_ERROR(Reserve(source.bytes));
+  SetDims(AsSpan(source.dims));
+  if (source.data.raw != tensor_.data.raw) std::copy_n(source.data.raw, bytes, tensor_.data.raw);
+  return absl::OkStatus();
+}
+
+absl::Status IoTensor::Reserve(size_t bytes) {
+  const auto refused = [bytes] {
+    return OverLimit("the system could not provide ", bytes, " bytes of memory");
+  };
+  if (tensor_.type == kTfLiteString) {
+    return TfLiteTensorRealloc(bytes, &tensor_) == kTfLiteOk ? absl::OkStatus() : refused();
+  }
+  if (memory_ == nullptr || bytes > capacity_) {
+    size_t space = bytes + kAlignment + kPadding;
+    void* start = std::calloc(space, 1);
+    if (start == nullptr) return refused();
+    memory_.reset(start);
+    tensor_.data.data = std::align(kAlignment, bytes, start, space);
+    capacity_ = bytes;
+    // A larger one may be a mistake that is about to be refused.
+    if (bytes <= kMaxPrefaultedBytes) Prefault(tensor_.data.data, bytes);
+  }
+  tensor_.bytes = bytes;
+  return absl::OkStatus();
+}
+
+void IoTensor::SetDims(absl::Span<const int> dims) {
+  if (AsSpan(tensor_.dims) == dims) return;
+  TfLiteIntArrayFree(std::exchange(tensor_.dims, MakeIntArray(dims).release()));
+}
+
+}  // namespace gearbox

@@ -1,0 +1,186 @@
+#include "acceleration/execution/local_executor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "acceleration/execution/model_facts.h"
+#include "base/fingerprint.h"
+#include "base/status_macros.h"
+
+namespace gearbox {
+
+// Its crash marker covers every call into its interpreter, teardown too.
+class LocalExecutor final : public Executor {
+ public:
+  LocalExecutor(LocalModel& model, DecisionLog& log, std::unique_ptr<CrashMarker> marker,
+                std::unique_ptr<DelegatedInterpreter> interpreter)
+      : model_(model),
+        log_(log),
+        marker_(std::move(marker)),
+        interpreter_(std::move(interpreter)) {}
+
+  ~LocalExecutor() override {
+    const CrashMarker::Scope scope = marker_->Enter(Stage::kTeardown);
+    interpreter_.reset();
+  }
+
+  absl::Status CreateDelegates(const InterpreterParts& parts, const Candidate& candidate) {
+    const CrashMarker::Scope scope = marker_->Enter(Stage::kSetUp);
+    return interpreter_->Use(parts, candidate);
+  }
+
+  absl::Status Prepare(const Layout& layout) override {
+    const CrashMarker::Scope scope = marker_->Enter(Stage::kSetUp);
+    for (const auto& [entry, shapes] : layout) {
+      GEARBOX_RETURN_IF_ERROR(interpreter_->Allocate(entry, shapes));
+    }
+    return absl::OkStatus();
+  }
+
+  bool IsIdle() const override { return interpreter_->IsIdle(); }
+
+  absl::Status Bind() override {
+    RecordPlacement();
+    GEARBOX_RETURN_IF_ERROR(model_.current_->Fit(*interpreter_));
+    std::vector<const IoBindings*>& in_use = model_.in_use_;
+    in_use.erase(std::remove(in_use.begin(), in_use.end(), model_.current_), in_use.end());
+    in_use.insert(in_use.begin(), model_.current_);
+    return absl::OkStatus();
+  }
+
+  bool IsBound() const override { return model_.current_->Fits(*interpreter_); }
+
+  absl::Status Run() override {
+    const CrashMarker::Scope scope = marker_->Enter(Stage::kRun);
+    return model_.current_->Run(*interpreter_);
+  }
+
+  absl::Status Commit() override { return model_.current_->KeepVariableInputs(*interpreter_); }
+
+  absl::Status SaveState() override {
+    // Only a variable that lies in a delegate's own buffer is fetched by a call into the delegate.
+    const auto save = [this] { return model_.state_.Save(interpreter_->interpreter()); };
+    if (!model_.state_.has_variable_tensors()) return save();
+    const CrashMarker::Scope scope = marker_->Enter(Stage::kRun);
+    return At("the model's variables are lost until ResetState", save());
+  }
+
+  void RestoreState() override {
+    // This may prepare a subgraph that control flow calls.
+    const CrashMarker::Scope scope = marker_->Enter(Stage::kSetUp);
+    model_.state_.Restore(interpreter_->interpreter());
+  }
+
+  void RecordPlacement() {
+    Placement placement = interpreter_->placement();
+    const int leftovers = interpreter_->CountLeftoversDelegated();
+    log_.EditRecord([&](DecisionRecord& record) {
+      record.total_nodes = placement.total_nodes;
+      record.delegated_nodes = placement.delegated_nodes;
+      record.default_delegate_nodes = leftovers;
+      record.partitions = std::move(placement.partitions);
+    });
+  }
+
+ private:
+  LocalModel& model_;
+  DecisionLog& log_;
+  const std::unique_ptr<CrashMarker> marker_;
+  std::unique_ptr<DelegatedInterpreter> interpreter_;
+};
+
+LocalModel::LocalModel(InterpreterParts parts, std::unique_ptr<DelegatedInterpreter> first,
+                       EntryPoint entry)
+    : parts_(std::move(parts)),
+      state_(first->interpreter()),
+      current_(&entries_.emplace_back(*first, std::move(entry))),
+      spare_(first.release()) {}
+
+absl::StatusOr<std::unique_ptr<LocalModel>> LocalModel::Create(InterpreterParts parts,
+                                                               const std::string& signature,
+                                                               const InputShapes& shapes) {
+  GEARBOX_ASSIGN_OR_RETURN(auto first, DelegatedInterpreter::Create(parts));
+  GEARBOX_ASSIGN_OR_RETURN(EntryPoint entry, first->Find(signature));
+  std::unique_ptr<LocalModel> self(
+      new LocalModel(std::move(parts), std::move(first), std::move(entry)));
+  for (const auto& [position, dims] : shapes) {
+    GEARBOX_RETURN_IF_ERROR(self->first_entry().ResizeInput(position, dims));
+  }
+  return self;
+}
+
+absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> LocalModel::TakeInterpreter() {
+  std::unique_ptr<DelegatedInterpreter> spare(spare_.exchange(nullptr));
+  if (spare != nullptr) return spare;
+  return DelegatedInterpreter::Create(parts_);
+}
+
+ModelFacts LocalModel::Describe() {
+  absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> built = TakeInterpreter();
+  // Without an interpreter no candidate can be set up either, and that reports the cause.
+  if (!built.ok()) return {Fingerprint(parts_.model->bytes())};
+  ModelFacts facts = DescribeModel(*parts_.model, (*built)->interpreter());
+  delete spare_.exchange(built->release());
+  return facts;
+}
+
+absl::StatusOr<IoBindings*> LocalModel::AddEntry(const std::string& signature) {
+  // A fresh interpreter has the model's own shapes, whatever other entries have done.
+  GEARBOX_ASSIGN_OR_RETURN(const auto fresh, DelegatedInterpreter::Create(parts_));
+  GEARBOX_ASSIGN_OR_RETURN(EntryPoint entry, fresh->Find(signature));
+  IoBindings bindings(*fresh, std::move(entry));
+  for (const auto& [position, dims] : bindings.shapes()) {
+    GEARBOX_RETURN_IF_ERROR(bindings.ResizeInput(position, dims));
+  }
+  return &entries_.emplace_back(std::move(bindings));
+}
+
+void LocalModel::ResetState() {
+  state_.Clear();
+  for (IoBindings& entry : entries_) entry.ResetVariableInputs();
+}
+
+absl::StatusOr<std::unique_ptr<Executor>> LocalModel::CreateExecutor(LaunchContext& launch,
+                                                                     const Candidate& candidate) {
+  GEARBOX_ASSIGN_OR_RETURN(auto interpreter, TakeInterpreter());
+  auto executor = std::make_unique<LocalExecutor>(*this, launch.log(), launch.Mark(candidate),
+                                                  std::move(interpreter));
+  InterpreterParts parts = parts_;
+  parts.plugin_context.model.bytes = parts.model->bytes();
+  parts.plugin_context = launch.ContextFor(std::move(parts.plugin_context));
+  GEARBOX_RETURN_IF_ERROR(executor->CreateDelegates(parts, candidate));
+  return executor;
+}
+
+absl::StatusOr<ReferenceModel> LocalModel::ReferenceFor(const EntryShapes& graph) {
+  return ReferenceModel{{parts_.model, parts_.resolver, parts_.registry}, graph};
+}
+
+Layout LocalModel::WithBoundEntries(Layout layout) const {
+  for (const IoBindings* bound : in_use_) {
+    const auto same_subgraph = [bound](const EntryShapes& other) {
+      return other.entry.subgraph_index == bound->entry().subgraph_index;
+    };
+    if (std::none_of(layout.begin(), layout.end(), same_subgraph)) {
+      layout.push_back({bound->entry(), *bound->fitted_shapes()});
+    }
+  }
+  return layout;
+}
+
+Layout LocalModel::layout() const {
+  return WithBoundEntries({{current_->entry(), current_->shapes()}});
+}
+
+Layout LocalModel::bound_layout() const { return WithBoundEntries({}); }
+
+RunTensors LocalModel::last_run() const {
+  return {current_->entry(), current_->inputs(), current_->outputs(), &state_};
+}
+
+void LocalModel::OnSelected(LaunchContext& launch, const Candidate& candidate, Executor& executor) {
+  static_cast<LocalExecutor&>(executor).RecordPlacement();
+  launch.log().OnSelected(candidate, executor.IsIdle() ? kTookNoNode : "");
+}
+
+}  // namespace gearbox

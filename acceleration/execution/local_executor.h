@@ -1,0 +1,64 @@
+// Runs a model in this process, in Gearbox's own interpreter.
+
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "acceleration/execution/executor.h"
+#include "acceleration/execution/io_bindings.h"
+
+namespace gearbox {
+
+// A runner's tensors and variables. Use it from one thread at a time, except as ModelInstance says.
+class LocalModel final : public ModelInstance {
+ public:
+  // Borrows what `parts` points at. `signature` names the first entry point, and `shapes` replace
+  // the model's own.
+  static absl::StatusOr<std::unique_ptr<LocalModel>> Create(InterpreterParts parts,
+                                                            const std::string& signature,
+                                                            const InputShapes& shapes = {});
+  ~LocalModel() override { delete spare_.load(); }
+
+  // Reads the whole file, for its fingerprint. May be called on any thread.
+  ModelFacts Describe();
+
+  // The result lives as long as the model.
+  absl::StatusOr<IoBindings*> AddEntry(const std::string& signature);
+  IoBindings& first_entry() { return entries_.front(); }
+  // The entry point that the next calls of the executor are about.
+  void SetCurrent(IoBindings& entry) { current_ = &entry; }
+
+  // As it was at the last SaveState.
+  ModelState& state() { return state_; }
+  // Back to a model that has never run.
+  void ResetState();
+
+  absl::StatusOr<std::unique_ptr<Executor>> CreateExecutor(LaunchContext& launch,
+                                                           const Candidate& candidate) override;
+  absl::StatusOr<ReferenceModel> ReferenceFor(const EntryShapes& graph) override;
+  Layout layout() const override;
+  Layout bound_layout() const override;
+  RunTensors last_run() const override;
+  void OnSelected(LaunchContext& launch, const Candidate& candidate, Executor& executor) override;
+
+ private:
+  friend class LocalExecutor;
+
+  LocalModel(InterpreterParts parts, std::unique_ptr<DelegatedInterpreter> first, EntryPoint entry);
+  absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> TakeInterpreter();
+  Layout WithBoundEntries(Layout layout) const;
+
+  const InterpreterParts parts_;
+  ModelState state_;
+  std::list<IoBindings> entries_;
+  IoBindings* current_;
+  std::vector<const IoBindings*> in_use_;  // Those that have been bound, the latest first.
+  // Owned, and without delegates. Opening a model builds its graph only once.
+  std::atomic<DelegatedInterpreter*> spare_;
+};
+
+}  // namespace gearbox

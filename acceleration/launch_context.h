@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "acceleration/decision_log.h"
+#include "acceleration/device/device.h"
+#include "acceleration/experiments/participation.h"
+#include "acceleration/policy/decision.h"
+#include "acceleration/policy/protection.h"
+#include "acceleration/service_options.h"
+#include "acceleration/state/crash_marker.h"
+#include "acceleration/state/verdict_store.h"
+
+namespace gearbox {
+
+// One opening of one model under one set of settings: the decision, and the parts that keep account
+// of what comes of it. It runs nothing, so it serves Runner, the plug-in for LiteRT and the tools
+// alike. Thread-safe.
+class LaunchContext {
+ public:
+  // Counts the crashes of earlier processes, and decides. `describe_model` is called only if the
+  // settings or a state folder need it. Only a launch of the app `enrols` in experiments, which
+  // may make a unit id and logs events; an inquiry into what would happen does not.
+  static absl::StatusOr<std::unique_ptr<LaunchContext>> Start(
+      Settings settings, const ServiceOptions& options,
+      absl::FunctionRef<ModelFacts()> describe_model, bool enrols = false);
+
+  const Settings& settings() const { return settings_; }
+  // Its state_dir is the app's own folder, or empty.
+  const ServiceOptions& options() const { return options_; }
+  const Decision& decision() const { return decision_; }
+  DecisionLog& log() { return log_; }
+  VerdictStore& verdicts() { return *verdicts_; }
+  // Whoever runs the model times each run with this.
+  experiments::Participation& participation() { return participation_; }
+
+  Protection ProtectionOf(const Candidate& candidate) const;
+  bool IsBuiltInCpu(const Candidate& candidate) const;
+
+  // A marker for calls into the candidate's delegate, with its deadline for runs. It must not
+  // outlive this context.
+  std::unique_ptr<CrashMarker> Mark(const Candidate& candidate);
+  // One that notes only crashes, and may outlive it.
+  std::unique_ptr<CrashMarker> MarkForValidation(const Candidate& candidate);
+  // `base` with the state folder's cache, and an observer that also counts cache hits.
+  PluginContext ContextFor(PluginContext base);
+
+  // Keeps a candidate from the rest of this launch, and from later ones.
+  void Quarantine(const Candidate& candidate, Outcome outcome, const std::string& reason);
+  // The error for having run out of candidates.
+  absl::Status ErrorFor(const std::vector<Failure>& failures) const;
+
+ private:
+  LaunchContext(Settings settings, ServiceOptions options);
+
+  void OpenHistory(const std::string& state_dir);
+  absl::Status MakeDecision(absl::FunctionRef<ModelFacts()> describe_model, bool enrols);
+  std::optional<std::string> FindInHistory(const Candidate& candidate);
+  CrashMarker::Options MarkerOptions(const Candidate& candidate);
+  std::unique_ptr<CrashMarker> NewMarker(CrashMarker::Options options);
+
+  const Settings settings_;
+  const bool protects_by_default_;
+  const std::string default_state_dir_;  // Empty if it is not to be used.
+  const ServiceOptions options_;
+  std::optional<ModelFacts> model_;
+  std::unique_ptr<Device> device_;
+  std::optional<VerdictStore> verdicts_;
+  Decision decision_;
+  std::set<std::string> failed_validation_;
+  DecisionLog log_;
+  experiments::Participation participation_{options_,
+                                            [this](const auto& text) { log_.Warn(text); }};
+};
+
+}  // namespace gearbox

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "acceleration/execution/local_executor.h"
+#include "acceleration/fallback/fallback_executor.h"
+#include "acceleration/runner.h"
+#include "base/fork_safety.h"
+
+namespace gearbox {
+
+// What a Runner owns, and the locking that lets its settings be replaced while it runs.
+class RunnerCore {
+ public:
+  RunnerCore(std::shared_ptr<const tflite::FlatBufferModel> model, Settings shipped,
+             RunnerOptions options);
+
+  // The rest needs this to have succeeded.
+  absl::Status Open();
+
+  IoBindings& first_entry() { return instance_->first_entry(); }
+  absl::StatusOr<IoBindings*> AddEntry(const std::string& signature);
+  absl::Status ResizeInput(IoBindings& entry, size_t position, const std::vector<int>& dims);
+  absl::Status Allocate(IoBindings& entry);
+  absl::Status Run(IoBindings& entry);
+  void ResetState();
+  void Settle();
+  absl::Status ReplaceSettings(const Settings& settings);
+  DecisionRecord record() const;
+
+  // Fails for good in a child that was forked while another thread was in a call of this runner.
+  // That thread left the runner half way through a change, so it must not even be destroyed.
+  absl::Status CheckFork();
+
+ private:
+  // All that is replaced with the settings.
+  struct Launch {
+    Launch(std::unique_ptr<LaunchContext> started, const RunnerOptions& options, LocalModel& model);
+
+    std::unique_ptr<LaunchContext> context;
+    Validator validator;
+    FallbackExecutor executor;
+  };
+
+  absl::StatusOr<std::unique_ptr<Launch>> StartLaunch(const Settings& settings,
+                                                      const Layout& layout, bool is_first);
+  absl::Status AllocateLocked(IoBindings& entry);
+  std::string OwnStateDir() const;
+  std::string ModelIdentity() const;
+
+  const std::shared_ptr<const tflite::FlatBufferModel> model_;
+  const Settings shipped_;
+  const RunnerOptions options_;
+  const std::unique_ptr<const tflite::OpResolver> resolver_;
+  std::unique_ptr<LocalModel> instance_;
+
+  // In the order in which they are taken. The second is held throughout a run.
+  std::mutex replacing_;
+  std::mutex running_;
+  std::atomic<ForkDetector> fork_{ForkDetector()};
+  // It guards only the pointer, so that the record can be read during a run.
+  mutable ForkSafeMutex changing_over_;
+  std::shared_ptr<Launch> launch_;
+};
+
+}  // namespace gearbox

@@ -1,0 +1,70 @@
+// Decides, in a signal handler, which delegate a fatal signal comes from.
+//
+// A signal is a delegate's if it is a fault or an abort of a thread that is inside a call to that
+// delegate, or of a thread that was started during such a call. Nothing else is: not a signal from
+// outside, not a crash on another thread, not one after the program has begun to exit, and not one
+// that follows a shortage.
+//
+// A driver does not tell us of its threads, so they are recognised by something that they inherit.
+// During a call, the last three decimal digits of the calling thread's timer slack are a tag for
+// the driver. That moves a wake-up by less than a microsecond, and nothing else uses those digits.
+//
+// A handler cannot lock, so sites are never freed and their memory is never unmapped. A closed
+// site still takes the blame for its driver's threads, until another marker reuses it.
+
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <climits>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "acceleration/state/marker_file.h"
+
+namespace gearbox {
+
+// Use it from one thread at a time.
+class CrashSite {
+ public:
+  // `descriptor` is open on `path`, which holds blank cells and then `label`. `driver` names the
+  // code whose threads may be shared between delegates.
+  static absl::StatusOr<CrashSite*> Open(std::string_view driver, const std::string& path,
+                                         int descriptor, std::string_view label);
+  // The file may be deleted afterwards. A later crash on a driver's thread writes it again.
+  void Close();
+
+  MarkerCells& cells() const { return *cells_; }
+
+  // Around the outermost call into the delegate. Tagging costs three system calls.
+  void Enter(bool tags_threads);
+  void Leave();
+
+ private:
+  friend class CrashWitness;
+
+  CrashSite() = default;
+  void Note(Evidence evidence, int signal);
+  void Retract();
+
+  CrashSite* next_ = nullptr;
+  int tag_ = 0;
+  MarkerCells* cells_ = nullptr;  // A page of its own: the file's while it is open.
+  std::atomic<bool> is_open_{false};
+  char path_[PATH_MAX] = {};  // Empty if a fork has disowned it.
+  char label_[kMaxMarkerBytes] = {};
+  size_t label_size_ = 0;
+
+  std::atomic<pthread_t> caller_{};
+  std::atomic<uint64_t> entered_at_{0};  // Orders the calls of all sites.
+  // The caller is handling a signal that is not the delegate's, and may raise another for it.
+  std::atomic<bool> is_in_other_signal_{false};
+  uint64_t calls_ = 0;
+  uint32_t blocked_by_caller_ = 0;
+  int caller_slack_ = 0;  // To put back, if it is positive.
+};
+
+}  // namespace gearbox

@@ -1,0 +1,16 @@
+// A lack of memory, disk or descriptors passes, and says nothing about the code that met it.
+
+#pragma once
+
+#include <cerrno>
+
+namespace gearbox {
+
+// Foreign code does not say why it failed or crashed, but errno usually does. Clear errno before
+// the call, and give its value here afterwards.
+constexpr bool IsShortage(int error) {
+  return error == ENOMEM || error == EMFILE || error == ENFILE || error == ENOSPC ||
+         error == EDQUOT || error == EFBIG;
+}
+
+}  // namespace gearbox
