@@ -97,8 +97,7 @@ absl::Status RunnerCore::Open() {
     launch_->context->log().Warn(absl::StrCat(
         "the stored replacement of the settings is unusable: ", replacement_fault.message()));
   }
-  GEARBOX_RETURN_IF_ERROR(launch_->executor.TakeOver());
-  return launch_->executor.Prepare();
+  return launch_->executor.TakeOver();
 }
 
 absl::StatusOr<std::unique_ptr<RunnerCore::Launch>> RunnerCore::StartLaunch(

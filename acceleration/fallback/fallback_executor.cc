@@ -68,14 +68,16 @@ absl::Status FallbackExecutor::Start(const Layout& layout, bool may_start_instan
 
 absl::Status FallbackExecutor::TakeOver() {
   Layout layout = instance().bound_layout();
-  if (layout.empty()) {
-    layout = instance().layout();
-  } else if (const auto failure =
-                 chain_.Prepare(active_, layout, chain_.validator().DefaultWait())) {
-    // The app has resized since Start.
+  const bool is_first = layout.empty();
+  if (is_first) layout = instance().layout();
+  // The app may have resized since Start.
+  std::optional<Failure> failure =
+      is_first ? Bind() : chain_.Prepare(active_, layout, chain_.validator().DefaultWait());
+  if (failure) {
     instance().OnFailed(launch(), *failure);
     return launch().ErrorFor({*failure});
   }
+  shape_memory_.OnAccepted(active_.position, layout.front());
   Install(std::move(active_));
   StartBackground(layout);
   return absl::OkStatus();
@@ -104,7 +106,7 @@ std::optional<Failure> FallbackExecutor::Bind() {
   if (absl::Status status = active_.executor->Bind(); !status.ok()) {
     return Failure{active_.candidate->name, Outcome::kCompilationError, std::move(status)};
   }
-  is_idle_ = guard_ != nullptr && active_.executor->IsIdle();
+  is_idle_ = active_.executor->IsIdle();
   return std::nullopt;
 }
 

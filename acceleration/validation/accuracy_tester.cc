@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "acceleration/validation/replay_checker.h"
+#include "base/statistics.h"
 
 namespace gearbox {
 namespace {
@@ -27,12 +28,6 @@ constexpr std::chrono::milliseconds kQuickRun(2);
 constexpr double kUsualLogit = 10;
 // An error beyond this share comes of the range of half precision, and not of its rounding.
 constexpr double kGrossError = 0.25;
-
-double Median(std::vector<double> values) {
-  if (values.empty()) return 0;
-  std::sort(values.begin(), values.end());
-  return values[values.size() / 2];
-}
 
 bool SameBytes(const TensorCopies& a, const TensorCopies& b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(),

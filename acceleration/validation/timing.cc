@@ -5,6 +5,8 @@
 #include <memory>
 #include <numeric>
 
+#include "base/statistics.h"
+
 namespace gearbox {
 namespace {
 
@@ -28,11 +30,6 @@ constexpr double kFineEnoughShare = 0.004;
 
 // From the median absolute deviation to the standard error of a median, for normal noise.
 constexpr double kErrorPerDeviation = 1.4826 * 1.2533;
-
-double Median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
 
 // The time of one run, with its share of the set-up, in nanoseconds.
 struct Cost {

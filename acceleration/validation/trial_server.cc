@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -15,6 +16,7 @@
 #include "base/fatal_signals.h"
 #include "base/fingerprint.h"
 #include "base/shortage.h"
+#include "base/statistics.h"
 #include "base/status_macros.h"
 #include "runtime/kernels/linked_kernels.h"
 #include "schema/model_generated.h"
@@ -140,27 +142,26 @@ class TrialServer {
   }
 
   // Runs at least once, and until `duration` has passed.
-  absl::Status RunFor(nanoseconds duration, std::vector<nanoseconds>& times) {
+  absl::Status RunFor(nanoseconds duration, std::vector<double>& times) {
     const auto end = Clock::now() + duration;
     times.clear();
     do {
       GEARBOX_RETURN_IF_ERROR(Run());
-      times.push_back(last_run_);
+      times.push_back(static_cast<double>(last_run_.count()));
     } while (times.size() < kMaxRunsInRound && Clock::now() < end);
     return absl::OkStatus();
   }
 
   Reply Time() {
     const nanoseconds others = OtherThreadsTime();
-    std::vector<nanoseconds> times;
+    std::vector<double> times;
     times.reserve(kMaxRunsInRound);
     const nanoseconds warm_up = kWarmUpTime * (has_workers_ ? kLongerWithWorkers : 1);
     absl::Status status = last_run_ < kSlowRun ? RunFor(warm_up, times) : absl::OkStatus();
     if (status.ok()) status = RunFor(kRoundTime, times);
     if (!status.ok()) return FailureReply(Outcome::kExecutionError, status);
     has_workers_ |= WaitForWorkersToRest(others);
-    std::sort(times.begin(), times.end());
-    return {Outcome::kOk, "", times[(times.size() - 1) / 2], outputs_};
+    return {Outcome::kOk, "", nanoseconds(std::llround(Median(std::move(times)))), outputs_};
   }
 
   const protocol::Job& job_;

@@ -64,7 +64,7 @@ void GearboxSettingsDelete(GearboxSettings* settings);
 
 // ---- Models ----
 
-// Maps the file, which must not change while the model is in use.
+// Maps the file. If it is overwritten later, the model stays as it was opened.
 GearboxError* GearboxModelFromFile(const char* path, GearboxModel** model);
 // Maps a part of an open file, such as an asset in an APK. The descriptor may be closed at once.
 GearboxError* GearboxModelFromDescriptor(int descriptor, uint64_t offset, uint64_t length,

@@ -26,6 +26,8 @@ def write_faulty_policy(path: Path) -> None:
     policy = json.loads("".join(line for line in lines if not line.startswith("//")))
     crash = [{"key": "fault", "value": "crash"}]
     policy["candidates"] = [{"name": "xnnpack", "plugin": "FaultPlugin", "options": crash}]
+    # The example needs a crash in production, and validation would find this one first.
+    policy["validation"] = {"enabled": False}
     path.write_text(json.dumps(policy))
 
 

@@ -85,6 +85,12 @@ std::vector<float> RunWith(Entry& entry, int seed) {
   return {values, values + count};
 }
 
+std::string NewFolder() {
+  const char* temporary = std::getenv("TEST_TMPDIR");
+  std::string path = absl::StrCat(temporary == nullptr ? "/tmp" : temporary, "/state-XXXXXX");
+  return mkdtemp(path.data());
+}
+
 std::vector<std::string> Attempts(const Runner& runner) {
   std::vector<std::string> attempts;
   for (const Attempt& attempt : runner.record().attempts) {

@@ -30,6 +30,9 @@ Settings PolicyOf(const std::vector<std::string>& candidates, const std::string&
 // Fills the input with values that depend on `seed`, and runs. Empty if the run fails.
 std::vector<float> RunWith(Entry& entry, int seed);
 
+// An empty one, among the test's temporary files.
+std::string NewFolder();
+
 // Each attempt as "candidate outcome".
 std::vector<std::string> Attempts(const Runner& runner);
 

@@ -31,7 +31,9 @@ class App:
             {"name": "faulty", "plugin": "FaultPlugin", "options": listed},
             {"name": "xnnpack", "tflite_settings": {"delegate": "XNNPACK"}},
         ]
-        policy = {"policy_version": 1, "candidates": candidates, **(fields or {})}
+        # Validation would find these faults before they could reach the app.
+        fields = {"validation": {"enabled": False}, **(fields or {})}
+        policy = {"policy_version": 1, "candidates": candidates, **fields}
         (self.folder / "policy.json").write_text(json.dumps(policy))
 
     def command(self, runs):
@@ -59,6 +61,13 @@ class App:
 
     def marker_cells(self, pid):
         return [path.read_bytes()[:2] for path in self.state.glob(f"markers/{pid}-*")]
+
+    def is_overdue(self, pid):
+        return any(path.read_bytes()[5] for path in self.state.glob(f"markers/{pid}-*"))
+
+    def quarantine(self, *words):
+        command = [self.gearbox, "quarantine", *words, "--state-dir", self.state]
+        return subprocess.check_output(command, text=True)
 
 
 EXPECTED_CLASS = 9
@@ -106,22 +115,21 @@ def test_third_launch_leaves_out_what_crashed_twice(app, fault, place):
         assert report["excluded"][0]["reason"].endswith(f"died inside its delegate, in {place}")
 
 
-def test_occasional_kills_never_add_up(app):
+def test_kills_never_add_up(app):
     app.policy(**STUCK)
-    for _ in range(3):
+    for _ in range(4):
         kill(app.start_stuck())
-        assert app.launch()["candidate"] == "faulty"
-        assert app.launch()["candidate"] == "faulty"
+    assert app.launch()["candidate"] == "faulty"
 
 
 def test_crashing_at_every_other_launch_does_add_up(app):
     app.policy(fault="crash", from_run=2)
-    for expected in ("faulty", "faulty", "xnnpack"):
+    for expected in ("faulty", "xnnpack"):
         assert app.launch(runs=2) is None
         assert app.launch()["candidate"] == expected
 
 
-def test_live_processes_are_no_crash_and_one_kill_of_all_counts_once(app):
+def test_live_processes_are_no_crash_nor_is_a_kill_of_all(app):
     app.policy(**STUCK)
     processes = [app.start_stuck() for _ in range(3)]
     assert app.launch()["candidate"] == "faulty"
@@ -129,11 +137,15 @@ def test_live_processes_are_no_crash_and_one_kill_of_all_counts_once(app):
     assert app.launch()["candidate"] == "faulty"
 
 
-def test_killing_a_hung_app_twice_counts(app):
+def test_killing_a_hung_app_counts_once_its_run_is_long_overdue(app):
     app.policy(**STUCK)
-    kill(app.start_stuck())
-    kill(app.start_stuck())
-    assert app.launch(runs=2)["candidate"] == "xnnpack"
+    processes = [app.start_stuck(), app.start_stuck()]
+    for process in processes:
+        wait_for(lambda: app.is_overdue(process.pid))  # noqa: B023
+    kill(*processes)
+    report = app.launch(runs=2)
+    assert report["candidate"] == "xnnpack"
+    assert report["excluded"][0]["reason"].endswith("hung inside its delegate, in a run")
 
 
 def test_deadline_marks_a_hang_for_the_next_launch(app):
@@ -167,6 +179,31 @@ def test_quarantine_expires(app):
     condemn(app)
     app.policy({"memory_days": 1e-7}, fault="crash", from_run=2)
     time.sleep(0.02)
+    assert app.launch()["candidate"] == "faulty"
+
+
+def test_a_third_crash_quarantines_for_good(app):
+    app.policy({"memory_days": 1e-7}, fault="crash", from_run=2)
+    for _ in range(3):
+        assert app.launch(runs=2) is None
+        time.sleep(0.02)
+    app.launch(runs=1)
+    time.sleep(0.02)
+    assert app.launch(runs=2)["candidate"] == "xnnpack"
+    assert json.loads(app.quarantine("list", "--json"))["quarantines"][0]["expires_at"] is None
+
+
+def test_the_command_lists_and_clears_quarantines(app):
+    assert app.quarantine("list") == "Nothing is quarantined.\n"
+    condemn(app)
+    [entry] = json.loads(app.quarantine("list", "--json"))["quarantines"]
+    assert (entry["candidate"], entry["outcome"]) == ("faulty", "crashed")
+    assert entry["model_fingerprint"] == app.launch()["model_fingerprint"]
+    assert entry["expires_at"] == pytest.approx(time.time() + 30 * 86400, abs=600)
+    assert app.quarantine("list").startswith("faulty (crashed, until 2")
+    assert app.quarantine("clear", "--candidate", "other") == "Cleared 0 quarantines.\n"
+    assert app.quarantine("clear") == "Cleared 1 quarantine.\n"
+    assert app.launch(runs=2) is None
     assert app.launch()["candidate"] == "faulty"
 
 

@@ -39,6 +39,8 @@ class App:
         ]
         policy = {
             "policy_version": 1,
+            # Validation would find most of the faults before they could reach the app.
+            "validation": {"enabled": False},
             "candidates": [faulty("old", **old or {"delay_ms": 0}), faulty(**fault or {})],
             "experiments": [
                 {"key": "trial", "arms": arms, "assigned_by_app": True} | (experiment or {})
@@ -253,6 +255,7 @@ def test_the_example_fleet_goes_from_policy_to_report(cli):
 def test_bench_compares_settings(app):
     for name, fault in {"a": "none", "b": "dawdle", "c": "lie"}.items():
         policy = {"policy_version": 1, "candidates": [faulty(name, fault=fault, delay_ms=1)]}
+        policy["validation"] = {"enabled": False}
         app.cli.write(f"{name}.json", json.dumps(policy))
     flags = [word for name in "abc" for word in ("--settings", f"{name}.json")]
     a, b, c = app.cli.report("bench", *flags, "--rounds", 10, "--runs", 45)["configurations"]

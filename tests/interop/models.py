@@ -29,6 +29,11 @@ def external(path, options="", name="vendor"):
 
 
 def policy(*candidates, **fields):
+    """Without validation, since an offset is how these tests see that a delegate ran."""
+    return checked_policy(*candidates, **{"validation": {"enabled": False}, **fields})
+
+
+def checked_policy(*candidates, **fields):
     return json.dumps({"policy_version": 1, "candidates": candidates, **fields})
 
 

@@ -45,7 +45,10 @@ def test_a_plain_c_library_runs_the_same_in_litert(cli, library, options, x):
 
 
 def test_options_arrive_as_written_and_the_delegate_is_destroyed_last(cli, library):
-    run(cli, *flags(library(), r"log:log;cache:C:\tmp;a:;url:x://y:1;a:2; b : c ;"))
+    options = r"log:log;cache:C:\tmp;a:;url:x://y:1;a:2; b : c ;"
+    run(cli, *flags(library(), options), "--state-dir", "state")
+    (cli.folder / "log").unlink()  # It has the validation's lines too.
+    run(cli, *flags(library(), options), "--state-dir", "state")
     lines = (cli.folder / "log").read_text().splitlines()
     assert lines[:6] == [r"cache=C:\tmp", "a=", "url=x://y:1", "a=2", " b = c ", "create"]
     assert lines.count("init") == lines.count("free") > 0

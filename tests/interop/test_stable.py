@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.conformance.graph import Graph, Tensor, op
-from tests.interop.models import X, run, sums, sums_of
+from tests.interop.models import X, policy, run, sums, sums_of
 
 
 @pytest.fixture(autouse=True)
@@ -37,9 +37,13 @@ def test_the_sample_runs(cli, built, rows):
 
 @pytest.mark.parametrize(("version", "delegate"), [("1.0.0", "NONE"), ("1.4.2", "GPU")])
 def test_the_delegate_is_given_the_root_table(cli, library, version, delegate):
-    arguments = settings(
-        cli, stable(library, version), delegate=delegate, max_delegated_partitions=5
-    )
+    loader = {"delegate_path": str(stable(library, version))}
+    table = {"delegate": delegate, "max_delegated_partitions": 5}
+    candidate = {
+        "name": "a",
+        "tflite_settings": table | {"stable_delegate_loader_settings": loader},
+    }
+    arguments = "--settings", cli.write("policy.json", policy(candidate))
     assert_allclose(run(cli, *arguments)[1], sums_of(X, 5), rtol=1e-6)
 
 

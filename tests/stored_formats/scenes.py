@@ -20,8 +20,11 @@ def launch(cli, fault=None, **policy):
     options = [{"key": key, "value": value} for key, value in (fault or {}).items()]
     candidate = {"name": "vendor", "plugin": "FaultPlugin", "options": options}
     policy |= {"policy_version": 1, "memory_days": 36500, "candidates": [candidate]}
+    crashes = policy.get("validation") is None and (fault or {}).get("fault") == "crash"
+    if crashes:
+        policy["validation"] = {"enabled": False}
     flags = ["--settings", cli.write("policy.json", json.dumps(policy)), *STATE]
-    if policy.get("validation") is None and (fault or {}).get("fault") == "crash":
+    if crashes:
         cli("run", "model.tflite", *flags, status=-signal.SIGSEGV)
         return None
     return cli.report("run", *flags)

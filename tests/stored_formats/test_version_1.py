@@ -82,14 +82,13 @@ def test_a_policy_decides_as_it_did_from_a_database_and_a_fleet(cli, database):
 
 
 def test_a_crash_marker(app):
+    """It shows a death inside a delegate but no evidence, so it is kept and counts for nothing."""
     (app.folder / "state/markers").mkdir(parents=True)
     marker = Path(shutil.copy(FIXTURES / "crash.marker", app.folder / "state/markers"))
-    launch(app)
-    [standing] = app.folder.glob("state/history/*.standing")
+    assert launch(app, validation={"enabled": False})["warnings"] == []
     assert not marker.exists()
-    assert standing.stem.encode() in unseal(b"GBCM", (FIXTURES / "crash.marker").read_bytes()[8:])
-    suspicion, deaths = (number(standing.read_bytes()[16:], slot) for slot in (0, 1))
-    assert (suspicion, deaths) == (2, 1)
+    assert (app.folder / "state/exits/crash.marker").exists()
+    assert not list(app.folder.glob("state/history/*.standing"))
 
 
 def test_a_quarantine(app):

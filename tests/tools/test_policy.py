@@ -270,7 +270,9 @@ def test_explain_knows_of_a_quarantine(cli):
     crash = [{"key": "fault", "value": "crash"}]
     candidate = {"name": "faulty", "plugin": "FaultPlugin", "options": crash}
     cli.model(Graph(op("ADD", floats(2), floats(2))))
-    settings = cli.write("p.json", json.dumps(policy(candidates=[candidate])))
+    settings = cli.write(
+        "p.json", json.dumps(policy(candidates=[candidate], validation={"enabled": False}))
+    )
     arguments = ["--settings", settings, "--state-dir", "state"]
     for _ in range(2):
         assert cli.report("explain", *arguments)["candidates"] == ["faulty", "cpu"]

@@ -61,7 +61,7 @@ class DeviceTest : public ::testing::Test {
 
   void DieInTheProbe() {
     int status = 0;
-    waitpid(StartAsking([] { raise(SIGKILL); }), &status, 0);
+    waitpid(StartAsking([] { std::abort(); }), &status, 0);
     ASSERT_TRUE(WIFSIGNALED(status));
   }
 
@@ -147,6 +147,11 @@ TEST_F(DeviceTest, TwoDeathsEndProbingUntilTheDriverChanges) {
   EXPECT_THAT(device->notes(), ElementsAre(HasSubstr("2 processes died")));
   EXPECT_EQ(probes_, 0);
   stamp_ = "2";
+  EXPECT_EQ(Ask(), "big_one");
+}
+
+TEST_F(DeviceTest, KillsInTheProbeDoNotCount) {
+  for (int kill = 0; kill < 4; ++kill) waitpid(StartAsking([] { raise(SIGKILL); }), nullptr, 0);
   EXPECT_EQ(Ask(), "big_one");
 }
 

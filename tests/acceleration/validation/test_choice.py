@@ -63,7 +63,7 @@ def test_tune_fails_if_even_the_cpu_cannot_run_the_model(app):
 def test_tune_spares_later_launches_the_work(app):
     candidates = slow(app, "slow", 20), app.faulty("broken", fault="crash"), app.unruly("quick")
     app.policy(*candidates, selection="FASTEST", strict=True)
-    report = app("tune", "--output", "best.json")
+    report = app("tune", *app.inputs, "--output", "best.json")
     assert report["candidate"] == "quick"
     assert [entry["outcome"] for entry in report["candidates"]] == ["ok", "ok", "crashed"]
     assert "validating broken" in app.errors

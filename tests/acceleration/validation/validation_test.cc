@@ -43,11 +43,6 @@ void RegisterAppPlugins() {
   add("HexagonPlugin", {});
 }
 
-std::string NewFolder() {
-  std::string path = ::testing::TempDir() + "/XXXXXX";
-  return mkdtemp(path.data());
-}
-
 std::string Bytes(const std::vector<float>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)};
 }
