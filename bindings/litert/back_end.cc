@@ -1,5 +1,6 @@
 #include "bindings/litert/back_end.h"
 
+#include <map>
 #include <utility>
 
 #include "base/status_macros.h"
@@ -67,9 +68,22 @@ BackEndKernel::~BackEndKernel() {
   loose_.registration.free(context_, loose_.node.user_data);
 }
 
+// The host's kernels have just sized the outputs. Other sizes would be wrong, and once the host has
+// planned its memory for them, nothing else could take the nodes over.
 absl::Status BackEndKernel::Prepare(Host& host) {
+  std::map<int, IntArrayPtr> shapes;
+  for (const int index : AsSpan(loose_.node.outputs)) {
+    shapes[index].reset(TfLiteIntArrayCopy(host.tensor(index).dims));
+  }
   const CrashMarker::Scope scope = back_end_->marker->Enter(Stage::kSetUp);
-  return loose_.Prepare(host);
+  absl::Status status = loose_.Prepare(host);
+  for (auto& [index, shape] : shapes) {
+    TfLiteTensor& output = host.tensor(index);
+    if (shape == nullptr || TfLiteIntArrayEqual(output.dims, shape.get())) continue;
+    status.Update(Invalid("it gives tensor ", index, " another shape than LiteRT's kernels do"));
+    context_->ResizeTensor(context_, &output, shape.release());
+  }
+  return status;
 }
 
 absl::Status BackEndKernel::Invoke(Host& host) {

@@ -262,6 +262,48 @@ TEST_F(Protection, RandomOutputsAreNoEvidence) {
   EXPECT_THAT(Attempts(*runner), ElementsAre("a ok"));
 }
 
+TEST_F(Protection, RealHalfPrecisionNeverShowsAnOverflowOnPixels) {
+  ModelWriter writer;
+  const int x = writer.Tensor({2});
+  const int square = writer.Op("MUL", {x, x});
+  // 60,000 / (2 x²) is finite, and wrong, where the sum overflows.
+  const int quotient =
+      writer.Op("DIV", {writer.Constant<float>({1}, {60'000}), writer.Op("ADD", {square, square})});
+  model_ = ModelFrom(writer.EndSubgraph({x}, {quotient}).Finish());
+  const auto runner =
+      Open({"{name: 'half', tflite_settings: {delegate: XNNPACK, xnnpack_settings: {flags: 4}}}"});
+  for (const float pixel : {2.0F, 3.0F, 250.0F, 2.0F}) {
+    std::fill_n(runner->typed_input<float>(0), 2, pixel);
+    ASSERT_EQ(runner->Run(), absl::OkStatus());
+    const float expected = 30'000 / (pixel * pixel);
+    EXPECT_NEAR(*runner->typed_output<float>(0), expected, expected / 100);
+  }
+}
+
+// Validation that takes long.
+
+TEST_F(Protection, AfterTwoAbandonedValidationsTheThirdGoesOnInTheBackground) {
+  const std::vector<std::string> slow = {Faulty("a", "fault:dawdle;stage:apply;delay_ms:2500"),
+                                         kXnnpack};
+  for (int launch = 0; launch < 2; ++launch) {
+    const pid_t id = fork();
+    if (id == 0) {
+      alarm(2);
+      Open(slow);
+      _exit(0);
+    }
+    int status = 0;
+    waitpid(id, &status, 0);
+    ASSERT_TRUE(WIFSIGNALED(status));
+  }
+  const auto runner = Open(slow);
+  EXPECT_EQ(RunWith(*runner, 2), kRight);
+  EXPECT_EQ(runner->record().candidate, "xnnpack");
+  runner->Settle();
+  EXPECT_EQ(RunWith(*runner, 2), kRight);
+  EXPECT_EQ(runner->record().candidate, "a");
+}
+
 // Shortages.
 
 TEST_F(Protection, AShortageIsNeverStoredAndALiarNeverServes) {
@@ -359,13 +401,15 @@ TEST_F(Protection, ErrorsKeepTheirKind) {
   const int y = writer.Tensor({1});
   writer.Node("Unknown", {x}, {y});
   const auto unknown_op = ModelFrom(writer.EndSubgraph({x}, {y}).Finish());
-  for (const Settings& settings : {Settings(), PolicyOf({Faulty("a", "")})}) {
-    EXPECT_TRUE(absl::IsUnimplemented(Runner::Open(unknown_op, settings, options_).status()));
+  for (const Settings& settings : {Settings(), PolicyOf({Faulty("a", "fault:idle")})}) {
+    const absl::Status status = Runner::Open(unknown_op, settings, options_).status();
+    EXPECT_TRUE(absl::IsUnimplemented(status)) << status;
   }
   options_.input_shapes[0] = {1, 3};
   EXPECT_TRUE(absl::IsInvalidArgument(Runner::Open(model_, {}, options_).status()));
-  options_.input_shapes[0] = {1 << 28, 2};
-  EXPECT_TRUE(absl::IsResourceExhausted(Runner::Open(model_, {}, options_).status()));
+  options_.input_shapes[0] = {INT32_MAX, 2};
+  const absl::Status status = Runner::Open(model_, {}, options_).status();
+  EXPECT_TRUE(absl::IsResourceExhausted(status)) << status;
 }
 
 }  // namespace

@@ -186,9 +186,8 @@ def test_a_third_crash_quarantines_for_good(app):
     app.policy({"memory_days": 1e-7}, fault="crash", from_run=2)
     for _ in range(3):
         assert app.launch(runs=2) is None
+        app.launch(runs=1)  # It counts the crash, and a quarantine then expires.
         time.sleep(0.02)
-    app.launch(runs=1)
-    time.sleep(0.02)
     assert app.launch(runs=2)["candidate"] == "xnnpack"
     assert json.loads(app.quarantine("list", "--json"))["quarantines"][0]["expires_at"] is None
 

@@ -205,6 +205,10 @@ static void Models(void) {
   close(archive);
   GearboxRunnerDelete(OpenAndForget(model));
   FAILS(GearboxModelFromFile("absent.tflite", &model), kGearboxUnavailable, "absent.tflite");
+
+  OK(GearboxModelFromFile("unknown_op.tflite", &model));
+  FAILS(GearboxRunnerOpen(model, NULL, NULL, &runner), kGearboxUnsupported, "Unknown");
+  GearboxModelDelete(model);
 }
 
 static void Settings(void) {
@@ -260,6 +264,32 @@ static void Policy(void) {
   OK(GearboxExportEvents("state", &lines, NULL));
   CHECK(*GearboxTextData(lines) == '\0');
   GearboxTextDelete(lines);
+}
+
+static void PrintQuarantines(void) {
+  GearboxText* list;
+  OK(GearboxListQuarantines("state", &list));
+  PrintAndDelete(NULL, list);
+}
+
+// liar.json has one candidate, which gives wrong numbers.
+static void Quarantines(void) {
+  GearboxOptions* options = GearboxOptionsCreate();
+  OK(GearboxOptionsSet(options, "state_dir", "state"));
+  OK(GearboxOptionsSet(options, "model_name", "doubler"));
+  GearboxRunner* runner = Open("model.tflite", "liar.json", options);
+  CheckDoubles(runner);
+  GearboxRunnerDelete(runner);
+  OK(GearboxReportProcessExit("state", 1, 5));
+  OK(GearboxClearQuarantines("state", "other"));
+  PrintQuarantines();
+  OK(GearboxClearQuarantines("state", NULL));
+  PrintQuarantines();
+
+  GearboxEnableValidation(0);
+  runner = Open("model.tflite", "liar.json", NULL);
+  PrintRecord(runner);
+  GearboxRunnerDelete(runner);
 }
 
 static void* Replace(void* runner) {
@@ -320,6 +350,9 @@ static void NullErrors(GearboxRunner* runner, GearboxOptions* options, GearboxTe
   REFUSES_NULL(GearboxTensorReadStrings(tensor, NULL, &size, 1));
   REFUSES_NULL(GearboxExportEvents(NULL, &text, &text));
   REFUSES_NULL(GearboxAcknowledgeEvents("state", NULL));
+  REFUSES_NULL(GearboxListQuarantines("state", NULL));
+  REFUSES_NULL(GearboxClearQuarantines(NULL, NULL));
+  REFUSES_NULL(GearboxReportProcessExit(NULL, 1, 5));
   CHECK(!GearboxRunnerFindInput(runner, NULL) && !GearboxRunnerFindOutput(runner, NULL));
 }
 
@@ -348,9 +381,9 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } kChecks[] = {
-      {"tensors", Tensors},   {"signatures", Signatures}, {"state", State},     {"models", Models},
-      {"settings", Settings}, {"policy", Policy},         {"threads", Threads}, {"nulls", Nulls}};
+  } kChecks[] = {{"tensors", Tensors}, {"signatures", Signatures}, {"state", State},
+                 {"models", Models},   {"settings", Settings},     {"policy", Policy},
+                 {"threads", Threads}, {"nulls", Nulls},           {"quarantines", Quarantines}};
   for (size_t i = 0; argc == 2 && i < sizeof kChecks / sizeof *kChecks; ++i) {
     if (strcmp(argv[1], kChecks[i].name) != 0) continue;
     kChecks[i].run();

@@ -54,6 +54,7 @@ def check(cli, built):
     cli.write("model.tflite", model)
     cli.write("archive", b"before it all" + model + b"and after")
     cli.write("counter.tflite", serialize(counter()))
+    cli.write("unknown_op.tflite", serialize(Graph(op("Unknown", Tensor(shape=(1,))))))
     cli.write("policy.json", json.dumps(POLICY))
 
     def run(name):
@@ -92,6 +93,15 @@ def test_a_policy_gives_events_a_record_and_a_log(check):
     assert record["experiments"] == [{"key": "trial", "arm": "second", "forced": True}]
     assert [verdict["isolated"] for verdict in record["verdicts"]] == [True, True]
     assert [(line["event"], line["runs"]) for line in log] == [("exposure", 0), ("outcome", 1)]
+
+
+def test_quarantines_are_listed_and_cleared_and_validation_can_be_turned_off(check, cli):
+    liar = {"name": AWKWARD, "plugin": "FaultPlugin", "options": LIES_ABOUT_THE_SAMPLE[:1]}
+    cli.write("liar.json", json.dumps({"policy_version": 1, "candidates": [liar]}))
+    [quarantine], cleared, unvalidated = check("quarantines")
+    assert (quarantine["candidate"], quarantine["outcome"]) == (AWKWARD, "wrong")
+    assert cleared == []
+    assert unvalidated["candidate"] == AWKWARD
 
 
 def test_the_record_agrees_with_the_commands(check, cli):

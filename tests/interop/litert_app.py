@@ -24,7 +24,7 @@ def launch(plug_in, folder, model, runs, options, default_delegates=False):
     if b"__asan_init" in plug_in.read_bytes():
         ask = [os.environ.get("CC", "clang-19"), "-print-file-name=libclang_rt.asan-x86_64.so"]
         environment["LD_PRELOAD"] = subprocess.check_output(ask, text=True).strip()
-        environment["ASAN_OPTIONS"] = "detect_leaks=0:exitcode=99"
+        environment["ASAN_OPTIONS"] = "detect_leaks=0:exitcode=99:handle_segv=0"
     job = pickle.dumps((str(plug_in), model, runs, options, default_delegates))
     command = [sys.executable, "-P", Path(__file__).resolve()]
     done = subprocess.run(

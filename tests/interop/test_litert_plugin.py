@@ -10,7 +10,7 @@ from tests.conformance.graph import Graph, Tensor, const, floats, op, quantized
 from tests.conformance.oracle import assert_close, run_litert
 from tests.conformance.serialize import serialize
 from tests.interop.litert_app import launch
-from tests.interop.models import X, external, policy, run, sums, sums_of
+from tests.interop.models import X, checked_policy, external, policy, run, sums, sums_of
 
 XNNPACK = {"name": "xnnpack", "tflite_settings": {"delegate": "XNNPACK"}}
 GPU = {"name": "gpu", "tflite_settings": {"delegate": "GPU"}}
@@ -181,6 +181,60 @@ def test_crashes_are_remembered(app, library, stage):
     other_model = Graph(op("ADD", Tensor(shape=X.shape), const(X)))
     if stage == "init":
         app(settings, other_model, status=-6, state_dir="state")
+
+
+@pytest.mark.parametrize("fault", ["offset:10", "offset:nan", "fail:invoke"])
+def test_validation_keeps_a_faulty_back_end_from_serving(app, library, fault):
+    settings = checked_policy(external(library(), fault), XNNPACK)
+    for _ in range(2):
+        done = app(settings, runs=[[X], [TALL]], state_dir="state")
+        assert_as_litert(done, sums(), [[X], [TALL]])
+        assert "using xnnpack" in done.log
+    assert (
+        "in validation"
+        in app(checked_policy(external(library(), fault), strict=True), status=1).log
+    )
+
+
+def test_an_honest_back_end_is_validated_once(app, cli, library):
+    settings = checked_policy(external(library(), "log:stages"))
+    created = []
+    for _ in range(2):
+        done = app(settings, runs=[[X], [TALL]], state_dir="state")
+        assert_as_litert(done, sums(), [[X], [TALL]])
+        assert "using vendor" in done.log
+        assert "leaving" not in done.log
+        created.append((cli.folder / "stages").read_text().split().count("create"))
+    assert created == [2, 3]
+
+
+def test_the_guard_replaces_nan_in_the_same_run(app, library):
+    done = app(policy(external(library(), "offset:nan")))
+    assert_as_litert(done, sums(), [[X]])
+    assert "leaving vendor" in done.log
+    done = app(policy(external(library(), "offset:nan"), guard={"enabled": False}))
+    assert np.isnan(done.results[0][0]).all()
+
+
+@pytest.mark.parametrize("shapes", [[(2, 1), (2, 3)], [(2, 3), (1, 3)]], ids=["shape", "values"])
+def test_a_new_shape_is_checked_on_first_use(app, library, shapes):
+    """The plain delegate does not broadcast."""
+    x, y = Tensor(shape=X.shape), Tensor(shape=X.shape)
+    graph = Graph(op("ADD", x, y), inputs=[x, y])
+    runs = [[X, X], [floats(*shape).data for shape in shapes]]
+    done = app(checked_policy(external(library())), graph, runs)
+    assert_as_litert(done, graph, runs)
+    assert "using vendor" in done.log
+    assert "leaving vendor" in done.log
+
+
+def test_half_precision_does_not_overflow_on_pixels(app):
+    x = Tensor(shape=(1, 4, 4, 16))
+    graph = Graph(op("DIV", np.float32(6e4), op("SUM", op("SQUARE", x), [3], keep_dims=True)))
+    half = {"delegate": "XNNPACK", "xnnpack_settings": {"flags": 4}}
+    runs = [[floats(*x.shape, low=100, high=255).data]]
+    done = app(checked_policy({"name": "half", "tflite_settings": half}), graph, runs)
+    assert_as_litert(done, graph, runs)
 
 
 def test_rules_and_arms_are_those_that_gearbox_follows(app, cli, library):

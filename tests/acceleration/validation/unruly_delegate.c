@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "runtime/c/common.h"
@@ -57,6 +58,15 @@ static void Indulge(const Unruly* self) {
   if (Has(self, "exit")) _exit(0);
   if (Has(self, "crash_at_exit")) atexit(abort);
   if (Has(self, "killed_once") && IsFirstEver(self)) raise(SIGKILL);
+  // These three last while there is a file "unwell" in the working folder.
+  if (access("unwell", F_OK) == 0) {
+    while (Has(self, "hang")) pause();
+    if (Has(self, "killed")) raise(SIGKILL);
+    if (Has(self, "out_of_memory") &&
+        mmap(NULL, (size_t)1 << 60, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) {
+      abort();
+    }
+  }
   if (Has(self, "scribble") && write(3, "sixteen bytes or more of text", 29) < 0) abort();
 }
 
