@@ -1,3 +1,11 @@
+// Places blocks in one arena, greedily by size with best fit.
+//
+// A sweep over the steps first finds which blocks are live at the same time. Then, from the largest
+// to the smallest, each block goes into the smallest gap between those of them that already have a
+// place, or else above them all. Finding the smallest arena is NP-hard, but a network has few large
+// tensors live at once, and placing those first leaves little waste. Ties go by index, so the same
+// requests always give the same plan.
+
 #include "base/arena_planner.h"
 
 #include <algorithm>

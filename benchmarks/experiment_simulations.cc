@@ -109,8 +109,8 @@ class SimulatedFleet {
       device.logarithms[metric] += (today[metric] - device.logarithms[metric]) / launches;
     }
     if (random_.Chance(truth_.crashes)) {
-      device.mishaps[kCrashed] = true;
-      device.mishaps[kLeftArm] = device.arm == 1;
+      device.adverse_events[kCrashed] = true;
+      device.adverse_events[kLeftArm] = device.arm == 1;
     }
   }
 

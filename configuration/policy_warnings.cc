@@ -37,7 +37,7 @@ std::string Element(absl::string_view owner, absl::string_view list, size_t inde
 }
 
 // Empty if none is near.
-std::string Offer(absl::string_view written, const Names& names) {
+std::string DidYouMean(absl::string_view written, const Names& names) {
   const Names nearest = encoding::NearestNames(written, names);
   if (nearest.empty()) return "";
   return absl::StrCat("; did you mean \"", absl::StrJoin(nearest, "\" or \""), "\"?");
@@ -52,7 +52,7 @@ Names BuiltinOps() {
 }
 
 // Conditions, or the app, may keep two experiments apart in ways that cannot be seen here.
-bool MayCompete(const schema::Experiment& a, const schema::Experiment& b) {
+bool MayShareUnits(const schema::Experiment& a, const schema::Experiment& b) {
   if (!NamesCandidates(a) || !NamesCandidates(b) || a.assigned_by_app() || b.assigned_by_app() ||
       (All(a.when()).size() > 0 && All(b.when()).size() > 0)) {
     return false;
@@ -62,9 +62,9 @@ bool MayCompete(const schema::Experiment& a, const schema::Experiment& b) {
          (x->start() < y->end() && y->start() < x->end());
 }
 
-class Review {
+class WarningCollector {
  public:
-  Review(const schema::Policy& policy, const PluginRegistry& registry) : policy_(policy) {
+  WarningCollector(const schema::Policy& policy, const PluginRegistry& registry) : policy_(policy) {
     for (const auto& [plugin, driver] : registry.Drivers()) {
       if (!driver.facts_prefix.empty()) free_prefixes_.push_back(driver.facts_prefix);
     }
@@ -107,7 +107,7 @@ class Review {
   void CheckOverlap(size_t index) {
     const schema::Experiment& experiment = *policy_.experiments()->Get(index);
     for (size_t i = 0; i < index; ++i) {
-      if (!MayCompete(*policy_.experiments()->Get(i), experiment)) continue;
+      if (!MayShareUnits(*policy_.experiments()->Get(i), experiment)) continue;
       return Warn(Element("", "experiments", index), "has no effect on units that are also in ",
                   Element("", "experiments", i), "; give them separate ranges of one namespace");
     }
@@ -158,7 +158,7 @@ class Review {
   void CheckOp(absl::string_view op, const std::string& place) {
     if (!HasRoom() || Has(ops_, op)) return;
     Warn(place, Quoted(op), " is not a builtin op, so it can only name a custom one",
-         Offer(op, ops_));
+         DidYouMean(op, ops_));
   }
 
   void CheckConditions(const ConditionList* conditions, const std::string& owner) {
@@ -183,7 +183,7 @@ class Review {
         std::any_of(free_prefixes_.begin(), free_prefixes_.end(), is_free)) {
       return;
     }
-    const std::string offer = Offer(variable, variables_);
+    const std::string offer = DidYouMean(variable, variables_);
     Warn(place, Quoted(variable), " is not a variable that Gearbox gathers, so the app or the ",
          "database must give it", offer.empty() ? "; begin an app's own with \"app.\"" : offer);
   }
@@ -239,7 +239,7 @@ class Review {
 
 std::vector<std::string> PolicyWarnings(const schema::Policy& policy,
                                         const PluginRegistry& registry) {
-  return Review(policy, registry).Run();
+  return WarningCollector(policy, registry).Run();
 }
 
 }  // namespace gearbox

@@ -32,10 +32,10 @@ bool SetsNothing(const Settings& settings) {
 }
 
 // Of one TFLiteSettings, whose place is `prefix`.
-class Review {
+class WarningCollector {
  public:
-  Review(const tflite::TFLiteSettings& settings, std::string prefix,
-         std::vector<std::string>& warnings)
+  WarningCollector(const tflite::TFLiteSettings& settings, std::string prefix,
+                   std::vector<std::string>& warnings)
       : settings_(settings), prefix_(std::move(prefix)), warnings_(warnings) {}
 
   void Run(const PluginRegistry& registry) {
@@ -135,8 +135,8 @@ class Review {
   std::vector<std::string>& warnings_;
 };
 
-void ReviewCandidate(const schema::Candidate& candidate, const std::string& place,
-                     const PluginRegistry& registry, std::vector<std::string>& warnings) {
+void CollectCandidateWarnings(const schema::Candidate& candidate, const std::string& place,
+                              const PluginRegistry& registry, std::vector<std::string>& warnings) {
   const bool is_external = candidate.external() != nullptr;
   const absl::string_view plugin =
       is_external ? "ExternalDelegatePlugin" : View(candidate.plugin());
@@ -159,34 +159,34 @@ void ReviewCandidate(const schema::Candidate& candidate, const std::string& plac
   if (settings->fallback_settings() != nullptr) {
     warnings.push_back(prefix + "fallback_settings: has no effect: a policy always falls back");
   }
-  if (plugin.empty()) Review(*settings, prefix, warnings).Run(registry);
+  if (plugin.empty()) WarningCollector(*settings, prefix, warnings).Run(registry);
 }
 
-void ReviewPolicy(const schema::Policy& policy, const PluginRegistry& registry,
-                  std::vector<std::string>& warnings) {
+void CollectPolicyWarnings(const schema::Policy& policy, const PluginRegistry& registry,
+                           std::vector<std::string>& warnings) {
   for (size_t i = 0; i < All(policy.candidates()).size(); ++i) {
-    ReviewCandidate(*policy.candidates()->Get(i), absl::StrCat("candidates[", i, "]"), registry,
-                    warnings);
+    CollectCandidateWarnings(*policy.candidates()->Get(i), absl::StrCat("candidates[", i, "]"),
+                             registry, warnings);
   }
   for (std::string& warning : PolicyWarnings(policy, registry))
     warnings.push_back(std::move(warning));
 }
 
-void ReviewComputeSettings(const Settings& settings, const PluginRegistry& registry,
-                           std::vector<std::string>& warnings) {
+void CollectComputeSettingsWarnings(const Settings& settings, const PluginRegistry& registry,
+                                    std::vector<std::string>& warnings) {
   const tflite::ComputeSettings& compute = *settings.compute_settings();
   if (compute.preference() == tflite::ExecutionPreference_FORCE_CPU &&
       (settings.tflite_settings().delegate() != tflite::Delegate_NONE ||
        compute.settings_to_test_locally() != nullptr)) {
     warnings.emplace_back("preference: is FORCE_CPU, so no delegate is used");
   }
-  Review(settings.tflite_settings(), "tflite_settings.", warnings).Run(registry);
+  WarningCollector(settings.tflite_settings(), "tflite_settings.", warnings).Run(registry);
   if (compute.settings_to_test_locally() == nullptr) return;
   int index = 0;
   for (const auto* each : All(compute.settings_to_test_locally()->settings_to_test())) {
     const std::string prefix =
         absl::StrCat("settings_to_test_locally.settings_to_test[", index++, "].");
-    Review(*each, prefix, warnings).Run(registry);
+    WarningCollector(*each, prefix, warnings).Run(registry);
   }
 }
 
@@ -203,11 +203,11 @@ std::vector<std::string> SettingsWarnings(const Settings& settings,
                                     : ": has no effect: it is from a newer schema"));
   }
   if (settings.policy() != nullptr) {
-    ReviewPolicy(*settings.policy(), registry, warnings);
+    CollectPolicyWarnings(*settings.policy(), registry, warnings);
   } else if (settings.compute_settings() != nullptr) {
-    ReviewComputeSettings(settings, registry, warnings);
+    CollectComputeSettingsWarnings(settings, registry, warnings);
   } else {
-    Review(settings.tflite_settings(), "", warnings).Run(registry);
+    WarningCollector(settings.tflite_settings(), "", warnings).Run(registry);
   }
   return warnings;
 }

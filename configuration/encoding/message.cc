@@ -18,8 +18,8 @@ namespace pb = google::protobuf;
 using pb::FieldDescriptor;
 
 // Restates a proto2 message in proto3, whose enums are open, keeping presence and packing.
-void OpenUp(pb::DescriptorProto& message) {
-  for (pb::DescriptorProto& nested : *message.mutable_nested_type()) OpenUp(nested);
+void ConvertToProto3(pb::DescriptorProto& message) {
+  for (pb::DescriptorProto& nested : *message.mutable_nested_type()) ConvertToProto3(nested);
   for (pb::FieldDescriptorProto& field : *message.mutable_field()) {
     field.clear_default_value();
     if (field.type() == pb::FieldDescriptorProto::TYPE_STRING) {
@@ -45,7 +45,7 @@ struct Descriptors {
     for (pb::FileDescriptorProto& file : *files.mutable_file()) {
       declared.BuildFile(file);
       file.set_syntax("proto3");
-      for (pb::DescriptorProto& message : *file.mutable_message_type()) OpenUp(message);
+      for (pb::DescriptorProto& message : *file.mutable_message_type()) ConvertToProto3(message);
       open.BuildFile(file);
     }
   }

@@ -12,19 +12,19 @@ namespace gearbox::encoding {
 namespace {
 
 // The paths of the shallowest tables under `root` that have a field of this name.
-std::vector<std::string> HomesOf(const TableType& root, absl::string_view name) {
+std::vector<std::string> TablesWithField(const TableType& root, absl::string_view name) {
   std::vector<std::pair<std::string, const TableType*>> level = {{"", &root}};
-  std::vector<std::string> homes;
-  while (homes.empty() && !level.empty()) {
+  std::vector<std::string> tables;
+  while (tables.empty() && !level.empty()) {
     for (const auto& [path, type] : std::exchange(level, {})) {
-      if (FindField(*type, name)) homes.push_back(path.empty() ? "the top level" : path);
+      if (FindField(*type, name)) tables.push_back(path.empty() ? "the top level" : path);
       for (const Field field : FieldsOf(*type)) {
         if (field.table_type() == nullptr) continue;
         level.emplace_back(JoinPath(path, field.name()), field.table_type());
       }
     }
   }
-  return homes;
+  return tables;
 }
 
 }  // namespace
@@ -61,8 +61,8 @@ std::string ExplainUnknownField(const TableType& root, const TableType& type,
   std::vector<absl::string_view> names;
   for (const Field field : FieldsOf(type)) names.push_back(field.name());
   if (FindField(type, name)) return start + Suggest(name, names);
-  if (const std::vector<std::string> homes = HomesOf(root, name); !homes.empty()) {
-    return absl::StrCat(start, "it belongs in ", absl::StrJoin(homes, " or "));
+  if (const std::vector<std::string> tables = TablesWithField(root, name); !tables.empty()) {
+    return absl::StrCat(start, "it belongs in ", absl::StrJoin(tables, " or "));
   }
   for (const SettingsType other : kSettingsTypes) {
     if (&type == &root && FindField(TableTypeOf(other), name)) {

@@ -1,3 +1,9 @@
+// Carries out a delegate's requests during its Prepare. Replacing nodes partitions the plan, and
+// appends one new node for each delegated partition. The original nodes leave the plan but stay in
+// the graph under their own indices, so that the delegate can read them and the change can be
+// undone. The C ABI gives a delegate no way to free the arrays that it is shown, so the session
+// owns them.
+
 #include "runtime/core/delegate_session.h"
 
 #include <algorithm>

@@ -1,3 +1,15 @@
+// The state machine for a subgraph's delegates. Each is in one of two ordered lists:
+//
+//   Apply:    new     -> applied, or waiting if the graph cannot be prepared yet
+//   Suspend:  applied -> waiting, for all at once; the original plan returns
+//   Resume:   waiting -> applied, in their first order
+//   Drop:     suspends all, and then forgets some
+//
+// One delegate cannot be undone alone, because later ones chose their nodes from the plan that it
+// left. So all that delegates may change is saved once, before the first is applied. Removing a
+// delegate, or following a resize that it cannot handle, restores that copy and applies the others
+// again. Delegates only append nodes, so the original nodes and their kernels are still there.
+
 #include "runtime/core/delegation.h"
 
 #include <algorithm>

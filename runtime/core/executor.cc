@@ -1,3 +1,12 @@
+// Prepare and Run both go through the plan in order. Prepare lets each kernel set the shapes of its
+// outputs, and marks the nodes that must be deferred to a run (see executor.h).
+//
+// For each node, Run prepares it if it is deferred and its input shapes have changed, fetches the
+// inputs that only a delegate's buffer holds, invokes the kernel, updates the buffer handles of its
+// outputs, and frees the dynamic tensors that nothing reads later. Cancellation is checked between
+// nodes, since a kernel cannot be interrupted. While either call is in progress the executor is
+// busy, which stops a kernel from resizing or entering the subgraph that is calling it.
+
 #include "runtime/core/executor.h"
 
 #include <algorithm>

@@ -1,3 +1,11 @@
+// The memory planner. A tensor is live from the first step of the plan that names it to the last,
+// and the graph's outputs are live to the end. Those lifetimes and sizes go to PlanArena, which
+// gives each tensor an offset in one block.
+//
+// A node's inputs and outputs are all live during its step, so they never overlap, and no kernel
+// has to work in place. A dynamic tensor has no size yet. It stays on the heap, and the plan notes
+// only the step after which it can be freed. So the arena never moves during a run.
+
 #include "runtime/core/memory_plan.h"
 
 #include <climits>

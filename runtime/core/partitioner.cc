@@ -1,3 +1,12 @@
+// Splits a plan into partitions that alternate between a delegate and the host.
+//
+// Each delegated partition costs a call into the delegate, and often copies to and from a device,
+// so there should be few. Cutting the plan wherever the kind of node changes would make too many,
+// because independent branches are often interleaved. Instead, one pass moves each node to the
+// earliest partition of its kind that its dependencies allow. The result depends on which kind
+// comes first, so both are tried. No node goes before one that it depends on, so the partitions
+// cannot form a cycle.
+
 #include "runtime/core/partitioner.h"
 
 #include <algorithm>

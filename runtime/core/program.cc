@@ -1,3 +1,12 @@
+// Applies delegates to all subgraphs together, and decides what the failure of one means. That
+// depends on who asked for it.
+//
+// If the app's own delegate fails, all delegates are removed and the app gets an error. The default
+// delegate is applied at the first allocation, and takes the nodes that are left. The app never
+// asked for it, so its failure is only reported, and the model runs without it. If it had worked
+// before, or failed only for lack of a resource, it is paused and offered again after the next
+// resize. Flex is never removed, since its nodes have no other kernels.
+
 #include "runtime/core/program.h"
 
 #include <algorithm>

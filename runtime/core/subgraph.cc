@@ -1,3 +1,13 @@
+// The states of a subgraph, and the calls that move between them:
+//
+//   kUnprepared --PrepareShapes--> kShapesKnown --Allocate--> kAllocated
+//   kAllocated  --ReleaseMemory--> kReleased    --Allocate--> kAllocated
+//
+// An edit, a new input shape or a change of delegates leads from any state to kUnprepared, and only
+// kAllocated can run. kShapesKnown is a state of its own because delegates need shapes before they
+// choose, and memory can be planned only once they have chosen. Allocate does only the steps that
+// are missing, so a control-flow op can afford to call it before every call of a subgraph.
+
 #include "runtime/core/subgraph.h"
 
 #include <algorithm>

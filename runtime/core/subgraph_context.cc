@@ -117,8 +117,8 @@ TfLiteStatus ReleaseSubgraphContext(TfLiteContext* context, int index) {
 
 }  // namespace
 
-SubgraphContext::SubgraphContext(Subgraph& subgraph) : anchor_{{}, this}, subgraph_(subgraph) {
-  TfLiteContext& context = anchor_.context;
+SubgraphContext::SubgraphContext(Subgraph& subgraph) : context_{{}, this}, subgraph_(subgraph) {
+  TfLiteContext& context = context_.context;
   context.recommended_num_threads = -1;
   context.ReportError = ReportError;
   context.ResizeTensor = ResizeTensor;
@@ -139,7 +139,7 @@ SubgraphContext::SubgraphContext(Subgraph& subgraph) : anchor_{{}, this}, subgra
 }
 
 SubgraphContext& SubgraphContext::From(const TfLiteContext* context) {
-  return *reinterpret_cast<const Anchor*>(context)->owner;
+  return *reinterpret_cast<const OwnedContext*>(context)->owner;
 }
 
 absl::Status SubgraphContext::Call(absl::FunctionRef<TfLiteStatus()> foreign_code) {

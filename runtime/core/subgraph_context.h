@@ -10,7 +10,7 @@ namespace gearbox::core {
 
 class Subgraph;
 
-// The TfLiteContext of one subgraph: the door through which kernels and delegates call the runtime.
+// The TfLiteContext of one subgraph, through which kernels and delegates call the runtime.
 class SubgraphContext {
  public:
   explicit SubgraphContext(Subgraph& subgraph);
@@ -20,7 +20,7 @@ class SubgraphContext {
   // `context` must be one that get() returned.
   static SubgraphContext& From(const TfLiteContext* context);
 
-  TfLiteContext* get() { return &anchor_.context; }
+  TfLiteContext* get() { return &context_.context; }
   Subgraph& subgraph() const { return subgraph_; }
 
   // Calls into a kernel or a delegate. If it fails, what it reported becomes the error's message;
@@ -32,7 +32,7 @@ class SubgraphContext {
 
  private:
   // `impl_` must stay null, so the way back from a context is the pointer that follows it.
-  struct Anchor {
+  struct OwnedContext {
     TfLiteContext context;
     SubgraphContext* owner;
   };
@@ -42,7 +42,7 @@ class SubgraphContext {
     absl::StatusCode code = absl::StatusCode::kInternal;
   };
 
-  Anchor anchor_;
+  OwnedContext context_;
   Subgraph& subgraph_;
   Messages* messages_ = nullptr;  // Of the innermost Call.
 };

@@ -1,3 +1,8 @@
+// The C ABI shows tensors as one array of TfLiteTensor, so that array is the real storage. What the
+// struct has no field for, such as the owner of its name or of its memory, is in a parallel array.
+// Memory that a tensor owns is charged to the interpreter's budget before it is allocated, so a
+// model with huge shapes gives an error instead of exhausting the device.
+
 #include "runtime/core/tensor_table.h"
 
 #include <algorithm>

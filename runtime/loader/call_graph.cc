@@ -1,3 +1,8 @@
+// A depth-first search over the calls between subgraphs. Each subgraph's depth and expanded size
+// are computed once and kept, so the check takes linear time even if the expansion would be
+// exponential. Meeting a subgraph that is still being measured means recursion. The depth is
+// checked on the way down too, which bounds the search's own stack.
+
 #include "runtime/loader/call_graph.h"
 
 #include <algorithm>

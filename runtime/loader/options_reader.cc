@@ -1,3 +1,8 @@
+// Translates an operator's options into the C struct that kernels and delegates read.
+// options_table.inc pairs each op with its table and its struct, and overloading picks the Convert
+// for that table. Absent options are read from an empty table, so the defaults come from the schema
+// and are not repeated here.
+
 #include "runtime/loader/options_reader.h"
 
 #include <cstdlib>

@@ -1,3 +1,11 @@
+// Builds a Program from a verified model.
+//
+// FlatBuffers' verifier shows only that offsets stay within the file. Indices, sizes and the flow
+// of data are still untrusted. So the loader builds each subgraph through the same checked calls
+// that an app would use, and then checks the signatures and the calls between subgraphs. Constants
+// are not copied: tensors point into the file. An op without a kernel is no error here, because a
+// delegate may still take it.
+
 #include "runtime/loader/program_loader.h"
 
 #include <algorithm>

@@ -1,3 +1,8 @@
+// Translates a tensor of the file into a TfLiteTensor. Lists are copied, since the C structs lay
+// them out differently, and a constant's data is borrowed from the file. Each allocation is
+// attached to the tensor at once, so that TfLiteTensorFree can clean up after a failure at any
+// point.
+
 #include "runtime/loader/tensor_reader.h"
 
 #include <algorithm>

@@ -17,7 +17,7 @@ constexpr int64_t kLeastToShow = 5;
 
 std::string Quoted(const std::string& text) { return Json(text).ToString(Json::Style::kLine); }
 
-std::string RulesFor(const std::vector<Exception>& exceptions,
+std::string RulesFor(const std::vector<HarmedSegment>& exceptions,
                      const std::vector<std::string>& candidates) {
   if (exceptions.empty() || candidates.empty()) return "";
   const std::string denied = absl::StrJoin(
@@ -40,7 +40,7 @@ void AddSegments(const Trial& trial, int arm, ArmResult& result) {
     const auto& [treated, control] = contrast;
     std::optional<Harm> harm = FindHarm(contrast, alpha, alpha);
     // Harm may show only once another segment is set aside.
-    for (const Exception& exception : result.judgement.exceptions) {
+    for (const HarmedSegment& exception : result.judgement.exceptions) {
       if (exception.segment.cells == segment.cells) harm = exception.harm;
     }
     if (!harm && std::min(treated.devices, control.devices) < kLeastToShow) continue;
@@ -58,10 +58,10 @@ void CompareWithControl(const Tally& control, bool is_control, ArmResult& result
                                 ? Interval{1, 1, 1}
                                 : Ratio(tally.samples[metric], control.samples[metric], kAlpha);
   }
-  for (const Mishap mishap : {kFellBack, kCrashed, kLeftArm}) {
-    result.rates[mishap] = Rate(tally.Of(mishap), kAlpha);
-    result.differences[mishap] =
-        is_control ? Interval{} : RateDifference(tally.Of(mishap), control.Of(mishap), kAlpha);
+  for (const AdverseEvent event : {kFellBack, kCrashed, kLeftArm}) {
+    result.rates[event] = Rate(tally.Of(event), kAlpha);
+    result.differences[event] =
+        is_control ? Interval{} : RateDifference(tally.Of(event), control.Of(event), kAlpha);
   }
 }
 
@@ -108,8 +108,8 @@ Analysis Analyse(const Trial& trial, const Criteria& criteria) {
     arm.launches += device.launches;
     arm.runs += device.runs;
     if (!device.candidate.empty()) ++arm.candidates[std::string(device.candidate)];
-    if (device.mishaps[kFellBack]) ++arm.fallback_causes[std::string(device.fallback_cause)];
-    if (device.mishaps[kLeftArm]) ++arm.guardrails[std::string(device.guardrail)];
+    if (device.adverse_events[kFellBack]) ++arm.fallback_causes[std::string(device.fallback_cause)];
+    if (device.adverse_events[kLeftArm]) ++arm.guardrails[std::string(device.guardrail)];
   }
   for (int index = 0; index < static_cast<int>(analysis.arms.size()); ++index) {
     ArmResult& arm = analysis.arms[index];

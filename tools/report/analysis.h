@@ -25,7 +25,7 @@ struct ArmResult {
   Tally tally;
   int64_t launches = 0;
   int64_t runs = 0;
-  std::array<Interval, kMishaps> rates;
+  std::array<Interval, kAdverseEvents> rates;
   // Devices by the candidate that they last ran on, by why they first fell back, and by why they
   // left the arm.
   std::map<std::string, int64_t> candidates;
@@ -34,7 +34,7 @@ struct ArmResult {
 
   // Against the control, whose own are exactly 1 and 0.
   std::array<Interval, kMetrics> ratios;
-  std::array<Interval, kMishaps> differences;
+  std::array<Interval, kAdverseEvents> differences;
 
   // Not for the control.
   Judgement judgement;

@@ -91,31 +91,31 @@ absl::StatusOr<bool> Fleet::Add(const Record& record) {
   // One arm may be reached in two ways, as when a flag service takes over from the hash.
   const bool is_forced = record.assignment == "forced";
   MakeKey(key_, {record.experiment, record.arm, is_forced ? "forced" : "", record.unit});
-  const auto [entry, is_new] = stays_.try_emplace(key_);
-  Stay& stay = entry->second;
+  const auto [entry, is_new] = enrolments_.try_emplace(key_);
+  Enrolment& enrolment = entry->second;
   if (is_new) {
-    stay.experiment = Intern(record.experiment);
-    stay.arm = Intern(record.arm);
-    stay.is_forced = is_forced;
-    stay.unit = std::string_view(entry->first).substr(key_.size() - record.unit.size());
+    enrolment.experiment = Intern(record.experiment);
+    enrolment.arm = Intern(record.arm);
+    enrolment.is_forced = is_forced;
+    enrolment.unit = std::string_view(entry->first).substr(key_.size() - record.unit.size());
   }
-  stay.logs.insert(record_logs_.begin(), record_logs_.end());
-  Merge(record, stay);
+  enrolment.logs.insert(record_logs_.begin(), record_logs_.end());
+  Merge(record, enrolment);
   return true;
 }
 
-void Fleet::Merge(const Record& record, Stay& stay) {
+void Fleet::Merge(const Record& record, Enrolment& enrolment) {
   const auto keep_greatest = [this](std::string_view& kept, std::string_view text) {
     if (text > kept) kept = Intern(text);
   };
-  keep_greatest(stay.design, record.design);
-  keep_greatest(stay.arm_candidate, record.arm_candidate);
-  keep_greatest(stay.own_candidates, record.own_candidates);
-  keep_greatest(stay.policy, record.policy_fingerprint);
-  keep_greatest(stay.model, record.model_fingerprint);
-  keep_greatest(stay.gpu_model, record.gpu_model);
-  keep_greatest(stay.soc_model, record.soc_model);
-  keep_greatest(stay.guardrail, record.guardrail);
+  keep_greatest(enrolment.design, record.design);
+  keep_greatest(enrolment.arm_candidate, record.arm_candidate);
+  keep_greatest(enrolment.own_candidates, record.own_candidates);
+  keep_greatest(enrolment.policy, record.policy_fingerprint);
+  keep_greatest(enrolment.model, record.model_fingerprint);
+  keep_greatest(enrolment.gpu_model, record.gpu_model);
+  keep_greatest(enrolment.soc_model, record.soc_model);
+  keep_greatest(enrolment.guardrail, record.guardrail);
 
   const auto dated = [&](std::string_view text) {
     return Dated(record.time_ms, record.sequence, text);
@@ -123,50 +123,51 @@ void Fleet::Merge(const Record& record, Stay& stay) {
   const auto keep = [&](Dated& kept, std::string_view text) {
     kept = dated(text == std::get<2>(kept) ? std::get<2>(kept) : Intern(text));
   };
-  if (!record.candidate.empty() && dated(record.candidate) > stay.last_candidate) {
-    keep(stay.last_candidate, record.candidate);
+  if (!record.candidate.empty() && dated(record.candidate) > enrolment.last_candidate) {
+    keep(enrolment.last_candidate, record.candidate);
   }
-  if (!record.fallback_cause.empty() &&
-      (std::get<2>(stay.first_cause).empty() || dated(record.fallback_cause) < stay.first_cause)) {
-    keep(stay.first_cause, record.fallback_cause);
+  if (!record.fallback_cause.empty() && (std::get<2>(enrolment.first_cause).empty() ||
+                                         dated(record.fallback_cause) < enrolment.first_cause)) {
+    keep(enrolment.first_cause, record.fallback_cause);
   }
 
-  stay.launches += static_cast<double>(record.launches);
-  stay.crashes += static_cast<double>(record.crashes);
-  stay.set_ups += static_cast<double>(record.set_ups);
-  stay.set_up_us += static_cast<double>(record.set_up_us);
-  stay.peak_rss_kb = std::max(stay.peak_rss_kb, record.peak_rss_kb);
+  enrolment.launches += static_cast<double>(record.launches);
+  enrolment.crashes += static_cast<double>(record.crashes);
+  enrolment.set_ups += static_cast<double>(record.set_ups);
+  enrolment.set_up_us += static_cast<double>(record.set_up_us);
+  enrolment.peak_rss_kb = std::max(enrolment.peak_rss_kb, record.peak_rss_kb);
   for (const BucketCount& entry : record.histogram) {
     const auto below = [](const BucketCount& a, int bucket) { return a.bucket < bucket; };
-    auto place =
-        std::lower_bound(stay.histogram.begin(), stay.histogram.end(), entry.bucket, below);
-    if (place != stay.histogram.end() && place->bucket == entry.bucket) {
+    auto place = std::lower_bound(enrolment.histogram.begin(), enrolment.histogram.end(),
+                                  entry.bucket, below);
+    if (place != enrolment.histogram.end() && place->bucket == entry.bucket) {
       place->count += entry.count;
     } else {
-      stay.histogram.insert(place, entry);
+      enrolment.histogram.insert(place, entry);
     }
   }
 }
 
-DeviceSummary Fleet::Summarise(const Stay& stay) {
+DeviceSummary Fleet::Summarise(const Enrolment& enrolment) {
   DeviceSummary device;
-  device.logarithms[kMedian] = LogQuantile(stay.histogram, 0.5);
-  device.logarithms[kTail] = LogQuantile(stay.histogram, kTailShare);
-  device.logarithms[kSetUp] = LogIfPositive(stay.set_ups > 0 ? stay.set_up_us / stay.set_ups : 0);
-  device.logarithms[kMemory] = LogIfPositive(static_cast<double>(stay.peak_rss_kb));
-  device.launches = Capped(stay.launches);
-  device.runs = Capped(Runs(stay.histogram));
-  device.gpu_model = stay.gpu_model;
-  device.soc_model = stay.soc_model;
-  device.candidate = std::get<2>(stay.last_candidate);
-  device.fallback_cause = std::get<2>(stay.first_cause);
-  device.guardrail = stay.guardrail;
-  device.mishaps[kFellBack] = !device.fallback_cause.empty();
+  device.logarithms[kMedian] = LogQuantile(enrolment.histogram, 0.5);
+  device.logarithms[kTail] = LogQuantile(enrolment.histogram, kTailShare);
+  device.logarithms[kSetUp] =
+      LogIfPositive(enrolment.set_ups > 0 ? enrolment.set_up_us / enrolment.set_ups : 0);
+  device.logarithms[kMemory] = LogIfPositive(static_cast<double>(enrolment.peak_rss_kb));
+  device.launches = Capped(enrolment.launches);
+  device.runs = Capped(Runs(enrolment.histogram));
+  device.gpu_model = enrolment.gpu_model;
+  device.soc_model = enrolment.soc_model;
+  device.candidate = std::get<2>(enrolment.last_candidate);
+  device.fallback_cause = std::get<2>(enrolment.first_cause);
+  device.guardrail = enrolment.guardrail;
+  device.adverse_events[kFellBack] = !device.fallback_cause.empty();
   // Later events repeat why the unit left, so they tell of a crash whose own event is lost.
-  device.mishaps[kCrashed] = stay.crashes > 0 || stay.guardrail == "crash";
-  device.mishaps[kLeftArm] = !stay.guardrail.empty();
-  for (const LogCoverage* log : stay.logs) {
-    const Missing missing = log->MissingFor(stay.unit);
+  device.adverse_events[kCrashed] = enrolment.crashes > 0 || enrolment.guardrail == "crash";
+  device.adverse_events[kLeftArm] = !enrolment.guardrail.empty();
+  for (const LogCoverage* log : enrolment.logs) {
+    const Missing missing = log->MissingFor(enrolment.unit);
     device.missing_events += Capped(missing.events);
     device.has_unexplained_gap |= missing.unexplained > 0;
   }
@@ -174,9 +175,9 @@ DeviceSummary Fleet::Summarise(const Stay& stay) {
 }
 
 // The commonest design gives the order of the arms. Each device adds its own design's weights.
-absl::Status Fleet::PlanArms(const std::vector<const Stay*>& stays, Trial& trial) const {
+absl::Status Fleet::PlanArms(const std::vector<const Enrolment*>& enrolments, Trial& trial) const {
   std::map<std::string_view, double> uses;
-  for (const Stay* stay : stays) ++uses[stay->design];
+  for (const Enrolment* enrolment : enrolments) ++uses[enrolment->design];
   std::vector<std::pair<double, std::string_view>> commonest_first;
   for (const auto& [design, count] : uses) commonest_first.emplace_back(-count, design);
   std::sort(commonest_first.begin(), commonest_first.end());
@@ -189,40 +190,43 @@ absl::Status Fleet::PlanArms(const std::vector<const Stay*>& stays, Trial& trial
                          " arms");
       }
       if (arm == trial.arms.size()) trial.arms.push_back({weight.name});
-      trial.arms[arm].share -= weight.weight * negated_count / static_cast<double>(stays.size());
+      trial.arms[arm].share -=
+          weight.weight * negated_count / static_cast<double>(enrolments.size());
     }
   }
   return absl::OkStatus();
 }
 
-// `stays` are one experiment's, sorted by unit.
-absl::StatusOr<Trial> Fleet::MakeTrial(const std::vector<const Stay*>& stays,
+// `enrolments` are one experiment's, sorted by unit.
+absl::StatusOr<Trial> Fleet::MakeTrial(const std::vector<const Enrolment*>& enrolments,
                                        bool include_forced) const {
   Trial trial;
-  trial.key = stays.front()->experiment;
-  std::vector<const Stay*> kept;
-  for (size_t first = 0, end = 0; first < stays.size(); first = end) {
+  trial.key = enrolments.front()->experiment;
+  std::vector<const Enrolment*> kept;
+  for (size_t first = 0, end = 0; first < enrolments.size(); first = end) {
     // Forcing a unit later, as when a winner is rolled out, does not spoil what it gave before.
-    std::vector<const Stay*> own;
-    for (; end < stays.size() && stays[end]->unit == stays[first]->unit; ++end) {
-      if (!stays[end]->is_forced) own.push_back(stays[end]);
+    std::vector<const Enrolment*> own;
+    for (; end < enrolments.size() && enrolments[end]->unit == enrolments[first]->unit; ++end) {
+      if (!enrolments[end]->is_forced) own.push_back(enrolments[end]);
     }
-    if (own.empty() && include_forced) own.assign(stays.begin() + first, stays.begin() + end);
+    if (own.empty() && include_forced)
+      own.assign(enrolments.begin() + first, enrolments.begin() + end);
     if (own.size() == 1) kept.push_back(own.front());
     trial.switched_units += own.size() > 1;
     trial.forced_units += own.empty();
   }
-  GEARBOX_RETURN_IF_ERROR(PlanArms(kept.empty() ? stays : kept, trial));
+  GEARBOX_RETURN_IF_ERROR(PlanArms(kept.empty() ? enrolments : kept, trial));
   std::set<std::string_view> policies, models;
-  for (const Stay* stay : kept) {
-    DeviceSummary& device = trial.devices.emplace_back(Summarise(*stay));
-    device.arm = FindArm(trial, stay->arm);
-    std::vector<std::string> own = ParseNames(stay->own_candidates);
-    if (own.empty() && !stay->arm_candidate.empty()) own.emplace_back(stay->arm_candidate);
+  for (const Enrolment* enrolment : kept) {
+    DeviceSummary& device = trial.devices.emplace_back(Summarise(*enrolment));
+    device.arm = FindArm(trial, enrolment->arm);
+    std::vector<std::string> own = ParseNames(enrolment->own_candidates);
+    if (own.empty() && !enrolment->arm_candidate.empty())
+      own.emplace_back(enrolment->arm_candidate);
     std::vector<std::string>& known = trial.arms[device.arm].candidates;
     if (own > known) known = std::move(own);
-    policies.insert(stay->policy);
-    models.insert(stay->model);
+    policies.insert(enrolment->policy);
+    models.insert(enrolment->model);
   }
   trial.policies = static_cast<int>(policies.size());
   trial.models = static_cast<int>(models.size());
@@ -230,14 +234,15 @@ absl::StatusOr<Trial> Fleet::MakeTrial(const std::vector<const Stay*>& stays,
 }
 
 absl::StatusOr<std::vector<Trial>> Fleet::Trials(bool include_forced) const {
-  std::map<std::string_view, std::vector<const Stay*>> by_experiment;
-  for (const auto& [key, stay] : stays_) by_experiment[stay.experiment].push_back(&stay);
+  std::map<std::string_view, std::vector<const Enrolment*>> by_experiment;
+  for (const auto& [key, enrolment] : enrolments_)
+    by_experiment[enrolment.experiment].push_back(&enrolment);
   std::vector<Trial> trials;
-  for (auto& [experiment, stays] : by_experiment) {
+  for (auto& [experiment, enrolments] : by_experiment) {
     // A fixed order makes the sums, to the last bit, independent of the order of the lines.
-    std::sort(stays.begin(), stays.end(),
-              [](const Stay* a, const Stay* b) { return a->unit < b->unit; });
-    GEARBOX_ASSIGN_OR_RETURN(trials.emplace_back(), MakeTrial(stays, include_forced));
+    std::sort(enrolments.begin(), enrolments.end(),
+              [](const Enrolment* a, const Enrolment* b) { return a->unit < b->unit; });
+    GEARBOX_ASSIGN_OR_RETURN(trials.emplace_back(), MakeTrial(enrolments, include_forced));
   }
   return trials;
 }

@@ -34,7 +34,7 @@ class Fleet {
 
   // One unit's time in one arm, either forced or not. Of text that should not vary, the greatest is
   // kept.
-  struct Stay {
+  struct Enrolment {
     std::string_view experiment, unit, arm;
     bool is_forced = false;
     std::string_view design, arm_candidate, own_candidates, policy, model, gpu_model, soc_model,
@@ -50,16 +50,17 @@ class Fleet {
   absl::Status CheckDesign(const Record& record);
   // Also notes which logs it covers, in `record_logs_`.
   bool IsNew(const Record& record);
-  void Merge(const Record& record, Stay& stay);
-  static DeviceSummary Summarise(const Stay& stay);
-  absl::Status PlanArms(const std::vector<const Stay*>& stays, Trial& trial) const;
-  absl::StatusOr<Trial> MakeTrial(const std::vector<const Stay*>& stays, bool include_forced) const;
+  void Merge(const Record& record, Enrolment& enrolment);
+  static DeviceSummary Summarise(const Enrolment& enrolment);
+  absl::Status PlanArms(const std::vector<const Enrolment*>& enrolments, Trial& trial) const;
+  absl::StatusOr<Trial> MakeTrial(const std::vector<const Enrolment*>& enrolments,
+                                  bool include_forced) const;
 
   std::unordered_set<std::string> words_;
   std::unordered_map<std::string_view, std::vector<ArmWeight>> designs_;
   std::unordered_map<std::string, LogCoverage> logs_;
   std::unordered_map<std::string, Sequences> seen_rows_;
-  std::unordered_map<std::string, Stay> stays_;
+  std::unordered_map<std::string, Enrolment> enrolments_;
   // Reused, to spare allocations for each line.
   std::string key_;
   std::vector<const LogCoverage*> record_logs_;

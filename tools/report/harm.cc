@@ -53,7 +53,7 @@ bool Extends(const Breakdown& breakdown, const Segment& wider, Harm harm) {
     if (!Contains(wider, part)) return false;
     const auto [arm, control] = breakdown.Of(part);
     return Ratio(arm.samples[kMedian], control.samples[kMedian], kAlpha).high < 1 &&
-           arm.mishaps[kCrashed] + arm.mishaps[kLeftArm] == 0;
+           arm.adverse_events[kCrashed] + arm.adverse_events[kLeftArm] == 0;
   };
   return std::none_of(breakdown.segments().begin(), breakdown.segments().end(), gains);
 }
@@ -81,8 +81,8 @@ std::string Describe(Harm harm, const Contrast& contrast) {
     return absl::StrCat(FormatCount(count), " of ", FormatCount(of.devices));
   };
   if (harm == Harm::kCrashes) {
-    return absl::StrCat(HarmName(harm), ": on ", some(arm.mishaps[kCrashed], arm),
-                        " devices, against ", some(control.mishaps[kCrashed], control));
+    return absl::StrCat(HarmName(harm), ": on ", some(arm.adverse_events[kCrashed], arm),
+                        " devices, against ", some(control.adverse_events[kCrashed], control));
   }
   if (harm == Harm::kNoRuns) {
     return absl::StrCat(HarmName(harm), ": on ", some(arm.never_ran, arm), " devices, against ",
@@ -100,8 +100,8 @@ std::string Describe(Harm harm, const Contrast& contrast) {
 // Segments overlap, so the clearest harm is set aside first, and the rest are tested without it.
 // One model often gives clearer evidence than its family, whose members differ in speed, so a
 // finding is widened to the family and then to the brand if they share it.
-std::vector<Exception> SetAsideHarmed(Breakdown& breakdown, double alpha) {
-  std::vector<Exception> exceptions;
+std::vector<HarmedSegment> SetAsideHarmed(Breakdown& breakdown, double alpha) {
+  std::vector<HarmedSegment> exceptions;
   while (true) {
     Finding worst;
     const Segment* where = nullptr;
@@ -119,7 +119,7 @@ std::vector<Exception> SetAsideHarmed(Breakdown& breakdown, double alpha) {
       where = &wider;
       breakdown.SetAside(wider);
     }
-    const auto covered = [&](const Exception& old) { return Contains(*where, old.segment); };
+    const auto covered = [&](const HarmedSegment& old) { return Contains(*where, old.segment); };
     exceptions.erase(std::remove_if(exceptions.begin(), exceptions.end(), covered),
                      exceptions.end());
     exceptions.push_back({*where, *worst.harm});

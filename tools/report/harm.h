@@ -14,7 +14,7 @@ namespace gearbox::report {
 enum class Harm : uint8_t { kCrashes, kSlower, kNoRuns, kValidation, kSlowerTail };
 inline constexpr int kHarmTests = 5;
 
-// The share of devices that may fail validation. The guardrail's other causes strike the control
+// The share of devices that may fail validation. The guardrail's other causes affect the control
 // too, which cannot leave, so they are left to the tests that compare the arms.
 inline constexpr double kMostFailing = 0.10;
 // A tail that is slower by less than this does not matter.
@@ -33,12 +33,12 @@ const char* HarmName(Harm harm);
 // "is slower: median latency is 1.60× the control's".
 std::string Describe(Harm harm, const Contrast& contrast);
 
-struct Exception {
+struct HarmedSegment {
   Segment segment;
   Harm harm;
 };
 
 // Sets aside segments until none shows harm at `alpha`, and returns them.
-std::vector<Exception> SetAsideHarmed(Breakdown& breakdown, double alpha);
+std::vector<HarmedSegment> SetAsideHarmed(Breakdown& breakdown, double alpha);
 
 }  // namespace gearbox::report

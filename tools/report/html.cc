@@ -99,11 +99,11 @@ std::string Comparison(const ArmResult& arm, const ArmResult& control) {
   add_ratios("Other costs", kSetUp, kMemory);
   html += "<h3>Share of devices</h3>";
   const Axis differences = DifferenceAxis({arm.differences.begin(), arm.differences.end()});
-  for (const Mishap mishap : {kCrashed, kFellBack, kLeftArm}) {
-    html +=
-        IntervalRow(label(kMishapNames[mishap].label, FormatShare(control.rates[mishap].estimate),
-                          FormatShare(arm.rates[mishap].estimate)),
-                    differences, arm.differences[mishap]);
+  for (const AdverseEvent event : {kCrashed, kFellBack, kLeftArm}) {
+    html += IntervalRow(
+        label(kAdverseEventNames[event].label, FormatShare(control.rates[event].estimate),
+              FormatShare(arm.rates[event].estimate)),
+        differences, arm.differences[event]);
   }
   return Section(StrCat("What “", Name(arm.plan.name), "” changes, over all devices"),
                  "Left is better. Each line is a 95% interval that holds however often you look; "
@@ -114,9 +114,9 @@ std::string Comparison(const ArmResult& arm, const ArmResult& control) {
 std::string SegmentLabel(const SegmentResult& result) {
   const auto& [arm, control] = result.contrast;
   std::string caption = StrCat(FormatCount(arm.devices + control.devices), " devices");
-  if (arm.mishaps[kCrashed] + control.mishaps[kCrashed] > 0) {
-    StrAppend(&caption, " · crashed ", FormatCount(control.mishaps[kCrashed]), " → ",
-              FormatCount(arm.mishaps[kCrashed]));
+  if (arm.adverse_events[kCrashed] + control.adverse_events[kCrashed] > 0) {
+    StrAppend(&caption, " · crashed ", FormatCount(control.adverse_events[kCrashed]), " → ",
+              FormatCount(arm.adverse_events[kCrashed]));
   }
   std::string label = Captioned(Name(result.segment.value), caption);
   if (!result.harm.empty())
@@ -224,10 +224,9 @@ std::string Arms(const Analysis& analysis) {
                      StrCat("from ", FormatCount(arm.tally.with_gaps), " devices"));
   });
   add("Last ran on", [](const ArmResult& arm) { return Counts(arm.candidates); });
-  for (const Mishap mishap : {kCrashed, kFellBack, kLeftArm}) {
-    add(kMishapNames[mishap].label, [&](const ArmResult& arm) {
-      return Captioned(FormatShare(arm.rates[mishap].estimate),
-                       FormatShareRange(arm.rates[mishap]));
+  for (const AdverseEvent event : {kCrashed, kFellBack, kLeftArm}) {
+    add(kAdverseEventNames[event].label, [&](const ArmResult& arm) {
+      return Captioned(FormatShare(arm.rates[event].estimate), FormatShareRange(arm.rates[event]));
     });
   }
   add("Why they fell back", [](const ArmResult& arm) { return Counts(arm.fallback_causes); });

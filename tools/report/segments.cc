@@ -62,11 +62,12 @@ void Tally::Add(const DeviceSummary& device) {
   with_gaps += device.missing_events > 0;
   with_unexplained_gaps += device.has_unexplained_gap;
   failed_validation += device.guardrail == "validation";
-  never_ran += std::isnan(device.logarithms[kMedian]) && !device.mishaps[kCrashed];
+  never_ran += std::isnan(device.logarithms[kMedian]) && !device.adverse_events[kCrashed];
   for (int metric = 0; metric < kMetrics; ++metric) {
     if (!std::isnan(device.logarithms[metric])) samples[metric].Add(device.logarithms[metric]);
   }
-  for (int mishap = 0; mishap < kMishaps; ++mishap) mishaps[mishap] += device.mishaps[mishap];
+  for (int event = 0; event < kAdverseEvents; ++event)
+    adverse_events[event] += device.adverse_events[event];
 }
 
 void Tally::Merge(const Tally& other) {
@@ -77,7 +78,8 @@ void Tally::Merge(const Tally& other) {
   never_ran += other.never_ran;
   failed_validation += other.failed_validation;
   for (int metric = 0; metric < kMetrics; ++metric) samples[metric].Merge(other.samples[metric]);
-  for (int mishap = 0; mishap < kMishaps; ++mishap) mishaps[mishap] += other.mishaps[mishap];
+  for (int event = 0; event < kAdverseEvents; ++event)
+    adverse_events[event] += other.adverse_events[event];
 }
 
 Breakdown::Breakdown(const Trial& trial, int arm) {

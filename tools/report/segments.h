@@ -14,7 +14,7 @@ namespace gearbox::report {
 struct Tally {
   void Add(const DeviceSummary& device);
   void Merge(const Tally& other);
-  Count Of(Mishap mishap) const { return {mishaps[mishap], devices}; }
+  Count Of(AdverseEvent event) const { return {adverse_events[event], devices}; }
 
   int64_t devices = 0;
   int64_t never_ran = 0;  // Finished no run, though they did not crash.
@@ -23,7 +23,7 @@ struct Tally {
   int64_t with_gaps = 0;
   int64_t with_unexplained_gaps = 0;
   std::array<Sample, kMetrics> samples = {};
-  std::array<int64_t, kMishaps> mishaps = {};
+  std::array<int64_t, kAdverseEvents> adverse_events = {};
 };
 
 struct Contrast {

@@ -36,7 +36,7 @@ Json SegmentJson(const SegmentResult& result) {
   json.Set("control_units", result.contrast.control.devices);
   json.Set("latency_ratio", IntervalJson(result.latency_ratio));
   json.Set("crash_difference", IntervalJson(result.crash_difference));
-  json.Set("fallback_units", result.contrast.arm.mishaps[kFellBack]);
+  json.Set("fallback_units", result.contrast.arm.adverse_events[kFellBack]);
   json.Set("harm", result.harm.empty() ? Json::Null() : Json(result.harm));
   return json;
 }
@@ -47,7 +47,7 @@ void AddJudgement(const ArmResult& arm, Json& json) {
   json.Set("reasons", Json::ArrayOf(arm.judgement.reasons));
   json.Set("caveats", Json::ArrayOf(arm.judgement.caveats));
   Json rules = Json::Array();
-  for (const Exception& exception : arm.judgement.exceptions) {
+  for (const HarmedSegment& exception : arm.judgement.exceptions) {
     Json when = Json::Array(), rule = Json::Object();
     when.Append(ConditionJson(exception.segment));
     rule.Set("when", std::move(when));
@@ -75,12 +75,12 @@ Json ArmJson(const ArmResult& arm, bool is_control) {
              std::exp(arm.tally.samples[metric].Mean()));
     json.Set(absl::StrCat(key, "_ratio"), IntervalJson(arm.ratios[metric]));
   }
-  for (int mishap = 0; mishap < kMishaps; ++mishap) {
-    const char* key = kMishapNames[mishap].key;
-    json.Set(absl::StrCat(key, "_units"), arm.tally.mishaps[mishap]);
-    json.Set(absl::StrCat(key, "_rate"), arm.rates[mishap].estimate);
-    json.Set(absl::StrCat(key, "_rate_interval"), IntervalJson(arm.rates[mishap]));
-    json.Set(absl::StrCat(key, "_difference"), IntervalJson(arm.differences[mishap]));
+  for (int event = 0; event < kAdverseEvents; ++event) {
+    const char* key = kAdverseEventNames[event].key;
+    json.Set(absl::StrCat(key, "_units"), arm.tally.adverse_events[event]);
+    json.Set(absl::StrCat(key, "_rate"), arm.rates[event].estimate);
+    json.Set(absl::StrCat(key, "_rate_interval"), IntervalJson(arm.rates[event]));
+    json.Set(absl::StrCat(key, "_difference"), IntervalJson(arm.differences[event]));
   }
   json.Set("candidates", CountsJson(arm.candidates));
   json.Set("fallback_causes", CountsJson(arm.fallback_causes));
@@ -127,11 +127,11 @@ std::string ComparisonTable(const ArmResult& control, const ArmResult& arm) {
                     FormatRatio(arm.ratios[metric].estimate),
                     FormatRatioRange(arm.ratios[metric])});
   }
-  for (const Mishap mishap : {kCrashed, kFellBack, kLeftArm}) {
-    rows.push_back({kMishapNames[mishap].label, FormatShare(control.rates[mishap].estimate),
-                    FormatShare(arm.rates[mishap].estimate),
-                    FormatPoints(arm.differences[mishap].estimate),
-                    FormatPointsRange(arm.differences[mishap])});
+  for (const AdverseEvent event : {kCrashed, kFellBack, kLeftArm}) {
+    rows.push_back({kAdverseEventNames[event].label, FormatShare(control.rates[event].estimate),
+                    FormatShare(arm.rates[event].estimate),
+                    FormatPoints(arm.differences[event].estimate),
+                    FormatPointsRange(arm.differences[event])});
   }
   return tools::Table(rows);
 }

@@ -13,13 +13,13 @@ namespace gearbox::report {
 // Times are in microseconds and memory in KiB. The tail is the 95th percentile.
 enum Metric : uint8_t { kMedian, kTail, kSetUp, kMemory, kMetrics };
 // What may have happened to a device in any of its launches.
-enum Mishap : uint8_t { kFellBack, kCrashed, kLeftArm, kMishaps };
+enum AdverseEvent : uint8_t { kFellBack, kCrashed, kLeftArm, kAdverseEvents };
 
 // The text belongs to whatever made the trial.
 struct DeviceSummary {
   int arm = 0;
   std::array<double, kMetrics> logarithms = {};  // NaN where nothing was measured.
-  std::array<bool, kMishaps> mishaps = {};
+  std::array<bool, kAdverseEvents> adverse_events = {};
   int64_t launches = 0;
   int64_t runs = 0;
   int64_t missing_events = 0;

@@ -48,8 +48,8 @@ class Assessor {
     if (EvidenceOfRateAbove(arm.Of(kFellBack), kMostFallingBack) > -std::log(other_alpha_)) {
       return {Advice::kDoNotShip,
               false,
-              {absl::StrCat("It seldom gets to run: ", arm.mishaps[kFellBack], " of ", arm.devices,
-                            " devices fell back, and it shows no gain")}};
+              {absl::StrCat("It seldom gets to run: ", arm.adverse_events[kFellBack], " of ",
+                            arm.devices, " devices fell back, and it shows no gain")}};
     }
     if (Measured(contrast_) < criteria_.min_devices) return Wait(TooFew(), false);
     if (median.low > 1 / kMedianMargin) {
@@ -113,10 +113,10 @@ class Assessor {
     if (crashes.high > kCrashMargin) {
       judgement.caveats.push_back(absl::StrCat("On the data so far, ", bound));
     }
-    if (arm.mishaps[kLeftArm] > 0) {
+    if (arm.adverse_events[kLeftArm] > 0) {
       judgement.caveats.push_back(absl::StrCat(
           "The guardrail, which ends with the experiment, moved ",
-          FormatShare(share(arm.mishaps[kLeftArm], arm)), " to the control; ", failed));
+          FormatShare(share(arm.adverse_events[kLeftArm], arm)), " to the control; ", failed));
     }
     const Interval set_up = Ratio(arm.samples[kSetUp], control.samples[kSetUp], kAlpha);
     if (set_up.low > 1) {
@@ -136,7 +136,7 @@ Judgement JudgeBySegment(const Trial& trial, int arm, const Criteria& criteria) 
   const Breakdown whole(trial, arm);
   Judgement overall = Assessor(whole.Total(), criteria, Treatments(trial)).Assess();
   Breakdown others = whole;
-  std::vector<Exception> exceptions =
+  std::vector<HarmedSegment> exceptions =
       SetAsideHarmed(others, SegmentAlpha(trial, whole.segments().size()));
   if (exceptions.empty()) return overall;
 
@@ -169,10 +169,10 @@ Judgement JudgeBySegment(const Trial& trial, int arm, const Criteria& criteria) 
 Trial WithGapsAgainst(Trial trial, int arm) {
   std::vector<DeviceSummary>& devices = trial.devices;
   for (DeviceSummary& device : devices) {
-    if (device.has_unexplained_gap && device.arm == arm) device.mishaps[kCrashed] = true;
+    if (device.has_unexplained_gap && device.arm == arm) device.adverse_events[kCrashed] = true;
   }
   const auto may_have_run = [](const DeviceSummary& device) {
-    return device.has_unexplained_gap && device.runs == 0 && !device.mishaps[kCrashed];
+    return device.has_unexplained_gap && device.runs == 0 && !device.adverse_events[kCrashed];
   };
   devices.erase(std::remove_if(devices.begin(), devices.end(), may_have_run), devices.end());
   return trial;

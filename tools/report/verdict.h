@@ -30,7 +30,7 @@ struct Judgement {
   bool found_difference = false;
   std::vector<std::string> reasons;  // Sentences, the deciding one first.
   std::vector<std::string> caveats;  // What to know before shipping.
-  std::vector<Exception> exceptions;
+  std::vector<HarmedSegment> exceptions;
 };
 
 SampleRatio CheckSampleRatio(const Trial& trial);

@@ -19,7 +19,7 @@ inline constexpr Naming kMetricNames[kMetrics] = {{"latency", "Median latency"},
                                                   {"tail_latency", "Tail latency (p95)"},
                                                   {"set_up", "Set-up time"},
                                                   {"peak_memory", "Peak memory"}};
-inline constexpr Naming kMishapNames[kMishaps] = {
+inline constexpr Naming kAdverseEventNames[kAdverseEvents] = {
     {"fallback", "Fell back"}, {"crash", "Crashed"}, {"guardrail", "Left by the guardrail"}};
 
 // Each gives a dash for NaN.

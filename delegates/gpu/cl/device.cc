@@ -23,30 +23,30 @@ std::string Variable(const char* name, const char* otherwise = "") {
   return value == nullptr || *value == '\0' ? otherwise : value;
 }
 
-// Asks a device questions, until the first failure.
-class Questioner {
+// Reads a device's properties, until the first failure.
+class DeviceQuery {
  public:
-  Questioner(const Api& api, cl_device_id device) : api_(api), device_(device) {}
+  DeviceQuery(const Api& api, cl_device_id device) : api_(api), device_(device) {}
 
   template <typename T>
   T Value(cl_device_info what) {
     T value = {};
-    Ask(what, sizeof(value), &value, nullptr);
+    Read(what, sizeof(value), &value, nullptr);
     return value;
   }
 
   std::string Text(cl_device_info what) {
     size_t size = 0;
-    Ask(what, 0, nullptr, &size);
+    Read(what, 0, nullptr, &size);
     std::string text(size, '\0');
-    Ask(what, size, text.data(), nullptr);
+    Read(what, size, text.data(), nullptr);
     return std::string(absl::StripAsciiWhitespace(text.c_str()));
   }
 
   const absl::Status& status() const { return status_; }
 
  private:
-  void Ask(cl_device_info what, size_t size, void* value, size_t* needed) {
+  void Read(cl_device_info what, size_t size, void* value, size_t* needed) {
     if (!status_.ok()) return;
     status_ = Check(api_.GetDeviceInfo(device_, what, size, value, needed), "clGetDeviceInfo");
   }
@@ -57,30 +57,30 @@ class Questioner {
 };
 
 absl::StatusOr<DeviceInfo> Describe(const Api& api, cl_device_id device) {
-  Questioner ask(api, device);
+  DeviceQuery query(api, device);
   DeviceInfo info;
-  info.name = ask.Text(CL_DEVICE_NAME);
-  info.vendor = ask.Text(CL_DEVICE_VENDOR);
-  info.driver_version = ask.Text(CL_DRIVER_VERSION);
-  info.version = ask.Text(CL_DEVICE_VERSION);
-  const auto type = ask.Value<cl_device_type>(CL_DEVICE_TYPE);
+  info.name = query.Text(CL_DEVICE_NAME);
+  info.vendor = query.Text(CL_DEVICE_VENDOR);
+  info.driver_version = query.Text(CL_DRIVER_VERSION);
+  info.version = query.Text(CL_DEVICE_VERSION);
+  const auto type = query.Value<cl_device_type>(CL_DEVICE_TYPE);
   info.is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
   info.is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0;
-  info.has_half_arithmetic = absl::StrContains(ask.Text(CL_DEVICE_EXTENSIONS), "cl_khr_fp16");
-  info.has_exact_division = (ask.Value<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) &
+  info.has_half_arithmetic = absl::StrContains(query.Text(CL_DEVICE_EXTENSIONS), "cl_khr_fp16");
+  info.has_exact_division = (query.Value<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) &
                              CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
-  info.compute_units = ask.Value<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS);
-  info.max_group_size = ask.Value<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE);
-  const auto extents = ask.Value<std::array<size_t, 16>>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  info.compute_units = query.Value<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS);
+  info.max_group_size = query.Value<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE);
+  const auto extents = query.Value<std::array<size_t, 16>>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
   info.max_group_extents = {extents[0], extents[1], extents[2]};
-  info.max_parameter_bytes = ask.Value<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE);
-  info.buffer_alignment = std::max(ask.Value<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 64U);
-  info.max_buffer_bytes = ask.Value<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
-  info.global_memory_bytes = ask.Value<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE);
-  info.local_memory_bytes = ask.Value<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);
-  const bool is_available = ask.Value<cl_bool>(CL_DEVICE_AVAILABLE) != CL_FALSE;
-  const bool compiles = ask.Value<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE;
-  GEARBOX_RETURN_IF_ERROR(ask.status());
+  info.max_parameter_bytes = query.Value<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE);
+  info.buffer_alignment = std::max(query.Value<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 64U);
+  info.max_buffer_bytes = query.Value<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+  info.global_memory_bytes = query.Value<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE);
+  info.local_memory_bytes = query.Value<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);
+  const bool is_available = query.Value<cl_bool>(CL_DEVICE_AVAILABLE) != CL_FALSE;
+  const bool compiles = query.Value<cl_bool>(CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE;
+  GEARBOX_RETURN_IF_ERROR(query.status());
   if (!is_available) return Unavailable("'", info.name, "' is not available");
   if (!compiles) return Unavailable("'", info.name, "' has no compiler");
   if (absl::StartsWith(info.version, "OpenCL 1.0") ||

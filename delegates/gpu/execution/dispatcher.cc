@@ -41,7 +41,7 @@ Size3 FitGroup(Size3 group, const Size3& max_extents, size_t max_size) {
 }  // namespace
 
 std::string SourceOf(const Step& step, const Variant& variant) {
-  return absl::StrCat(step.defines, variant.defines, kCommonSource, kFunctionsSource, step.tail,
+  return absl::StrCat(step.defines, variant.defines, kCommonSource, kFunctionsSource, step.epilogue,
                       BodyOf(step.file));
 }
 

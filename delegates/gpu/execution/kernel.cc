@@ -1,3 +1,11 @@
+// The life of one partition on the device.
+//
+// Prepare does nothing if the shapes are as before. Otherwise it rewrites the graph, lowers it to a
+// plan, allocates buffers, chooses each step's tile, and sets every kernel's arguments. After a
+// failure the partition is unprepared until Prepare succeeds. Invoke then only queues the upload,
+// the kernels and the download. The queue runs in order, so no events are needed, and the download
+// is the only wait.
+
 #include "delegates/gpu/execution/kernel.h"
 
 #include <algorithm>
@@ -87,7 +95,7 @@ absl::Status Kernel::Build() {
   }
   ReportCache("programs", !was_compiled);
   if (!was_compiled) return absl::OkStatus();
-  GEARBOX_RETURN_IF_ERROR(Rehearse());
+  GEARBOX_RETURN_IF_ERROR(WarmUp());
   for (const Dispatch& dispatch : dispatches_) {
     context_.StoreProgram(dispatch.kernel.program_key, folder_);
   }
@@ -116,7 +124,7 @@ absl::StatusOr<std::vector<Choice>> Kernel::Choose(const Plan& plan) {
 
 // Some drivers finish compiling a kernel only at its first launch. That should neither delay the
 // first real run nor be missing from the stored binary.
-absl::Status Kernel::Rehearse() {
+absl::Status Kernel::WarmUp() {
   GEARBOX_RETURN_IF_ERROR(memory_->ClearInputs());
   for (size_t index = 0; index < dispatches_.size(); ++index) {
     GEARBOX_RETURN_IF_ERROR(At(labels_[index], dispatcher_->Enqueue(dispatches_[index])));

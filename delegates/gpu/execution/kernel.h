@@ -45,7 +45,7 @@ class Kernel : public graph::PartitionKernel {
   absl::StatusOr<Plan> MakePlan(const graph::Partition& partition) const;
   absl::Status Build();
   absl::StatusOr<std::vector<Choice>> Choose(const Plan& plan);
-  absl::Status Rehearse();
+  absl::Status WarmUp();
   void ReportCache(const char* cache, bool hit) const;
   absl::Status Run();
   absl::Status Drain(absl::Status status);

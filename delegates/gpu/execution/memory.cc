@@ -1,3 +1,12 @@
+// The device's memory plan. It has three kinds of buffer.
+//
+// Constants are kept by key, so a new plan after a resize reuses those that are already on the
+// device. Intermediate tensors share slots: in the order of the steps, each takes the free slot
+// that fits best, and frees it after its last reader. Slots are separate buffers and not offsets in
+// one arena, because a device limits the size of a single buffer. All inputs lie in one buffer and
+// all outputs in another, so a run makes one transfer in each direction however many tensors it
+// has.
+
 #include "delegates/gpu/execution/memory.h"
 
 #include <algorithm>
@@ -94,11 +103,11 @@ absl::Status Memory::Allocate(const Plan& plan, Constants& constants) {
   const std::vector<int> last_use = FindLastUses(plan);
   GEARBOX_RETURN_IF_ERROR(AllocateConstants(plan, last_use, constants));
   GEARBOX_RETURN_IF_ERROR(AllocateScratch(plan, last_use));
-  GEARBOX_RETURN_IF_ERROR(AllocateExchange(plan, plan.uploads, inputs_));
+  GEARBOX_RETURN_IF_ERROR(AllocateTransfers(plan, plan.uploads, inputs_));
   std::vector<Transfer> downloads = plan.downloads;
   has_fault_record_ = plan.fault_buffer >= 0;
   if (has_fault_record_) downloads.push_back({-1, plan.fault_buffer, sizeof(FaultRecord)});
-  GEARBOX_RETURN_IF_ERROR(AllocateExchange(plan, downloads, outputs_));
+  GEARBOX_RETURN_IF_ERROR(AllocateTransfers(plan, downloads, outputs_));
   return ClearFault();
 }
 
@@ -144,31 +153,31 @@ absl::Status Memory::AllocateScratch(const Plan& plan, const std::vector<int>& l
   return absl::OkStatus();
 }
 
-absl::Status Memory::AllocateExchange(const Plan& plan, const std::vector<Transfer>& transfers,
-                                      Exchange& exchange) {
+absl::Status Memory::AllocateTransfers(const Plan& plan, const std::vector<Transfer>& transfers,
+                                       TransferBuffer& block) {
   if (transfers.empty()) return absl::OkStatus();
   const size_t alignment = context_.info().buffer_alignment;
   size_t end = 0;
   for (const Transfer& transfer : transfers) {
     const size_t offset = (end + alignment - 1) / alignment * alignment;
-    exchange.parts.push_back({transfer, offset});
-    exchange.bytes = offset + transfer.bytes;
+    block.parts.push_back({transfer, offset});
+    block.bytes = offset + transfer.bytes;
     end = offset + plan.buffers[transfer.buffer].bytes;
   }
-  GEARBOX_ASSIGN_OR_RETURN(exchange.whole, NewBuffer(end, CL_MEM_READ_WRITE, nullptr));
+  GEARBOX_ASSIGN_OR_RETURN(block.whole, NewBuffer(end, CL_MEM_READ_WRITE, nullptr));
   if (transfers.size() == 1) {
-    buffers_[transfers[0].buffer] = exchange.whole.get();
+    buffers_[transfers[0].buffer] = block.whole.get();
     return absl::OkStatus();
   }
-  exchange.staging.resize(exchange.bytes);
+  block.staging.resize(block.bytes);
   const cl::Api& api = context_.api();
-  for (const auto& [transfer, offset] : exchange.parts) {
+  for (const auto& [transfer, offset] : block.parts) {
     const cl_buffer_region region = {offset, plan.buffers[transfer.buffer].bytes};
     GEARBOX_ASSIGN_OR_RETURN(
-        exchange.views.emplace_back(),
+        block.views.emplace_back(),
         cl::Create("clCreateSubBuffer", api.CreateSubBuffer, api.ReleaseMemObject,
-                   exchange.whole.get(), CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &region));
-    buffers_[transfer.buffer] = exchange.views.back().get();
+                   block.whole.get(), CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &region));
+    buffers_[transfer.buffer] = block.views.back().get();
   }
   return absl::OkStatus();
 }
@@ -208,9 +217,9 @@ absl::Status Memory::Download(TfLiteTensor* tensors) {
   return Invalid("a gather's index ", fault.index, " is outside [0, ", fault.limit, ")");
 }
 
-absl::Status Memory::WriteZeros(const Exchange& exchange, size_t offset, size_t bytes) {
+absl::Status Memory::WriteZeros(const TransferBuffer& block, size_t offset, size_t bytes) {
   const std::vector<char> zeros(bytes);
-  return cl::Check(context_.api().EnqueueWriteBuffer(queue_, exchange.whole.get(), CL_TRUE, offset,
+  return cl::Check(context_.api().EnqueueWriteBuffer(queue_, block.whole.get(), CL_TRUE, offset,
                                                      bytes, zeros.data(), 0, nullptr, nullptr),
                    "clEnqueueWriteBuffer");
 }

@@ -37,7 +37,7 @@ class Memory {
 
  private:
   // All tensors of one direction lie in one buffer.
-  struct Exchange {
+  struct TransferBuffer {
     struct Part {
       Transfer transfer;
       size_t offset;
@@ -55,16 +55,16 @@ class Memory {
   absl::Status AllocateConstants(const Plan& plan, const std::vector<int>& last_use,
                                  Constants& constants);
   absl::Status AllocateScratch(const Plan& plan, const std::vector<int>& last_use);
-  absl::Status AllocateExchange(const Plan& plan, const std::vector<Transfer>& transfers,
-                                Exchange& exchange);
-  absl::Status WriteZeros(const Exchange& exchange, size_t offset, size_t bytes);
+  absl::Status AllocateTransfers(const Plan& plan, const std::vector<Transfer>& transfers,
+                                 TransferBuffer& block);
+  absl::Status WriteZeros(const TransferBuffer& block, size_t offset, size_t bytes);
 
   const cl::Context& context_;
   cl_command_queue queue_;
   std::vector<cl_mem> buffers_;  // By the plan's index.
   std::vector<cl::Handle<cl_mem>> scratch_;
-  Exchange inputs_;
-  Exchange outputs_;  // The fault record, if there is one, comes last.
+  TransferBuffer inputs_;
+  TransferBuffer outputs_;  // The fault record, if there is one, comes last.
   bool has_fault_record_ = false;
   uint64_t allocated_bytes_ = 0;
 };

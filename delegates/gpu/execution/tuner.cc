@@ -1,3 +1,11 @@
+// The tuner. Trying every tile with every work-group for every step would take too long, because
+// each tile is another program to compile. So the search is greedy.
+//
+// Steps with the same code and sizes are tuned once. Each such set is timed with its best guess,
+// and the sets are then visited from the largest total time down, so that the budget goes where it
+// can gain most. For each, the tile is chosen first and the work-group second. Times come from the
+// device's own profiling, which leaves out the host's delays.
+
 #include "delegates/gpu/execution/tuner.h"
 
 #include <algorithm>
@@ -20,7 +28,7 @@ constexpr auto kWholeBudget = std::chrono::seconds(60);
 constexpr int kTrials = 4;
 // Steps below this share of the time are not worth compiling again.
 constexpr double kSmallestShare = 0.002;
-// A rival must beat the best so far by more than noise would.
+// An alternative must beat the best so far by more than noise would.
 constexpr double kMargin = 0.97;
 
 std::string Describe(const Step& step) {
@@ -50,7 +58,7 @@ absl::StatusOr<Duration> Measure(const Dispatcher& dispatcher, const Step& step,
 }
 
 // Steps that are alike, and so are tuned once.
-struct Family {
+struct SimilarSteps {
   std::vector<size_t> steps;
   Duration time;
   Choice choice;
@@ -62,26 +70,27 @@ struct Budget {
 };
 
 // Tries each tile with its first work-group, and then the best tile's other work-groups.
-absl::Status TuneFamily(const Dispatcher& dispatcher, const Step& step, Budget& budget,
-                        Family& family) {
-  const auto challenge = [&](Choice rival) {
+absl::Status TuneSimilarSteps(const Dispatcher& dispatcher, const Step& step, Budget& budget,
+                              SimilarSteps& similar) {
+  const auto try_choice = [&](Choice alternative) {
     if (budget.runs.count() < 0 || Clock::now() > budget.deadline) return absl::OkStatus();
-    const absl::StatusOr<Duration> time = Measure(dispatcher, step, rival);
-    // A rival that the driver cannot build or launch only loses, provided that the queue survives.
+    const absl::StatusOr<Duration> time = Measure(dispatcher, step, alternative);
+    // An alternative that the driver cannot build or launch is skipped, provided that the queue
+    // survives.
     if (!time.ok()) return dispatcher.Finish();
     budget.runs -= *time * kTrials;
-    if (*time < family.time * kMargin) {
-      family.time = *time;
-      family.choice = rival;
+    if (*time < similar.time * kMargin) {
+      similar.time = *time;
+      similar.choice = alternative;
     }
     return absl::OkStatus();
   };
   for (size_t variant = 1; variant < step.variants.size(); ++variant) {
-    GEARBOX_RETURN_IF_ERROR(challenge({static_cast<uint8_t>(variant), 0}));
+    GEARBOX_RETURN_IF_ERROR(try_choice({static_cast<uint8_t>(variant), 0}));
   }
-  const uint8_t best = family.choice.variant;
+  const uint8_t best = similar.choice.variant;
   for (size_t group = 1; group < step.variants[best].groups.size(); ++group) {
-    GEARBOX_RETURN_IF_ERROR(challenge({best, static_cast<uint8_t>(group)}));
+    GEARBOX_RETURN_IF_ERROR(try_choice({best, static_cast<uint8_t>(group)}));
   }
   return absl::OkStatus();
 }
@@ -89,27 +98,28 @@ absl::Status TuneFamily(const Dispatcher& dispatcher, const Step& step, Budget& 
 }  // namespace
 
 absl::StatusOr<std::vector<Choice>> Tune(const Plan& plan, const Dispatcher& dispatcher) {
-  std::map<std::string, Family> families;
+  std::map<std::string, SimilarSteps> by_description;
   Duration total = {};
   for (size_t index = 0; index < plan.steps.size(); ++index) {
-    Family& family = families[Describe(plan.steps[index])];
-    if (family.steps.empty()) {
-      GEARBOX_ASSIGN_OR_RETURN(family.time, Measure(dispatcher, plan.steps[index], {}));
+    SimilarSteps& similar = by_description[Describe(plan.steps[index])];
+    if (similar.steps.empty()) {
+      GEARBOX_ASSIGN_OR_RETURN(similar.time, Measure(dispatcher, plan.steps[index], {}));
     }
-    family.steps.push_back(index);
-    total += family.time;
+    similar.steps.push_back(index);
+    total += similar.time;
   }
-  std::multimap<Duration, Family*, std::greater<>> by_time;
-  for (auto& [description, family] : families) {
-    by_time.emplace(family.time * static_cast<int64_t>(family.steps.size()), &family);
+  std::multimap<Duration, SimilarSteps*, std::greater<>> by_time;
+  for (auto& [description, similar] : by_description) {
+    by_time.emplace(similar.time * static_cast<int64_t>(similar.steps.size()), &similar);
   }
 
   Budget budget;
   std::vector<Choice> choices(plan.steps.size());
-  for (const auto& [time, family] : by_time) {
+  for (const auto& [time, similar] : by_time) {
     if (time < total * kSmallestShare) break;
-    GEARBOX_RETURN_IF_ERROR(TuneFamily(dispatcher, plan.steps[family->steps[0]], budget, *family));
-    for (const size_t index : family->steps) choices[index] = family->choice;
+    GEARBOX_RETURN_IF_ERROR(
+        TuneSimilarSteps(dispatcher, plan.steps[similar->steps[0]], budget, *similar));
+    for (const size_t index : similar->steps) choices[index] = similar->choice;
   }
   return choices;
 }

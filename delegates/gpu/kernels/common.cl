@@ -12,10 +12,10 @@
 #define JOIN(a, b) JOIN_EXPANDED(a, b)
 #define JOIN_EXPANDED(a, b) a##b
 
-// The tail's parameters, as a kernel and as a function declare them. Oclgrind cannot follow
+// The epilogue's parameters, as a kernel and as a function declare them. Oclgrind cannot follow
 // `restrict` through a function that is inlined.
-#define TAIL_PARAMETERS TAIL_LIST(restrict)
-#define TAIL_OPERANDS TAIL_LIST()
+#define EPILOGUE_PARAMETERS EPILOGUE_LIST(restrict)
+#define EPILOGUE_OPERANDS EPILOGUE_LIST()
 
 // `index` counts slices for LOAD and STORE, and single values for LOAD_ONE and STORE_ONE.
 #define LOAD(type, from, index) JOIN(load_, type)(from, index)
@@ -73,7 +73,7 @@ INLINE float4 pad_lanes(float4 value, int slice, int channels, float padding) {
 }
 
 // Returns the remainder and leaves the quotient. Unsigned division is the cheaper one.
-INLINE int take(int* index, int extent) {
+INLINE int divmod(int* index, int extent) {
   const int quotient = (uint)*index / (uint)extent;
   const int remainder = *index - quotient * extent;
   *index = quotient;

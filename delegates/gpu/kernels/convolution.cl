@@ -1,31 +1,35 @@
 // Dense, grouped, dilated and transposed convolutions, as products that never lay out their left
 // side. The grid is (tiles across, tiles of pixels, layers).
 //
+// A work-item computes one tile (tile.cl): ROWS output pixels by WIDTH channels. For each tap of
+// the filter it works out where those pixels' inputs lie, and reads them in place. That avoids
+// im2col, which would write and read a copy of the input for each tap.
+//
 // A layer is a group. Under TRANSPOSED it is a phase instead: the output pixels at one offset
 // within the stride, which meet the same taps and so can share a tile.
 //
 // In `size`, x is the pixels of a layer, y and z are a group's input and output slices, and w is
 // the input's slices. Pairs are (y, x): `extent` has the input's and the output's, `filter` its
-// size and dilation, and `course` the stride and the padding before.
+// size and dilation, and `stride_pad` the stride and the padding before.
 __kernel void convolve(__global const INPUT* restrict input,
                        __global const WEIGHT* restrict weights, float zero_point, int4 size,
-                       int4 extent, int4 filter, int4 course, TAIL_PARAMETERS) {
+                       int4 extent, int4 filter, int4 stride_pad, EPILOGUE_PARAMETERS) {
   const int slice = get_global_id(0) * TILE_SLICES;
   const int first = get_global_id(1) * ROWS;
   if (slice >= size.z || first >= size.x) return;
 #if TRANSPOSED
   const int group = 0;
   int layer = get_global_id(2);
-  const int phase_x = take(&layer, min(course.y, extent.w));
+  const int phase_x = divmod(&layer, min(stride_pad.y, extent.w));
   const int2 phase = (int2)(layer, phase_x);
-  const int2 pixels = (extent.zw + course.xy - 1) / course.xy;
-  const int2 first_tap = (phase + course.zw) % course.xy, tap_step = course.xy;
-  const int2 start = (phase + course.zw) / course.xy, stride = 1, move = -1;
+  const int2 pixels = (extent.zw + stride_pad.xy - 1) / stride_pad.xy;
+  const int2 first_tap = (phase + stride_pad.zw) % stride_pad.xy, tap_step = stride_pad.xy;
+  const int2 start = (phase + stride_pad.zw) / stride_pad.xy, stride = 1, move = -1;
 #else
   const int group = get_global_id(2);
   const int2 pixels = extent.zw;
   const int2 first_tap = 0, tap_step = 1;
-  const int2 start = -course.zw, stride = course.xy, move = filter.zw;
+  const int2 start = -stride_pad.zw, stride = stride_pad.xy, move = filter.zw;
 #endif
   weights += panel_offset(group, slice, size.z, filter.x * filter.y * size.y);
 
@@ -33,13 +37,13 @@ __kernel void convolve(__global const INPUT* restrict input,
   Sums sums[ROWS];
   EACH_ROW(row) {
     int image = min(first + row, size.x - 1);
-    const int x = take(&image, pixels.y);
-    const int y = take(&image, pixels.x);
+    const int x = divmod(&image, pixels.y);
+    const int y = divmod(&image, pixels.x);
     images[row] = image * extent.x;
     tops[row] = start.x + y * stride.x;
     lefts[row] = start.y + x * stride.y;
 #if TRANSPOSED
-    const int2 at = (int2)(y, x) * course.xy + phase;
+    const int2 at = (int2)(y, x) * stride_pad.xy + phase;
     const bool exists = first + row < size.x && at.x < extent.z && at.y < extent.w;
     rows[row] = exists ? (image * extent.z + at.x) * extent.w + at.y : -1;
 #else
@@ -69,5 +73,5 @@ __kernel void convolve(__global const INPUT* restrict input,
       }
     }
   }
-  finish_tile(sums, rows, group * size.z + slice, size.z - slice, TAIL_ARGUMENTS);
+  finish_tile(sums, rows, group * size.z + slice, size.z - slice, EPILOGUE_ARGUMENTS);
 }

@@ -1,6 +1,11 @@
 // Depthwise convolution. A work-item makes one slice of PIXELS neighbouring pixels, and
 // neighbouring work-items take neighbouring slices.
 //
+// Each weight and input takes part in few products, so memory limits the speed. Adjacent work-items
+// read adjacent addresses, and the PIXELS share each weight that is loaded. For common filters,
+// FILTER_WIDTH and STRIDE are fixed at compile time, so that a line of inputs can stay in
+// registers.
+//
 // In `size`, x is the output's lines, y its slices, z the input's channels and w the multiplier.
 // The other arguments are as in convolution.cl.
 
@@ -21,15 +26,15 @@ INLINE Factors load_pixel(__global const INPUT* input, float zero_point, int lin
 
 __kernel void convolve_depthwise(__global const INPUT* restrict input,
                                  __global const WEIGHT* restrict weights, float zero_point,
-                                 int4 size, int4 extent, int4 filter, int4 course,
-                                 TAIL_PARAMETERS) {
+                                 int4 size, int4 extent, int4 filter, int4 stride_pad,
+                                 EPILOGUE_PARAMETERS) {
   int line = get_global_id(0);
-  const int slice = take(&line, size.y);
-  const int x = take(&line, (extent.w + PIXELS - 1) / PIXELS) * PIXELS;
+  const int slice = divmod(&line, size.y);
+  const int x = divmod(&line, (extent.w + PIXELS - 1) / PIXELS) * PIXELS;
   if (line >= size.x) return;
   int image = line;
-  const int top = take(&image, extent.z) * course.x - course.z;
-  const int left = x * course.y - course.w;
+  const int top = divmod(&image, extent.z) * stride_pad.x - stride_pad.z;
+  const int left = x * stride_pad.y - stride_pad.w;
 
   float4 sums[PIXELS];
   EACH(pixel, PIXELS) sums[pixel] = 0;
@@ -56,7 +61,7 @@ __kernel void convolve_depthwise(__global const INPUT* restrict input,
     for (int kx = 0; kx < filter.y; ++kx) {
       const Factors tap = LOAD_FACTORS(WEIGHT, weights, (ky * filter.y + kx) * size.y + slice);
       EACH(pixel, PIXELS) {
-        const int at = left + pixel * course.y + kx * filter.w;
+        const int at = left + pixel * stride_pad.y + kx * filter.w;
         sums[pixel] +=
             convert_float4(load_pixel(input, zero_point, source, at, extent.y, slice, size) * tap);
       }
@@ -65,7 +70,7 @@ __kernel void convolve_depthwise(__global const INPUT* restrict input,
   }
   EACH(pixel, PIXELS) {
     if (x + pixel < extent.w) {
-      finish(sums[pixel], line * extent.w + x + pixel, slice, TAIL_ARGUMENTS);
+      finish(sums[pixel], line * extent.w + x + pixel, slice, EPILOGUE_ARGUMENTS);
     }
   }
 }

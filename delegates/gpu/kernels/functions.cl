@@ -1,5 +1,8 @@
-// The elementwise functions that tails are made of. Comparisons stand in for fmin and fmax, which
-// would swallow NaN.
+// The elementwise functions that epilogues are made of. Comparisons stand in for fmin and fmax,
+// which would swallow NaN.
+//
+// Each takes and returns float4, with int32 held as bits, so that generated code can chain any of
+// them without knowing types.
 
 #define UNARY(name, result) \
   INLINE float4 op_##name(float4 x) { return result; }

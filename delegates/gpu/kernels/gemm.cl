@@ -1,5 +1,10 @@
 // Matrix products, which include 1x1 convolutions. In `size`, x is the rows of a matrix, y its
 // input slices and z its output slices.
+//
+// A work-item keeps one tile of sums (tile.cl) in registers, and goes through the depth a slice at
+// a time. Each weight that it loads serves ROWS rows, and each input serves WIDTH columns. It
+// relies on the device's caches for what neighbours share, so the main form needs no local memory
+// and no barrier.
 
 #if !COOPERATIVE
 
@@ -7,7 +12,7 @@
 // neighbours down their weights. `pairs` names the left and right matrix of each product.
 __kernel void multiply(__global const INPUT* restrict input,
                        __global const WEIGHT* restrict weights, float zero_point, int4 size,
-                       __global const int* restrict pairs, TAIL_PARAMETERS) {
+                       __global const int* restrict pairs, EPILOGUE_PARAMETERS) {
   const int slice = get_global_id(0) * TILE_SLICES;
   const int first = get_global_id(1) * ROWS;
   const int product = get_global_id(2);
@@ -30,7 +35,7 @@ __kernel void multiply(__global const INPUT* restrict input,
 
   int rows[ROWS];
   EACH_ROW(row) rows[row] = first + row < size.x ? product * size.x + first + row : -1;
-  finish_tile(sums, rows, slice, size.z - slice, TAIL_ARGUMENTS);
+  finish_tile(sums, rows, slice, size.z - slice, EPILOGUE_ARGUMENTS);
 }
 
 #else
@@ -39,7 +44,7 @@ __kernel void multiply(__global const INPUT* restrict input,
 // is (slices, parts, rows).
 __kernel void multiply(__global const INPUT* restrict input,
                        __global const WEIGHT* restrict weights, float zero_point, int4 size,
-                       __global const int* restrict pairs, TAIL_PARAMETERS) {
+                       __global const int* restrict pairs, EPILOGUE_PARAMETERS) {
   __local float4 scratch[MAX_GROUP];
   const int slice = min((int)get_global_id(0), size.z - 1);
   const int row = get_global_id(2);
@@ -51,7 +56,7 @@ __kernel void multiply(__global const INPUT* restrict input,
   }
   const float4 total =
       combine_parts(INTEGER_SUMS ? INTEGER_TOTAL : TOTAL, as_float4(sums), 1, scratch);
-  if (PART(1) == 0 && slice == get_global_id(0)) finish(total, row, slice, TAIL_ARGUMENTS);
+  if (PART(1) == 0 && slice == get_global_id(0)) finish(total, row, slice, EPILOGUE_ARGUMENTS);
 }
 
 #endif

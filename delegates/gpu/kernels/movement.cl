@@ -1,12 +1,17 @@
 // Kernels that move values. Each work-item handles one of `count` slices.
+//
+// Most start from an output slice and look up its source, so that stores are whole slices at
+// adjacent addresses and an epilogue can follow. `place` starts from its input instead, since
+// several launches fill one output. Sizes and offsets are arguments or tables, so one program
+// serves all shapes.
 
 #if KERNEL_elementwise
-// Only a tail.
-__kernel void elementwise(int count, TAIL_PARAMETERS) {
+// Only an epilogue.
+__kernel void elementwise(int count, EPILOGUE_PARAMETERS) {
   int row = get_global_id(0);
   if (row >= count) return;
-  const int slice = take(&row, slices_of(channels));
-  finish((float4)(0), row, slice, TAIL_ARGUMENTS);
+  const int slice = divmod(&row, slices_of(channels));
+  finish((float4)(0), row, slice, EPILOGUE_ARGUMENTS);
 }
 #endif
 
@@ -14,16 +19,16 @@ __kernel void elementwise(int count, TAIL_PARAMETERS) {
 // The same values in rows of another length. `source` is the input's channels and the values from
 // one of its rows to the next, which are equal for data from the host.
 __kernel void regroup(__global const INPUT* restrict input, int count, int2 source,
-                      TAIL_PARAMETERS) {
+                      EPILOGUE_PARAMETERS) {
   int row = get_global_id(0);
   if (row >= count) return;
-  const int slice = take(&row, slices_of(channels));
+  const int slice = divmod(&row, slices_of(channels));
   const int4 flat = row * channels + channels_in(slice, channels);
   int4 at = flat;
   if (source.y != source.x) at += as_int4(as_uint4(flat) / (uint)source.x) * (source.y - source.x);
   finish((float4)(LOAD_ONE(INPUT, input, at.x), LOAD_ONE(INPUT, input, at.y),
                   LOAD_ONE(INPUT, input, at.z), LOAD_ONE(INPUT, input, at.w)),
-         row, slice, TAIL_ARGUMENTS);
+         row, slice, EPILOGUE_ARGUMENTS);
 }
 #endif
 
@@ -33,17 +38,17 @@ __kernel void regroup(__global const INPUT* restrict input, int count, int2 sour
 // come first, then `rank` more axes from the innermost, each after its extent. Under WHOLE_SLICES
 // the channels of an output slice are those of one input slice.
 __kernel void remap(__global const INPUT* restrict input, __global const int* restrict offsets,
-                    int count, int rank, float fill, TAIL_PARAMETERS) {
+                    int count, int rank, float fill, EPILOGUE_PARAMETERS) {
   int row = get_global_id(0);
   if (row >= count) return;
-  const int slice = take(&row, slices_of(channels));
+  const int slice = divmod(&row, slices_of(channels));
   const int4 lanes = ((__global const int4*)offsets)[slice];
   offsets += slices_of(channels) * 4;
   int rest = row, base = 0;
   bool inside = true;
   for (int axis = 0; axis < rank; ++axis) {
     const int extent = *offsets++;
-    const int offset = offsets[take(&rest, extent)];
+    const int offset = offsets[divmod(&rest, extent)];
     inside &= offset >= 0;
     base += offset;
     offsets += extent;
@@ -59,7 +64,7 @@ __kernel void remap(__global const INPUT* restrict input, __global const int* re
     value = lanes >= 0 ? found : value;
   }
 #endif
-  finish(value, row, slice, TAIL_ARGUMENTS);
+  finish(value, row, slice, EPILOGUE_ARGUMENTS);
 }
 #endif
 
@@ -68,12 +73,12 @@ __kernel void remap(__global const INPUT* restrict input, __global const int* re
 // each below its entry in `limits`. In `size`, x is the inner slices, y the indices of a batch and
 // z the outer positions of a batch. The first bad coordinate goes to `fault`, after its limit.
 __kernel void gather(__global const INPUT* restrict input, __global const int* restrict indices,
-                     __global int* fault, int count, int4 size, int4 limits, TAIL_PARAMETERS) {
+                     __global int* fault, int count, int4 size, int4 limits, EPILOGUE_PARAMETERS) {
   int row = get_global_id(0);
   if (row >= count) return;
   int outer = row;
-  const int inner = take(&outer, size.x);
-  const int position = take(&outer, size.y);
+  const int inner = divmod(&outer, size.x);
+  const int position = divmod(&outer, size.y);
   int4 index = ((__global const int4*)indices)[outer / size.z * size.y + position];
   const int4 bad = as_uint4(index) >= as_uint4(limits);
   if (any(bad)) {
@@ -87,8 +92,8 @@ __kernel void gather(__global const INPUT* restrict input, __global const int* r
   const int entry =
       (((outer * limits.x + index.x) * limits.y + index.y) * limits.z + index.z) * limits.w +
       index.w;
-  const int slice = take(&row, slices_of(channels));
-  finish(LOAD(INPUT, input, entry * size.x + inner), row, slice, TAIL_ARGUMENTS);
+  const int slice = divmod(&row, slices_of(channels));
+  finish(LOAD(INPUT, input, entry * size.x + inner), row, slice, EPILOGUE_ARGUMENTS);
 }
 #endif
 
@@ -100,7 +105,7 @@ __kernel void place(__global const INPUT* restrict input, __global OUTPUT* restr
                     int count, int4 size) {
   int run = get_global_id(0);
   if (run >= count) return;
-  const int slice = take(&run, slices_of(size.y));
+  const int slice = divmod(&run, slices_of(size.y));
   const float4 value = slice < size.x ? LOAD(INPUT, input, run * size.x + slice) : (float4)(0);
   const int at = size.w + run * size.z + slice * 4;
 #if WHOLE_SLICES
@@ -122,9 +127,9 @@ __kernel void pack_weights(__global const INPUT* restrict input, __global OUTPUT
                            float zero_point, int count, int2 size, int4 strides) {
   int matrix = get_global_id(0);
   if (matrix >= count) return;
-  const int quarter = take(&matrix, 4);
-  const int depth = take(&matrix, slices_of(size.y) * 4);
-  const int slice = take(&matrix, (size.x + 15) >> 4) * 4 + quarter;
+  const int quarter = divmod(&matrix, 4);
+  const int depth = divmod(&matrix, slices_of(size.y) * 4);
+  const int slice = divmod(&matrix, (size.x + 15) >> 4) * 4 + quarter;
   float4 value = 0;
   if (depth < size.y) {
     const int4 columns = channels_in(slice, size.x);

@@ -61,33 +61,34 @@ INLINE void accumulate(Sums* sums, const Factors* inputs, __global const WEIGHT*
 #endif
 }
 
-// Hands one row of a tile to the tail. It has `count` slices left.
-INLINE void finish_row(Sums sums, int row, int slice, int count, TAIL_OPERANDS) {
+// Hands one row of a tile to the epilogue. It has `count` slices left.
+INLINE void finish_row(Sums sums, int row, int slice, int count, EPILOGUE_OPERANDS) {
 #if WIDTH == 4
-  finish(as_float4(sums), row, slice, TAIL_ARGUMENTS);
+  finish(as_float4(sums), row, slice, EPILOGUE_ARGUMENTS);
 #else
-  finish(as_float4(sums.s0123), row, slice, TAIL_ARGUMENTS);
-  if (count > 1) finish(as_float4(sums.s4567), row, slice + 1, TAIL_ARGUMENTS);
+  finish(as_float4(sums.s0123), row, slice, EPILOGUE_ARGUMENTS);
+  if (count > 1) finish(as_float4(sums.s4567), row, slice + 1, EPILOGUE_ARGUMENTS);
 #if WIDTH == 16
-  if (count > 2) finish(as_float4(sums.s89ab), row, slice + 2, TAIL_ARGUMENTS);
-  if (count > 3) finish(as_float4(sums.scdef), row, slice + 3, TAIL_ARGUMENTS);
+  if (count > 2) finish(as_float4(sums.s89ab), row, slice + 2, EPILOGUE_ARGUMENTS);
+  if (count > 3) finish(as_float4(sums.scdef), row, slice + 3, EPILOGUE_ARGUMENTS);
 #endif
 #endif
 }
 
 // `rows` are the output's, or negative for none.
-INLINE void finish_tile(const Sums* sums, const int* rows, int slice, int count, TAIL_OPERANDS) {
-#if ROLLED_TAIL
-  // A CPU has a cheap stack, and its compiler is spared a copy of the tail for each row.
+INLINE void finish_tile(const Sums* sums, const int* rows, int slice, int count,
+                        EPILOGUE_OPERANDS) {
+#if ROLLED_EPILOGUE
+  // A CPU has a cheap stack, and its compiler is spared a copy of the epilogue for each row.
   Sums kept[ROWS];
   EACH_ROW(row) kept[row] = sums[row];
 #pragma unroll 1
   for (int row = 0; row < ROWS; ++row) {
-    if (rows[row] >= 0) finish_row(kept[row], rows[row], slice, count, TAIL_ARGUMENTS);
+    if (rows[row] >= 0) finish_row(kept[row], rows[row], slice, count, EPILOGUE_ARGUMENTS);
   }
 #else
   EACH_ROW(row) {
-    if (rows[row] >= 0) finish_row(sums[row], rows[row], slice, count, TAIL_ARGUMENTS);
+    if (rows[row] >= 0) finish_row(sums[row], rows[row], slice, count, EPILOGUE_ARGUMENTS);
   }
 #endif
 }

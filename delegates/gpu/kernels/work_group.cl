@@ -2,6 +2,9 @@
 //
 // Under COOPERATIVE, the work-items along one axis of a group each take a part of a reduction.
 // Their number is a power of two, and none may return early.
+//
+// The parts are combined as a tree in local memory, with half as many active at each level. OpenCL
+// 1.2 has no built-in reduction over a work-group.
 
 #define TOTAL 0
 #define PRODUCT 1

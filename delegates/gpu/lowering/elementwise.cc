@@ -1,4 +1,8 @@
 // Ops that are one term each, and so fuse into the step before them.
+//
+// A lowering here launches nothing. It builds a term that dequantises the operands, applies a
+// function of functions.cl, and activates and quantises the result. The schedule decides which
+// kernel's epilogue computes it. So float and 8-bit tensors share one lowering.
 
 #include <algorithm>
 #include <limits>

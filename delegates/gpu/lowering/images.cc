@@ -1,5 +1,8 @@
 // Pooling, resizing and moving blocks of pixels. Quantised values are pooled and blended as they
 // are stored.
+//
+// Only pooling and bilinear resizing have kernels of their own. Nearest-neighbour resizing and the
+// block ops are built from Remap, reshapes and transpositions.
 
 #include <algorithm>
 #include <cmath>
@@ -158,14 +161,14 @@ void LowerResizeBilinear(const graph::Node& node, Builder& builder) {
 void LowerResizeNearest(const graph::Node& node, Builder& builder) {
   if (!RequireResize(node, builder)) return;
   const auto& options = node.options<TfLiteResizeNearestNeighborParams>();
-  std::vector<Walk> walks = WalksOf(node.output().shape());
+  std::vector<AxisMap> maps = IdentityMaps(node.output().shape());
   for (const int axis : {1, 2}) {
-    walks[axis].position = [&options, sampling = Sampling(node, axis, options)](int64_t at) {
+    maps[axis].position = [&options, sampling = Sampling(node, axis, options)](int64_t at) {
       const float position = sampling.Scaled(at);
       return sampling.Clamp(options.align_corners ? std::round(position) : position);
     };
   }
-  builder.SetOutput(node.output(), Remap(builder, builder.Input(node.input(0)), walks));
+  builder.SetOutput(node.output(), Remap(builder, builder.Input(node.input(0)), maps));
 }
 
 void LowerDepthToSpace(const graph::Node& node, Builder& builder) {
@@ -189,11 +192,11 @@ void LowerSpaceToBatch(const graph::Node& node, Builder& builder) {
   const Blocks blocks(node, builder, node.input(0), node.output());
   if (!builder.ok()) return;
   const Shape& image = blocks.image;
-  std::vector<Walk> walks = WalksOf(image);
-  walks[1] = Stepping(1, image[1], -blocks.margins[0]);
-  walks[2] = Stepping(2, image[2], -blocks.margins[2]);
+  std::vector<AxisMap> maps = IdentityMaps(image);
+  maps[1] = StridedMap(1, image[1], -blocks.margins[0]);
+  maps[2] = StridedMap(2, image[2], -blocks.margins[2]);
   const Tensor cut = builder.Reshape(
-      Remap(builder, builder.Input(node.input(0)), walks, ZeroPointOf(node.output())),
+      Remap(builder, builder.Input(node.input(0)), maps, ZeroPointOf(node.output())),
       {image[0], node.output().dim(1), blocks.sides[0], node.output().dim(2), blocks.sides[1],
        image[3]});
   builder.SetOutput(node.output(), Transpose(builder, cut, {2, 4, 0, 1, 3, 5}));
@@ -207,10 +210,10 @@ void LowerBatchToSpace(const graph::Node& node, Builder& builder) {
                                      {blocks.sides[0], blocks.sides[1], image[0],
                                       node.input(0).dim(1), node.input(0).dim(2), image[3]});
   const Tensor whole = builder.Reshape(Transpose(builder, cut, {2, 3, 0, 4, 1, 5}), image);
-  std::vector<Walk> walks = WalksOf(node.output().shape());
-  walks[1] = Stepping(1, walks[1].size, blocks.margins[0]);
-  walks[2] = Stepping(2, walks[2].size, blocks.margins[2]);
-  builder.SetOutput(node.output(), Remap(builder, whole, walks));
+  std::vector<AxisMap> maps = IdentityMaps(node.output().shape());
+  maps[1] = StridedMap(1, maps[1].size, blocks.margins[0]);
+  maps[2] = StridedMap(2, maps[2].size, blocks.margins[2]);
+  builder.SetOutput(node.output(), Remap(builder, whole, maps));
 }
 
 }  // namespace gearbox::gpu

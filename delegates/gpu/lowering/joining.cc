@@ -1,4 +1,8 @@
 // Ops that build a tensor out of pieces: of several tensors, or of one by index.
+//
+// A concatenation allocates its output and launches one copy for each piece, so the number of
+// pieces is not bounded by a kernel's parameters. A gather's indices are data, and a kernel cannot
+// fail. So it notes a bad index in the plan's fault record, which the host reads with the outputs.
 
 #include <algorithm>
 #include <array>

@@ -1,3 +1,12 @@
+// A layer computes in one of three ways. Float layers multiply their values as they are.
+// Dynamic-range layers first quantise their input on the device, as the CPU kernels do, and scale
+// the sums back to float. Integer layers subtract the zero points, sum exactly, and rescale in
+// fixed point.
+//
+// All three use the same kernels, which only produce sums. The bias, the scales and the activation
+// are terms of the epilogue. Constant weights are packed on the host, and others by a step in each
+// run.
+
 #include "delegates/gpu/lowering/layer.h"
 
 #include <algorithm>

@@ -56,18 +56,19 @@ Lowering LowerConv, LowerDepthwiseConv, LowerTransposeConv, LowerTransposeConvWi
 
 // ---- What lowerings build on ----
 
-// An axis of an output, which walks the input's axis `source`.
-struct Walk {
+// An axis of an output, which reads along the input's axis `source`.
+struct AxisMap {
   int source;
   int64_t size;
   // The input's position for each of the output's. One outside the input gives the fill.
   std::function<int64_t(int64_t)> position = [](int64_t at) { return at; };
 };
 
-Walk Stepping(int source, int64_t size, int64_t first, int64_t step = 1);
+AxisMap StridedMap(int source, int64_t size, int64_t first, int64_t step = 1);
 // Each of the input's axes, as it is.
-std::vector<Walk> WalksOf(const Shape& shape);
-Tensor Remap(Builder& builder, const Tensor& input, const std::vector<Walk>& walks, float fill = 0);
+std::vector<AxisMap> IdentityMaps(const Shape& shape);
+Tensor Remap(Builder& builder, const Tensor& input, const std::vector<AxisMap>& maps,
+             float fill = 0);
 Tensor Transpose(Builder& builder, const Tensor& input, const std::vector<int>& order);
 
 // As work_group.cl numbers them.

@@ -1,4 +1,9 @@
 // Ops that rearrange one tensor. They copy stored values, whatever the quantisation.
+//
+// In each of them, an output axis reads along one input axis, whatever the positions on the others.
+// So an op is one AxisMap for each axis, and the host turns those into tables of offsets, which one
+// kernel adds up. The tables grow with the sum of the dimensions, not their product. A map that
+// moves nothing launches nothing.
 
 #include <algorithm>
 #include <array>
@@ -12,11 +17,11 @@ namespace {
 // Of all the output's axes together: each position takes an entry in a table.
 constexpr int64_t kMaxPositions = 1 << 22;
 
-void AppendOffsets(const Tensor& input, const Walk& walk, std::vector<int32_t>& offsets) {
-  const int64_t stride = input.stride(walk.source);
-  for (int64_t at = 0; at < walk.size; ++at) {
-    const int64_t position = walk.position(at);
-    const bool inside = position >= 0 && position < input.shape[walk.source];
+void AppendOffsets(const Tensor& input, const AxisMap& map, std::vector<int32_t>& offsets) {
+  const int64_t stride = input.stride(map.source);
+  for (int64_t at = 0; at < map.size; ++at) {
+    const int64_t position = map.position(at);
+    const bool inside = position >= 0 && position < input.shape[map.source];
     offsets.push_back(static_cast<int32_t>(inside ? position * stride : -1));
   }
 }
@@ -34,23 +39,23 @@ bool KeepsSlices(const std::vector<int32_t>& channels) {
 }
 
 // Whether the output would lie in memory just as the input does.
-bool MovesNothing(const Tensor& input, const Tensor& output, const std::vector<Walk>& walks) {
+bool MovesNothing(const Tensor& input, const Tensor& output, const std::vector<AxisMap>& maps) {
   if (input.shape.elements() != output.shape.elements() || input.channels() != output.channels()) {
     return false;
   }
   for (int axis = 0; axis < output.shape.rank(); ++axis) {
-    const Walk& walk = walks[axis];
-    if (walk.size != input.shape[walk.source]) return false;
-    for (int64_t at = 0; at < walk.size; ++at) {
-      if (walk.position(at) * input.stride(walk.source) != at * output.stride(axis)) return false;
+    const AxisMap& map = maps[axis];
+    if (map.size != input.shape[map.source]) return false;
+    for (int64_t at = 0; at < map.size; ++at) {
+      if (map.position(at) * input.stride(map.source) != at * output.stride(axis)) return false;
     }
   }
   return true;
 }
 
-// Each walk is as long as the output's axis.
-bool WalkOutput(const graph::Node& node, Builder& builder, std::vector<Walk>& walks) {
-  walks = WalksOf(node.output().shape());
+// Each map is as long as the output's axis.
+bool MapOutputAxes(const graph::Node& node, Builder& builder, std::vector<AxisMap>& maps) {
+  maps = IdentityMaps(node.output().shape());
   return builder.Require(node.input(0).rank() == node.output().rank(),
                          "its input and output differ in rank");
 }
@@ -66,8 +71,8 @@ float PaddingValue(const graph::Node& node, Builder& builder) {
 }
 
 // Python's begin:end:stride on one axis.
-Walk SliceAxis(Builder& builder, const TfLiteStridedSliceParams& options, int entry, int source,
-               int64_t size, std::array<int64_t, 3> range) {
+AxisMap SliceAxis(Builder& builder, const TfLiteStridedSliceParams& options, int entry, int source,
+                  int64_t size, std::array<int64_t, 3> range) {
   const auto has = [entry](int mask) { return ((mask >> entry) & 1) != 0; };
   const auto [begin, end, step] = range;
   const auto fits = [](int64_t value) { return value == static_cast<int32_t>(value); };
@@ -83,51 +88,51 @@ Walk SliceAxis(Builder& builder, const TfLiteStridedSliceParams& options, int en
   if (has(options.begin_mask)) first = step > 0 ? 0 : size - 1;
   if (has(options.shrink_axis_mask)) {
     builder.Require(first >= 0 && first < size, "its slice is out of bounds");
-    return Stepping(source, 1, first);
+    return StridedMap(source, 1, first);
   }
   first = clamp(first);
   int64_t stop = end < 0 ? end + size : end;
   if (options.offset) stop = first + end;
   if (has(options.end_mask)) stop = step > 0 ? size : -1;
   const int64_t distance = step > 0 ? clamp(stop) - first : first - clamp(stop);
-  return Stepping(source, DivideUp(std::max<int64_t>(distance, 0), std::abs(step)), first, step);
+  return StridedMap(source, DivideUp(std::max<int64_t>(distance, 0), std::abs(step)), first, step);
 }
 
 }  // namespace
 
-Walk Stepping(int source, int64_t size, int64_t first, int64_t step) {
+AxisMap StridedMap(int source, int64_t size, int64_t first, int64_t step) {
   return {source, size, [first, step](int64_t at) { return first + at * step; }};
 }
 
-std::vector<Walk> WalksOf(const Shape& shape) {
-  std::vector<Walk> walks;
-  for (int axis = 0; axis < shape.rank(); ++axis) walks.push_back({axis, shape[axis]});
-  return walks;
+std::vector<AxisMap> IdentityMaps(const Shape& shape) {
+  std::vector<AxisMap> maps;
+  for (int axis = 0; axis < shape.rank(); ++axis) maps.push_back({axis, shape[axis]});
+  return maps;
 }
 
-Tensor Remap(Builder& builder, const Tensor& input, const std::vector<Walk>& walks, float fill) {
+Tensor Remap(Builder& builder, const Tensor& input, const std::vector<AxisMap>& maps, float fill) {
   Tensor output = {{}, input.storage, input.buffer};
   int64_t positions = 0;
-  for (const Walk& walk : walks) {
-    output.shape.Append(walk.size);
-    positions += walk.size;
+  for (const AxisMap& map : maps) {
+    output.shape.Append(map.size);
+    positions += map.size;
   }
   builder.Fail(output.shape.Check());
   builder.Require(positions <= kMaxPositions, "its axes have over 4194304 positions in all");
   if (!builder.ok() || !builder.Require(output.shape.elements() > 0, "it has an empty tensor")) {
     return input;
   }
-  if (MovesNothing(input, output, walks)) return output;
+  if (MovesNothing(input, output, maps)) return output;
 
   std::vector<int32_t> offsets;
-  AppendOffsets(input, walks.back(), offsets);
-  const bool keeps_slices = walks.back().source == input.shape.rank() - 1 && KeepsSlices(offsets);
+  AppendOffsets(input, maps.back(), offsets);
+  const bool keeps_slices = maps.back().source == input.shape.rank() - 1 && KeepsSlices(offsets);
   offsets.resize(output.slices() * 4, -1);
   int rank = 0;
-  for (auto walk = walks.rbegin() + 1; walk != walks.rend(); ++walk) {
-    if (walk->size == 1 && walk->position(0) == 0) continue;
-    offsets.push_back(static_cast<int32_t>(walk->size));
-    AppendOffsets(input, *walk, offsets);
+  for (auto map = maps.rbegin() + 1; map != maps.rend(); ++map) {
+    if (map->size == 1 && map->position(0) == 0) continue;
+    offsets.push_back(static_cast<int32_t>(map->size));
+    AppendOffsets(input, *map, offsets);
     ++rank;
   }
   Numbers table(offsets.size());
@@ -145,10 +150,10 @@ Tensor Remap(Builder& builder, const Tensor& input, const std::vector<Walk>& wal
 }
 
 Tensor Transpose(Builder& builder, const Tensor& input, const std::vector<int>& order) {
-  std::vector<Walk> walks;
-  walks.reserve(order.size());
-  for (const int axis : order) walks.push_back({axis, input.shape[axis]});
-  return Remap(builder, input, walks);
+  std::vector<AxisMap> maps;
+  maps.reserve(order.size());
+  for (const int axis : order) maps.push_back({axis, input.shape[axis]});
+  return Remap(builder, input, maps);
 }
 
 void LowerReshape(const graph::Node& node, Builder& builder) {
@@ -181,45 +186,45 @@ void LowerPad(const graph::Node& node, Builder& builder) {
   // Whether the mirror repeats the edge.
   const int repeats =
       mirrors && node.options<TfLiteMirrorPaddingParams>().mode == kTfLiteMirrorPaddingSymmetric;
-  std::vector<Walk> walks;
-  if (!WalkOutput(node, builder, walks) ||
-      !builder.Require(amounts.size() == 2 * walks.size(), "its paddings do not match the rank")) {
+  std::vector<AxisMap> maps;
+  if (!MapOutputAxes(node, builder, maps) ||
+      !builder.Require(amounts.size() == 2 * maps.size(), "its paddings do not match the rank")) {
     return;
   }
-  for (Walk& walk : walks) {
-    const int64_t size = input.shape[walk.source];
-    const int64_t before = amounts[2 * static_cast<size_t>(walk.source)];
-    const int64_t after = amounts[2 * static_cast<size_t>(walk.source) + 1];
+  for (AxisMap& map : maps) {
+    const int64_t size = input.shape[map.source];
+    const int64_t before = amounts[2 * static_cast<size_t>(map.source)];
+    const int64_t after = amounts[2 * static_cast<size_t>(map.source) + 1];
     const int64_t most = mirrors ? size - 1 + repeats : kMaxElements;
     if (!builder.Require(std::min(before, after) >= 0 && std::max(before, after) <= most,
                          "a padding is negative or too wide")) {
       return;
     }
-    walk.position = [=](int64_t at) {
+    map.position = [=](int64_t at) {
       at -= before;
       if (!mirrors || (at >= 0 && at < size)) return at;
       return at < 0 ? -at - repeats : 2 * (size - 1) + repeats - at;
     };
   }
-  builder.SetOutput(node.output(), Remap(builder, input, walks, fill));
+  builder.SetOutput(node.output(), Remap(builder, input, maps, fill));
 }
 
 void LowerSlice(const graph::Node& node, Builder& builder) {
   const Tensor input = builder.Input(node.input(0));
   const std::vector<int64_t> begin = builder.Integers(node.input(1));
   builder.Integers(node.input(2));
-  std::vector<Walk> walks;
-  if (!WalkOutput(node, builder, walks) ||
-      !builder.Require(begin.size() == walks.size(), "its offsets do not match the rank")) {
+  std::vector<AxisMap> maps;
+  if (!MapOutputAxes(node, builder, maps) ||
+      !builder.Require(begin.size() == maps.size(), "its offsets do not match the rank")) {
     return;
   }
-  for (Walk& walk : walks) {
-    const int64_t first = begin[walk.source];
-    builder.Require(first >= 0 && first <= input.shape[walk.source] - walk.size,
+  for (AxisMap& map : maps) {
+    const int64_t first = begin[map.source];
+    builder.Require(first >= 0 && first <= input.shape[map.source] - map.size,
                     "its slice is out of bounds");
-    walk = Stepping(walk.source, walk.size, first);
+    map = StridedMap(map.source, map.size, first);
   }
-  builder.SetOutput(node.output(), Remap(builder, input, walks));
+  builder.SetOutput(node.output(), Remap(builder, input, maps));
 }
 
 void LowerStridedSlice(const graph::Node& node, Builder& builder) {
@@ -234,7 +239,7 @@ void LowerStridedSlice(const graph::Node& node, Builder& builder) {
     return;
   }
   // New and shrunk axes change only the shape, which the output has already.
-  std::vector<Walk> walks = WalksOf(input.shape);
+  std::vector<AxisMap> maps = IdentityMaps(input.shape);
   const int count = static_cast<int>(begin.size());
   const int rank = input.shape.rank();
   const auto has = [](int mask, int entry) { return ((mask >> entry) & 1) != 0; };
@@ -246,12 +251,12 @@ void LowerStridedSlice(const graph::Node& node, Builder& builder) {
       }
       axis = std::max(axis, rank - axes_after);
     } else if (!has(options.new_axis_mask, entry) && axis < rank) {
-      walks[axis] = SliceAxis(builder, options, entry, axis, input.shape[axis],
-                              {begin[entry], end[entry], steps[entry]});
+      maps[axis] = SliceAxis(builder, options, entry, axis, input.shape[axis],
+                             {begin[entry], end[entry], steps[entry]});
       ++axis;
     }
   }
-  builder.SetOutput(node.output(), Remap(builder, input, walks));
+  builder.SetOutput(node.output(), Remap(builder, input, maps));
 }
 
 // Serves SPLIT_V and UNPACK too.
@@ -263,13 +268,13 @@ void LowerSplit(const graph::Node& node, Builder& builder) {
   const int axis = unpacks ? builder.Axis(node.options<TfLiteUnpackParams>().axis, rank)
                            : builder.Axis(node.input(is_even ? 0 : 2), rank);
   if (node.code() == kTfLiteBuiltinSplitV) builder.Integers(node.input(1));
-  std::vector<Walk> walks = WalksOf(input.shape);
+  std::vector<AxisMap> maps = IdentityMaps(input.shape);
   int64_t first = 0;
   for (int position = 0; position < node.output_count() && builder.ok(); ++position) {
     const graph::Value output = node.output(position);
-    walks[axis] = Stepping(axis, unpacks ? 1 : output.shape()[axis], first);
-    first += walks[axis].size;
-    builder.SetOutput(output, Remap(builder, input, walks));
+    maps[axis] = StridedMap(axis, unpacks ? 1 : output.shape()[axis], first);
+    first += maps[axis].size;
+    builder.SetOutput(output, Remap(builder, input, maps));
   }
   builder.Require(first == input.shape[axis], "its outputs do not add up to its input");
 }
@@ -281,21 +286,21 @@ void LowerTile(const graph::Node& node, Builder& builder) {
   if (!builder.Require(node.input(0).rank() <= shape.rank(), "its output has too few axes")) return;
   const Tensor input =
       builder.Reshape(builder.Input(node.input(0)), node.input(0).shape().Extended(shape.rank()));
-  std::vector<Walk> walks = WalksOf(shape);
-  for (Walk& walk : walks) {
-    walk.position = [size = input.shape[walk.source]](int64_t at) { return at % size; };
+  std::vector<AxisMap> maps = IdentityMaps(shape);
+  for (AxisMap& map : maps) {
+    map.position = [size = input.shape[map.source]](int64_t at) { return at % size; };
   }
-  builder.SetOutput(node.output(), Remap(builder, input, walks));
+  builder.SetOutput(node.output(), Remap(builder, input, maps));
 }
 
 void LowerReverse(const graph::Node& node, Builder& builder) {
   const Tensor input = builder.Input(node.input(0));
-  std::vector<Walk> walks = WalksOf(input.shape);
+  std::vector<AxisMap> maps = IdentityMaps(input.shape);
   for (const int64_t listed : builder.Integers(node.input(1))) {
     const int axis = builder.Axis(listed, input.shape.rank());
-    if (builder.ok()) walks[axis] = Stepping(axis, input.shape[axis], input.shape[axis] - 1, -1);
+    if (builder.ok()) maps[axis] = StridedMap(axis, input.shape[axis], input.shape[axis] - 1, -1);
   }
-  builder.SetOutput(node.output(), Remap(builder, input, walks));
+  builder.SetOutput(node.output(), Remap(builder, input, maps));
 }
 
 }  // namespace gearbox::gpu

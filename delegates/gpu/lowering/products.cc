@@ -1,4 +1,9 @@
 // Convolutions and matrix products.
+//
+// Each op is mapped to one of three kernels. A 1x1 convolution already has its input laid out as a
+// matrix, so it goes to gemm.cl, with FULLY_CONNECTED and BATCH_MATMUL. Groups of one input channel
+// go to depthwise.cl, and all other convolutions to convolution.cl. Kernels read whole slices, so
+// groups that do not fill them are merged into block-diagonal matrices.
 
 #include <algorithm>
 #include <numeric>

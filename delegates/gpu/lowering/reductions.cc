@@ -1,4 +1,9 @@
 // Reductions, and the ops that normalise rows.
+//
+// Reducing rows combines whole slices lane by lane, but reducing channels must also combine the
+// lanes and skip the padding, so there are two kernels. Any set of axes is a series of those, with
+// float32 between them. ARG_MAX, ARG_MIN and L2_NORMALIZATION are built from reductions and
+// elementwise terms, and need no kernels of their own.
 
 #include <numeric>
 #include <utility>

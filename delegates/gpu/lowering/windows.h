@@ -5,7 +5,7 @@
 
 namespace gearbox::gpu {
 
-// A window's course over an image.
+// How a window slides over an image.
 struct Window {
   // Fails the builder unless both are sound, and every position fits an int with room to spare.
   Window(Builder& builder, const absl::StatusOr<WindowAxis>& down,
@@ -21,7 +21,7 @@ struct Window {
 
   int64_t taps() const { return int64_t{y.filter} * x.filter; }
 
-  // Adds the arguments `extent`, `filter` and `course`.
+  // Adds the arguments `extent`, `filter` and `stride_pad`.
   Launch& AddTo(Launch& launch) const {
     return launch.Ints({y.input, x.input, y.output, x.output})
         .Ints({y.filter, x.filter, y.dilation, x.dilation})

@@ -1,3 +1,12 @@
+// Lists the ways to launch each kind of kernel, with the best guess first. The tuner may time the
+// others.
+//
+// A larger tile loads less for each product, but needs more registers and leaves fewer work-items,
+// and a GPU needs many of those to hide the latency of its memory. So the guess is the largest
+// usual tile that still fills the device. If there are too few results even for the smallest, a
+// work-group shares each sum. These rules follow from how GPUs work; they have not been measured on
+// one.
+
 #include "delegates/gpu/plan/launch.h"
 
 #include <algorithm>
@@ -43,7 +52,7 @@ Variant Tiled(const DeviceInfo& device, const ProductSize& size, Tile tile) {
                      Grid(across, DivideUp(size.rows, tile.rows), size.layers)};
   if (RunsLikeCpu(device)) {
     // One panel of weights stays in the first-level cache while the rows go by.
-    variant.defines += Macro("ROLLED_TAIL", 1);
+    variant.defines += Macro("ROLLED_EPILOGUE", 1);
     variant.groups = {{1, 16, 1}, {4, 4, 1}};
     return variant;
   }

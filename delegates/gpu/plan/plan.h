@@ -51,7 +51,7 @@ struct Step {
   KernelFile file;
   const char* entry;
   std::string defines;
-  std::string tail;  // Generated code, in which only Gearbox's own names appear.
+  std::string epilogue;  // Generated code, in which only Gearbox's own names appear.
   std::vector<Argument> arguments;
   std::vector<Variant> variants;  // Best guess first.
 

@@ -1,3 +1,14 @@
+// The GPU planner. It works in two passes.
+//
+// Lowerings add steps in the model's order. Elementwise work joins the epilogue of the step that
+// produces its latest operand, since all its other operands are ready by then. It gets a launch of
+// its own only if that epilogue cannot take it. At this point every result has a buffer, as if it
+// were stored.
+//
+// Finish then goes backwards from the downloads. It keeps a step only if something needs one of its
+// results, and generates a store only for those results. So fusion needs no look-ahead: a value
+// that only its own epilogue reads never reaches memory.
+
 #include "delegates/gpu/plan/schedule.h"
 
 #include <algorithm>
@@ -11,7 +22,7 @@ namespace {
 
 // Kernels index with int, and their grids are rounded up.
 constexpr int64_t kMaxValues = int64_t{1} << 30;
-// What a kernel's own parameters may take, before those of its tail.
+// What a kernel's own parameters may take, before those of its epilogue.
 constexpr size_t kOwnParameterBytes = 128;
 
 }  // namespace
@@ -60,11 +71,11 @@ Tensor Schedule::Table(Numbers numbers, Storage storage) {
   return Constant({count}, storage, std::move(key), [kept = std::move(numbers)] { return kept; });
 }
 
-void Schedule::AddStep(const Launch& launch, std::optional<Tail> tail, const Shape& shape) {
+void Schedule::AddStep(const Launch& launch, std::optional<Epilogue> epilogue, const Shape& shape) {
   for (const Argument& argument : launch.step().arguments) {
     if (argument.is_written) producers_[argument.buffer] = static_cast<int>(pending_.size());
   }
-  pending_.push_back({launch.step(), std::move(tail), op_count_});
+  pending_.push_back({launch.step(), std::move(epilogue), op_count_});
   pending_.back().step.label = absl::StrCat(launch.step().entry, shape, " ", op_name_);
   work_ += std::max(launch.step().flops, shape.elements());
 }
@@ -73,7 +84,7 @@ Tensor Schedule::Produce(const Launch& launch, const Shape& shape, Storage stora
   const Tensor result = Allocate(shape, storage);
   if (!ok()) return result;
   producers_[result.buffer] = static_cast<int>(pending_.size());
-  AddStep(launch, Tail(result), shape);
+  AddStep(launch, Epilogue(result), shape);
   return result;
 }
 
@@ -99,18 +110,19 @@ Tensor Schedule::Compute(Term term, const Shape& shape, Storage storage) {
   if (!ok()) return result;
   const size_t budget = std::clamp<size_t>(device_.max_parameter_bytes, kOwnParameterBytes, 1024) -
                         kOwnParameterBytes;
-  if (step < 0 || !pending_[step].tail || !pending_[step].tail->CanAppend(term, result, budget)) {
+  if (step < 0 || !pending_[step].epilogue ||
+      !pending_[step].epilogue->CanAppend(term, result, budget)) {
     step = static_cast<int>(pending_.size());
     const int64_t count = result.total_slices();
     AddStep(
         Launch(KernelFile::kMovement, "elementwise", FlatVariants(device_, count)).Ints({count}),
-        Tail({shape}), shape);
+        Epilogue({shape}), shape);
   }
   Pending& host = pending_[step];
   if (std::exchange(host.last_op, op_count_) != op_count_) {
     absl::StrAppend(&host.step.label, "+", op_name_);
   }
-  host.tail->Append(std::move(term), result);
+  host.epilogue->Append(std::move(term), result);
   producers_[result.buffer] = step;
   return result;
 }
@@ -183,8 +195,8 @@ Plan Schedule::Finish() && {
   };
   for (auto pending = pending_.rbegin(); pending != pending_.rend(); ++pending) {
     Step& step = pending->step;
-    if (pending->tail ? !pending->tail->Emit(needed, step)
-                      : std::none_of(step.arguments.begin(), step.arguments.end(), is_needed)) {
+    if (pending->epilogue ? !pending->epilogue->Emit(needed, step)
+                          : std::none_of(step.arguments.begin(), step.arguments.end(), is_needed)) {
       continue;
     }
     for (const Argument& argument : step.arguments) {

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "delegates/gpu/plan/epilogue.h"
 #include "delegates/gpu/plan/launch.h"
 #include "delegates/gpu/plan/plan.h"
-#include "delegates/gpu/plan/tail.h"
 
 namespace gearbox::gpu {
 
@@ -41,7 +41,7 @@ class Schedule {
   // A constant of one row, whose contents are its key.
   Tensor Table(Numbers numbers, Storage storage);
 
-  // Runs a kernel with a tail, and gives its result.
+  // Runs a kernel with an epilogue, and gives its result.
   Tensor Produce(const Launch& launch, const Shape& shape, Storage storage);
   // Runs a kernel that writes for itself.
   void Run(const Launch& launch);
@@ -62,11 +62,11 @@ class Schedule {
  private:
   struct Pending {
     Step step;
-    std::optional<Tail> tail;
+    std::optional<Epilogue> epilogue;
     int last_op;
   };
 
-  void AddStep(const Launch& launch, std::optional<Tail> tail, const Shape& shape);
+  void AddStep(const Launch& launch, std::optional<Epilogue> epilogue, const Shape& shape);
   Tensor Regroup(const Tensor& source, int64_t pitch, const Shape& shape, Storage storage);
 
   const DeviceInfo& device_;

@@ -1,3 +1,8 @@
+// The copy loop behind the ops that move data. LoopNest has already merged the axes that are
+// contiguous on both sides. The two innermost loops form a plane, which is copied by whole rows, by
+// repeating one value, or else element by element. The code depends only on the width of an
+// element, so five instances serve every type.
+
 #include "runtime/kernels/arrays/strided_copy.h"
 
 #include <algorithm>

@@ -1,4 +1,9 @@
 // The ops that call subgraphs.
+//
+// Arguments and results are copied, because each subgraph has its own arena and may have several
+// callers. Prepare tries the subgraphs at the op's input shapes. If all branches agree on their
+// result shapes, or a loop's body keeps its shapes, the op's outputs are static and the nodes after
+// it can be planned and delegated. Otherwise the outputs are dynamic.
 
 #include <optional>
 

@@ -1,4 +1,9 @@
 // The ops on resource variables and hash tables, which subgraphs share through handles.
+//
+// A handle is an int32 key into the program's Resources. The values live there, outside any arena,
+// so they outlast a run, a resize and a change of delegates. Variables are copied in and out, so a
+// later assignment cannot change a value that was already read. Hash tables store keys and values
+// as bytes, so one map serves every type.
 
 #include "runtime/core/resources.h"
 

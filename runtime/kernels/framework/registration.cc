@@ -1,4 +1,10 @@
 // Adapts a Kernel to the C ABI's init, prepare, invoke and free.
+//
+// It also decides when a node is computed, so that no kernel has to. Most nodes run on every run. A
+// node whose inputs follow from shapes alone runs while preparing, so that the RESHAPE or SLICE
+// which reads its result still has a static shape, and can be planned and delegated. A node that
+// unpacks constants runs once, at the first run and not before, since a delegate may take it. Types
+// and options do not change with a resize, so they are checked only once.
 
 #include "runtime/kernels/framework/registration.h"
 

@@ -1,4 +1,9 @@
 // Ops that read the slices that a tensor of indices names.
+//
+// Each sees its table as a list of equal, contiguous slices, and appends the chosen ones to the
+// output as bytes, so the type matters only through its width. Indices are data, so each run checks
+// them before it reads through them. A quantised embedding table is dequantised only in the rows
+// that are looked up, since the whole table may be very large.
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,9 @@
 // Ops that produce indices: WHERE, BUCKETIZE and RANGE.
+//
+// The output sizes of WHERE and RANGE depend on values. So Prepare counts the elements, and is
+// deferred to the run unless those values are known early; Invoke then writes them. A float range
+// computes each value from its index, so that rounding errors do not add up. BUCKETIZE is a binary
+// search in the sorted boundaries.
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,8 @@
 // Ops that write to the places that a tensor of indices names.
+//
+// Each first fills the whole output with the default value, and then goes through the indices in
+// order. Where an index repeats, SCATTER_ND adds the updates and SPARSE_TO_DENSE keeps the last. An
+// index out of range is an error, except in ONE_HOT.
 
 #include <algorithm>
 

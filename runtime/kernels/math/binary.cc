@@ -1,4 +1,8 @@
 // Elementwise arithmetic, comparisons and logic on two operands.
+//
+// This file has only the functions, each as a loop over one row. BinaryKernel adds broadcasting,
+// quantisation and the conversion of types. So an op needs one loop for float and one for int64_t,
+// instead of one for each type, which keeps the library small.
 
 #include <algorithm>
 #include <cmath>

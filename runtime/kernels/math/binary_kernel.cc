@@ -1,3 +1,11 @@
+// Runs a BinaryFunction over two tensors.
+//
+// Broadcasting becomes a LoopNest whose innermost loop is as long as possible, and in which each
+// operand either advances or repeats one value. That loop runs in chunks that stay in the cache. A
+// chunk is converted to the working type, computed, clamped by the activation, and converted to the
+// output's type. float32 and int64 need no conversion, and are read in place. Quantised values are
+// computed in float, and rounded once at the end.
+
 #include "runtime/kernels/math/binary_kernel.h"
 
 #include <algorithm>

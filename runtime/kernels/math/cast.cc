@@ -1,4 +1,8 @@
 // Ops that change the type of elements without quantisation.
+//
+// CAST goes through float32, float64 or int64, a chunk at a time, so that the number of loops grows
+// with the types and not with their pairs. CAST and DENSIFY often unpack weights, so their result
+// for a constant is computed once and kept.
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,9 @@
 // Ops that move between real and quantised values.
+//
+// Between float and integers, values are converted in runs that share a scale, so one loop serves
+// scales per tensor, per channel and per block. Between two integer types the rescaling is in fixed
+// point, to round as TFLite does. If both types have 8 bits, the first run makes a table of all 256
+// results.
 
 #include <algorithm>
 #include <array>

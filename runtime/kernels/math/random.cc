@@ -1,4 +1,9 @@
 // Ops that draw random numbers. A seeded op gives the same stream as in TFLite.
+//
+// The generator is counter-based: each block of 128 random bits is a function of the key and a
+// position. A node's whole state is therefore that position, and skipping ahead is one addition.
+// MULTINOMIAL sums the classes' weights, and finds each draw among the running totals by binary
+// search.
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,8 @@
 // Choosing between two operands, element by element.
+//
+// One LoopNest broadcasts the condition and both choices. Values are moved as words of their width
+// and never interpreted, so five loops serve every type. SELECT differs from SELECT_V2 only in the
+// shapes that it allows.
 
 #include <cstring>
 

@@ -1,4 +1,8 @@
 // Elementwise functions of one operand, activations among them.
+//
+// This file has only the functions, each as a loop over one row. UnaryKernel adds the other types
+// and quantisation, so most ops need only their float form. Each entry also says how int16 is
+// computed, because TFLite's result for some functions is that of a table and not the exact one.
 
 #include <Eigen/Core>
 #include <algorithm>

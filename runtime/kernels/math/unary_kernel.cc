@@ -1,3 +1,10 @@
+// Runs a UnaryFunction over a tensor, in one of three ways.
+//
+// An 8-bit input has only 256 values, so the first run computes them all and each element is then
+// one look-up. For int16, the functions that TFLite interpolates are interpolated between the same
+// knots, so that results agree with it. Everything else is converted to the working type a chunk at
+// a time, computed, and converted back.
+
 #include "runtime/kernels/math/unary_kernel.h"
 
 #include <algorithm>

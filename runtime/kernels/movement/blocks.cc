@@ -1,4 +1,7 @@
 // Ops that move blocks of an image into its channels or its batch, and back.
+//
+// Each is a transposition, once every spatial axis is seen as two: the block, and the place within
+// the block. So each is planned as strided copies, and has no loop of its own.
 
 #include <vector>
 
@@ -85,7 +88,7 @@ class BatchBlocksKernel : public CopyKernel {
   }
 
   // Between the padded image and the batch, whose order is [place in block, image, block, rest].
-  StridedCopy Exchange(const Shape& padded, const Shape& batched, bool to_batch) const {
+  StridedCopy TransposeBlocks(const Shape& padded, const Shape& batched, bool to_batch) const {
     if (padded.elements() == 0) return StridedCopy::Contiguous(0);
     const StridedLayout image = StridedLayout::Dense(padded);
     const StridedLayout batch = StridedLayout::Dense(batched);
@@ -129,7 +132,7 @@ class SpaceToBatchKernel : public BatchBlocksKernel {
     GEARBOX_RETURN_IF_ERROR(Reserve(op, padded));
     AddCopy(StridedCopy::Fill(padded.elements()), kZero, kScratch);
     AddCopy({input, StridedLayout::Dense(input), Middle(padded)}, 0, kScratch);
-    AddCopy(Exchange(padded, shape, /*to_batch=*/true), kScratch);
+    AddCopy(TransposeBlocks(padded, shape, /*to_batch=*/true), kScratch);
     return absl::OkStatus();
   }
 };
@@ -150,7 +153,7 @@ class BatchToSpaceKernel : public BatchBlocksKernel {
     }
     GEARBOX_RETURN_IF_ERROR(SetShape(op, shape));
     GEARBOX_RETURN_IF_ERROR(Reserve(op, padded));
-    AddCopy(Exchange(padded, input, /*to_batch=*/false), 0, kScratch);
+    AddCopy(TransposeBlocks(padded, input, /*to_batch=*/false), 0, kScratch);
     AddCopy({shape, Middle(padded), StridedLayout::Dense(shape)}, kScratch);
     return absl::OkStatus();
   }

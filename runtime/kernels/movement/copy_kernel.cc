@@ -1,3 +1,8 @@
+// Slices, pads, transposes and joins differ only in their offsets and strides. Each op therefore
+// lists its copies, and this file runs them, so the handling of strings, packed integers and zero
+// points is written once. The list is normally made in Prepare. If offsets arrive as data but the
+// shapes are fixed, it is made again in each run, and the outputs stay static.
+
 #include "runtime/kernels/movement/copy_kernel.h"
 
 #include <utility>

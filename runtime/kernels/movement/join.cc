@@ -1,4 +1,8 @@
 // Ops that join tensors along an axis, or split one.
+//
+// Whatever the rank, a part is a matrix: one row for each index of the outer axes, which is
+// contiguous in both the part and the whole. So each part is one strided copy. Only a part that is
+// quantised differently from the output needs arithmetic.
 
 #include <algorithm>
 #include <utility>
@@ -12,8 +16,9 @@ namespace gearbox::kernels {
 namespace {
 
 // Some consecutive indices of one axis of a tensor, as rows of consecutive elements.
-struct Band {
-  Band(const Shape& whole, int axis, int64_t first, int64_t count) : rows(whole.Product(0, axis)) {
+struct AxisRange {
+  AxisRange(const Shape& whole, int axis, int64_t first, int64_t count)
+      : rows(whole.Product(0, axis)) {
     const int64_t inner = whole.Product(axis + 1, whole.rank());
     length = count * inner;
     in_whole = {first * inner, {whole[axis] * inner, 1}};
@@ -46,7 +51,7 @@ class JoiningKernel : public CopyKernel {
   }
 
   absl::Status Invoke(Op& op) override {
-    for (const auto& [index, band] : requantized_) Requantize(op.input(index), band, op.output());
+    for (const auto& [index, range] : requantized_) Requantize(op.input(index), range, op.output());
     return CopyKernel::Invoke(op);
   }
 
@@ -57,11 +62,11 @@ class JoiningKernel : public CopyKernel {
     requantized_.clear();
     int64_t first = 0;
     for (int index = 0; index < op.input_count(); first += sizes[index++]) {
-      const Band band(shape, axis, first, sizes[index]);
+      const AxisRange range(shape, axis, first, sizes[index]);
       if (!NeedsRequantizing(op, index)) {
-        AddCopy(band.ToWhole(), index);
-      } else if (band.length > 0) {
-        requantized_.emplace_back(index, band);
+        AddCopy(range.ToWhole(), index);
+      } else if (range.length > 0) {
+        requantized_.emplace_back(index, range);
       }
     }
     return absl::OkStatus();
@@ -73,22 +78,22 @@ class JoiningKernel : public CopyKernel {
            !SameTypeAndQuantization(op.input(index), op.output());
   }
 
-  static void Requantize(TensorView input, const Band& band, TensorView output) {
+  static void Requantize(TensorView input, const AxisRange& range, TensorView output) {
     const auto reader =
         Converter::Dequantize(input.type(), input.scale() / output.scale(), input.zero_point());
     const auto writer = Converter::Quantize(output.type(), 1, output.zero_point());
     Chunk buffer;
-    for (int64_t row = 0; row < band.rows; ++row) {
-      const int64_t target = band.in_whole.offset + row * band.in_whole.strides[0];
-      ForEachChunk(band.length, [&](int64_t first, int64_t count) {
+    for (int64_t row = 0; row < range.rows; ++row) {
+      const int64_t target = range.in_whole.offset + row * range.in_whole.strides[0];
+      ForEachChunk(range.length, [&](int64_t first, int64_t count) {
         const void* real =
-            reader.Read(input.data<void>(), row * band.length + first, count, buffer);
+            reader.Read(input.data<void>(), row * range.length + first, count, buffer);
         writer.Run(real, 0, output.data<void>(), target + first, count);
       });
     }
   }
 
-  std::vector<std::pair<int, Band>> requantized_;
+  std::vector<std::pair<int, AxisRange>> requantized_;
 };
 
 class ConcatenationKernel : public JoiningKernel {
@@ -148,7 +153,7 @@ class SplittingKernel : public CopyKernel {
     for (int index = 0; index < op.output_count(); first += sizes[index++]) {
       part[axis] = sizes[index];
       GEARBOX_RETURN_IF_ERROR(SetShape(op, part, index));
-      AddCopy(Band(whole, axis, first, sizes[index]).FromWhole(), input, index);
+      AddCopy(AxisRange(whole, axis, first, sizes[index]).FromWhole(), input, index);
     }
     return absl::OkStatus();
   }
@@ -205,7 +210,7 @@ class UnpackKernel : public CopyKernel {
     }
     for (int index = 0; index < options.num; ++index) {
       GEARBOX_RETURN_IF_ERROR(SetShape(op, RemoveDim(whole, axis), index));
-      AddCopy(Band(whole, axis, index, 1).FromWhole(), 0, index);
+      AddCopy(AxisRange(whole, axis, index, 1).FromWhole(), 0, index);
     }
     return absl::OkStatus();
   }

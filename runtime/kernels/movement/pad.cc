@@ -1,4 +1,8 @@
 // Ops that surround or interleave a tensor with other values, or make one from a single value.
+//
+// Most fill the whole output, and then copy the input into a strided view of it. That writes some
+// elements twice, but needs no cases for edges and corners. MIRROR_PAD cuts the output into boxes,
+// up to three along each axis, and copies each from the input, backwards along the mirrored axes.
 
 #include <algorithm>
 #include <vector>

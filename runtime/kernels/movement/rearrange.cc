@@ -1,4 +1,8 @@
 // Ops that reorder or repeat a tensor along its own axes.
+//
+// Each is a strided copy: a transposition permutes the strides, a reversal negates one, and a
+// repetition has a stride of 0. REVERSE_SEQUENCE has its lengths in data, so it makes one copy for
+// each sequence during the run.
 
 #include <algorithm>
 #include <array>

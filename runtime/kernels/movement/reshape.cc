@@ -1,4 +1,8 @@
 // Ops that read shapes, or change them while the elements stay in order.
+//
+// A change of shape is one contiguous copy, since the memory plan never lets an output share its
+// input's memory. SHAPE and RANK read no data, so they are computed while preparing, and shapes
+// that are calculated from them stay static.
 
 #include <algorithm>
 #include <array>
@@ -9,12 +13,12 @@
 namespace gearbox::kernels {
 namespace {
 
-class RelabellingKernel : public CopyKernel {
+class ShapeChangeKernel : public CopyKernel {
  public:
   using CopyKernel::CopyKernel;
 
  protected:
-  absl::Status Relabel(Op& op, const Shape& shape) {
+  absl::Status CopyWithShape(Op& op, const Shape& shape) {
     AddCopy(StridedCopy::Contiguous(op.input(0).elements()));
     return SetShape(op, shape);
   }
@@ -27,7 +31,7 @@ int64_t NonZeroProduct(const Shape& shape) {
   return product;
 }
 
-class ReshapeKernel : public RelabellingKernel {
+class ReshapeKernel : public ShapeChangeKernel {
  public:
   // Old converters leave a placeholder of any type as the second input, and use the options.
   absl::Status CheckTypes(const Op& op) override {
@@ -72,11 +76,11 @@ class ReshapeKernel : public RelabellingKernel {
     if (shape.elements() != input.elements()) {
       return Invalid("shape ", input, " cannot be reshaped to ", requested);
     }
-    return Relabel(op, shape);
+    return CopyWithShape(op, shape);
   }
 };
 
-class SqueezeKernel : public RelabellingKernel {
+class SqueezeKernel : public ShapeChangeKernel {
   absl::Status Plan(Op& op) override {
     const auto& options = op.options<TfLiteSqueezeParams>();
     const int count = options.num_squeeze_dims;
@@ -92,24 +96,24 @@ class SqueezeKernel : public RelabellingKernel {
     for (int axis = 0; axis < input.rank(); ++axis) {
       if (count == 0 ? input[axis] != 1 : !listed[axis]) shape.Append(input[axis]);
     }
-    return Relabel(op, shape);
+    return CopyWithShape(op, shape);
   }
 };
 
-class ExpandDimsKernel : public RelabellingKernel {
+class ExpandDimsKernel : public ShapeChangeKernel {
  public:
-  ExpandDimsKernel() : RelabellingKernel({1}) {}
+  ExpandDimsKernel() : ShapeChangeKernel({1}) {}
 
  private:
   absl::Status Plan(Op& op) override {
     const Shape input = op.input(0).shape();
     GEARBOX_ASSIGN_OR_RETURN(const int axis, ReadAxis(op.input(1), input.rank() + 1));
-    return Relabel(op, InsertDim(input, axis, 1));
+    return CopyWithShape(op, InsertDim(input, axis, 1));
   }
 };
 
 // The base of ops whose output is a few integers that follow from shapes.
-class DescribingKernel : public Kernel {
+class ShapeQueryKernel : public Kernel {
  public:
   absl::Status CheckTypes(const Op& op) override {
     return CheckType("the output", op.output(), kIndexTypes);
@@ -122,17 +126,17 @@ class DescribingKernel : public Kernel {
   }
 };
 
-struct ShapeKernel : DescribingKernel {
+struct ShapeKernel : ShapeQueryKernel {
   absl::Status Prepare(Op& op) override { return op.SetOutputShape({op.input(0).rank()}); }
   absl::Status Invoke(Op& op) override { return Write(op, op.input(0).shape()); }
 };
 
-struct RankKernel : DescribingKernel {
+struct RankKernel : ShapeQueryKernel {
   absl::Status Prepare(Op& op) override { return op.SetOutputShape({}); }
   absl::Status Invoke(Op& op) override { return Write(op, {op.input(0).rank()}); }
 };
 
-struct BroadcastArgsKernel : DescribingKernel {
+struct BroadcastArgsKernel : ShapeQueryKernel {
   absl::Status CheckTypes(const Op& op) override {
     GEARBOX_RETURN_IF_ERROR(RequireType("the second shape", op.input(1), op.input(0).type()));
     return RequireOutputType(op, op.input(0).type());
@@ -152,7 +156,7 @@ struct BroadcastArgsKernel : DescribingKernel {
   }
 };
 
-constexpr Signature kDescribes = Signature().With(
+constexpr Signature kShapeQuery = Signature().With(
     Signature::kReadsOnlyShapes | Signature::kSparseInputs | Signature::kBlockwiseInputs);
 
 }  // namespace
@@ -161,6 +165,6 @@ constexpr Signature kDescribes = Signature().With(
 GEARBOX_KERNEL(RESHAPE, kMovesData.Inputs(1, 2).With(Signature::kOptions), ReshapeKernel)
 GEARBOX_KERNEL(SQUEEZE, kMovesData.With(Signature::kOptions), SqueezeKernel)
 GEARBOX_KERNEL(EXPAND_DIMS, kMovesData.Inputs(2), ExpandDimsKernel)
-GEARBOX_KERNEL(SHAPE, kDescribes, ShapeKernel)
-GEARBOX_KERNEL(RANK, kDescribes, RankKernel)
+GEARBOX_KERNEL(SHAPE, kShapeQuery, ShapeKernel)
+GEARBOX_KERNEL(RANK, kShapeQuery, RankKernel)
 GEARBOX_KERNEL(BROADCAST_ARGS, Signature().Inputs(2).Types(kIndexTypes), BroadcastArgsKernel)

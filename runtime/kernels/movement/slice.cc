@@ -1,4 +1,8 @@
 // Ops that read or replace a box of a tensor.
+//
+// A box is a strided view: its start is an offset, and its step multiplies a stride. The work is in
+// resolving masks and negative bounds into that view, and one strided copy does the rest. Where
+// only the start arrives as data, the output's shape is still known ahead, so it stays static.
 
 #include <algorithm>
 #include <functional>

@@ -1,3 +1,8 @@
+// Both functions are computed from e^-|x| and one reciprocal, and get their sign by symmetry. The
+// exponent is split into whole quarters and a small rest. The rest goes through a short series, and
+// each set bit of the quarters multiplies the result by a constant. Newton's method gives the
+// reciprocal with multiplications only.
+
 #include "runtime/kernels/recurrent/fixed_point.h"
 
 #include <array>

@@ -1,6 +1,10 @@
 // The LSTM with int8 inputs and weights. Gates are int16: in units of 2^-12 before their
 // activation, and 2^-15 after. Five intermediate tensors give the scales of the four gates before
 // layer normalisation, and of the hidden state.
+//
+// The step is that of lstm_cell.cc. It rounds and saturates at the same points as TFLite does,
+// because the state carries any difference into every later step. The cell state's scale must be a
+// power of two, so that updating it needs only shifts.
 
 #include <algorithm>
 #include <cmath>
@@ -63,13 +67,14 @@ class IntegerLstmCell final : public LstmCell {
     for (int gate = first_gate_; gate < kOutputGate; ++gate) {
       ComputeGate(op, gate, values, state, cell);
     }
-    const int16_t* admit = GateValues<int16_t>(op, kInputGate);
-    const int16_t* keep = GateValues<int16_t>(op, kForgetGate);
-    const int16_t* fresh = GateValues<int16_t>(op, kCellGate);
+    const int16_t* input_gate = GateValues<int16_t>(op, kInputGate);
+    const int16_t* forget_gate = GateValues<int16_t>(op, kForgetGate);
+    const int16_t* cell_gate = GateValues<int16_t>(op, kCellGate);
     for (int64_t i = 0; i < cells_; ++i) {
-      const int32_t share = first_gate_ == kInputGate ? admit[i] : 32767 - keep[i];
-      cell[i] = static_cast<int16_t>(cell_range_.Clamp(
-          RoundingShift(cell[i] * keep[i], 15) + RoundingShift(fresh[i] * share, 30 - cell_bits_)));
+      const int32_t share = first_gate_ == kInputGate ? input_gate[i] : 32767 - forget_gate[i];
+      cell[i] = static_cast<int16_t>(
+          cell_range_.Clamp(RoundingShift(cell[i] * forget_gate[i], 15) +
+                            RoundingShift(cell_gate[i] * share, 30 - cell_bits_)));
     }
     ComputeGate(op, kOutputGate, values, state, cell);
     ComputeState(op, cell, state);
@@ -163,11 +168,12 @@ class IntegerLstmCell final : public LstmCell {
   }
 
   void ComputeState(const Op& op, const int16_t* cell, int8_t* state) const {
-    const int16_t* reveal = GateValues<int16_t>(op, kOutputGate);
+    const int16_t* output_gate = GateValues<int16_t>(op, kOutputGate);
     int8_t* hidden = has_projection_ ? GateValues<int8_t>(op, kCellGate) : state;
     const int32_t zero_point = op.intermediate(kHiddenIntermediate).zero_point();
     for (int64_t i = 0; i < cells_; ++i) {
-      const int64_t value = hidden_scale_.Apply(reveal[i] * FixedPointTanh(cell[i], cell_bits_));
+      const int64_t value =
+          hidden_scale_.Apply(output_gate[i] * FixedPointTanh(cell[i], cell_bits_));
       hidden[i] = static_cast<int8_t>(std::clamp<int64_t>(value + zero_point, -128, 127));
     }
     if (!has_projection_) return;

@@ -1,4 +1,8 @@
 // LSTM, UNIDIRECTIONAL_SEQUENCE_LSTM and BIDIRECTIONAL_SEQUENCE_LSTM.
+//
+// The three ops have the same cell, and list its operands at different positions. This file only
+// turns each op's positions and options into an LstmSpec. The arithmetic is in lstm_cell.cc and
+// integer_lstm_cell.cc, and the loop over time is in sequence_kernel.cc.
 
 #include "runtime/kernels/recurrent/lstm_cell.h"
 #include "runtime/kernels/recurrent/sequence_kernel.h"

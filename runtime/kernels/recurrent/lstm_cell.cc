@@ -1,3 +1,14 @@
+// The checks that all LSTM cells share, and the float cell. With input x, output state h and cell
+// state c, one step is:
+//
+//   gate = activation(W x + R h + peephole * c + bias), for each of the four gates
+//   c    = forget_gate * c + input_gate * cell_gate
+//   h    = projection(output_gate * activation(c))
+//
+// Layer normalisation, if there is any, comes before the bias. The output gate is computed last,
+// because its peephole reads the new c. With 8-bit weights, each product quantises its vector
+// first, and all else stays in float.
+
 #include "runtime/kernels/recurrent/lstm_cell.h"
 
 #include <algorithm>
@@ -44,22 +55,22 @@ class FloatLstmCell final : public LstmCell {
                              op.input(spec_.output_state).data<float>() + batch * outputs_,
                              op.input(spec_.cell_state()).data<float>() + batch * cells_};
     for (int gate = first_gate_; gate < kOutputGate; ++gate) ComputeGate(op, gate, vectors);
-    const float* admit = GateValues<float>(op, kInputGate);
-    const float* keep = GateValues<float>(op, kForgetGate);
-    float* fresh = GateValues<float>(op, kCellGate);
+    const float* input_gate = GateValues<float>(op, kInputGate);
+    const float* forget_gate = GateValues<float>(op, kForgetGate);
+    float* cell_gate = GateValues<float>(op, kCellGate);
     for (int64_t i = 0; i < cells_; ++i) {
-      const float share = first_gate_ == kInputGate ? admit[i] : 1 - keep[i];
-      vectors.cell[i] = vectors.cell[i] * keep[i] + fresh[i] * share;
+      const float share = first_gate_ == kInputGate ? input_gate[i] : 1 - forget_gate[i];
+      vectors.cell[i] = vectors.cell[i] * forget_gate[i] + cell_gate[i] * share;
     }
     Clip(spec_.cell_clip, vectors.cell, cells_);
 
     // The output gate's peephole sees the new cell state.
     ComputeGate(op, kOutputGate, vectors);
-    float* hidden = fresh;
+    float* hidden = cell_gate;
     std::copy_n(vectors.cell, cells_, hidden);
     Activate(spec_.activation, hidden, cells_);
-    const float* reveal = GateValues<float>(op, kOutputGate);
-    for (int64_t i = 0; i < cells_; ++i) hidden[i] *= reveal[i];
+    const float* output_gate = GateValues<float>(op, kOutputGate);
+    for (int64_t i = 0; i < cells_; ++i) hidden[i] *= output_gate[i];
     Project(op, hidden, vectors.state);
     std::copy_n(vectors.state, outputs_, static_cast<float*>(output));
   }

@@ -1,4 +1,7 @@
 // RNN, UNIDIRECTIONAL_SEQUENCE_RNN and BIDIRECTIONAL_SEQUENCE_RNN.
+//
+// One step is h = activation(W x + R h + bias). It is summed in the output's row and only then
+// copied to the state, since the product with R needs all of the old state.
 
 #include <algorithm>
 

@@ -1,3 +1,9 @@
+// The loop that all recurrent ops share. An op describes itself as one or two cells and a layout.
+// This file finds the input and output row of each step, so a cell sees only vectors, and knows
+// nothing of layouts or directions. The sequences of a batch are independent, and run one after
+// another. Cells keep their state in the model's variable tensors, so the runtime can save, restore
+// and reset it.
+
 #include "runtime/kernels/recurrent/sequence_kernel.h"
 
 #include "runtime/kernels/framework/checks.h"

@@ -1,5 +1,9 @@
 // SVDF. Each filter projects the input to one number and remembers its latest results; each unit
 // sums the memories of `rank` filters, weighted by age.
+//
+// The state is [filters, memory], oldest first. One copy shifts all of it by one place. That moves
+// each filter's oldest value into the last place of the filter before it, where the newest result
+// then overwrites it. The filters of a unit are adjacent, so its sum is one dot product.
 
 #include <algorithm>
 
@@ -57,10 +61,10 @@ class SvdfCell final : public Cell {
   void Step(const Op& op, int64_t batch, const void* input, const void* /*auxiliary*/,
             void* output) override {
     if (op.input(0).type() == kTfLiteInt8) {
-      StepIntegers(op, Age<int16_t>(op, batch), static_cast<const int8_t*>(input),
+      StepIntegers(op, ShiftState<int16_t>(op, batch), static_cast<const int8_t*>(input),
                    static_cast<int8_t*>(output));
     } else {
-      StepFloats(op, Age<float>(op, batch), static_cast<const float*>(input),
+      StepFloats(op, ShiftState<float>(op, batch), static_cast<const float*>(input),
                  static_cast<float*>(output));
     }
   }
@@ -70,7 +74,7 @@ class SvdfCell final : public Cell {
 
   // Shifts a sequence's state, [filters, memory], to free the last place of each filter.
   template <typename T>
-  T* Age(const Op& op, int64_t batch) const {
+  T* ShiftState(const Op& op, int64_t batch) const {
     T* state = op.input(kState).data<T>() + batch * filters_ * memory_;
     std::copy(state + 1, state + filters_ * memory_, state);
     return state;

@@ -1,3 +1,8 @@
+// A reduction needs only two inner loops. "Merge" combines a row with a row of totals, element by
+// element, and "fold" combines a whole row into one total. Both exist for float and int64_t, and
+// other types are converted a chunk at a time. Totals keep that wide type until Finish, so a
+// float16 or quantised result is rounded to its own type only once.
+
 #include "runtime/kernels/reduce/accumulator.h"
 
 #include <algorithm>

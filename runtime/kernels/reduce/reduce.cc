@@ -1,4 +1,9 @@
 // Ops that combine many elements into one: along axes, by segment, or across tensors.
+//
+// All reset an array of totals, add the input to it, and convert it to the output. They differ only
+// in which total an element goes to. Along axes, the totals are broadcast to the input's shape, so
+// a reduced axis has a stride of 0. The input is then read once, in memory order, for any set of
+// axes and without a transposition.
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,9 @@
 // Ops that walk along one axis in order: ARG_MAX, ARG_MIN and CUMSUM.
+//
+// Each sees its input as [outer, length, inner]. If `inner` is long, neighbouring columns advance
+// together, so that reads are contiguous. If it is 1, ARG_MAX and ARG_MIN keep a best value and its
+// index in each vector lane, and compare the lanes at the end of the row. The vector loops find a
+// minimum as the maximum of the negated values.
 
 #include <algorithm>
 #include <type_traits>

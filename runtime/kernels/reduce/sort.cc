@@ -1,4 +1,8 @@
 // Ops that order elements: TOPK_V2 and UNIQUE.
+//
+// Values become int64 keys, so one routine serves every type. TOPK_V2 keeps the best k in a heap,
+// which takes O(n log k) time and room for only k entries. UNIQUE sorts everything, so that equal
+// values are adjacent, and then numbers them in the order of their first occurrence.
 
 #include <algorithm>
 #include <cmath>

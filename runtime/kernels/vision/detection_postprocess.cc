@@ -1,4 +1,9 @@
 // TFLite_Detection_PostProcess: turns an SSD's box offsets and class scores into detections.
+//
+// Suppression is greedy: it takes anchors by falling score, and keeps each whose box does not
+// overlap a kept one too much. The fast form does that once, on each anchor's best score. The
+// regular form does it for each class, and merges the results by score. A model has thousands of
+// anchors and wants few detections, so the anchors go into a heap and are not sorted.
 
 #include <algorithm>
 #include <array>

@@ -1,3 +1,7 @@
+// Each row takes two passes. The first looks up e^(x - largest) in a table over [-10, 0], and sums
+// the results. The sum is split into a power of two and a mantissa, whose reciprocal comes from a
+// second table. The second pass multiplies by that and shifts, so no element needs a division.
+
 #include "runtime/kernels/vision/int16_softmax.h"
 
 #include <algorithm>

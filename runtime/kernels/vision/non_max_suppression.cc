@@ -1,4 +1,9 @@
 // NON_MAX_SUPPRESSION_V4, and V5, which adds soft suppression and an output of scores.
+//
+// Boxes leave a heap by falling score. Each is compared only with the boxes that were selected
+// since it was last taken out. If its score is unchanged, it is selected. If soft suppression has
+// lowered the score, it goes back into the heap. Scores only fall, so this selects the same boxes
+// as updating every score after each selection, with much less work.
 
 #include <algorithm>
 #include <cmath>

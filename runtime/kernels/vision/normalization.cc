@@ -1,5 +1,10 @@
 // Ops that normalise along the last axis: SOFTMAX, LOG_SOFTMAX, L2_NORMALIZATION and
 // LOCAL_RESPONSE_NORMALIZATION.
+//
+// Each row is converted to float in working memory, normalised there, and converted to the output's
+// type, so each op is written once. Softmax subtracts the row's largest value first, so that with a
+// positive beta no exponential overflows. int16 softmax has its own arithmetic, in
+// int16_softmax.cc.
 
 #include <algorithm>
 #include <cmath>

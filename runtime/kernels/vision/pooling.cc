@@ -1,5 +1,9 @@
 // AVERAGE_POOL_2D, MAX_POOL_2D and L2_POOL_2D. Padding takes no part in a window, and quantised
 // values are pooled as they are stored.
+//
+// Each window is clipped to the image first, so the inner loop has no test for padding. That loop
+// runs over a pixel's channels, which are contiguous, and updates one total for each, so the
+// compiler can vectorise it.
 
 #include <algorithm>
 #include <cmath>

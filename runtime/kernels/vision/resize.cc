@@ -1,4 +1,10 @@
 // RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR. Quantised values are resized as they are stored.
+//
+// The mapping is separable, so the source of each column is computed once and serves every row.
+// When an image is enlarged, neighbouring output rows share their input rows. Nearest-neighbour
+// resizing then copies the row before, and bilinear resizing keeps the two input rows that it has
+// already stretched. Positions are computed in TFLite's precision, since a different rounding can
+// pick a different pixel.
 
 #include <algorithm>
 #include <cmath>

@@ -32,13 +32,13 @@ struct Term {
   std::vector<Term> operands;
 };
 
-class Tail {
+class Epilogue {
  public:
   // For a kernel whose own result is `result`. One that computes nothing gives it no buffer.
-  explicit Tail(const Tensor& result) : values_{{result, 0.0F}} {}
+  explicit Epilogue(const Tensor& result) : values_{{result, 0.0F}} {}
 
-  // Whether the tail can go on to compute `result`, with at most `max_parameter_bytes` of
-  // arguments. The tensors that `term` reads must come from this tail or from earlier steps.
+  // Whether the epilogue can go on to compute `result`, with at most `max_parameter_bytes` of
+  // arguments. The tensors that `term` reads must come from this epilogue or from earlier steps.
   bool CanAppend(const Term& term, const Tensor& result, size_t max_parameter_bytes) const;
   void Append(Term term, const Tensor& result);
 

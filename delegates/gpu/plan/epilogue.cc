@@ -1,4 +1,12 @@
-#include "delegates/gpu/plan/tail.h"
+// Generates the function `finish`. An epilogue is a list of values: v0 is the kernel's own result,
+// and each later one is a term over earlier values and over tensors in memory. Emit marks the
+// values that are stored, and those that they depend on, and writes one line for each.
+//
+// Numbers, buffers and the sizes for broadcasting become parameters, named by position. Layers with
+// the same chain of functions therefore get the same text and share one program, which matters
+// because compiling is a large part of set-up.
+
+#include "delegates/gpu/plan/epilogue.h"
 
 #include <algorithm>
 #include <cstring>
@@ -31,16 +39,16 @@ void Term::Collect(std::vector<Tensor>& tensors) const {
 }
 
 // Turns terms into code, and what they read into parameters and arguments.
-class Tail::Writer {
+class Epilogue::Writer {
  public:
-  Writer(const Tail& tail, Step& step) : tail_(tail), step_(step) {
-    Add("int", {-1, false, {static_cast<int32_t>(tail.values_[0].tensor.channels())}, 1},
+  Writer(const Epilogue& epilogue, Step& step) : epilogue_(epilogue), step_(step) {
+    Add("int", {-1, false, {static_cast<int32_t>(epilogue.values_[0].tensor.channels())}, 1},
         "channels");
   }
 
   std::string Expression(const Term& term, const Tensor& result) {
     if (term.tensor) {
-      const int position = tail_.Find(*term.tensor);
+      const int position = epilogue_.Find(*term.tensor);
       return position >= 0 ? absl::StrCat("v", position) : Load(*term.tensor, result);
     }
     if (term.function.empty()) {
@@ -64,9 +72,9 @@ class Tail::Writer {
   }
 
   std::string Function(const std::string& body) const {
-    return absl::StrCat("#define TAIL_LIST(unshared) ", parameters_, "\n#define TAIL_ARGUMENTS ",
-                        names_,
-                        "\nINLINE void finish(float4 v0, int row, int slice, TAIL_OPERANDS) {\n"
+    return absl::StrCat("#define EPILOGUE_LIST(unshared) ", parameters_,
+                        "\n#define EPILOGUE_ARGUMENTS ", names_,
+                        "\nINLINE void finish(float4 v0, int row, int slice, EPILOGUE_OPERANDS) {\n"
                         "  const int index = row * slices_of(channels) + slice;\n",
                         body, "}\n");
   }
@@ -120,21 +128,21 @@ class Tail::Writer {
     return code;
   }
 
-  const Tail& tail_;
+  const Epilogue& epilogue_;
   Step& step_;
   std::string parameters_;
   std::string names_;
   int count_ = 0;
 };
 
-int Tail::Find(const Tensor& tensor) const {
+int Epilogue::Find(const Tensor& tensor) const {
   for (size_t position = 0; position < values_.size(); ++position) {
     if (values_[position].tensor.buffer == tensor.buffer) return static_cast<int>(position);
   }
   return -1;
 }
 
-bool Tail::CanAppend(const Term& term, const Tensor& result, size_t max_parameter_bytes) const {
+bool Epilogue::CanAppend(const Term& term, const Tensor& result, size_t max_parameter_bytes) const {
   const Tensor& own = values_[0].tensor;
   if (values_.size() >= kMaxValues || result.shape.elements() != own.shape.elements() ||
       parameter_bytes_ + ParameterBytes(term, result) + kPointerBytes > max_parameter_bytes) {
@@ -150,12 +158,12 @@ bool Tail::CanAppend(const Term& term, const Tensor& result, size_t max_paramete
   });
 }
 
-void Tail::Append(Term term, const Tensor& result) {
+void Epilogue::Append(Term term, const Tensor& result) {
   parameter_bytes_ += ParameterBytes(term, result) + kPointerBytes;
   values_.push_back({result, std::move(term)});
 }
 
-bool Tail::Emit(const std::vector<bool>& needed, Step& step) const {
+bool Epilogue::Emit(const std::vector<bool>& needed, Step& step) const {
   const auto is_stored = [&](size_t position) {
     return values_[position].tensor.buffer >= 0 && needed[values_[position].tensor.buffer];
   };
@@ -186,7 +194,7 @@ bool Tail::Emit(const std::vector<bool>& needed, Step& step) const {
       absl::StrAppend(&body, "  v", position, " = round_to_half(v", position, ");\n");
     }
   }
-  step.tail = writer.Function(body);
+  step.epilogue = writer.Function(body);
   return true;
 }
 
