@@ -26,7 +26,7 @@ def test_links(page):
 
 def test_the_readme_leads_to_every_page():
     readme = prose(PAGES[0])
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_the_settings_reference_is_current():
