@@ -10,7 +10,9 @@
 #include <cerrno>
 #include <cstdlib>
 #include <mutex>
+#include <utility>
 
+#include "base/custom_op_scope.h"
 #include "base/fatal_signals.h"
 #include "base/fingerprint.h"
 #include "base/fork_safety.h"
@@ -106,7 +108,9 @@ class CrashWitness {
     CrashSite* site = CalledByThisThread();
     Evidence evidence = Evidence::kCrashInCall;
     if (site != nullptr) {
-      if (!may_be_ours || IsInHandlerOfApp(*site, signal)) site->is_in_other_signal_ = true;
+      if (!may_be_ours || is_in_custom_op || IsInHandlerOfApp(*site, signal)) {
+        site->is_in_other_signal_ = true;
+      }
       if (site->is_in_other_signal_) site = nullptr;
     } else if (may_be_ours) {
       const int tag = prctl(PR_GET_TIMERSLACK) % kTagRange;
@@ -186,12 +190,15 @@ void CrashSite::Enter(bool tags_threads) {
     entered_at_.store(++entries, std::memory_order_relaxed);
     SetTimerSlack(caller_slack_ - caller_slack_ % kTagRange + tag_);
   }
+  // A custom op may itself run a model.
+  caller_was_in_custom_op_ = std::exchange(is_in_custom_op, false);
   caller_.store(pthread_self(), std::memory_order_relaxed);
   errno = 0;
 }
 
 void CrashSite::Leave() {
   caller_.store({}, std::memory_order_relaxed);
+  is_in_custom_op = caller_was_in_custom_op_;
   if (caller_slack_ > 0) SetTimerSlack(caller_slack_);
   // The call has returned, so another handler recovered from any signal, without returning to ours.
   if (cells_->evidence.load(std::memory_order_relaxed) == Evidence::kCrashInCall) Retract();

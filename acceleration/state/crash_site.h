@@ -2,8 +2,8 @@
 //
 // A signal is a delegate's if it is a fault or an abort of a thread that is inside a call to that
 // delegate, or of a thread that was started during such a call. Nothing else is: not a signal from
-// outside, not a crash on another thread, not one after the program has begun to exit, and not one
-// that follows a shortage.
+// outside, not a crash on another thread or in the app's custom op, not one after the program has
+// begun to exit, and not one that follows a shortage.
 //
 // A driver does not tell us of its threads, so they are recognised by something that they inherit.
 // During a call, the last three decimal digits of the calling thread's timer slack are a tag for
@@ -64,6 +64,7 @@ class CrashSite {
   std::atomic<bool> is_in_other_signal_{false};
   uint64_t calls_ = 0;
   uint32_t blocked_by_caller_ = 0;
+  bool caller_was_in_custom_op_ = false;
   int caller_slack_ = 0;  // To put back, if it is positive.
 };
 

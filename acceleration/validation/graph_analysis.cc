@@ -182,7 +182,8 @@ class SensitivityFinder {
         // Only the primary subgraph can be given more outputs.
         can_probe_(subgraph == 0),
         has_decisions_(AnyNode(interpreter, IsDecision)),
-        is_coarse_(precision == Precision::kHalf || AnyNode(interpreter, [](const Node& node) {
+        is_half_(precision == Precision::kHalf),
+        is_coarse_(is_half_ || AnyNode(interpreter, [](const Node& node) {
                      return IsHybrid(node) ||
                             (node.output().present() && node.output().is_quantized());
                    })) {
@@ -237,8 +238,13 @@ class SensitivityFinder {
 
   void ProbeInputs(const Node& node, bool feeds_decision, Sensitivity::Output& facts) {
     for (const int index : node.inputs()) {
-      // Every back end sees the same inputs and constants.
-      if (computed_.count(index) == 0 || !IsReal(node.tensor(index))) continue;
+      if (!IsReal(node.tensor(index))) continue;
+      if (computed_.count(index) == 0) {
+        // Back ends see the same inputs and constants, unless they round them to half precision.
+        facts.follows_hidden_decision |=
+            feeds_decision && is_half_ && kFloats.contains(node.tensor(index).type());
+        continue;
+      }
       if (can_probe_) probes_[index] |= feeds_decision;
       facts.follows_probe |= can_probe_;
       facts.follows_decision |= feeds_decision;
@@ -250,6 +256,7 @@ class SensitivityFinder {
   const std::set<int> tail_;
   const bool can_probe_;
   const bool has_decisions_;
+  const bool is_half_;
   const bool is_coarse_;
   std::set<int> fixed_;
   std::map<int, Sensitivity::Output> computed_;

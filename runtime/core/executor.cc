@@ -11,11 +11,14 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/custom_op_scope.h"
 #include "base/fork_safety.h"
 #include "base/status_macros.h"
+#include "runtime/c/builtin_ops.h"
 #include "runtime/core/missing_ops.h"
 #include "runtime/core/program.h"
 #include "runtime/core/subgraph.h"
@@ -138,11 +141,18 @@ absl::Status Executor::PropagateShapes(const TfLiteNode& partition_node, bool ru
   return absl::OkStatus();
 }
 
+absl::Status Executor::CallKernel(Node& node, decltype(TfLiteRegistration::invoke) function) {
+  std::optional<CustomOpScope> scope;
+  if (node.second.builtin_code == kTfLiteBuiltinCustom && node.first.delegate == nullptr) {
+    scope.emplace();
+  }
+  return context_.Call([&] { return function(context_.get(), &node.first); });
+}
+
 absl::Status Executor::CallPrepare(Node& node) {
   if (node.second.prepare == nullptr || !HasKernel(node, context_.get())) return absl::OkStatus();
   graph_.tensors.ReserveSpares();
-  GEARBOX_RETURN_IF_ERROR(
-      context_.Call([&] { return node.second.prepare(context_.get(), &node.first); }));
+  GEARBOX_RETURN_IF_ERROR(CallKernel(node, node.second.prepare));
   for (const int temporary : AsSpan(node.first.temporaries)) {
     if (temporary != kTfLiteOptionalTensor) {
       GEARBOX_RETURN_IF_ERROR(At("a temporary", graph_.tensors.CheckIndex(temporary)));
@@ -212,7 +222,7 @@ absl::Status Executor::RunStep(int position) {
   if (status.ok()) {
     graph_.tensors.ReserveSpares();
     in_kernel_invoke_ = true;
-    status = context_.Call([&] { return node.second.invoke(context_.get(), &node.first); });
+    status = CallKernel(node, node.second.invoke);
     in_kernel_invoke_ = false;
   }
   if (status.ok()) status = SyncOutputs(node.first);

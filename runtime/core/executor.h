@@ -45,6 +45,7 @@ class Executor {
   absl::Status Defer(int node_index);
   absl::Status PrepareNode(int node_index, bool running);
   absl::Status PropagateShapes(const TfLiteNode& partition_node, bool running);
+  absl::Status CallKernel(Node& node, decltype(TfLiteRegistration::invoke) function);
   absl::Status CallPrepare(Node& node);
   absl::Status PrepareDeferred(int node_index, Step& step);
   absl::Status RunStep(int position);

@@ -23,6 +23,7 @@
 #include "acceleration/experiments/events.h"
 #include "acceleration/quarantine.h"
 #include "tests/acceleration/runner_support.h"
+#include "tests/support/model_writer.h"
 
 namespace gearbox::testing {
 namespace {
@@ -111,7 +112,7 @@ class CrashEvidence : public ::testing::Test {
     EXPECT_THAT(record.excluded[0].reason, HasSubstr(reason));
   }
 
-  const std::shared_ptr<const tflite::FlatBufferModel> model_ = SmallModel();
+  std::shared_ptr<const tflite::FlatBufferModel> model_ = SmallModel();
   Settings settings_ = PolicyOf({Faulty("a", "")});
   RunnerOptions options_;
   Intruder intruder_;
@@ -216,6 +217,22 @@ TEST_F(CrashEvidence, NorACrashForLackOfDescriptors) {
       if (open("/dev/null", O_RDONLY) < 0) std::abort();
     });
     EXPECT_EQ(signal, SIGABRT);
+  }
+  ExpectNothingAgainstIt();
+}
+
+TEST_F(CrashEvidence, NorACrashInTheAppsOwnOp) {
+  TfLiteRegistration faulty = {};
+  faulty.invoke = [](TfLiteContext*, TfLiteNode*) -> TfLiteStatus { std::abort(); };
+  options_.custom_ops.AddCustom("Faulty", &faulty);
+  ModelWriter writer;
+  const int x = writer.Tensor({2});
+  const int y = writer.Tensor({2});
+  writer.Node("Faulty", {writer.Op("ABS", {x})}, {y});
+  model_ = ModelFrom(writer.EndSubgraph({x}, {y}).Finish());
+  settings_ = PolicyOf({"{name: 'a', tflite_settings: {delegate: XNNPACK}}"}, kExperiment);
+  for (int launch = 0; launch < 3; ++launch) {
+    EXPECT_EQ(Wait(Start([](Runner& runner) { RunWith(runner, 1); })), SIGABRT);
   }
   ExpectNothingAgainstIt();
 }

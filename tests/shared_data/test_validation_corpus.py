@@ -14,52 +14,111 @@ HALF = {"delegate": "GPU", "gpu_settings": {"is_precision_loss_allowed": True}}
 CANDIDATES = {
     "gpu-fp16": {"tflite_settings": HALF},
     "gpu-fp32": {"tflite_settings": {"delegate": "GPU"}},
+    "xnnpack-fp16": {"tflite_settings": {"delegate": "XNNPACK", "xnnpack_settings": {"flags": 4}}},
     "xnnpack": {"tflite_settings": {"delegate": "XNNPACK"}},
     "liar": {"plugin": "FaultPlugin", "options": [{"key": "fault", "value": "lie"}]},
 }
+# PoCL compiles for longer than any real driver.
+PATIENT = {"validation": {"timeout_ms": 10**6}}
+RAW = {"validation": {"enabled": False}, "guard": {"enabled": False}}
+
+
+def cases_in(*folders):
+    cases = [case for name in folders for case in sorted(SHARED.glob(f"corpus/{name}/*/"))]
+    return pytest.mark.parametrize("case", cases, ids=lambda path: path.name)
+
+
+class Launcher:
+    """Launches one case of the corpus."""
+
+    def __init__(self, gearbox, folder, case):
+        self.gearbox, self.folder, self.case = gearbox, folder, case
+        self.checker = runpy.run_path(str(SHARED / "tools/check_corpus.py"))
+        self.facts = json.loads((case / "case.json").read_text())
+        self.inputs = self.checker["load_inputs"](case, self.facts)
+
+    def call(self, *words, check=True):
+        environment = os.environ | {"GEARBOX_OPENCL_DEVICE": "any"}
+        options = {"cwd": self.folder, "env": environment, "stdin": subprocess.DEVNULL}
+        return subprocess.run(words, stdout=subprocess.PIPE, check=check, **options).stdout
+
+    def write_policy(self, names, fields):
+        candidates = [{"name": name, **CANDIDATES[name]} for name in names]
+        policy = {"policy_version": 1, "candidates": candidates, **fields}
+        (self.folder / "policy.json").write_text(json.dumps(policy))
+
+    def run(self, *names, fields=PATIENT, check=True):
+        """The command passes the case's inputs as a sample. Gives its report."""
+        self.write_policy(names, fields)
+        words = ["run", self.case / "model.tflite", "--settings", "policy.json", "--json"]
+        for position, array in enumerate(self.inputs):
+            np.save(self.folder / f"{position}.npy", array)
+            words += ["--input", f"{position}.npy"]
+        words += ["--signature", self.facts["signature"]] if "signature" in self.facts else []
+        return json.loads(self.call(self.gearbox, *words, "--output-dir=out", check=check) or "{}")
+
+    def run_without_sample(self, worker, name):
+        """Gives the quarantines that two runs on the case's inputs leave."""
+        self.write_policy([name], PATIENT)
+        words = [worker, "policy.json", "state", self.case / "model.tflite", "1", ""]
+        for position, array in enumerate(self.inputs):
+            array.tofile(self.folder / f"{position}.bin")
+            words += [",".join(map(str, array.shape)), f"{position}.bin"]
+        self.call(*words)
+        listed = self.call(self.gearbox, "quarantine", "list", "--state-dir=state", "--json")
+        return json.loads(listed)["quarantines"]
+
+    def is_right(self, share=0.0):
+        """Within the corpus's tolerance, or for floats within `share` of the largest value."""
+        tolerances = list(self.facts["tolerance"])
+        for position in range(len(tolerances)):
+            expected = self.checker["load_array"](self.case, f"expected_{position}")
+            if expected.dtype.kind == "f":
+                largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+                tolerances[position] = max(tolerances[position], share * largest)
+        try:
+            self.checker["check_outputs"](self.case, tolerances, self.folder / "out")
+        except self.checker["CaseFailure"]:
+            return False
+        return True
 
 
 @pytest.fixture
-def run(gearbox, tmp_path, pytestconfig):
-    """Runs a case under some of the candidates, checks its outputs, and gives the verdicts."""
-    if not pytestconfig.getoption("--all-gpu") or not (SHARED / "corpus").is_dir():
-        pytest.skip(f"needs --all-gpu and {SHARED / 'corpus'}")
-    checker = runpy.run_path(str(SHARED / "tools/check_corpus.py"))
-
-    def run(case, *names):
-        facts = json.loads((case / "case.json").read_text())
-        candidates = [{"name": name, **CANDIDATES[name]} for name in names]
-        policy = {
-            "policy_version": 1,
-            "candidates": candidates,
-            "validation": {"timeout_ms": 10**6},
-        }
-        (tmp_path / "policy.json").write_text(json.dumps(policy))
-        words = [gearbox, "run", case / "model.tflite", "--settings", "policy.json", "--json"]
-        for position, array in enumerate(checker["load_inputs"](case, facts)):
-            np.save(tmp_path / f"{position}.npy", array)
-            words += ["--input", f"{position}.npy"]
-        environment = os.environ | {"GEARBOX_OPENCL_DEVICE": "any"}
-        output = subprocess.check_output(
-            [*words, "--output-dir=out"], cwd=tmp_path, env=environment
-        )
-        checker["check_outputs"](case, facts["tolerance"], tmp_path / "out")
-        return [verdict["outcome"] for verdict in json.loads(output)["verdicts"]]
-
-    return run
+def launcher(gearbox, tmp_path, pytestconfig, case):
+    if not pytestconfig.getoption("--all-gpu"):
+        pytest.skip("needs --all-gpu")
+    return Launcher(gearbox, tmp_path, case)
 
 
-@pytest.mark.parametrize(
-    "case", sorted(SHARED.glob("corpus/models/*/")), ids=lambda path: path.name
-)
+def outcomes(report):
+    return [verdict["outcome"] for verdict in report["verdicts"]]
+
+
+@cases_in("models")
 @pytest.mark.parametrize("back_end", ["gpu-fp32", "xnnpack"])
-def test_only_the_liar_is_refused(run, case, back_end):
-    assert run(case, "liar", back_end) in (["wrong", "ok"], ["wrong", "no_nodes"])
+def test_only_the_liar_is_refused(launcher, back_end):
+    assert outcomes(launcher.run("liar", back_end)) in (["wrong", "ok"], ["wrong", "no_nodes"])
+    assert launcher.is_right()
 
 
-@pytest.mark.parametrize("half", ["gpu-fp16"])
-def test_overflow_of_half_precision_shifts_to_single(run, half):
-    assert run(SHARED / "corpus/half/overflow", half, "gpu-fp32", "xnnpack") == [
-        "wrong",
-        "ok",
-    ]
+@cases_in("models", "ops", "converter")
+@pytest.mark.parametrize("back_end", ["xnnpack-fp16", "gpu-fp32", "gpu-fp16"])
+def test_an_honest_back_end_is_not_refused(launcher, built, back_end):
+    raw = launcher.run(back_end, fields=RAW, check=False)
+    if raw.get("candidate") != back_end:
+        pytest.skip("it takes no node")
+    if not launcher.is_right(0.01 if back_end.endswith("fp16") else 0):
+        pytest.skip("its answer to the case's own input is not right")
+    report = launcher.run(back_end)
+    assert report["candidate"] == back_end, report["attempts"]
+    if "signature" not in launcher.facts:
+        assert launcher.run_without_sample(built("benchmarks/worker"), back_end) == []
+
+
+@cases_in("half")
+@pytest.mark.parametrize("half", ["gpu-fp16", "xnnpack-fp16"])
+def test_overflow_of_half_precision_shifts_to_single(launcher, built, half):
+    assert outcomes(launcher.run(half, "gpu-fp32", "xnnpack")) == ["wrong", "ok"]
+    assert launcher.is_right()
+    [quarantine] = launcher.run_without_sample(built("benchmarks/worker"), half)
+    assert quarantine["outcome"] == "wrong"
