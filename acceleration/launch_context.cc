@@ -113,14 +113,14 @@ void LaunchContext::OpenHistory(const std::string& state_dir) {
 
 absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describe_model,
                                          bool enrols) {
-  Situation situation;
-  situation.device_fact = [this](const std::string& variable) { return device_->Get(variable); };
-  situation.model = model_;
-  situation.attributes = options_.attributes;
-  situation.num_threads = options_.num_threads;
-  participation_.Inform(situation, /*may_make_unit_id=*/enrols);
-  situation.forced_arms = options_.forced_arms;
-  situation.is_barred = [&](const Candidate& candidate) {
+  DecisionInputs inputs;
+  inputs.device_fact = [this](const std::string& variable) { return device_->Get(variable); };
+  inputs.model = model_;
+  inputs.attributes = options_.attributes;
+  inputs.num_threads = options_.num_threads;
+  participation_.Inform(inputs, /*may_make_unit_id=*/enrols);
+  inputs.forced_arms = options_.forced_arms;
+  inputs.is_barred = [&](const Candidate& candidate) {
     // The default folder is touched only once a candidate turns out to need it.
     if (verdicts_->state_dir().empty() && !default_state_dir_.empty() &&
         NeedsProtection(candidate, *options_.registry)) {
@@ -129,7 +129,8 @@ absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describ
     }
     return FindInHistory(candidate);
   };
-  GEARBOX_ASSIGN_OR_RETURN(decision_, Decide(settings_, situation));
+  GEARBOX_ASSIGN_OR_RETURN(decision_, Decide(settings_, inputs));
+  if (options_.keeps_idle_delegate) decision_.pass_over_idle = false;
 
   log_.EditRecord([this](DecisionRecord& record) {
     record.model_fingerprint = model_ ? model_->fingerprint : "";
@@ -143,7 +144,7 @@ absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describ
   for (const auto& [candidate, reason] : decision_.excluded) {
     log_.Emit({Event::Kind::kExcluded, candidate, Outcome::kUnavailable, reason});
   }
-  if (enrols) participation_.Enrol(settings_, situation, decision_, failed_validation_);
+  if (enrols) participation_.Enrol(settings_, inputs, decision_, failed_validation_);
   return absl::OkStatus();
 }
 

@@ -31,6 +31,8 @@ struct ServiceOptions {
 
   // Replaces every thread count in the settings.
   std::optional<int> num_threads;
+  // A policy then keeps a delegate that takes no node, as bare settings do.
+  bool keeps_idle_delegate = false;
 
   // Called on the app's thread or on one of Gearbox's, perhaps on two at once. It must not call
   // into the runner.

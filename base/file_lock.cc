@@ -23,8 +23,8 @@ int OpenOrCreate(const std::string& path) {
 }  // namespace
 
 absl::StatusOr<FileLock> FileLock::Take(const std::string& path,
-                                        std::chrono::milliseconds patience) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+                                        std::chrono::milliseconds timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
   while (true) {
     FileLock lock(OpenOrCreate(path));
     if (lock.descriptor_ < 0 && errno == ENOENT) {

@@ -13,8 +13,8 @@ namespace gearbox {
 class FileLock {
  public:
   // Makes the file and its folders if they are missing. kDeadlineExceeded if another holds it for
-  // longer than `patience`, so that a stopped process cannot hang the rest.
-  static absl::StatusOr<FileLock> Take(const std::string& path, std::chrono::milliseconds patience);
+  // longer than `timeout`, so that a stopped process cannot hang the rest.
+  static absl::StatusOr<FileLock> Take(const std::string& path, std::chrono::milliseconds timeout);
 
   FileLock(FileLock&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
   FileLock& operator=(FileLock&& other) noexcept {

@@ -36,7 +36,8 @@ absl::Status SystemError(int error, absl::string_view what) {
 
 // Repeats `transfer`, which acts like send or recv at an offset, until `size` bytes have gone.
 absl::Status Pump(int descriptor, int companion, int16_t event, size_t size,
-                  Channel::Patience patience, absl::FunctionRef<ssize_t(size_t done)> transfer) {
+                  Channel::KeepWaiting keep_waiting,
+                  absl::FunctionRef<ssize_t(size_t done)> transfer) {
   absl::Status verdict;
   for (size_t done = 0; done < size;) {
     const ssize_t count = transfer(done);
@@ -49,8 +50,8 @@ absl::Status Pump(int descriptor, int companion, int16_t event, size_t size,
     } else {
       pollfd wanted[] = {{descriptor, event, 0}, {companion, POLLIN, 0}};
       poll(wanted, 2, kWaitSliceMs);
-      // What was sent before patience ran out is still taken.
-      verdict = patience();
+      // What was sent before the wait was given up is still taken.
+      verdict = keep_waiting();
     }
   }
   return absl::OkStatus();
@@ -105,14 +106,14 @@ Channel::~Channel() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-absl::Status Channel::Write(std::string_view bytes, Patience patience) const {
-  return Pump(descriptor_, companion_, POLLOUT, bytes.size(), patience, [&](size_t done) {
+absl::Status Channel::Write(std::string_view bytes, KeepWaiting keep_waiting) const {
+  return Pump(descriptor_, companion_, POLLOUT, bytes.size(), keep_waiting, [&](size_t done) {
     return send(descriptor_, &bytes[done], bytes.size() - done, MSG_DONTWAIT | MSG_NOSIGNAL);
   });
 }
 
-absl::Status Channel::Read(void* bytes, size_t size, Patience patience) const {
-  return Pump(descriptor_, companion_, POLLIN, size, patience, [&](size_t done) {
+absl::Status Channel::Read(void* bytes, size_t size, KeepWaiting keep_waiting) const {
+  return Pump(descriptor_, companion_, POLLIN, size, keep_waiting, [&](size_t done) {
     return recv(descriptor_, static_cast<char*>(bytes) + done, size - done, MSG_DONTWAIT);
   });
 }

@@ -21,7 +21,7 @@ namespace gearbox {
 class Channel {
  public:
   // Asked at least every 20 ms while a call waits; an error ends the call.
-  using Patience = absl::FunctionRef<absl::Status()>;
+  using KeepWaiting = absl::FunctionRef<absl::Status()>;
 
   static absl::StatusOr<std::pair<Channel, Channel>> MakePair();
 
@@ -37,8 +37,8 @@ class Channel {
   ~Channel();
 
   // Each gives kAborted if the other end is closed.
-  absl::Status Write(std::string_view bytes, Patience patience) const;
-  absl::Status Read(void* bytes, size_t size, Patience patience) const;
+  absl::Status Write(std::string_view bytes, KeepWaiting keep_waiting) const;
+  absl::Status Read(void* bytes, size_t size, KeepWaiting keep_waiting) const;
 
   int descriptor() const { return descriptor_; }
 
@@ -46,7 +46,7 @@ class Channel {
   friend class ChildProcess;
 
   int descriptor_ = -1;
-  int companion_ = -1;  // When it can be read, patience is asked at once.
+  int companion_ = -1;  // When it can be read, `keep_waiting` is asked at once.
 };
 
 // A program that runs in a process group of its own, and calls JoinParent. Use it from one thread

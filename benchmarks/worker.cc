@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "acceleration/runner.h"
+#include "acceleration/validation/child.h"
 #include "base/file.h"
 #include "base/statistics.h"
 #include "base/status_macros.h"
@@ -113,6 +114,7 @@ absl::Status Work(const std::vector<std::string>& words) {
 }  // namespace gearbox
 
 int main(int argc, char** argv) {
+  gearbox::ServeValidationIfAsked(argc, argv);
   const absl::Status status = gearbox::Work({argv + 1, argv + argc});
   if (!status.ok()) std::fprintf(stderr, "%s\n", std::string(status.message()).c_str());
   return status.ok() ? 0 : 1;

@@ -2,73 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <type_traits>
 
 #include "base/half.h"
 #include "base/status_macros.h"
 #include "base/unaligned.h"
+#include "runtime/c/views/numbers.h"
 #include "runtime/c/views/string_tensor.h"
 
 namespace gearbox::tools {
 namespace {
 
-template <typename T>
-T Convert(double value) {
-  using Limits = std::numeric_limits<T>;
-  if (value <= static_cast<double>(Limits::lowest())) return Limits::lowest();
-  if (value >= static_cast<double>(Limits::max())) return Limits::max();
-  return static_cast<T>(std::is_integral_v<T> ? std::round(value) : value);
-}
-
-struct RealType {
-  double (*get)(const char* data, int64_t index);
-  void (*set)(char* data, int64_t index, double value);
-};
-
-template <typename T>
-constexpr RealType kReal = {
-    [](const char* data, int64_t index) {
-      return static_cast<double>(LoadElement<T>(data, index));
-    },
-    [](char* data, int64_t index, double value) { StoreElement(data, index, Convert<T>(value)); }};
-
-constexpr RealType kHalf = {[](const char* data, int64_t index) -> double {
-                              return HalfToFloat(LoadElement<uint16_t>(data, index));
-                            },
-                            [](char* data, int64_t index, double value) {
-                              StoreElement(data, index, FloatToHalf(Convert<float>(value)));
-                            }};
-
-const RealType* FindRealType(TfLiteType type) {
-  switch (type) {
-    case kTfLiteFloat16:
-      return &kHalf;
-    case kTfLiteFloat32:
-      return &kReal<float>;
-    case kTfLiteFloat64:
-      return &kReal<double>;
-    case kTfLiteInt8:
-      return &kReal<int8_t>;
-    case kTfLiteInt16:
-      return &kReal<int16_t>;
-    case kTfLiteInt32:
-      return &kReal<int32_t>;
-    case kTfLiteInt64:
-      return &kReal<int64_t>;
-    case kTfLiteBool:
-    case kTfLiteUInt8:
-      return &kReal<uint8_t>;
-    case kTfLiteUInt16:
-      return &kReal<uint16_t>;
-    case kTfLiteUInt32:
-      return &kReal<uint32_t>;
-    case kTfLiteUInt64:
-      return &kReal<uint64_t>;
-    default:
-      return nullptr;
-  }
-}
+constexpr TypeSet kRealTypes = {kTfLiteFloat16, kTfLiteFloat32, kTfLiteFloat64, kTfLiteInt8,
+                                kTfLiteInt16,   kTfLiteInt32,   kTfLiteInt64,   kTfLiteBool,
+                                kTfLiteUInt8,   kTfLiteUInt16,  kTfLiteUInt32,  kTfLiteUInt64};
 
 // How integers narrower than a byte are packed: low bits first.
 struct Packing {
@@ -134,12 +80,15 @@ absl::StatusOr<Array> Array::Make(TfLiteType type, const Shape& shape) {
   return array;
 }
 
-bool Array::is_real() const { return FindRealType(type) != nullptr; }
+bool Array::is_real() const { return kRealTypes.contains(type); }
 
-double Array::Get(int64_t index) const { return FindRealType(type)->get(bytes.data(), index); }
+double Array::Get(int64_t index) const {
+  return Numbers(type, bytes.data(), bytes.size()).Get(index);
+}
 
 void Array::Set(int64_t index, double value) {
-  FindRealType(type)->set(bytes.data(), index, value);
+  const Numbers numbers(type, bytes.data(), bytes.size());
+  numbers.Set(index, numbers.is_float() ? value : std::round(value));
 }
 
 absl::StatusOr<TfLiteType> ArrayTypeFor(TfLiteType tensor_type) {
@@ -147,7 +96,7 @@ absl::StatusOr<TfLiteType> ArrayTypeFor(TfLiteType tensor_type) {
   if (tensor_type == kTfLiteInt2 || tensor_type == kTfLiteInt4) return kTfLiteInt8;
   if (tensor_type == kTfLiteUInt4) return kTfLiteUInt8;
   constexpr TypeSet kNotReal = {kTfLiteString, kTfLiteComplex64, kTfLiteComplex128};
-  if (FindRealType(tensor_type) != nullptr || kNotReal.contains(tensor_type)) return tensor_type;
+  if (kRealTypes.contains(tensor_type) || kNotReal.contains(tensor_type)) return tensor_type;
   return Unsupported("a tensor of type ", TypeName(tensor_type), " cannot be held in an array");
 }
 

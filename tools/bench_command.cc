@@ -22,7 +22,7 @@ struct Timings {
   std::vector<Duration> runs;
 };
 
-// Runs `count` times, or as the limits on time say. Stops early at a shift to another back end.
+// Runs `count` times, or as the limits on time say. Stops early at a change of back end.
 absl::StatusOr<std::vector<Duration>> Repeat(Workload& workload, OpProfile* profile, int count,
                                              double least_seconds, double most_seconds) {
   const auto start = std::chrono::steady_clock::now();
@@ -40,7 +40,7 @@ absl::StatusOr<std::vector<Duration>> Repeat(Workload& workload, OpProfile* prof
   return times;
 }
 
-// All timed runs are on one back end: after a shift, the measurement starts again.
+// All timed runs are on one back end: after a fallback, the measurement starts again.
 absl::StatusOr<Timings> Measure(const BenchFlags& flags, Workload& workload, OpProfile* profile) {
   Timings timings;
   for (int selections = -1; selections != workload.selections();) {

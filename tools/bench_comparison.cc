@@ -39,7 +39,7 @@ absl::Status Start(Contender& contender) {
   return absl::OkStatus();
 }
 
-// All timed runs are on one back end: after a shift, the turn starts again.
+// All timed runs are on one back end: after a fallback, the turn starts again.
 absl::Status TakeTurn(Contender& contender, int warmup, int runs) {
   Workload& workload = *contender.workload;
   std::vector<Duration> times(runs);
@@ -165,7 +165,7 @@ absl::Status PrintComparison(const std::list<Contender>& contenders, int rounds)
     const Latency latency = LatencyOf(contender.times);
     Json entry = Figures(contender, ratio);
     table.push_back({contender.flags.settings,
-                     record.candidate + (record.attempts.size() > 1 ? " (after a shift)" : ""),
+                     record.candidate + (record.attempts.size() > 1 ? " (after a fallback)" : ""),
                      FormatTime(contender.first_init), FormatTime(latency.median),
                      FormatTime(latency.p90)});
     if (&contender != &baseline) {

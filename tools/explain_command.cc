@@ -117,16 +117,16 @@ class Explainer {
     options.attributes = common_.attributes;
     options.unit_id = flags_.unit_id;
     options.num_threads = flags_.threads;
-    GEARBOX_ASSIGN_OR_RETURN(const auto supervisor, LaunchContext::Start(settings, options, [this] {
+    GEARBOX_ASSIGN_OR_RETURN(const auto launch, LaunchContext::Start(settings, options, [this] {
                                return common_.model.value_or(ModelFacts());
                              }));
-    return supervisor->decision();
+    return launch->decision();
   }
 
   absl::StatusOr<Decision> DecideUnder(const Settings& settings, const std::string& path,
-                                       const Situation& situation) {
+                                       const DecisionInputs& inputs) {
     absl::StatusOr<Decision> decision =
-        flags_.state_dir.empty() ? Decide(settings, situation) : DecideAsALaunchWould(settings);
+        flags_.state_dir.empty() ? Decide(settings, inputs) : DecideAsALaunchWould(settings);
     if (!decision.ok()) return At(path, decision.status());
     for (const std::string& warning : decision->warnings)
       Say("warning", absl::StrCat(path, ": ", warning));
@@ -143,8 +143,8 @@ class Explainer {
     GEARBOX_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device,
                              Device::Open(std::move(options)));
 
-    Situation situation = common_;
-    situation.device_fact = [&](const std::string& variable) {
+    DecisionInputs inputs = common_;
+    inputs.device_fact = [&](const std::string& variable) {
       std::optional<std::string> value = device->Get(variable);
       if (!value && absl::StartsWith(variable, kModelPrefix)) {
         Say("note", "no MODEL was given, so conditions on the model do not hold");
@@ -153,16 +153,15 @@ class Explainer {
     };
     std::string unit_id =
         profile != nullptr ? profile->unit_id.value_or(flags_.unit_id) : flags_.unit_id;
-    if (!unit_id.empty()) situation.unit_id = [&] { return unit_id; };
+    if (!unit_id.empty()) inputs.unit_id = [&] { return unit_id; };
 
     Explanation result;
-    GEARBOX_ASSIGN_OR_RETURN(result.decision, DecideUnder(settings_, flags_.settings, situation));
+    GEARBOX_ASSIGN_OR_RETURN(result.decision, DecideUnder(settings_, flags_.settings, inputs));
     if (baseline_) {
-      GEARBOX_ASSIGN_OR_RETURN(result.baseline,
-                               DecideUnder(*baseline_, flags_.baseline, situation));
+      GEARBOX_ASSIGN_OR_RETURN(result.baseline, DecideUnder(*baseline_, flags_.baseline, inputs));
     }
     result.facts = device->All();
-    for (const auto& [name, value] : situation.attributes) result.facts[name] = value;
+    for (const auto& [name, value] : inputs.attributes) result.facts[name] = value;
     for (const std::string& note : device->notes()) Say("note", note);
     return result;
   }
@@ -234,7 +233,7 @@ class Explainer {
   Settings settings_;
   std::optional<Settings> baseline_;
   std::shared_ptr<const CompatibilityDatabase> database_;
-  Situation common_;
+  DecisionInputs common_;
   std::set<std::string> said_;
 };
 

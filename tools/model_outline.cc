@@ -16,11 +16,11 @@ absl::StatusOr<std::unique_ptr<ModelOutline>> ModelOutline::Open(const std::stri
   self->model_ = tflite::FlatBufferModel::BuildFromFile(path.c_str(), &self->errors_);
   if (self->model_ == nullptr) return Invalid(self->errors_.Take());
   self->parts_ = {self->model_.get(), kResolver.get()};
-  absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> engine =
+  absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> cpu =
       DelegatedInterpreter::Create(self->parts_);
-  if (!engine.ok()) return At(path, engine.status());
-  self->engine_ = *std::move(engine);
-  absl::StatusOr<EntryPoint> entry = self->engine_->Find(signature);
+  if (!cpu.ok()) return At(path, cpu.status());
+  self->cpu_ = *std::move(cpu);
+  absl::StatusOr<EntryPoint> entry = self->cpu_->Find(signature);
   if (!entry.ok()) return At(path, entry.status());
   self->entry_ = *std::move(entry);
   return self;

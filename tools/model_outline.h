@@ -17,16 +17,16 @@ class ModelOutline {
                                                             const std::string& signature);
 
   const EntryPoint& entry_point() const { return entry_; }
-  TensorView input(size_t position) const { return TensorView(&engine_->input(entry_, position)); }
-  const tflite::Interpreter& interpreter() const { return engine_->interpreter(); }
-  // The model with the built-in kernels, for other engines.
+  TensorView input(size_t position) const { return TensorView(&cpu_->input(entry_, position)); }
+  const tflite::Interpreter& interpreter() const { return cpu_->interpreter(); }
+  // The model with the built-in kernels, for other interpreters.
   const InterpreterParts& parts() const { return parts_; }
 
  private:
   ErrorCollector errors_;
   std::unique_ptr<tflite::FlatBufferModel> model_;
   InterpreterParts parts_;
-  std::unique_ptr<DelegatedInterpreter> engine_;
+  std::unique_ptr<DelegatedInterpreter> cpu_;
   EntryPoint entry_;
 };
 

@@ -109,12 +109,7 @@ void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
 
 absl::StatusOr<Workload> Workload::Start(const WorkloadFlags& flags) {
   GEARBOX_ASSIGN_OR_RETURN(Workload self, Load(flags));
-  absl::Status status = self.Open({});
-  if (!status.ok() && flags.settings.empty() && self.settings_.policy() != nullptr &&
-      self.progress_->last_failure == Outcome::kNoNodes) {
-    status = self.OpenWithoutIdleDelegate();
-  }
-  GEARBOX_RETURN_IF_ERROR(status);
+  GEARBOX_RETURN_IF_ERROR(self.Open({}));
   return self;
 }
 
@@ -125,15 +120,6 @@ absl::StatusOr<Workload> Workload::Load(const WorkloadFlags& flags) {
   EnableValidation(!self.IsRaw());
   GEARBOX_RETURN_IF_ERROR(self.LoadInputs());
   return self;
-}
-
-// Some flags can only be said by a policy, which takes an idle delegate for a failure. They do not.
-absl::Status Workload::OpenWithoutIdleDelegate() {
-  const schema::Candidate& idle = *settings_.policy()->candidates()->Get(0);
-  PrintMessage("warning", "the " + idle.name()->str() + " delegate took no node");
-  idle_delegate_ = idle.name()->str();
-  settings_ = Settings::CopyOf(*idle.tflite_settings());
-  return Open({});
 }
 
 absl::Status Workload::LoadInputs() {
@@ -166,6 +152,8 @@ absl::StatusOr<RunnerOptions> Workload::Options(RunnerOptions options) const {
   options.signature = flags_->signature;
   options.num_threads = flags_->threads;
   options.state_dir = IsRaw() && flags_->state_dir.empty() ? kNoStateDir : flags_->state_dir;
+  // Some flags can only be said by a policy, but they mean what bare settings do.
+  options.keeps_idle_delegate = flags_->settings.empty();
   options.unit_id = flags_->unit_id;
   options.compatibility_db = flags_->compatibility_db;
   for (const std::string& attribute : flags_->attributes) {
@@ -252,28 +240,18 @@ absl::Status Workload::SaveOutputs() const {
   return absl::OkStatus();
 }
 
-DecisionRecord Workload::Record() const {
-  DecisionRecord record = runner_->record();
-  if (idle_delegate_.empty()) return record;
-  record.candidate = record.delegate = idle_delegate_;
-  record.attempts = {{idle_delegate_, Outcome::kOk, "it took no node of the graph"}};
-  record.default_delegate_nodes = std::exchange(record.delegated_nodes, 0);
-  record.partitions.clear();
-  return record;
-}
-
 Json Workload::Report() const {
-  Json report = RecordJson(Record());
+  Json report = RecordJson(runner_->record());
   report.Set("first_result_ms", Milliseconds(first_result_time_.value_or(init_time_)));
   report.Set("random_inputs", flags_->inputs.empty() && !inputs_.empty());
   return report;
 }
 
 std::string Workload::Describe() const {
-  return absl::StrCat(
-      DescribeRecord(Record(), flags_->signature.empty() ? "" : " of the primary subgraph"),
-      "First result: ", FormatTime(first_result_time_.value_or(init_time_)),
-      " from opening the model\n");
+  return absl::StrCat(DescribeRecord(runner_->record(),
+                                     flags_->signature.empty() ? "" : " of the primary subgraph"),
+                      "First result: ", FormatTime(first_result_time_.value_or(init_time_)),
+                      " from opening the model\n");
 }
 
 std::string FormatTime(Workload::Duration time) {

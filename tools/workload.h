@@ -93,13 +93,10 @@ class Workload {
   bool IsRaw() const { return !flags_->delegate.empty(); }
   absl::Status LoadInputs();
   absl::Status Open(RunnerOptions options);
-  absl::Status OpenWithoutIdleDelegate();
-  DecisionRecord Record() const;
   absl::Status WithFallbackHint(const absl::Status& failure) const;
 
   const WorkloadFlags* flags_;
   Settings settings_;
-  std::string idle_delegate_;  // One that flags asked for, and that took no node.
   std::vector<Array> inputs_;
   std::vector<ValidationSample> samples_;
   std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();

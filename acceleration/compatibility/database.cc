@@ -193,13 +193,13 @@ absl::StatusOr<std::shared_ptr<const CompatibilityDatabase>> CompatibilityDataba
     GEARBOX_ASSIGN_OR_RETURN(bytes, FromJson(path, bytes));
   }
   std::shared_ptr<CompatibilityDatabase> database(new CompatibilityDatabase(std::move(bytes)));
-  GEARBOX_RETURN_IF_ERROR(At(path, database->Survey()));
+  GEARBOX_RETURN_IF_ERROR(At(path, database->CheckTree()));
   return database;
 }
 
 void CompatibilityDatabase::SetJsonReader(JsonReader reader) { json_reader = reader; }
 
-absl::Status CompatibilityDatabase::Survey() {
+absl::Status CompatibilityDatabase::CheckTree() {
   bytes_.reserve(64);  // Short text lies inside the string, where it may not be aligned.
   GEARBOX_RETURN_IF_ERROR(Verify(bytes_));
   for (const Node* root : *schema::GetDeviceDatabase(bytes_.data())->root()) {

@@ -56,7 +56,7 @@ class CompatibilityDatabase {
 
  private:
   explicit CompatibilityDatabase(std::string bytes) : bytes_(std::move(bytes)) {}
-  absl::Status Survey();
+  absl::Status CheckTree();
 
   std::string bytes_;
   std::vector<Reach> trees_;

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "acceleration/policy/situation.h"
+#include "acceleration/policy/decision_inputs.h"
 #include "runtime/interpreter.h"
 #include "runtime/model.h"
 

@@ -33,8 +33,8 @@ const schema::Arm* ArmByHash(const schema::Experiment& experiment, const std::st
 
 class Assigner {
  public:
-  Assigner(const Situation& situation, std::vector<std::string>& warnings)
-      : situation_(situation), warnings_(warnings) {}
+  Assigner(const DecisionInputs& inputs, std::vector<std::string>& warnings)
+      : inputs_(inputs), warnings_(warnings) {}
 
   std::optional<ArmAssignment> Assign(const schema::Experiment& experiment) {
     const std::string key(View(experiment.key()));
@@ -50,20 +50,20 @@ class Assigner {
     const bool forced = arm != nullptr;
     if (!forced && !experiment.assigned_by_app()) arm = ArmByHash(experiment, UnitId());
     // The conditions come last, since they may cost a probe.
-    if (arm == nullptr || (is_targeted && !AllHold(experiment.when(), situation_))) {
+    if (arm == nullptr || (is_targeted && !AllHold(experiment.when(), inputs_))) {
       return std::nullopt;
     }
     ArmAssignment assignment = {key, arm->name()->str(), forced};
-    if (IsGuarded(experiment, *arm) && situation_.has_left_arm) {
-      assignment.left_because = situation_.has_left_arm(key, assignment.arm).value_or("");
+    if (IsGuarded(experiment, *arm) && inputs_.has_left_arm) {
+      assignment.left_because = inputs_.has_left_arm(key, assignment.arm).value_or("");
     }
     return assignment;
   }
 
  private:
   const schema::Arm* ArmFromApp(const schema::Experiment& experiment, const std::string& key) {
-    const auto given = situation_.forced_arms.find(key);
-    if (given == situation_.forced_arms.end()) return nullptr;
+    const auto given = inputs_.forced_arms.find(key);
+    if (given == inputs_.forced_arms.end()) return nullptr;
     const schema::Arm* arm = FindArm(experiment, given->second);
     if (arm == nullptr) {
       warnings_.push_back(absl::StrCat("experiment ", key, " has no arm named ", given->second));
@@ -72,21 +72,21 @@ class Assigner {
   }
 
   const std::string& UnitId() {
-    if (!unit_id_) unit_id_ = situation_.unit_id ? situation_.unit_id() : "";
+    if (!unit_id_) unit_id_ = inputs_.unit_id ? inputs_.unit_id() : "";
     return *unit_id_;
   }
 
-  const Situation& situation_;
+  const DecisionInputs& inputs_;
   std::vector<std::string>& warnings_;
   std::optional<std::string> unit_id_;
 };
 
 }  // namespace
 
-std::vector<ArmAssignment> AssignArms(const schema::Policy& policy, const Situation& situation,
+std::vector<ArmAssignment> AssignArms(const schema::Policy& policy, const DecisionInputs& inputs,
                                       std::vector<std::string>& warnings) {
   std::vector<ArmAssignment> assignments;
-  Assigner assigner(situation, warnings);
+  Assigner assigner(inputs, warnings);
   for (const schema::Experiment* experiment : All(policy.experiments())) {
     if (auto assignment = assigner.Assign(*experiment)) assignments.push_back(*assignment);
   }

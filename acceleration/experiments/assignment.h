@@ -1,12 +1,12 @@
 // Which arms a unit is in. Like Decide, which calls it, a pure function of the policy and the
-// situation. The policy has passed CheckPolicy.
+// inputs. The policy has passed CheckPolicy.
 
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "acceleration/policy/situation.h"
+#include "acceleration/policy/decision_inputs.h"
 #include "acceleration/record.h"
 
 namespace gearbox::schema {
@@ -18,7 +18,7 @@ struct Policy;
 namespace gearbox::experiments {
 
 // In the policy's order.
-std::vector<ArmAssignment> AssignArms(const schema::Policy& policy, const Situation& situation,
+std::vector<ArmAssignment> AssignArms(const schema::Policy& policy, const DecisionInputs& inputs,
                                       std::vector<std::string>& warnings);
 
 // An assignment's parts of the policy.

@@ -84,8 +84,8 @@ uint64_t EventLog::ChecksumOf(const Header& header) {
 }
 
 absl::StatusOr<EventLog> EventLog::Lock(const std::string& folder,
-                                        std::chrono::milliseconds patience) {
-  GEARBOX_ASSIGN_OR_RETURN(FileLock lock, FileLock::Take(PathIn(folder) + ".lock", patience));
+                                        std::chrono::milliseconds timeout) {
+  GEARBOX_ASSIGN_OR_RETURN(FileLock lock, FileLock::Take(PathIn(folder) + ".lock", timeout));
   EventLog log(std::move(lock), PathIn(folder));
   GEARBOX_RETURN_IF_ERROR(log.ReadHeader());
   return log;

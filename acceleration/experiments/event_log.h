@@ -31,7 +31,7 @@ class EventLog {
 
   // Makes the log if it is missing, and keeps what it can of a damaged one.
   static absl::StatusOr<EventLog> Lock(const std::string& folder,
-                                       std::chrono::milliseconds patience);
+                                       std::chrono::milliseconds timeout);
   // For a folder that cannot be locked, such as a read-only one.
   static absl::StatusOr<Contents> ReadUnlocked(const std::string& folder);
 

@@ -15,7 +15,7 @@ namespace {
 
 using experiments::EventLog;
 
-constexpr std::chrono::seconds kPatience{5};
+constexpr std::chrono::seconds kLockTimeout{5};
 
 // Whether a state folder has ever seen an experiment. Asking leaves nothing behind in it.
 absl::StatusOr<bool> HasExperiments(const std::string& state_dir) {
@@ -34,7 +34,7 @@ absl::StatusOr<bool> HasExperiments(const std::string& state_dir) {
 
 absl::StatusOr<EventLog::Contents> Gather(const std::string& folder,
                                           std::vector<std::string>& warnings) {
-  absl::StatusOr<EventLog> log = EventLog::Lock(folder, kPatience);
+  absl::StatusOr<EventLog> log = EventLog::Lock(folder, kLockTimeout);
   if (absl::IsUnimplemented(log.status())) return log.status();
   if (!log.ok()) {
     warnings.push_back(
@@ -73,7 +73,7 @@ absl::StatusOr<int> AcknowledgeEvents(const std::string& state_dir, std::string_
   GEARBOX_ASSIGN_OR_RETURN(const bool any, HasExperiments(state_dir));
   if (!any) return 0;
   GEARBOX_ASSIGN_OR_RETURN(EventLog log,
-                           EventLog::Lock(experiments::FolderIn(state_dir), kPatience));
+                           EventLog::Lock(experiments::FolderIn(state_dir), kLockTimeout));
   return log.Remove(lines);
 }
 

@@ -25,7 +25,7 @@ constexpr char kPrefix[] = "launch-";
 constexpr int kMaxLaunches = 256;
 constexpr size_t kMaxFileBytes = 1 << 17;
 // Giving up on the log only puts a collection off.
-constexpr milliseconds kPatience{250};
+constexpr milliseconds kLockTimeout{250};
 
 // Other processes map the same pages, so the order of stores is the whole protocol.
 uint32_t Load(const uint32_t& word) { return __atomic_load_n(&word, __ATOMIC_ACQUIRE); }
@@ -126,7 +126,7 @@ void LaunchFile::Select(std::string_view candidate, std::string_view delegate,
   Progress& live = page_->live;
   // An event's runs are all on one candidate. If the log is out of reach, they are on two.
   if (page_->runs > 0 && candidate != live.candidate.get()) {
-    absl::StatusOr<EventLog> log = EventLog::Lock(folder_, kPatience);
+    absl::StatusOr<EventLog> log = EventLog::Lock(folder_, kLockTimeout);
     if (log.ok()) Flush(*log).IgnoreError();
   }
   live.candidate.Set(candidate);
@@ -179,7 +179,7 @@ absl::Status LaunchFile::Finish(EventLog* log) {
   }
   std::optional<EventLog> own_log;
   if (log == nullptr) {
-    GEARBOX_ASSIGN_OR_RETURN(own_log, EventLog::Lock(folder_, kPatience));
+    GEARBOX_ASSIGN_OR_RETURN(own_log, EventLog::Lock(folder_, kLockTimeout));
     log = &*own_log;
   }
   GEARBOX_RETURN_IF_ERROR(Flush(*log));

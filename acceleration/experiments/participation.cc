@@ -72,14 +72,14 @@ void SetLimits(const schema::Guardrail* guardrail, Exposure& exposure) {
 }
 
 // Every arm asks for the same facts at the same point, so that no arm can affect them.
-std::string CommonFields(const Settings& settings, const Situation& situation) {
+std::string CommonFields(const Settings& settings, const DecisionInputs& inputs) {
   std::string fields;
   AddField(fields, "policy_fingerprint", Fingerprint(settings.flatbuffer()));
-  AddField(fields, "model_fingerprint", situation.model ? situation.model->fingerprint : "");
+  AddField(fields, "model_fingerprint", inputs.model ? inputs.model->fingerprint : "");
   AddField(fields, "gearbox_version", kVersion);
   for (const LoggedFact& fact : kLoggedFacts) {
     AddField(fields, fact.field,
-             CanonicalValue(fact.variable, ValueOf(fact.variable, situation).value_or(""))
+             CanonicalValue(fact.variable, ValueOf(fact.variable, inputs).value_or(""))
                  .substr(0, kMaxFactBytes));
   }
   return fields;
@@ -99,11 +99,10 @@ Participation::~Participation() {
   for (const Launch& launch : launches_) launch.file->End().IgnoreError();
 }
 
-void Participation::Inform(Situation& situation, bool may_make_unit_id) {
-  situation.unit_id = [this, may_make_unit_id] { return UnitId(may_make_unit_id); };
+void Participation::Inform(DecisionInputs& inputs, bool may_make_unit_id) {
+  inputs.unit_id = [this, may_make_unit_id] { return UnitId(may_make_unit_id); };
   if (folder_.empty()) return;
-  situation.has_left_arm = [this, may_make_unit_id](const std::string& key,
-                                                    const std::string& arm) {
+  inputs.has_left_arm = [this, may_make_unit_id](const std::string& key, const std::string& arm) {
     CollectEarlierLaunches();
     return WhyLeft(folder_, StayId(UnitId(may_make_unit_id), key, arm));
   };
@@ -127,7 +126,7 @@ void Participation::CollectEarlierLaunches() {
   if (!status.ok()) warn_(absl::StrCat("an earlier launch was not logged: ", status.message()));
 }
 
-void Participation::Enrol(const Settings& settings, const Situation& situation,
+void Participation::Enrol(const Settings& settings, const DecisionInputs& inputs,
                           const Decision& decision,
                           const std::set<std::string>& failed_validation) {
   const schema::Policy* policy = settings.policy();
@@ -142,7 +141,7 @@ void Participation::Enrol(const Settings& settings, const Situation& situation,
   CollectEarlierLaunches();
 
   launch_number_ = static_cast<uint32_t>(Checksum(RandomId())) | 1;
-  const std::string common_fields = CommonFields(settings, situation);
+  const std::string common_fields = CommonFields(settings, inputs);
   const std::vector<Enrolment> enrolments = Enrolments(*policy, decision.experiments);
   for (size_t i = 0; i < enrolments.size(); ++i) {
     Begin(*policy, enrolments[i], decision.experiments[i], decision, common_fields);

@@ -32,11 +32,11 @@ class Participation {
   ~Participation();
 
   // Lets a decision ask for the unit id and the guardrail's memory.
-  void Inform(Situation& situation, bool may_make_unit_id);
+  void Inform(DecisionInputs& inputs, bool may_make_unit_id);
   // Logs the exposures. Call it before any back end is touched. Until then the rest does nothing.
   // `decision` must outlive this. `failed_validation` names the candidates that it excludes for
   // that reason.
-  void Enrol(const Settings& settings, const Situation& situation, const Decision& decision,
+  void Enrol(const Settings& settings, const DecisionInputs& inputs, const Decision& decision,
              const std::set<std::string>& failed_validation);
   bool is_enrolled() const { return !launches_.empty() && !fork_.HasForked(); }
   // What its crash markers must carry. 0 unless it is enrolled.

@@ -42,17 +42,17 @@ Candidate Make(const std::string& kind, absl::StatusOr<std::string> plugin, Sett
   return {kind, kind, std::move(plugin), std::move(settings)};
 }
 
-int ThreadsForLatency(const Situation& situation) {
+int ThreadsForLatency(const DecisionInputs& inputs) {
   int cores = 1;
-  if (!absl::SimpleAtoi(ValueOf(kCpuCores, situation).value_or("1"), &cores)) return 1;
+  if (!absl::SimpleAtoi(ValueOf(kCpuCores, inputs).value_or("1"), &cores)) return 1;
   return std::clamp(cores, 1, kMostThreadsForLatency);
 }
 
 // Fills in only what the settings leave open, and nothing that changes results.
-void ApplyPreference(bool low_power, const Situation& situation,
+void ApplyPreference(bool low_power, const DecisionInputs& inputs,
                      const tflite::TFLiteSettings& settings, std::vector<encoding::Edit>& edits) {
   if (settings.cpu_settings() == nullptr || settings.cpu_settings()->num_threads() <= 0) {
-    edits.push_back({"cpu_settings", "num_threads", low_power ? 1 : ThreadsForLatency(situation)});
+    edits.push_back({"cpu_settings", "num_threads", low_power ? 1 : ThreadsForLatency(inputs)});
   }
   if (settings.delegate() != tflite::Delegate_NNAPI) return;
   const tflite::NNAPISettings* nnapi = settings.nnapi_settings();
@@ -66,16 +66,16 @@ void ApplyPreference(bool low_power, const Situation& situation,
 }
 
 Settings Adjusted(const tflite::TFLiteSettings& settings, tflite::ExecutionPreference preference,
-                  const Situation& situation) {
+                  const DecisionInputs& inputs) {
   std::vector<encoding::Edit> edits;
   const bool low_power = preference == tflite::ExecutionPreference_LOW_POWER;
   if (low_power || preference == tflite::ExecutionPreference_LOW_LATENCY) {
-    ApplyPreference(low_power, situation, settings, edits);
+    ApplyPreference(low_power, inputs, settings, edits);
   }
-  if (situation.num_threads) {
-    edits.push_back({"cpu_settings", "num_threads", *situation.num_threads});
+  if (inputs.num_threads) {
+    edits.push_back({"cpu_settings", "num_threads", *inputs.num_threads});
     if (settings.xnnpack_settings() != nullptr) {
-      edits.push_back({"xnnpack_settings", "num_threads", *situation.num_threads});
+      edits.push_back({"xnnpack_settings", "num_threads", *inputs.num_threads});
     }
   }
   encoding::Reading copy;
@@ -112,21 +112,21 @@ absl::StatusOr<Settings> SettingsForBackEnd(absl::string_view name) {
   return Invalid("no back end is named '", name, "'");
 }
 
-Settings PluginSettings(const Settings& settings, const Situation& situation) {
+Settings PluginSettings(const Settings& settings, const DecisionInputs& inputs) {
   // Not copied field by field, so that a newer delegate gets the fields that only it knows.
-  if (settings.type() == SettingsType::kTFLiteSettings && !situation.num_threads) return settings;
+  if (settings.type() == SettingsType::kTFLiteSettings && !inputs.num_threads) return settings;
   const tflite::ComputeSettings* compute = settings.compute_settings();
   return Adjusted(settings.tflite_settings(),
                   compute != nullptr ? compute->preference() : tflite::ExecutionPreference_ANY,
-                  situation);
+                  inputs);
 }
 
-std::vector<Settings> SettingsToTest(const Settings& settings, const Situation& situation) {
+std::vector<Settings> SettingsToTest(const Settings& settings, const DecisionInputs& inputs) {
   std::vector<Settings> all;
   const tflite::ComputeSettings* compute = settings.compute_settings();
   if (compute == nullptr || compute->settings_to_test_locally() == nullptr) return all;
   for (const auto* each : All(compute->settings_to_test_locally()->settings_to_test())) {
-    all.push_back(Adjusted(*each, compute->preference(), situation));
+    all.push_back(Adjusted(*each, compute->preference(), inputs));
   }
   return all;
 }
@@ -152,11 +152,11 @@ Candidate RequestedCandidate(Settings settings) {
   return Make(kind, std::move(plugin), std::move(settings));
 }
 
-Candidate PolicyCandidate(const schema::Candidate& source, const Situation& situation) {
+Candidate PolicyCandidate(const schema::Candidate& source, const DecisionInputs& inputs) {
   const tflite::TFLiteSettings* own = source.tflite_settings();
   Candidate candidate =
-      BackEndOf(source, own != nullptr ? Adjusted(*own, tflite::ExecutionPreference_ANY, situation)
-                                       : PluginSettings(Settings(), situation));
+      BackEndOf(source, own != nullptr ? Adjusted(*own, tflite::ExecutionPreference_ANY, inputs)
+                                       : PluginSettings(Settings(), inputs));
   candidate.name = View(source.name());
   candidate.cache_directory = View(source.cache_directory());
   for (const schema::PluginOption* option : All(source.options())) {
@@ -190,14 +190,15 @@ bool WantsLeftoversTaken(const Candidate& candidate) {
          !candidate.settings.tflite_settings().disable_default_delegates();
 }
 
-std::optional<std::string> ExclusionReason(const Candidate& candidate, const Situation& situation) {
+std::optional<std::string> ExclusionReason(const Candidate& candidate,
+                                           const DecisionInputs& inputs) {
   if (candidate.is_cpu()) return std::nullopt;
   // History first, since it costs no probe.
-  if (situation.is_barred) {
-    if (std::optional<std::string> reason = situation.is_barred(candidate)) return reason;
+  if (inputs.is_barred) {
+    if (std::optional<std::string> reason = inputs.is_barred(candidate)) return reason;
   }
   if (candidate.kind == "gpu" &&
-      absl::EqualsIgnoreCase(ValueOf(kGpuStatus, situation).value_or(""), "UNSUPPORTED")) {
+      absl::EqualsIgnoreCase(ValueOf(kGpuStatus, inputs).value_or(""), "UNSUPPORTED")) {
     return "the compatibility database lists this device's GPU as UNSUPPORTED";
   }
   return std::nullopt;

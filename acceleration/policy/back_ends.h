@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "acceleration/policy/candidate.h"
-#include "acceleration/policy/situation.h"
+#include "acceleration/policy/decision_inputs.h"
 #include "configuration/delegate_registry.h"
 #include "configuration/settings.h"
 
@@ -23,10 +23,10 @@ struct Candidate;
 absl::StatusOr<Settings> SettingsForBackEnd(absl::string_view name);
 
 // What plugins are given under a TFLiteSettings or a ComputeSettings, with its preference applied.
-Settings PluginSettings(const Settings& settings, const Situation& situation);
+Settings PluginSettings(const Settings& settings, const DecisionInputs& inputs);
 
 // The same for each of its settings_to_test_locally.
-std::vector<Settings> SettingsToTest(const Settings& settings, const Situation& situation);
+std::vector<Settings> SettingsToTest(const Settings& settings, const DecisionInputs& inputs);
 
 // Each takes TFLiteSettings, and is named for its kind.
 Candidate CpuCandidate(Settings settings);
@@ -34,7 +34,7 @@ Candidate DefaultCandidate(Settings settings);
 // What the settings ask for: with no delegate, one of the two above.
 Candidate RequestedCandidate(Settings settings);
 
-Candidate PolicyCandidate(const schema::Candidate& source, const Situation& situation);
+Candidate PolicyCandidate(const schema::Candidate& source, const DecisionInputs& inputs);
 
 // What the settings name, whatever their rules say, and without the fallbacks that come by
 // themselves. A policy has passed CheckPolicy.
@@ -49,6 +49,7 @@ inline bool IsXnnpack(const Candidate& candidate) { return candidate.kind == "xn
 bool WantsLeftoversTaken(const Candidate& candidate);
 
 // What the compatibility database or history has against a candidate. Never anything for the CPU.
-std::optional<std::string> ExclusionReason(const Candidate& candidate, const Situation& situation);
+std::optional<std::string> ExclusionReason(const Candidate& candidate,
+                                           const DecisionInputs& inputs);
 
 }  // namespace gearbox

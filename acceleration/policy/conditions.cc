@@ -12,9 +12,9 @@ namespace {
 
 enum class Cost : uint8_t { kNone, kSystem, kDriver };
 
-Cost CostOf(const std::string& variable, const Situation& situation) {
+Cost CostOf(const std::string& variable, const DecisionInputs& inputs) {
   if (IsSystemVariable(variable)) return Cost::kSystem;
-  const bool may_probe = situation.attributes.count(variable) == 0 &&
+  const bool may_probe = inputs.attributes.count(variable) == 0 &&
                          !absl::StartsWith(variable, kModelPrefix) &&
                          !absl::StartsWith(variable, "app.");
   return may_probe ? Cost::kDriver : Cost::kNone;
@@ -54,8 +54,8 @@ bool Passes(const schema::Condition& condition, absl::string_view value) {
 }
 
 bool Holds(const schema::Condition& condition, const std::string& variable,
-           const Situation& situation) {
-  if (const std::optional<ModelFacts>& model = situation.model) {
+           const DecisionInputs& inputs) {
+  if (const std::optional<ModelFacts>& model = inputs.model) {
     if (variable == kModelFingerprint) return Passes(condition, model->fingerprint);
     if (variable == kModelQuantized) return Passes(condition, model->quantized ? "true" : "false");
     if (variable == kModelOps) {
@@ -63,21 +63,21 @@ bool Holds(const schema::Condition& condition, const std::string& variable,
                          [&](const std::string& op) { return Passes(condition, op); });
     }
   }
-  const std::optional<std::string> value = ValueOf(variable, situation);
+  const std::optional<std::string> value = ValueOf(variable, inputs);
   return value && Passes(condition, *value);
 }
 
 }  // namespace
 
-Truth Evaluate(const ConditionList* conditions, const Situation& situation) {
+Truth Evaluate(const ConditionList* conditions, const DecisionInputs& inputs) {
   Truth truth = Truth::kTrue;
   for (const Cost cost : {Cost::kNone, Cost::kSystem, Cost::kDriver}) {
     for (const schema::Condition* condition : All(conditions)) {
       const std::string variable(View(condition->variable()));
-      if (CostOf(variable, situation) != cost) continue;
+      if (CostOf(variable, inputs) != cost) continue;
       if (!IsUnderstood(*condition)) {
         truth = Truth::kUnknown;
-      } else if (!Holds(*condition, variable, situation)) {
+      } else if (!Holds(*condition, variable, inputs)) {
         return Truth::kFalse;
       }
     }
@@ -85,10 +85,10 @@ Truth Evaluate(const ConditionList* conditions, const Situation& situation) {
   return truth;
 }
 
-std::optional<std::string> ValueOf(const std::string& variable, const Situation& situation) {
-  const auto attribute = situation.attributes.find(variable);
-  if (attribute != situation.attributes.end()) return attribute->second;
-  return situation.device_fact ? situation.device_fact(variable) : std::nullopt;
+std::optional<std::string> ValueOf(const std::string& variable, const DecisionInputs& inputs) {
+  const auto attribute = inputs.attributes.find(variable);
+  if (attribute != inputs.attributes.end()) return attribute->second;
+  return inputs.device_fact ? inputs.device_fact(variable) : std::nullopt;
 }
 
 }  // namespace gearbox

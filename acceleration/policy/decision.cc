@@ -19,9 +19,9 @@ namespace {
 
 // Null if something rules it out.
 std::shared_ptr<const Candidate> DefaultForLeftovers(const Candidate& owner,
-                                                     const Situation& situation) {
+                                                     const DecisionInputs& inputs) {
   auto candidate = std::make_shared<const Candidate>(DefaultCandidate(owner.settings));
-  return ExclusionReason(*candidate, situation) ? nullptr : candidate;
+  return ExclusionReason(*candidate, inputs) ? nullptr : candidate;
 }
 
 bool ForcesCpu(const Settings& settings) {
@@ -30,41 +30,41 @@ bool ForcesCpu(const Settings& settings) {
 }
 
 // Appends it, with a number after its name if that is taken.
-void Append(Candidate candidate, const Situation& situation, std::vector<Candidate>& order) {
+void Append(Candidate candidate, const DecisionInputs& inputs, std::vector<Candidate>& order) {
   const auto earlier = std::count_if(order.begin(), order.end(), [&](const Candidate& other) {
     return other.kind == candidate.kind;
   });
   if (earlier > 0) absl::StrAppend(&candidate.name, "-", earlier + 1);
   if (WantsLeftoversTaken(candidate))
-    candidate.for_leftovers = DefaultForLeftovers(candidate, situation);
+    candidate.for_leftovers = DefaultForLeftovers(candidate, inputs);
   order.push_back(std::move(candidate));
 }
 
 // What bare settings want tested, what they ask for, then the fallbacks.
 std::vector<Candidate> BareOrder(const Settings& bare, std::vector<Settings> to_test,
-                                 const Situation& situation) {
+                                 const DecisionInputs& inputs) {
   std::vector<Candidate> order;
   for (Settings& settings : to_test) {
-    Append(RequestedCandidate(std::move(settings)), situation, order);
+    Append(RequestedCandidate(std::move(settings)), inputs, order);
     order.back().reason = "in settings_to_test";
   }
-  Append(RequestedCandidate(bare), situation, order);
+  Append(RequestedCandidate(bare), inputs, order);
   if (!order.back().is_default) order.back().reason = "named by the settings";
-  if (WantsLeftoversTaken(order.back())) Append(DefaultCandidate(bare), situation, order);
+  if (WantsLeftoversTaken(order.back())) Append(DefaultCandidate(bare), inputs, order);
   if (std::none_of(order.begin(), order.end(), std::mem_fn(&Candidate::is_cpu))) {
     order.emplace_back(CpuCandidate(bare)).reason = "the last resort";
   }
   return order;
 }
 
-absl::StatusOr<Decision> DecideBare(const Settings& settings, const Situation& situation) {
+absl::StatusOr<Decision> DecideBare(const Settings& settings, const DecisionInputs& inputs) {
   Decision decision;
-  const Settings bare = PluginSettings(settings, situation);
+  const Settings bare = PluginSettings(settings, inputs);
   if (ForcesCpu(settings)) {
     decision.candidates.emplace_back(CpuCandidate(bare)).reason = "FORCE_CPU";
     return decision;
   }
-  std::vector<Settings> to_test = SettingsToTest(settings, situation);
+  std::vector<Settings> to_test = SettingsToTest(settings, inputs);
   if (to_test.size() > kMaxCandidates) {
     return OverLimit("settings_to_test_locally.settings_to_test: more than the limit of ",
                      kMaxCandidates);
@@ -78,13 +78,13 @@ absl::StatusOr<Decision> DecideBare(const Settings& settings, const Situation& s
   }
   const bool falls_back =
       decision.fall_back_on_compilation_error || decision.fall_back_on_execution_error;
-  for (Candidate& candidate : BareOrder(bare, std::move(to_test), situation)) {
+  for (Candidate& candidate : BareOrder(bare, std::move(to_test), inputs)) {
     const bool is_default = candidate.is_default;
     bool goes_on = falls_back;
-    if (std::optional<std::string> reason = ExclusionReason(candidate, situation)) {
+    if (std::optional<std::string> reason = ExclusionReason(candidate, inputs)) {
       // A crash may have been at any stage, but an unsupported device is a failure to set up.
       goes_on &= decision.fall_back_on_compilation_error ||
-                 (situation.is_barred && situation.is_barred(candidate));
+                 (inputs.is_barred && inputs.is_barred(candidate));
       decision.excluded.push_back({candidate.name, *std::move(reason)});
     } else {
       decision.candidates.push_back(std::move(candidate));
@@ -137,8 +137,8 @@ void ApplyPreferences(const Ruling& ruling, std::vector<Place>& order) {
 
 class Chooser {
  public:
-  Chooser(const schema::Policy& policy, const Situation& situation, const Ruling& ruling)
-      : policy_(policy), situation_(situation), ruling_(ruling) {}
+  Chooser(const schema::Policy& policy, const DecisionInputs& inputs, const Ruling& ruling)
+      : policy_(policy), inputs_(inputs), ruling_(ruling) {}
 
   void Choose(const std::vector<Place>& order, Decision& decision) const {
     for (const Place& place : order) {
@@ -148,7 +148,7 @@ class Chooser {
       if (!reason && WantsLeftoversTaken(candidate)) {
         candidate.for_leftovers = ForLeftovers(candidate, order);
       }
-      if (!reason) reason = ExclusionReason(candidate, situation_);
+      if (!reason) reason = ExclusionReason(candidate, inputs_);
       if (reason) {
         decision.excluded.push_back({place.name, *std::move(reason)});
       } else {
@@ -168,8 +168,8 @@ class Chooser {
 
   Candidate Build(const std::string& name) const {
     const schema::Candidate* source = Find(name);
-    if (source == nullptr) return CpuCandidate(PluginSettings(Settings(), situation_));
-    Candidate candidate = PolicyCandidate(*source, situation_);
+    if (source == nullptr) return CpuCandidate(PluginSettings(Settings(), inputs_));
+    Candidate candidate = PolicyCandidate(*source, inputs_);
     const auto ops = ruling_.ops_kept_off.find(name);
     if (ops != ruling_.ops_kept_off.end()) candidate.excluded_ops = ops->second;
     return candidate;
@@ -188,7 +188,7 @@ class Chooser {
   std::shared_ptr<const Candidate> ForLeftovers(const Candidate& owner,
                                                 const std::vector<Place>& order) const {
     if (!xnnpack_) xnnpack_ = FindXnnpack(order);
-    return xnnpack_->is_listed ? xnnpack_->usable : DefaultForLeftovers(owner, situation_);
+    return xnnpack_->is_listed ? xnnpack_->usable : DefaultForLeftovers(owner, inputs_);
   }
 
   struct Xnnpack {
@@ -203,7 +203,7 @@ class Chooser {
         Candidate candidate = Build(place.name);
         if (!IsXnnpack(candidate)) continue;
         found.is_listed = true;
-        if (Denial(place.name) || ExclusionReason(candidate, situation_)) continue;
+        if (Denial(place.name) || ExclusionReason(candidate, inputs_)) continue;
         candidate.is_default = true;
         found.usable = std::make_shared<const Candidate>(std::move(candidate));
         return found;
@@ -213,19 +213,19 @@ class Chooser {
   }
 
   const schema::Policy& policy_;
-  const Situation& situation_;
+  const DecisionInputs& inputs_;
   const Ruling& ruling_;
   mutable std::optional<Xnnpack> xnnpack_;
 };
 
-Decision DecidePolicy(const schema::Policy& policy, const Situation& situation) {
+Decision DecidePolicy(const schema::Policy& policy, const DecisionInputs& inputs) {
   Decision decision;
   decision.fall_back_on_compilation_error = true;
   decision.fall_back_on_execution_error = true;
   decision.pass_over_idle = true;
 
   // An experiment's arm replaces this order. Rules and history apply on top of either.
-  decision.experiments = experiments::AssignArms(policy, situation, decision.warnings);
+  decision.experiments = experiments::AssignArms(policy, inputs, decision.warnings);
   std::vector<Place> order = ArmOrder(policy, decision.experiments);
   if (order.empty()) order = ListedOrder(policy);
 
@@ -233,9 +233,9 @@ Decision DecidePolicy(const schema::Policy& policy, const Situation& situation) 
   if (!policy.strict() && std::none_of(order.begin(), order.end(), is_cpu)) {
     order.push_back({kCpuCandidate, "the last resort"});
   }
-  Ruling ruling = ApplyRules(policy, situation);
+  Ruling ruling = ApplyRules(policy, inputs);
   ApplyPreferences(ruling, order);
-  Chooser(policy, situation, ruling).Choose(order, decision);
+  Chooser(policy, inputs, ruling).Choose(order, decision);
   decision.matched_rules = std::move(ruling.matched_rules);
   decision.warnings.insert(decision.warnings.end(), ruling.warnings.begin(), ruling.warnings.end());
   return decision;
@@ -243,11 +243,11 @@ Decision DecidePolicy(const schema::Policy& policy, const Situation& situation) 
 
 }  // namespace
 
-absl::StatusOr<Decision> Decide(const Settings& settings, const Situation& situation) {
+absl::StatusOr<Decision> Decide(const Settings& settings, const DecisionInputs& inputs) {
   const schema::Policy* policy = settings.policy();
-  if (policy == nullptr) return DecideBare(settings, situation);
+  if (policy == nullptr) return DecideBare(settings, inputs);
   GEARBOX_RETURN_IF_ERROR(CheckPolicy(*policy));
-  Decision decision = DecidePolicy(*policy, situation);
+  Decision decision = DecidePolicy(*policy, inputs);
   for (const std::string& field : settings.unknown_fields()) {
     decision.warnings.push_back(absl::StrCat(field, " is from a newer format"));
   }

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "acceleration/policy/back_ends.h"
 #include "acceleration/policy/candidate.h"
-#include "acceleration/policy/situation.h"
+#include "acceleration/policy/decision_inputs.h"
 #include "acceleration/record.h"
 #include "configuration/settings.h"
 
@@ -29,6 +29,6 @@ struct Decision {
 };
 
 // Takes settings of any type. Fails for a policy that is faulty or too new.
-absl::StatusOr<Decision> Decide(const Settings& settings, const Situation& situation);
+absl::StatusOr<Decision> Decide(const Settings& settings, const DecisionInputs& inputs);
 
 }  // namespace gearbox

@@ -17,11 +17,11 @@ bool MayDenyAnything(const schema::Rule& rule) {
   return HasUnknownActions(rule) && !HasKnownRestriction(rule);
 }
 
-Truth Applies(const schema::Rule& rule, const Situation& situation) {
-  if (IsUnderstood(rule)) return Evaluate(rule.when(), situation);
+Truth Applies(const schema::Rule& rule, const DecisionInputs& inputs) {
+  if (IsUnderstood(rule)) return Evaluate(rule.when(), inputs);
   // Its conditions may mean something else, or not be the only way to match. They are heeded only
   // where the price of ignoring them would be every back end of every device.
-  if (MayDenyAnything(rule) && Evaluate(rule.when(), situation) == Truth::kFalse) {
+  if (MayDenyAnything(rule) && Evaluate(rule.when(), inputs) == Truth::kFalse) {
     return Truth::kFalse;
   }
   return Truth::kUnknown;
@@ -57,11 +57,11 @@ void RestrictInDoubt(const schema::Policy& policy, const schema::Rule& rule,
 
 }  // namespace
 
-Ruling ApplyRules(const schema::Policy& policy, const Situation& situation) {
+Ruling ApplyRules(const schema::Policy& policy, const DecisionInputs& inputs) {
   Ruling ruling;
   for (size_t i = 0; i < All(policy.rules()).size(); ++i) {
     const schema::Rule& rule = *policy.rules()->Get(i);
-    const Truth truth = Applies(rule, situation);
+    const Truth truth = Applies(rule, inputs);
     if (truth == Truth::kFalse) continue;
     const std::string& name = ruling.matched_rules.emplace_back(RuleName(policy, i));
     if (truth == Truth::kUnknown) {

@@ -1,4 +1,4 @@
-// What a policy's rules add up to in one situation.
+// What a policy's rules add up to in one inputs.
 
 #pragma once
 
@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "acceleration/policy/situation.h"
+#include "acceleration/policy/decision_inputs.h"
 #include "configuration/policy_tables.h"
 
 namespace gearbox {
@@ -28,7 +28,7 @@ struct Ruling {
 
 // The policy has passed CheckPolicy. A rule that is not wholly understood restricts wherever it
 // might apply, and prefers nothing.
-Ruling ApplyRules(const schema::Policy& policy, const Situation& situation);
+Ruling ApplyRules(const schema::Policy& policy, const DecisionInputs& inputs);
 
 // Its name, or as in "rules[2]".
 std::string RuleName(const schema::Policy& policy, size_t index);

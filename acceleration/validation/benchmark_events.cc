@@ -19,7 +19,7 @@ using tflite::BenchmarkEventT;
 constexpr char kIdentifier[] = "STO1";
 constexpr size_t kMaxEvents = 512;
 constexpr size_t kMaxFileBytes = size_t{16} << 20;
-constexpr std::chrono::seconds kLockPatience(2);
+constexpr std::chrono::seconds kLockTimeout(2);
 
 // LiteRT's MinibenchmarkStatus for each outcome.
 int StatusCode(Outcome outcome) {
@@ -84,7 +84,7 @@ const tflite::BenchmarkEvent& EventIn(const std::string& record) {
 class EventFile {
  public:
   static absl::StatusOr<EventFile> Open(const std::string& path) {
-    GEARBOX_ASSIGN_OR_RETURN(FileLock lock, FileLock::Take(path + ".lock", kLockPatience));
+    GEARBOX_ASSIGN_OR_RETURN(FileLock lock, FileLock::Take(path + ".lock", kLockTimeout));
     EventFile file{path, std::move(lock)};
     const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxFileBytes);
     if (absl::IsNotFound(bytes.status())) return file;

@@ -248,21 +248,22 @@ bool Decode(std::string_view bytes, Reply& reply) {
   return in.Finished();
 }
 
-absl::Status Send(const Channel& channel, std::string_view message, Channel::Patience patience) {
+absl::Status Send(const Channel& channel, std::string_view message,
+                  Channel::KeepWaiting keep_waiting) {
   const uint64_t header[] = {kFrameMark, message.size()};
   GEARBOX_RETURN_IF_ERROR(
-      channel.Write({reinterpret_cast<const char*>(header), sizeof header}, patience));
-  return channel.Write(message, patience);
+      channel.Write({reinterpret_cast<const char*>(header), sizeof header}, keep_waiting));
+  return channel.Write(message, keep_waiting);
 }
 
-absl::StatusOr<std::string> Receive(const Channel& channel, Channel::Patience patience) {
+absl::StatusOr<std::string> Receive(const Channel& channel, Channel::KeepWaiting keep_waiting) {
   uint64_t header[2];
-  GEARBOX_RETURN_IF_ERROR(channel.Read(header, sizeof header, patience));
+  GEARBOX_RETURN_IF_ERROR(channel.Read(header, sizeof header, keep_waiting));
   if (header[0] != kFrameMark || header[1] > std::min<uint64_t>(kMaxMessageBytes, SIZE_MAX)) {
     return absl::DataLossError("it sent bytes that are no message");
   }
   std::string message(header[1], '\0');
-  GEARBOX_RETURN_IF_ERROR(channel.Read(message.data(), message.size(), patience));
+  GEARBOX_RETURN_IF_ERROR(channel.Read(message.data(), message.size(), keep_waiting));
   return message;
 }
 

@@ -77,8 +77,9 @@ bool Decode(std::string_view bytes, Job& job);
 bool Decode(std::string_view bytes, Request& request);
 bool Decode(std::string_view bytes, Reply& reply);
 
-absl::Status Send(const Channel& channel, std::string_view message, Channel::Patience patience);
+absl::Status Send(const Channel& channel, std::string_view message,
+                  Channel::KeepWaiting keep_waiting);
 // kDataLoss for bytes that are no message.
-absl::StatusOr<std::string> Receive(const Channel& channel, Channel::Patience patience);
+absl::StatusOr<std::string> Receive(const Channel& channel, Channel::KeepWaiting keep_waiting);
 
 }  // namespace gearbox::protocol

@@ -107,7 +107,7 @@ class TimedCandidate {
   Measurement measurement_;
 };
 
-// Those that are still worth timing after `rounds` rounds; none if the race is decided.
+// Those that are still worth timing after `rounds` rounds; none if the fastest is known.
 std::vector<TimedCandidate*> Thin(const std::vector<TimedCandidate*>& field, size_t rounds) {
   std::vector<TimedCandidate*> sound;
   std::vector<Cost> costs;

@@ -182,15 +182,16 @@ absl::Status TrialProcess::StartChild() {
 
 absl::Status TrialProcess::GreetChild(const std::string& name) {
   last_tick_ = Clock::now();
-  const auto patience = [this] { return KeepWaiting(); };
-  const absl::StatusOr<std::string> greeting = protocol::Receive(channel(), patience);
+  const auto keep_waiting = [this] { return KeepWaiting(); };
+  const absl::StatusOr<std::string> greeting = protocol::Receive(channel(), keep_waiting);
   if (greeting.value_or("") != protocol::Greeting()) {
     return {greeting.ok() ? absl::StatusCode::kUnavailable : greeting.status().code(),
             absl::StrCat(name, " did not answer as a validation child of ", protocol::Greeting())};
   }
-  GEARBOX_RETURN_IF_ERROR(At(name, protocol::Send(channel(), protocol::Encode(job_), patience)));
   GEARBOX_RETURN_IF_ERROR(
-      At(name, protocol::Send(channel(), config_.parts.model->bytes(), patience)));
+      At(name, protocol::Send(channel(), protocol::Encode(job_), keep_waiting)));
+  GEARBOX_RETURN_IF_ERROR(
+      At(name, protocol::Send(channel(), config_.parts.model->bytes(), keep_waiting)));
   const absl::StatusOr<Reply> ready = ReceiveReply();
   if (!ready.ok()) return At(name, ready.status());
   return ready->outcome == Outcome::kOk ? absl::OkStatus() : Unavailable(ready->reason);

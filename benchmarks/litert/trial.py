@@ -87,6 +87,26 @@ class Pair:
         return Pair(*map(statistics.median, (ours, theirs, ratios)))
 
 
+def latencies(
+    our_side: tuple[str, Command], their_side: tuple[str, Command], seconds: float
+) -> Pair:
+    """Each side is a name and its worker's command."""
+    ours: list[float] = []
+    theirs: list[float] = []
+    processes = max(1, round(seconds / SECONDS_PER_PROCESS))
+    for _ in range(processes):
+        with worker(*our_side) as a, worker(*their_side) as b:
+            end = time.monotonic() + seconds / processes
+            turns = [(ours, a), (theirs, b)]
+            while True:
+                for times, side in turns:
+                    times.append(side.take_turn())
+                turns.reverse()
+                if time.monotonic() >= end:
+                    break
+    return Pair.of(ours, theirs)
+
+
 @dataclass
 class StartUp:
     """Gearbox under one state of its cache, beside LiteRT's default."""
@@ -122,20 +142,7 @@ class Trial:
         return [sys.executable, script, " ".join(layout), self.back_end, *self.words]
 
     def latency(self, seconds: float) -> Pair:
-        ours: list[float] = []
-        theirs: list[float] = []
-        processes = max(1, round(seconds / SECONDS_PER_PROCESS))
-        for _ in range(processes):
-            with worker("Gearbox", self.gearbox()) as a, worker("LiteRT", self.litert()) as b:
-                end = time.monotonic() + seconds / processes
-                turns = [(ours, a), (theirs, b)]
-                while True:
-                    for times, side in turns:
-                        times.append(side.take_turn())
-                    turns.reverse()
-                    if time.monotonic() >= end:
-                        break
-        return Pair.of(ours, theirs)
+        return latencies(("Gearbox", self.gearbox()), ("LiteRT", self.litert()), seconds)
 
     def start_up(self, rounds: int) -> dict[str, StartUp]:
         """By the state of the cache: "none", "filling" (the first launch) and "warm"."""

@@ -43,13 +43,13 @@ bool Verifies(SettingsType type, flatbuffers::Verifier& verifier) {
 }
 
 void CheckDecision(const Settings& settings) {
-  Situation situation;
-  situation.device_fact = [](const std::string& variable) {
+  DecisionInputs inputs;
+  inputs.device_fact = [](const std::string& variable) {
     return variable.substr(variable.size() / 2);
   };
-  situation.model = ModelFacts{"0", {"ADD", "CONV_2D"}};
-  situation.unit_id = [] { return "unit"; };
-  const absl::StatusOr<Decision> decision = Decide(settings, situation);
+  inputs.model = ModelFacts{"0", {"ADD", "CONV_2D"}};
+  inputs.unit_id = [] { return "unit"; };
+  const absl::StatusOr<Decision> decision = Decide(settings, inputs);
   if (!decision.ok() || settings.policy() == nullptr || settings.policy()->strict()) return;
   Require(std::any_of(decision->candidates.begin(), decision->candidates.end(),
                       std::mem_fn(&Candidate::is_cpu)),

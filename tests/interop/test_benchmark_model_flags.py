@@ -41,9 +41,9 @@ def test_delegates_are_chosen_by_their_own_flags(cli, library, monkeypatch):
         "bench", "model.tflite", path, "--use_xnnpack=0", "--require_full_delegation", status=1
     )
     assert "1 of 4 nodes" in alone.stderr
-    report, log = bench(cli, path, "--external_delegate_options=op:None")
+    report, _ = bench(cli, path, "--external_delegate_options=op:None")
     assert (report["delegate"], report["delegated_nodes"]) == ("external", 0)
-    assert "took no node" in log
+    assert "took no node" in report["attempts"][0]["reason"]
     monkeypatch.setenv("GEARBOX_OPENCL_DEVICE", "any")
     report, log = bench(cli, "--use_gpu", "--use_xnnpack", "--num_runs=1")
     assert report["delegate"] == "gpu"

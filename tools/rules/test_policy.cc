@@ -42,10 +42,10 @@ absl::StatusOr<ModelFacts> FactsOfModel(const std::string& path) {
   const auto model = tflite::FlatBufferModel::BuildFromFile(path.c_str(), &errors);
   if (model == nullptr) return Invalid(errors.Take());
   const tflite::MutableOpResolver none;
-  const absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> engine =
+  const absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> cpu =
       DelegatedInterpreter::Create({model.get(), &none});
-  if (!engine.ok()) return At(path, engine.status());
-  return DescribeModel(*model, (*engine)->interpreter());
+  if (!cpu.ok()) return At(path, cpu.status());
+  return DescribeModel(*model, (*cpu)->interpreter());
 }
 
 std::string List(const std::vector<std::string>& names) {
@@ -107,14 +107,14 @@ class PolicyTest {
     GEARBOX_ASSIGN_OR_RETURN(const std::unique_ptr<Device> device,
                              Device::Open(std::move(options)));
     bool lacks_model = false;
-    Situation situation = common_;
-    situation.device_fact = [&](const std::string& variable) {
+    DecisionInputs inputs = common_;
+    inputs.device_fact = [&](const std::string& variable) {
       std::optional<std::string> value = device->Get(variable);
       lacks_model |= !value && absl::StartsWith(variable, kModelPrefix);
       return value;
     };
-    if (profile.unit_id) situation.unit_id = [&profile] { return *profile.unit_id; };
-    absl::StatusOr<Decision> decision = Decide(policy_, situation);
+    if (profile.unit_id) inputs.unit_id = [&profile] { return *profile.unit_id; };
+    absl::StatusOr<Decision> decision = Decide(policy_, inputs);
     if (lacks_model && !common_.model) {
       return Invalid("the policy has conditions on the model: give the test a `model`");
     }
@@ -139,7 +139,7 @@ class PolicyTest {
 
   const Arguments& arguments_;
   Settings policy_;
-  Situation common_;
+  DecisionInputs common_;
   std::shared_ptr<const CompatibilityDatabase> database_;
   int tried_ = 0;
   int failed_ = 0;

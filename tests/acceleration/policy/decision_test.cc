@@ -22,13 +22,13 @@ constexpr char kCandidates[] = R"(candidates: [
     {name: "vendor", external: {path: "libv.so", options: "a:1"}, cache_directory: "/c"},
     {name: "fast", tflite_settings: {delegate: XNNPACK, xnnpack_settings: {num_threads: 3}}}])";
 
-Decision Decided(absl::string_view json, const Situation& situation = {}) {
-  return Decide(ParseJsonSettings(json).value(), situation).value();
+Decision Decided(absl::string_view json, const DecisionInputs& inputs = {}) {
+  return Decide(ParseJsonSettings(json).value(), inputs).value();
 }
 
-Decision UnderRules(absl::string_view rules, const Situation& situation = {}) {
+Decision UnderRules(absl::string_view rules, const DecisionInputs& inputs = {}) {
   return Decided(absl::StrCat("{policy_version: 1, ", kCandidates, ", rules: [", rules, "]}"),
-                 situation);
+                 inputs);
 }
 
 Names NamesOf(const Decision& decision) {
@@ -37,12 +37,12 @@ Names NamesOf(const Decision& decision) {
   return names;
 }
 
-Situation Barring(const std::string& kind) {
-  Situation situation;
-  situation.is_barred = [kind](const Candidate& candidate) {
+DecisionInputs Barring(const std::string& kind) {
+  DecisionInputs inputs;
+  inputs.is_barred = [kind](const Candidate& candidate) {
     return candidate.kind == kind ? std::optional<std::string>("it crashed") : std::nullopt;
   };
-  return situation;
+  return inputs;
 }
 
 TEST(Decide, APolicysCandidatesCarryAllThatTheirPluginsNeed) {
@@ -80,7 +80,7 @@ TEST(Decide, BareSettingsPassABarredBackEndOnlyIfTheyMay) {
           "{delegate: GPU, fallback_settings: {allow_automatic_fallback_on_execution_error: true}}",
           Barring("gpu"))),
       (Names{"xnnpack", "cpu"}));
-  Situation unsupported;
+  DecisionInputs unsupported;
   unsupported.device_fact = [](const std::string&) { return "UNSUPPORTED"; };
   for (const std::string stage : {"compilation", "execution"}) {
     const std::string flag = "allow_automatic_fallback_on_" + stage + "_error: true";
@@ -94,23 +94,23 @@ TEST(Decide, BareSettingsPassABarredBackEndOnlyIfTheyMay) {
 }
 
 TEST(Decide, APreferenceFillsInThreadsAndTheCallersCountBeatsAll) {
-  const auto threads = [](absl::string_view json, const Situation& situation) {
-    return Decided(json, situation)
+  const auto threads = [](absl::string_view json, const DecisionInputs& inputs) {
+    return Decided(json, inputs)
         .candidates[0]
         .settings.tflite_settings()
         .cpu_settings()
         ->num_threads();
   };
-  Situation situation;
-  situation.attributes["gearbox.cpu.cores"] = "8";
-  EXPECT_EQ(threads("{preference: LOW_LATENCY}", situation), 4);
-  EXPECT_EQ(threads("{preference: LOW_POWER}", situation), 1);
-  EXPECT_EQ(threads("{preference: LOW_POWER, tflite_settings: {cpu_settings: {num_threads: 2}}}",
-                    situation),
-            2);
-  situation.num_threads = 7;
-  EXPECT_EQ(threads("{preference: LOW_POWER}", situation), 7);
-  const Decision decision = UnderRules("", situation);
+  DecisionInputs inputs;
+  inputs.attributes["gearbox.cpu.cores"] = "8";
+  EXPECT_EQ(threads("{preference: LOW_LATENCY}", inputs), 4);
+  EXPECT_EQ(threads("{preference: LOW_POWER}", inputs), 1);
+  EXPECT_EQ(
+      threads("{preference: LOW_POWER, tflite_settings: {cpu_settings: {num_threads: 2}}}", inputs),
+      2);
+  inputs.num_threads = 7;
+  EXPECT_EQ(threads("{preference: LOW_POWER}", inputs), 7);
+  const Decision decision = UnderRules("", inputs);
   for (const Candidate& candidate : decision.candidates) {
     EXPECT_EQ(candidate.settings.tflite_settings().cpu_settings()->num_threads(), 7);
   }
@@ -119,19 +119,19 @@ TEST(Decide, APreferenceFillsInThreadsAndTheCallersCountBeatsAll) {
 
 TEST(Decide, AsksForADriversFactsOnlyWhenTheyMatter) {
   Names asked;
-  Situation situation;
-  situation.device_fact = [&](const std::string& variable) {
+  DecisionInputs inputs;
+  inputs.device_fact = [&](const std::string& variable) {
     asked.push_back(variable);
     return "30";
   };
   UnderRules(R"({when: [{variable: "tflite.gpu_model", equals: "x"},
                         {variable: "tflite.android_sdk_version", at_most: "28"}]},
                 {deny: ["gpu"]})",
-             situation);
-  Decided("{delegate: XNNPACK}", situation);
-  Decided("{preference: FORCE_CPU, tflite_settings: {delegate: GPU}}", situation);
+             inputs);
+  Decided("{delegate: XNNPACK}", inputs);
+  Decided("{preference: FORCE_CPU, tflite_settings: {delegate: GPU}}", inputs);
   EXPECT_EQ(asked, Names{"tflite.android_sdk_version"});
-  UnderRules("", situation);
+  UnderRules("", inputs);
   EXPECT_EQ(asked.back(), "tflite.gpu.status");
 }
 
@@ -144,10 +144,10 @@ TEST(Decide, PatternsMatchAsTheSystemsDo) {
   };
   for (int i = 0; i < 1000; ++i) {
     const std::string pattern = word("ab*?");
-    Situation situation;
-    const std::string value = situation.attributes["app.x"] = word("ab");
-    const Decision decision = UnderRules(
-        absl::StrCat("{when: [{variable: 'app.x', matches: '", pattern, "'}]}"), situation);
+    DecisionInputs inputs;
+    const std::string value = inputs.attributes["app.x"] = word("ab");
+    const Decision decision =
+        UnderRules(absl::StrCat("{when: [{variable: 'app.x', matches: '", pattern, "'}]}"), inputs);
     ASSERT_EQ(decision.matched_rules.size() == 1, fnmatch(pattern.c_str(), value.c_str(), 0) == 0)
         << pattern << " " << value;
   }

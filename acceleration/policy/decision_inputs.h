@@ -18,7 +18,7 @@ struct ModelFacts {
 
 // All that a decision depends on beside the settings. The functions are asked only for what is
 // needed, since an answer may cost a probe or a file; an empty one knows nothing.
-struct Situation {
+struct DecisionInputs {
   std::function<std::optional<std::string>(const std::string& variable)> device_fact;
   std::optional<ModelFacts> model;
   // The app's own variables, by the names that conditions use.
