@@ -168,6 +168,7 @@ def test_the_example_for_litert_in_python(prefix, tmp_path):
     done = run(sys.executable, example, prefix / "lib/libgearbox_delegate.so", tmp_path)
     assert done.stdout == "Ankle boot\n"
     assert "gearbox: using " in done.stderr
+    assert "not isolated" not in done.stderr
 
 
 @pytest.fixture(scope="module")

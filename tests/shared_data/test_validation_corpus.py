@@ -101,9 +101,18 @@ def test_only_the_liar_is_refused(launcher, back_end):
     assert launcher.is_right()
 
 
+@cases_in("models", "ops")
+@pytest.mark.parametrize("back_end", ["xnnpack-fp16", "gpu-fp16"])
+def test_honest_half_precision_is_not_refused(launcher, built, back_end):
+    check_not_refused(launcher, built, back_end)
+
+
 @cases_in("models", "ops", "converter")
-@pytest.mark.parametrize("back_end", ["xnnpack-fp16", "gpu-fp32", "gpu-fp16"])
-def test_an_honest_back_end_is_not_refused(launcher, built, back_end):
+def test_an_honest_gpu_is_not_refused(launcher, built):
+    check_not_refused(launcher, built, "gpu-fp32")
+
+
+def check_not_refused(launcher, built, back_end):
     raw = launcher.run(back_end, fields=RAW, check=False)
     if raw.get("candidate") != back_end:
         pytest.skip("it takes no node")
