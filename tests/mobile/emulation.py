@@ -15,6 +15,7 @@ LEFT_OUT = {
         "test_gpu_caches_are_sound",
         "test_gpu_corpus.py",
         "test_half_precision_is_refused_where",
+        "test_the_delegate_flag_is_raw",
         "test_hung_driver.py",
         "test_mesas_renderer",
     ),
@@ -26,6 +27,7 @@ LEFT_OUT = {
         "test_plugin_text.py",
     ),
     "it expects the host's architecture": ("test_this_device_is_a_device_file",),
+    "qemu needs more address space than the cap": ("test_a_cap_on_memory",),
     "the emulation needs LD_PRELOAD for itself": ("test_each_route_beats_the_next",),
 }
 
