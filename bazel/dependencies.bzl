@@ -1,6 +1,7 @@
 """Gearbox's dependencies, under their usual names. A workspace that defines one first keeps its own."""
 
 load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
+load("//delegates/xnnpack/pool:names.bzl", "PTHREADPOOL_FUNCTIONS")
 load(":local_libraries.bzl", "prefix_library", "system_library")
 
 visibility("public")
@@ -56,11 +57,32 @@ _XNNPACK_BUILD = _PUBLIC + """
 # Shipped beside Gearbox when the prefix has it; otherwise the system's is used.
 filegroup(name = "shared_libraries", srcs = libraries("libcpuinfo.so.0"))
 
-cc_library(name = "headers", hdrs = glob(["include/*.h"]), includes = ["include"])
+# XNNPACK runs on Gearbox's own thread pool. Its functions get private names, in the archive and in
+# all code that includes these headers, so that a program can link the real pthreadpool too.
+RENAMES = ["{0}=gearbox_{0}".format(name) for name in %s]
+
+cc_library(name = "headers", hdrs = glob(["include/*.h"]), includes = ["include"], defines = RENAMES)
+
+genrule(
+    name = "rename",
+    srcs = libraries("libXNNPACK.a"),
+    outs = ["libXNNPACK_private_pool.a"],
+    cmd = " --redefine-sym ".join(["$(OBJCOPY)"] + RENAMES) + " $< $@",
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+)
+
+cc_library(
+    name = "real_pthreadpool",
+    testonly = True,
+    srcs = libraries("libpthreadpool.so.0"),
+    hdrs = glob(["include/pthreadpool.h"], allow_empty = True),
+    includes = ["include"],
+    linkopts = from_system_if_absent("pthreadpool"),
+)
 
 cc_library(
     name = "XNNPACK",
-    srcs = libraries("libXNNPACK.a", "libmicrokernels-prod.a"),
+    srcs = ["libXNNPACK_private_pool.a"] + libraries("libmicrokernels-prod.a"),
     linkopts = ["-pthread", "-lm"],
     deps = [":cpuinfo", ":headers", "%s"],
 )
@@ -72,7 +94,7 @@ cc_library(
     includes = ["include"],
     linkopts = from_system_if_absent("cpuinfo"),
 )
-""" % Label("//delegates/xnnpack/pool")
+""" % (PTHREADPOOL_FUNCTIONS, Label("//delegates/xnnpack/pool"))
 
 _PROTOBUF_TOOLCHAIN = """
 proto_lang_toolchain(name = "cc_toolchain", command_line = "--cpp_out=$(OUT)", runtime = ":protobuf")

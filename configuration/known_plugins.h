@@ -20,6 +20,7 @@ inline constexpr KnownPlugin kKnownPlugins[] = {
     {"EdgeTpuPlugin", tflite::Delegate_EDGETPU, nullptr},
     {"EdgeTpuCoralPlugin", tflite::Delegate_EDGETPU_CORAL, nullptr},
     {"CoreMLPlugin", tflite::Delegate_CORE_ML, nullptr},
+    {"CpuPlugin", tflite::Delegate_NONE, "@gearbox//:cpu_plugin"},
     {"ExternalDelegatePlugin", tflite::Delegate_NONE, "@gearbox//:external_plugin"},
     {"StableDelegatePlugin", tflite::Delegate_NONE, "@gearbox//:stable_plugin"},
     {"GpuModulePlugin", tflite::Delegate_NONE, "@gearbox//:stable_plugin"},

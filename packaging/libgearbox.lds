@@ -19,6 +19,7 @@
       gearbox::ParseJsonSettings*;
       gearbox::PluginNameFor*;
       gearbox::PluginRegistry::*;
+      gearbox::RegisterCpuPlugin*;
       gearbox::RegisterExternalDelegatePlugin*;
       gearbox::RegisterGpuPlugin*;
       gearbox::RegisterJsonDatabaseReader*;

@@ -234,6 +234,7 @@ void LowerBinary(const graph::Node& node, SubgraphBuilder& builder) {
 }
 
 void LowerAddN(const graph::Node& node, SubgraphBuilder& builder) {
+  builder.Require(node.input_count() >= 2, "it has only one input");
   auto [sum, output] = SameTypedEnds(node, builder);
   for (int position = 1; position < node.input_count(); ++position) {
     const Operand term = builder.Tensor(node.input(position), {node.input(0).type()});

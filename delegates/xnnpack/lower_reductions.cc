@@ -50,6 +50,7 @@ void LowerPool(const graph::Node& node, SubgraphBuilder& builder) {
 }
 
 void LowerReduce(const graph::Node& node, SubgraphBuilder& builder) {
+  if (!builder.Require(node.has_options(), "it has no options")) return;
   const Operand input = builder.Tensor(node.input(0));
   const Operand output = builder.Tensor(node.output(), {node.input(0).type()});
   std::set<size_t> distinct;

@@ -1,118 +1,98 @@
 #include "delegates/xnnpack/lowering.h"
 
-#include <climits>
+#include "delegates/graph/op_requirements.h"
 
 namespace gearbox::xnnpack {
 namespace {
 
-constexpr int kAny = INT_MAX;
-constexpr bool kOptions = true;
-
 constexpr Row kRows[] = {
-    {kTfLiteBuiltinAbs, LowerUnary, kMovable | kInt32, 1, 1},
-    {kTfLiteBuiltinAdd, LowerBinary, kMovable | kInt32, 2, 2, kOptions},
-    {kTfLiteBuiltinAddN, LowerAddN, kFloat | kInt32, 2, kAny},
-    {kTfLiteBuiltinAtan2, LowerBinary, kFloat, 2, 2},
-    {kTfLiteBuiltinAveragePool2d, LowerPool, kFloat | k8Bit, 1, 1, kOptions},
-    {kTfLiteBuiltinBatchMatmul, LowerBatchMatMul, kFloat | TypeSet{kTfLiteInt8}, 2, 2, kOptions},
-    {kTfLiteBuiltinBatchToSpaceNd, LowerBatchToSpace, kMovable, 3, 3},
-    {kTfLiteBuiltinBitwiseXor, LowerBinary, kInt32, 2, 2},
-    {kTfLiteBuiltinCast, LowerConvert, kMovable | kInt32, 1, 1},
-    {kTfLiteBuiltinCeil, LowerUnary, kFloats, 1, 1},
-    {kTfLiteBuiltinConcatenation, LowerConcatenation, kMovable, 1, kAny, kOptions},
-    {kTfLiteBuiltinConv2d, LowerConv, kFloat | k8Bit, 2, 3, kOptions},
-    {kTfLiteBuiltinCos, LowerUnary, kFloats, 1, 1},
-    {kTfLiteBuiltinDepthToSpace, LowerDepthToSpace, kMovable, 1, 1, kOptions},
-    {kTfLiteBuiltinDepthwiseConv2d, LowerDepthwiseConv, kFloat | k8Bit, 2, 3, kOptions},
-    {kTfLiteBuiltinDequantize, LowerConvert, kMovable, 1, 1},
-    {kTfLiteBuiltinDiv, LowerBinary, kMovable, 2, 2, kOptions},
-    {kTfLiteBuiltinElu, LowerUnary, kMovable, 1, 1},
-    {kTfLiteBuiltinExp, LowerUnary, kMovable, 1, 1},
-    {kTfLiteBuiltinExpandDims, LowerReshape, kMovable | kInt32, 2, 2},
-    {kTfLiteBuiltinFloor, LowerUnary, kFloats, 1, 1},
-    {kTfLiteBuiltinFloorDiv, LowerBinary, kFloat | kInt32, 2, 2},
-    {kTfLiteBuiltinFloorMod, LowerBinary, kInt32, 2, 2},
-    {kTfLiteBuiltinFullyConnected, LowerFullyConnected, kFloat | k8Bit, 2, 3, kOptions},
-    {kTfLiteBuiltinGelu, LowerGelu, kMovable, 1, 1, kOptions},
-    {kTfLiteBuiltinHardSwish, LowerUnary, kMovable, 1, 1},
-    {kTfLiteBuiltinL2Pool2d, LowerPool, kFloat, 1, 1, kOptions},
-    {kTfLiteBuiltinLeakyRelu, LowerLeakyRelu, kMovable, 1, 1, kOptions},
-    {kTfLiteBuiltinLog, LowerUnary, kFloats, 1, 1},
-    {kTfLiteBuiltinLogistic, LowerUnary, kMovable, 1, 1},
-    {kTfLiteBuiltinMaxPool2d, LowerPool, kFloat | k8Bit, 1, 1, kOptions},
-    {kTfLiteBuiltinMaximum, LowerBinary, kMovable | kInt32, 2, 2},
-    {kTfLiteBuiltinMean, LowerReduce, kFloat | k8Bit, 2, 2, kOptions},
-    {kTfLiteBuiltinMinimum, LowerBinary, kMovable | kInt32, 2, 2},
-    {kTfLiteBuiltinMul, LowerBinary, kMovable | kInt32, 2, 2, kOptions},
-    {kTfLiteBuiltinNeg, LowerUnary, kMovable | kInt32, 1, 1},
-    {kTfLiteBuiltinPack, LowerPack, kMovable, 1, kAny, kOptions},
-    {kTfLiteBuiltinPad, LowerPad, kMovable, 2, 2},
-    {kTfLiteBuiltinPadv2, LowerPad, kMovable, 2, 3},
-    {kTfLiteBuiltinPow, LowerBinary, kFloat, 2, 2},
-    {kTfLiteBuiltinPrelu, LowerBinary, kMovable, 2, 2},
-    {kTfLiteBuiltinQuantize, LowerConvert, kMovable, 1, 1},
-    {kTfLiteBuiltinRelu, LowerClamp, kMovable, 1, 1},
-    {kTfLiteBuiltinRelu0To1, LowerClamp, kMovable, 1, 1},
-    {kTfLiteBuiltinRelu6, LowerClamp, kMovable, 1, 1},
-    {kTfLiteBuiltinReluN1To1, LowerClamp, kMovable, 1, 1},
-    {kTfLiteBuiltinReshape, LowerReshape, kMovable | kInt32, 1, 2},
-    {kTfLiteBuiltinResizeBilinear, LowerResizeBilinear, kFloat | k8Bit, 2, 2, kOptions},
-    {kTfLiteBuiltinRightShift, LowerBinary, kInt32, 2, 2},
-    {kTfLiteBuiltinRound, LowerUnary, kFloats, 1, 1},
-    {kTfLiteBuiltinRsqrt, LowerUnary, kMovable, 1, 1},
-    {kTfLiteBuiltinSign, LowerUnary, kFloats | kInt32, 1, 1},
-    {kTfLiteBuiltinSin, LowerUnary, kFloats, 1, 1},
-    {kTfLiteBuiltinSlice, LowerSlice, kMovable, 3, 3},
-    {kTfLiteBuiltinSoftmax, LowerSoftmax, kMovable, 1, 1, kOptions},
-    {kTfLiteBuiltinSpaceToBatchNd, LowerSpaceToBatch, kMovable, 3, 3},
-    {kTfLiteBuiltinSpaceToDepth, LowerSpaceToDepth, kMovable, 1, 1, kOptions},
-    {kTfLiteBuiltinSplit, LowerSplit, kMovable, 2, 2},
-    {kTfLiteBuiltinSplitV, LowerSplit, kMovable, 3, 3},
-    {kTfLiteBuiltinSqrt, LowerUnary, kMovable, 1, 1},
-    {kTfLiteBuiltinSquare, LowerUnary, kFloats, 1, 1},
-    {kTfLiteBuiltinSquaredDifference, LowerBinary, kMovable, 2, 2},
-    {kTfLiteBuiltinSqueeze, LowerReshape, kMovable | kInt32, 1, 1},
-    {kTfLiteBuiltinStablehloAdd, LowerBinary, kFloats | kInt32, 2, 2},
-    {kTfLiteBuiltinStablehloAnd, LowerBinary, kInt32, 2, 2},
-    {kTfLiteBuiltinStablehloMaximum, LowerBinary, kFloats | kInt32, 2, 2},
-    {kTfLiteBuiltinStablehloMinimum, LowerBinary, kFloats | kInt32, 2, 2},
-    {kTfLiteBuiltinStablehloMultiply, LowerBinary, kFloats | kInt32, 2, 2},
-    {kTfLiteBuiltinStablehloShiftLeft, LowerBinary, kInt32, 2, 2},
-    {kTfLiteBuiltinStridedSlice, LowerStridedSlice, kMovable, 4, 4, kOptions},
-    {kTfLiteBuiltinSub, LowerBinary, kMovable | kInt32, 2, 2, kOptions},
-    {kTfLiteBuiltinSum, LowerReduce, kFloat | k8Bit, 2, 2, kOptions},
-    {kTfLiteBuiltinTanh, LowerUnary, kMovable, 1, 1},
-    {kTfLiteBuiltinTranspose, LowerTranspose, kMovable, 2, 2},
-    {kTfLiteBuiltinTransposeConv, LowerTransposeConv, kFloat | k8Bit, 3, 4, kOptions},
-    {kTfLiteBuiltinUnpack, LowerUnpack, kMovable, 1, 1, kOptions},
-    {kTfLiteBuiltinCustom, LowerTransposeConvWithBias, kFloat, 3, 3, false,
-     "Convolution2DTransposeBias"},
+    {kTfLiteBuiltinAbs, LowerUnary, kMovable | kInt32},
+    {kTfLiteBuiltinAdd, LowerBinary, kMovable | kInt32},
+    {kTfLiteBuiltinAddN, LowerAddN, kFloat | kInt32},
+    {kTfLiteBuiltinAtan2, LowerBinary, kFloat},
+    {kTfLiteBuiltinAveragePool2d, LowerPool, kFloat | k8Bit},
+    {kTfLiteBuiltinBatchMatmul, LowerBatchMatMul, kFloat | TypeSet{kTfLiteInt8}},
+    {kTfLiteBuiltinBatchToSpaceNd, LowerBatchToSpace, kMovable},
+    {kTfLiteBuiltinBitwiseXor, LowerBinary, kInt32},
+    {kTfLiteBuiltinCast, LowerConvert, kMovable | kInt32},
+    {kTfLiteBuiltinCeil, LowerUnary, kFloats},
+    {kTfLiteBuiltinConcatenation, LowerConcatenation, kMovable},
+    {kTfLiteBuiltinConv2d, LowerConv, kFloat | k8Bit},
+    {kTfLiteBuiltinCos, LowerUnary, kFloats},
+    {kTfLiteBuiltinDepthToSpace, LowerDepthToSpace, kMovable},
+    {kTfLiteBuiltinDepthwiseConv2d, LowerDepthwiseConv, kFloat | k8Bit},
+    {kTfLiteBuiltinDequantize, LowerConvert, kMovable},
+    {kTfLiteBuiltinDiv, LowerBinary, kMovable},
+    {kTfLiteBuiltinElu, LowerUnary, kMovable},
+    {kTfLiteBuiltinExp, LowerUnary, kMovable},
+    {kTfLiteBuiltinExpandDims, LowerReshape, kMovable | kInt32},
+    {kTfLiteBuiltinFloor, LowerUnary, kFloats},
+    {kTfLiteBuiltinFloorDiv, LowerBinary, kFloat | kInt32},
+    {kTfLiteBuiltinFloorMod, LowerBinary, kInt32},
+    {kTfLiteBuiltinFullyConnected, LowerFullyConnected, kFloat | k8Bit},
+    {kTfLiteBuiltinGelu, LowerGelu, kMovable},
+    {kTfLiteBuiltinHardSwish, LowerUnary, kMovable},
+    {kTfLiteBuiltinL2Pool2d, LowerPool, kFloat},
+    {kTfLiteBuiltinLeakyRelu, LowerLeakyRelu, kMovable},
+    {kTfLiteBuiltinLog, LowerUnary, kFloats},
+    {kTfLiteBuiltinLogistic, LowerUnary, kMovable},
+    {kTfLiteBuiltinMaxPool2d, LowerPool, kFloat | k8Bit},
+    {kTfLiteBuiltinMaximum, LowerBinary, kMovable | kInt32},
+    {kTfLiteBuiltinMean, LowerReduce, kFloat | k8Bit},
+    {kTfLiteBuiltinMinimum, LowerBinary, kMovable | kInt32},
+    {kTfLiteBuiltinMul, LowerBinary, kMovable | kInt32},
+    {kTfLiteBuiltinNeg, LowerUnary, kMovable | kInt32},
+    {kTfLiteBuiltinPack, LowerPack, kMovable},
+    {kTfLiteBuiltinPad, LowerPad, kMovable},
+    {kTfLiteBuiltinPadv2, LowerPad, kMovable},
+    {kTfLiteBuiltinPow, LowerBinary, kFloat},
+    {kTfLiteBuiltinPrelu, LowerBinary, kMovable},
+    {kTfLiteBuiltinQuantize, LowerConvert, kMovable},
+    {kTfLiteBuiltinRelu, LowerClamp, kMovable},
+    {kTfLiteBuiltinRelu0To1, LowerClamp, kMovable},
+    {kTfLiteBuiltinRelu6, LowerClamp, kMovable},
+    {kTfLiteBuiltinReluN1To1, LowerClamp, kMovable},
+    {kTfLiteBuiltinReshape, LowerReshape, kMovable | kInt32},
+    {kTfLiteBuiltinResizeBilinear, LowerResizeBilinear, kFloat | k8Bit},
+    {kTfLiteBuiltinRightShift, LowerBinary, kInt32},
+    {kTfLiteBuiltinRound, LowerUnary, kFloats},
+    {kTfLiteBuiltinRsqrt, LowerUnary, kMovable},
+    {kTfLiteBuiltinSign, LowerUnary, kFloats | kInt32},
+    {kTfLiteBuiltinSin, LowerUnary, kFloats},
+    {kTfLiteBuiltinSlice, LowerSlice, kMovable},
+    {kTfLiteBuiltinSoftmax, LowerSoftmax, kMovable},
+    {kTfLiteBuiltinSpaceToBatchNd, LowerSpaceToBatch, kMovable},
+    {kTfLiteBuiltinSpaceToDepth, LowerSpaceToDepth, kMovable},
+    {kTfLiteBuiltinSplit, LowerSplit, kMovable},
+    {kTfLiteBuiltinSplitV, LowerSplit, kMovable},
+    {kTfLiteBuiltinSqrt, LowerUnary, kMovable},
+    {kTfLiteBuiltinSquare, LowerUnary, kFloats},
+    {kTfLiteBuiltinSquaredDifference, LowerBinary, kMovable},
+    {kTfLiteBuiltinSqueeze, LowerReshape, kMovable | kInt32},
+    {kTfLiteBuiltinStablehloAdd, LowerBinary, kFloats | kInt32},
+    {kTfLiteBuiltinStablehloAnd, LowerBinary, kInt32},
+    {kTfLiteBuiltinStablehloMaximum, LowerBinary, kFloats | kInt32},
+    {kTfLiteBuiltinStablehloMinimum, LowerBinary, kFloats | kInt32},
+    {kTfLiteBuiltinStablehloMultiply, LowerBinary, kFloats | kInt32},
+    {kTfLiteBuiltinStablehloShiftLeft, LowerBinary, kInt32},
+    {kTfLiteBuiltinStridedSlice, LowerStridedSlice, kMovable},
+    {kTfLiteBuiltinSub, LowerBinary, kMovable | kInt32},
+    {kTfLiteBuiltinSum, LowerReduce, kFloat | k8Bit},
+    {kTfLiteBuiltinTanh, LowerUnary, kMovable},
+    {kTfLiteBuiltinTranspose, LowerTranspose, kMovable},
+    {kTfLiteBuiltinTransposeConv, LowerTransposeConv, kFloat | k8Bit},
+    {kTfLiteBuiltinUnpack, LowerUnpack, kMovable},
+    {kTfLiteBuiltinCustom, LowerTransposeConvWithBias, kFloat, "Convolution2DTransposeBias"},
 };
 
-graph::Value MainOperand(const graph::Node& node) {
-  if (node.code() == kTfLiteBuiltinTransposeConv) return node.input(2);
-  return node.input(node.code() == kTfLiteBuiltinSplit ? 1 : 0);
-}
-
 // Lowerings take the output's shape from the host, which cannot have it if sizes arrive as data.
-bool SizesAreKnown(const graph::Node& node) {
-  const graph::Value main = MainOperand(node);
+bool SizesAreKnown(const graph::Node& node, graph::Value main) {
   for (int position = 0; position < node.input_count(); ++position) {
     const graph::Value input = node.input(position);
     if (!input.present() || input.index() == main.index() || input.is_known_early()) continue;
     if (input.type() == kTfLiteInt32 || input.type() == kTfLiteInt64) return false;
   }
   return true;
-}
-
-bool IsComplete(const graph::Node& node, const Row& row) {
-  if (node.input_count() < row.min_inputs || node.input_count() > row.max_inputs) return false;
-  for (int position = 0; position < row.min_inputs; ++position) {
-    if (!node.input(position).present()) return false;
-  }
-  const bool splits = row.lower == LowerSplit || row.lower == LowerUnpack;
-  return (splits ? node.output_count() >= 1 : node.output_count() == 1) &&
-         (node.has_options() || !row.needs_options);
 }
 
 }  // namespace
@@ -126,10 +106,11 @@ void LowerNode(const graph::Node& node, SubgraphBuilder& builder) {
   }
   for (const Row& row : kRows) {
     if (row.code != node.code() || row.custom_name != node.custom_name()) continue;
-    if (!builder.Require(IsComplete(node, row), "its operands or options are incomplete")) return;
-    if (!builder.RequireType(MainOperand(node), row.types)) return;
+    builder.Fail(graph::CheckOperands(node));
+    const graph::Value main = graph::MainOperand(node);
+    if (!builder.RequireType(main, row.types)) return;
     const bool all_are_data = row.lower == LowerBinary || row.lower == LowerAddN;
-    if (!builder.Require(all_are_data || SizesAreKnown(node),
+    if (!builder.Require(all_are_data || SizesAreKnown(node, main),
                          "an operand that gives sizes, axes or a bias is not constant")) {
       return;
     }

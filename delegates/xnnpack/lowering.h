@@ -11,17 +11,14 @@ namespace gearbox::xnnpack {
 // Failure, with its reason, is left in the builder.
 void LowerNode(const graph::Node& node, SubgraphBuilder& builder);
 
-// It may assume that the node has the operands, main type and options that its row states, and
-// shapes that the host's own kernel accepted.
+// It may assume that the node has passed graph::CheckOperands, and has the main type that its row
+// states, and shapes that the host's own kernel accepted.
 using Lowering = void(const graph::Node& node, SubgraphBuilder& builder);
 
 struct Row {
   TfLiteBuiltinOperator code;
   Lowering* lower;
   TypeSet types;  // Of the operand that holds the data.
-  int min_inputs;
-  int max_inputs;
-  bool needs_options = false;
   const char* custom_name = "";
 };
 

@@ -1,11 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
 namespace gearbox::xnnpack {
-
-class WeightCache;
 
 // The bits of XNNPackSettings.flags that mean something here.
 enum Flag : uint32_t {
@@ -32,7 +29,6 @@ struct Options {
   int threads = 0;  // Below 1: as the interpreter recommends.
   bool profile = false;
   OwnKernels own_kernels = OwnKernels::kAuto;
-  std::shared_ptr<WeightCache> weight_cache;  // For OpenWeightStore. May be null.
 };
 
 }  // namespace gearbox::xnnpack

@@ -2,21 +2,17 @@
 
 #include <xnnpack.h>
 
-#include <algorithm>
-#include <atomic>
 #include <memory>
 #include <string>
-#include <thread>
 #include <utility>
 
 #include "base/status_macros.h"
 #include "configuration/delegate_registry.h"
 #include "delegates/graph/back_end.h"
+#include "delegates/graph/cache/weight_cache.h"
 #include "delegates/xnnpack/allocator.h"
-#include "delegates/xnnpack/cache/weight_cache.h"
-#include "delegates/xnnpack/kernel.h"
+#include "delegates/xnnpack/back_end.h"
 #include "delegates/xnnpack/options.h"
-#include "delegates/xnnpack/plan/planner.h"
 #include "runtime/c/default_delegate.h"
 #include "schema/configuration_generated.h"
 
@@ -24,55 +20,17 @@ namespace gearbox {
 namespace xnnpack {
 namespace {
 
-class Compiler : public graph::Compiler {
- public:
-  Compiler(const Options& options, int threads, ThreadPools& pools, DelegateObserver* observer,
-           std::atomic<int>& last_error)
-      : environment_{options, threads, pools, workspace_, observer, last_error} {}
-
-  absl::Status Check(const graph::Node& node) override {
-    return CheckNode(environment_.options, node);
-  }
-
-  std::unique_ptr<graph::PartitionKernel> CreateKernel(graph::Partition partition) override {
-    return std::make_unique<Kernel>(environment_, std::move(partition));
-  }
-
- private:
-  Workspace workspace_;
-  Environment environment_;
-};
-
-class BackEnd : public graph::BackEnd {
- public:
-  BackEnd(Options options, std::shared_ptr<DelegateObserver> observer)
-      : options_(std::move(options)), observer_(std::move(observer)) {}
-
-  absl::StatusOr<std::unique_ptr<graph::Compiler>> NewCompiler(TfLiteContext* context) override {
-    int threads = options_.threads > 0 ? options_.threads : context->recommended_num_threads;
-    // More threads than processors would only take turns at spinning.
-    if (threads > 1) threads = std::min<int>(threads, std::thread::hardware_concurrency());
-    return std::make_unique<Compiler>(options_, threads, pools_, observer_.get(), last_error_);
-  }
-
-  int last_error() const { return last_error_; }
-
- private:
-  Options options_;
-  std::shared_ptr<DelegateObserver> observer_;
-  ThreadPools pools_;
-  std::atomic<int> last_error_{0};
-};
-
 absl::Status Initialize() {
   if (xnn_initialize(PrefaultingAllocator()) == xnn_status_success) return absl::OkStatus();
   return Unavailable("XNNPACK does not support this processor");
 }
 
-tflite::TfLiteDelegatePtr NewDelegate(Options options, std::shared_ptr<DelegateObserver> observer) {
+tflite::TfLiteDelegatePtr NewDelegate(const Options& options,
+                                      std::shared_ptr<graph::WeightCache> weight_cache,
+                                      std::shared_ptr<DelegateObserver> observer) {
   if (!Initialize().ok()) return NullDelegate();
   const bool follows_resizes = !options.Has(kNoReshaping);
-  auto back_end = std::make_unique<BackEnd>(std::move(options), observer);
+  auto back_end = std::make_unique<BackEnd>(options, std::move(weight_cache), observer);
   return graph::MakeDelegate(std::move(back_end),
                              {"XNNPACK", follows_resizes, std::move(observer)});
 }
@@ -105,16 +63,16 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
 
   tflite::TfLiteDelegatePtr Create() override {
     if (!options_status_.ok()) return NullDelegate();
-    Options options = options_;
-    options.weight_cache = WeightCache::Create(weight_cache_path_, options.flags, context_);
-    return NewDelegate(std::move(options), context_.observer);
+    const graph::Packer packer = {absl::StrCat(options_.flags),
+                                  reinterpret_cast<uintptr_t>(xnn_initialize)};
+    return NewDelegate(options_, graph::WeightCache::Create(weight_cache_path_, packer, context_),
+                       context_.observer);
   }
   absl::Status CreateStatus() const override {
     return options_status_.ok() ? Initialize() : options_status_;
   }
   bool LeavesInputsIntact() const override { return true; }
 
-  // The last xnn_status that was not success.
   int GetDelegateErrno(TfLiteDelegate* delegate) override {
     return delegate == nullptr ? 0 : static_cast<BackEnd&>(graph::BackEndOf(delegate)).last_error();
   }
@@ -131,7 +89,8 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
 
 void RegisterXnnpackPlugin() {
   [[maybe_unused]] static const bool kRegistered = [] {
-    SetDefaultDelegateFactory([](TfLiteContext*) { return xnnpack::NewDelegate({}, nullptr); });
+    SetDefaultDelegateFactory(
+        [](TfLiteContext*) { return xnnpack::NewDelegate({}, nullptr, nullptr); });
     return PluginRegistry::Global().Register(
         "XNNPackPlugin",
         [](const tflite::TFLiteSettings& settings, const PluginContext& context) {

@@ -214,13 +214,13 @@ const void* SubgraphBuilder::KeptData(size_t bytes, absl::FunctionRef<void(void*
   return data;
 }
 
-void SubgraphBuilder::NameWeights(WeightStore& store, uint32_t precision) const {
+void SubgraphBuilder::NameWeights(WeightsProvider& provider, uint32_t precision) const {
   for (const auto* constant : nodes_constants_) {
     const auto [node, position, variant] = constant->first;
     const uint64_t layout = static_cast<uint64_t>(variant) + position + (uint64_t{precision} << 32);
-    store.NameBias(constant->second.data(), {static_cast<int>(node), layout});
+    provider.NameBias(constant->second.data(), {static_cast<int>(node), layout});
   }
-  store.SetFiltersAndBiases(weights_);
+  provider.SetFiltersAndBiases(weights_);
 }
 
 const void* SubgraphBuilder::PackedData(size_t bytes, absl::FunctionRef<void(void*)> fill) {

@@ -14,8 +14,8 @@
 #include "absl/status/status.h"
 #include "base/shape.h"
 #include "delegates/graph/graph.h"
-#include "delegates/xnnpack/cache/weight_store.h"
 #include "delegates/xnnpack/options.h"
+#include "delegates/xnnpack/weights_provider.h"
 
 namespace gearbox::xnnpack {
 
@@ -109,7 +109,7 @@ class SubgraphBuilder {
   }
   // Lets the weights that XNNPACK will pack for this subgraph reach later launches.
   // `precision` tells apart the runtimes that one subgraph can become.
-  void NameWeights(WeightStore& store, uint32_t precision) const;
+  void NameWeights(WeightsProvider& provider, uint32_t precision) const;
   // For NameWeights: the addresses that XNNPACK gets for a node's filter, and then for its bias.
   const void* NoteFilter(const void* data) { return weights_.emplace_back(data, nullptr).first; }
   void NoteBias(const void* data) {

@@ -9,6 +9,7 @@
 
 #include "base/half.h"
 #include "base/status_macros.h"
+#include "delegates/graph/op_requirements.h"
 #include "delegates/xnnpack/steps.h"
 
 namespace gearbox::xnnpack {
@@ -79,21 +80,13 @@ uint32_t DefineBlockwiseFilter(SubgraphBuilder& builder, const Weighted& op) {
   return id;
 }
 
-bool IsSymmetric(graph::Value filter) {
-  if (!filter.is_per_channel()) return filter.zero_point() == 0;
-  const auto& affine = *static_cast<TfLiteAffineQuantization*>(filter.raw()->quantization.params);
-  int bits = 0;
-  for (const int zero_point : AsSpan(affine.zero_point)) bits |= zero_point;
-  return bits == 0;
-}
-
 // Signed weights always go per channel: XNNPACK's kernels for one scale are the same ones.
 uint32_t DefineSignedFilter(SubgraphBuilder& builder, const Weighted& op, bool keeps_int4) {
   const graph::Value filter = op.filter;
   builder.Require(filter.is_quantized(), "its weights have no scale");
   builder.Require(!filter.is_per_channel() || filter.quantized_axis() == op.channel_axis,
                   "its weights are not quantised by output channel");
-  builder.Require(IsSymmetric(filter), "its signed weights have a zero point");
+  builder.Require(graph::IsSymmetric(filter), "its signed weights have a zero point");
   if (!builder.ok()) return XNN_INVALID_VALUE_ID;
   const void* data = filter.type() == kTfLiteInt8 ? FilterData(builder, filter)
                      : keeps_int4                 ? OffsetInt4(builder, filter)

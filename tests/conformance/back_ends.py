@@ -36,6 +36,17 @@ class BackEnd:
 
     def flags(self, folder):
         path = folder / "settings.json"
+        if self.delegate == "engine":
+            # Without protection, so that a wrong answer is seen and not replaced.
+            policy = {
+                "policy_version": 1,
+                "strict": True,
+                "validation": {"enabled": False},
+                "guard": {"enabled": False},
+                "candidates": [{"name": "engine", "plugin": "CpuPlugin"}],
+            }
+            path.write_text(json.dumps(policy))
+            return ["--settings", path]
         if self.own_kernels:
             candidate = {
                 "name": "xnnpack",
@@ -64,6 +75,7 @@ BACK_ENDS = {
     "xnnpack": BackEnd("xnnpack"),
     "xnnpack-plain": BackEnd("xnnpack", own_kernels="off"),
     "xnnpack-own": BackEnd("xnnpack", own_kernels="all"),
+    "engine": BackEnd("engine"),
     "gpu": BackEnd("gpu"),
     "gpu-half": BackEnd("gpu", is_half=True),
     "gpu-oclgrind": BackEnd("gpu", is_simulated=True),

@@ -42,8 +42,9 @@ def test_case(gearbox, tmp_path, name, back_end):
         return
 
     assert result.status == 0, result.stderr
-    if delegate == "xnnpack" and case.quantizes_at_run_time and result.report["delegated_nodes"]:
-        # XNNPACK quantises activations in a way of its own, in LiteRT too.
+    is_hybrid = case.quantizes_at_run_time and result.report["delegated_nodes"]
+    if delegate in ("xnnpack", "engine") and is_hybrid:
+        # XNNPACK quantises activations in a way of its own, in LiteRT too, and the engine follows it.
         wanted = run_litert_on_xnnpack(case.model, case.inputs, case.runs)
     else:
         wanted = expected_outputs(case)

@@ -6,6 +6,7 @@
 set -euo pipefail
 
 MOST_SERVICE_BYTES=800000
+MOST_CPU_BYTES=1500000
 MOST_XNNPACK_BYTES=3000000
 
 # shellcheck source=scripts/setup/all.sh
@@ -81,7 +82,7 @@ plugins_stay_registered() {
 }
 
 every_plugin_stays_registered() {
-  says "ExternalDelegatePlugin FaultPlugin GpuModulePlugin GpuPlugin StableDelegatePlugin XNNPackPlugin" \
+  says "CpuPlugin ExternalDelegatePlugin FaultPlugin GpuModulePlugin GpuPlugin StableDelegatePlugin XNNPackPlugin" \
     "$bin/probes/whole_registry"
   says "W TfLiteOpaqueTensorData" nm --dynamic "$bin/probes/whole_registry"
 }
@@ -91,6 +92,7 @@ the_chosen_kernels_run_models() {
   shopt -s nullglob
   for file in "$model" "$shared"/corpus/models/mobilenet_*/model.tflite; do
     says "Ran on xnnpack" "$bin/probes/xnnpack" "$file"
+    says "Ran on own" "$bin/probes/cpu" "$file"
   done
 }
 
@@ -103,7 +105,22 @@ other_kernels_are_left_out() {
 
 growth() { echo $(($(wc -c <"$1") - $(wc -c <"$bin/probes/empty"))); }
 the_service_is_small() { [ "$(growth "$bin/plugin/app")" -lt $MOST_SERVICE_BYTES ]; }
+the_cpu_engine_is_small() { [ "$(growth "$bin/probes/cpu")" -lt $MOST_CPU_BYTES ]; }
 xnnpack_is_small() { [ "$(growth "$bin/app/app")" -lt $MOST_XNNPACK_BYTES ]; }
+
+# The programs are stripped, so this reads the symbols of all that the linker is given.
+link_symbols() {
+  in_app aquery "${build_options[@]}" "mnemonic(CppLink, $1)" | grep -oP '[^\s\[,]+\.(a|lo)\b' | sort -u |
+    (cd "$work/output/execroot"/*/ && xargs llvm-nm-19 --quiet)
+}
+
+the_cpu_engine_links_no_xnnpack() {
+  link_symbols //probes:xnnpack >"$work/said"
+  has xnn_create_runtime >/dev/null
+  link_symbols //probes:cpu >"$work/said"
+  has RegisterCpuPlugin >/dev/null
+  if grep -E 'xnn_|xnnpack|pthreadpool' "$work/said"; then return 1; fi
+}
 
 a_missing_plugin_fails_the_build() {
   fails_saying 'add "@gearbox//:gpu_plugin" to the plugins of //probes:unlinked' \
@@ -214,8 +231,9 @@ speed_up
 bin=$work/app/bazel-bin model=$work/app/app/model.tflite
 
 say "Building the examples in $work/app"
-build //app //app:{policy.fb,policy_test} //plugin:app //probes:{empty,registry,xnnpack}
+build //app //app:{policy.fb,policy_test} //plugin:app //probes:{cpu,empty,registry,xnnpack}
 echo "Service and runtime with MobileNet's kernels: $(growth "$bin/plugin/app") bytes"
+echo "With the CPU engine and validation: $(growth "$bin/probes/cpu") bytes"
 echo "With XNNPACK: $(growth "$bin/probes/xnnpack") bytes"
 echo "With XNNPACK and validation: $(growth "$bin/app/app") bytes"
 check the_app_runs_on_xnnpack
@@ -227,6 +245,8 @@ check plugins_stay_registered
 check the_chosen_kernels_run_models
 check other_kernels_are_left_out
 check the_service_is_small
+check the_cpu_engine_is_small
+check the_cpu_engine_links_no_xnnpack
 check xnnpack_is_small
 check a_missing_plugin_fails_the_build
 check a_typo_fails_the_build

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "configuration/delegate_registry.h"
 #include "configuration/settings_json.h"
-#include "delegates/xnnpack/cache/cache_file.h"
+#include "delegates/graph/cache/cache_file.h"
 #include "gtest/gtest.h"
 #include "tests/support/model_writer.h"
 
@@ -25,12 +25,12 @@ TEST(WeightCache, ReadsAndWritesVersion1) {
   const std::string key = "0123456789abcdef0123456789abcdef";
   const std::string entries[] = {"abc", std::string(64, 'd'), std::string(2000, 'e')};
   const std::string path = FreshPath("written");
-  xnnpack::CacheFile written(path, key);
+  graph::CacheFile written(path, key);
   written.Add({{0, entries[0].data(), 3}, {1, entries[1].data(), 64}});
   written.Add({{2, entries[2].data(), 2000}});
   EXPECT_EQ(ReadFile(path, 1 << 20), ReadFile(fixture, 1 << 20));
 
-  xnnpack::CacheFile stored(fixture, key);
+  graph::CacheFile stored(fixture, key);
   for (const uint64_t id : {0, 1, 2}) {
     const auto* data = static_cast<const char*>(stored.Find(id));
     ASSERT_NE(data, nullptr);
@@ -38,7 +38,7 @@ TEST(WeightCache, ReadsAndWritesVersion1) {
     EXPECT_EQ(std::string(data, entries[id].size()), entries[id]);
   }
   EXPECT_EQ(stored.Find(3), nullptr);
-  EXPECT_EQ(xnnpack::CacheFile(fixture, std::string(32, 'f')).Find(0), nullptr);
+  EXPECT_EQ(graph::CacheFile(fixture, std::string(32, 'f')).Find(0), nullptr);
 }
 
 struct Uses : DelegateObserver {

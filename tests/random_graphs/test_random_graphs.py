@@ -19,9 +19,9 @@ def pytest_generate_tests(metafunc):
             # A phone's kernels are tuned, which compiles each several times.
             by_name = {name: seeds[:30] if "phone" in name else seeds for name in BACK_ENDS}
             by_name |= {"xnnpack-plain": seeds[:24], "xnnpack-own": seeds[-12:]}
-            # Blocks are large, and are there for the kernels of the XNNPACK back end.
+            # Blocks are large, and are there for the CPU engine's kernels.
             if family == "blocks":
-                by_name = {n: s for n, s in by_name.items() if BACK_ENDS[n].delegate == "xnnpack"}
+                by_name = {n: s for n, s in by_name.items() if n.startswith(("xnnpack", "engine"))}
             samples = {"gpu": 2, "gpu-half": 2 if family == "ops" else 0}
             chosen += [(family, *pair) for pair in pairs(by_name, samples, metafunc.config)]
         metafunc.parametrize(("family", "seed", "back_end"), chosen)

@@ -1,164 +1,132 @@
 #include "delegates/gpu/lowering/lowering.h"
 
-#include <climits>
-
+#include "delegates/graph/op_requirements.h"
 #include "runtime/c/views/op_name.h"
 
 namespace gearbox::gpu {
 namespace {
 
-constexpr int kAny = INT_MAX;
-constexpr bool kOptions = true;
 constexpr TypeSet kFloat = {kTfLiteFloat32};
 constexpr TypeSet kLinear = kFloat | k8Bit;
 constexpr TypeSet kNumbers = kReal | kInt32;
 
 constexpr Row Unary(TfLiteBuiltinOperator code, const char* function, TypeSet types = kReal) {
-  return {code, LowerUnary, types, 1, 1, false, function};
+  return {code, LowerUnary, types, function};
 }
 
-constexpr Row Binary(TfLiteBuiltinOperator code, const char* function, TypeSet types,
-                     bool has_activation = false) {
-  return {code, LowerBinary, types, 2, 2, has_activation, function};
+constexpr Row Binary(TfLiteBuiltinOperator code, const char* function, TypeSet types) {
+  return {code, LowerBinary, types, function};
 }
 
 constexpr Row Comparison(TfLiteBuiltinOperator code, const char* function) {
-  return {code, LowerComparison, kNumbers, 2, 2, false, function};
+  return {code, LowerComparison, kNumbers, function};
 }
 
 constexpr Row kRows[] = {
     Unary(kTfLiteBuiltinAbs, "abs"),
-    Binary(kTfLiteBuiltinAdd, "add", kNumbers, kOptions),
-    {kTfLiteBuiltinAddN, LowerAddN, kFloats, 1, kAny},
-    {kTfLiteBuiltinArgMax, LowerArgExtreme, kReal, 2, 2},
-    {kTfLiteBuiltinArgMin, LowerArgExtreme, kReal, 2, 2},
+    Binary(kTfLiteBuiltinAdd, "add", kNumbers),
+    {kTfLiteBuiltinAddN, LowerAddN, kFloats},
+    {kTfLiteBuiltinArgMax, LowerArgExtreme, kReal},
+    {kTfLiteBuiltinArgMin, LowerArgExtreme, kReal},
     Binary(kTfLiteBuiltinAtan2, "atan2", kFloats),
-    {kTfLiteBuiltinAveragePool2d, LowerPool, kLinear, 1, 1, kOptions},
-    {kTfLiteBuiltinBatchMatmul, LowerBatchMatMul, kFloat | TypeSet{kTfLiteInt8}, 2, 2, kOptions},
-    {kTfLiteBuiltinBatchToSpaceNd, LowerBatchToSpace, kMovable, 3, 3},
-    {kTfLiteBuiltinBroadcastTo, LowerTile, kMovable, 2, 2},
-    {kTfLiteBuiltinCast, LowerCast, kMovable, 1, 1},
+    {kTfLiteBuiltinAveragePool2d, LowerPool, kLinear},
+    {kTfLiteBuiltinBatchMatmul, LowerBatchMatMul, kFloat | TypeSet{kTfLiteInt8}},
+    {kTfLiteBuiltinBatchToSpaceNd, LowerBatchToSpace, kMovable},
+    {kTfLiteBuiltinBroadcastTo, LowerTile, kMovable},
+    {kTfLiteBuiltinCast, LowerCast, kMovable},
     Unary(kTfLiteBuiltinCeil, "ceil"),
-    {kTfLiteBuiltinConcatenation, LowerConcatenation, kMovable, 1, kAny, kOptions},
-    {kTfLiteBuiltinConv2d, LowerConv, kLinear, 2, 3, kOptions},
+    {kTfLiteBuiltinConcatenation, LowerConcatenation, kMovable},
+    {kTfLiteBuiltinConv2d, LowerConv, kLinear},
     Unary(kTfLiteBuiltinCos, "cos"),
-    {kTfLiteBuiltinDepthToSpace, LowerDepthToSpace, kMovable, 1, 1, kOptions},
-    {kTfLiteBuiltinDepthwiseConv2d, LowerDepthwiseConv, kLinear, 2, 3, kOptions},
-    {kTfLiteBuiltinDequantize, LowerQuantize, k8Bit | TypeSet{kTfLiteFloat16}, 1, 1},
-    Binary(kTfLiteBuiltinDiv, "divide", kReal, kOptions),
+    {kTfLiteBuiltinDepthToSpace, LowerDepthToSpace, kMovable},
+    {kTfLiteBuiltinDepthwiseConv2d, LowerDepthwiseConv, kLinear},
+    {kTfLiteBuiltinDequantize, LowerQuantize, k8Bit | TypeSet{kTfLiteFloat16}},
+    Binary(kTfLiteBuiltinDiv, "divide", kReal),
     Unary(kTfLiteBuiltinElu, "elu"),
-    {kTfLiteBuiltinEmbeddingLookup, LowerGather, kMovable, 2, 2},
+    {kTfLiteBuiltinEmbeddingLookup, LowerGather, kMovable},
     Comparison(kTfLiteBuiltinEqual, "equal"),
     Unary(kTfLiteBuiltinExp, "exp"),
-    {kTfLiteBuiltinExpandDims, LowerReshape, kMovable, 2, 2},
+    {kTfLiteBuiltinExpandDims, LowerReshape, kMovable},
     Unary(kTfLiteBuiltinFloor, "floor"),
     Binary(kTfLiteBuiltinFloorDiv, "floor_divide", kFloats | kInt32),
     Binary(kTfLiteBuiltinFloorMod, "floor_modulo", kFloats | kInt32),
-    {kTfLiteBuiltinFullyConnected, LowerFullyConnected, kLinear, 2, 3, kOptions},
-    {kTfLiteBuiltinGather, LowerGather, kMovable, 2, 2, kOptions},
-    {kTfLiteBuiltinGatherNd, LowerGatherNd, kMovable, 2, 2},
-    {kTfLiteBuiltinGelu, LowerGelu, kReal, 1, 1, kOptions},
+    {kTfLiteBuiltinFullyConnected, LowerFullyConnected, kLinear},
+    {kTfLiteBuiltinGather, LowerGather, kMovable},
+    {kTfLiteBuiltinGatherNd, LowerGatherNd, kMovable},
+    {kTfLiteBuiltinGelu, LowerGelu, kReal},
     Comparison(kTfLiteBuiltinGreater, "greater"),
     Comparison(kTfLiteBuiltinGreaterEqual, "greater_equal"),
     Unary(kTfLiteBuiltinHardSwish, "hard_swish"),
-    {kTfLiteBuiltinL2Normalization, LowerL2Normalization, kLinear, 1, 1, kOptions},
-    {kTfLiteBuiltinL2Pool2d, LowerPool, kFloat, 1, 1, kOptions},
-    {kTfLiteBuiltinLeakyRelu, LowerLeakyRelu, kReal, 1, 1, kOptions},
+    {kTfLiteBuiltinL2Normalization, LowerL2Normalization, kLinear},
+    {kTfLiteBuiltinL2Pool2d, LowerPool, kFloat},
+    {kTfLiteBuiltinLeakyRelu, LowerLeakyRelu, kReal},
     Comparison(kTfLiteBuiltinLess, "less"),
     Comparison(kTfLiteBuiltinLessEqual, "less_equal"),
     Unary(kTfLiteBuiltinLog, "log"),
-    {kTfLiteBuiltinLogSoftmax, LowerSoftmax, kReal, 1, 1},
+    {kTfLiteBuiltinLogSoftmax, LowerSoftmax, kReal},
     Binary(kTfLiteBuiltinLogicalAnd, "minimum", kBool),
     Unary(kTfLiteBuiltinLogicalNot, "not", kBool),
     Binary(kTfLiteBuiltinLogicalOr, "maximum", kBool),
     Unary(kTfLiteBuiltinLogistic, "logistic"),
-    {kTfLiteBuiltinMaxPool2d, LowerPool, kLinear, 1, 1, kOptions},
+    {kTfLiteBuiltinMaxPool2d, LowerPool, kLinear},
     Binary(kTfLiteBuiltinMaximum, "maximum", kNumbers),
-    {kTfLiteBuiltinMean, LowerReduce, kReal, 2, 2},
+    {kTfLiteBuiltinMean, LowerReduce, kReal},
     Binary(kTfLiteBuiltinMinimum, "minimum", kNumbers),
-    {kTfLiteBuiltinMirrorPad, LowerPad, kMovable, 2, 2, kOptions},
-    Binary(kTfLiteBuiltinMul, "multiply", kNumbers, kOptions),
+    {kTfLiteBuiltinMirrorPad, LowerPad, kMovable},
+    Binary(kTfLiteBuiltinMul, "multiply", kNumbers),
     Unary(kTfLiteBuiltinNeg, "negate"),
     Comparison(kTfLiteBuiltinNotEqual, "not_equal"),
-    {kTfLiteBuiltinPack, LowerConcatenation, kMovable, 1, kAny, kOptions},
-    {kTfLiteBuiltinPad, LowerPad, kMovable, 2, 3},
-    {kTfLiteBuiltinPadv2, LowerPad, kMovable, 2, 3},
+    {kTfLiteBuiltinPack, LowerConcatenation, kMovable},
+    {kTfLiteBuiltinPad, LowerPad, kMovable},
+    {kTfLiteBuiltinPadv2, LowerPad, kMovable},
     Binary(kTfLiteBuiltinPow, "power", kFloats),
     Binary(kTfLiteBuiltinPrelu, "leak", kReal),
-    {kTfLiteBuiltinQuantize, LowerQuantize, kLinear, 1, 1},
-    {kTfLiteBuiltinReduceAll, LowerReduce, kBool, 2, 2},
-    {kTfLiteBuiltinReduceAny, LowerReduce, kBool, 2, 2},
-    {kTfLiteBuiltinReduceMax, LowerReduce, kReal, 2, 2},
-    {kTfLiteBuiltinReduceMin, LowerReduce, kReal, 2, 2},
-    {kTfLiteBuiltinReduceProd, LowerReduce, kFloats, 2, 2},
-    {kTfLiteBuiltinRelu, LowerClamp, kReal, 1, 1},
-    {kTfLiteBuiltinRelu0To1, LowerClamp, kReal, 1, 1},
-    {kTfLiteBuiltinRelu6, LowerClamp, kReal, 1, 1},
-    {kTfLiteBuiltinReluN1To1, LowerClamp, kReal, 1, 1},
-    {kTfLiteBuiltinReshape, LowerReshape, kMovable, 1, 2},
-    {kTfLiteBuiltinResizeBilinear, LowerResizeBilinear, kLinear, 2, 2, kOptions},
-    {kTfLiteBuiltinResizeNearestNeighbor, LowerResizeNearest, kMovable, 2, 2, kOptions},
-    {kTfLiteBuiltinReverseV2, LowerReverse, kMovable, 2, 2},
+    {kTfLiteBuiltinQuantize, LowerQuantize, kLinear},
+    {kTfLiteBuiltinReduceAll, LowerReduce, kBool},
+    {kTfLiteBuiltinReduceAny, LowerReduce, kBool},
+    {kTfLiteBuiltinReduceMax, LowerReduce, kReal},
+    {kTfLiteBuiltinReduceMin, LowerReduce, kReal},
+    {kTfLiteBuiltinReduceProd, LowerReduce, kFloats},
+    {kTfLiteBuiltinRelu, LowerClamp, kReal},
+    {kTfLiteBuiltinRelu0To1, LowerClamp, kReal},
+    {kTfLiteBuiltinRelu6, LowerClamp, kReal},
+    {kTfLiteBuiltinReluN1To1, LowerClamp, kReal},
+    {kTfLiteBuiltinReshape, LowerReshape, kMovable},
+    {kTfLiteBuiltinResizeBilinear, LowerResizeBilinear, kLinear},
+    {kTfLiteBuiltinResizeNearestNeighbor, LowerResizeNearest, kMovable},
+    {kTfLiteBuiltinReverseV2, LowerReverse, kMovable},
     Unary(kTfLiteBuiltinRound, "round"),
     Unary(kTfLiteBuiltinRsqrt, "rsqrt"),
-    {kTfLiteBuiltinSelect, LowerSelect, kMovable, 3, 3},
-    {kTfLiteBuiltinSelectV2, LowerSelect, kMovable, 3, 3},
+    {kTfLiteBuiltinSelect, LowerSelect, kMovable},
+    {kTfLiteBuiltinSelectV2, LowerSelect, kMovable},
     Unary(kTfLiteBuiltinSign, "sign"),
     Unary(kTfLiteBuiltinSin, "sin"),
-    {kTfLiteBuiltinSlice, LowerSlice, kMovable, 3, 3},
-    {kTfLiteBuiltinSoftmax, LowerSoftmax, kReal, 1, 1, kOptions},
-    {kTfLiteBuiltinSpaceToBatchNd, LowerSpaceToBatch, kMovable, 3, 3},
-    {kTfLiteBuiltinSpaceToDepth, LowerSpaceToDepth, kMovable, 1, 1, kOptions},
-    {kTfLiteBuiltinSplit, LowerSplit, kMovable, 2, 2},
-    {kTfLiteBuiltinSplitV, LowerSplit, kMovable, 3, 3},
+    {kTfLiteBuiltinSlice, LowerSlice, kMovable},
+    {kTfLiteBuiltinSoftmax, LowerSoftmax, kReal},
+    {kTfLiteBuiltinSpaceToBatchNd, LowerSpaceToBatch, kMovable},
+    {kTfLiteBuiltinSpaceToDepth, LowerSpaceToDepth, kMovable},
+    {kTfLiteBuiltinSplit, LowerSplit, kMovable},
+    {kTfLiteBuiltinSplitV, LowerSplit, kMovable},
     Unary(kTfLiteBuiltinSqrt, "sqrt"),
     Unary(kTfLiteBuiltinSquare, "square"),
     Binary(kTfLiteBuiltinSquaredDifference, "squared_difference", kReal),
-    {kTfLiteBuiltinSqueeze, LowerReshape, kMovable, 1, 1},
-    {kTfLiteBuiltinStridedSlice, LowerStridedSlice, kMovable, 4, 4, kOptions},
-    Binary(kTfLiteBuiltinSub, "subtract", kNumbers, kOptions),
-    {kTfLiteBuiltinSum, LowerReduce, kReal, 2, 2},
+    {kTfLiteBuiltinSqueeze, LowerReshape, kMovable},
+    {kTfLiteBuiltinStridedSlice, LowerStridedSlice, kMovable},
+    Binary(kTfLiteBuiltinSub, "subtract", kNumbers),
+    {kTfLiteBuiltinSum, LowerReduce, kReal},
     Unary(kTfLiteBuiltinTanh, "tanh"),
-    {kTfLiteBuiltinTile, LowerTile, kMovable, 2, 2},
-    {kTfLiteBuiltinTranspose, LowerTranspose, kMovable, 2, 2},
-    {kTfLiteBuiltinTransposeConv, LowerTransposeConv, kLinear, 3, 4, kOptions},
-    {kTfLiteBuiltinUnpack, LowerSplit, kMovable, 1, 1, kOptions},
-    {kTfLiteBuiltinCustom, LowerTransposeConvWithBias, kFloat, 3, 3, false,
-     "Convolution2DTransposeBias"},
+    {kTfLiteBuiltinTile, LowerTile, kMovable},
+    {kTfLiteBuiltinTranspose, LowerTranspose, kMovable},
+    {kTfLiteBuiltinTransposeConv, LowerTransposeConv, kLinear},
+    {kTfLiteBuiltinUnpack, LowerSplit, kMovable},
+    {kTfLiteBuiltinCustom, LowerTransposeConvWithBias, kFloat, "Convolution2DTransposeBias"},
 };
-
-graph::Value MainOperand(const graph::Node& node) {
-  switch (node.code()) {
-    case kTfLiteBuiltinTransposeConv:
-      return node.input(2);
-    case kTfLiteBuiltinEmbeddingLookup:
-    case kTfLiteBuiltinSelect:
-    case kTfLiteBuiltinSelectV2:
-    case kTfLiteBuiltinSplit:
-      return node.input(1);
-    default:
-      return node.input(0);
-  }
-}
-
-bool IsComplete(const graph::Node& node, const Row& row) {
-  if (node.input_count() < row.min_inputs || node.input_count() > row.max_inputs) return false;
-  const int required = row.max_inputs == kAny ? node.input_count() : row.min_inputs;
-  for (int position = 0; position < required; ++position) {
-    if (!node.input(position).present()) return false;
-  }
-  for (int position = 0; position < node.output_count(); ++position) {
-    if (!node.output(position).present()) return false;
-  }
-  return (row.lower == LowerSplit ? node.output_count() >= 1 : node.output_count() == 1) &&
-         (node.has_options() || !row.needs_options);
-}
 
 bool HasEmptyTensor(const graph::Node& node) {
   for (int position = 0; position < node.output_count(); ++position) {
     if (node.output(position).elements() == 0) return true;
   }
-  return node.code() != kTfLiteBuiltinConcatenation && MainOperand(node).elements() == 0;
+  return node.code() != kTfLiteBuiltinConcatenation && graph::MainOperand(node).elements() == 0;
 }
 
 }  // namespace
@@ -179,9 +147,9 @@ void LowerNode(const graph::Node& node, Builder& builder) {
     return;
   }
   const Row* row = RowOf(node);
-  if (!builder.Require(row != nullptr, "the GPU has no such op") ||
-      !builder.Require(IsComplete(node, *row), "its operands or options are incomplete") ||
-      !builder.RequireType(MainOperand(node), row->types) ||
+  if (!builder.Require(row != nullptr, "the GPU has no such op")) return;
+  builder.Fail(graph::CheckOperands(node));
+  if (!builder.ok() || !builder.RequireType(graph::MainOperand(node), row->types) ||
       !builder.Require(!HasEmptyTensor(node), "it has an empty tensor")) {
     return;
   }

@@ -16,7 +16,7 @@ namespace gearbox::gpu {
 // Failure, with its reason, is left in the builder.
 void LowerNode(const graph::Node& node, Builder& builder);
 
-// It may assume the operands, main type and options that its row states, and that the main operand
+// It may assume graph::CheckOperands, the main type that its row states, and that the main operand
 // (but for a concatenation) and the outputs are not empty. It may not assume that shapes agree:
 // LiteRT checks nodes only after a delegate has chosen among them.
 using Lowering = void(const graph::Node& node, Builder& builder);
@@ -25,9 +25,6 @@ struct Row {
   TfLiteBuiltinOperator code;
   Lowering* lower;
   TypeSet types;  // Of the operand that holds the data.
-  int min_inputs;
-  int max_inputs;
-  bool needs_options = false;
   // The function in functions.cl of an elementwise op, or the name of a custom one.
   const char* name = "";
 };

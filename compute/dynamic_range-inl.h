@@ -1,0 +1,143 @@
+// The two ends of a dynamic-range product, which has float inputs and outputs but int8 weights.
+// First a pass finds the range of the input, and a second maps that range to 8-bit numbers. The
+// product then runs on integers, at two to four times the rate of floats. Last, its sums are scaled
+// back to floats.
+
+// Zero is itself a step, so the range moves by up to half of one.
+HWY_INLINE RowScale ScaleFor(const float* row, int count) {
+  Floats lows = hn::Zero(kF32);
+  Floats highs = lows;
+  ForEachVector(count, [&](int64_t at) HWY_ATTR {
+    lows = hn::Min(LoadFloats(row + at), lows);
+    highs = hn::Max(LoadFloats(row + at), highs);
+  });
+  float low = hn::ReduceMin(kF32, lows);
+  const float high = hn::ReduceMax(kF32, highs);
+  float step = low == high ? 1 : 1 / (255 / (high - low));
+  if (HWY_UNLIKELY(high - low > kLargestQuantized)) {
+    low = HWY_MAX(low, -kLargestQuantized);
+    step = HWY_MIN(high, kLargestQuantized) / 255 - low / 255;
+  }
+  const Floats lowest = Limit(Splat(low * (1 / step)), Splat(-255), Splat(0));
+  return {step, hn::GetLane(hn::Neg(RoundToInts(lowest, 0))) & 255};
+}
+
+void QuantizeRows(const float* in, int rows, int columns, Encoding to, void* out,
+                  RowScale* scales) {
+  if (columns < kLanes) {
+    for (ptrdiff_t row = 0; row < rows; ++row) {
+      int16_t whole[kLanes];
+      QuantizeRows(ShortRow<float>(in + row * columns, columns).values, 1, kLanes, to, whole,
+                   scales + row);
+      std::memcpy(static_cast<char*>(out) + BytesOf(to, row * columns), whole,
+                  BytesOf(to, columns));
+    }
+    return;
+  }
+  // A scale is a long chain of slow steps. In a loop of their own, those of several rows overlap.
+  for (ptrdiff_t row = 0; row < rows; ++row) scales[row] = ScaleFor(in + row * columns, columns);
+  for (ptrdiff_t row = 0; row < rows; ++row) {
+    const int32_t zero_point = scales[row].zero_point;
+    const Floats per_unit = Splat(1 / scales[row].step);
+    const Floats min = Splat(static_cast<float>(-zero_point));
+    const Floats max = Splat(static_cast<float>(255 - zero_point));
+    if (to == Encoding::kInt16) scales[row].zero_point = 0;
+    ForEachVector(columns, [=](int64_t column) HWY_ATTR {
+      const int64_t at = row * columns + column;
+      const Floats x = Limit(hn::Mul(LoadFloats(in + at), per_unit), min, max);
+      if (to == Encoding::kInt16) {
+        hn::StoreU(hn::DemoteTo(kNarrowWords, RoundToInts(x, 0)), kNarrowWords,
+                   static_cast<int16_t*>(out) + at);
+      } else {
+        hn::StoreU(ToBytes(RoundToInts(x, zero_point), 0), kNarrowBytes,
+                   static_cast<uint8_t*>(out) + at);
+      }
+    });
+  }
+}
+
+Limits FindExtremes(const float* in, int64_t count) {
+  // Several vectors at a time, since each comparison waits for the one before.
+  constexpr int kVectors = 4;
+  if (count < kVectors * kLanes) {
+    float padded[kVectors * kLanes] = {};
+    std::memcpy(padded, in, count * sizeof(float));
+    return FindExtremes(padded, int64_t{kVectors} * kLanes);
+  }
+  Floats lows[kVectors];
+  Floats highs[kVectors];
+  for (int v = 0; v < kVectors; ++v) lows[v] = highs[v] = hn::Zero(kF32);
+  ForEachVector<kVectors * kLanes>(count, [&](int64_t at) HWY_ATTR {
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v, at += kLanes) {
+      lows[v] = hn::Min(LoadFloats(in + at), lows[v]);
+      highs[v] = hn::Max(LoadFloats(in + at), highs[v]);
+    }
+  });
+  for (int v = 1; v < kVectors; ++v) {
+    lows[0] = hn::Min(lows[0], lows[v]);
+    highs[0] = hn::Max(highs[0], highs[v]);
+  }
+  return {std::max(hn::ReduceMin(kF32, lows[0]), -kLargestQuantized),
+          std::min(hn::ReduceMax(kF32, highs[0]), kLargestQuantized)};
+}
+
+void Quantize(const float* in, int64_t count, Quantization how, Encoding to, void* out) {
+  if (count < kLanes) {
+    float whole[kLanes];
+    Quantize(ShortRow<float>(in, count).values, kLanes, how, to, whole);
+    std::memcpy(out, whole, BytesOf(to, count));
+    return;
+  }
+  const int32_t middle = how.scale.zero_point - 128;
+  const auto each = [&](const auto& store) HWY_ATTR {
+    ForEachVector(count, [&](int64_t at) HWY_ATTR {
+      Floats x = hn::Mul(LoadFloats(in + at), Splat(how.per_unit));
+      // A NaN becomes a limit.
+      x = hn::Min(hn::Max(hn::Add(x, Splat(static_cast<float>(middle))), Splat(-128)), Splat(127));
+      // The largest float below a half, so that truncating rounds.
+      store(hn::ConvertInRangeTo(kI32, hn::Add(x, hn::CopySignToAbs(Splat(0.49999997F), x))), at);
+    });
+  };
+  if (to == Encoding::kInt8) {
+    each([&](Ints steps, int64_t at) HWY_ATTR {
+      hn::StoreU(ToBytes(hn::Add(steps, hn::Set(kI32, 128)), 0), kNarrowBytes,
+                 static_cast<uint8_t*>(out) + at);
+    });
+  } else if (to == Encoding::kInt16) {
+    each([&](Ints steps, int64_t at) HWY_ATTR {
+      hn::StoreU(hn::DemoteTo(kNarrowWords, hn::Sub(steps, hn::Set(kI32, middle))), kNarrowWords,
+                 static_cast<int16_t*>(out) + at);
+    });
+  } else {
+    each([&](Ints steps, int64_t at) HWY_ATTR {
+      const Floats whole = hn::ConvertTo(kF32, hn::Sub(steps, hn::Set(kI32, middle)));
+      StoreFloats(hn::Mul(whole, Splat(how.scale.step)), static_cast<float*>(out) + at);
+    });
+  }
+}
+
+HWY_INLINE Floats ToReal(const Dequantization& how, Ints sums, float step, int64_t column) {
+  // The two scales first, or a huge step could overflow on the way to a result that fits.
+  return hn::MulAdd(hn::ConvertTo(kF32, sums),
+                    hn::Mul(Splat(step), LoadFloats(how.scales + column)),
+                    LoadFloats(how.bias + column));
+}
+
+void Dequantize(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization& shared, int rows,
+                int columns, float* out, ptrdiff_t out_stride) {
+  const Dequantization how = shared;
+  const Floats min = Splat(how.limits.min);
+  const Floats max = Splat(how.limits.max);
+  for (int row = 0; row < rows; ++row, sums += sums_stride, out += out_stride) {
+    const float step = how.row_scales[row * how.row_scales_stride].step;
+    const auto real = [&](int64_t at) HWY_ATTR {
+      return Limit(ToReal(how, hn::LoadU(kI32, sums + at), step, at), min, max);
+    };
+    if (columns < kLanes) {
+      hn::StoreN(real(0), kF32, out, columns);
+    } else {
+      ForEachVector(columns, [&](int64_t at) HWY_ATTR { StoreFloats(real(at), out + at); });
+    }
+  }
+}

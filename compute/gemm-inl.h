@@ -1,0 +1,235 @@
+// Matrix products (GEMM). The output is computed in tiles of a few rows by a few vectors of
+// columns, and a tile's sums stay in registers from the bias to the store. Each step loads one row
+// of a packed panel of weights, broadcasts one number from each row of the left side, and
+// multiplies every pair. A tile of 6 by 2 thus makes 12 multiplications from 8 loads, which keeps
+// the multipliers busy. Panels are the outer loop, so that one stays in the cache while all rows
+// pass.
+//
+// Each kind of number has a class like the two below, which says how to load, add and finish.
+
+// A tile's rows, by the vectors of its panel: the most that compilers keep in registers.
+constexpr int TileRows(int vectors) {
+  if (kLanes == 16) return vectors == 4 ? 6 : 8;
+  return vectors == 1 ? 8 : vectors == 2 ? 6 : 3;
+}
+
+// Calls store(sum, offset in the output) for each of a tile's sums.
+template <int kRows, int kVectors, class Sum, class Store>
+HWY_INLINE void ForEachSum(const GemmParams& gemm, int first_row, const int* starts,
+                           const Sum* sums, const Store& store) {
+  const ptrdiff_t stride = gemm.out_stride;
+  const ptrdiff_t last = starts[kVectors - 1] - starts[0];
+  ptrdiff_t at = first_row * stride + starts[0];
+  HWY_UNROLL(8)
+  for (int row = 0; row < kRows; ++row, at += stride) {
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v) {
+      store(sums[row * kVectors + v], at + (v == kVectors - 1 ? last : v * kLanes));
+    }
+  }
+}
+
+struct FloatSums {
+  using Element = float;
+  using Result = float;
+  using Sum = Floats;
+  static constexpr int kDepthStep = 1;
+
+  static HWY_INLINE Sum Start(const float* bias) { return LoadFloats(bias); }
+  static HWY_INLINE Floats Load(const GemmParams& /*gemm*/, const float* weights) {
+    return LoadFloats(weights);
+  }
+  static HWY_INLINE Floats Broadcast(const float* a) { return Splat(*a); }
+  static HWY_INLINE void Add(Sum& sum, Floats a, Floats b) { sum = hn::MulAdd(a, b, sum); }
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void Finish(const GemmParams& gemm, int row, const int* starts, Sum* sums) {
+    Store<kRows, kVectors>(gemm, gemm.limits, row, starts, sums);
+  }
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void Store(const GemmParams& gemm, const Limits& limits, int row,
+                               const int* starts, Sum* sums) {
+    LimitAll<kRows * kVectors>(sums, limits);
+    auto* out = static_cast<float*>(gemm.out);
+    const size_t count = HWY_MIN(gemm.columns, kLanes);
+    ForEachSum<kRows, kVectors>(gemm, row, starts, sums, [=](Sum sum, ptrdiff_t at) HWY_ATTR {
+      if (kVectors == 1 && StoresPartly(kLanes)) return hn::StoreN(sum, kF32, out + at, count);
+      StoreFloats(sum, out + at);
+    });
+  }
+
+  static const float* Panel(const GemmParams& gemm, int64_t offset, int64_t /*count*/) {
+    return static_cast<const float*>(gemm.weights) + offset;
+  }
+};
+
+// Pairs of 16-bit numbers are multiplied and added in one instruction, which is twice the rate of
+// floats.
+struct WordSums {
+  using Element = int16_t;
+  using Result = int32_t;
+  struct Sum {
+    Ints first;
+    Ints second;  // Only NEON needs it.
+  };
+  static constexpr int kDepthStep = 2;
+
+  static HWY_INLINE Sum Start(const int32_t* bias) {
+    if constexpr (HWY_ARCH_X86) return {hn::LoadU(kI32, bias), hn::Zero(kI32)};
+    const Ints start = hn::LoadU(kI32, bias);
+    return {hn::InterleaveLower(kI32, start, hn::Zero(kI32)),
+            hn::InterleaveUpper(kI32, start, hn::Zero(kI32))};
+  }
+  static HWY_INLINE Words Load(const GemmParams& /*gemm*/, const int16_t* weights) {
+    return hn::Load(kI16, weights);
+  }
+  static HWY_INLINE Words Broadcast(const int16_t* a) {
+#if HWY_TARGET == HWY_AVX2
+    // Compilers prefer the integer form, which costs the loop a tenth of its speed on AMD's cores.
+    Words pairs;
+    asm("vbroadcastss %1, %0" : "=x"(pairs.raw) : "m"(*reinterpret_cast<const char(*)[4]>(a)));
+    return pairs;
+#else
+    int32_t pair;
+    std::memcpy(&pair, a, sizeof(pair));
+    return hn::BitCast(kI16, hn::Set(kI32, pair));
+#endif
+  }
+  static HWY_INLINE void Add(Sum& sum, Words a, Words b) {
+    sum.first = hn::ReorderWidenMulAccumulate(kI32, a, b, sum.first, sum.second);
+  }
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void Finish(const GemmParams& gemm, int row, const int* starts, Sum* sums) {
+    auto* out = static_cast<int32_t*>(gemm.out);
+    ForEachSum<kRows, kVectors>(gemm, row, starts, sums, [out](Sum sum, ptrdiff_t at) HWY_ATTR {
+      hn::StoreU(hn::RearrangeToOddPlusEven(sum.first, sum.second), kI32, out + at);
+    });
+  }
+
+  // Weights are kept as bytes, to halve their memory, and widened once for all rows.
+  static const int16_t* Panel(const GemmParams& gemm, int64_t offset, int64_t count) {
+    const int8_t* bytes = static_cast<const int8_t*>(gemm.weights) + offset;
+    const Words addend = hn::Set(kI16, static_cast<int16_t>(gemm.weight_offset));
+    int16_t* words = gemm.widened;
+    HWY_UNROLL(4)
+    for (int64_t at = 0; at < count; at += 2 * kLanes) {
+      const auto narrow = hn::LoadU(hn::Rebind<int8_t, decltype(kI16)>(), bytes + at);
+      hn::Store(hn::Add(hn::PromoteTo(kI16, narrow), addend), kI16, words + at);
+    }
+    return words;
+  }
+};
+
+// `starts` holds the first column of each vector of the panel.
+template <class Sums, int kRows, int kVectors, class Weight>
+HWY_INLINE void MultiplyTile(const GemmParams& gemm, int first_row, const Weight* weights,
+                             const int* starts) {
+  using Element = typename Sums::Element;
+  using Result = typename Sums::Result;
+  typename Sums::Sum sums[kRows * kVectors];
+  const Element* rows[kRows];
+  HWY_UNROLL(8)
+  for (int row = 0; row < kRows; ++row) {
+    rows[row] = static_cast<const Element*>(gemm.a) + gemm.row_offsets[first_row + row];
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v) {
+      sums[row * kVectors + v] = Sums::Start(static_cast<const Result*>(gemm.bias) + starts[v]);
+    }
+  }
+
+  const int32_t* segment = gemm.segment_offsets;
+  const int32_t* const segments_end = segment + gemm.segments;
+  do {
+    ptrdiff_t at = *segment;
+    const ptrdiff_t end = at + gemm.depth;
+    HWY_UNROLL(1)
+    do {
+      decltype(Sums::Load(gemm, weights)) panel_row[kVectors];
+      HWY_UNROLL(4)
+      for (int v = 0; v < kVectors; ++v) {
+        panel_row[v] = Sums::Load(gemm, weights);
+        weights += kLanes * Sums::kDepthStep;
+      }
+      HWY_UNROLL(8)
+      for (int row = 0; row < kRows; ++row) {
+        const auto a = Sums::Broadcast(rows[row] + at);
+        HWY_UNROLL(4)
+        for (int v = 0; v < kVectors; ++v) Sums::Add(sums[row * kVectors + v], a, panel_row[v]);
+      }
+      at += Sums::kDepthStep;
+    } while (at != end);
+  } while (++segment != segments_end);
+
+  Sums::template Finish<kRows, kVectors>(gemm, first_row, starts, sums);
+}
+
+// Covers the rows from `row` on with the fewest tiles, of nearly equal height: a very low tile
+// would wait on its own sums.
+template <class Sums, int kVectors, int kRows = TileRows(kVectors), class Weight>
+HWY_NOINLINE void MultiplyPanel(const GemmParams& gemm, int row, const Weight* weights,
+                                const int* starts) {
+  const int rows_left = gemm.rows - row;
+  const int tiles = (rows_left + kRows - 1) / kRows;
+  for (int full = rows_left - tiles * (kRows - 1); full > 0; --full, row += kRows) {
+    MultiplyTile<Sums, kRows, kVectors>(gemm, row, weights, starts);
+  }
+  if constexpr (kRows > 1) {
+    if (row < gemm.rows) MultiplyPanel<Sums, kVectors, kRows - 1>(gemm, row, weights, starts);
+  }
+}
+
+template <class Sums>
+void Multiply(const GemmParams& gemm) {
+  const int vectors = VectorsFor(gemm.columns, kLanes);
+  const int64_t vector_weights = int64_t{gemm.segments} * gemm.depth * kLanes;
+  for (int vector = 0; vector < vectors;) {
+    const int width = PanelVectors(vectors - vector, kLanes);
+    const auto* weights = Sums::Panel(gemm, vector * vector_weights, width * vector_weights);
+    int starts[4];
+    for (int v = 0; v < width; ++v) starts[v] = VectorStart(vector++, gemm.columns, kLanes);
+    if (width == 1) MultiplyPanel<Sums, 1>(gemm, 0, weights, starts);
+    if (width == 2) MultiplyPanel<Sums, 2>(gemm, 0, weights, starts);
+    if (width == 3) MultiplyPanel<Sums, 3>(gemm, 0, weights, starts);
+    if constexpr (WidestPanel(kLanes) == 4) {
+      if (width == 4) MultiplyPanel<Sums, 4>(gemm, 0, weights, starts);
+    }
+  }
+}
+
+void PackVector(const float* in, ptrdiff_t in_stride, ptrdiff_t depth_stride, int columns,
+                int depth, float* out, ptrdiff_t out_stride) {
+  if (columns == kLanes && in_stride == 1) {
+    for (int at = 0; at < depth; ++at)
+      StoreFloats(LoadFloats(in + at * depth_stride), out + at * out_stride);
+    return;
+  }
+  // Transposes squares of four.
+  const hn::FixedTag<float, 4> four;
+  const int whole = columns == kLanes && depth_stride == 1 ? depth / 4 * 4 : 0;
+  for (int at = 0; at < whole; at += 4) {
+    for (int lane = 0; lane < kLanes; lane += 4) {
+      const float* from = in + lane * in_stride + at;
+      const auto a = hn::LoadU(four, from);
+      const auto b = hn::LoadU(four, from + in_stride);
+      const auto c = hn::LoadU(four, from + 2 * in_stride);
+      const auto d = hn::LoadU(four, from + 3 * in_stride);
+      const auto low_ac = hn::InterleaveLower(four, a, c);
+      const auto low_bd = hn::InterleaveLower(four, b, d);
+      const auto high_ac = hn::InterleaveUpper(four, a, c);
+      const auto high_bd = hn::InterleaveUpper(four, b, d);
+      float* to = out + at * out_stride + lane;
+      hn::StoreU(hn::InterleaveLower(four, low_ac, low_bd), four, to);
+      hn::StoreU(hn::InterleaveUpper(four, low_ac, low_bd), four, to + out_stride);
+      hn::StoreU(hn::InterleaveLower(four, high_ac, high_bd), four, to + 2 * out_stride);
+      hn::StoreU(hn::InterleaveUpper(four, high_ac, high_bd), four, to + 3 * out_stride);
+    }
+  }
+  for (int at = whole; at < depth; ++at) {
+    HWY_UNROLL(1)
+    for (int lane = 0; lane < kLanes; ++lane) {
+      out[at * out_stride + lane] = lane < columns ? in[lane * in_stride + at * depth_stride] : 0;
+    }
+  }
+}

@@ -1,0 +1,111 @@
+// Highway compiles this file once for each instruction set, and with it the *-inl.h files, which
+// are fragments of its namespace.
+
+#include "compute/kernels.h"
+
+#include <cpuinfo.h>
+
+#include <cmath>
+#include <cstring>
+#include <type_traits>
+
+// Each target costs code size. These add nothing that the kernels use, or lack fused multiply-add,
+// or have vectors of unknown size, which cannot form arrays.
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS                                                                      \
+  (HWY_AVX3_SPR | HWY_AVX3_ZEN4 | HWY_AVX3_DL | HWY_SSE4 | HWY_SSSE3 | HWY_SSE2 | HWY_NEON_BF16 | \
+   HWY_NEON | HWY_SVE2_128 | HWY_SVE_256 | HWY_SVE2 | HWY_SVE)
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "compute/kernels.cc"
+#include "hwy/foreach_target.h"  // NOLINT(misc-header-include-cycle)
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gearbox::compute::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || \
+    (HWY_TARGET == HWY_NEON_WITHOUT_AES && HWY_ARCH_ARM_A64)
+
+#include "compute/vectors-inl.h"
+// This builds on that one,
+#include "compute/quantized-inl.h"
+// and the rest on both.
+#include "compute/depthwise-inl.h"
+#include "compute/dynamic_range-inl.h"
+#include "compute/elementwise-inl.h"
+#include "compute/gemm-inl.h"
+#include "compute/gemv-inl.h"
+#include "compute/rows-inl.h"
+#include "compute/sampling-inl.h"
+#include "compute/winograd-inl.h"
+#if HWY_TARGET == HWY_AVX3
+#include "compute/vnni-inl.h"
+#endif
+
+constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&),
+                              void (*sum_rows)(const GemmParams&, int32_t*)) {
+  return {kLanes,
+          left,
+          Multiply<FloatSums>,
+          multiply,
+          sum_rows,
+          Gemv,
+          Depthwise,
+          PackVector,
+          MaxPool,
+          Interpolate,
+          WinogradIn,
+          WinogradOut,
+          Recode,
+          Requantize,
+          AddBytes,
+          QuantizeRows,
+          FindExtremes,
+          Quantize,
+          Dequantize,
+          ApplyElementwise,
+          Normalize,
+          Exponentiate};
+}
+
+const Kernels* TargetKernels() {
+#if HWY_TARGET == HWY_AVX3
+  static constexpr Kernels kVnni = KernelsWith(Encoding::kInt8, Multiply<ByteSums>, SumRows);
+  if (cpuinfo_has_x86_avx512vnni()) return &kVnni;
+#endif
+  static constexpr Kernels kPlain = KernelsWith(Encoding::kInt16, Multiply<WordSums>, nullptr);
+  return &kPlain;
+}
+
+#else
+
+const Kernels* TargetKernels() { return nullptr; }
+
+#endif
+
+}  // namespace
+}  // namespace gearbox::compute::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gearbox::compute {
+
+HWY_EXPORT(TargetKernels);
+
+const Kernels* BestKernels() {
+  // If this fails, cpuinfo reports no VNNI, and the other kernels still run.
+  cpuinfo_initialize();
+  return HWY_DYNAMIC_DISPATCH(TargetKernels)();
+}
+
+const Kernels& KernelsForRows(const Kernels& best, [[maybe_unused]] int64_t count) {
+#if HWY_TARGETS & HWY_AVX2
+  if (count < best.lanes) return *N_AVX2::TargetKernels();
+#endif
+  return best;  // NOLINT(bugprone-return-const-ref-from-parameter): tables are static.
+}
+
+}  // namespace gearbox::compute
+#endif

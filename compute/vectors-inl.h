@@ -1,0 +1,116 @@
+// What all kernels share: vector types, loops over rows of any length, and the exponential.
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::ScalableTag<float> kF32;
+constexpr hn::ScalableTag<int32_t> kI32;
+constexpr hn::ScalableTag<int16_t> kI16;
+constexpr int kLanes = static_cast<int>(hn::MaxLanes(kF32));
+static_assert(kLanes <= kMaxLanes);
+
+using Floats = hn::Vec<decltype(kF32)>;
+using Ints = hn::Vec<decltype(kI32)>;
+using Words = hn::Vec<decltype(kI16)>;
+
+// Adding this rounds a float below 2^22 to a whole number, which then sits in its low bits.
+constexpr float kRounder = 0x1.8p23F;
+constexpr int32_t kRounderBits = 0x4B400000;
+
+HWY_INLINE Floats Splat(float value) { return hn::Set(kF32, value); }
+HWY_INLINE Floats LoadFloats(const float* from) { return hn::LoadU(kF32, from); }
+HWY_INLINE void StoreFloats(Floats value, float* to) { hn::StoreU(value, kF32, to); }
+
+// Makes the compiler compute `value` here. With few registers, its own order would spill them.
+HWY_INLINE void KeepOrder([[maybe_unused]] Floats& value) {
+#if HWY_TARGET == HWY_AVX2
+  asm volatile("" : "+x"(value.raw) : : "memory");
+#endif
+}
+
+// These let a NaN in `x` through. On x86 the order of operands does that; on Arm, Highway's Min and
+// Max would drop it.
+template <class V>
+HWY_INLINE V AtLeast(V min, V x) {
+  return HWY_ARCH_X86 ? hn::Max(min, x) : hn::IfThenElse(hn::Lt(x, min), min, x);
+}
+template <class V>
+HWY_INLINE V AtMost(V max, V x) {
+  return HWY_ARCH_X86 ? hn::Min(max, x) : hn::IfThenElse(hn::Gt(x, max), max, x);
+}
+template <class V>
+HWY_INLINE V Limit(V x, V min, V max) {
+  return AtMost(max, AtLeast(min, x));
+}
+
+// Skips open ends, since these instructions compete with multiplications for the same units.
+template <int kCount>
+HWY_INLINE void LimitAll(Floats* values, const Limits& limits) {
+  if (limits.has_min()) {
+    const Floats min = Splat(limits.min);
+    HWY_UNROLL(24) for (int i = 0; i < kCount; ++i) values[i] = AtLeast(min, values[i]);
+  }
+  if (limits.has_max()) {
+    const Floats max = Splat(limits.max);
+    HWY_UNROLL(24) for (int i = 0; i < kCount; ++i) values[i] = AtMost(max, values[i]);
+  }
+}
+
+// Calls `step` with the start of each vector of a row of at least kStep elements. The last vector
+// overlaps the one before, so a step must not read what it writes.
+template <int kStep = kLanes, typename Step>
+HWY_INLINE void ForEachVector(int64_t count, const Step& step) {
+  const int64_t last = count - kStep;
+  for (int64_t at = 0;; at = HWY_MIN(at + kStep, last)) {
+    step(at);
+    if (at == last) return;
+  }
+}
+
+// The same, for work in place: stores compute(at), and computes the last vector first.
+template <class D, typename Compute>
+HWY_INLINE void FillRow(D tag, int64_t count, hn::TFromD<D>* out, const Compute& compute) {
+  const int64_t last = count - kLanes;
+  const auto tail = compute(last);
+  for (int64_t at = 0; at < last; at += kLanes) hn::StoreU(compute(at), tag, out + at);
+  hn::StoreU(tail, tag, out + last);
+}
+
+// A row shorter than a vector, padded with zeros.
+template <typename T>
+struct ShortRow {
+  ShortRow(const T* from, int64_t count) { std::memcpy(values, from, count * sizeof(T)); }
+
+  T values[2 * kLanes] = {};
+};
+
+// The lanes of a row's last, overlapping vector that earlier vectors have not covered.
+template <class D>
+HWY_INLINE auto UncoveredLanes(D tag, int64_t count) {
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
+  return hn::Not(hn::FirstN(tag, kStep - 1 - (count - 1) % kStep));
+}
+
+// The numbers that bytes stand for, one for each lane of `tag`.
+template <class D>
+HWY_INLINE hn::Vec<D> LoadBytes(D tag, const uint8_t* bytes, Format format) {
+  using Lane = hn::TFromD<D>;
+  const auto wide = hn::PromoteTo(tag, hn::LoadU(hn::Rebind<uint8_t, D>(), bytes));
+  return hn::Sub(hn::Xor(wide, hn::Set(tag, Lane{format.flip})),
+                 hn::Set(tag, static_cast<Lane>(format.zero_point)));
+}
+
+// exp(x) for x <= 0, within 5e-7 of its value; zero where that would be subnormal.
+HWY_INLINE Floats ExpOfNegative(Floats x) {
+  // x = n ln 2 + r. The low bits of `biased` are the exponent field of 2^n.
+  const Floats bias = Splat(kRounder + 127);
+  const Floats biased = hn::MulAdd(x, Splat(1.44269504F), bias);
+  const Floats power = hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kI32, biased)));
+  const Floats n = hn::Sub(biased, bias);
+  const Floats r = hn::NegMulAdd(n, Splat(0.693147181F), x);
+  // A minimax fit of exp(r) for |r| <= ln 2 / 2.
+  Floats sum = hn::MulAdd(Splat(0.00829031318F), r, Splat(0.0418979302F));
+  sum = hn::MulAdd(sum, r, Splat(0.166676357F));
+  sum = hn::MulAdd(sum, r, Splat(0.499991506F));
+  sum = hn::MulAdd(sum, r, Splat(0.999999702F));
+  return hn::IfThenZeroElse(hn::Lt(x, Splat(-87.3F)), hn::MulAdd(sum, hn::Mul(r, power), power));
+}

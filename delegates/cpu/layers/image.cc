@@ -1,0 +1,35 @@
+#include "delegates/cpu/layers/image.h"
+
+#include <algorithm>
+
+namespace gearbox::cpu {
+
+compute::Format FormatOf(TensorView tensor) {
+  if (tensor.type() == kTfLiteFloat32) return {};
+  const uint8_t flip = tensor.type() == kTfLiteInt8 ? 0x80 : 0;
+  return {compute::Encoding::kInt8, flip, tensor.zero_point() + flip};
+}
+
+Image ImageOf(TensorView tensor) {
+  if (tensor.rank() == 4) {
+    return {tensor.dim(0), tensor.dim(1), tensor.dim(2), tensor.dim(3), FormatOf(tensor)};
+  }
+  const auto channels = static_cast<int>(tensor.shape().last());
+  return {1, static_cast<int>(tensor.elements() / channels), 1, channels, FormatOf(tensor)};
+}
+
+Image PixelsOf(TensorView tensor) {
+  const Image image = ImageOf(tensor);
+  return image.height == 1 ? image.Transposed() : image;
+}
+
+Range RowsUnder(const WindowAxis& window, Range output_rows) {
+  const auto edge = [&window](int row, int tap, int past) {
+    const int64_t within = window.InputAt(row % window.output, tap) + past;
+    return row / window.output * window.input +
+           static_cast<int>(std::clamp<int64_t>(within, 0, window.input));
+  };
+  return {edge(output_rows.begin, 0, 0), edge(output_rows.end - 1, window.filter - 1, 1)};
+}
+
+}  // namespace gearbox::cpu

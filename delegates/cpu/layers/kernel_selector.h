@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+
+#include "delegates/cpu/layers/layer.h"
+#include "delegates/graph/graph.h"
+
+namespace gearbox::cpu {
+
+// Which nodes the engine should take, where a provider could run them too.
+struct KernelPreferences {
+  const compute::Kernels* kernels = compute::BestKernels();  // Null: take no node.
+  // Plain convolutions and fully connected ops: those with int8 weights, and the others.
+  bool takes_signed_products = true;
+  bool takes_products = true;
+  // Names the layers that the provider cannot run correctly. Null if there is no provider.
+  bool (*provider_lacks)(const graph::Node& node) = nullptr;
+};
+
+// Chooses the layer and the vector width for a node. That depends on the preferences and on the
+// node's types and shapes, and on nothing else.
+class KernelSelector {
+ public:
+  explicit KernelSelector(const KernelPreferences& preferences)
+      : preferences_(preferences), kernels_(preferences.kernels) {}
+
+  bool works_alone() const { return preferences_.provider_lacks == nullptr; }
+  // Whether nothing else in the partition can run the node.
+  bool MustTake(const graph::Node& node) const {
+    return works_alone() || (kernels_ != nullptr && preferences_.provider_lacks(node));
+  }
+
+  // Null if none of our kernels may run.
+  const compute::Kernels* kernels() const { return kernels_; }
+
+  // Null if the node is left to others, or is elementwise.
+  std::unique_ptr<Layer> MakeLayer(const graph::Node& node) const;
+  bool TakesAttention(const graph::Node& node) const;
+
+ private:
+  // The kernels whose vectors suit the node's channels.
+  const compute::Kernels& KernelsFor(const graph::Node& node) const;
+  const compute::Kernels& KernelsForGemm(const graph::Node& node) const;
+  bool TakesProductsOf(const graph::Node& node) const;
+  bool TakesPoolingOf(const graph::Node& node) const;
+  std::unique_ptr<Layer> MakeWindowed(const graph::Node& node) const;
+
+  KernelPreferences preferences_;
+  const compute::Kernels* kernels_;
+};
+
+}  // namespace gearbox::cpu

@@ -1,0 +1,52 @@
+// Each function gives a layer for a node whose operands have been checked, or null if the layer
+// cannot take the node's shapes. Filters are constant, and float32, int8 or uint8.
+
+#pragma once
+
+#include <memory>
+
+#include "delegates/cpu/layers/layer.h"
+#include "delegates/graph/graph.h"
+#include "runtime/c/views/window.h"
+
+namespace gearbox::cpu {
+
+// A convolution's images and windows.
+struct Geometry {
+  Geometry Transposed() const { return {input.Transposed(), output.Transposed(), columns, rows}; }
+
+  Image input;
+  Image output;
+  WindowAxis rows;
+  WindowAxis columns;
+};
+
+// For a convolution or a fully connected op.
+inline ImageQuantizing ImageQuantizingOf(const graph::Node& node) {
+  const graph::Value filter = node.input(1);
+  if (node.code() == kTfLiteBuiltinFullyConnected || node.input(0).type() != kTfLiteFloat32 ||
+      filter.type() == kTfLiteFloat32) {
+    return ImageQuantizing::kNone;
+  }
+  const bool has_one_scale = node.code() == kTfLiteBuiltinConv2d && !filter.has_unequal_scales();
+  return has_one_scale ? ImageQuantizing::kSymmetric : ImageQuantizing::kAsymmetric;
+}
+
+// A fully connected op, or a convolution that treats each pixel alone.
+std::unique_ptr<Layer> MakePointwise(const compute::Kernels& kernels, const graph::Node& node,
+                                     TfLiteFusedActivation activation);
+std::unique_ptr<Layer> MakeConvolution(const compute::Kernels& kernels, const graph::Node& node,
+                                       const Geometry& geometry, TfLiteFusedActivation activation);
+std::unique_ptr<Layer> MakeWinograd(const compute::Kernels& kernels, const graph::Node& node,
+                                    const Geometry& geometry, TfLiteFusedActivation activation);
+std::unique_ptr<Layer> MakeDepthwise(const compute::Kernels& kernels, const graph::Node& node,
+                                     const Geometry& geometry, TfLiteFusedActivation activation);
+// For float32 with at least a vector of channels.
+std::unique_ptr<Layer> MakeMaxPool(const compute::Kernels& kernels, const graph::Node& node);
+std::unique_ptr<Layer> MakeLayerNorm(const compute::Kernels& kernels, const graph::Node& node);
+// For float32.
+std::unique_ptr<Layer> MakeBilinear(const compute::Kernels& kernels, const graph::Node& node);
+// Does nothing but its epilogue, which must not stay empty.
+std::unique_ptr<Layer> MakeElementwise(const compute::Kernels& kernels, TensorView input);
+
+}  // namespace gearbox::cpu

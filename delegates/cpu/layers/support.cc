@@ -1,0 +1,173 @@
+// Layers assume that their operands are well formed, and these checks establish that. They do not
+// trust shapes to agree, because LiteRT checks a node only after a delegate has chosen it. Whether
+// a kernel exists is then answered by making the layer, which reads no filter.
+
+#include "delegates/cpu/layers/support.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/status_macros.h"
+#include "delegates/cpu/layers/concatenation.h"
+#include "delegates/cpu/layers/epilogue.h"
+#include "delegates/graph/op_requirements.h"
+#include "delegates/graph/options.h"
+
+namespace gearbox::cpu {
+namespace {
+
+constexpr TypeSet kTypes = {kTfLiteFloat32, kTfLiteInt8, kTfLiteUInt8};
+
+absl::Status Require(bool condition, const char* reason) {
+  return condition ? absl::OkStatus() : Unsupported(reason);
+}
+
+absl::Status CheckData(graph::Value value, TypeSet types) {
+  if (!types.contains(value.type())) {
+    return Unsupported("an operand is ", TypeName(value.type()), " (supported: ", types.ToString(),
+                       ")");
+  }
+  GEARBOX_RETURN_IF_ERROR(Require(value.elements() > 0, "an operand is empty"));
+  return Require(value.type() == kTfLiteFloat32 ||
+                     (!value.is_per_channel() && std::isnormal(value.scale()) && value.scale() > 0),
+                 "an 8-bit operand does not have exactly one positive scale");
+}
+
+absl::Status CheckQuantizedFilter(const graph::Node& node, int channel_axis) {
+  const graph::Value input = node.input(0);
+  const graph::Value filter = node.input(1);
+  const bool is_signed = filter.type() == kTfLiteInt8;
+  GEARBOX_RETURN_IF_ERROR(
+      Require(filter.is_quantized() && filter.blockwise() == nullptr &&
+                  (!filter.is_per_channel() ||
+                   (is_signed && filter.quantized_axis() == channel_axis &&
+                    filter.scales().size() == static_cast<size_t>(filter.dim(channel_axis)))),
+              "its weights have neither one scale nor, as int8, one for each output channel"));
+  GEARBOX_RETURN_IF_ERROR(
+      Require(!is_signed || graph::IsSymmetric(filter), "its signed weights have a zero point"));
+  if (input.type() == kTfLiteFloat32) return absl::OkStatus();
+  const auto fits = [&](float scale) {
+    const float rescale = input.scale() * scale / node.output().scale();
+    return rescale >= 0 && rescale < 256;
+  };
+  return Require(std::all_of(filter.scales().begin(), filter.scales().end(), fits),
+                 "its scales are too far apart");
+}
+
+absl::Status CheckWeights(const graph::Node& node, int rank, int channel_axis) {
+  const graph::Value filter = node.input(1);
+  const graph::Value bias = node.input(2);
+  const TfLiteType type = node.input(0).type();
+  const bool is_float = type == kTfLiteFloat32;
+  GEARBOX_RETURN_IF_ERROR(Require(filter.is_constant(), "its weights are not constant"));
+  if (filter.type() != type && !(is_float && filter.type() == kTfLiteInt8)) {
+    return Unsupported("its weights are ", TypeName(filter.type()), " and its input is ",
+                       TypeName(type));
+  }
+  const int64_t channels = node.output().shape().last();
+  GEARBOX_RETURN_IF_ERROR(Require(
+      filter.rank() == rank && filter.elements() > 0 && filter.dim(channel_axis) == channels,
+      "its weights do not match its output"));
+  GEARBOX_RETURN_IF_ERROR(
+      Require(!bias.present() || (bias.is_constant() && bias.elements() == channels &&
+                                  bias.type() == (is_float ? kTfLiteFloat32 : kTfLiteInt32)),
+              "its bias is not one constant float32 or int32 for each channel"));
+  return filter.type() == kTfLiteFloat32 ? absl::OkStatus()
+                                         : CheckQuantizedFilter(node, channel_axis);
+}
+
+absl::Status CheckImages(const graph::Node& node) {
+  return Require(node.input(0).rank() == 4 && node.output().rank() == 4 &&
+                     node.input(0).dim(0) == node.output().dim(0),
+                 "it is not on 4-D images");
+}
+
+absl::Status CheckConvolution(const graph::Node& node) {
+  const bool is_depthwise = node.code() == kTfLiteBuiltinDepthwiseConv2d;
+  GEARBOX_RETURN_IF_ERROR(CheckImages(node));
+  GEARBOX_RETURN_IF_ERROR(CheckWeights(node, 4, is_depthwise ? 3 : 0));
+  GEARBOX_RETURN_IF_ERROR(
+      Require(!is_depthwise || node.input(1).dim(0) == 1, "its filter does not match its input"));
+  GEARBOX_ASSIGN_OR_RETURN(const auto window, graph::ConvolutionWindow(node));
+  // Kernels compute positions in 32 bits.
+  for (const WindowAxis& axis : window) {
+    GEARBOX_RETURN_IF_ERROR(Require(std::max({axis.filter, axis.stride, axis.dilation}) <= 4096,
+                                    "a side of its window, a stride or a dilation is over 4096"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckFullyConnected(const graph::Node& node) {
+  GEARBOX_RETURN_IF_ERROR(CheckWeights(node, 2, 0));
+  GEARBOX_RETURN_IF_ERROR(Require(node.options<TfLiteFullyConnectedParams>().weights_format ==
+                                      kTfLiteFullyConnectedWeightsFormatDefault,
+                                  "its weights are shuffled"));
+  const graph::Value filter = node.input(1);
+  return Require(
+      node.input(0).elements() == node.output().elements() / filter.dim(0) * filter.dim(1),
+      "its weights do not match its input");
+}
+
+absl::Status CheckResize(const graph::Node& node) {
+  const auto& options = node.options<TfLiteResizeBilinearParams>();
+  GEARBOX_RETURN_IF_ERROR(CheckImages(node));
+  return Require(
+      node.input(1).is_known_early() && !(options.align_corners && options.half_pixel_centers),
+      "its size is not constant, or it asks for both aligned corners and half-pixel centres");
+}
+
+absl::Status CheckElementwise(const graph::Node& node) {
+  const int inputs = std::min(node.input_count(), 2);
+  for (int side = 0; side < inputs; ++side) {
+    const graph::Value main = node.input(side);
+    if (main.is_constant() || !Step::For(node, main)) continue;
+    return CheckData(node.input(inputs - 1 - side), {main.type()});
+  }
+  return Unsupported("the engine has no kernel for this op, or none for its types and shapes");
+}
+
+}  // namespace
+
+bool OnlyReshapes(const graph::Node& node) {
+  return node.code() == kTfLiteBuiltinReshape || node.code() == kTfLiteBuiltinSqueeze ||
+         node.code() == kTfLiteBuiltinExpandDims;
+}
+
+absl::Status CheckNode(const graph::Node& node, const KernelSelector& selector) {
+  // Rewrites make fused nodes, out of nodes that have been checked.
+  if (node.fusion() == graph::Fusion::kNone) GEARBOX_RETURN_IF_ERROR(graph::CheckOperands(node));
+  const graph::Value input = node.input(0);
+  GEARBOX_RETURN_IF_ERROR(CheckData(graph::MainOperand(node), kTypes));
+  GEARBOX_RETURN_IF_ERROR(CheckData(node.output(), {graph::MainOperand(node).type()}));
+  GEARBOX_RETURN_IF_ERROR(
+      Require(graph::ActivationOf(node) <= kTfLiteActRelu6, "its fused activation is not a clamp"));
+  if (OnlyReshapes(node)) {
+    return Require(!input.is_constant() && input.elements() == node.output().elements(),
+                   "its input is constant, or its sizes differ");
+  }
+  switch (node.code()) {
+    case kTfLiteBuiltinConcatenation:
+      return Require(CanConcatenate(node) &&
+                         node.options<TfLiteConcatenationParams>().activation == kTfLiteActNone,
+                     "it has a constant or empty input, or does more than move bytes");
+    case kTfLiteBuiltinConv2d:
+    case kTfLiteBuiltinDepthwiseConv2d:
+      GEARBOX_RETURN_IF_ERROR(CheckConvolution(node));
+      break;
+    case kTfLiteBuiltinFullyConnected:
+      GEARBOX_RETURN_IF_ERROR(CheckFullyConnected(node));
+      break;
+    case kTfLiteBuiltinMaxPool2d:
+      GEARBOX_RETURN_IF_ERROR(CheckImages(node));
+      break;
+    case kTfLiteBuiltinResizeBilinear:
+      GEARBOX_RETURN_IF_ERROR(CheckResize(node));
+      break;
+    default:
+      return CheckElementwise(node);
+  }
+  return Require(selector.MakeLayer(node) != nullptr,
+                 "the engine has no kernel for its types and shapes");
+}
+
+}  // namespace gearbox::cpu

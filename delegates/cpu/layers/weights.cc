@@ -1,0 +1,87 @@
+#include "delegates/cpu/layers/weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <new>
+
+#include "base/fingerprint.h"
+
+namespace gearbox::cpu {
+
+compute::Limits LimitsOf(TfLiteFusedActivation activation) {
+  if (activation == kTfLiteActRelu) return {0};
+  if (activation == kTfLiteActRelu6) return {0, 6};
+  if (activation == kTfLiteActReluN1To1) return {-1, 1};
+  return {};
+}
+
+compute::Limits QuantizedLimits(compute::Limits real, TensorView tensor) {
+  const auto zero_point = static_cast<float>(tensor.zero_point());
+  const float lowest = tensor.type() == kTfLiteInt8 ? -128 : 0;
+  const auto steps = [&](float limit) {
+    const float stored = std::clamp(limit / tensor.scale() + zero_point, lowest, lowest + 255);
+    return std::nearbyint(stored) - zero_point;
+  };
+  return {steps(real.min), steps(real.max)};
+}
+
+graph::WeightKey KeyFor(graph::Value constant, std::string_view form, int64_t variant) {
+  constexpr int kAnyNode = -2;
+  return {kAnyNode, Checksum(form, Checksum(form, constant.identity()) + variant)};
+}
+
+const void* DenseConstant(graph::WeightStore& store, graph::Value constant) {
+  if (const void* stored = constant.stored_data()) return stored;
+  return store.Get(KeyFor(constant, "dense"), BytesFor(constant.type(), constant.elements()),
+                   [&constant](void* dense) {
+                     constant.ReadConstant(dense);
+                     return true;
+                   });
+}
+
+const void* PackedFrom(graph::WeightStore& store, graph::WeightKey key, size_t bytes,
+                       graph::Value constant,
+                       absl::FunctionRef<void(const void* dense, void* packed)> pack) {
+  const void* result = store.Get(key, bytes, [&](void* packed) {
+    if (const void* stored = constant.stored_data()) {
+      pack(stored, packed);
+      return true;
+    }
+    // Not a vector, which would first be filled with zeros.
+    const std::unique_ptr<char[]> dense(
+        new (std::nothrow) char[BytesFor(constant.type(), constant.elements())]);
+    if (dense == nullptr) return false;
+    constant.ReadConstant(dense.get());
+    pack(dense.get(), packed);
+    return true;
+  });
+  graph::ReleaseFromModel(constant);
+  return result;
+}
+
+OutputScaling::OutputScaling(const graph::Node& node, int channels,
+                             TfLiteFusedActivation activation)
+    : limits(LimitsOf(activation)) {
+  const graph::Value filter = node.input(1);
+  const graph::Value bias = node.input(2);
+  const graph::Value result = node.output();
+  const bool is_float = result.type() == kTfLiteFloat32;
+  const size_t padded = std::max(channels, compute::kMaxLanes);
+  if (is_float) float_bias.resize(padded);
+  if (filter.type() != kTfLiteFloat32) {
+    integer_bias.resize(padded);
+    scales.assign(padded, filter.scale());
+    std::copy(filter.scales().begin(), filter.scales().end(), scales.begin());
+  }
+  if (bias.present()) {
+    bias.ReadConstant(is_float ? static_cast<void*>(float_bias.data()) : integer_bias.data());
+  }
+  if (is_float) return;
+  const float input_scale = node.input(0).scale();
+  const float output_scale = result.scale();
+  for (float& scale : scales) scale = input_scale * scale / output_scale;
+  limits = QuantizedLimits(limits, result);
+}
+
+}  // namespace gearbox::cpu

@@ -1,0 +1,46 @@
+// The constants of convolutions and products, in the forms that the kernels read.
+
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "compute/kernels.h"
+#include "compute/packing.h"
+#include "delegates/cpu/layers/image.h"
+#include "delegates/graph/cache/weight_store.h"
+#include "delegates/graph/graph.h"
+#include "runtime/c/builtin_op_data.h"
+
+namespace gearbox::cpu {
+
+compute::Limits LimitsOf(TfLiteFusedActivation activation);
+// The same limits in steps of a quantised tensor, less its zero point.
+compute::Limits QuantizedLimits(compute::Limits real, TensorView tensor);
+
+// Names one form of a constant. Nodes that share the constant share its packed forms too.
+graph::WeightKey KeyFor(graph::Value constant, std::string_view form, int64_t variant = 0);
+
+// A constant's dense values: the model's own, or a copy in the store. Null if memory runs out.
+const void* DenseConstant(graph::WeightStore& store, graph::Value constant);
+
+// `bytes` from the store, which `pack` makes from a constant's dense values if they are not there.
+// Null if memory runs out.
+const void* PackedFrom(graph::WeightStore& store, graph::WeightKey key, size_t bytes,
+                       graph::Value constant,
+                       absl::FunctionRef<void(const void* dense, void* packed)> pack);
+
+// What turns a node's sums into its results: inputs 0 to 2 are the image, the filter and the bias.
+// Arrays have one number for each channel, and padding.
+struct OutputScaling {
+  OutputScaling(const graph::Node& node, int channels, TfLiteFusedActivation activation);
+
+  std::vector<float> float_bias;  // For a float output.
+  std::vector<int32_t> integer_bias;
+  std::vector<float> scales;  // For integer weights.
+  compute::Limits limits;
+};
+
+}  // namespace gearbox::cpu

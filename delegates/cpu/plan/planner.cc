@@ -1,0 +1,243 @@
+// Plans one partition at its current shapes, in five steps:
+//
+// (1) The graph is rewritten into a cheaper one. (2) Nodes become layers and epilogues, which are
+// grouped into paths. (3) The estimated work decides the number of threads. (4) Each path is cut
+// into chains. (5) The nodes are visited in order, and each chain, attention or concatenation
+// becomes a stage. The nodes between two stages form a segment for the provider.
+//
+// Nothing is timed, so the same model on the same processor always gets the same plan.
+
+#include "delegates/cpu/plan/planner.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "base/status_macros.h"
+#include "delegates/cpu/layers/attention.h"
+#include "delegates/cpu/layers/concatenation.h"
+#include "delegates/cpu/layers/layers.h"
+#include "delegates/cpu/plan/cuts.h"
+#include "delegates/cpu/plan/grouping.h"
+#include "delegates/graph/rewrite.h"
+
+namespace gearbox::cpu {
+namespace {
+
+// Waking a worker takes a system call, and then tens of microseconds pass before it helps.
+constexpr double kLeastCyclesPerThread = 150'000;
+
+absl::Status OutOfMemory() { return OverLimit("there is no memory for packed weights"); }
+
+// A rough estimate for a node that is not one of our layers.
+double CyclesOf(const graph::Node& node) {
+  double cycles = 0;
+  for (const graph::Node& part : node.parts()) cycles += CyclesOf(part);
+  if (!node.parts().empty()) return cycles;
+  const auto elements = [](graph::Value value) { return static_cast<double>(value.elements()); };
+  const double results = elements(node.output());
+  const auto by_filter = [&](double pixels) { return pixels * elements(node.input(1)) / 16; };
+  const auto pixels_of = [&](graph::Value value) {
+    return elements(value) / static_cast<double>(value.shape().last());
+  };
+  switch (node.code()) {
+    case kTfLiteBuiltinConv2d:
+    case kTfLiteBuiltinDepthwiseConv2d:
+    case kTfLiteBuiltinFullyConnected:
+      return by_filter(pixels_of(node.output()) + 4) + results / 2;
+    case kTfLiteBuiltinTransposeConv:
+      return by_filter(pixels_of(node.input(2))) + 8 * pixels_of(node.output());
+    case kTfLiteBuiltinCustom:
+      return by_filter(pixels_of(node.input(0))) + 8 * pixels_of(node.output());
+    case kTfLiteBuiltinBatchMatmul:
+      return results * static_cast<double>(node.input(0).shape().last()) / 16;
+    default:
+      return std::max(results, elements(node.input(0))) / 2;
+  }
+}
+
+graph::Partition Rewritten(const graph::Partition& partition, const Environment& environment) {
+  const KernelSelector& selector = environment.selector;
+  graph::Partition rewritten = graph::Rewrite(
+      partition, {selector.kernels() != nullptr, environment.options.has_half_weights});
+  // A node that only the engine can run may have become one that it refuses.
+  const auto can_run = [&selector](const graph::Node* node) {
+    if (selector.works_alone()) return CheckNode(*node, selector).ok();
+    return !selector.MustTake(*node) || selector.MakeLayer(*node) != nullptr;
+  };
+  if (!std::all_of(rewritten.nodes.begin(), rewritten.nodes.end(), can_run)) return partition;
+  return rewritten;
+}
+
+class Planner {
+ public:
+  Planner(const Environment& environment, const graph::Partition& partition,
+          graph::WeightStore& store, SegmentBuilder* segments, Buffers& buffers)
+      : environment_(environment),
+        selector_(environment.selector),
+        partition_(Rewritten(partition, environment)),
+        store_(store),
+        segments_(segments),
+        buffers_(buffers),
+        grouping_(GroupNodes(partition_, selector_)) {}
+
+  absl::StatusOr<std::unique_ptr<Schedule>> Plan() && {
+    ChooseThreads();
+    CutPaths();
+    for (size_t position = 0; position < partition_.nodes.size(); ++position) {
+      if (const auto chain = chains_.find(position); chain != chains_.end()) {
+        GEARBOX_RETURN_IF_ERROR(AddChain(chain->second));
+      } else if (!grouping_.is_taken[position]) {
+        GEARBOX_RETURN_IF_ERROR(AddNode(*partition_.nodes[position]));
+      }
+    }
+    GEARBOX_RETURN_IF_ERROR(EndSegment());
+    return std::make_unique<Schedule>(partition_.graph, std::move(stages_), environment_.pools,
+                                      threads_);
+  }
+
+ private:
+  struct PlannedChain {
+    Path* path;
+    int begin;
+    Cut cut;
+  };
+
+  void ChooseThreads() {
+    if (environment_.most_threads <= 1) return;
+    double cycles = 0;
+    for (const Path& path : grouping_.paths) {
+      for (const auto& layer : path.layers) cycles += static_cast<double>(cpu::CyclesOf(*layer));
+    }
+    for (size_t position = 0; position < partition_.nodes.size(); ++position) {
+      if (!grouping_.is_taken[position]) cycles += CyclesOf(*partition_.nodes[position]);
+    }
+    // Doubling keeps the number of pools small.
+    while (threads_ < environment_.most_threads) {
+      const int more = std::min(2 * threads_, environment_.most_threads);
+      if (cycles < more * kLeastCyclesPerThread) break;
+      threads_ = more;
+    }
+  }
+
+  // A chain runs where its last node stood, since by then all that it reads is there.
+  void CutPaths() {
+    for (Path& path : grouping_.paths) {
+      int begin = 0;
+      for (const Cut& cut : CutIntoChains(path.layers, threads_)) {
+        chains_[path.positions[cut.end - 1]] = {&path, begin, cut};
+        begin = cut.end;
+      }
+    }
+  }
+
+  absl::Status AddStage(std::unique_ptr<Stage> stage) {
+    if (stage == nullptr) return OutOfMemory();
+    stages_.push_back(std::move(stage));
+    buffers_.EndStage();
+    return absl::OkStatus();
+  }
+
+  absl::Status AddChain(const PlannedChain& chain) {
+    GEARBOX_RETURN_IF_ERROR(EndSegment());
+    Path& path = *chain.path;
+    Layers layers(std::make_move_iterator(path.layers.begin() + chain.begin),
+                  std::make_move_iterator(path.layers.begin() + chain.cut.end));
+    const graph::Value input = path.tensors[chain.begin];
+    const ImageRanges* ranges = nullptr;
+    if (layers.front()->quantizes_images()) {
+      auto stage = std::make_unique<ImageRanges>(*selector_.kernels(), *layers.front(),
+                                                 buffers_.Read(input), threads_);
+      ranges = stage.get();
+      GEARBOX_RETURN_IF_ERROR(AddStage(std::move(stage)));
+    }
+    // Only now, since buffers count what is read as read by the stage that is added next.
+    for (const auto& layer : layers) {
+      if (!layer->epilogue.Prepare(store_, buffers_)) return OutOfMemory();
+    }
+    return AddStage(MakeChain(std::move(layers), chain.cut.division, buffers_.Read(input),
+                              buffers_.Write(path.tensors[chain.cut.end]), ranges, store_));
+  }
+
+  absl::Status AddNode(const graph::Node& node) {
+    if (selector_.TakesAttention(node)) {
+      GEARBOX_RETURN_IF_ERROR(EndSegment());
+      return AddStage(MakeAttention(*selector_.kernels(), node, threads_, store_, buffers_));
+    }
+    // A small one is not worth splitting a segment for.
+    if (selector_.kernels() != nullptr && CanConcatenate(node) &&
+        (segment_.empty() || node.output().elements() >= 32 << 10)) {
+      GEARBOX_RETURN_IF_ERROR(EndSegment());
+      return AddStage(MakeConcatenation(node, threads_, buffers_));
+    }
+    if (OnlyReshapes(node)) {
+      if (buffers_.TryToAlias(node.output(), node.input(0))) return absl::OkStatus();
+      if (segments_ == nullptr) return AddStage(MakeCopy(node, buffers_));
+    }
+    if (segments_ == nullptr) return absl::InternalError("the plan has no kernel for a node");
+    segment_.push_back(&node);
+    return absl::OkStatus();
+  }
+
+  // The nodes of the open segment, with the tensors that enter and leave it.
+  graph::Partition TakeSegment() {
+    graph::Partition segment = {partition_.graph, std::exchange(segment_, {})};
+    std::map<int, int> inner_reads;
+    for (const graph::Node* node : segment.nodes) {
+      for (const int input : node->input_indices()) ++inner_reads[input];
+    }
+    for (const graph::Node* node : segment.nodes) {
+      for (const int output : node->output_indices()) {
+        if (grouping_.reads[output] > inner_reads[output]) segment.outputs.push_back(output);
+        inner_reads.erase(output);
+      }
+    }
+    for (const auto& [input, count] : inner_reads) {
+      const graph::Value value = partition_.graph->value(input);
+      if (value.present() && !value.is_constant()) segment.inputs.push_back(input);
+    }
+    return segment;
+  }
+
+  absl::Status EndSegment() {
+    if (segment_.empty()) return absl::OkStatus();
+    // A provider shares out every op of a segment, however small, and each costs a barrier.
+    double gain = -static_cast<double>(kLeastSharedCycles);
+    for (const graph::Node* node : segment_) {
+      gain += (CyclesOf(*node) - static_cast<double>(kLeastSharedCycles)) / 2;
+    }
+    GEARBOX_ASSIGN_OR_RETURN(
+        std::unique_ptr<Stage> stage,
+        segments_->Build(TakeSegment(), environment_.pools.Get(gain > 0 ? threads_ : 1), buffers_));
+    return AddStage(std::move(stage));
+  }
+
+  const Environment& environment_;
+  const KernelSelector& selector_;
+  graph::Partition partition_;
+  graph::WeightStore& store_;
+  SegmentBuilder* segments_;
+  Buffers& buffers_;
+
+  Grouping grouping_;
+  int threads_ = 1;
+  std::map<size_t, PlannedChain> chains_;    // By position.
+  std::vector<const graph::Node*> segment_;  // The nodes for the provider since the last stage.
+  std::vector<std::unique_ptr<Stage>> stages_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Schedule>> Plan(const Environment& environment,
+                                               const graph::Partition& partition,
+                                               graph::WeightStore& store, SegmentBuilder* segments,
+                                               Buffers& buffers) {
+  if (segments != nullptr) segments->BeginPlan();
+  auto schedule = Planner(environment, partition, store, segments, buffers).Plan();
+  if (segments != nullptr) segments->EndPlan();
+  return schedule;
+}
+
+}  // namespace gearbox::cpu

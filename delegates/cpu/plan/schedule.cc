@@ -1,0 +1,119 @@
+#include "delegates/cpu/plan/schedule.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "base/status_macros.h"
+#include "compute/thread_pool.h"
+#include "compute/waiting.h"
+
+namespace gearbox::cpu {
+
+Schedule::Schedule(std::shared_ptr<const graph::Graph> graph,
+                   std::vector<std::unique_ptr<Stage>> stages, WorkersBySize& pools, int threads)
+    : graph_(std::move(graph)), stages_(std::move(stages)) {
+  const auto is_shared = [](const auto& stage) { return stage->uses_pool || stage->tasks > 1; };
+  if (std::any_of(stages_.begin(), stages_.end(), is_shared)) pool_ = pools.Get(threads);
+  if (pool_ != nullptr) threads_ = pool_->count();
+  if (threads_ > 1) progress_ = std::vector<Progress>(stages_.size());
+  for (size_t index = 0; index < stages_.size(); ++index) {
+    const Stage& stage = *stages_[index];
+    scratch_stride_ = std::max(scratch_stride_, (stage.scratch_bytes + 63) / 64 * 64);
+    if (index == 0 || stage.uses_pool || stages_[index - 1]->uses_pool) {
+      sequences_.push_back({index, index, false});
+    }
+    ++sequences_.back().end;
+    if (threads_ == 1) continue;
+    if (stage.tasks > 1) sequences_.back().is_shared = true;
+    progress_[index].claims = std::make_unique<Counter[]>(stage.tasks);
+  }
+}
+
+absl::Status Schedule::Bind() {
+  for (const auto& stage : stages_) GEARBOX_RETURN_IF_ERROR(stage->Bind());
+  return absl::OkStatus();
+}
+
+absl::Status Schedule::Run(char* scratch) {
+  scratch_ = scratch;
+  ++run_;
+  const auto wakes_workers = [this](const Sequence& sequence) {
+    return sequence.is_shared || stages_[sequence.begin]->uses_pool;
+  };
+  const auto last = std::find_if(sequences_.rbegin(), sequences_.rend(), wakes_workers);
+  for (const Sequence& sequence : sequences_) {
+    RunSequence(sequence, last != sequences_.rend() && &sequence == &*last);
+  }
+  return std::exchange(status_, absl::OkStatus());
+}
+
+absl::Status Schedule::RunTimed(char* scratch, Stage::TimeReport report) {
+  scratch_ = scratch;
+  ++run_;
+  for (size_t index = 0; index < stages_.size(); ++index) {
+    const auto start = std::chrono::steady_clock::now();
+    RunSequence({index, index + 1, threads_ > 1 && stages_[index]->tasks > 1}, false);
+    stages_[index]->Report(std::chrono::steady_clock::now() - start, report);
+  }
+  if (pool_ != nullptr) pool_->Sleep();
+  return std::exchange(status_, absl::OkStatus());
+}
+
+void Schedule::RunSequence(const Sequence& sequence, bool then_sleep) {
+  current_ = sequence;
+  if (sequence.is_shared) return pool_->Run([this](int thread) { Work(thread); }, then_sleep);
+  RunAlone();
+  if (then_sleep && pool_ != nullptr) pool_->Sleep();
+}
+
+void Schedule::RunAlone() {
+  const compute::FlushDenormals flush;
+  for (size_t index = current_.begin; index < current_.end; ++index) {
+    Stage& stage = *stages_[index];
+    for (int task = 0; task < stage.tasks; ++task)
+      status_.Update(stage.Run(task, task > 0, scratch_));
+    if (threads_ > 1) progress_[index].done.value += stage.tasks;
+  }
+}
+
+void Schedule::Work(int thread) {
+  for (size_t index = current_.begin; index < current_.end; ++index) {
+    WorkOn(index, thread);
+    const std::atomic<uint32_t>& done = progress_[index].done.value;
+    const uint32_t all = run_ * stages_[index]->tasks;
+    compute::WaitUntil([&] { return done.load(std::memory_order_acquire) == all; });
+  }
+}
+
+void Schedule::WorkOn(size_t index, int thread) {
+  Stage& stage = *stages_[index];
+  Progress& progress = progress_[index];
+  uint32_t finished = 0;
+  const auto try_task = [&](int task, bool resumes) {
+    std::atomic<uint32_t>& claim = progress.claims[task].value;
+    if (claim.load(std::memory_order_relaxed) == run_ ||
+        claim.exchange(run_, std::memory_order_relaxed) == run_) {
+      return false;
+    }
+    absl::Status status = stage.Run(task, resumes, scratch_ + thread * scratch_stride_);
+    if (!status.ok()) status_.Update(std::move(status));
+    ++finished;
+    return true;
+  };
+  const auto share_of = [&](int owner) {
+    return static_cast<int>((int64_t{stage.tasks} * owner + threads_ - 1) / threads_);
+  };
+  const int first = share_of(thread);
+  for (int task = first; task < share_of(thread + 1) && try_task(task, task > first);) ++task;
+  // A lone task stays with the first thread, whose cache most likely has its input. That thread is
+  // the caller's, so it is always running.
+  for (int other = 1; other < threads_ && stage.tasks > 1; ++other) {
+    const int owner = (thread + other) % threads_;
+    for (int task = share_of(owner + 1) - 1; task >= share_of(owner) && try_task(task, false);)
+      --task;
+  }
+  if (finished > 0) progress.done.value.fetch_add(finished, std::memory_order_release);
+}
+
+}  // namespace gearbox::cpu

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "base/fork_safety.h"
+#include "delegates/cpu/plan/stage.h"
+#include "delegates/cpu/plan/workers.h"
+#include "delegates/graph/graph.h"
+
+namespace gearbox::cpu {
+
+// Runs stages in order, and shares out their tasks.
+//
+// The workers are woken once for a whole sequence of stages. Each thread works through its own
+// share of a stage's tasks and then takes others' from the far end, so a worker that is slow to
+// wake holds nothing up. When the last stage is over, the workers sleep.
+class Schedule {
+ public:
+  // Starts no thread unless a stage can use it. `graph` is the one that the stages were made from.
+  Schedule(std::shared_ptr<const graph::Graph> graph, std::vector<std::unique_ptr<Stage>> stages,
+           WorkersBySize& pools, int threads);
+
+  // For all threads together.
+  size_t scratch_bytes() const { return threads_ * scratch_stride_; }
+  // Whether it counts on workers that a fork has left behind.
+  bool has_lost_workers() const { return pool_ != nullptr && fork_depth_ != ForkDepth(); }
+
+  absl::Status Bind();
+  absl::Status Run(char* scratch);
+  absl::Status RunTimed(char* scratch, Stage::TimeReport report);
+
+ private:
+  struct alignas(64) Counter {
+    std::atomic<uint32_t> value{0};
+  };
+  struct Progress {
+    std::unique_ptr<Counter[]> claims;  // By task: the last run in which it was taken.
+    Counter done;                       // Tasks, over all runs.
+  };
+  struct Sequence {
+    size_t begin;
+    size_t end;
+    bool is_shared;
+  };
+
+  void RunSequence(const Sequence& sequence, bool then_sleep);
+  void RunAlone();
+  void Work(int thread);
+  void WorkOn(size_t index, int thread);
+
+  std::shared_ptr<const graph::Graph> graph_;
+  std::vector<std::unique_ptr<Stage>> stages_;
+  Workers* pool_ = nullptr;
+  uint32_t fork_depth_ = ForkDepth();
+  int threads_ = 1;
+  size_t scratch_stride_ = 0;
+  std::vector<Sequence> sequences_;
+  std::vector<Progress> progress_;
+
+  // Of the run in progress.
+  uint32_t run_ = 0;
+  Sequence current_ = {};
+  char* scratch_ = nullptr;
+  absl::Status status_;
+};
+
+}  // namespace gearbox::cpu

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "absl/functional/function_ref.h"
+#include "base/fork_safety.h"
+
+namespace gearbox::cpu {
+
+// A pool of threads. It is an interface because a provider may need its library's own kind of pool,
+// and two pools would compete for the processors.
+class Workers {
+ public:
+  virtual ~Workers() = default;
+
+  // Includes the calling thread.
+  virtual int count() const = 0;
+  // Calls `work` once with each number below count(), with subnormal numbers flushed to zero. The
+  // calls need not be concurrent. Unless `then_sleep`, the workers then spin for a moment.
+  virtual void Run(absl::FunctionRef<void(int)> work, bool then_sleep) = 0;
+
+  void Sleep() {
+    Run([](int) {}, /*then_sleep=*/true);
+  }
+};
+
+// A delegate's pools. A pool wakes all its threads or none, so there is one for each size that a
+// partition has asked for. A child of fork() gets new pools, and must not use those of its parent.
+class WorkersBySize {
+ public:
+  using Factory = std::unique_ptr<Workers>(int threads);
+
+  explicit WorkersBySize(Factory* factory) : factory_(factory) {}
+
+  // Null for one thread. The caller then does the work alone.
+  Workers* Get(int threads) {
+    if (threads <= 1) return nullptr;
+    Pools& pools = pools_.get();
+    const std::lock_guard<std::mutex> lock(pools.mutex);
+    std::unique_ptr<Workers>& workers = pools.by_size[threads];
+    if (workers == nullptr) workers = factory_(threads);
+    return workers.get();
+  }
+
+ private:
+  struct Pools {
+    std::mutex mutex;
+    std::map<int, std::unique_ptr<Workers>> by_size;
+  };
+
+  Factory* factory_;
+  PerProcess<Pools> pools_;
+};
+
+}  // namespace gearbox::cpu

@@ -1,0 +1,262 @@
+#include "delegates/graph/cache/keys.h"
+
+#include <cpuinfo.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+#include "base/fingerprint.h"
+#include "base/folder.h"
+#include "base/version.h"
+#include "runtime/c/builtin_op_data.h"
+
+namespace gearbox::graph {
+namespace {
+
+struct OptionsSize {
+  int16_t code;
+  int16_t bytes;
+};
+
+// The C ABI does not say how large a node's options are. Those of size 0 only repeat what the
+// node's tensors say, or have no bearing on weights.
+constexpr OptionsSize kOptionsSizes[] = {
+    {kTfLiteBuiltinAdd, sizeof(TfLiteAddParams)},
+    {kTfLiteBuiltinArgMax, 0},
+    {kTfLiteBuiltinArgMin, 0},
+    {kTfLiteBuiltinAveragePool2d, offsetof(TfLitePoolParams, computed)},
+    {kTfLiteBuiltinBatchMatmul, sizeof(TfLiteBatchMatMulParams)},
+    {kTfLiteBuiltinCast, 0},
+    {kTfLiteBuiltinConcatenation, sizeof(TfLiteConcatenationParams)},
+    {kTfLiteBuiltinConv2d, sizeof(TfLiteConvParams)},
+    {kTfLiteBuiltinDepthToSpace, sizeof(TfLiteDepthToSpaceParams)},
+    {kTfLiteBuiltinDepthwiseConv2d, sizeof(TfLiteDepthwiseConvParams)},
+    {kTfLiteBuiltinDiv, sizeof(TfLiteDivParams)},
+    {kTfLiteBuiltinFullyConnected, sizeof(TfLiteFullyConnectedParams)},
+    {kTfLiteBuiltinGather, sizeof(TfLiteGatherParams)},
+    {kTfLiteBuiltinGelu, sizeof(TfLiteGeluParams)},
+    {kTfLiteBuiltinL2Normalization, sizeof(TfLiteL2NormParams)},
+    {kTfLiteBuiltinL2Pool2d, offsetof(TfLitePoolParams, computed)},
+    {kTfLiteBuiltinLeakyRelu, sizeof(TfLiteLeakyReluParams)},
+    {kTfLiteBuiltinMaxPool2d, offsetof(TfLitePoolParams, computed)},
+    {kTfLiteBuiltinMean, sizeof(TfLiteReducerParams)},
+    {kTfLiteBuiltinMirrorPad, sizeof(TfLiteMirrorPaddingParams)},
+    {kTfLiteBuiltinMul, sizeof(TfLiteMulParams)},
+    {kTfLiteBuiltinPack, sizeof(TfLitePackParams)},
+    {kTfLiteBuiltinReduceMax, sizeof(TfLiteReducerParams)},
+    {kTfLiteBuiltinReduceMin, sizeof(TfLiteReducerParams)},
+    {kTfLiteBuiltinReduceProd, sizeof(TfLiteReducerParams)},
+    {kTfLiteBuiltinReshape, sizeof(TfLiteReshapeParams)},
+    {kTfLiteBuiltinResizeBilinear, sizeof(TfLiteResizeBilinearParams)},
+    {kTfLiteBuiltinResizeNearestNeighbor, sizeof(TfLiteResizeNearestNeighborParams)},
+    {kTfLiteBuiltinShape, 0},
+    {kTfLiteBuiltinSoftmax, sizeof(TfLiteSoftmaxParams)},
+    {kTfLiteBuiltinSpaceToDepth, sizeof(TfLiteSpaceToDepthParams)},
+    {kTfLiteBuiltinSplit, 0},
+    {kTfLiteBuiltinSplitV, 0},
+    {kTfLiteBuiltinSqueeze, sizeof(TfLiteSqueezeParams)},
+    {kTfLiteBuiltinStridedSlice, sizeof(TfLiteStridedSliceParams)},
+    {kTfLiteBuiltinSub, sizeof(TfLiteSubParams)},
+    {kTfLiteBuiltinSum, sizeof(TfLiteReducerParams)},
+    {kTfLiteBuiltinTransposeConv, sizeof(TfLiteTransposeConvParams)},
+    {kTfLiteBuiltinUnpack, sizeof(TfLiteUnpackParams)},
+};
+
+// Gathers numbers and lists, to hash them at once.
+class Digest {
+ public:
+  void Add(uint64_t number) { words_.push_back(number); }
+  void AddBytes(const void* data, size_t bytes) {
+    Add(Checksum({static_cast<const char*>(data), bytes}));
+  }
+  template <typename List>
+  void AddList(const List& list) {
+    AddBytes(list.data(), list.size() * sizeof(*list.data()));
+  }
+  uint64_t Finish() const {
+    return Checksum({reinterpret_cast<const char*>(words_.data()), words_.size() * 8});
+  }
+
+ private:
+  std::vector<uint64_t> words_;
+};
+
+void AddSparsity(const TfLiteSparsity& sparsity, Digest& digest) {
+  digest.AddList(AsSpan(sparsity.traversal_order));
+  digest.AddList(AsSpan(sparsity.block_map));
+  for (int index = 0; index < sparsity.dim_metadata_size; ++index) {
+    const TfLiteDimensionMetadata& level = sparsity.dim_metadata[index];
+    digest.Add(level.format);
+    if (level.format == kTfLiteDimDense) {
+      digest.Add(level.dense_size);
+    } else {
+      digest.AddList(AsSpan(level.array_segments));
+      digest.AddList(AsSpan(level.array_indices));
+    }
+  }
+}
+
+void AddConstant(TensorView tensor, const KnownModel& model, Digest& digest) {
+  digest.AddList(AsSpan(tensor.raw()->dims));
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(tensor.data<char>()) -
+                           reinterpret_cast<uintptr_t>(model.bytes.data());
+  if (!model.fingerprint.empty() && offset < model.bytes.size()) {
+    digest.Add(offset);
+    return;
+  }
+  digest.AddBytes(tensor.data<char>(), tensor.bytes());
+  if (tensor.is_sparse()) AddSparsity(*tensor.raw()->sparsity, digest);
+}
+
+void AddTensor(TfLiteTensor* tensors, int index, const KnownModel& model, Digest& digest) {
+  const TensorView tensor(&tensors[index]);
+  digest.Add(index);
+  digest.Add(tensor.type());
+  if (tensor.is_quantized()) {
+    const auto& affine =
+        *static_cast<TfLiteAffineQuantization*>(tensors[index].quantization.params);
+    digest.AddList(tensor.scales());
+    digest.AddList(AsSpan(affine.zero_point));
+    digest.Add(tensor.quantized_axis());
+  }
+  if (const TfLiteBlockwiseQuantization* blocks = tensor.blockwise()) {
+    digest.Add(blocks->blocksize);
+    for (const int part : {blocks->scale, blocks->zero_point}) {
+      if (part >= 0) AddConstant(TensorView(&tensors[part]), model, digest);
+    }
+  }
+  if (tensor.is_constant()) AddConstant(tensor, model, digest);
+}
+
+bool AddNode(const Node& node, Digest& digest) {
+  digest.Add(node.index());
+  digest.Add(node.code());
+  digest.AddList(node.input_indices());
+  digest.AddList(node.output_indices());
+  if (node.code() == kTfLiteBuiltinCustom) {
+    digest.AddList(node.custom_name());
+    digest.AddList(node.custom_options());
+    return true;
+  }
+  if (!node.has_options()) return true;
+  for (const auto [code, bytes] : kOptionsSizes) {
+    if (code != node.code()) continue;
+    digest.AddBytes(&node.options<char>(), bytes);
+    return true;
+  }
+  return false;
+}
+
+struct BuildSearch {
+  uintptr_t address;
+  std::string stamp;
+};
+
+std::string_view BuildIdIn(std::string_view notes, size_t alignment) {
+  const auto aligned = [&](size_t bytes) {
+    return (bytes + alignment - 1) / alignment * alignment;
+  };
+  for (ElfW(Nhdr) note = {}; notes.size() >= sizeof note;) {
+    std::memcpy(&note, notes.data(), sizeof note);
+    const size_t start = aligned(sizeof note + note.n_namesz);
+    if (start + note.n_descsz > notes.size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note, 3) == "GNU") {
+      return notes.substr(start, note.n_descsz);
+    }
+    notes.remove_prefix(std::min(notes.size(), aligned(start + note.n_descsz)));
+  }
+  return {};
+}
+
+int VisitObject(dl_phdr_info* object, size_t /*size*/, void* data) {
+  auto& search = *static_cast<BuildSearch*>(data);
+  const absl::Span<const ElfW(Phdr)> segments(object->dlpi_phdr, object->dlpi_phnum);
+  if (std::none_of(segments.begin(), segments.end(), [&](const auto& segment) {
+        return search.address - (object->dlpi_addr + segment.p_vaddr) < segment.p_memsz;
+      })) {
+    return 0;
+  }
+  for (const auto& segment : segments) {
+    if (segment.p_type != PT_NOTE) continue;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const auto* notes = reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr);
+    search.stamp += BuildIdIn({notes, segment.p_memsz}, segment.p_align == 8 ? 8 : 4);
+  }
+  const bool is_program = object->dlpi_name == nullptr || *object->dlpi_name == '\0';
+  const char* path = is_program ? "/proc/self/exe" : object->dlpi_name;
+  if (search.stamp.empty() && access(path, F_OK) == 0) search.stamp = FileStamp(path);
+  return 1;
+}
+
+// Identifies the program or library that holds `function`. A version would not do: XNNPACK has
+// none, and an app may link any.
+std::string BuildOf(uintptr_t function) {
+  BuildSearch search = {function};
+  dl_iterate_phdr(VisitObject, &search);
+  return search.stamp;
+}
+
+}  // namespace
+
+std::optional<PartitionKey> KeyOfPartition(const Partition& partition, const KnownModel& model) {
+  TfLiteContext* context = partition.graph->context();
+  Digest content;
+  content.AddList(model.fingerprint);
+  content.AddList(partition.inputs);
+  content.AddList(partition.outputs);
+  std::vector<bool> is_used(context->tensors_size);
+  std::string_view largest;
+  const auto add = [&](const Node& node) {
+    for (const std::vector<int>* tensors : {&node.input_indices(), &node.output_indices()}) {
+      for (const int index : *tensors) {
+        if (index == kTfLiteOptionalTensor || is_used[index]) continue;
+        is_used[index] = true;
+        AddTensor(context->tensors, index, model, content);
+        const TensorView tensor(&context->tensors[index]);
+        if (tensor.is_constant() && tensor.bytes() > largest.size()) {
+          largest = {tensor.data<char>(), tensor.bytes()};
+        }
+      }
+    }
+    return AddNode(node, content);
+  };
+  for (const Node* node : partition.nodes) {
+    if (!add(*node)) return std::nullopt;
+  }
+  // Backwards, to follow each folded constant to the model's own.
+  const auto& nodes = partition.graph->nodes();
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const std::vector<int>& outputs = node->output_indices();
+    const bool is_source = node->is_folded() && std::any_of(outputs.begin(), outputs.end(),
+                                                            [&](int at) { return is_used[at]; });
+    if (is_source && !add(*node)) return std::nullopt;
+  }
+  Digest shapes;
+  for (const int index : partition.inputs) {
+    const TensorView input(&context->tensors[index]);
+    shapes.AddList(AsSpan(input.raw()->dims));
+    if (input.is_known_early() && input.data<char>() != nullptr) {
+      shapes.AddBytes(input.data<char>(), input.bytes());
+    }
+  }
+  return PartitionKey{content.Finish(), shapes.Finish(), largest};
+}
+
+std::string PackerStamp(uintptr_t packer) {
+  if (!cpuinfo_initialize()) return "";
+  Digest processor;
+  processor.AddBytes(&cpuinfo_isa, sizeof cpuinfo_isa);
+  for (uint32_t index = 0; index < cpuinfo_get_uarchs_count(); ++index) {
+    processor.Add(cpuinfo_get_uarch(index)->uarch);
+  }
+  const std::string ours = BuildOf(reinterpret_cast<uintptr_t>(PackerStamp));
+  const std::string theirs = BuildOf(packer);
+  if (ours.empty() || theirs.empty()) return "";
+  return FingerprintOfAll({kVersion, ours, theirs, std::to_string(processor.Finish())});
+}
+
+}  // namespace gearbox::graph

@@ -1,0 +1,20 @@
+// What each op needs before any back end may read its operands and options.
+
+#pragma once
+
+#include "absl/status/status.h"
+#include "delegates/graph/graph.h"
+
+namespace gearbox::graph {
+
+// Succeeds if the node has the inputs, outputs and options that its op needs. Fails for an op that
+// no back end knows. It checks neither types nor shapes.
+absl::Status CheckOperands(const Node& node);
+
+// The input that holds the data, and whose type is said to be the op's.
+Value MainOperand(const Node& node);
+
+// Whether all the zero points of quantised weights are 0.
+bool IsSymmetric(Value filter);
+
+}  // namespace gearbox::graph

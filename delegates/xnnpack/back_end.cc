@@ -1,0 +1,102 @@
+// Divides the work between XNNPACK and the engine. The engine takes what it runs faster on this
+// kind of processor, and what XNNPACK cannot run or would get wrong. XNNPACK takes the rest.
+
+#include "delegates/xnnpack/back_end.h"
+
+#include <cpuinfo.h>
+
+#include <utility>
+
+#include "base/status_macros.h"
+#include "delegates/cpu/layers/layers.h"
+#include "delegates/xnnpack/lowering.h"
+#include "delegates/xnnpack/segment.h"
+
+namespace gearbox::xnnpack {
+namespace {
+
+// On Arm, XNNPACK has assembly tuned for each kind of core, and ours has never been timed. There we
+// take only what needs less arithmetic or less memory traffic.
+constexpr bool kProductsWin = CPUINFO_ARCH_X86_64 != 0;
+
+// Dot products without AVX-512, and matrix units. XNNPACK uses them for signed weights only.
+bool HasInstructionsThatWeLack(const compute::Kernels& kernels) {
+  if (kernels.left_integers == compute::Encoding::kInt8) return cpuinfo_has_x86_amx_int8();
+  return cpuinfo_has_x86_avxvnni();
+}
+
+// Whether XNNPACK would fill out the window of a float convolution with zero weights, under which
+// it reads the next pixel's inputs. An infinity there would become NaN. It does so when each
+// channel is filtered alone, but for the sizes of its kernels.
+bool PadsWindow(const graph::Node& node) {
+  const bool is_depthwise = node.code() == kTfLiteBuiltinDepthwiseConv2d;
+  if (!is_depthwise && node.code() != kTfLiteBuiltinConv2d) return false;
+  const graph::Value filter = node.input(1);
+  const int channels = node.input(0).dim(3);
+  if (filter.type() != kTfLiteFloat32 || node.output().dim(3) != channels ||
+      (!is_depthwise && filter.dim(3) != 1)) {
+    return false;
+  }
+  const int64_t taps = int64_t{filter.dim(1)} * filter.dim(2);
+  const bool is_pointwise = taps == 1 && node.output().shape() == node.input(0).shape();
+  return !is_pointwise && taps != 3 && taps != 4 && taps != 9 && taps != 25;
+}
+
+// Whether it is a dynamic-range convolution that XNNPACK has no kernel for.
+bool LacksKernel(const graph::Node& node) {
+  const bool is_depthwise = node.code() == kTfLiteBuiltinDepthwiseConv2d;
+  if (!is_depthwise && node.code() != kTfLiteBuiltinConv2d) return false;
+  const cpu::ImageQuantizing how = cpu::ImageQuantizingOf(node);
+  return how == cpu::ImageQuantizing::kSymmetric ||
+         (is_depthwise && how != cpu::ImageQuantizing::kNone);
+}
+
+cpu::KernelPreferences PreferencesFor(const Options& options) {
+  const bool is_off = options.own_kernels == OwnKernels::kOff || options.Has(kForceFloat16);
+  const compute::Kernels* kernels = is_off ? nullptr : compute::BestKernels();
+  const bool all = options.own_kernels == OwnKernels::kAll;
+  return {kernels,
+          all || (kProductsWin && kernels != nullptr && !HasInstructionsThatWeLack(*kernels)),
+          all || kProductsWin,
+          [](const graph::Node& node) { return LacksKernel(node) || PadsWindow(node); }};
+}
+
+class Provider : public cpu::Provider {
+ public:
+  Provider(const Options& options, std::atomic<int>& last_error) : context_{options, last_error} {}
+
+  // Lowers the node in a dry run, so that the flags mean the same whoever runs it.
+  absl::Status Check(const graph::Node& node, const cpu::KernelSelector& selector) const override {
+    SubgraphBuilder dry_run(context_.options, nullptr, {}, {});
+    LowerNode(node, dry_run);
+    GEARBOX_RETURN_IF_ERROR(dry_run.status());
+    const char* reason = dry_run.missing_kernel();
+    if (reason == nullptr && selector.kernels() != nullptr && PadsWindow(node)) {
+      reason = "XNNPACK's kernel for this window would turn an infinity into NaN";
+    }
+    if (reason == nullptr || selector.MakeLayer(node) != nullptr) return absl::OkStatus();
+    return Unsupported(reason);
+  }
+
+  std::unique_ptr<cpu::SegmentBuilder> NewSegmentBuilder(graph::WeightStore& store) override {
+    return xnnpack::NewSegmentBuilder(context_, store);
+  }
+
+ private:
+  RuntimeContext context_;
+};
+
+}  // namespace
+
+BackEnd::BackEnd(const Options& options, std::shared_ptr<graph::WeightCache> weight_cache,
+                 std::shared_ptr<DelegateObserver> observer)
+    : cpu::BackEnd({PreferencesFor(options), options.threads, options.profile,
+                    options.Has(kForceFloat16), std::move(weight_cache), std::move(observer)},
+                   NewPthreadpool),
+      options_(options) {}
+
+std::unique_ptr<cpu::Provider> BackEnd::NewProvider() {
+  return std::make_unique<Provider>(options_, last_error_);
+}
+
+}  // namespace gearbox::xnnpack
