@@ -38,12 +38,12 @@ class BackEnd:
         path = folder / "settings.json"
         if self.delegate == "engine":
             # Without protection, so that a wrong answer is seen and not replaced.
+            alone = {"disable_default_delegates": True}
             policy = {
                 "policy_version": 1,
-                "strict": True,
                 "validation": {"enabled": False},
                 "guard": {"enabled": False},
-                "candidates": [{"name": "engine", "plugin": "CpuPlugin"}],
+                "candidates": [{"name": "engine", "plugin": "CpuPlugin", "tflite_settings": alone}],
             }
             path.write_text(json.dumps(policy))
             return ["--settings", path]
@@ -63,6 +63,11 @@ class BackEnd:
         }
         path.write_text(json.dumps({"delegate": "GPU", "gpu_settings": gpu}))
         return ["--settings", path]
+
+    def check_report(self, report):
+        """The engine may take no node of a graph, but a fallback must not hide a failure."""
+        if self.delegate == "engine":
+            assert report["attempts"][0]["outcome"] in ("ok", "no_nodes"), report["attempts"]
 
     def check_log(self, stderr):
         """Oclgrind reports its findings and carries on."""

@@ -33,4 +33,6 @@ def run_gearbox(gearbox, folder, model, inputs, back_end="cpu", runs=1, argument
         return Result(done.returncode, done.stderr, {}, [])
     count = len(list(folder.glob("output_*.npy")))
     outputs = [np.load(folder / f"output_{index}.npy") for index in range(count)]
-    return Result(0, done.stderr, json.loads(done.stdout), outputs)
+    report = json.loads(done.stdout)
+    chosen.check_report(report)
+    return Result(0, done.stderr, report, outputs)
