@@ -153,7 +153,6 @@ def gearbox_dependencies():
         "com_google_googletest",
         modules = {"gtest": "gmock", "gtest_main": "gmock_main"},
     )
-    maybe(system_library, "eigen", modules = {"eigen": "eigen3"})
     maybe(system_library, "cli11", modules = {"cli11": "CLI11"})
     maybe(system_library, "rapidjson", modules = {"rapidjson": "RapidJSON"}, link = False)
     maybe(system_library, "libexif", modules = {"libexif": "libexif"}, archives = ["exif"])

@@ -8,18 +8,6 @@ HWY_INLINE Floats Logistic(Floats x) {
   return hn::Div(top, hn::Add(small, Splat(1)));
 }
 
-// By Abramowitz and Stegun's 7.1.28, erfc(z) is within 3e-7 of a sextic in z to the power of -16.
-HWY_INLINE Floats Gelu(Floats x) {
-  const Floats size = AtMost(Splat(10), hn::Abs(x));
-  const Floats z = hn::Mul(size, Splat(0.707106781F));
-  Floats power = hn::MulAdd(Splat(0.0000430638F), z, Splat(0.0002765672F));
-  for (const float term : {0.0001520143F, 0.0092705272F, 0.0422820123F, 0.0705230784F, 1.0F}) {
-    power = hn::MulAdd(power, z, Splat(term));
-  }
-  for (int squaring = 0; squaring < 4; ++squaring) power = hn::Mul(power, power);
-  return hn::NegMulAdd(Splat(0.5F), hn::Div(size, power), hn::Max(hn::Zero(kF32), x));
-}
-
 // One step of Newton's method refines the estimate, except at zero and infinity, where it is exact
 // and the step would give NaN. Arm's estimate is too rough for that.
 template <bool kIsReciprocal>

@@ -108,6 +108,11 @@ struct WordSums {
     });
   }
 
+  static HWY_INLINE Words Widen(const int8_t* bytes, Words addend) {
+    return hn::Add(hn::PromoteTo(kI16, hn::LoadU(hn::Rebind<int8_t, decltype(kI16)>(), bytes)),
+                   addend);
+  }
+
   // Weights are kept as bytes, to halve their memory, and widened once for all rows.
   static const int16_t* Panel(const GemmParams& gemm, int64_t offset, int64_t count) {
     const int8_t* bytes = static_cast<const int8_t*>(gemm.weights) + offset;
@@ -115,8 +120,7 @@ struct WordSums {
     int16_t* words = gemm.widened;
     HWY_UNROLL(4)
     for (int64_t at = 0; at < count; at += 2 * kLanes) {
-      const auto narrow = hn::LoadU(hn::Rebind<int8_t, decltype(kI16)>(), bytes + at);
-      hn::Store(hn::Add(hn::PromoteTo(kI16, narrow), addend), kI16, words + at);
+      hn::Store(Widen(bytes + at, addend), kI16, words + at);
     }
     return words;
   }

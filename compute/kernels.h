@@ -5,131 +5,13 @@
 
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
+
+#include "compute/formats.h"
+#include "compute/gemm.h"
 
 namespace gearbox::compute {
-
-// The most 32-bit lanes of any instruction set, for sizing buffers.
-inline constexpr int kMaxLanes = 16;
-
-struct Limits {
-  bool has_min() const { return min != Limits().min; }
-  bool has_max() const { return max != Limits().max; }
-
-  float min = -std::numeric_limits<float>::infinity();
-  float max = std::numeric_limits<float>::infinity();
-};
-
-enum class Encoding : uint8_t { kInt4, kInt8, kInt16, kFloat16, kBFloat16, kFloat32 };
-
-constexpr int BitsOf(Encoding encoding) {
-  constexpr int kBits[] = {4, 8, 16, 16, 16, 32};
-  return kBits[static_cast<int>(encoding)];
-}
-
-// The memory for `count` numbers side by side. Two int4 share a byte.
-constexpr int64_t BytesOf(Encoding encoding, int64_t count = 1) {
-  return (count * BitsOf(encoding) + 7) / 8;
-}
-
-// How numbers are stored. Between layers, 8-bit numbers ("bytes") may travel as int16 ("words") or
-// as floats, which hold the byte less its zero point. Padding is then a plain zero, and int8 and
-// uint8 are alike. Each kernel says which encodings it takes.
-struct Format {
-  size_t Bytes(int64_t count) const { return BytesOf(encoding, count); }
-  // Whether kernels that want `wanted` can read it as it is. Those that want bytes want no flip.
-  bool Suits(Encoding wanted) const {
-    return encoding == wanted && (wanted != Encoding::kInt8 || flip == 0);
-  }
-
-  Encoding encoding = Encoding::kFloat32;
-  // For bytes: the number is (byte ^ flip) - zero_point. `flip` is 0x80 for int8, else 0.
-  uint8_t flip = 0;
-  int zero_point = 0;
-};
-
-// Scales sums to quantised numbers, rounding ties to even.
-struct Rescaling {
-  const float* scales = nullptr;  // By column, and padded to one vector at least.
-  Limits limits = {};             // Whole numbers, less the zero point.
-  Format format = {};
-};
-
-// Dynamic-range quantisation saturates here, so that an infinity leaves the step finite, and every
-// number that a step stands for.
-inline constexpr float kLargestQuantized = 0x1.Fp127F;
-
-// How a row of floats was quantised: each is (number - zero_point) * step.
-struct RowScale {
-  float step;
-  int32_t zero_point;
-};
-
-// How to quantise floats to 8 bits, with ties away from the middle of the range.
-struct Quantization {
-  RowScale scale;
-  float per_unit;  // 1 / step, but for rounding.
-};
-
-// Ends a dynamic-range product, whose weights have no zero point:
-// out = (sums - zero_point * weight_sums) * (step * scales) + bias. Arrays by column are padded to
-// one vector at least.
-struct Dequantization {
-  const RowScale* row_scales = nullptr;
-  ptrdiff_t row_scales_stride = 0;       // 0 if all rows share one.
-  const int32_t* weight_sums = nullptr;  // Words have no zero points, and need none.
-  const float* scales = nullptr;
-  const float* bias = nullptr;
-  Limits limits = {};
-};
-
-// out = a * weights + bias, where each row of `a` lies in `segments` runs of `depth` elements.
-//
-// `a` is floats, words or unsigned bytes. Each step of a product takes four bytes of a row: one,
-// two or four elements. Weights are packed in panels of PanelVectors() vectors of columns (see
-// VectorStart), as [step][column][element]. They are floats beside floats, and else signed bytes.
-struct GemmParams {
-  const void* a;
-  const int32_t* row_offsets;
-  int rows;
-  const int32_t* segment_offsets;
-  int segments;
-  int depth;  // Whole steps.
-  const void* weights;
-  const void* bias;  // Float or int32, and padded to one vector at least.
-  int columns;
-  void* out;  // Likewise. But rows of floats need no padding if StoresPartly().
-  ptrdiff_t out_stride;
-  Limits limits = {};  // For floats.
-
-  // For words.
-  int weight_offset = 0;       // Added to each weight.
-  int16_t* widened = nullptr;  // Aligned room for one panel as words.
-
-  // For bytes.
-  const int32_t* row_terms = nullptr;  // If given, added to all of a row's sums.
-  Rescaling rescaling = {};            // With scales, `out` is bytes or floats, and unpadded.
-  Dequantization dequantization = {};  // With scales, `out` is floats, and unpadded.
-};
-
-inline int VectorsFor(int columns, int lanes) { return (columns + lanes - 1) / lanes; }
-// Whether storing part of a vector is as fast as storing all of it.
-constexpr bool StoresPartly(int lanes) { return lanes == 16; }
-// The width of panel that uses registers best. AVX-512 has twice as many as AVX2.
-constexpr int UsualPanel(int lanes) { return lanes == 16 ? 4 : 2; }
-constexpr int WidestPanel(int lanes) { return std::max(UsualPanel(lanes), 3); }
-// The width of the next panel. It leaves no lone vector, which would use registers worst.
-inline int PanelVectors(int vectors_left, int lanes) {
-  if (vectors_left <= WidestPanel(lanes)) return vectors_left;
-  return std::min(UsualPanel(lanes), vectors_left - 2);
-}
-// The first column of a vector. The last overlaps the one before, so that no store is partial.
-inline int VectorStart(int vector, int columns, int lanes) {
-  return std::max(0, std::min(vector * lanes, columns - lanes));
-}
 
 // One row times weights as the model stores them, [column][depth]. Needs four columns, and
 // depth >= 2 * lanes.
@@ -247,10 +129,6 @@ struct WinogradTile {
   float* planes;           // The tile's row in the first matrix.
   ptrdiff_t plane_stride;  // To the next matrix.
 };
-
-// Writes `depth` vectors, `out_stride` apart, with one column in each lane. Spare lanes are zero.
-using PackVectorFunction = void(const float* in, ptrdiff_t column_stride, ptrdiff_t depth_stride,
-                                int columns, int depth, float* out, ptrdiff_t out_stride);
 
 struct Kernels {
   int lanes;

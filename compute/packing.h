@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "compute/kernels.h"
+#include "compute/gemm.h"
 
 namespace gearbox::compute {
 

@@ -114,3 +114,15 @@ HWY_INLINE Floats ExpOfNegative(Floats x) {
   sum = hn::MulAdd(sum, r, Splat(0.999999702F));
   return hn::IfThenZeroElse(hn::Lt(x, Splat(-87.3F)), hn::MulAdd(sum, hn::Mul(r, power), power));
 }
+
+// By Abramowitz and Stegun's 7.1.28, erfc(z) is within 3e-7 of a sextic in z to the power of -16.
+HWY_INLINE Floats Gelu(Floats x) {
+  const Floats size = AtMost(Splat(10), hn::Abs(x));
+  const Floats z = hn::Mul(size, Splat(0.707106781F));
+  Floats power = hn::MulAdd(Splat(0.0000430638F), z, Splat(0.0002765672F));
+  for (const float term : {0.0001520143F, 0.0092705272F, 0.0422820123F, 0.0705230784F, 1.0F}) {
+    power = hn::MulAdd(power, z, Splat(term));
+  }
+  for (int squaring = 0; squaring < 4; ++squaring) power = hn::Mul(power, power);
+  return hn::NegMulAdd(Splat(0.5F), hn::Div(size, power), hn::Max(hn::Zero(kF32), x));
+}

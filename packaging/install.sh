@@ -4,7 +4,7 @@
 # What is compiled into the shipped files, or shipped beside them, by the Debian package that holds
 # its licence.
 DEBIAN12_PARTS=(
-  libcli11-dev libeigen3-dev libexif-dev libfp16-dev libfxdiv-dev libgcc-12-dev libjpeg62-turbo-dev
+  libcli11-dev libexif-dev libfp16-dev libfxdiv-dev libgcc-12-dev libjpeg62-turbo-dev
   libpng-dev libprotobuf-dev libpsimd-dev libstdc++-12-dev libxxhash-dev opencl-c-headers
   rapidjson-dev zlib1g-dev
 )

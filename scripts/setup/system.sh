@@ -4,7 +4,7 @@
 BUILD_PACKAGES=(
   ca-certificates clang-19 cmake debian-archive-keyring dpkg-dev g++ lld-19 ninja-build patch
   patchelf pkg-config xz-utils
-  libcli11-dev libeigen3-dev libexif-dev libfp16-dev libfxdiv-dev libgmock-dev libgtest-dev
+  libcli11-dev libexif-dev libfp16-dev libfxdiv-dev libgmock-dev libgtest-dev
   libjpeg62-turbo-dev libpng-dev libprotobuf-dev libpsimd-dev libxxhash-dev opencl-c-headers
   protobuf-compiler rapidjson-dev
 )
@@ -48,7 +48,7 @@ require_build_tools() {
     "$CC" -E -x c - <<<"#include <$header>" >/dev/null 2>&1 ||
       missing+=("the library ${header%.h} (for $header)")
   done
-  for library in CLI11 eigen3 gmock libexif libjpeg libpng libxxhash OpenCL-Headers protobuf \
+  for library in CLI11 gmock libexif libjpeg libpng libxxhash OpenCL-Headers protobuf \
     RapidJSON; do
     pkg-config --exists "$library" 2>/dev/null || missing+=("the library $library (for pkg-config)")
   done

@@ -67,7 +67,8 @@ class EachBackEnd : public ::testing::TestWithParam<const char*> {
   EachBackEnd() { OpenCl().controls = {}; }
 };
 
-INSTANTIATE_TEST_SUITE_P(, EachBackEnd, ::testing::Values("XNNPackPlugin", "GpuPlugin"));
+INSTANTIATE_TEST_SUITE_P(, EachBackEnd,
+                         ::testing::Values("XNNPackPlugin", "CpuPlugin", "GpuPlugin"));
 
 TEST_P(EachBackEnd, KeepsItsNodesThroughAnEmptyBatch) {
   Delegated model(GetParam(), Dense(1, 8));

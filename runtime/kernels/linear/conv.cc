@@ -1,4 +1,7 @@
-// CONV_2D and CONV_3D, as matrix products of image patches and the filter.
+// CONV_2D and CONV_3D, as matrix products of image patches and the filter. For a block of output
+// pixels, the input under each window is copied into one row, with zeros for padding (im2col). The
+// block is small enough to stay in the cache, and a 1x1 convolution needs no copy. OutputStage then
+// turns the sums into results.
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,7 @@
-// DEPTHWISE_CONV_2D. The filter is [1, height, width, output channels].
+// DEPTHWISE_CONV_2D. The filter is [1, height, width, output channels], so its channels lie as
+// those of a pixel do and it needs no packing. Each output pixel sums only the taps that fall on
+// the image, a few vectors of channels at a time. OutputStage then turns a row of sums into
+// results.
 
 #include <algorithm>
 #include <type_traits>

@@ -1,4 +1,6 @@
-// FULLY_CONNECTED and BATCH_MATMUL.
+// FULLY_CONNECTED and BATCH_MATMUL. The right side is packed, and the left side passes in blocks of
+// rows that stay in the cache. Quantised rows are first widened to int16, less their zero point, so
+// that one integer product serves every 8-bit type. OutputStage then turns the sums into results.
 
 #include <algorithm>
 #include <vector>

@@ -5,14 +5,20 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "compute/portable.h"
 #include "runtime/c/views/int_array.h"
 #include "runtime/c/views/tensor_view.h"
 #include "runtime/kernels/framework/op.h"
 #include "runtime/kernels/linear/arithmetic.h"
-#include "runtime/kernels/linear/gemm.h"
 #include "runtime/kernels/linear/scratch.h"
 
 namespace gearbox::kernels {
+
+using compute::Multiply;
+using compute::PackedMatrix;
+
+// How many rows to multiply at once, so that they and their sums stay in the cache.
+int64_t RowsPerBlock(const PackedMatrix& weights, int64_t total_rows);
 
 // The value at `index` of integer data of up to 16 bits.
 int IntegerAt(TfLiteType type, const void* data, int64_t index);
@@ -41,22 +47,24 @@ class PackedWeights {
   // The data is there only after Pack.
   PackedMatrix matrix(int64_t index = 0) const {
     PackedMatrix result = first_;
-    if (index != 0) result.data += index * matrix_bytes_;
+    if (index != 0) result.data += index * first_.bytes();
     return result;
   }
 
  private:
-  void PackInto(const Op& op, TensorView weights, char* packed) const;
+  // Room for weights that must become floats or bytes before they are packed.
+  int64_t ConvertedBytes(TensorView weights) const;
+  void PackInto(const Op& op, TensorView weights, char* converted, char* packed) const;
 
   Arithmetic arithmetic_ = Arithmetic::kFloat;
   WeightLayout layout_ = {};
   PackedMatrix first_;
-  int64_t matrix_bytes_ = 0;
   bool keep_ = false;
   MallocPtr<char> kept_;
   const void* kept_source_ = nullptr;
   ScratchArray<char> transient_;
-  ScratchArray<char> dense_;  // Sparse weights are expanded before they are packed.
+  ScratchArray<char> converted_;  // Only for weights that can change.
+  ScratchArray<char> dense_;      // Sparse weights are expanded before they are packed.
 };
 
 }  // namespace gearbox::kernels

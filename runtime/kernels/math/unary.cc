@@ -4,12 +4,10 @@
 // and quantisation, so most ops need only their float form. Each entry also says how int16 is
 // computed, because TFLite's result for some functions is that of a table and not the exact one.
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <unsupported/Eigen/SpecialFunctions>
 
+#include "compute/portable.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/math/unary_kernel.h"
 
@@ -61,35 +59,20 @@ void LeakyReluRow(const void* from, void* to, int64_t count, float alpha) {
   for (int64_t i = 0; i < count; ++i) y[i] = x[i] * (x[i] > 0 ? 1 : alpha);
 }
 
-Eigen::Map<const Eigen::ArrayXf> Floats(const void* data, int64_t count) {
-  return {static_cast<const float*>(data), count};
-}
-Eigen::Map<Eigen::ArrayXf> Floats(void* data, int64_t count) {
-  return {static_cast<float*>(data), count};
+template <void (*kFunction)(const float*, int64_t, float*)>
+void MapRow(const void* from, void* to, int64_t count, float /*parameter*/) {
+  kFunction(static_cast<const float*>(from), count, static_cast<float*>(to));
 }
 
-void TanhRow(const void* from, void* to, int64_t count, float /*parameter*/) {
-  Floats(to, count) = Floats(from, count).tanh();
-}
-
-void LogisticRow(const void* from, void* to, int64_t count, float /*parameter*/) {
-  Floats(to, count) = Floats(from, count).logistic();
-  // The approximation levels out at a subnormal number, which a very negative x would magnify in
-  // x * logistic(x).
-  auto* y = static_cast<float*>(to);
-  for (int64_t i = 0; i < count; ++i) y[i] = y[i] < std::numeric_limits<float>::min() ? 0 : y[i];
-}
-
-void GeluRow(const void* from, void* to, int64_t count, float /*parameter*/) {
-  const auto x = Floats(from, count);
-  // The approximation of erf stops just short of -1, which a very negative x would magnify.
-  Floats(to, count) = 0.5F * x.max(-6.0F) * (1 + (x * static_cast<float>(M_SQRT1_2)).erf());
-}
-
+// 0.5 x (1 + tanh(u)), which equals x logistic(2u).
 void ApproximateGeluRow(const void* from, void* to, int64_t count, float /*parameter*/) {
-  constexpr auto kRootOfTwoOverPi = static_cast<float>(M_2_SQRTPI * M_SQRT1_2);
-  const auto x = Floats(from, count);
-  Floats(to, count) = 0.5F * x * (1 + (kRootOfTwoOverPi * (x + 0.044715F * x.cube())).tanh());
+  constexpr auto kTwiceRootOfTwoOverPi = static_cast<float>(M_2_SQRTPI * M_SQRT2);
+  const auto* __restrict x = static_cast<const float*>(from);
+  auto* __restrict y = static_cast<float*>(to);
+  for (int64_t i = 0; i < count; ++i)
+    y[i] = kTwiceRootOfTwoOverPi * (x[i] + 0.044715F * x[i] * x[i] * x[i]);
+  compute::Logistic(y, count, y);
+  for (int64_t i = 0; i < count; ++i) y[i] *= x[i];
 }
 
 using Int16 = UnaryFunction::Int16;
@@ -110,8 +93,8 @@ constexpr UnaryFunction kSqrt = OfPositives(Map<float, Sqrt>, Int16::kExact);
 constexpr UnaryFunction kRsqrt = OfPositives(Map<float, Rsqrt>, Int16::kInterpolated);
 constexpr UnaryFunction kLog = OfPositives(Map<float, Log>, Int16::kInterpolated);
 constexpr UnaryFunction kExp = Approximated(Map<float, Exp>, Int16::kInterpolated);
-constexpr UnaryFunction kTanh = Approximated(TanhRow, Int16::kTanh);
-constexpr UnaryFunction kLogistic = Approximated(LogisticRow, Int16::kLogistic);
+constexpr UnaryFunction kTanh = Approximated(MapRow<compute::Tanh>, Int16::kTanh);
+constexpr UnaryFunction kLogistic = Approximated(MapRow<compute::Logistic>, Int16::kLogistic);
 
 template <const UnaryFunction& kFunction>
 struct Unary : UnaryKernel {
@@ -133,7 +116,7 @@ struct LeakyReluKernel : UnaryKernel {
 };
 
 struct GeluKernel : UnaryKernel {
-  GeluKernel() : UnaryKernel(Approximated(GeluRow, Int16::kInterpolated)) {}
+  GeluKernel() : UnaryKernel(Approximated(MapRow<compute::Gelu>, Int16::kInterpolated)) {}
 
   absl::Status CheckTypes(const Op& op) override {
     if (op.options<TfLiteGeluParams>().approximate) function_.real = ApproximateGeluRow;

@@ -2,27 +2,14 @@
 
 #include <cmath>
 
+#include "compute/portable.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/quantization.h"
-#include "runtime/kernels/linear/exponential.h"
-#include "runtime/kernels/linear/simd.h"
 
 namespace gearbox::kernels {
 namespace {
 
 std::string Role(int index) { return absl::StrCat("input ", index); }
-
-GEARBOX_INLINE void Squash(bool tanh, float* values, int64_t count) {
-  for (int64_t i = 0; i < count; i += kLanes) {
-    Lanes<float> lanes = {};
-    if (count - i >= kLanes) {
-      lanes = Load(values + i);
-    } else {
-      std::memcpy(&lanes, values + i, (count - i) * sizeof(float));
-    }
-    Store<float>(tanh ? Tanh(lanes) : Sigmoid(lanes), values + i, count - i);
-  }
-}
 
 }  // namespace
 
@@ -56,8 +43,10 @@ absl::Status CheckWeights(const Op& op, int index, TypeSet allowed) {
 }
 
 void Activate(TfLiteFusedActivation activation, float* values, int64_t count) {
-  if (activation == kTfLiteActTanh || activation == kTfLiteActSigmoid) {
-    Vectorized<Squash>(activation == kTfLiteActTanh, values, count);
+  if (activation == kTfLiteActTanh) {
+    compute::Tanh(values, count, values);
+  } else if (activation == kTfLiteActSigmoid) {
+    compute::Logistic(values, count, values);
   } else if (activation == kTfLiteActSignBit) {
     for (int64_t i = 0; i < count; ++i) values[i] = std::signbit(values[i]) ? 1 : 0;
   } else if (const auto range = ActivationRange(activation); range.ok()) {

@@ -10,10 +10,9 @@
 #include <cmath>
 #include <limits>
 
+#include "compute/portable.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/kernel.h"
-#include "runtime/kernels/linear/exponential.h"
-#include "runtime/kernels/linear/gemm.h"
 #include "runtime/kernels/linear/scratch.h"
 #include "runtime/kernels/linear/simd.h"
 #include "runtime/kernels/vision/int16_softmax.h"
@@ -64,9 +63,11 @@ class RowKernel : public Kernel {
   ScratchArray<float> row_;
 };
 
+constexpr int64_t WholeVectors(int64_t depth) { return (depth + kLanes - 1) / kLanes * kLanes; }
+
 // Replaces each x by (x - the largest) * beta, and pads the last vector with minus infinity.
 GEARBOX_INLINE void SubtractLargest(float* row, int64_t depth, float beta) {
-  float* const end = row + RoundUp(depth, kLanes);
+  float* const end = row + WholeVectors(depth);
   std::fill(row + depth, end, row[0]);
   Lanes<float> lanes = Load(row);
   for (const float* at = row; at != end; at += kLanes) lanes = Load(at) > lanes ? Load(at) : lanes;
@@ -84,12 +85,9 @@ GEARBOX_INLINE float SumOfLanes(Lanes<float> lanes) {
 
 GEARBOX_INLINE void SoftmaxOfRow(float* row, int64_t depth, float beta) {
   SubtractLargest(row, depth, beta);
+  compute::Exp(row, WholeVectors(depth), row);
   Lanes<float> sums = {};
-  for (int64_t i = 0; i < depth; i += kLanes) {
-    const Lanes<float> powers = Exp(Load(row + i));
-    Store<float>(powers, row + i);
-    sums += powers;
-  }
+  for (int64_t i = 0; i < depth; i += kLanes) sums += Load(row + i);
   const float reciprocal = 1 / SumOfLanes(sums);
   for (int64_t i = 0; i < depth; i += kLanes) Store<float>(Load(row + i) * reciprocal, row + i);
 }
@@ -97,7 +95,11 @@ GEARBOX_INLINE void SoftmaxOfRow(float* row, int64_t depth, float beta) {
 GEARBOX_INLINE void LogSoftmaxOfRow(float* row, int64_t depth) {
   SubtractLargest(row, depth, 1);
   Lanes<float> sums = {};
-  for (int64_t i = 0; i < depth; i += kLanes) sums += Exp(Load(row + i));
+  for (int64_t i = 0; i < depth; i += kLanes) {
+    float powers[kLanes];
+    compute::Exp(row + i, kLanes, powers);
+    sums += Load(powers);
+  }
   const float log_sum = std::log(SumOfLanes(sums));
   for (int64_t i = 0; i < depth; i += kLanes) Store<float>(Load(row + i) - log_sum, row + i);
 }

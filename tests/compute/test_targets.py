@@ -1,0 +1,53 @@
+"""Whole models on the narrower instruction sets of this machine. Other tests use its widest."""
+
+import subprocess
+
+import pytest
+
+from tests.conformance import test_conformance as conformance
+from tests.delegates import test_own_kernels as engine
+from tests.random_graphs.check import Gearbox, check
+
+# AVX3 is Highway's name for AVX-512, here without VNNI.
+ENGINE_TARGETS = ["AVX3", "AVX2"]
+SKIPPED = 77
+
+
+@pytest.fixture
+def command(built, monkeypatch, target):
+    path = built("tests/compute/gearbox_on_target")
+    monkeypatch.setenv("TEST_TARGET", target)
+    if subprocess.run([path, "--help"], capture_output=True).returncode == SKIPPED:
+        pytest.skip(f"this processor has no {target}")
+    return path
+
+
+@pytest.mark.parametrize("target", ENGINE_TARGETS)
+@pytest.mark.parametrize("seed", range(24))
+def test_the_engine_is_right(command, tmp_path, seed):
+    engine.test_ours_agree_with_xnnpacks(command, tmp_path, seed)
+    engine.test_dynamic_range_convolutions_quantise_each_image_as_the_cpu_does(
+        command, tmp_path, seed
+    )
+
+
+@pytest.mark.parametrize("target", ENGINE_TARGETS)
+@pytest.mark.parametrize("seed", range(20))
+def test_fused_blocks_are_right(command, seed):
+    subject = Gearbox(command, "xnnpack-own", threads=1 + seed % 2)
+    assert check(seed, subject, Gearbox(command, "cpu"), family="blocks")["checked"] > 0
+
+
+@pytest.mark.parametrize("target", ["SSE2"])
+@pytest.mark.parametrize(
+    "name",
+    [n for n in conformance.CASES if n.startswith(("convolution/", "matrix/", "recurrent/"))],
+)
+def test_the_plain_kernels_are_right(command, tmp_path, name):
+    conformance.test_case(command, tmp_path, name, "cpu")
+
+
+@pytest.mark.parametrize("target", ["SSE2"])
+def test_the_engine_says_what_the_processor_lacks(command, tmp_path):
+    with pytest.raises(AssertionError, match="needs a processor with AVX2"):
+        engine.outputs(command, tmp_path, engine.Network(0, "float32").graph(), "engine", 1)

@@ -1,0 +1,33 @@
+// Linked into the command, this hides the instruction sets that are better than the one that
+// TEST_TARGET names, so that whole models can be tested on each.
+
+#include <cpuinfo.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <string_view>
+
+#include "hwy/targets.h"
+
+namespace {
+
+// The status of a process whose machine lacks the target.
+constexpr int kSkipped = 77;
+
+[[maybe_unused]] const bool kIsChosen = [] {
+  const char* name = std::getenv("TEST_TARGET");
+  if (name == nullptr) return false;
+#if CPUINFO_ARCH_X86_64
+  // To Highway, AVX3 is AVX-512 without VNNI.
+  if (cpuinfo_initialize()) cpuinfo_isa.avx512vnni = false;
+#endif
+  // A better target has a lower bit.
+  for (int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1) {
+    if (std::string_view(hwy::TargetName(left & -left)) != name) continue;
+    hwy::SetSupportedTargetsForTest(left);
+    return true;
+  }
+  std::_Exit(kSkipped);
+}();
+
+}  // namespace
