@@ -1,5 +1,5 @@
 // Highway compiles this file for the baseline of the architecture, and on x86 for AVX2 too. The
-// matrix product uses the tiles of gemm-inl.h, but only with panels of up to two vectors, which
+// matrix product uses the tiles of gemm-inl.h, but only a few sizes of them, which
 // keeps the code small. Its int8 weights are widened as they are loaded: the recurrent ops multiply
 // one row at a time, and a pass of its own would double their cost.
 
@@ -51,22 +51,32 @@ void PackPanels(const void* weights, Strides strides, uint8_t flip, const Packed
   }
 }
 
+// Multiplies as many tiles of kRows as fit from `row` on, and returns the row after them.
+template <class Sums, int kRows, int kVectors, class Weight>
+HWY_NOINLINE int MultiplyTiles(const GemmParams& gemm, int row, const Weight* panel) {
+  const int starts[] = {0, VectorStart(1, gemm.columns, kLanes)};
+  for (; row + kRows <= gemm.rows; row += kRows)
+    MultiplyTile<Sums, kRows, kVectors>(gemm, row, panel, starts);
+  return row;
+}
+
 template <class Sums, class Weight>
-void MultiplyPanels(GemmParams gemm, const PackedMatrix& weights) {
+void MultiplyPanels(GemmParams& gemm, const PackedMatrix& weights) {
   auto* const sums = static_cast<typename Sums::Result*>(gemm.out);
   for (int64_t first = 0; first < weights.columns; first += kPanelColumns) {
     gemm.columns = static_cast<int>(std::min<int64_t>(weights.columns - first, kPanelColumns));
     gemm.out = sums + first;
     const auto* panel =
         reinterpret_cast<const Weight*>(weights.data + first * weights.column_bytes());
-    const int starts[] = {0, VectorStart(1, gemm.columns, kLanes)};
+    int row = 0;
     if (gemm.columns <= kLanes) {
-      MultiplyPanel<Sums, 1, 4>(gemm, 0, panel, starts);
-    } else if (gemm.rows == 1) {
-      MultiplyTile<Sums, 1, 2>(gemm, 0, panel, starts);
-    } else {
-      MultiplyPanel<Sums, 2>(gemm, 0, panel, starts);
+      row = MultiplyTiles<Sums, 4, 1>(gemm, row, panel);
+      MultiplyTiles<Sums, 1, 1>(gemm, row, panel);
+      continue;
     }
+    if (gemm.rows >= 6) row = MultiplyTiles<Sums, 6, 2>(gemm, row, panel);
+    if (gemm.rows - row >= 2) row = MultiplyTiles<Sums, 2, 2>(gemm, row, panel);
+    if (row < gemm.rows) MultiplyTiles<Sums, 1, 2>(gemm, row, panel);
   }
 }
 
@@ -142,18 +152,31 @@ HWY_INLINE Floats TanhOf(Floats x) {
 }
 
 template <Floats (*kFunction)(Floats)>
-void Map(const float* in, int64_t count, float* out) {
-  if (count >= kLanes) {
-    return FillRow(kF32, count, out,
-                   [in](int64_t at) HWY_ATTR { return kFunction(LoadFloats(in + at)); });
-  }
-  if (count > 0) hn::StoreN(kFunction(hn::LoadN(kF32, in, count)), kF32, out, count);
+HWY_NOINLINE void MapVectors(const float* in, int64_t count, float* out) {
+  HWY_UNROLL(1)
+  for (int64_t at = 0; at < count; at += kLanes)
+    StoreFloats(kFunction(LoadFloats(in + at)), out + at);
 }
 
-void ExpRow(const float* in, int64_t count, float* out) { Map<ExpOf>(in, count, out); }
-void LogisticRow(const float* in, int64_t count, float* out) { Map<LogisticOf>(in, count, out); }
-void TanhRow(const float* in, int64_t count, float* out) { Map<TanhOf>(in, count, out); }
-void GeluRow(const float* in, int64_t count, float* out) { Map<Gelu>(in, count, out); }
+// A last, partial vector goes through a copy.
+HWY_NOINLINE void Map(void (*map_vectors)(const float*, int64_t, float*), const float* in,
+                      int64_t count, float* out) {
+  const int64_t whole = count / kLanes * kLanes;
+  map_vectors(in, whole, out);
+  if (whole == count) return;
+  ShortRow<float> rest(in + whole, count - whole);
+  map_vectors(rest.values, kLanes, rest.values);
+  std::memcpy(out + whole, rest.values, (count - whole) * sizeof(float));
+}
+
+void ExpRow(const float* in, int64_t count, float* out) { Map(MapVectors<ExpOf>, in, count, out); }
+void LogisticRow(const float* in, int64_t count, float* out) {
+  Map(MapVectors<LogisticOf>, in, count, out);
+}
+void TanhRow(const float* in, int64_t count, float* out) {
+  Map(MapVectors<TanhOf>, in, count, out);
+}
+void GeluRow(const float* in, int64_t count, float* out) { Map(MapVectors<Gelu>, in, count, out); }
 
 }  // namespace
 }  // namespace gearbox::compute::HWY_NAMESPACE

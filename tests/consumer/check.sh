@@ -110,7 +110,7 @@ xnnpack_is_small() { [ "$(growth "$bin/app/app")" -lt $MOST_XNNPACK_BYTES ]; }
 
 # The programs are stripped, so this reads the symbols of all that the linker is given.
 link_symbols() {
-  in_app aquery "${build_options[@]}" "mnemonic(CppLink, $1)" | grep -oP '[^\s\[,]+\.(a|lo)\b' | sort -u |
+  in_app aquery "${build_options[@]}" "mnemonic(CppLink, $1)" | grep -oP '[^\s\[,]+\.(a|o)\b' | sort -u |
     (cd "$work/output/execroot"/*/ && xargs llvm-nm-19 --quiet)
 }
 

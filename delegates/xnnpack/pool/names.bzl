@@ -1,5 +1,7 @@
 """The functions of pthreadpool's interface that pthreadpool_api.cc defines."""
 
+visibility("//bazel")
+
 PTHREADPOOL_FUNCTIONS = ["pthreadpool_" + name for name in [
     "create",
     "destroy",
