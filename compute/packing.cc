@@ -26,31 +26,36 @@ void PackSteps(int lanes, const uint8_t* weights, Strides strides, uint8_t store
                const PanelShape shape, int8_t* packed) {
   constexpr int kCount = sizeof(Step);
   const auto flip = static_cast<uint8_t>(stored_flip ^ 0x80);
-  const auto pack_column = [=](const uint8_t* from, int8_t* to, ptrdiff_t stride) {
+  // Four columns at a time, so that one store serves them all. Lanes come in multiples of four.
+  const auto pack_four = [=](int first, int8_t* to, ptrdiff_t stride) {
+    const uint8_t* from[4];
+    for (int lane = 0; lane < 4; ++lane) {
+      // Lanes past the last column repeat it, and are thrown away.
+      from[lane] = weights + std::min(first + lane, shape.columns - 1) * strides.column;
+    }
+    int64_t at = 0;
     for (int segment = 0; segment < shape.segments; ++segment) {
       int left = shape.depth;
-      for (; left >= kCount && strides.depth == 1; left -= kCount, from += kCount, to += stride) {
-        Step step;
-        std::memcpy(&step, from, kCount);
-        step ^= static_cast<Step>(flip * 0x01010101U);
-        std::memcpy(to, &step, kCount);
+      for (; left >= kCount && strides.depth == 1; left -= kCount, at += kCount, to += stride) {
+        Step steps[4];
+        for (int lane = 0; lane < 4; ++lane) std::memcpy(&steps[lane], from[lane] + at, kCount);
+        for (Step& step : steps) step ^= static_cast<Step>(flip * 0x01010101U);
+        std::memcpy(to, steps, sizeof steps);
       }
       for (; left > 0; left -= kCount, to += stride) {
-        for (int at = 0; at < kCount; ++at) {
-          to[at] = static_cast<int8_t>(at < left ? from[at * strides.depth] ^ flip : filler);
+        for (int byte = 0; byte < 4 * kCount; ++byte) {
+          const int k = byte % kCount;
+          to[byte] = static_cast<int8_t>(
+              k < left ? from[byte / kCount][at + k * strides.depth] ^ flip : filler);
         }
-        from += std::min(left, kCount) * strides.depth;
+        at += std::min(left, kCount) * strides.depth;
       }
     }
   };
   const int64_t steps = shape.segments * ((int64_t{shape.depth} + kCount - 1) / kCount);
   ForEachVector(lanes, shape.columns, steps, [&](int first, int64_t offset, ptrdiff_t stride) {
-    for (int lane = 0; lane < lanes; ++lane) {
-      // Lanes past the last column repeat it, and are thrown away.
-      const int column = std::min(first + lane, shape.columns - 1);
-      pack_column(weights + column * strides.column, packed + kCount * (offset + lane),
-                  kCount * stride);
-    }
+    for (int lane = 0; lane < lanes; lane += 4)
+      pack_four(first + lane, packed + kCount * (offset + lane), kCount * stride);
   });
 }
 

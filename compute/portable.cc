@@ -76,7 +76,9 @@ void MultiplyPanels(GemmParams& gemm, const PackedMatrix& weights) {
     }
     if (gemm.rows >= 6) row = MultiplyTiles<Sums, 6, 2>(gemm, row, panel);
     if (gemm.rows - row >= 2) row = MultiplyTiles<Sums, 2, 2>(gemm, row, panel);
-    if (row < gemm.rows) MultiplyTiles<Sums, 1, 2>(gemm, row, panel);
+    // Inline, because the recurrent ops multiply one short row at a time.
+    const int starts[] = {0, gemm.columns - kLanes};
+    if (row < gemm.rows) MultiplyTile<Sums, 1, 2>(gemm, row, panel, starts);
   }
 }
 
@@ -164,9 +166,10 @@ HWY_NOINLINE void Map(void (*map_vectors)(const float*, int64_t, float*), const 
   const int64_t whole = count / kLanes * kLanes;
   map_vectors(in, whole, out);
   if (whole == count) return;
-  ShortRow<float> rest(in + whole, count - whole);
-  map_vectors(rest.values, kLanes, rest.values);
-  std::memcpy(out + whole, rest.values, (count - whole) * sizeof(float));
+  float rest[kLanes];
+  StoreFloats(hn::LoadN(kF32, in + whole, count - whole), rest);
+  map_vectors(rest, kLanes, rest);
+  hn::StoreN(LoadFloats(rest), kF32, out + whole, count - whole);
 }
 
 void ExpRow(const float* in, int64_t count, float* out) { Map(MapVectors<ExpOf>, in, count, out); }
