@@ -62,6 +62,8 @@ HWY_NOINLINE int MultiplyTiles(const GemmParams& gemm, int row, const Weight* pa
 
 template <class Sums, class Weight>
 void MultiplyPanels(GemmParams& gemm, const PackedMatrix& weights) {
+  // Widening needs registers too.
+  constexpr int kTallest = sizeof(Weight) == 1 ? 5 : 6;
   auto* const sums = static_cast<typename Sums::Result*>(gemm.out);
   for (int64_t first = 0; first < weights.columns; first += kPanelColumns) {
     gemm.columns = static_cast<int>(std::min<int64_t>(weights.columns - first, kPanelColumns));
@@ -74,7 +76,7 @@ void MultiplyPanels(GemmParams& gemm, const PackedMatrix& weights) {
       MultiplyTiles<Sums, 1, 1>(gemm, row, panel);
       continue;
     }
-    if (gemm.rows >= 6) row = MultiplyTiles<Sums, 6, 2>(gemm, row, panel);
+    if (gemm.rows >= kTallest) row = MultiplyTiles<Sums, kTallest, 2>(gemm, row, panel);
     if (gemm.rows - row >= 2) row = MultiplyTiles<Sums, 2, 2>(gemm, row, panel);
     // Inline, because the recurrent ops multiply one short row at a time.
     const int starts[] = {0, gemm.columns - kLanes};
