@@ -44,7 +44,7 @@ def test_case(gearbox, tmp_path, name, back_end):
     assert result.status == 0, result.stderr
     is_hybrid = case.quantizes_at_run_time and result.report["delegated_nodes"]
     if delegate in ("xnnpack", "engine") and is_hybrid:
-        # XNNPACK quantises activations in a way of its own, in LiteRT too, and the engine follows it.
+        # XNNPACK quantises activations in a way of its own, in LiteRT too. So does the engine.
         wanted = run_litert_on_xnnpack(case.model, case.inputs, case.runs)
     else:
         wanted = expected_outputs(case)
