@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/pages.h"
 #include "base/status_macros.h"
 
 namespace gearbox::xnnpack {
@@ -227,6 +228,7 @@ const void* SubgraphBuilder::PackedData(size_t bytes, absl::FunctionRef<void(voi
   if (is_dry_run() || !ok()) return kPlaceholder;
   // Not a vector, which would first be filled with zeros.
   const std::shared_ptr<char[]> data(new char[bytes + XNN_EXTRA_BYTES]);
+  Prefault(data.get(), bytes);
   fill(data.get());
   return held_.emplace_back(data).get();
 }
