@@ -12,6 +12,7 @@
 #include <mutex>
 #include <utility>
 
+#include "absl/types/span.h"
 #include "base/custom_op_scope.h"
 #include "base/fatal_signals.h"
 #include "base/fingerprint.h"
@@ -29,28 +30,36 @@ constexpr int kLowestTag = 101;
 constexpr int kMostExitHandlers = 256;
 // The signals in whose handlers programs commonly abort.
 constexpr int kHandledSignals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGALRM, SIGUSR1, SIGUSR2};
+// If one of these is blocked, a fault ends the process without any handler. abort() unblocks its
+// own.
+constexpr int kFaultSignals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
 
 std::atomic<CrashSite*> first_site{nullptr};
 std::atomic<uint64_t> entries{0};
 std::atomic<bool> is_exiting{false};
 
-uint32_t HandledSignalsIn(const sigset_t& set) {
+uint32_t BitsOf(absl::Span<const int> signals, const sigset_t& set) {
   uint32_t bits = 0;
-  for (const int number : kHandledSignals)
-    bits |= sigismember(&set, number) == 1 ? 1U << number : 0;
+  for (const int number : signals) bits |= sigismember(&set, number) == 1 ? 1U << number : 0;
   return bits;
 }
 
-struct ThreadFacts {
-  ThreadFacts() : is_main(syscall(SYS_gettid) == getpid()) {
-    sigset_t set;
-    pthread_sigmask(SIG_SETMASK, nullptr, &set);
-    blocked = HandledSignalsIn(set);
-    EnsureSignalStack();
+// Blocks or unblocks those of the faults' signals that are in `bits`. Gives the earlier mask.
+sigset_t MaskFaults(int how, uint32_t bits) {
+  sigset_t faults;
+  sigemptyset(&faults);
+  for (const int number : kFaultSignals) {
+    if ((bits >> number & 1) != 0) sigaddset(&faults, number);
   }
+  sigset_t before;
+  pthread_sigmask(how, &faults, &before);
+  return before;
+}
+
+struct ThreadFacts {
+  ThreadFacts() : is_main(syscall(SYS_gettid) == getpid()) { EnsureSignalStack(); }
 
   bool is_main;
-  uint32_t blocked;
 };
 
 void SetTimerSlack(uintptr_t nanoseconds) { prctl(PR_SET_TIMERSLACK, nanoseconds); }
@@ -79,7 +88,8 @@ class CrashWitness {
  private:
   // A signal is blocked while its handler runs.
   static bool IsInHandlerOfApp(const CrashSite& site, const FatalSignal& signal) {
-    const uint32_t newly_blocked = HandledSignalsIn(*signal.blocked) & ~site.blocked_by_caller_;
+    const uint32_t newly_blocked =
+        BitsOf(kHandledSignals, *signal.blocked) & ~site.blocked_by_caller_;
     for (const int number : kHandledSignals) {
       struct sigaction action = {};
       if ((newly_blocked >> number & 1) == 0 || sigaction(number, nullptr, &action) != 0) continue;
@@ -184,7 +194,13 @@ void CrashSite::Enter(bool tags_threads) {
   // An app may install its crash reporter at any time, but it usually does so early.
   if (++calls_ > 1 && ((calls_ & (calls_ - 1)) == 0 || calls_ % 256 == 0)) CrashWitness::Install();
   cells_->is_on_main_thread.store(kThread.is_main ? 1 : 0, std::memory_order_relaxed);
-  blocked_by_caller_ = kThread.blocked;
+  // A thread may change its mask at any time, but runs of our own CPU code are spared the look.
+  if (std::exchange(last_caller_, pthread_self()) != pthread_self() || tags_threads ||
+      blocked_faults_ != 0) {
+    const sigset_t blocked = MaskFaults(SIG_UNBLOCK, UINT32_MAX);
+    blocked_by_caller_ = BitsOf(kHandledSignals, blocked);
+    blocked_faults_ = BitsOf(kFaultSignals, blocked);
+  }
   caller_slack_ = tags_threads ? prctl(PR_GET_TIMERSLACK) : 0;
   if (caller_slack_ > 0) {
     entered_at_.store(++entries, std::memory_order_relaxed);
@@ -200,6 +216,7 @@ void CrashSite::Leave() {
   caller_.store({}, std::memory_order_relaxed);
   is_in_custom_op = caller_was_in_custom_op_;
   if (caller_slack_ > 0) SetTimerSlack(caller_slack_);
+  if (blocked_faults_ != 0) MaskFaults(SIG_BLOCK, blocked_faults_);
   // The call has returned, so another handler recovered from any signal, without returning to ours.
   if (cells_->evidence.load(std::memory_order_relaxed) == Evidence::kCrashInCall) Retract();
   is_in_other_signal_.store(false, std::memory_order_relaxed);

@@ -39,7 +39,8 @@ class CrashSite {
 
   MarkerCells& cells() const { return *cells_; }
 
-  // Around the outermost call into the delegate. Tagging costs three system calls.
+  // Around the outermost call into the delegate. The signals of faults are unblocked meanwhile.
+  // With tagging, that costs four system calls.
   void Enter(bool tags_threads);
   void Leave();
 
@@ -63,7 +64,9 @@ class CrashSite {
   // The caller is handling a signal that is not the delegate's, and may raise another for it.
   std::atomic<bool> is_in_other_signal_{false};
   uint64_t calls_ = 0;
+  pthread_t last_caller_ = {};
   uint32_t blocked_by_caller_ = 0;
+  uint32_t blocked_faults_ = 0;  // To block again.
   bool caller_was_in_custom_op_ = false;
   int caller_slack_ = 0;  // To put back, if it is positive.
 };

@@ -361,6 +361,40 @@ int Recurse(int depth) {
   return depth < 0 ? 0 : Recurse(depth + 1) + frame[0];
 }
 
+TEST_F(CrashEvidence, ACrashCountsOnAThreadThatBlocksAllSignals) {
+  before_open_ = [] {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  };
+  for (int launch = 0; launch < 2; ++launch) EXPECT_EQ(LaunchWith(TouchGuardPage), SIGSEGV);
+  ExpectQuarantine("died inside its delegate");
+  settings_ = PolicyOf({Faulty("a", "fault:none")});
+  const pid_t id = Start([](Runner& runner) {
+    RunWith(runner, 1);
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+    if (sigismember(&blocked, SIGSEGV) != 1) std::abort();
+  });
+  EXPECT_EQ(Wait(id), 0);
+}
+
+TEST_F(CrashEvidence, SoDoesOneWhileTheAppPutsOffItsOwnSignals) {
+  before_open_ = [] { signal(SIGTERM, [](int) {}); };
+  for (int launch = 0; launch < 2; ++launch) {
+    const pid_t id = Start([&](Runner& runner) {
+      sigset_t put_off;
+      sigemptyset(&put_off);
+      sigaddset(&put_off, SIGTERM);
+      pthread_sigmask(SIG_BLOCK, &put_off, nullptr);
+      intruder_.action = TouchGuardPage;
+      RunWith(runner, 1);
+    });
+    EXPECT_EQ(Wait(id), SIGSEGV);
+  }
+  ExpectQuarantine("died inside its delegate");
+}
+
 TEST_F(CrashEvidence, AnOverflowOfTheStackCounts) {
   for (int launch = 0; launch < 2; ++launch) EXPECT_EQ(LaunchWith([] { Recurse(0); }), SIGSEGV);
   ExpectQuarantine("died inside its delegate");
