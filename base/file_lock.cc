@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <mutex>
+#include <set>
 
 #include "base/file.h"
 #include "base/folder.h"
@@ -16,8 +18,28 @@ namespace {
 
 constexpr int kPollMicroseconds = 500;
 
+// A lock lasts while any copy of its descriptor is open, so a forked child closes its copies.
+struct OpenLocks {
+  ForkSafeMutex mutex;
+  std::set<int> descriptors;
+};
+
+OpenLocks& TheOpenLocks() {
+  static auto* const kLocks = new OpenLocks;
+  return *kLocks;
+}
+
+void CloseInherited() {
+  for (const int descriptor : std::exchange(TheOpenLocks().descriptors, {})) close(descriptor);
+}
+
+[[maybe_unused]] const bool kHandlesForks = (TheOpenLocks(), OnFork(nullptr, CloseInherited), true);
+
 int OpenOrCreate(const std::string& path) {
-  return open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+  const std::lock_guard lock(TheOpenLocks().mutex);
+  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+  if (descriptor >= 0) TheOpenLocks().descriptors.insert(descriptor);
+  return descriptor;
 }
 
 }  // namespace
@@ -49,7 +71,10 @@ absl::StatusOr<FileLock> FileLock::Take(const std::string& path,
 }
 
 FileLock::~FileLock() {
-  if (descriptor_ >= 0) close(descriptor_);
+  if (descriptor() < 0) return;
+  const std::lock_guard lock(TheOpenLocks().mutex);
+  TheOpenLocks().descriptors.erase(descriptor_);
+  close(descriptor_);
 }
 
 }  // namespace gearbox

@@ -106,7 +106,12 @@ absl::StatusOr<std::unique_ptr<LaunchFile>> LaunchFile::Begin(const std::string&
         static_cast<ssize_t>(bytes.size())) {
       return absl::ErrnoToStatus(errno, path);
     }
-    GEARBOX_ASSIGN_OR_RETURN(std::unique_ptr<LaunchFile> launch, Map(folder, lock->descriptor()));
+    // Opened again, or a forked child's copy of the mapping would hold the lock.
+    const int unlocked = open(path.c_str(), O_RDWR | O_CLOEXEC);
+    if (unlocked < 0) return absl::ErrnoToStatus(errno, path);
+    absl::StatusOr<std::unique_ptr<LaunchFile>> mapped = Map(folder, unlocked);
+    close(unlocked);
+    GEARBOX_ASSIGN_OR_RETURN(std::unique_ptr<LaunchFile> launch, std::move(mapped));
     launch->lock_ = *std::move(lock);
     launch->max_latency_ = exposure.max_latency;
     Publish(launch->page_->in_use, 1);

@@ -528,6 +528,32 @@ TEST_F(CrashEvidence, AForkedChildRunsAndClosesARunnerOrGetsAnError) {
   }
 }
 
+TEST_F(CrashEvidence, AWorkerThatOutlivesTheAppDoesNotHideItsCrash) {
+  settings_ = PolicyOf({Faulty("a", kCrashesOnTrigger)});
+  int lifeline[2];
+  ASSERT_EQ(pipe(lifeline), 0);
+  const auto crash = [&](Runner& runner) {
+    int started[2];
+    char byte = 0;
+    if (pipe(started) != 0) return;
+    if (fork() == 0) {
+      close(started[1]);
+      close(lifeline[1]);
+      _exit(static_cast<int>(read(lifeline[0], &byte, 1)));
+    }
+    close(started[1]);
+    if (read(started[0], &byte, 1) == 0) RunWith(runner, kTrigger);
+  };
+  for (int launch = 0; launch < 2; ++launch) EXPECT_EQ(Wait(Start(crash)), SIGSEGV);
+  ExpectQuarantine("died inside its delegate");
+
+  options_.state_dir = NewFolder();
+  settings_ = PolicyOf({Faulty("a", kCrashesOnTrigger)}, kExperiment);
+  EXPECT_EQ(Wait(Start(crash)), SIGSEGV);
+  EXPECT_NE(Open()->record().experiments.at(0).left_because, "");
+  for (const int end : lifeline) close(end);
+}
+
 TEST_F(CrashEvidence, AChildForkedDuringARunGetsAnError) {
   auto runner = Open();
   std::atomic<int> step = 0;
