@@ -49,7 +49,7 @@ std::vector<std::string> ListFolder(const std::string& path) {
 }
 
 void TrimFolder(const std::string& path, std::string_view suffix, size_t max_files,
-                uint64_t max_bytes) {
+                uint64_t max_bytes, const std::function<bool(std::string_view)>& is_precious) {
   std::vector<std::tuple<int64_t, uint64_t, std::string>> files;
   for (const std::string& name : ListFolder(path)) {
     const bool temporary = absl::StartsWith(name, ".gearbox-") && absl::EndsWith(name, ".tmp");
@@ -66,9 +66,15 @@ void TrimFolder(const std::string& path, std::string_view suffix, size_t max_fil
   std::sort(files.rbegin(), files.rend());
   uint64_t total = 0;
   size_t count = 0;
+  size_t spared = 0;
   for (const auto& [changed_at, size, file] : files) {
     total += size;
-    if (++count > max_files || total > max_bytes) unlink(file.c_str());
+    if (++count <= max_files && total <= max_bytes) continue;
+    if (is_precious && spared < max_files && is_precious(file.substr(path.size() + 1))) {
+      ++spared;
+    } else {
+      unlink(file.c_str());
+    }
   }
 }
 

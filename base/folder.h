@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,9 +20,10 @@ absl::Status MakeFolder(const std::string& path);
 std::vector<std::string> ListFolder(const std::string& path);
 
 // Among the files whose names end in `suffix`, deletes those changed longest ago until both caps
-// hold. Also deletes what killed writers left of their atomic writes.
+// hold. Also deletes what killed writers left of their atomic writes. Up to `max_files` more are
+// spared, if `is_precious` says so of their names.
 void TrimFolder(const std::string& path, std::string_view suffix, size_t max_files,
-                uint64_t max_bytes);
+                uint64_t max_bytes, const std::function<bool(std::string_view)>& is_precious = {});
 
 // Text that changes when the file is replaced or edited, without reading it. Follows links.
 std::string FileStamp(const std::string& path);

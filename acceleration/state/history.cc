@@ -105,7 +105,11 @@ absl::Status History::Update(const std::string& key,
   if (!edit(entry)) return absl::OkStatus();
   entry.lifetime = lifetime_.value_or(entry.lifetime);
   GEARBOX_RETURN_IF_ERROR(WriteStoredFile(folder_ + key + kSuffix, kFormat, Pack(entry)));
-  TrimFolder(folder_, kSuffix, kMaxEntries, kMaxEntries * kFormat.max_bytes);
+  // A verdict can be found again by validation, but a crash only by crashing the app.
+  const auto has_crashed = [this](std::string_view name) {
+    return Get(std::string(name.substr(0, name.rfind(kSuffix)))).crashes > 0;
+  };
+  TrimFolder(folder_, kSuffix, kMaxEntries, kMaxEntries * kFormat.max_bytes, has_crashed);
   return absl::OkStatus();
 }
 

@@ -423,6 +423,25 @@ TEST_F(CrashEvidence, OnlyTheDelegateThatCrashedIsBlamed) {
   EXPECT_EQ(Quarantines()[0].candidate, "a");
 }
 
+TEST_F(CrashEvidence, CrashesAreNotCrowdedOutByOtherVerdicts) {
+  const Settings crashing = PolicyOf({Faulty("a", kCrashesOnTrigger)});
+  for (int launch = 0; launch < 2; ++launch) {
+    settings_ = crashing;
+    EXPECT_EQ(Wait(Start([](Runner& runner) { RunWith(runner, kTrigger); })), SIGSEGV);
+    Quarantines();
+    if (launch == 1) break;
+    // Each shape that a candidate refuses has a verdict of its own.
+    RunnerOptions options = options_;
+    const Settings refusing =
+        PolicyOf({Faulty("b", "fault:fail;stage:apply")}, "validation: {in_process: true}");
+    for (int batch = 1; batch <= 530; ++batch) {
+      options.input_shapes[0] = {batch, 2};
+      ASSERT_TRUE(Runner::Open(model_, refusing, options).ok());
+    }
+  }
+  ExpectQuarantine("died inside its delegate");
+}
+
 TEST_F(CrashEvidence, AQuarantineDoesNotDependOnXnnpack) {
   const std::string vendor = Faulty("a", kCrashesOnTrigger);
   settings_ = PolicyOf({vendor, kXnnpack});
