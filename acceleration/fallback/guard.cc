@@ -107,9 +107,14 @@ coverage::Items Guard::FindUncovered(const RunTensors& run, const Covered& cover
   for (size_t position = 0; position < run.inputs.size(); ++position) {
     shapes.Add(AsSpan(run.inputs[position]->dims));
     if (precision_ != Precision::kHalf) continue;
-    const std::optional<uint64_t> range =
-        coverage::Range(position, NumbersOf(*run.inputs[position]));
-    if (range && lacks(*range)) items.push_back(*range);
+    const Numbers values = NumbersOf(*run.inputs[position]);
+    if (lacks(coverage::kWideRanges)) {
+      for (const coverage::Level& level : coverage::Level::Of(position, values)) {
+        if (!level.IsCoveredBy(covered.items)) items.push_back(level.item());
+      }
+    } else if (const auto range = coverage::Range(position, values); range && lacks(*range)) {
+      items.push_back(*range);
+    }
   }
   if (!lacks(shapes.exact()) && !lacks(coverage::kRuns)) return items;
   const bool is_required = !items.empty() || lacks(coverage::kRuns) || lacks(shapes.size_class());

@@ -269,9 +269,14 @@ TrialResult AccuracyTester::Test(const Candidate& candidate) {
   }
   const std::vector<Trial>& trials = reference_->trials();
   TrialResult& result = outputs.result;
-  result.is_provisional =
-      !trials.empty() && !trials.front().is_sample && comparison.DependsOnRange();
+  const bool depends_on_range = comparison.DependsOnRange();
+  result.is_provisional = depends_on_range && !trials.front().is_sample;
   result.coverage = CoverageOf(candidate, outputs.tensors.size(), result.is_provisional);
+  const auto tried = absl::MakeConstSpan(trials).first(outputs.tensors.size());
+  const auto is_unusual = [](const Trial& trial) { return trial.is_unusual; };
+  if (!depends_on_range && std::any_of(tried.begin(), tried.end(), is_unusual)) {
+    result.coverage.push_back(coverage::kWideRanges);
+  }
   return result;
 }
 
@@ -295,8 +300,11 @@ coverage::Items AccuracyTester::CoverageOf(const Candidate& candidate, size_t tr
       const TensorCopy& input = trial.inputs[position];
       shapes.Add(input.shape);
       has_values |= !input.bytes.empty();
-      const auto range = coverage::Range(position, input.numbers());
-      if (range && is_half && !is_provisional) items.push_back(*range);
+      if (!is_half || is_provisional) continue;
+      if (const auto range = coverage::Range(position, input.numbers())) items.push_back(*range);
+      for (const coverage::Level& level : coverage::Level::Of(position, input.numbers())) {
+        items.push_back(level.item());
+      }
     }
     if (has_values && ++compared == 1)
       items.insert(items.end(), {shapes.exact(), shapes.size_class()});

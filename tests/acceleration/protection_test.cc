@@ -280,6 +280,29 @@ TEST_F(Protection, RealHalfPrecisionNeverShowsAnOverflowOnPixels) {
   }
 }
 
+TEST_F(Protection, NorOnABrighterFrameThanThoseThatConfirmedIt) {
+  constexpr int kPixels = 1 << 14;
+  ModelWriter writer;
+  const int x = writer.Tensor({kPixels});
+  const int one = writer.Constant<float>({1}, {1});
+  const int square = writer.Op("MUL", {x, x});
+  const int divisor = writer.Op("ADD", {writer.Op("ADD", {square, square}), one});
+  model_ = ModelFrom(writer.EndSubgraph({x}, {writer.Op("DIV", {square, divisor})}).Finish());
+  // All pixels grow a little, or only one of them grows much.
+  for (const auto& [background, count] : {std::pair(130.0F, kPixels), {2.0F, 1}}) {
+    options_.state_dir = NewFolder();
+    const auto runner = Open(
+        {"{name: 'half', tflite_settings: {delegate: XNNPACK, xnnpack_settings: {flags: 4}}}"});
+    float* const pixels = runner->typed_input<float>(0);
+    std::fill_n(pixels, kPixels, background);
+    ASSERT_EQ(runner->Run(), absl::OkStatus());
+    EXPECT_EQ(runner->record().candidate, "half");
+    std::fill_n(pixels + kPixels - count, count, 250.0F);
+    ASSERT_EQ(runner->Run(), absl::OkStatus());
+    EXPECT_NEAR(runner->typed_output<float>(0)[kPixels - 1], 0.5, 0.01);
+  }
+}
+
 // Validation that takes long.
 
 TEST_F(Protection, AfterTwoAbandonedValidationsTheThirdGoesOnInTheBackground) {
