@@ -49,6 +49,11 @@ NonFinite FindNonFinite(const RunTensors& run) {
   return found;
 }
 
+bool HasNonFiniteInput(const RunTensors& run) {
+  return std::any_of(run.inputs.begin(), run.inputs.end(),
+                     [](const TfLiteTensor* input) { return NumbersOf(*input).has_non_finite(); });
+}
+
 bool IsBlank(const RunTensors& run) {
   const auto is_blank = [](const TfLiteTensor* input) {
     return coverage::IsBlank(input->data.raw, input->bytes);
@@ -137,7 +142,7 @@ std::optional<Failure> Guard::CheckUncovered(const RunTensors& run, const covera
   const absl::Status recorded = Record(run, foreground_);
   const absl::StatusOr<std::optional<std::string>> fault =
       recorded.ok() ? foreground_->FindFault() : recorded;
-  if (std::optional<Failure> failure = Judge(fault)) return failure;
+  if (std::optional<Failure> failure = Judge(run, fault)) return failure;
   // What the CPU kernels cannot run is not asked of them again in this launch.
   for (const uint64_t item : items) {
     if (covered.items.insert(item).second && fault.ok()) covered.unstored.push_back(item);
@@ -161,7 +166,8 @@ std::optional<Failure> Guard::CheckFinite(const RunTensors& run) {
   excused_pattern_ = 0;
   if (pattern == 0) return std::nullopt;
   const absl::Status recorded = Record(run, foreground_);
-  std::optional<Failure> failure = Judge(recorded.ok() ? foreground_->FindNonFinite() : recorded);
+  std::optional<Failure> failure =
+      Judge(run, recorded.ok() ? foreground_->FindNonFinite() : recorded);
   if (!failure && may_be_by_design) excused_pattern_ = pattern;
   return failure;
 }
@@ -184,7 +190,8 @@ absl::Status Guard::Record(const RunTensors& run, std::unique_ptr<ReplayChecker>
   return absl::OkStatus();
 }
 
-std::optional<Failure> Guard::Judge(const absl::StatusOr<std::optional<std::string>>& fault) {
+std::optional<Failure> Guard::Judge(const RunTensors& run,
+                                    const absl::StatusOr<std::optional<std::string>>& fault) {
   // An answer that could not be checked for lack of memory is not given, and proves nothing.
   if (absl::IsResourceExhausted(fault.status())) {
     return Failure{candidate_.name, Outcome::kExecutionError,
@@ -193,7 +200,10 @@ std::optional<Failure> Guard::Judge(const absl::StatusOr<std::optional<std::stri
   if (!fault.ok() || !*fault) return std::nullopt;
   // Half precision may fail on one odd input and be right on the rest. With nothing to fall back
   // to, each such run is refused, and the model goes on working for the others.
-  if (precision_ != Precision::kHalf || launch_.decision().fall_back_on_execution_error) {
+  const bool is_spared =
+      precision_ == Precision::kHalf && !launch_.decision().fall_back_on_execution_error;
+  // Honest back ends differ in what they make of NaN and infinity.
+  if (!is_spared && !HasNonFiniteInput(run)) {
     launch_.Quarantine(candidate_, Outcome::kWrong, **fault);
   }
   return Failure{candidate_.name, Outcome::kWrong, Invalid(**fault)};

@@ -56,7 +56,8 @@ class Guard {
                                         Covered& covered);
   std::optional<Failure> CheckFinite(const RunTensors& run);
   absl::Status Record(const RunTensors& run, std::unique_ptr<ReplayChecker>& checker);
-  std::optional<Failure> Judge(const absl::StatusOr<std::optional<std::string>>& fault);
+  std::optional<Failure> Judge(const RunTensors& run,
+                               const absl::StatusOr<std::optional<std::string>>& fault);
   bool IsSampled();
   void ReplayInBackground(const RunTensors& run);
 

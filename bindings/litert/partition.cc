@@ -154,7 +154,9 @@ class Partition::RegionExecutor final : public Executor {
     partition_.FindTensors();
     if (HasNonFinite(partition_.outputs_)) return absl::OkStatus();
     constexpr char kReason[] = "it gave NaN or an infinity, and LiteRT's kernels do not";
-    session().launch().Quarantine(candidate_, Outcome::kWrong, kReason);
+    if (!HasNonFinite(partition_.inputs_)) {
+      session().launch().Quarantine(candidate_, Outcome::kWrong, kReason);
+    }
     return Invalid(kReason);
   }
 

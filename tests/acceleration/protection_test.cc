@@ -109,6 +109,21 @@ TEST_F(Protection, NanOnARareInputIsCaughtInThatRun) {
   EXPECT_THAT(Attempts(*runner), ElementsAre("a wrong", "cpu ok"));
 }
 
+// As an honest TANH does that divides one exponential by another.
+TEST_F(Protection, NanFromAnInfiniteInputIsWithheldButCondemnsNothing) {
+  ModelWriter writer;
+  const int x = writer.Tensor({2});
+  model_ = ModelFrom(writer.EndSubgraph({x}, {writer.Op("TANH", {x})}).Finish());
+  for (int launch = 0; launch < 2; ++launch) {
+    const auto runner = OpenGpu({{"fault", "nan"}, {"input_above", "1000"}});
+    ASSERT_EQ(runner.status(), absl::OkStatus());
+    std::fill_n((*runner)->typed_input<float>(0), 2, INFINITY);
+    EXPECT_THAT((*runner)->Run().ToString(), HasSubstr("where the CPU gives"));
+    EXPECT_EQ(RunWith(**runner, 2).size(), 2);
+  }
+  EXPECT_THAT(ListQuarantines(options_.state_dir).value(), IsEmpty());
+}
+
 TEST_F(Protection, EachHalfCanBeTurnedOff) {
   const std::string unguarded = "guard: {enabled: false}";
   EXPECT_NE(RunWith(*Open({Faulty("a", "fault:lie")}, kUnvalidated), 2), kRight);
