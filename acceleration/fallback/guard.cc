@@ -18,6 +18,7 @@ constexpr std::chrono::milliseconds kCheckAllowance(100);
 constexpr int kTimePerCheckTime = 20;
 // Where validation compared no runs, this many real ones stand in for it.
 constexpr int kRunsInPlaceOfValidation = 4;
+constexpr int kMostRefusals = 32;
 // The CPU kernels' memory is freed after so many runs without a check.
 constexpr int kRunsUntilRelease = 16;
 
@@ -143,7 +144,10 @@ std::optional<Failure> Guard::CheckUncovered(const RunTensors& run, const covera
   const absl::StatusOr<std::optional<std::string>> fault =
       recorded.ok() ? foreground_->FindFault() : recorded;
   if (std::optional<Failure> failure = Judge(run, fault)) return failure;
-  // What the CPU kernels cannot run is not asked of them again in this launch.
+  // The CPU kernels may refuse just this input. What they keep refusing is not asked of them again
+  // in this launch.
+  covered.refusals = fault.ok() ? 0 : covered.refusals + 1;
+  if (!fault.ok() && covered.refusals < kMostRefusals) return std::nullopt;
   for (const uint64_t item : items) {
     if (covered.items.insert(item).second && fault.ok()) covered.unstored.push_back(item);
   }

@@ -47,6 +47,7 @@ class Guard {
     std::unordered_set<uint64_t> items;
     coverage::Items unstored;
     int checked_runs = 0;
+    int refusals = 0;  // Checks in a row that the CPU kernels could not run.
   };
 
   Covered& CoveredOf(const EntryPoint& entry);

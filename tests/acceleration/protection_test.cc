@@ -44,6 +44,7 @@ std::string Half(const std::string& name, const std::string& options) {
 // y = 3 x, through the app's own op, which no delegate of these tests makes a difference to. It
 // counts its runs, and so the guard's replays.
 int triples = 0;
+int failing_triple = 0;  // The run that fails, by that count.
 std::shared_ptr<const tflite::FlatBufferModel> CountingModel(RunnerOptions& options) {
   TfLiteRegistration triple = {};
   triple.prepare = [](TfLiteContext* context, TfLiteNode* node) {
@@ -51,7 +52,7 @@ std::shared_ptr<const tflite::FlatBufferModel> CountingModel(RunnerOptions& opti
                                  TfLiteIntArrayCopy(context->tensors[node->inputs->data[0]].dims));
   };
   triple.invoke = [](TfLiteContext* context, TfLiteNode* node) {
-    ++triples;
+    if (++triples == failing_triple) return kTfLiteError;
     const TfLiteTensor& input = context->tensors[node->inputs->data[0]];
     for (size_t i = 0; i < input.bytes / sizeof(float); ++i) {
       context->tensors[node->outputs->data[0]].data.f[i] = 3 * input.data.f[i];
@@ -223,6 +224,16 @@ TEST_F(Protection, AShapeIsCheckedOnceAndEverChangingShapesSeldom) {
   EXPECT_EQ(replays(2, 5), 4);
   EXPECT_EQ(replays(1, 5), 0);
   EXPECT_LT(replays(1, 1000), 300);
+}
+
+TEST_F(Protection, AnInputThatTheCpuKernelsRefuseCoversNoShape) {
+  model_ = CountingModel(options_);
+  const auto runner = Open({Faulty("a", "fault:lie;size_above:4")});
+  ASSERT_TRUE(runner->ResizeInput(0, {8}).ok());
+  failing_triple = triples + 2;  // The guard's replay of the next run.
+  RunWith(*runner, 2);
+  failing_triple = 0;
+  EXPECT_THAT(RunWith(*runner, 2), ElementsAre(3, 4.5, 6, 7.5, 9, 10.5, 12, 13.5));
 }
 
 std::shared_ptr<const tflite::FlatBufferModel> TwoSignatures() {
