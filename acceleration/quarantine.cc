@@ -17,7 +17,7 @@ namespace {
 
 // Empty if there is nothing in it. A folder that does not exist is as a first launch would find it.
 absl::StatusOr<std::string> FolderFor(const std::string& state_dir) {
-  const std::string folder = state_dir.empty() ? DefaultStateDir() : state_dir;
+  std::string folder = state_dir.empty() ? DefaultStateDir() : state_dir;
   if (folder.empty() || state_dir == kNoStateDir) return "";
   if (access((folder + "/.").c_str(), R_OK | X_OK) == 0) return folder;
   if (errno == ENOENT) return "";

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -33,6 +34,7 @@ constexpr int kHandledSignals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGALRM, SI
 // If one of these is blocked, a fault ends the process without any handler. abort() unblocks its
 // own.
 constexpr int kFaultSignals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+constexpr size_t kAmpleBytes = size_t{256} << 20;
 
 std::atomic<CrashSite*> first_site{nullptr};
 std::atomic<uint64_t> entries{0};
@@ -67,6 +69,21 @@ void SetTimerSlack(uintptr_t nanoseconds) { prctl(PR_SET_TIMERSLACK, nanoseconds
 void MapBlank(void* address) {
   mmap(address, sizeof(MarkerCells), PROT_READ | PROT_WRITE,
        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
+// errno may be left from a request that was meant to fail now and then, such as one for huge pages.
+// So before a fault is put down to a lack of memory, memory must be seen to be short. An abort is
+// how code gives up on a failed allocation.
+bool FollowsShortage(const FatalSignal& signal) {
+  if (signal.error != ENOMEM || signal.number == SIGABRT) return IsShortage(signal.error);
+  for (const int resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    rlimit limit = {};
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) return true;
+  }
+  void* const probe =
+      mmap(nullptr, kAmpleBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (probe != MAP_FAILED) munmap(probe, kAmpleBytes);
+  return probe == MAP_FAILED;
 }
 
 }  // namespace
@@ -114,7 +131,7 @@ class CrashWitness {
   }
 
   static void* Note(const FatalSignal& signal) {
-    const bool may_be_ours = signal.is_from_this_thread && !is_exiting && !IsShortage(signal.error);
+    const bool may_be_ours = signal.is_from_this_thread && !is_exiting && !FollowsShortage(signal);
     CrashSite* site = CalledByThisThread();
     Evidence evidence = Evidence::kCrashInCall;
     if (site != nullptr) {

@@ -39,7 +39,7 @@ bool HasExpired(int64_t changed_at, milliseconds lifetime) {
 std::string Pack(const CandidateHistory& entry) {
   flatbuffers::FlatBufferBuilder builder;
   const auto text = [&builder](std::string_view value) {
-    return builder.CreateString(value.data(), std::min(value.size(), kMaxTextBytes));
+    return builder.CreateString(value.substr(0, kMaxTextBytes));
   };
   const size_t kept = std::min(entry.coverage.size(), History::kMaxCoverage);
   const auto coverage = builder.CreateVector(

@@ -80,7 +80,7 @@ std::optional<Verdict> Assessor::Validate(const Candidate& candidate) {
   if (book_.HasSampledPass(candidate, graph_)) tester_.SkipSeededInputs();
   const TrialResult result = Test(candidate);
   if (config_.cancelled) return std::nullopt;
-  const Verdict verdict = Conclude(candidate, result);
+  Verdict verdict = Conclude(candidate, result);
   book_.EndAttempt(candidate, graph_);
   return verdict;
 }

@@ -172,7 +172,7 @@ absl::Status TrialProcess::StartChild() {
   job_.plugins = Plugins(job_.candidate, *config_.parts.registry);
   job_.ops = OpsWithKernels(config_.parts);
   GEARBOX_ASSIGN_OR_RETURN(child_, ChildProcess::Spawn(program, {name, protocol::kChildFlag}));
-  const absl::Status status = GreetChild(name);
+  absl::Status status = GreetChild(name);
   const auto ending = absl::IsAborted(status) ? AwaitEnding() : std::nullopt;
   if (ending && (WasKilled(*ending) || ending->exit_code == protocol::kShortageExitCode)) {
     return OverLimit("its process ", Describe(*ending), " as it started");

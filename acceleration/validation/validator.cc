@@ -98,7 +98,7 @@ absl::StatusOr<std::shared_ptr<Validator::Task>> Validator::Await(
     if (!has_started) return OverLimit("no thread could be started");
     all.by_key[key] = std::move(fresh);
   }
-  const std::shared_ptr<Task> task = all.by_key[key];
+  std::shared_ptr<Task> task = all.by_key[key];
   while (!task->is_done && !all.is_cancelled) {
     if (Clock::now() >= wait.deadline) return nullptr;
     if (was_abandoned && task->assessor->StalledFor() > kLongestStep) return nullptr;

@@ -112,8 +112,8 @@ std::optional<Verdict> VerdictBook::Recall(const Candidate& candidate, const Ent
         (entry.outcome == Outcome::kUnavailable && IsOlderThan(entry, kMemoryOfAbsence))) {
       continue;
     }
-    const Verdict verdict = {candidate.name, *entry.outcome, entry.reason, entry.isolated,
-                             /*remembered=*/true};
+    Verdict verdict = {candidate.name, *entry.outcome, entry.reason, entry.isolated,
+                       /*remembered=*/true};
     launch_.log().OnVerdict(verdict);
     return verdict;
   }

@@ -221,6 +221,21 @@ TEST_F(CrashEvidence, NorACrashForLackOfDescriptors) {
   ExpectNothingAgainstIt();
 }
 
+TEST_F(CrashEvidence, NorAFaultUnderACapOnMemoryThoughOneAfterAHarmlessRefusalIs) {
+  const auto fault_after_refusal = [](bool is_capped) {
+    const rlimit cap = {rlim_t{1} << 50, rlim_t{1} << 50};
+    if (is_capped) setrlimit(RLIMIT_AS, &cap);
+    if (mmap(nullptr, size_t{1} << 60, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) ==
+        MAP_FAILED) {
+      raise(SIGSEGV);
+    }
+  };
+  for (int launch = 0; launch < 3; ++launch) LaunchWith([&] { fault_after_refusal(true); });
+  ExpectNothingAgainstIt();
+  for (int launch = 0; launch < 2; ++launch) LaunchWith([&] { fault_after_refusal(false); });
+  ExpectQuarantine("died inside its delegate");
+}
+
 TEST_F(CrashEvidence, NorACrashInTheAppsOwnOp) {
   TfLiteRegistration faulty = {};
   faulty.invoke = [](TfLiteContext*, TfLiteNode*) -> TfLiteStatus { std::abort(); };
