@@ -2,13 +2,15 @@
 
 #include <time.h>
 
+#include <algorithm>
 #include <cmath>
-#include <memory>
 
 #include "acceleration/state/payload.h"
 #include "base/file.h"
 #include "base/file_lock.h"
 #include "base/status_macros.h"
+#include "configuration/encoding/copying.h"
+#include "configuration/encoding/reading.h"
 #include "schema/configuration_generated.h"
 
 namespace gearbox {
@@ -46,34 +48,66 @@ int64_t MicrosecondsOn(clockid_t clock) {
 
 int64_t Microseconds(double nanoseconds) { return std::llround(nanoseconds / 1000); }
 
-BenchmarkEventT NewEvent(tflite::BenchmarkEventType type, const Candidate* candidate) {
-  BenchmarkEventT event;
-  event.event_type = type;
-  event.boottime_us = MicrosecondsOn(CLOCK_BOOTTIME);
-  event.wallclock_us = MicrosecondsOn(CLOCK_REALTIME);
-  if (candidate != nullptr) {
-    event.tflite_settings.reset(candidate->settings.tflite_settings().UnPack());
-    // Its settings may be those of the delegate that it is the fallback for.
-    if (candidate->is_cpu() || candidate->is_default) {
-      event.tflite_settings->delegate =
-          candidate->is_cpu() ? tflite::Delegate_NONE : tflite::Delegate_XNNPACK;
-      event.tflite_settings->stable_delegate_loader_settings.reset();
-      event.tflite_settings->disable_default_delegates |= candidate->is_cpu();
-    }
+using Builder = flatbuffers::FlatBufferBuilder;
+template <typename Table>
+using Offset = flatbuffers::Offset<Table>;
+
+Offset<tflite::TFLiteSettings> SettingsOf(Builder& builder, const Candidate& candidate) {
+  std::vector<encoding::Edit> edits;
+  // Its settings may be those of the delegate that it is the fallback for.
+  if (candidate.is_cpu() || candidate.is_default) {
+    edits = {
+        {"", "delegate", candidate.is_cpu() ? tflite::Delegate_NONE : tflite::Delegate_XNNPACK},
+        {"", "stable_delegate_loader_settings", 0}};
   }
-  return event;
+  if (candidate.is_cpu()) edits.push_back({"", "disable_default_delegates", 1});
+  return encoding::CopyInto(
+      builder, reinterpret_cast<const flatbuffers::Table&>(candidate.settings.tflite_settings()),
+      encoding::TableTypeOf(SettingsType::kTFLiteSettings), edits);
 }
 
-void AddMetric(const char* name, std::chrono::nanoseconds time, tflite::BenchmarkResultT& result) {
-  auto& metric = result.metrics.emplace_back(std::make_unique<tflite::BenchmarkMetricT>());
-  metric->name = name;
-  metric->values = {static_cast<float>(time.count()) / 1000};
+Offset<tflite::BenchmarkResult> ResultOf(Builder& builder, const TimingResult& result) {
+  if (!result.trial.ok()) return tflite::CreateBenchmarkResult(builder);
+  const auto metric = [&builder](const char* name, std::chrono::nanoseconds time) {
+    const std::vector<float> values = {static_cast<float>(time.count()) / 1000};
+    return tflite::CreateBenchmarkMetricDirect(builder, name, &values);
+  };
+  const Measurement& times = result.measurement;
+  const std::vector<int64_t> set_up = {Microseconds(static_cast<double>(times.set_up.count()))};
+  std::vector<int64_t> rounds(result.rounds.size());
+  std::transform(result.rounds.begin(), result.rounds.end(), rounds.begin(), Microseconds);
+  const std::vector metrics = {metric("median_us", times.median), metric("noise_us", times.noise)};
+  return tflite::CreateBenchmarkResultDirect(builder, &set_up, &rounds, /*max_memory_kb=*/0,
+                                             /*ok=*/true, &metrics);
 }
 
-std::string Record(const BenchmarkEventT& event) {
-  flatbuffers::FlatBufferBuilder builder;
-  builder.FinishSizePrefixed(tflite::BenchmarkEvent::Pack(builder, &event), kIdentifier);
+Offset<tflite::BenchmarkError> ErrorOf(Builder& builder, const TrialResult& trial) {
+  const auto stage = trial.stage == Stage::kSetUp ? tflite::BenchmarkStage_INITIALIZATION
+                     : trial.stage == Stage::kRun ? tflite::BenchmarkStage_INFERENCE
+                                                  : tflite::BenchmarkStage_UNKNOWN;
+  return tflite::CreateBenchmarkError(builder, stage, trial.ending.exit_code.value_or(0),
+                                      trial.ending.signal.value_or(0), /*error_code=*/0,
+                                      StatusCode(trial.outcome));
+}
+
+// An END or an ERROR needs a result.
+std::string Record(tflite::BenchmarkEventType type, const Candidate* candidate = nullptr,
+                   const TimingResult* result = nullptr) {
+  Builder builder;
+  const auto settings = candidate != nullptr ? SettingsOf(builder, *candidate) : 0;
+  const auto times = type == tflite::BenchmarkEventType_END ? ResultOf(builder, *result) : 0;
+  const auto error = type == tflite::BenchmarkEventType_ERROR ? ErrorOf(builder, result->trial) : 0;
+  builder.FinishSizePrefixed(
+      tflite::CreateBenchmarkEvent(builder, settings, type, times, error,
+                                   MicrosecondsOn(CLOCK_BOOTTIME), MicrosecondsOn(CLOCK_REALTIME)),
+      kIdentifier);
   return std::string(BytesOf(builder));
+}
+
+std::string RecordOfEnd(const Candidate& candidate, const TimingResult& result) {
+  const bool has_ended = result.trial.ok() || result.trial.outcome == Outcome::kWrong;
+  return Record(has_ended ? tflite::BenchmarkEventType_END : tflite::BenchmarkEventType_ERROR,
+                &candidate, &result);
 }
 
 const tflite::BenchmarkEvent& EventIn(const std::string& record) {
@@ -129,37 +163,16 @@ class EventFile {
 }  // namespace
 
 BenchmarkEventT EventFor(const Candidate& candidate, const TimingResult& result) {
-  const TrialResult& trial = result.trial;
-  if (trial.ok() || trial.outcome == Outcome::kWrong) {
-    BenchmarkEventT event = NewEvent(tflite::BenchmarkEventType_END, &candidate);
-    event.result = std::make_unique<tflite::BenchmarkResultT>();
-    event.result->ok = trial.ok();
-    if (!trial.ok()) return event;
-    const Measurement& times = result.measurement;
-    event.result->initialization_time_us = {
-        Microseconds(static_cast<double>(times.set_up.count()))};
-    for (const double time : result.rounds) {
-      event.result->inference_time_us.push_back(Microseconds(time));
-    }
-    AddMetric("median_us", times.median, *event.result);
-    AddMetric("noise_us", times.noise, *event.result);
-    return event;
-  }
-  BenchmarkEventT event = NewEvent(tflite::BenchmarkEventType_ERROR, &candidate);
-  event.error = std::make_unique<tflite::BenchmarkErrorT>();
-  if (trial.stage == Stage::kSetUp) event.error->stage = tflite::BenchmarkStage_INITIALIZATION;
-  if (trial.stage == Stage::kRun) event.error->stage = tflite::BenchmarkStage_INFERENCE;
-  event.error->exit_code = trial.ending.exit_code.value_or(0);
-  event.error->signal = trial.ending.signal.value_or(0);
-  event.error->mini_benchmark_error_code = StatusCode(trial.outcome);
+  BenchmarkEventT event;
+  EventIn(RecordOfEnd(candidate, result)).UnPackTo(&event);
   return event;
 }
 
 absl::Status LogTrial(const std::string& path, const Candidate& candidate,
                       const TimingResult& result) {
   GEARBOX_ASSIGN_OR_RETURN(EventFile file, EventFile::Open(path));
-  file.records.push_back(Record(NewEvent(tflite::BenchmarkEventType_START, &candidate)));
-  file.records.push_back(Record(EventFor(candidate, result)));
+  file.records.push_back(Record(tflite::BenchmarkEventType_START, &candidate));
+  file.records.push_back(RecordOfEnd(candidate, result));
   return file.Save();
 }
 
@@ -174,7 +187,7 @@ absl::StatusOr<std::vector<BenchmarkEventT>> TakeUnloggedEvents(const std::strin
     }
   }
   if (events.empty()) return events;
-  file.records.push_back(Record(NewEvent(tflite::BenchmarkEventType_LOGGED, nullptr)));
+  file.records.push_back(Record(tflite::BenchmarkEventType_LOGGED));
   GEARBOX_RETURN_IF_ERROR(file.Save());
   return events;
 }

@@ -5,13 +5,9 @@ namespace {
 
 class Copier {
  public:
-  explicit Copier(const std::vector<Edit>& edits) : edits_(edits) {}
+  Copier(flatbuffers::FlatBufferBuilder& builder, const std::vector<Edit>& edits)
+      : builder_(builder), edits_(edits) {}
 
-  std::string Run(const flatbuffers::Table& root, const TableType& type) {
-    return FinishBuffer(builder_, Copy(&root, type, ""), type);
-  }
-
- private:
   // `table` may be null. `path` is empty for the root.
   TableWriter::Offset Copy(const flatbuffers::Table* table, const TableType& type,
                            const std::string& path) {
@@ -25,8 +21,9 @@ class Copier {
         is_edited_inside |= edit.table == inner;
       }
       if (own != nullptr) {
+        if (field.table_type() != nullptr) continue;
         const int32_t stored = flatbuffers::EndianScalar(own->value);
-        writer.AddStored(field, {reinterpret_cast<const char*>(&stored), sizeof stored});
+        writer.AddStored(field, {reinterpret_cast<const char*>(&stored), field.value_size()});
       } else if (table != nullptr && Values(*table, field).present()) {
         CopyValues(Values(*table, field), field, inner, writer);
       } else if (is_edited_inside) {
@@ -36,6 +33,7 @@ class Copier {
     return writer.Finish();
   }
 
+ private:
   void CopyValues(const Values& values, Field field, const std::string& path, TableWriter& writer) {
     if (flatbuffers::IsScalar(field.kind())) {
       const char* first = values.Bytes().data();
@@ -51,15 +49,22 @@ class Copier {
     }
   }
 
+  flatbuffers::FlatBufferBuilder& builder_;
   const std::vector<Edit>& edits_;
-  flatbuffers::FlatBufferBuilder builder_;
 };
 
 }  // namespace
 
 std::string CopyOf(const flatbuffers::Table& root, const TableType& type,
                    const std::vector<Edit>& edits) {
-  return Copier(edits).Run(root, type);
+  flatbuffers::FlatBufferBuilder builder;
+  return FinishBuffer(builder, Copier(builder, edits).Copy(&root, type, ""), type);
+}
+
+flatbuffers::uoffset_t CopyInto(flatbuffers::FlatBufferBuilder& builder,
+                                const flatbuffers::Table& root, const TableType& type,
+                                const std::vector<Edit>& edits) {
+  return Copier(builder, edits).Copy(&root, type, "").o;
 }
 
 }  // namespace gearbox::encoding
