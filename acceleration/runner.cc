@@ -4,6 +4,7 @@
 
 #include "acceleration/runner_core.h"
 #include "base/file.h"
+#include "base/mapped_file.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/string_tensor.h"
 #include "runtime/kernels/linked_kernels.h"
@@ -103,6 +104,7 @@ absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(const std::string& model_pa
     ErrorCollector errors;
     std::unique_ptr<tflite::FlatBufferModel> model;
   };
+  const MappedFile::LateListening late;
   const auto loaded = std::make_shared<Loaded>();
   loaded->model = tflite::FlatBufferModel::BuildFromFile(model_path.c_str(), &loaded->errors);
   if (loaded->model == nullptr) {

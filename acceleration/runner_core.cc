@@ -7,6 +7,7 @@
 #include "acceleration/state/default_folder.h"
 #include "acceleration/state/replacements.h"
 #include "base/fingerprint.h"
+#include "base/mapped_file.h"
 #include "base/status_macros.h"
 #include "configuration/policy_check.h"
 #include "runtime/kernels/linked_kernels.h"
@@ -106,6 +107,12 @@ absl::StatusOr<std::unique_ptr<RunnerCore::Launch>> RunnerCore::StartLaunch(
                            LaunchContext::Start(
                                settings, options_, [this] { return instance_->Describe(); },
                                /*enrols=*/true));
+  // Validation and drivers may take long.
+  for (const Candidate& candidate : context->decision().candidates) {
+    if (!context->IsBuiltInCpu(candidate) || context->ProtectionOf(candidate).validates) {
+      MappedFile::LateListening::End();
+    }
+  }
   auto launch = std::make_unique<Launch>(std::move(context), options_, *instance_);
   GEARBOX_RETURN_IF_ERROR(launch->executor.Start(layout, /*may_start_instantly=*/is_first));
   return launch;

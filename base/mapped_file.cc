@@ -30,6 +30,10 @@ constexpr size_t kPieceBytes = 8 << 20;
 constexpr size_t kListenerStackBytes = 512 << 10;
 // The system gives a lease's holder a whole number of seconds to answer.
 constexpr int64_t kSafeMilliseconds = 500;
+// A larger file may keep its reader busy for too long to start listening late.
+constexpr uint64_t kModestFileBytes = 64 << 20;
+
+thread_local bool listens_late = false;
 
 size_t PageBytes() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
 
@@ -90,10 +94,17 @@ class MappedFile::Registry {
 
   void Add(MappedFile* file) { files_.push_back(file); }
 
-  std::optional<FileLease> Lease(int descriptor, const char* path) {
+  std::optional<FileLease> Lease(int descriptor, const char* path, bool may_listen_late = false) {
     std::optional<FileLease> lease = FileLease::Take(descriptor, path, listener_id_);
-    if (lease && !listener_ && !StartListener()) lease.reset();
+    if (lease && !listener_ && !may_listen_late && !StartListener()) lease.reset();
     return lease;
+  }
+
+  // If no thread can be started, the files are copied now.
+  void Listen() {
+    for (MappedFile* file : files_) {
+      if (file->lease_ && !listener_ && !StartListener()) file->AnswerBrokenLease();
+    }
   }
 
   void Remove(MappedFile* file) {
@@ -185,6 +196,14 @@ namespace {
 
 }  // namespace
 
+MappedFile::LateListening::LateListening() { listens_late = true; }
+
+void MappedFile::LateListening::End() {
+  if (!std::exchange(listens_late, false)) return;
+  const std::lock_guard lock(Registry::Get().mutex);
+  Registry::Get().Listen();
+}
+
 MappedFile::Stamp MappedFile::StampOf(int descriptor) {
   struct stat facts = {};
   if (fstat(descriptor, &facts) != 0) return {};
@@ -222,7 +241,8 @@ absl::StatusOr<std::unique_ptr<MappedFile>> MappedFile::Map(int descriptor, uint
   std::unique_lock lock(registry.mutex);
   registry.Add(file.get());
   const bool is_large = size > kSmallFileBytes;
-  if (is_large) file->lease_ = registry.Lease(descriptor, path);
+  if (is_large)
+    file->lease_ = registry.Lease(descriptor, path, listens_late && size <= kModestFileBytes);
   file->stamp_ = StampOf(descriptor);
   if (!file->lease_ && !(is_large && IsImmutableFile(descriptor))) {
     lock.unlock();

@@ -25,6 +25,20 @@ namespace gearbox {
 // Thread-safe, and stays valid in a child of fork().
 class MappedFile {
  public:
+  // A process with one thread allocates memory faster than one with two. So while this exists,
+  // modest files that its thread maps go without the listening thread, and a writer waits. It is
+  // for work that takes moments.
+  class LateListening {
+   public:
+    LateListening();
+    LateListening(const LateListening&) = delete;
+    LateListening& operator=(const LateListening&) = delete;
+    ~LateListening() { End(); }
+
+    // Ends the calling thread's, if it has one.
+    static void End();
+  };
+
   static absl::StatusOr<std::unique_ptr<MappedFile>> Open(const char* path);
   // Without a length, maps to the end of the file. The descriptor stays the caller's. Its `path`,
   // if known, saves time.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "hwy/highway.h"
+
 namespace gearbox::compute {
 namespace {
 
@@ -18,6 +20,31 @@ void ForEachVector(int lanes, int columns, int64_t steps, const Pack& pack) {
     }
     first += width;
   }
+}
+
+// Packs the next 16 bytes of four columns as four steps of four bytes: a transpose of 32-bit words.
+void PackBlock(const uint8_t* const (&columns)[4], int64_t at, uint8_t flip, int8_t* to,
+               ptrdiff_t stride) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::Full128<uint8_t> bytes;
+  const hn::Full128<uint32_t> words;
+  const hn::Full128<uint64_t> pairs;
+  const auto load = [&](int lane) {
+    return hn::BitCast(words, hn::Xor(hn::LoadU(bytes, columns[lane] + at), hn::Set(bytes, flip)));
+  };
+  const auto store_two = [&](auto first_columns, auto last_columns, int8_t* step) {
+    const auto first = hn::BitCast(pairs, first_columns);
+    const auto last = hn::BitCast(pairs, last_columns);
+    auto* const out = reinterpret_cast<uint8_t*>(step);
+    hn::StoreU(hn::BitCast(bytes, hn::InterleaveLower(pairs, first, last)), bytes, out);
+    hn::StoreU(hn::BitCast(bytes, hn::InterleaveUpper(pairs, first, last)), bytes, out + stride);
+  };
+  const auto a = load(0);
+  const auto b = load(1);
+  const auto c = load(2);
+  const auto d = load(3);
+  store_two(hn::InterleaveLower(words, a, b), hn::InterleaveLower(words, c, d), to);
+  store_two(hn::InterleaveUpper(words, a, b), hn::InterleaveUpper(words, c, d), to + 2 * stride);
 }
 
 // A Step holds the weights of one column that a product takes at once.
@@ -36,6 +63,10 @@ void PackSteps(int lanes, const uint8_t* weights, Strides strides, uint8_t store
     int64_t at = 0;
     for (int segment = 0; segment < shape.segments; ++segment) {
       int left = shape.depth;
+      for (; kCount == 4 && left >= 16 && strides.depth == 1;
+           left -= 16, at += 16, to += 4 * stride) {
+        PackBlock(from, at, flip, to, stride);
+      }
       for (; left >= kCount && strides.depth == 1; left -= kCount, at += kCount, to += stride) {
         Step steps[4];
         for (int lane = 0; lane < 4; ++lane) std::memcpy(&steps[lane], from[lane] + at, kCount);
