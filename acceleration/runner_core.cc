@@ -107,11 +107,9 @@ absl::StatusOr<std::unique_ptr<RunnerCore::Launch>> RunnerCore::StartLaunch(
                            LaunchContext::Start(
                                settings, options_, [this] { return instance_->Describe(); },
                                /*enrols=*/true));
-  // Validation and drivers may take long.
+  // A driver may take long.
   for (const Candidate& candidate : context->decision().candidates) {
-    if (!context->IsBuiltInCpu(candidate) || context->ProtectionOf(candidate).validates) {
-      MappedFile::LateListening::End();
-    }
+    if (!context->IsBuiltInCpu(candidate)) MappedFile::LateListening::End();
   }
   auto launch = std::make_unique<Launch>(std::move(context), options_, *instance_);
   GEARBOX_RETURN_IF_ERROR(launch->executor.Start(layout, /*may_start_instantly=*/is_first));

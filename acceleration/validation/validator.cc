@@ -8,6 +8,7 @@
 
 #include "base/status_macros.h"
 #include "base/thread.h"
+#include "base/mapped_file.h"
 
 namespace gearbox {
 namespace {
@@ -82,6 +83,7 @@ absl::StatusOr<std::shared_ptr<Validator::Task>> Validator::Await(
     const std::string& key, ReferenceSource& source, const EntryShapes& graph,
     const ValidationWait& wait, bool was_abandoned,
     std::function<std::vector<Assessment>(Assessor&)> work) {
+  MappedFile::LateListening::End();
   Tasks& all = tasks();
   std::unique_lock lock(all.mutex);
   if (all.is_cancelled) return nullptr;
