@@ -6,8 +6,16 @@
 #include <cstring>
 
 #include "base/utf8.h"
+
+// RapidJSON 1.1 finds that its stack is empty by adding to a null pointer.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((no_sanitize("pointer-overflow"))), apply_to = function)
+#endif
 #include "rapidjson/prettywriter.h"
 #include "rapidjson/writer.h"
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
 
 namespace gearbox {
 namespace {

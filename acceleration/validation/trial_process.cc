@@ -9,9 +9,9 @@
 #include <cstring>
 #include <utility>
 
-#include "absl/base/config.h"
 #include "absl/strings/match.h"
 #include "acceleration/validation/trial_server.h"
+#include "base/sanitiser.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/op_name.h"
 
@@ -32,7 +32,7 @@ constexpr std::chrono::seconds kLongestCancelledCall(5);
 constexpr char kChildName[] = "libgearbox_validation_child.so";
 constexpr int kEndingPauseMicroseconds = 200;
 constexpr size_t kThreadStackBytes = size_t{8} << 20;
-#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#ifdef GEARBOX_ADDRESS_SANITISER
 constexpr bool kExitCodeCounts = false;  // A driver's leaks would set it.
 #else
 constexpr bool kExitCodeCounts = true;

@@ -6,9 +6,9 @@
 #include <mutex>
 #include <utility>
 
+#include "base/mapped_file.h"
 #include "base/status_macros.h"
 #include "base/thread.h"
-#include "base/mapped_file.h"
 
 namespace gearbox {
 namespace {

@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <memory>
 
-#include "absl/base/config.h"
+#include "base/sanitiser.h"
 #include "base/status_macros.h"
 
-#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#ifdef GEARBOX_ADDRESS_SANITISER
 #include <sanitizer/asan_interface.h>
 #endif
 
@@ -48,7 +48,7 @@ absl::Status MemoryBlock::Resize(uint64_t bytes) {
   }
   void* start = memory_.get();
   aligned_ = static_cast<char*>(std::align(kTensorAlignment, bytes, start, space));
-#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#ifdef GEARBOX_ADDRESS_SANITISER
   // Only uninstrumented libraries may overrun.
   ASAN_POISON_MEMORY_REGION(aligned_ + bytes, space - bytes);
 #endif

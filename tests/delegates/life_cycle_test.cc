@@ -7,7 +7,7 @@
 #include <optional>
 #include <thread>
 
-#include "absl/base/config.h"
+#include "base/sanitiser.h"
 #include "base/shared_library.h"
 #include "gmock/gmock.h"
 #include "runtime/kernels/register.h"
@@ -138,7 +138,7 @@ class MemoryShortage {
 };
 
 TEST(Resizing, TheDefaultDelegateComesBackAfterALackOfMemory) {
-#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+#ifdef GEARBOX_ADDRESS_SANITISER
   GTEST_SKIP() << "a sanitiser cannot work under a limit on address space";
 #endif
   // The tensor in the middle is 16,384 times the input.

@@ -10,6 +10,7 @@
 
 #include "acceleration/runner.h"
 #include "base/fingerprint.h"
+#include "base/sanitiser.h"
 #include "gmock/gmock.h"
 #include "runtime/interpreter_builder.h"
 #include "runtime/kernels/register.h"
@@ -190,6 +191,9 @@ TEST_F(OverwriteTest, AForkedChildKeepsTheModelAfterItsParentLetsGo) {
 }
 
 TEST_F(OverwriteTest, WithNoMemoryForACopyItIsAnError) {
+#ifdef GEARBOX_ADDRESS_SANITISER
+  GTEST_SKIP() << "a sanitiser cannot work under a limit on memory";
+#endif
   InChild([&] {
     const auto model = Open();
     App app(*model);

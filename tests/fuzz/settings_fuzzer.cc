@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/strings/str_cat.h"
 #include "acceleration/compatibility/database.h"
 #include "acceleration/policy/decision.h"
 #include "configuration/settings_file.h"
