@@ -52,6 +52,8 @@ def pytest_configure(config):
     os.environ["GEARBOX_STATE_DIR"] = "off"
     # A planted crash must end a process with its signal.
     os.environ["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":handle_segv=0"
+    # The LLVM in a driver replaces a thread's signal stack, which the sanitiser would then unmap.
+    os.environ["ASAN_OPTIONS"] += ":use_sigaltstack=0"
 
 
 @pytest.fixture(scope="session")
