@@ -319,6 +319,10 @@ TEST_F(Protection, NorOnABrighterFrameThanThoseThatConfirmedIt) {
     options_.state_dir = NewFolder();
     const auto runner = Open(
         {"{name: 'half', tflite_settings: {delegate: XNNPACK, xnnpack_settings: {flags: 4}}}"});
+    if (runner->record().verdicts.at(0).outcome != Outcome::kOk) {
+      ASSERT_NE(runner->record().verdicts.at(0).outcome, Outcome::kWrong);
+      GTEST_SKIP() << "this processor has no half precision";
+    }
     float* const pixels = runner->typed_input<float>(0);
     std::fill_n(pixels, kPixels, background);
     ASSERT_EQ(runner->Run(), absl::OkStatus());

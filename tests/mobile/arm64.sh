@@ -10,6 +10,8 @@ cd "$GEARBOX_ROOT"
 PHONES=(old new)
 SUITES=(tests/{acceleration,configuration,conformance,experiments,interop,random_graphs,tools})
 SUITES+=(tests/{bindings,delegates,mobile,shared_data,stored_formats})
+# qemu aborts if a child of fork() starts a thread where its parent had one, and ignores memory limits.
+LEFT_OUT="OverwriteTest.AForkedChild*:OverwriteTest.WithNoMemory*:*.NorAFaultUnderACapOnMemory*"
 
 one_in=1
 if [ "${1:-}" = --one-in ]; then
@@ -67,7 +69,7 @@ run_suites() {
   rm -f "${work:?}"/{bazel.json,pytest.xml}
   run_bazel test --config=arm64 --keep_going --build_event_json_file="$work/bazel.json" \
     --run_under=qemu-aarch64 --test_env={QEMU_CPU,QEMU_LD_PREFIX,TEST_PAGE_SIZE,QEMU_SET_ENV} \
-    --test_timeout=300 --test_lang_filters=cc \
+    --test_timeout=300 --test_lang_filters=cc --test_filter="-$LEFT_OUT" \
     -- //... -//tests/delegates:{gpu,life_cycle}_test || bazel_status=$?
   GEARBOX_TEST_BIN=$work/bin GEARBOX_TEST_CC="$CC --target=aarch64-linux-gnu -fuse-ld=lld" \
     "$PYTHON_PREFIX/bin/python" -m pytest --quiet -n auto --dist worksteal -p tests.mobile.emulation \
