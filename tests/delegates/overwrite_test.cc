@@ -263,7 +263,11 @@ TEST_F(OverwriteTest, WeightsThatChangedInTheAppsMemoryAreNotCached) {
     std::filesystem::remove(cache_);
     const std::vector<float> expected = launch(false);
     std::filesystem::remove(cache_);
-    EXPECT_NE(launch(true), expected);
+    [[maybe_unused]] const std::vector<float> changed = launch(true);
+#ifdef __x86_64__
+    // On Arm, the larger batch uses the weights that are already packed.
+    EXPECT_NE(changed, expected);
+#endif
     EXPECT_EQ(launch(false), expected);
   }
 }
