@@ -45,7 +45,8 @@ has() { cat "$work/said" && grep -qF -- "$1" "$work/said"; }
 # flags. The app's own files do not, so they see only what Gearbox's targets give them.
 speed_up() {
   build_options=(--config=small --disk_cache="$GEARBOX_CACHE/bazel-disk-cache" --show_result=0
-    --incompatible_strict_action_env --host_copt=-O0 --host_copt=-U_FORTIFY_SOURCE)
+    --incompatible_strict_action_env --host_copt=-O0 --host_copt=-U_FORTIFY_SOURCE
+    --remote_download_outputs=all) # One check reads object files, even those from the cache.
   set_up_precompiled
   local host=$PRECOMPILED_FOLDER
   [ -n "$host" ] || return 0
