@@ -6,11 +6,9 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
-#include <cerrno>
 #include <csetjmp>
 #include <csignal>
 #include <cstdlib>
@@ -18,10 +16,9 @@
 #include <random>
 #include <thread>
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "acceleration/experiments/events.h"
 #include "acceleration/quarantine.h"
+#include "tests/acceleration/crash_fixture.h"
 #include "tests/acceleration/runner_support.h"
 #include "tests/support/model_writer.h"
 
@@ -30,94 +27,8 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::IsEmpty;
 using ::testing::Not;
 using ::testing::SizeIs;
-
-// Beyond any value that validation tries, so the faults below first strike in production.
-constexpr int kTrigger = 4000;
-constexpr char kCrashesOnTrigger[] = "fault:crash;input_above:1000";
-constexpr char kHangsOnTrigger[] = "fault:hang;input_above:1000";
-constexpr char kExperiment[] =
-    "experiments: [{key: 'trial', forced_arm: 'new', arms: [{name: 'old', candidates: ['cpu']},"
-    "{name: 'new', candidates: ['a', 'cpu']}]}]";
-
-// Does what a test tells it to, in the middle of a call into the delegate.
-class Intruder : public NodeProfiler {
- public:
-  void OnNodeTimed(int /*subgraph*/, int /*node*/, std::chrono::nanoseconds /*time*/) override {
-    if (action) action();
-  }
-  std::function<void()> action;
-};
-
-class CrashEvidence : public ::testing::Test {
- protected:
-  CrashEvidence() {
-    options_.state_dir = NewFolder();
-    options_.profiler = &intruder_;
-  }
-
-  std::unique_ptr<Runner> Open() const { return Runner::Open(model_, settings_, options_).value(); }
-
-  pid_t Start(const std::function<void(Runner&)>& app) {
-    std::fflush(nullptr);
-    const pid_t id = fork();
-    if (id != 0) return id;
-    const rlimit no_core = {0, 0};
-    setrlimit(RLIMIT_CORE, &no_core);
-    if (before_open_) before_open_();
-    app(*Open());
-    _exit(0);
-  }
-
-  // The signal that ended it, or 0.
-  static int Wait(pid_t id) {
-    int status = 0;
-    waitpid(id, &status, 0);
-    return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-  }
-
-  // A launch that has `event` happen in the middle of its second run.
-  int LaunchWith(const std::function<void()>& event) {
-    return Wait(Start([&](Runner& runner) {
-      RunWith(runner, 1);
-      intruder_.action = event;
-      RunWith(runner, 1);
-    }));
-  }
-
-  // A launch whose main thread, or else another, stays inside the delegate until it is killed.
-  pid_t KillInsideARun(bool on_main_thread) {
-    const pid_t id = Start([&](Runner& runner) {
-      intruder_.action = [] { raise(SIGKILL); };
-      if (on_main_thread) RunWith(runner, 1);
-      std::thread([&runner] { RunWith(runner, 1); }).join();
-    });
-    EXPECT_EQ(Wait(id), SIGKILL);
-    return id;
-  }
-
-  std::vector<Quarantine> Quarantines() const {
-    return ListQuarantines(options_.state_dir).value();
-  }
-  void ExpectNothingAgainstIt() const {
-    EXPECT_THAT(Quarantines(), IsEmpty());
-    EXPECT_EQ(Open()->record().candidate, "a");
-    EXPECT_THAT(ExportEvents(options_.state_dir).value().lines, Not(HasSubstr("\"crash\"")));
-  }
-  void ExpectQuarantine(const std::string& reason) const {
-    const DecisionRecord record = Open()->record();
-    ASSERT_THAT(record.excluded, SizeIs(1));
-    EXPECT_THAT(record.excluded[0].reason, HasSubstr(reason));
-  }
-
-  std::shared_ptr<const tflite::FlatBufferModel> model_ = SmallModel();
-  Settings settings_ = PolicyOf({Faulty("a", "")});
-  RunnerOptions options_;
-  Intruder intruder_;
-  std::function<void()> before_open_;
-};
 
 // What is no evidence.
 
@@ -530,83 +441,6 @@ TEST_F(CrashEvidence, AReportedCrashThatWasSeenElsewhereDoesNotCount) {
     ASSERT_TRUE(ReportProcessExit(options_.state_dir, id, ExitReason::kCrashNative).ok());
   }
   ExpectNothingAgainstIt();
-}
-
-// Forks.
-
-TEST_F(CrashEvidence, AForkedChildRunsAndClosesARunnerOrGetsAnError) {
-  const std::string threads = "xnnpack_settings: {num_threads: 2}";
-  const std::pair<Settings, std::string> cases[] = {
-      {SettingsFrom("{" + threads + "}"), "xnnpack"},
-      {PolicyOf({Faulty("a", ""), kXnnpack}, "guard: {replay_share: 1, run_timeout_ms: 60000}"),
-       "xnnpack"},
-      {PolicyOf({Faulty("a", "fault:hang;stage:create")}, "startup: INSTANT"), "cpu"},
-      {PolicyOf({Faulty("a", "")}, "strict: true"), ""}};
-  for (const auto& [settings, expected] : cases) {
-    auto runner = Runner::Open(SmallModel(Memory::kResource), settings, options_).value();
-    EXPECT_THAT(RunWith(*runner, 0), ElementsAre(20, 40));
-    const pid_t id = fork();
-    if (id == 0) {
-      alarm(60);
-      runner->Settle();
-      const bool is_right = expected.empty()
-                                ? absl::StrContains(runner->Run().message(), "child of fork()")
-                                : RunWith(*runner, 0) == std::vector<float>{20, 39} &&
-                                      runner->record().candidate == expected;
-      runner.reset();
-      if (!is_right) std::abort();
-      _exit(0);
-    }
-    EXPECT_EQ(Wait(id), 0) << expected;
-    EXPECT_THAT(RunWith(*runner, 0), ElementsAre(20, 39));
-  }
-}
-
-TEST_F(CrashEvidence, AWorkerThatOutlivesTheAppDoesNotHideItsCrash) {
-  settings_ = PolicyOf({Faulty("a", kCrashesOnTrigger)});
-  int lifeline[2];
-  ASSERT_EQ(pipe(lifeline), 0);
-  const auto crash = [&](Runner& runner) {
-    int started[2];
-    char byte = 0;
-    if (pipe(started) != 0) return;
-    if (fork() == 0) {
-      close(started[1]);
-      close(lifeline[1]);
-      _exit(static_cast<int>(read(lifeline[0], &byte, 1)));
-    }
-    close(started[1]);
-    if (read(started[0], &byte, 1) == 0) RunWith(runner, kTrigger);
-  };
-  for (int launch = 0; launch < 2; ++launch) EXPECT_EQ(Wait(Start(crash)), SIGSEGV);
-  ExpectQuarantine("died inside its delegate");
-
-  options_.state_dir = NewFolder();
-  settings_ = PolicyOf({Faulty("a", kCrashesOnTrigger)}, kExperiment);
-  EXPECT_EQ(Wait(Start(crash)), SIGSEGV);
-  EXPECT_NE(Open()->record().experiments.at(0).left_because, "");
-  for (const int end : lifeline) close(end);
-}
-
-TEST_F(CrashEvidence, AChildForkedDuringARunGetsAnError) {
-  auto runner = Open();
-  std::atomic<int> step = 0;
-  intruder_.action = [&step] {
-    for (step += step == 0 ? 1 : 0; step == 1;) continue;
-  };
-  std::thread frames([&] { EXPECT_THAT(RunWith(*runner, 2), ElementsAre(4, 7)); });
-  while (step == 0) continue;
-  const pid_t id = fork();
-  if (id == 0) {
-    alarm(60);
-    if (!absl::StrContains(runner->Run().message(), "was forked")) std::abort();
-    if (runner->record().candidate != "a") std::abort();
-    runner.reset();
-    _exit(0);
-  }
-  EXPECT_EQ(Wait(id), 0);
-  step = 2;
-  frames.join();
 }
 
 }  // namespace
