@@ -60,7 +60,7 @@ struct RunnerOptions : ServiceOptions {
 //
 // Its tensors belong to the runner, and not to a back end. A TfLiteTensor keeps its address for the
 // runner's life. So does its data, unless a resize or a dynamic shape makes it grow, or it holds
-// strings. Inputs keep their values from run to run.
+// strings, or is carried over. Inputs keep their values from run to run.
 class Entry {
  public:
   Entry(const Entry&) = delete;
@@ -94,6 +94,16 @@ class Entry {
   // Allocate or Run, which also resets variable tensors.
   absl::Status ResizeInput(size_t position, const std::vector<int>& dims);
   absl::Status ResizeInput(std::string_view name, const std::vector<int>& dims);
+
+  // From now on, each run that succeeds gives this output's value to an input of `to`, which is
+  // this entry or another of the same runner. The two become one tensor, together with all that
+  // either was joined to before. It starts as zeros, and the app may read and write it between
+  // runs. Look its data up afresh after each run, since two buffers may take turns. A cache that
+  // the model updates in part is updated in place.
+  //
+  // They must have one type and quantisation, and one shape except where the input's is free.
+  absl::Status CarryOver(size_t output, Entry& to, size_t input);
+  absl::Status CarryOver(std::string_view output, Entry& to, std::string_view input);
 
   // Prepares the back end for new shapes, which Run would otherwise do.
   absl::Status Allocate();
@@ -137,7 +147,13 @@ class Runner final : public Entry {
   // runner.
   absl::StatusOr<Entry*> Signature(const std::string& key);
 
-  // Returns the model's variables to what they were before its first run.
+  // CarryOver for a language model: joins the outputs and inputs of all signatures that have one
+  // name, type and shape, in entries that are opened later too. Gives the number of such tensors,
+  // and fails if there are none.
+  absl::StatusOr<size_t> CarryOverByName();
+
+  // Returns the model's variables to what they were before its first run, and what is carried over
+  // to zeros.
   void ResetState();
 
   // Sets the model up under other settings, and changes over between two runs, with its tensors

@@ -140,7 +140,9 @@ absl::Status RunnerCore::ResizeInput(IoBindings& entry, size_t position,
                                      const std::vector<int>& dims) {
   GEARBOX_RETURN_IF_ERROR(CheckFork());
   const std::lock_guard lock(running_);
-  return entry.ResizeInput(position, dims);
+  GEARBOX_RETURN_IF_ERROR(entry.ResizeInput(position, dims));
+  if (StateCarrier* carrier = instance_->carrier()) carrier->OnResized(entry, position);
+  return absl::OkStatus();
 }
 
 absl::Status RunnerCore::AllocateLocked(IoBindings& entry) {
@@ -168,7 +170,9 @@ absl::Status RunnerCore::Run(IoBindings& entry) {
   GEARBOX_RETURN_IF_ERROR(CheckFork());
   const std::lock_guard lock(running_);
   GEARBOX_RETURN_IF_ERROR(AllocateLocked(entry));
-  return launch_->executor.Run();
+  absl::Status status = launch_->executor.Run();
+  if (StateCarrier* carrier = instance_->carrier()) carrier->EndRun(status.ok());
+  return status;
 }
 
 void RunnerCore::ResetState() {

@@ -28,6 +28,8 @@ class RunnerCore {
   absl::Status ResizeInput(IoBindings& entry, size_t position, const std::vector<int>& dims);
   absl::Status Allocate(IoBindings& entry);
   absl::Status Run(IoBindings& entry);
+  absl::Status CarryOver(IoBindings& from, size_t output, IoBindings& to, size_t input);
+  absl::StatusOr<size_t> CarryOverByName();
   void ResetState();
   void Settle();
   absl::Status ReplaceSettings(const Settings& settings);

@@ -77,6 +77,14 @@ _gearbox_test(gearbox_tests_acceleration_validation_validation_test PACKAGE test
   DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs
   AFTER gearbox_tests_acceleration_validation_child gearbox_tests_acceleration_validation_child_without_kernels)
 
+_gearbox_program(gearbox_tests_acceleration_carry_over_test PACKAGE tests/acceleration
+  FILE carry_over_test
+  SOURCES tests/acceleration/carry_over_test.cc
+  DEPS gearbox_tests_acceleration_runner_support gearbox_com_google_googletest_gtest_main)
+
+_gearbox_test(gearbox_tests_acceleration_carry_over_test PACKAGE tests/acceleration
+  DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs)
+
 _gearbox_program(gearbox_tests_acceleration_crash_evidence_test PACKAGE tests/acceleration
   FILE crash_evidence_test
   SOURCES tests/acceleration/crash_evidence_test.cc tests/acceleration/serving_main.cc

@@ -47,8 +47,8 @@ class DelegatePluginInterface {
   // Why the last Create() gave null. A plugin that cannot tell need not override this.
   virtual absl::Status CreateStatus() const { return absl::OkStatus(); }
 
-  // A promise that its delegates never write to a graph's inputs, even when they fail, and look up
-  // tensors' data afresh in each run. A runner then lends them its own memory in place of copies.
+  // A promise that its delegates never write to their nodes' inputs, even when they fail, and look
+  // up tensors' data afresh in each run. A runner then lends them its memory in place of copies.
   virtual bool LeavesInputsIntact() const { return false; }
 };
 
@@ -82,6 +82,11 @@ struct PluginTraits {
   // Its delegates are CPU code that ships and is tested with Gearbox, with no driver behind them.
   // They start at once, survive a fork, and need no validation in full precision.
   bool is_built_in_cpu = false;
+  // Its delegates may be given one memory for the first input and the output of a
+  // DYNAMIC_UPDATE_SLICE or STABLEHLO_SCATTER, or of reshapes around one, if nothing else reads
+  // that input. They then change only the part that the op replaces, even when they fail. This
+  // counts only together with LeavesInputsIntact.
+  bool updates_in_place = false;
 };
 
 // Plugin factories by name. Thread-safe. Factories run outside the lock, so they may use it too.

@@ -25,6 +25,7 @@
       gearbox::RegisterJsonDatabaseReader*;
       gearbox::RegisterStableDelegate*;
       gearbox::RegisterXnnpackPlugin*;
+      gearbox::Runner::CarryOverByName*;
       gearbox::Runner::Open*;
       gearbox::Runner::ReplaceSettings*;
       gearbox::Runner::ResetState*;

@@ -92,6 +92,9 @@ void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
   command.Add("--signature", "KEY", &signature,
               "Run this signature; its inputs and outputs are in alphabetical order");
   if (has_outputs) {
+    command.Add("--carry", "OUTPUT=INPUT", &carried,
+                "Carry this output over to that input, which is then filled only for the\n"
+                "first run. \"by-name\" carries all that have one name, as caches do");
     command.Add("--output-dir", "DIR", &output_dir,
                 "Write the last run's outputs to DIR/output_<i>.npy");
   }
@@ -188,7 +191,28 @@ absl::Status Workload::Open(RunnerOptions options) {
   init_time_ = Clock::now() - start;
   if (!runner.ok()) return WithFallbackHint(runner.status());
   runner_ = *std::move(runner);
+  return CarryOver();
+}
+
+absl::Status Workload::CarryOver() {
+  for (const std::string& pair : flags_->carried) {
+    const size_t split = pair.find('=');
+    if (split == std::string::npos && pair != "by-name") {
+      return UsageError("--carry takes OUTPUT=INPUT or by-name");
+    }
+    GEARBOX_RETURN_IF_ERROR(At("--carry", split == std::string::npos
+                                              ? runner_->CarryOverByName().status()
+                                              : runner_->CarryOver(pair.substr(0, split), *runner_,
+                                                                   pair.substr(split + 1))));
+  }
   return absl::OkStatus();
+}
+
+bool Workload::IsCarried(size_t input) const {
+  for (size_t i = 0; !flags_->carried.empty() && runner_->output(i) != nullptr; ++i) {
+    if (runner_->output(i)->data.raw == runner_->input(input)->data.raw) return true;
+  }
+  return false;
 }
 
 absl::Status Workload::WithFallbackHint(const absl::Status& failure) const {
@@ -206,6 +230,7 @@ absl::Status Workload::WithFallbackHint(const absl::Status& failure) const {
 absl::StatusOr<Workload::Duration> Workload::Run() {
   const auto start = Clock::now();
   for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (first_result_time_ && IsCarried(i)) continue;
     const absl::Status status = CopyToTensor(inputs_[i], TensorView(runner_->input(i)));
     if (!status.ok()) return At(absl::StrCat(flags_->model, ": input ", i), status);
   }

@@ -37,6 +37,7 @@ struct WorkloadFlags {
   std::string image_mean;
   std::string image_std;
   std::string signature;
+  std::vector<std::string> carried;
   std::string output_dir;
   std::string state_dir;
   std::string unit_id;
@@ -93,6 +94,8 @@ class Workload {
   bool IsRaw() const { return !flags_->delegate.empty(); }
   absl::Status LoadInputs();
   absl::Status Open(RunnerOptions options);
+  absl::Status CarryOver();
+  bool IsCarried(size_t input) const;
   absl::Status WithFallbackHint(const absl::Status& failure) const;
 
   const WorkloadFlags* flags_;

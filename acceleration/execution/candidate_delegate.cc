@@ -68,6 +68,7 @@ absl::StatusOr<std::unique_ptr<CandidateDelegate>> CandidateDelegate::Create(
   self->excluded_ops_ = candidate.excluded_ops;
   self->excluded_nodes_ = candidate.excluded_nodes;
   self->observer_ = context.observer;
+  self->traits_ = registry.TraitsOf(name).value_or(PluginTraits());
   GEARBOX_ASSIGN_OR_RETURN(self->plugin_,
                            registry.Create(name, candidate.settings.tflite_settings(), context));
   GEARBOX_ASSIGN_OR_RETURN(self->delegate_, CreateDelegate(*self->plugin_));

@@ -26,6 +26,7 @@ class CandidateDelegate {
   // What the nodes that it takes will name as theirs.
   TfLiteDelegate* own() const { return delegate_.get(); }
   bool leaves_inputs_intact() const { return plugin_->LeavesInputsIntact(); }
+  bool updates_in_place() const { return traits_.updates_in_place; }
 
  private:
   struct Filtering;
@@ -37,6 +38,7 @@ class CandidateDelegate {
   std::set<int> excluded_nodes_;
   const TfLiteContext* primary_ = nullptr;
   std::shared_ptr<DelegateObserver> observer_;
+  PluginTraits traits_;
   std::unique_ptr<PluginRegistry::Plugin> plugin_;
   tflite::TfLiteDelegatePtr delegate_ = NullDelegate();
   TfLiteDelegate filter_ = {};

@@ -118,6 +118,18 @@ bool DelegatedInterpreter::LeavesInputsIntact() const {
          (for_leftovers_ == nullptr || for_leftovers_->leaves_inputs_intact());
 }
 
+std::vector<bool> DelegatedInterpreter::NodesThatNeedOwnMemory(const EntryPoint& entry) const {
+  std::vector<bool> nodes(FindPlacement(*interpreter_, nullptr, entry.subgraph_index).total_nodes);
+  for (const CandidateDelegate* delegate : {delegate_.get(), for_leftovers_.get()}) {
+    if (delegate == nullptr || delegate->updates_in_place()) continue;
+    const Placement held = FindPlacement(*interpreter_, delegate->own(), entry.subgraph_index);
+    for (const std::vector<int>& partition : held.partitions) {
+      for (const int node : partition) nodes[node] = true;
+    }
+  }
+  return nodes;
+}
+
 absl::Status DelegatedInterpreter::Check(TfLiteStatus status) {
   const std::string messages = errors_.Take();
   const auto code = static_cast<absl::StatusCode>(errors_.TakeCode());

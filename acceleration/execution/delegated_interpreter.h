@@ -68,6 +68,11 @@ class DelegatedInterpreter {
   // How many nodes of the primary subgraph the delegate for leftovers holds.
   int CountLeftoversDelegated() const;
   bool LeavesInputsIntact() const;
+  // For each of the model's own nodes in that subgraph, whether it lies in a delegate that has not
+  // promised to update in place.
+  std::vector<bool> NodesThatNeedOwnMemory(const EntryPoint& entry) const;
+  // For errors of kernels that were called directly.
+  void ForgetErrors() { Check(kTfLiteOk).IgnoreError(); }
   tflite::Interpreter& interpreter() const { return *interpreter_; }
   // No other interpreter of this process has the same, and none has 0.
   uint64_t id() const { return id_; }

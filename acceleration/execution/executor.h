@@ -3,7 +3,9 @@
 
 #pragma once
 
+#include <cstddef>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -49,12 +51,21 @@ class Executor {
   virtual void RestoreState() = 0;
 };
 
+// What a run wrote to a cache that is carried over. Its input and its output both show the cache as
+// it is after the run, which gives the same results as before it.
+struct CacheWrite {
+  size_t input;
+  size_t output;
+  std::string_view values;
+};
+
 // The tensors of the run that has just ended.
 struct RunTensors {
   const EntryPoint& entry;
   absl::Span<TfLiteTensor* const> inputs;  // As they were before it.
   absl::Span<TfLiteTensor* const> outputs;
   const ModelState* state;  // Before it. May be null.
+  absl::Span<const CacheWrite> cache_writes;
 };
 
 // A graph as a model of its own, which Gearbox's interpreter can run as the reference.

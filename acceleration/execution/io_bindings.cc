@@ -7,9 +7,30 @@
 #include "base/status_macros.h"
 
 namespace gearbox {
+namespace {
+
+// An input and an output of one type and shape, beside other inputs, may be a cache. Most of that
+// is never written, and one of the two is dropped if the app carries it over.
+std::pair<std::vector<IoTensor::Use>, std::vector<IoTensor::Use>> GuessUses(
+    const DelegatedInterpreter& interpreter, const EntryPoint& entry) {
+  std::vector inputs(entry.inputs.size(), IoTensor::Use::kWhole);
+  std::vector outputs(entry.outputs.size(), IoTensor::Use::kWhole);
+  for (size_t i = 0; inputs.size() > 1 && i < inputs.size(); ++i) {
+    const TfLiteTensor& input = interpreter.input(entry, i);
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      const TfLiteTensor& output = interpreter.output(entry, k);
+      if (input.type == output.type && AsSpan(input.dims) == AsSpan(output.dims)) {
+        inputs[i] = outputs[k] = IoTensor::Use::kInPart;
+      }
+    }
+  }
+  return {std::move(inputs), std::move(outputs)};
+}
+
+}  // namespace
 
 void IoBindings::Slot::LendTo(TfLiteTensor& borrower) {
-  if (lends) displaced = std::exchange(borrower.data.raw, tensor.get().data.raw);
+  if (lends && !is_left_alone) displaced = std::exchange(borrower.data.raw, tensor.get().data.raw);
 }
 
 bool IoBindings::Slot::TakeBack(TfLiteTensor& borrower) const {
@@ -20,12 +41,13 @@ bool IoBindings::Slot::TakeBack(TfLiteTensor& borrower) const {
 
 IoBindings::IoBindings(const DelegatedInterpreter& interpreter, EntryPoint entry)
     : entry_(std::move(entry)) {
+  const auto [input_uses, output_uses] = GuessUses(interpreter, entry_);
   for (size_t i = 0; i < entry_.inputs.size(); ++i) {
-    inputs_.push_back(std::make_unique<Slot>(interpreter.input(entry_, i)));
+    inputs_.push_back(std::make_unique<Slot>(interpreter.input(entry_, i), input_uses[i]));
     input_tensors_.push_back(&input(i));
   }
   for (size_t i = 0; i < entry_.outputs.size(); ++i) {
-    outputs_.push_back(std::make_unique<Slot>(interpreter.output(entry_, i)));
+    outputs_.push_back(std::make_unique<Slot>(interpreter.output(entry_, i), output_uses[i]));
     output_tensors_.push_back(&output(i));
   }
 }
@@ -50,6 +72,7 @@ InputShapes IoBindings::shapes() const {
 
 absl::Status IoBindings::Fit(const DelegatedInterpreter& interpreter) {
   fitted_to_ = 0;
+  ++fit_count_;
   // One tensor may be several ports, and only the first can lend it memory.
   std::set<const TfLiteTensor*> borrowers;
   const auto fit = [&](Slot& slot, const TfLiteTensor& own) {
@@ -106,6 +129,7 @@ absl::Status IoBindings::Run(DelegatedInterpreter& interpreter) {
   absl::Status status = interpreter.Invoke(entry_);
   // Backwards, so that a tensor keeps its borrowed memory until all its ports have been served.
   for (size_t i = outputs_.size(); i-- > 0;) {
+    if (outputs_[i]->is_left_alone) continue;
     TfLiteTensor& own = interpreter.output(entry_, i);
     if (!outputs_[i]->TakeBack(own) && status.ok()) status = outputs_[i]->tensor.CopyFrom(own);
   }
@@ -124,10 +148,7 @@ absl::Status IoBindings::KeepVariableInputs(const DelegatedInterpreter& interpre
 
 void IoBindings::ResetVariableInputs() {
   for (const std::unique_ptr<Slot>& slot : inputs_) {
-    const TfLiteTensor& tensor = slot->tensor.get();
-    if (!tensor.is_variable) continue;
-    const bool is_byte = tensor.type == kTfLiteInt8 || tensor.type == kTfLiteUInt8;
-    std::fill_n(tensor.data.uint8, tensor.bytes, is_byte ? tensor.params.zero_point : 0);
+    if (slot->tensor.get().is_variable) slot->tensor.Clear();
   }
 }
 

@@ -24,6 +24,8 @@ class IoBindings {
   TfLiteTensor& output(size_t position) const { return outputs_[position]->tensor.get(); }
   absl::Span<TfLiteTensor* const> inputs() const { return input_tensors_; }
   absl::Span<TfLiteTensor* const> outputs() const { return output_tensors_; }
+  IoTensor& input_memory(size_t position) const { return inputs_[position]->tensor; }
+  IoTensor& output_memory(size_t position) const { return outputs_[position]->tensor; }
 
   absl::Status ResizeInput(size_t position, absl::Span<const int> dims);
   // Of every input.
@@ -35,6 +37,14 @@ class IoBindings {
   absl::Status Fit(const DelegatedInterpreter& interpreter);
   // False for another interpreter, and if another entry point has resized the same subgraph.
   bool Fits(const DelegatedInterpreter& interpreter) const;
+  // How often Fit has been called.
+  uint64_t fit_count() const { return fit_count_; }
+  // After Fit: whether the interpreter works in the very memory of these two.
+  bool Lends(size_t input, size_t output) const {
+    return inputs_[input]->lends && outputs_[output]->lends;
+  }
+  // While this is set, a run leaves that output in the interpreter's own tensor.
+  void SetLeftAlone(size_t output, bool value) { outputs_[output]->is_left_alone = value; }
   // Needs Fits. Allocates nothing unless a dynamic tensor changes shape.
   absl::Status Run(DelegatedInterpreter& interpreter);
 
@@ -45,13 +55,14 @@ class IoBindings {
 
  private:
   struct Slot {
-    explicit Slot(const TfLiteTensor& like) : tensor(like) {}
+    Slot(const TfLiteTensor& like, IoTensor::Use use) : tensor(like, use) {}
     void LendTo(TfLiteTensor& borrower);
     // False if the borrower has not got the memory, and so holds values of its own.
     bool TakeBack(TfLiteTensor& borrower) const;
 
     IoTensor tensor;
     bool lends = false;
+    bool is_left_alone = false;
     char* displaced = nullptr;  // The borrower's own memory, during a run.
   };
 
@@ -64,6 +75,7 @@ class IoBindings {
   std::vector<TfLiteTensor*> output_tensors_;
   std::optional<InputShapes> fitted_shapes_;
   uint64_t fitted_to_ = 0;  // An interpreter's id.
+  uint64_t fit_count_ = 0;
 };
 
 }  // namespace gearbox

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -20,6 +21,7 @@ constexpr size_t kAlignment = 64;
 constexpr size_t kPadding = 64;
 constexpr uint64_t kMaxBytes = std::min<uint64_t>(uint64_t{1} << 32, SIZE_MAX / 2);
 constexpr size_t kMaxPrefaultedBytes = size_t{16} << 20;
+constexpr size_t kLeastMappedBytes = size_t{64} << 10;
 
 TfLiteQuantization CopyOf(const TfLiteQuantization& quantization) {
   if (quantization.type != kTfLiteAffineQuantization) return {};
@@ -32,7 +34,14 @@ TfLiteQuantization CopyOf(const TfLiteQuantization& quantization) {
 
 }  // namespace
 
-IoTensor::IoTensor(const TfLiteTensor& like) : name_(like.name == nullptr ? "" : like.name) {
+// One of the two. The heap would clear, and so touch, a block that it has given out before.
+struct IoTensor::Memory {
+  MallocPtr<void> heap;
+  Pages pages;
+};
+
+IoTensor::IoTensor(const TfLiteTensor& like, Use use)
+    : name_(like.name == nullptr ? "" : like.name), use_(use) {
   tensor_.type = like.type;
   tensor_.name = name_.c_str();
   tensor_.dims = MakeIntArray(AsSpan(like.dims)).release();
@@ -72,6 +81,26 @@ absl::Status IoTensor::CopyFrom(const TfLiteTensor& source) {
   return absl::OkStatus();
 }
 
+void IoTensor::Share(const IoTensor& other) {
+  if (memory_ != other.memory_) memory_ = other.memory_;
+  capacity_ = other.capacity_;
+  tensor_.data = other.tensor_.data;
+  tensor_.bytes = other.tensor_.bytes;
+  SetDims(AsSpan(other.tensor_.dims));
+}
+
+void IoTensor::Clear() {
+  const bool is_byte = tensor_.type == kTfLiteInt8 || tensor_.type == kTfLiteUInt8;
+  const auto zero = static_cast<uint8_t>(is_byte ? tensor_.params.zero_point : 0);
+  // Reading a page that has never been written does not make it resident.
+  for (size_t done = 0; done < tensor_.bytes; done += PageBytes()) {
+    uint8_t* const page = tensor_.data.uint8 + done;
+    const size_t bytes = std::min(PageBytes(), tensor_.bytes - done);
+    if (*page != zero || std::memcmp(page, page + 1, bytes - 1) != 0)
+      std::fill_n(page, bytes, zero);
+  }
+}
+
 absl::Status IoTensor::Reserve(size_t bytes) {
   const auto refused = [bytes] {
     return OverLimit("the system could not provide ", bytes, " bytes of memory");
@@ -81,13 +110,19 @@ absl::Status IoTensor::Reserve(size_t bytes) {
   }
   if (memory_ == nullptr || bytes > capacity_) {
     size_t space = bytes + kAlignment + kPadding;
-    void* start = std::calloc(space, 1);
+    auto memory = std::make_shared<Memory>();
+    if (use_ == Use::kInPart && bytes >= kLeastMappedBytes) {
+      memory->pages = Pages(space, /*dense_bytes=*/0);
+    } else {
+      memory->heap.reset(std::calloc(space, 1));
+    }
+    void* start = memory->heap != nullptr ? memory->heap.get() : memory->pages.data();
     if (start == nullptr) return refused();
-    memory_.reset(start);
+    memory_ = std::move(memory);
     tensor_.data.data = std::align(kAlignment, bytes, start, space);
     capacity_ = bytes;
     // A larger one may be a mistake that is about to be refused.
-    if (bytes <= kMaxPrefaultedBytes) Prefault(tensor_.data.data, bytes);
+    if (use_ == Use::kWhole && bytes <= kMaxPrefaultedBytes) Prefault(tensor_.data.data, bytes);
   }
   tensor_.bytes = bytes;
   return absl::OkStatus();

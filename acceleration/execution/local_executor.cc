@@ -13,11 +13,12 @@ namespace gearbox {
 class LocalExecutor final : public Executor {
  public:
   LocalExecutor(LocalModel& model, DecisionLog& log, std::unique_ptr<CrashMarker> marker,
-                std::unique_ptr<DelegatedInterpreter> interpreter)
+                std::unique_ptr<DelegatedInterpreter> interpreter, bool runs_may_be_undone)
       : model_(model),
         log_(log),
         marker_(std::move(marker)),
-        interpreter_(std::move(interpreter)) {}
+        interpreter_(std::move(interpreter)),
+        runs_may_be_undone_(runs_may_be_undone) {}
 
   ~LocalExecutor() override {
     const CrashMarker::Scope scope = marker_->Enter(Stage::kTeardown);
@@ -52,7 +53,8 @@ class LocalExecutor final : public Executor {
 
   absl::Status Run() override {
     const CrashMarker::Scope scope = marker_->Enter(Stage::kRun);
-    return model_.current_->Run(*interpreter_);
+    if (model_.carrier_ == nullptr) return model_.current_->Run(*interpreter_);
+    return model_.carrier_->Run(*model_.current_, *interpreter_, runs_may_be_undone_);
   }
 
   absl::Status Commit() override { return model_.current_->KeepVariableInputs(*interpreter_); }
@@ -87,6 +89,7 @@ class LocalExecutor final : public Executor {
   DecisionLog& log_;
   const std::unique_ptr<CrashMarker> marker_;
   std::unique_ptr<DelegatedInterpreter> interpreter_;
+  const bool runs_may_be_undone_;
 };
 
 LocalModel::LocalModel(InterpreterParts parts, std::unique_ptr<DelegatedInterpreter> first,
@@ -132,19 +135,24 @@ absl::StatusOr<IoBindings*> LocalModel::AddEntry(const std::string& signature) {
   for (const auto& [position, dims] : bindings.shapes()) {
     GEARBOX_RETURN_IF_ERROR(bindings.ResizeInput(position, dims));
   }
-  return &entries_.emplace_back(std::move(bindings));
+  IoBindings& added = entries_.emplace_back(std::move(bindings));
+  if (carrier_ != nullptr) GEARBOX_RETURN_IF_ERROR(carrier_->OnEntryAdded(added));
+  return &added;
 }
 
 void LocalModel::ResetState() {
   state_.Clear();
   for (IoBindings& entry : entries_) entry.ResetVariableInputs();
+  if (carrier_ != nullptr) carrier_->Reset();
 }
 
 absl::StatusOr<std::unique_ptr<Executor>> LocalModel::CreateExecutor(LaunchContext& launch,
                                                                      const Candidate& candidate) {
   GEARBOX_ASSIGN_OR_RETURN(auto interpreter, TakeInterpreter());
+  const bool runs_may_be_undone = launch.decision().fall_back_on_execution_error ||
+                                  launch.ProtectionOf(candidate).checks_runs();
   auto executor = std::make_unique<LocalExecutor>(*this, launch.log(), launch.Mark(candidate),
-                                                  std::move(interpreter));
+                                                  std::move(interpreter), runs_may_be_undone);
   InterpreterParts parts = parts_;
   parts.plugin_context.model.bytes = parts.model->bytes();
   parts.plugin_context = launch.ContextFor(std::move(parts.plugin_context));
@@ -175,7 +183,8 @@ Layout LocalModel::layout() const {
 Layout LocalModel::bound_layout() const { return WithBoundEntries({}); }
 
 RunTensors LocalModel::last_run() const {
-  return {current_->entry(), current_->inputs(), current_->outputs(), &state_};
+  return {current_->entry(), current_->inputs(), current_->outputs(), &state_,
+          carrier_ == nullptr ? absl::Span<const CacheWrite>() : carrier_->CacheWrites()};
 }
 
 void LocalModel::OnSelected(LaunchContext& launch, const Candidate& candidate, Executor& executor) {

@@ -6,10 +6,12 @@
 #include <list>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "acceleration/execution/executor.h"
 #include "acceleration/execution/io_bindings.h"
+#include "acceleration/execution/state_carrier.h"
 
 namespace gearbox {
 
@@ -28,9 +30,15 @@ class LocalModel final : public ModelInstance {
 
   // The result lives as long as the model.
   absl::StatusOr<IoBindings*> AddEntry(const std::string& signature);
+  std::list<IoBindings>& entries() { return entries_; }
   IoBindings& first_entry() { return entries_.front(); }
   // The entry point that the next calls of the executor are about.
   void SetCurrent(IoBindings& entry) { current_ = &entry; }
+
+  const InterpreterParts& parts() const { return parts_; }
+  // Null unless the app carries an output over.
+  StateCarrier* carrier() const { return carrier_.get(); }
+  void SetCarrier(std::unique_ptr<StateCarrier> carrier) { carrier_ = std::move(carrier); }
 
   // As it was at the last SaveState.
   ModelState& state() { return state_; }
@@ -57,6 +65,7 @@ class LocalModel final : public ModelInstance {
   std::list<IoBindings> entries_;
   IoBindings* current_;
   std::vector<const IoBindings*> in_use_;  // Those that have been bound, the latest first.
+  std::unique_ptr<StateCarrier> carrier_;
   // Owned, and without delegates. Opening a model builds its graph only once.
   std::atomic<DelegatedInterpreter*> spare_;
 };

@@ -26,6 +26,28 @@ Numbers NumbersOf(const TfLiteTensor& tensor) {
   return {tensor.type, tensor.data.raw, tensor.bytes};
 }
 
+// Of a cache, only what this run wrote: the rest was looked at when it was new.
+Numbers NewValuesOf(const RunTensors& run, size_t output) {
+  for (const CacheWrite& write : run.cache_writes) {
+    if (write.output != output) continue;
+    return {run.outputs[output]->type, write.values.data(), write.values.size()};
+  }
+  return NumbersOf(*run.outputs[output]);
+}
+
+const CacheWrite* WriteToInput(const RunTensors& run, size_t input) {
+  const auto* write = std::find_if(run.cache_writes.begin(), run.cache_writes.end(),
+                                   [input](const CacheWrite& one) { return one.input == input; });
+  return write == run.cache_writes.end() ? nullptr : write;
+}
+
+int64_t CountNonFinite(const Numbers& numbers) {
+  if (!numbers.has_non_finite()) return 0;
+  int64_t count = 0;
+  for (int64_t i = 0; i < numbers.size(); ++i) count += std::isfinite(numbers.Get(i)) ? 0 : 1;
+  return count;
+}
+
 struct NonFinite {
   uint64_t pattern = 0;  // A hash of where they are, or 0 if all outputs are finite.
   // Infinities among finite values, as a mask gives. Anything else may be an overflow that merely
@@ -36,7 +58,7 @@ struct NonFinite {
 NonFinite FindNonFinite(const RunTensors& run) {
   NonFinite found;
   for (size_t position = 0; position < run.outputs.size(); ++position) {
-    const Numbers numbers = NumbersOf(*run.outputs[position]);
+    const Numbers numbers = NewValuesOf(run, position);
     if (!numbers.has_non_finite()) continue;
     std::string kinds(numbers.size(), '\0');
     for (int64_t i = 0; i < numbers.size(); ++i) {
@@ -51,8 +73,13 @@ NonFinite FindNonFinite(const RunTensors& run) {
 }
 
 bool HasNonFiniteInput(const RunTensors& run) {
-  return std::any_of(run.inputs.begin(), run.inputs.end(),
-                     [](const TfLiteTensor* input) { return NumbersOf(*input).has_non_finite(); });
+  for (size_t position = 0; position < run.inputs.size(); ++position) {
+    // What the run itself has written to a cache is no excuse.
+    const CacheWrite* write = WriteToInput(run, position);
+    const int64_t own = write == nullptr ? 0 : CountNonFinite(NewValuesOf(run, write->output));
+    if (CountNonFinite(NumbersOf(*run.inputs[position])) > own) return true;
+  }
+  return false;
 }
 
 bool IsBlank(const RunTensors& run) {
@@ -112,7 +139,8 @@ coverage::Items Guard::FindUncovered(const RunTensors& run, const Covered& cover
   coverage::Shapes shapes;
   for (size_t position = 0; position < run.inputs.size(); ++position) {
     shapes.Add(AsSpan(run.inputs[position]->dims));
-    if (precision_ != Precision::kHalf) continue;
+    // A cache holds what the model made of inputs that were covered.
+    if (precision_ != Precision::kHalf || WriteToInput(run, position) != nullptr) continue;
     const Numbers values = NumbersOf(*run.inputs[position]);
     if (lacks(coverage::kWideRanges)) {
       for (const coverage::Level& level : coverage::Level::Of(position, values)) {

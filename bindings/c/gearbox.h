@@ -131,7 +131,11 @@ GearboxError* GearboxRunnerAllocate(GearboxRunner* runner);
 // If the back end fails and the settings allow it, the same call gives the next one's answer. After
 // an error the runner can still be used.
 GearboxError* GearboxRunnerRun(GearboxRunner* runner);
-// Returns the model's variables to what they were before its first run.
+// GearboxTensorCarryOver for a language model: joins the outputs and inputs of all signatures that
+// have one name, type and shape, in handles that are opened later too. Fails if there are none.
+GearboxError* GearboxRunnerCarryOverByName(GearboxRunner* runner);
+// Returns the model's variables to what they were before its first run, and what is carried over to
+// zeros.
 GearboxError* GearboxRunnerResetState(GearboxRunner* runner);
 // If a better candidate is being set up in the background, waits until it is in use.
 GearboxError* GearboxRunnerSettle(GearboxRunner* runner);
@@ -198,6 +202,12 @@ GearboxError* GearboxTensorRead(const GearboxTensor* tensor, void* data, size_t 
 
 // The input has its new size at once, and is to be filled again. The rank is at most 8.
 GearboxError* GearboxTensorResize(GearboxTensor* input, const int32_t* dims, size_t rank);
+
+// From now on, each run that succeeds gives the output's value to the input, which may be of
+// another signature of the same runner. The two become one tensor, together with all that either
+// was joined to before. It starts as zeros, and its data may move in each run. A cache that the
+// model updates in part is updated in place.
+GearboxError* GearboxTensorCarryOver(GearboxTensor* output, GearboxTensor* input);
 
 // One string for each element. They may hold any bytes, and are not ended by a NUL.
 GearboxError* GearboxTensorWriteStrings(GearboxTensor* input, const char* const* strings,

@@ -137,6 +137,11 @@ GearboxError* GearboxRunnerRun(GearboxRunner* runner) {
   return Call(__func__, {{"runner", runner}}, [&] { return runner->entry->Run(); });
 }
 
+GearboxError* GearboxRunnerCarryOverByName(GearboxRunner* runner) {
+  return Call(__func__, {{"runner", runner}},
+              [&] { return runner->runner->CarryOverByName().status(); });
+}
+
 GearboxError* GearboxRunnerResetState(GearboxRunner* runner) {
   return Call(__func__, {{"runner", runner}}, [&] {
     runner->runner->ResetState();

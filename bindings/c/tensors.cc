@@ -174,6 +174,15 @@ GearboxError* GearboxTensorResize(GearboxTensor* input, const int32_t* dims, siz
   });
 }
 
+GearboxError* GearboxTensorCarryOver(GearboxTensor* output, GearboxTensor* input) {
+  return Call(__func__, {{"output", output}, {"input", input}}, [&] {
+    if (output->is_input || !input->is_input) {
+      return Invalid(Place(*output), " cannot be carried over to ", Place(*input));
+    }
+    return output->entry->CarryOver(output->position, *input->entry, input->position);
+  });
+}
+
 GearboxError* GearboxTensorWriteStrings(GearboxTensor* input, const char* const* strings,
                                         const size_t* sizes, size_t count) {
   return Call(__func__,

@@ -51,7 +51,7 @@ void RegisterCpuPlugin() {
       [](const tflite::TFLiteSettings& settings, const PluginContext& context) {
         return std::make_unique<cpu::Plugin>(settings, context);
       },
-      {/*is_built_in_cpu=*/true});
+      {/*is_built_in_cpu=*/true, /*updates_in_place=*/true});
 }
 
 namespace {

@@ -96,7 +96,7 @@ void RegisterXnnpackPlugin() {
         [](const tflite::TFLiteSettings& settings, const PluginContext& context) {
           return std::make_unique<xnnpack::Plugin>(settings, context);
         },
-        {/*is_built_in_cpu=*/true});
+        {/*is_built_in_cpu=*/true, /*updates_in_place=*/true});
   }();
 }
 

@@ -169,6 +169,21 @@ static void State(void) {
   GearboxRunnerDelete(runner);
 }
 
+static void Carry(void) {
+  GearboxRunner* runner = Open("model.tflite", NULL, NULL);
+  GearboxTensor* x = GearboxRunnerInput(runner, 0);
+  GearboxTensor* y = GearboxRunnerOutput(runner, 0);
+  FAILS(GearboxRunnerCarryOverByName(runner), kGearboxInvalid, "no output of a signature");
+  FAILS(GearboxTensorCarryOver(x, y), kGearboxInvalid, "cannot be carried over to output 0");
+  OK(GearboxTensorCarryOver(y, x));
+  CHECK(NextState(runner) == 2);
+  OK(GearboxRunnerRun(runner));
+  CHECK(*(const float*)GearboxTensorData(x) == 4);
+  OK(GearboxRunnerResetState(runner));
+  CHECK(*(const float*)GearboxTensorData(x) == 0);
+  GearboxRunnerDelete(runner);
+}
+
 static void Count(void* count) { ++*(int*)count; }
 
 static GearboxRunner* OpenAndForget(GearboxModel* model) {
@@ -339,6 +354,8 @@ static void NullErrors(GearboxRunner* runner, GearboxOptions* options, GearboxTe
   REFUSES_NULL(GearboxRunnerOpenSignature(runner, NULL, &other));
   REFUSES_NULL(GearboxRunnerAllocate(NULL));
   REFUSES_NULL(GearboxRunnerRun(NULL));
+  REFUSES_NULL(GearboxRunnerCarryOverByName(NULL));
+  REFUSES_NULL(GearboxTensorCarryOver(NULL, tensor));
   REFUSES_NULL(GearboxRunnerResetState(NULL));
   REFUSES_NULL(GearboxRunnerSettle(NULL));
   REFUSES_NULL(GearboxRunnerReplaceSettings(runner, NULL));
@@ -381,9 +398,10 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } kChecks[] = {{"tensors", Tensors}, {"signatures", Signatures}, {"state", State},
-                 {"models", Models},   {"settings", Settings},     {"policy", Policy},
-                 {"threads", Threads}, {"nulls", Nulls},           {"quarantines", Quarantines}};
+  } kChecks[] = {
+      {"tensors", Tensors}, {"signatures", Signatures},  {"state", State},   {"carry", Carry},
+      {"models", Models},   {"settings", Settings},      {"policy", Policy}, {"threads", Threads},
+      {"nulls", Nulls},     {"quarantines", Quarantines}};
   for (size_t i = 0; argc == 2 && i < sizeof kChecks / sizeof *kChecks; ++i) {
     if (strcmp(argv[1], kChecks[i].name) != 0) continue;
     kChecks[i].run();

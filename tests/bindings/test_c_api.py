@@ -66,7 +66,9 @@ def check(cli, built):
     return run
 
 
-@pytest.mark.parametrize("name", ["tensors", "signatures", "state", "models", "threads", "nulls"])
+@pytest.mark.parametrize(
+    "name", ["tensors", "signatures", "state", "carry", "models", "threads", "nulls"]
+)
 def test_from_plain_c(check, name):
     assert check(name) == []
 

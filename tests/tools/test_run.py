@@ -65,6 +65,19 @@ def test_signature_has_its_own_inputs_in_alphabetical_order(cli):
     assert "no signature 'add'; it has 'negate', 'subtract'" in cli.error("--signature", "add")
 
 
+@pytest.mark.parametrize("pair", ["total=total", "by-name"])
+def test_an_output_is_carried_over_from_run_to_run(cli, pair):
+    total = op(
+        "ADD", floats(2, name="total"), floats(2, name="x"), out=Tensor(shape=(2,), name="total")
+    )
+    cli.model(Graph(total, signature="add"))
+    flags = ["--input", cli.write("first.npy", np.float32([10, 20])), "--runs", "3"]
+    flags += ["--input", cli.write("x.npy", np.float32([1, 2]))]
+    assert cli.outputs(*flags)[0].tolist() == [11, 22]
+    assert cli.outputs(*flags, "--carry", pair)[0].tolist() == [13, 26]
+    assert "--carry: no input is named 'y'" in cli.error("--carry", "total=y")
+
+
 def test_signature_names_serve_without_the_flag(cli):
     def rename(model):
         model.subgraphs[0].tensors[0].name = "serving_default_x:0"

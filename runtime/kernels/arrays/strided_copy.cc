@@ -41,7 +41,7 @@ void CopyPlane(const char* from, char* to, Loop rows, Loop columns) {
         }
       } else if (from_step == 0) {
         FillRow<kWidth>(source, target, count);
-      } else {
+      } else if (target != source) {  // An op that works in place is given one memory for both.
         std::memcpy(target, source, count * kWidth);
       }
     }
