@@ -217,6 +217,8 @@ _gearbox_library(gearbox_base_console PACKAGE base PRIVATE_C_NAMES
 
 _gearbox_library(gearbox_base_custom_op_scope PACKAGE base PRIVATE_C_NAMES)
 
+_gearbox_library(gearbox_base_extremes PACKAGE base PRIVATE_C_NAMES)
+
 set(choice_0 base/fatal_signals_posix.cc)
 if(GEARBOX_OS STREQUAL "windows")
   set(choice_0 base/fatal_signals_windows.cc)
@@ -689,8 +691,8 @@ _gearbox_library(gearbox_runtime_kernels_control PACKAGE runtime/kernels/control
   DEPS gearbox_runtime_core gearbox_runtime_kernels_framework)
 
 _gearbox_library(gearbox_runtime_kernels_framework PACKAGE runtime/kernels/framework PRIVATE_C_NAMES
-  SOURCES runtime/kernels/framework/checks.cc runtime/kernels/framework/op.cc runtime/kernels/framework/quantization.cc runtime/kernels/framework/registration.cc
-  DEPS gearbox_base_shape gearbox_base_status_macros gearbox_runtime_c gearbox_runtime_c_views absl::status absl::statusor absl::strings absl::span)
+  SOURCES runtime/kernels/framework/checks.cc runtime/kernels/framework/half_adapter.cc runtime/kernels/framework/op.cc runtime/kernels/framework/quantization.cc runtime/kernels/framework/registration.cc
+  DEPS gearbox_base_half gearbox_base_shape gearbox_base_status_macros gearbox_runtime_c gearbox_runtime_c_views absl::status absl::statusor absl::strings absl::span)
 
 _gearbox_library(gearbox_runtime_kernels_indexing PACKAGE runtime/kernels/indexing PRIVATE_C_NAMES
   SOURCES runtime/kernels/indexing/gather.cc runtime/kernels/indexing/positions.cc runtime/kernels/indexing/scatter.cc
@@ -698,11 +700,11 @@ _gearbox_library(gearbox_runtime_kernels_indexing PACKAGE runtime/kernels/indexi
 
 _gearbox_library(gearbox_runtime_kernels_linear PACKAGE runtime/kernels/linear INNER_LOOPS PRIVATE_C_NAMES
   SOURCES runtime/kernels/linear/arithmetic.cc runtime/kernels/linear/conv.cc runtime/kernels/linear/depthwise_conv.cc runtime/kernels/linear/matmul.cc runtime/kernels/linear/output_stage.cc runtime/kernels/linear/packed_weights.cc runtime/kernels/linear/rfft2d.cc runtime/kernels/linear/transpose_conv.cc
-  DEPS gearbox_base_half gearbox_base_math_constants gearbox_base_pages gearbox_compute_portable gearbox_runtime_kernels_framework)
+  DEPS gearbox_base_extremes gearbox_base_half gearbox_base_math_constants gearbox_base_pages gearbox_compute_portable gearbox_runtime_kernels_framework)
 
 _gearbox_library(gearbox_runtime_kernels_math PACKAGE runtime/kernels/math PRIVATE_C_NAMES
   SOURCES runtime/kernels/math/binary.cc runtime/kernels/math/binary_kernel.cc runtime/kernels/math/cast.cc runtime/kernels/math/quantize.cc runtime/kernels/math/random.cc runtime/kernels/math/select.cc runtime/kernels/math/unary.cc runtime/kernels/math/unary_kernel.cc
-  DEPS gearbox_base_math_constants gearbox_compute_portable gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework)
+  DEPS gearbox_base_extremes gearbox_base_math_constants gearbox_compute_portable gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework)
 
 _gearbox_library(gearbox_runtime_kernels_movement PACKAGE runtime/kernels/movement PRIVATE_C_NAMES
   SOURCES runtime/kernels/movement/blocks.cc runtime/kernels/movement/copy_kernel.cc runtime/kernels/movement/join.cc runtime/kernels/movement/pad.cc runtime/kernels/movement/rearrange.cc runtime/kernels/movement/reshape.cc runtime/kernels/movement/slice.cc
@@ -714,11 +716,11 @@ _gearbox_library(gearbox_runtime_kernels_recurrent PACKAGE runtime/kernels/recur
 
 _gearbox_library(gearbox_runtime_kernels_reduce PACKAGE runtime/kernels/reduce PRIVATE_C_NAMES
   SOURCES runtime/kernels/reduce/accumulator.cc runtime/kernels/reduce/reduce.cc runtime/kernels/reduce/scan.cc runtime/kernels/reduce/sort.cc
-  DEPS gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework gearbox_runtime_kernels_linear)
+  DEPS gearbox_base_extremes gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework gearbox_runtime_kernels_linear)
 
 _gearbox_library(gearbox_runtime_kernels_vision PACKAGE runtime/kernels/vision PRIVATE_C_NAMES
-  SOURCES runtime/kernels/vision/detection_postprocess.cc runtime/kernels/vision/int16_softmax.cc runtime/kernels/vision/non_max_suppression.cc runtime/kernels/vision/normalization.cc runtime/kernels/vision/pooling.cc runtime/kernels/vision/reals.cc runtime/kernels/vision/resize.cc
-  DEPS gearbox_base_half gearbox_compute_portable gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework gearbox_runtime_kernels_linear gearbox_third_party_flatbuffers_headers)
+  SOURCES runtime/kernels/vision/detection_postprocess.cc runtime/kernels/vision/int16_softmax.cc runtime/kernels/vision/non_max_suppression.cc runtime/kernels/vision/normalization.cc runtime/kernels/vision/pool_options.cc runtime/kernels/vision/pooling.cc runtime/kernels/vision/reals.cc runtime/kernels/vision/resize.cc
+  DEPS gearbox_base_extremes gearbox_base_half gearbox_compute_portable gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework gearbox_runtime_kernels_linear gearbox_third_party_flatbuffers_headers)
 
 _gearbox_library(gearbox_runtime_kernels_all_kernels PACKAGE runtime/kernels ALWAYSLINK PRIVATE_C_NAMES
   SOURCES runtime/kernels/all_kernels.cc

@@ -1,6 +1,8 @@
 #include "delegates/graph/op_requirements.h"
 
+#include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 
 #include "base/status_macros.h"
 
@@ -149,13 +151,34 @@ bool IsComplete(const Node& node, const Requirements& op) {
          (node.has_options() || !op.needs_options);
 }
 
+// Back ends add the bias to their sums in 32 bits, and the CPU kernels in 64. Converters clip the
+// bias of a channel with tiny weights to the ends of int32, or lately to half of that.
+bool BiasMayOverflow(const Node& node) {
+  const bool is_transposed = node.code() == kTfLiteBuiltinTransposeConv;
+  if (!is_transposed && node.code() != kTfLiteBuiltinConv2d &&
+      node.code() != kTfLiteBuiltinDepthwiseConv2d && node.code() != kTfLiteBuiltinFullyConnected) {
+    return false;
+  }
+  const Value bias = node.input(is_transposed ? 3 : 2);
+  if (!bias.present() || bias.type() != kTfLiteInt32 || bias.elements() == 0) return false;
+  const auto values = bias.Integers();
+  if (!values.ok()) return true;
+  const int64_t largest_sum = node.input(1).elements() / bias.elements() * 255 * 255;
+  const int64_t limit = INT32_MAX - std::min<int64_t>(largest_sum, 1 << 29);
+  return std::any_of(values->begin(), values->end(),
+                     [limit](int64_t value) { return std::abs(value) > limit; });
+}
+
 }  // namespace
 
 absl::Status CheckOperands(const Node& node) {
   const Requirements* op = RequirementsOf(node);
   if (op == nullptr) return Unsupported("the back end has no such op");
-  return IsComplete(node, *op) ? absl::OkStatus()
-                               : Unsupported("its operands or options are incomplete");
+  if (!IsComplete(node, *op)) return Unsupported("its operands or options are incomplete");
+  if (BiasMayOverflow(node)) {
+    return Unsupported("its bias is not constant, or is so large that a 32-bit sum may overflow");
+  }
+  return absl::OkStatus();
 }
 
 Value MainOperand(const Node& node) {

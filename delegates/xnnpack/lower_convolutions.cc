@@ -50,8 +50,9 @@ size_t Overhang(const WindowAxis& axis) {
 void DefineTransposed(SubgraphBuilder& builder, const TfLiteTransposeConvParams& options,
                       graph::Value input, const Weighted& weighted, graph::Value output) {
   const Convolution conv(builder, input, weighted.filter, output);
-  if (!builder.Require(conv.filter[3] == conv.input.shape[3],
-                       "its filter does not match its input")) {
+  if (!builder.Require(
+          conv.filter[3] == conv.input.shape[3] && conv.filter[0] == conv.output.shape[3],
+          "it has groups, or its filter does not match its input")) {
     return;
   }
   const auto rows = SlideTransposedWindow(options.padding, input.dim(1), output.dim(1),

@@ -12,7 +12,7 @@ void LowerPool(const graph::Node& node, SubgraphBuilder& builder) {
   const bool is_l2 = node.code() == kTfLiteBuiltinL2Pool2d;
   const Operand input = builder.Tensor(node.input(0));
   const Operand output = builder.Tensor(node.output(), {node.input(0).type()});
-  builder.Require(SameQuantization(input, output),
+  builder.Require(SameQuantization(input, output) || node.code() == kTfLiteBuiltinAveragePool2d,
                   "its input and output are quantised differently");
   const Bounds bounds = ActivationBounds(builder, pool.activation);
   CheckWindow(builder, input, output, pool.filter_height, pool.filter_width);
@@ -87,8 +87,6 @@ void LowerResizeBilinear(const graph::Node& node, SubgraphBuilder& builder) {
   const Operand output = builder.Tensor(node.output(), {node.input(0).type()});
   builder.Require(SameQuantization(input, output),
                   "its input and output are quantised differently");
-  builder.Require(!(options.align_corners && options.half_pixel_centers),
-                  "it asks for both aligned corners and half-pixel centres");
   CheckWindow(builder, input, output, 2, 2);
   const size_t height = output.shape[1];
   const size_t width = output.shape[2];

@@ -44,6 +44,19 @@ std::vector<int> InputShapes(const TfLiteNode& node, const TensorTable& tensors)
   return shapes;
 }
 
+int64_t Count(const TfLiteIntArray* tensors, int index) {
+  return std::count(AsSpan(tensors).begin(), AsSpan(tensors).end(), index);
+}
+
+// Whether a variable's only reader may resize it. Other nodes would be left with its old shape.
+bool IsPrivateState(const Graph& graph, int index) {
+  int64_t uses = 0;
+  for (const auto& [node, registration] : graph.nodes) {
+    if (node.delegate == nullptr) uses += Count(node.inputs, index) + Count(node.outputs, index);
+  }
+  return uses <= 1 && graph.tensors[index].allocation_type != kTfLiteCustom;
+}
+
 }  // namespace
 
 Executor::Executor(Subgraph& subgraph, SubgraphContext& context, MemoryPlan& memory)
@@ -146,6 +159,8 @@ absl::Status Executor::CallKernel(Node& node, decltype(TfLiteRegistration::invok
   if (node.second.builtin_code == kTfLiteBuiltinCustom && node.first.delegate == nullptr) {
     scope.emplace();
   }
+  node_in_call_ = &node.first;
+  const absl::Cleanup done = [this] { node_in_call_ = nullptr; };
   return context_.Call([&] { return function(context_.get(), &node.first); });
 }
 
@@ -169,6 +184,11 @@ absl::Status Executor::ResizeForKernel(TfLiteTensor* tensor, IntArrayPtr dims) {
       tensor->data.raw != nullptr && TfLiteIntArrayEqual(tensor->dims, dims.get()) == 0) {
     return Invalid(graph_.tensors.Describe(index), " is not dynamic, so it cannot change shape ",
                    "during a run");
+  }
+  if (tensor->is_variable && node_in_call_ != nullptr && Count(node_in_call_->inputs, index) > 0 &&
+      TfLiteIntArrayEqual(tensor->dims, dims.get()) == 0 && !IsPrivateState(graph_, index)) {
+    return Invalid(graph_.tensors.Describe(index), " is shared with another operand or with the ",
+                   "app's memory, so it cannot follow the batch size");
   }
   const absl::Status status = graph_.tensors.Resize(index, std::move(dims));
   return status.ok() ? status : At(graph_.tensors.Describe(index), status);

@@ -60,6 +60,7 @@ class Executor {
   const TfLiteDelegate* failed_delegate_ = nullptr;
   bool busy_ = false;
   uint32_t fork_depth_ = 0;  // Of the process that made it busy.
+  const TfLiteNode* node_in_call_ = nullptr;
   bool in_kernel_invoke_ = false;
 };
 

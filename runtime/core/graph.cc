@@ -8,14 +8,14 @@
 namespace gearbox::core {
 namespace {
 
-bool HasValueFromStart(const TfLiteTensor& tensor) {
-  return tensor.allocation_type == kTfLiteMmapRo || tensor.is_variable;
-}
-
+// A variable counts as written once it is read. Before that a node may set it, as converters do for
+// the initial state of a recurrent op whose batch size is open.
 absl::Status CheckNode(const TfLiteNode& node, const TensorTable& tensors,
                        std::vector<bool>& written) {
   for (const int input : AsSpan(node.inputs)) {
-    if (input == kTfLiteOptionalTensor || written[input]) continue;
+    if (input == kTfLiteOptionalTensor) continue;
+    if (tensors[input].is_variable) written[input] = true;
+    if (written[input]) continue;
     return Invalid("it reads ", tensors.Describe(input),
                    ", which is not an input, a constant or the output of an earlier node");
   }
@@ -39,7 +39,7 @@ absl::Status CheckDataflow(const Graph& graph) {
   const TensorTable& tensors = graph.tensors;
   std::vector<bool> written(tensors.size());
   for (int index = 0; index < tensors.size(); ++index) {
-    written[index] = HasValueFromStart(tensors[index]);
+    written[index] = tensors[index].allocation_type == kTfLiteMmapRo;
   }
   for (const int input : graph.inputs) {
     if (tensors[input].allocation_type == kTfLiteMmapRo) {
@@ -52,7 +52,7 @@ absl::Status CheckDataflow(const Graph& graph) {
     if (!status.ok()) return At(graph.DescribeNode(index), status);
   }
   for (const int output : graph.outputs) {
-    if (!written[output]) {
+    if (!written[output] && !tensors[output].is_variable) {
       return Invalid(tensors.Describe(output), " is an output, but nothing writes it");
     }
   }

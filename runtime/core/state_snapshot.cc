@@ -41,6 +41,7 @@ absl::Status StateSnapshot::Save(Program& program) {
     const TfLiteTensor& tensor = tensors[saved.index];
     saved.bytes.assign(tensor.data.raw,
                        tensor.data.raw + (tensor.data.raw == nullptr ? 0 : tensor.bytes));
+    saved.dims.assign(AsSpan(tensor.dims).begin(), AsSpan(tensor.dims).end());
   }
   const Resources& now = program.resources;
   AssignInPlace(now.variable_keys, resources_.variable_keys);
@@ -67,6 +68,15 @@ void StateSnapshot::ForgetVariables(int subgraph_index) {
 void StateSnapshot::Restore(Program& program) const {
   for (const SavedTensor& saved : tensors_) {
     Subgraph& subgraph = *program.subgraph(saved.subgraph);
+    // A recurrent op that is prepared during a run may have yet to fit its state to the batch.
+    if (const TfLiteTensor& now = subgraph.tensors()[saved.index];
+        now.is_variable && now.allocation_type == kTfLiteArenaRwPersistent &&
+        !saved.bytes.empty() && now.bytes != saved.bytes.size() &&
+        std::count(subgraph.graph().inputs.begin(), subgraph.graph().inputs.end(), saved.index) ==
+            0 &&
+        subgraph.ResizeInput(saved.index, saved.dims).ok()) {
+      subgraph.Allocate().IgnoreError();
+    }
     // A subgraph that control flow calls may get its memory only during a run.
     if (!saved.bytes.empty() && subgraph.tensors()[saved.index].data.raw == nullptr) {
       subgraph.Allocate().IgnoreError();

@@ -25,7 +25,7 @@ class StateSnapshot {
   void Clear();
   // As if the subgraph's variable tensors had been saved before their first use.
   void ForgetVariables(int subgraph_index);
-  // A variable tensor whose size has changed is reset.
+  // A variable tensor for which the graph now needs another size is reset.
   void Restore(Program& program) const;
 
  private:
@@ -33,6 +33,7 @@ class StateSnapshot {
     int subgraph;
     int index;
     std::vector<char> bytes;
+    std::vector<int> dims;
   };
 
   std::vector<SavedTensor> tensors_;

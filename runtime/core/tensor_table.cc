@@ -131,6 +131,8 @@ absl::Status TensorTable::Resize(int index, IntArrayPtr dims) {
   GEARBOX_RETURN_IF_ERROR(CheckChannelCount(TensorView(&tensor), shape));
 
   const uint64_t bytes = (shape.elements() * BitsPerElement(tensor.type) + 7) / 8;
+  const bool renews_state = tensor.is_variable && bytes != tensor.bytes &&
+                            tensor.allocation_type == kTfLiteArenaRwPersistent;
   // Checked here too, since a tensor inside a delegate is never charged.
   GEARBOX_RETURN_IF_ERROR(budget_.CheckPossible(bytes));
   if (tensor.type == kTfLiteString) {
@@ -144,6 +146,10 @@ absl::Status TensorTable::Resize(int index, IntArrayPtr dims) {
   }
   TfLiteIntArrayFree(tensor.dims);
   tensor.dims = dims.release();
+  if (renews_state) {
+    GEARBOX_RETURN_IF_ERROR(MoveToOwnBlock(index));
+    ResetVariable(index);
+  }
   return absl::OkStatus();
 }
 

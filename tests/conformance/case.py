@@ -20,6 +20,8 @@ class Case:
     _: KW_ONLY
     # One array for each output, where LiteRT cannot run the model or is wrong.
     expected: list | None = None
+    # A graph that LiteRT can run, and that gives the same outputs for the same inputs.
+    twin: Graph | None = None
     # The run must end with exit status 1, with this text in its message.
     error: str | None = None
     # The names of delegates that must take every node, and of those that must take none.
@@ -37,6 +39,8 @@ class Case:
     def __post_init__(self):
         if not isinstance(self.graph, Graph):
             self.graph = Graph(self.graph)
+        if self.twin is not None and not isinstance(self.twin, Graph):
+            self.twin = Graph(self.twin)
         if self.expected is not None:
             self.expected = [as_array(values) for values in self.expected]
         self.taken_by, self.refused_by = _names(self.taken_by), _names(self.refused_by)

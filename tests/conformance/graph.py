@@ -112,6 +112,23 @@ def op(name, *inputs, out=None, version=1, custom_options=None, intermediates=()
     return outputs if isinstance(out, list) else outputs[0]
 
 
+def rebuilt(graph, change):
+    """A copy of a graph without subgraphs, with `change` applied to a copy of each tensor."""
+    copies = {None: None}
+
+    def copy(original):
+        if original not in copies:
+            copies[original] = change(original.but())
+        return copies[original]
+
+    for node in graph.nodes:
+        inputs, outputs = [*map(copy, node.inputs)], [*map(copy, node.outputs)]
+        twin = replace(node, inputs=inputs, outputs=outputs)
+        for result in outputs:
+            result.producer = twin
+    return Graph([*map(copy, graph.outputs)], [*map(copy, graph.inputs)])
+
+
 def like(model):
     """An output with the type and quantisation of `model`."""
     return Tensor(model.type, scale=model.scale, zero_point=model.zero_point, axis=model.axis)

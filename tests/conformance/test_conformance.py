@@ -6,6 +6,7 @@ from tests.conformance.back_ends import BACK_ENDS, pairs
 from tests.conformance.case import all_cases
 from tests.conformance.oracle import assert_close, run_litert, run_litert_on_xnnpack
 from tests.conformance.runner import run_gearbox
+from tests.conformance.serialize import serialize
 
 CASES = all_cases()
 
@@ -14,7 +15,8 @@ CASES = all_cases()
 def expected_outputs(case):
     if case.expected is not None:
         return case.expected
-    return run_litert(case.model, case.inputs, case.runs, case.reference_kernels)
+    model = case.model if case.twin is None else serialize(case.twin)
+    return run_litert(model, case.inputs, case.runs, case.reference_kernels)
 
 
 def pytest_generate_tests(metafunc):

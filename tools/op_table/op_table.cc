@@ -35,7 +35,9 @@ struct Line {
 };
 
 std::string CpuTypes(const TfLiteRegistration* kernel) {
-  const TypeSet types = kernels::SignatureOf(*kernel)->types;
+  TypeSet types = kernels::SignatureOf(*kernel)->types;
+  // See kernels::HalfAdapter.
+  if (types.contains(kTfLiteFloat32)) types = types | TypeSet{kTfLiteFloat16};
   return types.empty() ? "yes" : types.ToString();
 }
 

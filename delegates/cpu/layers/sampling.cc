@@ -52,7 +52,7 @@ class MaxPool : public Layer {
 std::vector<compute::Sample> Samples(int from, int to, const TfLiteResizeBilinearParams& options) {
   const int trim = options.align_corners && to > 1 ? 1 : 0;
   const float scale = static_cast<float>(from - trim) / static_cast<float>(to - trim);
-  const float offset = options.half_pixel_centers ? 0.5F : 0;
+  const float offset = options.half_pixel_centers && !options.align_corners ? 0.5F : 0;
   std::vector<compute::Sample> samples(to);
   for (int at = 0; at < to; ++at) {
     const float scaled = (static_cast<float>(at) + offset) * scale;

@@ -109,11 +109,8 @@ absl::Status CheckFullyConnected(const graph::Node& node) {
 }
 
 absl::Status CheckResize(const graph::Node& node) {
-  const auto& options = node.options<TfLiteResizeBilinearParams>();
   GEARBOX_RETURN_IF_ERROR(CheckImages(node));
-  return Require(
-      node.input(1).is_known_early() && !(options.align_corners && options.half_pixel_centers),
-      "its size is not constant, or it asks for both aligned corners and half-pixel centres");
+  return Require(node.input(1).is_known_early(), "its size is not constant");
 }
 
 absl::Status CheckElementwise(const graph::Node& node) {

@@ -55,8 +55,14 @@ struct Sampling {
   float scale;
 };
 
+void RequireSameSteps(const graph::Node& node, Builder& builder) {
+  builder.Require(SameTypeAndQuantization(node.input(0), node.output()),
+                  "its input and output are quantised differently");
+}
+
 bool RequireResize(const graph::Node& node, Builder& builder) {
   builder.Integers(node.input(1));
+  RequireSameSteps(node, builder);
   return RequireImages(builder, node.input(0), node.output()) &&
          builder.Require(node.input(0).dim(0) == node.output().dim(0) &&
                              node.input(0).dim(3) == node.output().dim(3),
@@ -93,6 +99,7 @@ struct Blocks {
 void LowerPool(const graph::Node& node, Builder& builder) {
   const auto& options = node.options<TfLitePoolParams>();
   const graph::Value output = node.output();
+  RequireSameSteps(node, builder);
   if (!RequireImages(builder, node.input(0), output)) return;
   const Shape shape = node.input(0).shape();
   const Window window(builder,
@@ -130,9 +137,11 @@ void LowerResizeBilinear(const graph::Node& node, Builder& builder) {
       !builder.Require(shape[1] + shape[2] <= 1 << 20, "its sides add up to over 1048576")) {
     return;
   }
+  auto options = node.options<TfLiteResizeBilinearParams>();
+  if (options.align_corners) options.half_pixel_centers = false;
   Numbers blends;
   for (const int axis : {1, 2}) {
-    const Sampling sampling(node, axis, node.options<TfLiteResizeBilinearParams>());
+    const Sampling sampling(node, axis, options);
     for (int64_t at = 0; at < shape[axis]; ++at) {
       const float position = sampling.Scaled(at) - sampling.shift;
       const float below = std::floor(position);

@@ -129,7 +129,7 @@ void ConvolveTransposed(Builder& builder, const TfLiteTransposeConvParams& optio
   Window window(builder, slide(1, options.stride_height), slide(2, options.stride_width));
   builder.Require(shape[0] == operands.input.dim(0) && filter[3] == operands.input.dim(3) &&
                       filter[0] == shape[3],
-                  "its filter does not match its input and output");
+                  "it has groups, or its filter does not match its input and output");
   Layer layer(builder, operands);
   layer.SetInput(builder.Input(operands.input), kImageAxes, true);
   layer.PackPanels(LayoutOf(filter, 1));

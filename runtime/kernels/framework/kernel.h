@@ -35,6 +35,10 @@ class Kernel {
   // Computes the outputs. Not called when there are outputs and all are empty, unless they are
   // strings or the op has side effects; inputs may be empty. Indices held in data are checked here.
   virtual absl::Status Invoke(Op& op) = 0;
+
+  // A kernel for float32 runs float16 nodes too, on widened copies of their operands: see
+  // half_adapter.h. This names the inputs, such as large weights, that it reads without that help.
+  virtual bool ReadsHalves(int /*input*/) const { return false; }
 };
 
 inline constexpr int kAnyCount = std::numeric_limits<int>::max();

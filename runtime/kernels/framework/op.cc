@@ -1,22 +1,32 @@
 #include "runtime/kernels/framework/op.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/status_macros.h"
 #include "runtime/c/views/int_array.h"
 
 namespace gearbox::kernels {
-namespace {
 
-absl::Status Resize(TfLiteContext* context, TensorView tensor, const Shape& shape) {
+TensorView Op::Listed(const TfLiteIntArray* list, int position) const {
+  if (position >= list->size || list->data[position] == kTfLiteOptionalTensor) return {};
+  for (StandIn& stand_in : stand_ins_) {
+    if (stand_in.index == list->data[position]) return TensorView(&stand_in.tensor);
+  }
+  return tensor(list->data[position]);
+}
+
+absl::Status Op::Resize(int tensor_index, const Shape& shape) const {
   GEARBOX_RETURN_IF_ERROR(shape.Check());
-  if (context->ResizeTensor(context, tensor.raw(), MakeIntArray(shape).release()) != kTfLiteOk) {
+  TfLiteTensor* resized = tensor(tensor_index).raw();
+  if (context_->ResizeTensor(context_, resized, MakeIntArray(shape).release()) != kTfLiteOk) {
     return OverLimit("cannot make room for shape ", shape);
+  }
+  for (StandIn& stand_in : stand_ins_) {
+    if (stand_in.index == tensor_index) stand_in.tensor.dims = resized->dims;
   }
   return absl::OkStatus();
 }
-
-}  // namespace
 
 bool Op::CanRead(std::initializer_list<int> inputs) const {
   return running_ || std::all_of(inputs.begin(), inputs.end(), [this](int index) {
@@ -30,30 +40,36 @@ absl::Status Op::DeferShapes() {
 }
 
 absl::Status Op::SetOutputShape(int index, const Shape& shape) {
-  return Resize(context_, output(index), shape);
+  return Resize(node_->outputs->data[index], shape);
+}
+
+absl::Status Op::SetStateShape(int index, const Shape& shape) const {
+  return Resize(node_->inputs->data[index], shape);
 }
 
 absl::Status Op::RequestScratch(int64_t bytes) {
-  if (node_->temporaries->size == 0) {
+  if (node_->temporaries->size == scratch_slot_) {
     int index = 0;
     if (context_->AddTensors(context_, 1, &index) != kTfLiteOk) {
       return OverLimit("cannot add a tensor for working memory");
     }
-    TfLiteIntArrayFree(node_->temporaries);
-    node_->temporaries = MakeIntArray(std::initializer_list<int>{index}).release();
+    TfLiteIntArray* longer = TfLiteIntArrayCreate(scratch_slot_ + 1);
+    std::copy_n(node_->temporaries->data, scratch_slot_, longer->data);
+    longer->data[scratch_slot_] = index;
+    TfLiteIntArrayFree(std::exchange(node_->temporaries, longer));
     // The widest type, so that the limit on elements does not bind before the one on memory.
     context_->tensors[index].type = kTfLiteComplex128;
     context_->tensors[index].name = "working memory";
     context_->tensors[index].allocation_type = kTfLiteArenaRw;
   }
-  const TensorView block = Listed(node_->temporaries, 0);
+  const TensorView block = Listed(node_->temporaries, scratch_slot_);
   if (running_ && !block.is_dynamic()) {
     // The arena is laid out before a run.
     TfLiteTensorDataFree(block.raw());
     block.raw()->allocation_type = kTfLiteDynamic;
   }
-  return At("working memory",
-            Resize(context_, block, {bytes / int64_t{sizeof(TfLiteComplex128)} + 1}));
+  return At("working memory", Resize(node_->temporaries->data[scratch_slot_],
+                                     {bytes / int64_t{sizeof(TfLiteComplex128)} + 1}));
 }
 
 }  // namespace gearbox::kernels

@@ -18,10 +18,16 @@ inline bool NeverChanges(TensorView tensor) {
          (tensor.raw()->allocation_type == kTfLiteArenaRwPersistent && !tensor.is_variable());
 }
 
+// A description that a kernel is shown in place of the tensor at `index` of the subgraph.
+struct StandIn {
+  int index;
+  TfLiteTensor tensor;
+};
+
 // A kernel's view of its node, for the length of one call.
 //
 // The runtime has checked that each tensor's shape passes Shape::Check, that a constant has enough
-// bytes, suitably aligned, and that no output is a constant, a variable, an input of the same node
+// bytes, suitably aligned, and that no output is a constant, an input of the same node
 // or another node's output. Everything else in a model is untrusted: ranks, options, the types of
 // other operands and of outputs, whether quantisation is present or its scale is 0, and all data.
 // Read bool tensors as uint8_t, since a byte may hold any value.
@@ -30,6 +36,15 @@ class Op {
   // `running` is true during a run, when the values of all inputs can be read.
   Op(TfLiteContext* context, TfLiteNode* node, bool running)
       : context_(context), node_(node), running_(running) {}
+
+  // The same node for a kernel that another one wraps. It sees `stand_ins`, and has working memory
+  // of its own. The wrapper must ask for working memory first.
+  Op Wrapped(absl::Span<StandIn> stand_ins) const {
+    Op inner = *this;
+    inner.stand_ins_ = stand_ins;
+    ++inner.scratch_slot_;
+    return inner;
+  }
 
   int input_count() const { return node_->inputs->size; }
   int output_count() const { return node_->outputs->size; }
@@ -68,6 +83,8 @@ class Op {
   // string output gets its data from WriteStrings in Invoke.
   absl::Status SetOutputShape(const Shape& shape) { return SetOutputShape(0, shape); }
   absl::Status SetOutputShape(int index, const Shape& shape);
+  // For Prepare: the same for an input that is a variable tensor. A new size resets it to zero.
+  absl::Status SetStateShape(int index, const Shape& shape) const;
 
   // For Prepare: asks for one block of uninitialised working memory, aligned for any element type,
   // that counts against the memory limit and is shared with other nodes.
@@ -75,19 +92,19 @@ class Op {
   // For Invoke.
   template <typename T>
   T* scratch() const {
-    return Listed(node_->temporaries, 0).data<T>();
+    return Listed(node_->temporaries, scratch_slot_).data<T>();
   }
 
  private:
-  TensorView Listed(const TfLiteIntArray* list, int position) const {
-    if (position >= list->size || list->data[position] == kTfLiteOptionalTensor) return {};
-    return tensor(list->data[position]);
-  }
+  TensorView Listed(const TfLiteIntArray* list, int position) const;
+  absl::Status Resize(int tensor_index, const Shape& shape) const;
 
   TfLiteContext* context_;
   TfLiteNode* node_;
   bool running_;
   bool deferred_ = false;
+  int scratch_slot_ = 0;
+  absl::Span<StandIn> stand_ins_;
 };
 
 }  // namespace gearbox::kernels

@@ -58,4 +58,10 @@ FixedPointMultiplier::FixedPointMultiplier(double factor) {
   right_shift_ = std::max(-exponent, 0);
 }
 
+int32_t FixedPointMultiplier::ApplyToLarge(int64_t value) const {
+  const double product =
+      std::ldexp(static_cast<double>(value) * mantissa_, left_shift_ - right_shift_ - 31);
+  return static_cast<int32_t>(std::clamp(std::round(product), -0x1p31, 0x1p31 - 1));
+}
+
 }  // namespace gearbox::kernels

@@ -55,12 +55,18 @@ class FixedPointMultiplier {
     return static_cast<int32_t>((high + half - (high < 0 && half != 0 ? 1 : 0)) >> right_shift_);
   }
 
+  // The same for a value that may not fit 32 bits. The result saturates.
+  int32_t ApplyWide(int64_t value) const {
+    return value == Saturate(value) ? Apply(static_cast<int32_t>(value)) : ApplyToLarge(value);
+  }
+
   // The parts, for vector code that does the same.
   int32_t mantissa() const { return mantissa_; }
   int left_shift() const { return left_shift_; }
   int right_shift() const { return right_shift_; }
 
  private:
+  int32_t ApplyToLarge(int64_t value) const;
   static int64_t Saturate(int64_t value) {
     return std::clamp<int64_t>(value, std::numeric_limits<int32_t>::min(),
                                std::numeric_limits<int32_t>::max());

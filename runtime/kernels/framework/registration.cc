@@ -15,6 +15,7 @@
 
 #include "runtime/c/views/host_link.h"
 #include "runtime/kernels/framework/checks.h"
+#include "runtime/kernels/framework/half_adapter.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -65,7 +66,22 @@ absl::Status CheckInput(const NodeState& state, const Op& op, int index) {
   return absl::OkStatus();
 }
 
-absl::Status CheckNode(const NodeState& state, const Op& op, const TfLiteNode& node) {
+absl::Status CheckTypes(NodeState& state, const Op& op) {
+  const Signature& signature = state.signature;
+  absl::Status status;
+  if (!signature.types.empty()) {
+    status = CheckType("the input", op.input(signature.typed_input), signature.types);
+  }
+  if (status.ok()) status = state.kernel->CheckTypes(op);
+  if (status.ok() || !HalfAdapter::MayHelp(signature, op)) return status;
+  state.kernel = std::make_unique<HalfAdapter>(std::move(state.kernel));
+  absl::Status adapted = state.kernel->CheckTypes(op);
+  // The first message names the model's own types.
+  return adapted.ok() || op.input(signature.typed_input).type() == kTfLiteFloat16 ? adapted
+                                                                                  : status;
+}
+
+absl::Status CheckNode(NodeState& state, const Op& op, const TfLiteNode& node) {
   const Signature& signature = state.signature;
   GEARBOX_RETURN_IF_ERROR(
       CheckCount("inputs", op.input_count(), signature.min_inputs, signature.max_inputs));
@@ -80,11 +96,7 @@ absl::Status CheckNode(const NodeState& state, const Op& op, const TfLiteNode& n
   if (state.Has(Signature::kOptions) && node.builtin_data == nullptr) {
     return Invalid("its options are missing");
   }
-  if (!signature.types.empty()) {
-    GEARBOX_RETURN_IF_ERROR(
-        CheckType("the input", op.input(signature.typed_input), signature.types));
-  }
-  return state.kernel->CheckTypes(op);
+  return CheckTypes(state, op);
 }
 
 const absl::Status& Support(TfLiteContext* context, TfLiteNode* node) {
@@ -102,6 +114,10 @@ bool HasOutputIn(const Op& op, TfLiteAllocationType type) {
 
 Schedule ChooseSchedule(const NodeState& state, const Op& op) {
   if (state.Has(Signature::kSideEffects)) return Schedule::kEveryRun;
+  // It sets the initial state of a recurrent op, which then overwrites it.
+  for (int index = 0; index < op.output_count(); ++index) {
+    if (op.output(index).is_variable()) return Schedule::kEveryRun;
+  }
   // Dynamic outputs are strings, or belong to a node that is being prepared during a run.
   if (HasOutputIn(op, kTfLiteDynamic) || HasOutputIn(op, kTfLiteCustom)) return Schedule::kEveryRun;
   if (state.Has(Signature::kReadsOnlyShapes)) return Schedule::kWhilePreparing;

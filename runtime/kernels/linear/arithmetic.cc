@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/extremes.h"
 #include "base/status_macros.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/quantization.h"
@@ -16,7 +17,7 @@ constexpr TypeSet kNarrowWeights = {kTfLiteInt8, kTfLiteInt4, kTfLiteInt2};
 TypeSet WeightTypesFor(TfLiteType input) {
   switch (input) {
     case kTfLiteFloat32:
-      return kNarrowWeights | TypeSet{kTfLiteFloat32, kTfLiteUInt8};
+      return kNarrowWeights | kFloatWeights | TypeSet{kTfLiteUInt8};
     case kTfLiteUInt8:
       return {kTfLiteUInt8};
     case kTfLiteInt16:
@@ -27,7 +28,7 @@ TypeSet WeightTypesFor(TfLiteType input) {
 }
 
 TypeSet BiasTypesFor(TfLiteType input) {
-  if (input == kTfLiteFloat32) return {kTfLiteFloat32};
+  if (input == kTfLiteFloat32) return kFloatWeights;
   return input == kTfLiteInt16 ? kIndexTypes : TypeSet{kTfLiteInt32};
 }
 
@@ -63,21 +64,24 @@ GEARBOX_INLINE void Centre(const void* values, int64_t count, int32_t zero_point
   for (int64_t i = 0; i < count; ++i) to[i] = static_cast<Staged>(from[i] - zero_point);
 }
 
-// The smallest range that holds zero and all values but NaN.
+// The smallest range that holds zero and all values. Its upper end is NaN if any value is.
 GEARBOX_INLINE Range<float> RangeOf(const float* values, int64_t count) {
   Lanes<float> low = {};
   Lanes<float> high = {};
+  Lanes<int32_t> unordered = {};
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
     const Lanes<float> lanes = Load(values + i);
     low = lanes < low ? lanes : low;
     high = lanes > high ? lanes : high;
+    unordered |= IsNan(lanes);
   }
   Range<float> range = {0, 0};
   for (int lane = 0; lane < kLanes; ++lane) {
-    range = {std::min(range.min, float{low[lane]}), std::max(range.max, float{high[lane]})};
+    range = {std::min(range.min, float{low[lane]}),
+             Maximum<float>(range.max, unordered[lane] != 0 ? NAN : high[lane])};
   }
-  for (; i < count; ++i) range = {std::min(range.min, values[i]), std::max(range.max, values[i])};
+  for (; i < count; ++i) range = {std::min(range.min, values[i]), Maximum(range.max, values[i])};
   return range;
 }
 
@@ -102,7 +106,7 @@ absl::StatusOr<Arithmetic> ChooseArithmetic(const Operands& operands, TypeSet ot
   if (type == kTfLiteFloat32) other_outputs = {};
   GEARBOX_RETURN_IF_ERROR(CheckType("the output", operands.output, other_outputs | TypeSet{type}));
   GEARBOX_RETURN_IF_ERROR(ActivationRange(operands.activation).status());
-  if (operands.weights.type() == kTfLiteFloat32) return Arithmetic::kFloat;
+  if (kFloatWeights.contains(operands.weights.type())) return Arithmetic::kFloat;
   GEARBOX_RETURN_IF_ERROR(CheckWeightQuantization(operands));
   if (type == kTfLiteFloat32) return Arithmetic::kDynamic;
   if (operands.output.type() != kTfLiteInt32) {
@@ -114,7 +118,7 @@ absl::StatusOr<Arithmetic> ChooseArithmetic(const Operands& operands, TypeSet ot
 
 absl::Status CheckChannels(const Operands& operands, int64_t channels) {
   const auto scales = static_cast<int64_t>(operands.weights.scales().size());
-  if (scales > 1 && scales != channels) {
+  if (scales > 1 && channels % scales != 0) {
     return Invalid("the weights have ", scales, " scales for ", channels, " output channels");
   }
   if (!operands.bias.present()) return absl::OkStatus();
@@ -139,9 +143,9 @@ float Stage(Arithmetic arithmetic, TensorView input, const void* values, int64_t
 
 float QuantizeDynamically(const float* values, int64_t count, bool asymmetric, int16_t* staged) {
   const Range<float> range = Vectorized<RangeOf>(values, count);
-  if (range.min == range.max) {
+  if (!(range.min < range.max)) {
     std::fill_n(staged, count, 0);
-    return 1;
+    return std::isnan(range.max) ? range.max : 1;
   }
   if (!asymmetric) {
     const float magnitude = std::max(-range.min, range.max);

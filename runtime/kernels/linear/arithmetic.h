@@ -13,6 +13,8 @@ namespace gearbox::kernels {
 
 inline constexpr TypeSet kLinearTypes = {kTfLiteFloat32, kTfLiteInt8, kTfLiteUInt8, kTfLiteInt16};
 
+inline constexpr TypeSet kFloatWeights = {kTfLiteFloat32, kTfLiteFloat16};
+
 // Activations are first staged: put in the form that the inner loops read, in which 0 means zero.
 enum class Arithmetic {
   kFloat,
@@ -41,7 +43,8 @@ struct Operands {
 // quantised input one of `other_outputs`; int32 stands for unscaled sums.
 absl::StatusOr<Arithmetic> ChooseArithmetic(const Operands& operands, TypeSet other_outputs = {});
 
-// Checks that the bias and the scales of the weights cover `channels` output channels.
+// Checks that the bias and the scales of the weights cover `channels` output channels. The groups
+// of a transposed convolution may share one list of scales.
 absl::Status CheckChannels(const Operands& operands, int64_t channels);
 
 // Stages `count` values of `input`'s type. With dynamic arithmetic they share one scale, which is
@@ -49,7 +52,8 @@ absl::Status CheckChannels(const Operands& operands, int64_t channels);
 float Stage(Arithmetic arithmetic, TensorView input, const void* values, int64_t count,
             bool asymmetric, void* staged);
 
-// Dynamic quantisation: writes the 8-bit values less their zero point, and returns the scale.
+// Dynamic quantisation: writes the 8-bit values less their zero point, and returns the scale, which
+// is NaN if any value is.
 float QuantizeDynamically(const float* values, int64_t count, bool asymmetric, int16_t* staged);
 
 // The address of an element of a tensor whose elements are whole bytes.

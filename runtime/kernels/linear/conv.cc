@@ -152,7 +152,7 @@ class Conv3D final : public Convolution {
   }
 
   absl::Status CheckTypes(const Op& op) override {
-    GEARBOX_RETURN_IF_ERROR(CheckType("the filter", op.input(1), {kTfLiteFloat32}));
+    GEARBOX_RETURN_IF_ERROR(CheckType("the filter", op.input(1), kFloatWeights));
     return LinearKernel::CheckTypes(op);
   }
 

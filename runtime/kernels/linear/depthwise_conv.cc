@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "base/half.h"
 #include "runtime/kernels/linear/linear_kernel.h"
 #include "runtime/kernels/linear/packed_weights.h"
 #include "runtime/kernels/linear/simd.h"
@@ -103,7 +104,7 @@ class DepthwiseConv2D final : public LinearKernel {
   absl::Status CheckTypes(const Op& op) override {
     if (op.input(0).type() == kTfLiteFloat32) {
       GEARBOX_RETURN_IF_ERROR(
-          CheckType("the filter", op.input(1), {kTfLiteFloat32, kTfLiteInt8, kTfLiteInt4}));
+          CheckType("the filter", op.input(1), kFloatWeights | TypeSet{kTfLiteInt8, kTfLiteInt4}));
     }
     return LinearKernel::CheckTypes(op);
   }
@@ -181,6 +182,9 @@ class DepthwiseConv2D final : public LinearKernel {
     const auto centre = [zero_point](auto value) { return value - zero_point; };
     if (type == kTfLiteFloat32) {
       std::copy_n(filter.data<float>(), count, weights);
+    } else if (type == kTfLiteFloat16) {
+      std::transform(filter.data<uint16_t>(), filter.data<uint16_t>() + count, weights,
+                     HalfToFloat);
     } else if (arithmetic() == Arithmetic::kWide) {
       for (int64_t i = 0; i < count; ++i) {
         weights[i] = static_cast<float>(centre(IntegerAt(type, filter.data<void>(), i)));

@@ -8,6 +8,7 @@
 #include "runtime/kernels/linear/arithmetic.h"
 #include "runtime/kernels/linear/output_stage.h"
 #include "runtime/kernels/linear/scratch.h"
+#include "runtime/kernels/linear/volume.h"
 
 namespace gearbox::kernels {
 
@@ -20,6 +21,8 @@ class LinearKernel : public Kernel {
     GEARBOX_ASSIGN_OR_RETURN(arithmetic_, ChooseArithmetic(operands, OtherOutputs(operands)));
     return absl::OkStatus();
   }
+
+  bool ReadsHalves(int input) const override { return input == 1; }
 
  protected:
   struct Staged {
@@ -63,38 +66,6 @@ class LinearKernel : public Kernel {
   Arithmetic arithmetic_ = Arithmetic::kFloat;
   ScratchArray<char> staged_;
   OutputStage output_stage_;
-};
-
-// A window over depth, height and width. A 2D convolution leaves the depth at its default.
-struct Volume {
-  // A place in the output of the convolution.
-  struct Position {
-    int z;
-    int y;
-    int x;
-  };
-
-  int64_t inputs() const { return int64_t{depth.input} * height.input * width.input; }
-  int64_t outputs() const { return int64_t{depth.output} * height.output * width.output; }
-  int64_t taps() const { return int64_t{depth.filter} * height.filter * width.filter; }
-
-  Position PositionOf(int64_t index) const {
-    const int64_t row = index / width.output;
-    return {static_cast<int>(row / height.output), static_cast<int>(row % height.output),
-            static_cast<int>(index % width.output)};
-  }
-
-  void Advance(Position& position) const {
-    if (++position.x < width.output) return;
-    position.x = 0;
-    if (++position.y < height.output) return;
-    position.y = 0;
-    ++position.z;
-  }
-
-  WindowAxis depth;
-  WindowAxis height;
-  WindowAxis width;
 };
 
 // The window of a 2D convolution, whose input is NHWC and whose filter is [_, height, width, _].

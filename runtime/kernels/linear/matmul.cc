@@ -69,6 +69,11 @@ class MatrixProduct : public LinearKernel {
   ScratchArray<float> sums_;
 };
 
+float FloatAt(TensorView tensor, int64_t index) {
+  return tensor.type() == kTfLiteFloat16 ? HalfToFloat(tensor.data<uint16_t>()[index])
+                                         : tensor.data<float>()[index];
+}
+
 GEARBOX_INLINE void AddScaled(const int32_t* sums, const float* scales, float row_scale,
                               int64_t count, float* __restrict totals) {
   for (int64_t i = 0; i < count; ++i) {
@@ -164,9 +169,9 @@ class FullyConnected final : public MatrixProduct {
       std::fill_n(output, rows * units, 0.0F);
       AddBlocks(op, StageRows(op, ElementAt(operands.input, first * depth_), rows, true), rows,
                 output);
-      const float* bias = operands.bias.present() ? operands.bias.data<float>() : nullptr;
       for (int64_t i = 0; i < rows * units; ++i) {
-        output[i] = range.Clamp(output[i] + (bias == nullptr ? 0 : bias[i % units]));
+        const float bias = operands.bias.present() ? FloatAt(operands.bias, i % units) : 0;
+        output[i] = range.Clamp(output[i] + bias);
       }
     }
     return absl::OkStatus();
@@ -188,9 +193,7 @@ class FullyConnected final : public MatrixProduct {
   void ReadBlockScales(TensorView scales, int64_t units) {
     block_scales_.resize(units * blocks_);
     for (int64_t i = 0; i < units * blocks_; ++i) {
-      block_scales_[i % blocks_ * units + i / blocks_] =
-          scales.type() == kTfLiteFloat16 ? HalfToFloat(scales.data<uint16_t>()[i])
-                                          : scales.data<float>()[i];
+      block_scales_[i % blocks_ * units + i / blocks_] = FloatAt(scales, i);
     }
   }
 

@@ -1,7 +1,9 @@
 #include "runtime/kernels/linear/output_stage.h"
 
 #include <algorithm>
+#include <cstdlib>
 
+#include "base/half.h"
 #include "base/status_macros.h"
 #include "runtime/kernels/linear/simd.h"
 
@@ -32,6 +34,11 @@ GEARBOX_INLINE Lanes<int32_t> Scale(Lanes<int32_t> values, Lanes<int32_t> mantis
   // A comparison gives -1 where it holds.
   const auto mask = Convert<int32_t>(((Lanes<uint32_t>{} + 1) << Convert<uint32_t>(shifts)) - 1);
   return (high >> shifts) - ((high & mask) > (mask >> 1) - (high < 0));
+}
+
+float ScaleOf(TensorView weights, int64_t channel) {
+  const auto scales = static_cast<int64_t>(weights.scales().size());
+  return weights.scale(scales > 1 ? channel % scales : 0);
 }
 
 }  // namespace
@@ -91,9 +98,22 @@ struct OutputLoops {
       return RoundToQuantized<int16_t>(sum * stage.scales_[channel], stage.zero_point_) -
              stage.zero_point_;
     }
-    const auto sum = static_cast<int32_t>(static_cast<const uint32_t*>(sums)[index] +
-                                          static_cast<uint32_t>(stage.integer_bias_[channel]));
-    return stage.output_type_ == kTfLiteInt32 ? sum : stage.multipliers_[channel].Apply(sum);
+    const int32_t sum = static_cast<const int32_t*>(sums)[index];
+    if (stage.output_type_ == kTfLiteInt32) return sum;
+    return stage.multipliers_[channel].ApplyWide(int64_t{sum} + stage.integer_bias_[channel]);
+  }
+
+  // Replaces what ToBytes wrote in the channels where its sums may have wrapped.
+  static void RedoWideChannels(const OutputStage* stage, const Block& block) {
+    for (const int64_t channel : stage->wide_channels_) {
+      const int64_t i = channel - block.first_channel;
+      if (i < 0 || i >= block.channels) continue;
+      for (int64_t row = 0; row < block.rows; ++row) {
+        const int32_t scaled = Scaled(*stage, block.sums, row * block.stride + i, channel);
+        FirstOutput<uint8_t>(stage, block)[row * stage->channels_ + i] =
+            static_cast<uint8_t>(stage->range_.Clamp(scaled) + stage->zero_point_);
+      }
+    }
   }
 
   template <typename T>
@@ -140,7 +160,7 @@ absl::Status OutputStage::Configure(const Operands& operands) {
   const float ratio =
       arithmetic_ == Arithmetic::kWide ? operands.input.scale() / output.scale() : 1;
   for (int64_t channel = 0; channel < channels_; ++channel) {
-    scales_[channel] = operands.weights.scale(channel) * ratio;
+    scales_[channel] = ScaleOf(operands.weights, channel) * ratio;
   }
   return absl::OkStatus();
 }
@@ -151,8 +171,9 @@ void OutputStage::ConfigureMultipliers(const Operands& operands) {
   shifts_.assign(channels_ + kLanes, 0);
   bool all_below_one = true;
   for (int64_t channel = 0; channel < channels_; ++channel) {
-    const FixedPointMultiplier multiplier(
-        double{operands.input.scale()} * operands.weights.scale(channel) / operands.output.scale());
+    const FixedPointMultiplier multiplier(double{operands.input.scale()} *
+                                          ScaleOf(operands.weights, channel) /
+                                          operands.output.scale());
     multipliers_[channel] = multiplier;
     mantissas_[channel] = multiplier.mantissa();
     shifts_[channel] = multiplier.right_shift();
@@ -165,6 +186,13 @@ void OutputStage::ReadBias(TensorView bias) {
   const auto to_float = [](auto value) { return static_cast<float>(value); };
   if (arithmetic_ == Arithmetic::kInteger) {
     std::copy_n(bias.data<int32_t>(), channels_, integer_bias_.begin());
+    wide_channels_.clear();
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      if (std::abs(int64_t{integer_bias_[channel]}) > 1 << 30) wide_channels_.push_back(channel);
+    }
+  } else if (bias.type() == kTfLiteFloat16) {
+    std::transform(bias.data<uint16_t>(), bias.data<uint16_t>() + channels_, bias_.begin(),
+                   HalfToFloat);
   } else if (bias.type() == kTfLiteFloat32) {
     std::copy_n(bias.data<float>(), channels_, bias_.begin());
   } else if (bias.type() == kTfLiteInt32) {
@@ -187,6 +215,7 @@ void OutputStage::Write(const Block& block) const {
     OutputLoops::ToIntegers<uint8_t>(this, block);
   } else {
     Vectorized<OutputLoops::ToBytes>(this, block);
+    OutputLoops::RedoWideChannels(this, block);
   }
 }
 

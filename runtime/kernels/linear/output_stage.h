@@ -55,6 +55,9 @@ class OutputStage {
   // The parts of the multipliers. Empty unless all are below 1, as in any ordinary model.
   std::vector<int32_t> mantissas_;
   std::vector<int32_t> shifts_;
+  // The channels whose bias is so large that adding a sum to it may overflow 32 bits. Converters
+  // clip the bias of a channel with tiny weights to the ends of int32.
+  std::vector<int64_t> wide_channels_;
 };
 
 }  // namespace gearbox::kernels

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/half.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/sparse_tensor.h"
 
@@ -61,7 +62,7 @@ void PackedWeights::Plan(TensorView weights, Arithmetic arithmetic, const Weight
   }
   keep_ = NeverChanges(weights);
   if (keep_) return;
-  transient_ = scratch.Add<char>(layout.matrices.size, first_.bytes());
+  transient_ = scratch.Add<char>(layout.count(), first_.bytes());
   converted_ = scratch.Add<char>(ConvertedBytes(weights));
 }
 
@@ -72,7 +73,7 @@ absl::Status PackedWeights::Pack(const Op& op, TensorView weights) {
     return absl::OkStatus();
   }
   if (kept_ == nullptr || kept_source_ != weights.data<void>()) {
-    const int64_t bytes = layout_.matrices.size * first_.bytes();
+    const int64_t bytes = layout_.count() * first_.bytes();
     if (bytes > kMaxPackedBytes) {
       return OverLimit("packed, the weights of shape ", weights.shape(), " are over the limit of ",
                        kMaxPackedBytes, " bytes");
@@ -88,7 +89,9 @@ absl::Status PackedWeights::Pack(const Op& op, TensorView weights) {
 }
 
 int64_t PackedWeights::ConvertedBytes(TensorView weights) const {
-  if (arithmetic_ == Arithmetic::kWide) return weights.elements() * int64_t{sizeof(float)};
+  if (arithmetic_ == Arithmetic::kWide || weights.type() == kTfLiteFloat16) {
+    return weights.elements() * int64_t{sizeof(float)};
+  }
   return first_.integer && BitsPerElement(weights.type()) != 8 ? weights.elements() : 0;
 }
 
@@ -97,7 +100,12 @@ void PackedWeights::PackInto(const Op& op, TensorView weights, char* converted,
   const TfLiteType type = weights.type();
   if (weights.is_sparse()) Densify(weights, dense_.In(op));
   const char* data = weights.is_sparse() ? dense_.In(op) : weights.data<char>();
-  if (ConvertedBytes(weights) > 0) {
+  if (type == kTfLiteFloat16) {
+    const auto* halves = reinterpret_cast<const uint16_t*>(data);
+    std::transform(halves, halves + weights.elements(), reinterpret_cast<float*>(converted),
+                   HalfToFloat);
+    data = converted;
+  } else if (ConvertedBytes(weights) > 0) {
     const int32_t zero_point = weights.zero_point();
     for (int64_t index = 0, count = weights.elements(); index < count; ++index) {
       const int value = IntegerAt(type, data, index);
@@ -111,10 +119,12 @@ void PackedWeights::PackInto(const Op& op, TensorView weights, char* converted,
   }
   // Old converters stored the signed weights of dynamic-range models in uint8 tensors.
   const uint8_t flip = type == kTfLiteUInt8 && arithmetic_ == Arithmetic::kInteger ? 0x80 : 0;
-  const int64_t matrix_stride = layout_.matrices.stride * (first_.integer ? 1 : 4);
-  for (int64_t index = 0; index < layout_.matrices.size; ++index) {
-    compute::Pack(data + index * matrix_stride, {layout_.columns.stride, layout_.depth.stride},
-                  flip, first_, packed + index * first_.bytes());
+  for (int64_t index = 0; index < layout_.count(); ++index) {
+    const int64_t start = index / layout_.groups.size * layout_.matrices.stride +
+                          index % layout_.groups.size * layout_.groups.stride;
+    compute::Pack(data + start * (first_.integer ? 1 : 4),
+                  {layout_.columns.stride, layout_.depth.stride}, flip, first_,
+                  packed + index * first_.bytes());
   }
 }
 

@@ -23,16 +23,20 @@ int64_t RowsPerBlock(const PackedMatrix& weights, int64_t total_rows);
 // The value at `index` of integer data of up to 16 bits.
 int IntegerAt(TfLiteType type, const void* data, int64_t index);
 
-// A tensor seen as a series of depth-by-columns matrices.
+// A tensor seen as a series of depth-by-columns matrices. With groups, each item of the series has
+// one matrix for each group, and those are numbered consecutively.
 struct WeightLayout {
   struct Axis {
     int64_t size;
     int64_t stride;  // In elements.
   };
 
+  int64_t count() const { return matrices.size * groups.size; }
+
   Axis matrices;
   Axis columns;
   Axis depth;
+  Axis groups = {1, 0};
 };
 
 class PackedWeights {

@@ -46,6 +46,12 @@ GEARBOX_INLINE void Store(Lanes<T> lanes, T* target, int64_t count = kLanes) {
   }
 }
 
+// All bits are set in the lanes that are NaN.
+template <typename Vector>
+GEARBOX_INLINE auto IsNan(Vector lanes) {
+  return lanes != lanes;  // NOLINT(misc-redundant-expression)
+}
+
 // A NaN stays NaN.
 template <typename T>
 GEARBOX_INLINE Lanes<T> Clamp(Lanes<T> lanes, T min, T max) {

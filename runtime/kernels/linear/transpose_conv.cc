@@ -1,5 +1,9 @@
 // Transposed convolutions. For each tap of the filter, input pixels are multiplied by that tap's
 // matrix and added to the output pixels that they reach.
+//
+// No option gives the number of groups, so the shapes do. One of the filter's two axes of channels
+// is then that of a single group. PyTorch's converter shortens the axis of outputs, and CONV_2D
+// that of inputs. Both are read.
 
 #include <algorithm>
 #include <array>
@@ -17,6 +21,19 @@ void Accumulate(const void* values, int64_t count, void* totals) {
     static_cast<T*>(totals)[i] += static_cast<const T*>(values)[i];
 }
 
+// False if the filter does not fit so many input and output channels.
+bool DivideIntoGroups(int64_t inputs, int64_t outputs, WeightLayout& layout) {
+  if (layout.columns.size == outputs && layout.depth.size == inputs) return true;
+  const bool has_all_inputs = layout.depth.size == inputs;
+  WeightLayout::Axis& whole = has_all_inputs ? layout.depth : layout.columns;
+  const int64_t part = has_all_inputs ? layout.columns.size : layout.depth.size;
+  const int64_t groups = part == 0 ? 0 : (has_all_inputs ? outputs : inputs) / part;
+  if (groups == 0 || whole.size % groups != 0) return false;
+  whole.size /= groups;
+  layout.groups = {groups, whole.size * whole.stride};
+  return layout.depth.size * groups == inputs && layout.columns.size * groups == outputs;
+}
+
 // `window_` belongs to the convolution being reversed: its inputs are this op's outputs.
 class TransposedConvolution : public LinearKernel {
  public:
@@ -25,37 +42,40 @@ class TransposedConvolution : public LinearKernel {
     GEARBOX_RETURN_IF_ERROR(weights_.Pack(op, operands.weights));
     GEARBOX_RETURN_IF_ERROR(BeginOutput(operands));
     const PackedMatrix shape = weights_.matrix();
-    const int64_t image_size = window_.outputs() * shape.depth;
+    const int64_t depth = shape.depth * groups_;
+    const int64_t channels = shape.columns * groups_;
+    const int64_t image_size = window_.outputs() * depth;
     float* totals = totals_.In(op);
     for (int batch = 0; batch < operands.input.dim(0); ++batch) {
       const Staged image =
           StageValues(op, operands.input, ElementAt(operands.input, batch * image_size), image_size,
                       /*asymmetric=*/true);
-      std::fill_n(totals, window_.inputs() * shape.columns, 0.0F);
+      std::fill_n(totals, window_.inputs() * channels, 0.0F);
       for (int64_t first = 0; first < window_.outputs(); first += block_rows_) {
         const int64_t rows = std::min(block_rows_, window_.outputs() - first);
         for (int64_t tap = 0; tap < window_.taps(); ++tap) {
-          Multiply(image.values + first * shape.depth * staged_bytes(), shape.depth, rows,
-                   weights_.matrix(tap), sums_.In(op));
-          Scatter(sums_.In(op), first, rows, tap, totals);
+          for (int64_t group = 0; group < groups_; ++group) {
+            Multiply(image.values + (first * depth + group * shape.depth) * staged_bytes(), depth,
+                     rows, weights_.matrix(tap * groups_ + group), sums_.In(op));
+            Scatter(sums_.In(op), first, rows, tap, totals + group * shape.columns);
+          }
         }
       }
-      WriteOutput({totals, shape.columns, batch * window_.inputs(), window_.inputs(), 0,
-                   shape.columns, image.scale});
+      WriteOutput(
+          {totals, channels, batch * window_.inputs(), window_.inputs(), 0, channels, image.scale});
     }
     return absl::OkStatus();
   }
 
  protected:
-  // The shape held by input 0, which must agree with the input's batch size and with `channels`.
-  static absl::StatusOr<Shape> ReadOutputShape(const Op& op, int channels) {
+  // The shape held by input 0, which must agree with the input's batch size.
+  static absl::StatusOr<Shape> ReadOutputShape(const Op& op) {
     const TensorView input = op.input(2);
     GEARBOX_RETURN_IF_ERROR(CheckShape("the output shape", op.input(0), {input.rank()}));
     const Shape shape(absl::Span<const int32_t>(op.input(0).data<int32_t>(), input.rank()));
     GEARBOX_RETURN_IF_ERROR(shape.Check());
-    if (shape[0] != input.dim(0) || shape.last() != channels) {
-      return Invalid("the output shape is ", shape, ", but must have a batch of ", input.dim(0),
-                     " and ", channels, " channels");
+    if (shape[0] != input.dim(0)) {
+      return Invalid("the output shape is ", shape, ", but must have a batch of ", input.dim(0));
     }
     return shape;
   }
@@ -64,7 +84,8 @@ class TransposedConvolution : public LinearKernel {
     GEARBOX_RETURN_IF_ERROR(CheckRank("the input", input, rank));
     GEARBOX_RETURN_IF_ERROR(CheckRank("the filter", filter, rank));
     const int channels = input.dim(rank - 1);
-    if (channels == 0 || filter.dim(rank - 1) != channels) return ChannelMismatch(input, filter);
+    const int depth = filter.dim(rank - 1);
+    if (channels == 0 || depth == 0 || channels % depth != 0) return ChannelMismatch(input, filter);
     return absl::OkStatus();
   }
 
@@ -79,21 +100,29 @@ class TransposedConvolution : public LinearKernel {
     Volume window;
     GEARBOX_ASSIGN_OR_RETURN(window.height, slide(1, params.stride_height));
     GEARBOX_ASSIGN_OR_RETURN(window.width, slide(2, params.stride_width));
-    const int depth = operands.input.dim(3);
-    return Plan(op, window,
-                {{window.taps(), depth}, {output[3], window.taps() * depth}, {depth, 1}}, output);
+    const int depth = operands.weights.dim(3);
+    return Plan(
+        op, window,
+        {{window.taps(), depth}, {operands.weights.dim(0), window.taps() * depth}, {depth, 1}},
+        output);
   }
 
-  // `layout` has one matrix for each tap.
-  absl::Status Plan(Op& op, const Volume& window, const WeightLayout& layout, const Shape& output) {
+  // `layout` describes the whole filter, with one matrix for each tap.
+  absl::Status Plan(Op& op, const Volume& window, WeightLayout layout, const Shape& output) {
+    const int64_t depth = OperandsOf(op).input.shape().last();
+    if (!DivideIntoGroups(depth, output.last(), layout)) {
+      return Invalid("a filter of shape ", op.input(1).shape(), " cannot turn ", depth,
+                     " channels into an output of shape ", output);
+    }
+    groups_ = layout.groups.size;
     GEARBOX_RETURN_IF_ERROR(SetOutput(op, output));
     window_ = window;
     ScratchPlan scratch;
     weights_.Plan(op.input(1), arithmetic(), layout, scratch);
     block_rows_ = RowsPerBlock(weights_.matrix(), window.outputs());
-    PlanStaging(scratch, window.outputs() * layout.depth.size);
+    PlanStaging(scratch, window.outputs() * depth);
     sums_ = scratch.Add<float>(block_rows_, weights_.matrix().padded_columns());
-    totals_ = scratch.Add<float>(window.inputs(), layout.columns.size);
+    totals_ = scratch.Add<float>(window.inputs(), output.last());
     return scratch.Request(op);
   }
 
@@ -113,8 +142,8 @@ class TransposedConvolution : public LinearKernel {
         continue;
       }
       const float* from = sums + row * shape.padded_columns();
-      float* to =
-          totals + ((z * window_.height.input + y) * window_.width.input + x) * shape.columns;
+      float* to = totals + ((z * window_.height.input + y) * window_.width.input + x) *
+                               shape.columns * groups_;
       if (shape.integer) {
         Accumulate<uint32_t>(from, shape.columns, to);
       } else {
@@ -124,6 +153,7 @@ class TransposedConvolution : public LinearKernel {
   }
 
   Volume window_;
+  int64_t groups_ = 1;
   int64_t block_rows_ = 0;
   PackedWeights weights_;
   ScratchArray<float> sums_;
@@ -145,7 +175,7 @@ class TransposeConv final : public TransposedConvolution {
   absl::Status Prepare(Op& op) override {
     GEARBOX_RETURN_IF_ERROR(CheckOperandShapes(op.input(2), op.input(1), 4));
     if (!op.CanRead({0})) return op.DeferShapes();
-    GEARBOX_ASSIGN_OR_RETURN(const Shape output, ReadOutputShape(op, op.input(1).dim(0)));
+    GEARBOX_ASSIGN_OR_RETURN(const Shape output, ReadOutputShape(op));
     return Plan2D(op, op.options<TfLiteTransposeConvParams>(), output);
   }
 };
@@ -168,7 +198,7 @@ class TransposeConvBias final : public TransposedConvolution {
       return Invalid("the padding must be SAME or VALID");
     }
     params_ = {static_cast<TfLitePadding>(fields[0]), fields[1], fields[2]};
-    GEARBOX_RETURN_IF_ERROR(CheckType("the filter", op.input(1), {kTfLiteFloat32}));
+    GEARBOX_RETURN_IF_ERROR(CheckType("the filter", op.input(1), kFloatWeights));
     return LinearKernel::CheckTypes(op);
   }
 
@@ -203,7 +233,7 @@ class Conv3DTranspose final : public TransposedConvolution {
 
   absl::Status CheckTypes(const Op& op) override {
     GEARBOX_RETURN_IF_ERROR(CheckType("the output shape", op.input(0), {kTfLiteInt32}));
-    GEARBOX_RETURN_IF_ERROR(CheckType("the filter", op.input(1), {kTfLiteFloat32}));
+    GEARBOX_RETURN_IF_ERROR(CheckType("the filter", op.input(1), kFloatWeights));
     return LinearKernel::CheckTypes(op);
   }
 
@@ -213,7 +243,7 @@ class Conv3DTranspose final : public TransposedConvolution {
     const auto& params = op.options<TfLiteConv3DTransposeParams>();
     GEARBOX_RETURN_IF_ERROR(CheckOperandShapes(input, filter, 5));
     if (!op.CanRead({0})) return op.DeferShapes();
-    GEARBOX_ASSIGN_OR_RETURN(const Shape output, ReadOutputShape(op, filter.dim(3)));
+    GEARBOX_ASSIGN_OR_RETURN(const Shape output, ReadOutputShape(op));
     const auto slide = [&](int axis, int stride, int dilation) {
       return SlideTransposedWindow(params.padding, input.dim(axis + 1),
                                    static_cast<int>(output[axis + 1]), filter.dim(axis), stride,
@@ -226,8 +256,9 @@ class Conv3DTranspose final : public TransposedConvolution {
                              slide(1, params.stride_height, params.dilation_height_factor));
     GEARBOX_ASSIGN_OR_RETURN(window.width,
                              slide(2, params.stride_width, params.dilation_width_factor));
-    const int64_t depth = input.dim(4);
-    return Plan(op, window, {{window.taps(), output[4] * depth}, {output[4], depth}, {depth, 1}},
+    const int64_t columns = filter.dim(3);
+    const int64_t depth = filter.dim(4);
+    return Plan(op, window, {{window.taps(), columns * depth}, {columns, depth}, {depth, 1}},
                 output);
   }
 };

@@ -9,6 +9,7 @@
 #include <functional>
 
 #include "absl/strings/string_view.h"
+#include "base/extremes.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/math/binary_kernel.h"
 
@@ -65,16 +66,6 @@ float SquaredDifference(float a, float b) { return (a - b) * (a - b); }
 float Power(float a, float b) { return std::pow(a, b); }
 float Prelu(float x, float alpha) { return x * (x >= 0 ? 1 : alpha); }
 float FloorDivide(float a, float b) { return static_cast<float>(std::floor(double{a} / b)); }
-
-template <typename T>
-T Maximum(T a, T b) {
-  return a > b ? a : b;
-}
-
-template <typename T>
-T Minimum(T a, T b) {
-  return a < b ? a : b;
-}
 
 template <typename T>
 T Atan2(T y, T x) {
@@ -159,7 +150,8 @@ constexpr Function kFloorDivide = {Zip<float, FloorDivide>, Zip<int64_t, FloorDi
                                    Function::kNonZeroDivisor};
 constexpr Function kFloorModulo = {Zip<float, FloorModulo>, Zip<int64_t, FloorModulo>,
                                    Function::kNonZeroDivisor};
-constexpr Function kPrelu = {ZipFloats<float, Prelu>, nullptr, Function::kNeedsScales};
+constexpr Function kPrelu = {ZipFloats<float, Prelu>, nullptr,
+                             Function::kNeedsScales | Function::kWeighted};
 constexpr Function kAtan2 = {Zip<float, Atan2>, nullptr, 0, Zip<double, Atan2>};
 // Bools are read as 0 or 1.
 constexpr Function kAnd = {kMinimum.real, Zip<int64_t, BitwiseAnd>};
@@ -228,7 +220,7 @@ GEARBOX_KERNEL(MINIMUM, Of(kNumbers), Binary<kMinimum>)
 GEARBOX_KERNEL(POW, Of(kFloatTypes | kIndexTypes), Binary<kPower>)
 GEARBOX_KERNEL(FLOOR_DIV, Of(kNumbers), Binary<kFloorDivide>)
 GEARBOX_KERNEL(FLOOR_MOD, Of(kNumbers), Binary<kFloorModulo>)
-GEARBOX_KERNEL(PRELU, Of(kFloatTypes | TypeSet{kTfLiteInt8, kTfLiteUInt8}), Binary<kPrelu>)
+GEARBOX_KERNEL(PRELU, Of(kFloatTypes | kQuantizedTypes), Binary<kPrelu>)
 GEARBOX_KERNEL(ATAN2, Of(kFloatTypes | TypeSet{kTfLiteFloat64}), Binary<kAtan2>)
 GEARBOX_KERNEL(EQUAL, kEquality, Equality<std::equal_to<>>)
 GEARBOX_KERNEL(NOT_EQUAL, kEquality, Equality<std::not_equal_to<>>)

@@ -30,7 +30,11 @@ void ClampRow(void* values, int64_t count, Range<T> bounds) {
 absl::Status BinaryKernel::CheckTypes(const Op& op) {
   const TfLiteType type = op.input(0).type();
   const bool is_predicate = function_.Has(BinaryFunction::kPredicate);
-  GEARBOX_RETURN_IF_ERROR(RequireType("the second input", op.input(1), type));
+  const bool has_narrow_weights = function_.Has(BinaryFunction::kWeighted) &&
+                                  type == kTfLiteInt16 && op.input(1).type() == kTfLiteInt8;
+  if (!has_narrow_weights) {
+    GEARBOX_RETURN_IF_ERROR(RequireType("the second input", op.input(1), type));
+  }
   GEARBOX_RETURN_IF_ERROR(RequireOutputType(op, is_predicate ? kTfLiteBool : type));
   GEARBOX_ASSIGN_OR_RETURN(bounds_, ActivationRange(activation_));
   if (UsesScales(op)) {
@@ -47,6 +51,7 @@ absl::Status BinaryKernel::CheckTypes(const Op& op) {
 
 bool BinaryKernel::UsesScales(const Op& op) const {
   const TfLiteType type = op.input(0).type();
+  if (function_.Has(BinaryFunction::kWeighted)) return kQuantizedTypes.contains(type);
   if (function_.Has(BinaryFunction::kNeedsScales)) {
     return type == kTfLiteInt8 || type == kTfLiteUInt8 || HasScale(op.input(0)) ||
            HasScale(op.input(1)) || HasScale(op.output());

@@ -26,6 +26,8 @@ struct BinaryFunction {
   // What an integer second operand must be.
   static constexpr uint32_t kNonZeroDivisor = 16;
   static constexpr uint32_t kNaturalExponent = 32;
+  // The second operand holds weights, which may be int8 beside int16. It has no integer form.
+  static constexpr uint32_t kWeighted = 64;
 
   bool Has(uint32_t trait) const { return (traits & trait) == trait; }
 

@@ -43,11 +43,12 @@ float Clamp(float x) {
   return std::min<float>(std::max<float>(x, kLow), kHigh);
 }
 
-float HardSwish(float x) { return x * Clamp<0, 6>(x + 3) * (1.0F / 6); }
+float HardSwish(float x) { return x * (Clamp<0, 6>(x + 3) * (1.0F / 6)); }
 
 template <typename T>
 T Sign(T x) {
-  return static_cast<T>(static_cast<int>(x > 0) - static_cast<int>(x < 0));
+  // Zeros and NaN are their own signs.
+  return x > 0 ? 1 : x < 0 ? -1 : x;
 }
 
 int64_t Negate(int64_t x) { return WrappingSubtract(0, x); }

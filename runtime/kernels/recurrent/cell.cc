@@ -30,6 +30,13 @@ absl::Status CheckState(const Op& op, int index, TfLiteType type) {
   return type == kTfLiteFloat32 ? absl::OkStatus() : CheckPerTensorQuantized(Role(index), state);
 }
 
+absl::Status FitState(const Op& op, int index, int64_t batches, int64_t width) {
+  const TensorView state = op.input(index);
+  if (state.rank() != 2 || state.dim(0) == batches || state.dim(1) != width)
+    return absl::OkStatus();
+  return At(Role(index), op.SetStateShape(index, {batches, width}));
+}
+
 absl::StatusOr<int64_t> RowsOfInput(const Op& op, int index) {
   GEARBOX_RETURN_IF_ERROR(CheckRank(Role(index), op.input(index), 2));
   return op.input(index).dim(0);
@@ -64,6 +71,7 @@ absl::Status Projection::Prepare(const Op& op, int index, int64_t units, int64_t
   weights_.Plan(op.input(index), arithmetic, {{1, 0}, {units, depth}, {depth, 1}}, scratch);
   staged_ = scratch.Add<int16_t>(depth);
   sums_ = scratch.Add<int32_t>(weights_.matrix().padded_columns());
+  wide_sums_ = scratch.Add<int64_t>(units);
   return absl::OkStatus();
 }
 
@@ -94,6 +102,29 @@ const int32_t* Projection::Sums(const Op& op, const int8_t* vector, int32_t zero
   }
   Multiply(staged, weights.depth, 1, weights, sums_.In(op));
   return sums_.In(op);
+}
+
+const int64_t* Projection::WideSums(const Op& op, TfLiteType type, const void* vector,
+                                    int32_t zero_point) const {
+  const PackedMatrix weights = weights_.matrix();
+  int64_t* totals = wide_sums_.In(op);
+  if (type == kTfLiteInt8) {
+    std::copy_n(Sums(op, static_cast<const int8_t*>(vector), zero_point), weights.columns, totals);
+    return totals;
+  }
+  // The high and the low bytes are multiplied apart, so that their sums fit 32 bits.
+  std::fill_n(totals, weights.columns, 0);
+  int16_t* staged = staged_.In(op);
+  int32_t* sums = sums_.In(op);
+  for (const bool high : {true, false}) {
+    for (int64_t i = 0; i < weights.depth; ++i) {
+      const int32_t value = static_cast<const int16_t*>(vector)[i] - zero_point;
+      staged[i] = static_cast<int16_t>(high ? value / 256 : value % 256);
+    }
+    Multiply(staged, weights.depth, 1, weights, sums);
+    for (int64_t i = 0; i < weights.columns; ++i) totals[i] = totals[i] * 256 + sums[i];
+  }
+  return totals;
 }
 
 }  // namespace gearbox::kernels

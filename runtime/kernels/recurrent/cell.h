@@ -39,6 +39,9 @@ absl::Status CheckInputType(const Op& op, int index, TypeSet allowed);
 absl::Status CheckInputShape(const Op& op, int index, const Shape& expected);
 // The same type check, for an input that the op writes.
 absl::Status CheckState(const Op& op, int index, TfLiteType type);
+// Makes state of shape [some batch size, width] follow the input's batch size. State of any other
+// shape is left for the caller to check.
+absl::Status FitState(const Op& op, int index, int64_t batches, int64_t width);
 // The size of the first axis of a matrix.
 absl::StatusOr<int64_t> RowsOfInput(const Op& op, int index);
 
@@ -70,12 +73,16 @@ class Projection {
 
   // For an integer layer: the sums, which last until the next call.
   const int32_t* Sums(const Op& op, const int8_t* vector, int32_t zero_point) const;
+  // The same for a vector of int8 or int16, in 64 bits.
+  const int64_t* WideSums(const Op& op, TfLiteType type, const void* vector,
+                          int32_t zero_point) const;
 
  private:
   int index_ = -1;
   PackedWeights weights_;
   ScratchArray<int16_t> staged_;
   ScratchArray<int32_t> sums_;
+  ScratchArray<int64_t> wide_sums_;
 };
 
 }  // namespace gearbox::kernels

@@ -28,7 +28,7 @@ LstmSpec OneWaySpec(const Params& params) {
 }
 
 std::unique_ptr<Cell> MakeCell(const Op& op, const LstmSpec& spec) {
-  return op.input(0).type() == kTfLiteInt8 ? MakeIntegerLstmCell(spec) : MakeFloatLstmCell(spec);
+  return op.input(0).type() == kTfLiteFloat32 ? MakeFloatLstmCell(spec) : MakeIntegerLstmCell(spec);
 }
 
 class Lstm final : public SequenceKernel {
@@ -67,7 +67,8 @@ class BidirectionalLstm final : public SequenceKernel {
 };
 
 // Optional inputs are scattered among the others, so the cells check which are present.
-constexpr Signature kOneWay = kRecurrent.Inputs(1, 24).Types({kTfLiteFloat32, kTfLiteInt8});
+constexpr Signature kOneWay =
+    kRecurrent.Inputs(1, 24).Types({kTfLiteFloat32, kTfLiteInt8, kTfLiteInt16});
 
 }  // namespace
 }  // namespace gearbox::kernels

@@ -45,8 +45,12 @@ class FloatLstmCell final : public LstmCell {
   using LstmCell::LstmCell;
 
   absl::Status CheckTypes(const Op& op) override {
-    return CheckOperands(op, {kFloatOrDynamicWeights, kFloatOrDynamicWeights, kTfLiteFloat32,
-                              kTfLiteFloat32, kTfLiteFloat32, kTfLiteFloat32});
+    return CheckOperands(op, {kFloatOrDynamicWeights,
+                              kFloatOrDynamicWeights,
+                              kTfLiteFloat32,
+                              {kTfLiteFloat32},
+                              kTfLiteFloat32,
+                              kTfLiteFloat32});
   }
 
   void Step(const Op& op, int64_t batch, const void* input, const void* auxiliary,
@@ -140,7 +144,7 @@ absl::Status LstmCell::CheckOperands(const Op& op, const Types& types) {
     GEARBOX_RETURN_IF_ERROR(CheckWeights(op, spec_.projection_weights(), types.weights));
   }
   if (has(spec_.projection_bias())) {
-    GEARBOX_RETURN_IF_ERROR(CheckInputType(op, spec_.projection_bias(), {types.bias}));
+    GEARBOX_RETURN_IF_ERROR(CheckInputType(op, spec_.projection_bias(), types.bias));
   }
   GEARBOX_RETURN_IF_ERROR(CheckState(op, spec_.output_state, types.output_state));
   return CheckState(op, spec_.cell_state(), types.cell_state);
@@ -158,7 +162,7 @@ absl::Status LstmCell::CheckGateOperands(const Op& op, int gate, const Types& ty
   if (has_norm_) {
     GEARBOX_RETURN_IF_ERROR(CheckWeights(op, spec_.norm_weights(gate), {types.norm_weights}));
   }
-  return CheckInputType(op, spec_.bias(gate), {types.bias});
+  return CheckInputType(op, spec_.bias(gate), types.bias);
 }
 
 absl::StatusOr<int64_t> LstmCell::Prepare(const Op& op, const CellSizes& sizes,
@@ -177,6 +181,8 @@ absl::StatusOr<int64_t> LstmCell::Prepare(const Op& op, const CellSizes& sizes,
   for (int gate = first_gate_; gate < kGateCount; ++gate) {
     GEARBOX_RETURN_IF_ERROR(PrepareGate(op, gate, sizes, scratch));
   }
+  GEARBOX_RETURN_IF_ERROR(FitState(op, spec_.output_state, sizes.batches, outputs_));
+  GEARBOX_RETURN_IF_ERROR(FitState(op, spec_.cell_state(), sizes.batches, cells_));
   GEARBOX_RETURN_IF_ERROR(
       CheckElements("the output state", op.input(spec_.output_state), sizes.batches * outputs_));
   GEARBOX_RETURN_IF_ERROR(

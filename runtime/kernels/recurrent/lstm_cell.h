@@ -53,7 +53,7 @@ class LstmCell : public Cell {
     TypeSet weights;
     TypeSet peephole_weights;
     TfLiteType norm_weights;
-    TfLiteType bias;
+    TypeSet bias;
     TfLiteType output_state;
     TfLiteType cell_state;
   };
@@ -100,7 +100,7 @@ class LstmCell : public Cell {
 // For float inputs, with float or 8-bit weights.
 std::unique_ptr<Cell> MakeFloatLstmCell(const LstmSpec& spec);
 
-// For int8 inputs and weights, with 16-bit gates and cell state.
+// For int8 or int16 inputs and int8 weights, with 16-bit gates and cell state.
 std::unique_ptr<Cell> MakeIntegerLstmCell(const LstmSpec& spec);
 
 }  // namespace gearbox::kernels

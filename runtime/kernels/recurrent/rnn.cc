@@ -41,6 +41,7 @@ class RnnCell final : public Cell {
           auxiliary_.Prepare(op, auxiliary_weights_, units_, sizes.auxiliary_inputs, scratch));
     }
     GEARBOX_RETURN_IF_ERROR(CheckInputShape(op, bias(), {units_}));
+    GEARBOX_RETURN_IF_ERROR(FitState(op, state(), sizes.batches, units_));
     GEARBOX_RETURN_IF_ERROR(CheckInputShape(op, state(), {sizes.batches, units_}));
     return units_;
   }

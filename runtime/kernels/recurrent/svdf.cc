@@ -50,6 +50,7 @@ class SvdfCell final : public Cell {
         features_.Prepare(op, kFeatureWeights, filters_, sizes.inputs, scratch));
     memory_ = std::max<int64_t>(op.input(kTimeWeights).shape().last(), 1);
     GEARBOX_RETURN_IF_ERROR(CheckInputShape(op, kTimeWeights, {filters_, memory_}));
+    GEARBOX_RETURN_IF_ERROR(FitState(op, kState, sizes.batches, filters_ * memory_));
     GEARBOX_RETURN_IF_ERROR(CheckInputShape(op, kState, {sizes.batches, filters_ * memory_}));
     if (op.input(kBias).present()) GEARBOX_RETURN_IF_ERROR(CheckInputShape(op, kBias, {units()}));
     latest_ = scratch.Add<float>(filters_);
@@ -110,9 +111,10 @@ class SvdfCell final : public Cell {
     const TensorView bias = op.input(kBias);
     const int64_t span = params_.rank * memory_;
     for (int64_t unit = 0; unit < units(); ++unit) {
-      uint32_t sum = bias.present() ? bias.data<uint32_t>()[unit] : 0;
-      for (int64_t i = unit * span; i < (unit + 1) * span; ++i) sum += weights[i] * state[i];
-      const int64_t value = to_output.Apply(static_cast<int32_t>(sum));
+      int64_t sum = bias.present() ? bias.data<int32_t>()[unit] : 0;
+      for (int64_t i = unit * span; i < (unit + 1) * span; ++i)
+        sum += int64_t{weights[i]} * state[i];
+      const int64_t value = to_output.ApplyWide(sum);
       output[unit] =
           static_cast<int8_t>(std::clamp<int64_t>(value + op.output().zero_point(), -128, 127));
     }

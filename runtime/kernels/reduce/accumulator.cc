@@ -7,9 +7,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <type_traits>
 
+#include "base/extremes.h"
 #include "runtime/kernels/reduce/lanes.h"
 
 namespace gearbox::kernels {
@@ -17,16 +19,6 @@ namespace {
 
 float Sum(float a, float b) { return a + b; }
 float Product(float a, float b) { return a * b; }
-
-template <typename T>
-T Max(T total, T value) {
-  return value > total ? value : total;
-}
-
-template <typename T>
-T Min(T total, T value) {
-  return value < total ? value : total;
-}
 
 template <typename T, T (*kCombine)(T, T)>
 void Merge(const void* values, int64_t count, void* totals) {
@@ -59,16 +51,25 @@ void FoldInLanes(const void* values, int64_t count, void* total) {
 }
 
 template <bool kLargest, typename T>
+GEARBOX_INLINE T Chosen(T a, T b) {
+  return kLargest ? Maximum(a, b) : Minimum(a, b);
+}
+
+template <bool kLargest, typename T>
 GEARBOX_INLINE T ExtremeOfRow(const T* row, int64_t count) {
-  T best = kLargest ? std::numeric_limits<T>::lowest() : std::numeric_limits<T>::max();
+  T best = row[0];
   int64_t done = 0;
   if (count >= kLanes) {
     Lanes<T> lanes = best - Lanes<T>{};
-    for (; done + kLanes <= count; done += kLanes)
+    auto unordered = IsNan(lanes);
+    for (; done + kLanes <= count; done += kLanes) {
       lanes = Extreme<kLargest>(lanes, Load(row + done));
+      unordered |= IsNan(Load(row + done));
+    }
+    if (SpreadExtreme<false>(unordered)[0] != 0) return std::numeric_limits<T>::quiet_NaN();
     best = SpreadExtreme<kLargest>(lanes)[0];
   }
-  for (; done < count; ++done) best = Extreme<kLargest>(best, row[done]);
+  for (; done < count; ++done) best = Chosen<kLargest>(best, row[done]);
   return best;
 }
 
@@ -79,11 +80,11 @@ GEARBOX_INLINE void ChooseInRows(const T* __restrict row, Accumulator::Plane pla
     return std::is_integral_v<T> ? (static_cast<float>(value) - zero_point) * scale : value;
   };
   const int64_t count = plane.columns.count;
-  for (int64_t index = 0; index < plane.rows.count; ++index) {
+  for (int64_t index = 0; count > 0 && index < plane.rows.count; ++index) {
     if (plane.columns.steps[1] == 0) {
-      *totals = Extreme<kLargest>(*totals, real(ExtremeOfRow<kLargest>(row, count)));
+      *totals = Chosen<kLargest>(*totals, real(ExtremeOfRow<kLargest>(row, count)));
     } else {
-      for (int64_t i = 0; i < count; ++i) totals[i] = Extreme<kLargest>(totals[i], real(row[i]));
+      for (int64_t i = 0; i < count; ++i) totals[i] = Chosen<kLargest>(totals[i], real(row[i]));
     }
     row += plane.rows.steps[0];
     totals += plane.rows.steps[1];
@@ -122,9 +123,11 @@ Rows RowsFor(Reduction reduction, bool integer) {
       return integer ? kInOrder<int64_t, WrappingMultiply> : kInOrder<float, Product>;
     case Reduction::kMax:
     case Reduction::kAny:
-      return integer ? kInOrder<int64_t, Max> : Rows{Merge<float, Max>, FoldInLanes<Max, true>};
+      return integer ? kInOrder<int64_t, Maximum>
+                     : Rows{Merge<float, Maximum>, FoldInLanes<Maximum, true>};
     default:
-      return integer ? kInOrder<int64_t, Min> : Rows{Merge<float, Min>, FoldInLanes<Min, true>};
+      return integer ? kInOrder<int64_t, Minimum>
+                     : Rows{Merge<float, Minimum>, FoldInLanes<Minimum, true>};
   }
 }
 
@@ -164,11 +167,14 @@ Accumulator::Accumulator(Reduction reduction, TensorView input, TensorView outpu
   input_zero_point_ = quantized ? input.zero_point() : 0;
 }
 
-void Accumulator::Reset(void* totals, int64_t count) const {
+void Accumulator::Reset(void* totals, int64_t count, int64_t terms) const {
   if (integer_) {
     std::fill_n(static_cast<int64_t*>(totals), count, integer_identity_);
   } else {
-    std::fill_n(static_cast<float*>(totals), count, real_identity_);
+    // The extreme of no values is the largest finite number, but that would hide an infinity.
+    const bool chooses = reduction_ == Reduction::kMax || reduction_ == Reduction::kMin;
+    std::fill_n(static_cast<float*>(totals), count,
+                chooses && terms > 0 ? std::copysign(INFINITY, real_identity_) : real_identity_);
   }
 }
 

@@ -28,7 +28,8 @@ class Accumulator {
   // The size of one total, in bytes.
   int width() const { return integer_ ? sizeof(int64_t) : sizeof(float); }
 
-  void Reset(void* totals, int64_t count) const;
+  // `terms` is how many elements will go into each total, or 0 if some may get none.
+  void Reset(void* totals, int64_t count, int64_t terms) const;
   // Takes in input[first...]: with a `step` of 1 into totals[index...], with 0 all into that one.
   void Add(const void* input, int64_t first, int64_t count, void* totals, int64_t index,
            int64_t step) const;

@@ -35,7 +35,7 @@ class AccumulatingKernel : public Kernel {
   }
 
   absl::Status Invoke(Op& op) override {
-    accumulator_.Reset(op.scratch<void>(), op.output().elements());
+    accumulator_.Reset(op.scratch<void>(), op.output().elements(), terms_);
     GEARBOX_RETURN_IF_ERROR(Accumulate(op, op.scratch<void>()));
     accumulator_.Finish(op.scratch<void>(), terms_, op.output());
     return absl::OkStatus();

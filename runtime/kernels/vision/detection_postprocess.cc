@@ -11,17 +11,12 @@
 #include <limits>
 #include <vector>
 
-// No text is parsed here. To do that in the C locale, FlatBuffers would need its compiled part, and
-// strtoll_l, which musl lacks.
-#include "flatbuffers/base.h"
-#undef FLATBUFFERS_LOCALE_INDEPENDENT
-#define FLATBUFFERS_LOCALE_INDEPENDENT 0
-#include "flatbuffers/flexbuffers.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/kernel.h"
 #include "runtime/kernels/linear/scratch.h"
 #include "runtime/kernels/linear/simd.h"
 #include "runtime/kernels/vision/boxes.h"
+#include "runtime/kernels/vision/flex_buffers.h"
 #include "runtime/kernels/vision/reals.h"
 
 namespace gearbox::kernels {

@@ -164,19 +164,31 @@ class LocalResponseNormalization final : public RowKernel {
   }
 
   void AddScratch(ScratchPlan& scratch, int64_t depth) override {
-    running_squares_ = scratch.Add<double>(depth + 1);
+    running_squares_ = scratch.Add<double>(2, depth);
   }
 
-  // Running sums make the time independent of the radius.
+  // Running sums make the time independent of the radius. They start afresh in each block of a
+  // window's length, from both of its ends, so that a window is the sum of at most two. Differences
+  // of sums would let one huge value spoil the rest of the row.
   void Normalize(const Op& op, float* row, int64_t depth) const override {
     const auto& params = op.options<TfLiteLocalResponseNormParams>();
-    double* running = running_squares_.In(op);
-    running[0] = 0;
-    for (int64_t i = 0; i < depth; ++i) running[i + 1] = running[i] + double{row[i]} * row[i];
+    const int64_t span = 2 * int64_t{params.radius} + 1;
+    double* rising = running_squares_.In(op);
+    double* falling = rising + depth;
+    for (int64_t first = 0; first < depth; first += span) {
+      const int64_t end = std::min(first + span, depth);
+      double sum = 0;
+      for (int64_t i = first; i < end; ++i) rising[i] = sum += double{row[i]} * row[i];
+      sum = 0;
+      for (int64_t i = end; i-- > first;) falling[i] = sum += double{row[i]} * row[i];
+    }
     for (int64_t i = 0; i < depth; ++i) {
-      const auto squares = static_cast<float>(running[std::min(i + params.radius + 1, depth)] -
-                                              running[std::max<int64_t>(i - params.radius, 0)]);
-      row[i] *= std::pow(params.bias + params.alpha * squares, -params.beta);
+      const int64_t first = std::max<int64_t>(i - params.radius, 0);
+      const int64_t end = std::min(i + params.radius + 1, depth);
+      const int64_t border = std::min((first / span + 1) * span, end);
+      const double sum = first % span == 0 ? rising[end - 1]
+                                           : falling[first] + (border < end ? rising[end - 1] : 0);
+      row[i] *= std::pow(params.bias + params.alpha * static_cast<float>(sum), -params.beta);
     }
   }
 

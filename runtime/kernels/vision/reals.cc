@@ -4,6 +4,7 @@
 
 #include "base/half.h"
 #include "base/status_macros.h"
+#include "runtime/kernels/arrays/operands.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/quantization.h"
 
@@ -32,6 +33,17 @@ absl::Status CheckReals(absl::string_view role, TensorView tensor, TypeSet allow
   GEARBOX_RETURN_IF_ERROR(CheckType(role, tensor, allowed));
   if (!kQuantizedTypes.contains(tensor.type())) return absl::OkStatus();
   return CheckPerTensorQuantized(role, tensor);
+}
+
+absl::StatusOr<Rescaling> Rescaling::Between(TensorView from, TensorView to) {
+  Rescaling result;
+  if (!HasScale(from) || !HasScale(to) || SameTypeAndQuantization(from, to)) return result;
+  GEARBOX_RETURN_IF_ERROR(CheckPerTensorQuantized("the input", from));
+  GEARBOX_RETURN_IF_ERROR(CheckPerTensorQuantized("the output", to));
+  result.factor_ = from.scale() / to.scale();
+  result.from_zero_point_ = from.zero_point();
+  result.to_zero_point_ = to.zero_point();
+  return result;
 }
 
 void ReadReals(TensorView tensor, int64_t first, int64_t count, float* reals) {

@@ -1,4 +1,5 @@
-// RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR. Quantised values are resized as they are stored.
+// RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR. Quantised values are resized as they are stored, and
+// then rescaled if the output is quantised differently.
 //
 // The mapping is separable, so the source of each column is computed once and serves every row.
 // When an image is enlarged, neighbouring output rows share their input rows. Nearest-neighbour
@@ -17,6 +18,7 @@
 #include "runtime/kernels/framework/quantization.h"
 #include "runtime/kernels/linear/scratch.h"
 #include "runtime/kernels/linear/simd.h"
+#include "runtime/kernels/vision/reals.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -28,6 +30,8 @@ struct Sampling {
       : size(op.input(0).dim(axis)),
         align_corners(params.align_corners),
         half_pixel(params.half_pixel_centers) {
+    // PyTorch's converter has set both for a bilinear resize that aligns the corners.
+    if (std::is_same_v<Params, TfLiteResizeBilinearParams> && align_corners) half_pixel = false;
     const int outputs = op.output().dim(axis);
     const int trim = align_corners && outputs > 1 ? 1 : 0;
     input_span = size - trim;
@@ -69,7 +73,9 @@ class Resize : public Kernel {
  public:
   absl::Status CheckTypes(const Op& op) override {
     GEARBOX_RETURN_IF_ERROR(CheckType("the size", op.input(1), {kTfLiteInt32}));
-    return CheckType("the output", op.output(), {op.input(0).type()});
+    GEARBOX_RETURN_IF_ERROR(CheckType("the output", op.output(), {op.input(0).type()}));
+    GEARBOX_ASSIGN_OR_RETURN(rescaling_, Rescaling::Between(op.input(0), op.output()));
+    return absl::OkStatus();
   }
 
   absl::Status Prepare(Op& op) override {
@@ -90,6 +96,8 @@ class Resize : public Kernel {
 
  protected:
   virtual absl::Status RequestScratch(Op& /*op*/) { return absl::OkStatus(); }
+
+  Rescaling rescaling_;
 };
 
 class ResizeNearestNeighbor final : public Resize {
@@ -119,7 +127,18 @@ class ResizeNearestNeighbor final : public Resize {
       for (int64_t x = 0; x < width; ++x) ShortCopy(row + offsets[x], output + x * pixel, pixel);
       previous = row;
     }
+    if (rescaling_.is_identity()) return absl::OkStatus();
+    if (input.type() == kTfLiteInt8) Rescale<int8_t>(op.output());
+    if (input.type() == kTfLiteUInt8) Rescale<uint8_t>(op.output());
+    if (input.type() == kTfLiteInt16) Rescale<int16_t>(op.output());
     return absl::OkStatus();
+  }
+
+  template <typename T>
+  void Rescale(TensorView output) const {
+    T* values = output.data<T>();
+    std::transform(values, values + output.elements(), values,
+                   [this](T value) { return rescaling_.Apply<T>(value); });
   }
 };
 
@@ -150,11 +169,11 @@ GEARBOX_INLINE void StretchRow(const T* row, const Blend* columns, int64_t width
 
 template <typename T>
 GEARBOX_INLINE void BlendRows(const float* top, const float* bottom, float share, int64_t count,
-                              T* __restrict output) {
+                              Rescaling rescaling, T* __restrict output) {
   for (int64_t i = 0; i < count; ++i) {
     const float value = top[i] * (1 - share) + bottom[i] * share;
     if constexpr (std::is_integral_v<T>) {
-      output[i] = RoundToQuantized<T>(value, 0);
+      output[i] = rescaling.Apply<T>(value);
     } else {
       output[i] = value;
     }
@@ -163,14 +182,6 @@ GEARBOX_INLINE void BlendRows(const float* top, const float* bottom, float share
 
 // Input rows are stretched to the output's width, each once, and then blended in pairs.
 class ResizeBilinear final : public Resize {
-  absl::Status CheckTypes(const Op& op) override {
-    const auto& params = op.options<TfLiteResizeBilinearParams>();
-    if (params.align_corners && params.half_pixel_centers) {
-      return Invalid("align_corners and half_pixel_centers cannot both be set");
-    }
-    return Resize::CheckTypes(op);
-  }
-
   absl::Status RequestScratch(Op& op) override {
     ScratchPlan scratch;
     columns_ = scratch.Add<Blend>(op.output().dim(2));
@@ -216,7 +227,8 @@ class ResizeBilinear final : public Resize {
       const Blend blend = BlendAt(rows, y % shape[1], input.type());
       const int64_t image = y / shape[1] * rows.size;
       Vectorized<BlendRows<T>>(stretch(image + blend.first), stretch(image + blend.second),
-                               blend.share, row_size, op.output().data<T>() + y * row_size);
+                               blend.share, row_size, rescaling_,
+                               op.output().data<T>() + y * row_size);
     }
     return absl::OkStatus();
   }

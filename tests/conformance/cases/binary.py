@@ -41,6 +41,14 @@ def quantized_case(name, type, out_scale, **options):
     return Case("_".join([name, type, *options.values()]).lower(), result)
 
 
+def prelu_int16(slope_type, slope_scale):
+    x = quantized(2, 5, 7, type="int16", scale=2e-4)
+    slopes = const(quantized(7, type=slope_type, scale=slope_scale))
+    real = x.data * x.scale * np.where(x.data < 0, slopes.data * slope_scale, 1)
+    result = op("PRELU", x, slopes, out=quant("int16", 3e-4))
+    return Case(f"prelu_int16_{slope_type}", result, expected=[np.int16(np.round(real / 3e-4))])
+
+
 def divisors(type):
     return tensor([-7, -2, -1, 1, 3], type)
 
@@ -117,6 +125,12 @@ CASES = [
     quantized_case("MUL", "int8", 0.07, fused_activation_function="RELU"),
     quantized_case("SQUARED_DIFFERENCE", "int8", 0.5),
     *(quantized_case("PRELU", type, 0.1) for type in ("int8", "uint8")),
+    *(prelu_int16(type, scale) for type, scale in (("int8", 0.004), ("int16", 2e-5))),
+    Case(
+        "prelu_int16_without_scales",
+        op("PRELU", ints(3, type="int16"), ints(3, type="int16")),
+        error="no positive quantisation scale",
+    ),
     Case(
         "div_uint8",
         op(

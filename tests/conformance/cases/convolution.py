@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.conformance.case import Case
 from tests.conformance.cases._linear import SCHEMES, operands
-from tests.conformance.graph import const, floats, op, tensor
+from tests.conformance.graph import Graph, const, floats, op, quant, quantized, rebuilt, tensor
 
 INT_MAX = 2**31 - 1
 
@@ -80,6 +80,75 @@ def changed_conv(scheme, **changes):
     return conv_of(**{**parts, **{name: parts[name].but(**c) for name, c in changes.items()}})
 
 
+def grouped_transposed(scheme, whole_axis, groups=3):
+    """The filter has all channels along one axis. Its twin is dense, with zeros between groups."""
+    inputs, outputs = 2 * groups, 4 * groups
+    taps, image, shape = ((3, 2), (2, 3, 4, inputs), [2, 6, 8, outputs])
+    stored = (outputs, *taps, 2) if whole_axis == "outputs" else (4, *taps, inputs)
+    x, weights, bias, out = operands(scheme, image, stored)
+    if whole_axis == "inputs":
+        bias = bias.but(data=np.resize(bias.data, outputs + 1)[1:], shape=None, scale=None)
+    dense = np.zeros((outputs, *taps, inputs), weights.data.dtype)
+    for group in range(groups):
+        rows, columns = slice(4 * group, 4 * group + 4), slice(2 * group, 2 * group + 2)
+        part = weights.data[rows] if whole_axis == "outputs" else weights.data[..., columns]
+        dense[rows, ..., columns] = part
+    scale = np.resize(weights.scale, outputs) if np.ndim(weights.scale) else weights.scale
+    graph, twin = (
+        op("TRANSPOSE_CONV", shape, w, x, bias, out=out, stride_h=2, stride_w=2, padding="SAME")
+        for w in (weights, weights.but(data=dense, shape=None, scale=scale))
+    )
+    return Case(f"transposed_grouped_{whole_axis}_{scheme}", graph, twin=twin)
+
+
+def grouped_transposed_3d():
+    x, weights = floats(1, 2, 3, 2, 4), const(floats(2, 2, 2, 3, 4))
+    dense = np.zeros((2, 2, 2, 6, 4), "float32")
+    dense[..., :3, :2], dense[..., 3:, 2:] = weights.data[..., :2], weights.data[..., 2:]
+    options = volume((2, 2, 2), (1, 1, 1), "VALID")
+    graph, twin = (
+        op("CONV_3D_TRANSPOSE", [1, 4, 6, 4, 6], w, x, out="float32", **options)
+        for w in (weights, const(dense))
+    )
+    return Case("conv_3d_transpose_grouped", graph, twin=twin)
+
+
+def clipped_bias(name):
+    """Channels with tiny weights, whose bias a converter has clipped to the ends of int32."""
+    x = quantized(1, 3, 3, 4, scale=0.02, zero_point=-128)
+    scales = np.array([4e-9, 0.003, 4e-9, 4e-9])
+    bias = np.int32([INT_MAX, 1000, -INT_MAX, INT_MAX - 300])
+    matrix = np.diag([127, -90, -127, 100]).astype("int8")
+    weights = const(matrix.reshape(4, 1, 1, 4), scale=scales)
+    out = quant("int8", 0.004)
+    if name == "conv":
+        y = conv_of(x, weights, bias, out)
+    elif name == "depthwise":
+        diagonal = const(np.diag(matrix).reshape(1, 1, 1, 4), scale=scales, axis=3)
+        y = op("DEPTHWISE_CONV_2D", x, diagonal, bias, out=out, **window())
+    elif name == "transposed":
+        y = op("TRANSPOSE_CONV", [1, 3, 3, 4], weights, x, bias, out=out, stride_h=1, stride_w=1)
+    else:
+        y = op("FULLY_CONNECTED", x, const(matrix, scale=scales), bias, out=out, keep_num_dims=True)
+    real = ((x.data.astype("int64") + 128) @ matrix + bias) * 0.02 * scales
+    return Case(
+        f"{name}_clipped_bias", y, expected=[np.int8(np.round(real / 0.004).clip(-128, 127))]
+    )
+
+
+def half_filter(name, layer):
+    """Float16 weights and bias beside float32 activations, with no DEQUANTIZE."""
+
+    def stored_as(type):
+        def change(t):
+            is_weights = t.constant and t.type == "float32"
+            return t.but(type=type, data=t.data.astype("float16").astype(type)) if is_weights else t
+
+        return rebuilt(Graph(layer), change)
+
+    return Case(f"{name}_float16_filter", stored_as("float16"), twin=stored_as("float32"))
+
+
 def half_weights():
     weights = op("DEQUANTIZE", const(floats(5, 2, 2, 3, type="float16")), out="float32")
     return conv_of(floats(1, 4, 4, 3), weights, const(floats(5)))
@@ -121,6 +190,22 @@ CASES = [
     *(Case(f"conv_int4_{s}", conv(s, weight_type="int4")) for s in ("int8_per_channel", "int16x8")),
     Case("conv_weights_as_input", conv_of(floats(1, 5, 5, 3), floats(4, 2, 2, 3), floats(4))),
     Case("conv_float16_weights", half_weights(), runs=2),
+    half_filter("conv", conv("float32")),
+    half_filter("depthwise", depthwise("float32")),
+    half_filter("transposed", transposed("float32", [2, 8, 6, 3], padding="SAME")),
+    half_filter("dense", op("FULLY_CONNECTED", *operands("float32", (3, 9), (5, 9))[:3])),
+    *(clipped_bias(name) for name in ("conv", "depthwise", "transposed", "dense")),
+    *(
+        grouped_transposed(scheme, whole_axis)
+        for scheme in ("float32", "int8_per_channel", "dynamic_per_channel")
+        for whole_axis in ("inputs", "outputs")
+    ),
+    grouped_transposed_3d(),
+    Case(
+        "transposed_uneven_groups",
+        transposed("float32", [2, 8, 6, 6], padding="SAME"),
+        error="cannot turn 5 channels",
+    ),
     Case(
         "conv_resized",
         conv_of(
@@ -283,6 +368,6 @@ CASES = [
     Case(
         "conv_3d_transpose_wrong_channels",
         conv_3d_transpose([2, 3, 2, 4, 3], (1, 1, 1), (1, 1, 1), "SAME"),
-        error="and 5 channels",
+        error="cannot turn 3 channels",
     ),
 ]

@@ -3,7 +3,9 @@
 import numpy as np
 
 from tests.conformance.case import Case
-from tests.conformance.graph import floats, op, tensor, values
+from tests.conformance.graph import Graph, floats, op, quant, tensor, values
+from tests.conformance.oracle import run_litert
+from tests.conformance.serialize import serialize
 
 INT_MAX = 2**31 - 1
 TYPES = ("float32", "int8", "uint8", "int16")
@@ -33,6 +35,18 @@ def pool(kind, x, filter=(3, 2), stride=(2, 1), padding="SAME", activation="NONE
 
 def resize(kind, x, size, mode="plain"):
     return op(RESIZES[kind], x, size, **MODES[mode])
+
+
+def rescaled(name, type, make):
+    """The output has its own scale, which LiteRT ignores. Its float kernel gives the answer."""
+    x = values(type, 2, 5, 4, 9)
+    out = quant(type, 0.03, {"int8": 9, "uint8": 100, "int16": 0}[type])
+    real = np.float32((x.data.astype("int32") - x.zero_point) * x.scale)
+    (result,) = run_litert(serialize(Graph(make(tensor(real), None))), [real])
+    stored = (np.round(result / out.scale) + out.zero_point).clip(
+        np.iinfo(type).min, np.iinfo(type).max
+    )
+    return Case(f"{name}_rescaled_{type}", make(x, out), expected=[stored.astype(type)])
 
 
 SQUARE = tensor([[[[1.0], [2.0]], [[3.0], [6.0]]]])
@@ -107,7 +121,20 @@ CASES = [
     Case("resize_short_size", resize("bilinear", SQUARE, [2]), error="must have [2]"),
     Case(
         "bilinear_both_modes",
-        op("RESIZE_BILINEAR", SQUARE, [3, 3], align_corners=True, half_pixel_centers=True),
-        error="cannot both be set",
+        op("RESIZE_BILINEAR", SQUARE, [3, 5], align_corners=True, half_pixel_centers=True),
+        twin=resize("bilinear", SQUARE, [3, 5], "corners"),
+        taken_by=("xnnpack", "gpu"),
+    ),
+    *(
+        rescaled(name, type, make)
+        for type in TYPES[1:]
+        for name, make in {
+            "average_pool": lambda x, out: pool("average", x, out=out),
+            "average_pool_whole": lambda x, out: pool("average", x, (5, 4), (5, 4), out=out),
+            "average_pool_one_pixel": lambda x, out: pool("average", x, (1, 1), (1, 1), out=out),
+            "max_pool": lambda x, out: pool("max", x, activation="RELU6", out=out),
+            "bilinear": lambda x, out: op("RESIZE_BILINEAR", x, [10, 8], out=out),
+            "nearest": lambda x, out: op("RESIZE_NEAREST_NEIGHBOR", x, [7, 9], out=out),
+        }.items()
     ),
 ]

@@ -2,8 +2,23 @@
 
 from functools import partial
 
+import numpy as np
+
 from tests.conformance import case
-from tests.conformance.graph import const, floats, ints, op, quant, quantized, variable
+from tests.conformance.graph import (
+    Graph,
+    const,
+    floats,
+    ints,
+    op,
+    quant,
+    quantized,
+    rebuilt,
+    tensor,
+    variable,
+)
+from tests.conformance.oracle import run_litert
+from tests.conformance.serialize import serialize
 
 Case = partial(case.Case, runs=3)
 
@@ -159,6 +174,71 @@ def svdf(scheme, rank=2, memory=4, state_size=24, with_bias=True, **options):
     return op("SVDF", *inputs, rank=rank, fused_activation_function="RELU", **options)
 
 
+def resized(name, outputs, batch_axis=0):
+    """The model is stored with a batch of 1, in its input and in its state."""
+
+    def of_one(t):
+        if t.constant or not (t.variable or t.data is not None):
+            return t
+        shape = list(t.shape)
+        shape[0 if t.variable else batch_axis] = 1
+        return t.but(shape=tuple(shape))
+
+    return Case(f"{name}_resized", rebuilt(Graph(outputs), of_one), twin=outputs)
+
+
+def filled_state(size):
+    """As converters write it for an open batch size: each run starts from the same state."""
+    return op("FILL", [BATCHES, size], 0.25, out=variable(BATCHES, size))
+
+
+def shared_state():
+    state = variable(1, CELLS)
+    return [op("ADD", state, floats(CELLS)), rnn("float32", state=state)]
+
+
+def late_batch():
+    """The batch size is known only during a run."""
+    x, operands = floats(BATCHES, INPUTS), rnn_operands("float32")
+    shape = tensor([BATCHES, INPUTS])
+    rows = op("RESHAPE", x, shape)
+    graph, twin = (
+        op("RNN", rows, *operands[:3], state, fused_activation_function="TANH")
+        for state in (variable(1, CELLS), operands[3])
+    )
+    return Case("rnn_batch_known_late", graph, twin=twin)
+
+
+def lstm_16x8(name, features, output_scale):
+    """LiteRT has no such kernel, so the float layer with the same numbers gives the answer."""
+    parameters, states, _ = lstm_operands("int8", features)
+    x = quantized(*sequence(False), type="int16", scale=2**-15)
+    state = quant("int16", 2**-15)
+    for place, unit in (*((11 + gate, x.scale) for gate in range(4)), (16, state.scale)):
+        if given := parameters[place]:
+            wide = given.data.astype("int64") * 200
+            parameters[place] = const(wide, scale=unit * 0.004)
+    states = [states[0].but(type="int16", scale=state.scale, zero_point=0), states[1]]
+    result = op(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        x,
+        *parameters,
+        *states,
+        out=quant("int16", output_scale),
+        intermediates=[state] * 5 if "projection" in features else [],
+        fused_activation_function="TANH",
+    )
+
+    def as_float(t):
+        data = None if t.data is None else np.float32(t.data * t.scale)
+        return t.but(type="float32", data=data, scale=None)
+
+    twin = rebuilt(Graph(result), as_float)
+    twin.nodes[0].intermediates = []
+    (real,) = run_litert(serialize(twin), [twin.inputs[0].data], runs=3)
+    return Case(name, result, expected=[np.round(real / output_scale).astype("int16")])
+
+
 # LiteRT goes wrong on two combinations: a merged batch-major LSTM, and a dynamic time-major RNN.
 BIDIRECTIONAL = {
     "split": ("float32", False, False, None),
@@ -204,7 +284,7 @@ CASES = [
     ),
     Case(
         "lstm_small_state",
-        lstm("float32", changes={19: variable(1, CELLS)}),
+        lstm("float32", changes={19: variable(BATCHES, 3)}),
         error="must have 38 elements",
     ),
     Case("lstm_missing_weights", lstm("float32", changes={5: None}), error="input 5 is missing"),
@@ -235,7 +315,7 @@ CASES = [
     Case(
         "rnn_state_as_input", rnn("float32", state=floats(BATCHES, CELLS)), error="not a variable"
     ),
-    Case("rnn_small_state", rnn("float32", state=variable(1, CELLS)), error="must have [2, 19]"),
+    Case("rnn_small_state", rnn("float32", state=variable(BATCHES, 3)), error="must have [2, 19]"),
     *(
         Case(f"sequence_rnn_{s}_{major:d}", sequence_rnn(s, major))
         for s in ("float32", "dynamic")
@@ -248,6 +328,23 @@ CASES = [
     *(Case(f"svdf_{s}", svdf(s), runs=6) for s in ("float32", "dynamic", "int8")),
     Case("svdf_no_memory", svdf("float32", rank=1, memory=1, state_size=6, with_bias=False)),
     Case("svdf_asymmetric", svdf("dynamic", asymmetric_quantize_inputs=True)),
+    *(resized(f"sequence_lstm_{s}", lstm(s, (), False)) for s in ("float32", "dynamic", "int8")),
+    resized("sequence_lstm_time_major", lstm("float32", ("projection",), True), batch_axis=1),
+    resized("lstm", lstm("float32")),
+    resized("bidirectional_lstm", bidirectional_lstm(*BIDIRECTIONAL["split"])),
+    resized("rnn", rnn("float32")),
+    resized("sequence_rnn", sequence_rnn("float32", False)),
+    resized("bidirectional_rnn", bidirectional_rnn(*BIDIRECTIONAL["split"])),
+    *(resized(f"svdf_{s}", svdf(s)) for s in ("float32", "int8")),
+    late_batch(),
+    Case(
+        "sequence_lstm_filled_state",
+        lstm("float32", (), False, {18: filled_state(CELLS), 19: filled_state(CELLS)}),
+    ),
+    Case("rnn_shared_state_resized", shared_state(), error="cannot follow the batch size"),
+    lstm_16x8("sequence_lstm_16x8", (), 2**-10),
+    lstm_16x8("sequence_lstm_16x8_coupled_peephole", ("coupled", "peephole"), 2**-10),
+    lstm_16x8("sequence_lstm_16x8_projection", ("projection",), 2**-10),
     Case("svdf_zero_rank", svdf("float32", rank=0), error="the rank is 0"),
     Case("svdf_uneven_rank", svdf("float32", rank=4), error="does not divide"),
     Case("svdf_small_state", svdf("float32", state_size=23), error="must have [2, 24]"),
