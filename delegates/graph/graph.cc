@@ -200,6 +200,7 @@ absl::Status Graph::ReadPlan() {
     node.graph_ = this;
     node.index_ = index;
     node.code_ = registration->builtin_code;
+    node.version_ = registration->version;
     node.inputs_.assign(AsSpan(source->inputs).begin(), AsSpan(source->inputs).end());
     node.outputs_.assign(AsSpan(source->outputs).begin(), AsSpan(source->outputs).end());
     node.options_ = source->builtin_data;

@@ -86,6 +86,7 @@ class Node {
  public:
   int index() const { return index_; }
   int code() const { return code_; }
+  int version() const { return version_; }
   // Empty unless the code is kTfLiteBuiltinCustom.
   const std::string& custom_name() const { return custom_name_; }
 
@@ -123,6 +124,7 @@ class Node {
   const Graph* graph_ = nullptr;
   int index_ = 0;
   int code_ = 0;
+  int version_ = 1;
   std::string custom_name_;
   std::vector<int> inputs_;
   std::vector<int> outputs_;

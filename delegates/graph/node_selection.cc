@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "runtime/c/builtin_op_data.h"
 
 namespace gearbox::graph {
 namespace {
@@ -20,6 +21,9 @@ absl::Status CheckTensors(const Node& node) {
     if (!value.present()) continue;
     if (value.is_dynamic()) return Unsupported("its shapes are known only during a run");
     if (value.is_variable()) return Unsupported("it uses a variable tensor");
+    if (value.has_scale_tensor() && value.blockwise() == nullptr) {
+      return Unsupported("it uses a tensor that is quantised along several axes");
+    }
     if (!is_input && value.is_known_early()) {
       return Unsupported("its result follows from shapes, and is computed before the run");
     }
@@ -59,6 +63,11 @@ absl::Status CheckNode(const Node& node, Compiler& compiler) {
   // It may be a later version of the op, with options that would be misread.
   if (!node.is_known_to_host() && node.code() != kTfLiteBuiltinCustom) {
     return Unsupported("the interpreter has no kernel for it, which is needed to check its shapes");
+  }
+  if (node.code() == kTfLiteBuiltinFullyConnected && node.has_options() &&
+      node.version() >= kTfLiteFirstVersionWithQuantSpec &&
+      node.options<TfLiteFullyConnectedParams>().quant_spec_size > 0) {
+    return Unsupported("its option quant_spec names an arithmetic of its own");
   }
   GEARBOX_RETURN_IF_ERROR(CheckTensors(node));
   return compiler.Check(node);

@@ -87,7 +87,12 @@ typedef struct TfLiteFullyConnectedParams {
   bool keep_num_dims;
   bool asymmetric_quantize_inputs;
   TfLiteType quantized_bias_type;
+  // An older host's struct ends here, so a delegate reads on only from the version below.
+  const uint8_t* quant_spec;
+  int quant_spec_size;
 } TfLiteFullyConnectedParams;
+
+enum { kTfLiteFirstVersionWithQuantSpec = 15 };
 
 typedef struct TfLiteBatchMatMulParams {
   bool adj_x;

@@ -86,6 +86,10 @@ void TfLiteQuantizationFree(TfLiteQuantization* quantization) {
     TfLiteIntArrayFree(
         static_cast<TfLiteMultiAxisQuantization*>(quantization->params)->quantized_dimensions);
   }
+  if (quantization->params != nullptr && quantization->type == kTfLiteBlockwiseQuantizationV2) {
+    TfLiteIntArrayFree(
+        static_cast<TfLiteBlockwiseQuantizationV2*>(quantization->params)->block_shape);
+  }
   std::free(quantization->params);
   *quantization = {kTfLiteNoQuantization, nullptr};
 }

@@ -19,6 +19,7 @@ typedef enum TfLiteQuantizationType {
   kTfLiteAffineQuantization = 1,
   kTfLiteBlockwiseQuantization = 2,
   kTfLiteMultiAxisQuantization = 3,
+  kTfLiteBlockwiseQuantizationV2 = 4,
 } TfLiteQuantizationType;
 
 typedef struct TfLiteQuantization {
@@ -40,6 +41,16 @@ typedef struct TfLiteBlockwiseQuantization {
   int32_t blocksize;
   int32_t quantized_dimension;
 } TfLiteBlockwiseQuantization;
+
+// Blocks with a size along every axis. The last block along an axis may be short. The tensors of
+// scales and zero points have the same rank, and along each axis one value or one for each block.
+typedef struct TfLiteBlockwiseQuantizationV2 {
+  int32_t scale;
+  int32_t zero_point;
+  int32_t blocksize;
+  int32_t quantized_dimension;
+  TfLiteIntArray* block_shape;
+} TfLiteBlockwiseQuantizationV2;
 
 typedef struct TfLiteMultiAxisQuantization {
   int32_t scales;

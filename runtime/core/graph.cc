@@ -75,6 +75,11 @@ std::vector<int> CalledSubgraphs(const Node& node) {
       return {static_cast<const TfLiteCallOnceParams*>(options)->init_subgraph_index};
     case kTfLiteBuiltinStablehloComposite:
       return {static_cast<const TfLiteStablehloCompositeParams*>(options)->subgraph_index};
+    case kTfLiteBuiltinStablehloReduceWindow:
+      return {static_cast<const TfLiteStablehloReduceWindowParams*>(options)->body_subgraph_index};
+    case kTfLiteBuiltinStablehloScatter:
+      return {static_cast<const TfLiteStablehloScatterParams*>(options)
+                  ->update_computation_subgraph_index};
     case kTfLiteBuiltinStablehloCase: {
       const auto* cases = static_cast<const TfLiteStablehloCaseParams*>(options);
       const uint32_t count = std::min<uint32_t>(cases->num_branches, kTfLiteMaxCaseBranches);

@@ -14,8 +14,10 @@
 
 #include "absl/strings/match.h"
 #include "base/status_macros.h"
+#include "runtime/c/builtin_ops.h"
 #include "runtime/core/missing_ops.h"
 #include "runtime/core/status_codes.h"
+#include "runtime/kernels/framework/registration.h"
 
 namespace gearbox::core {
 namespace {
@@ -24,6 +26,19 @@ namespace {
 // CPU.
 bool MayBeDelegated(Subgraph& subgraph) {
   return !subgraph.delegation().skipped() && !absl::StartsWith(subgraph.name(), "VALIDATION:");
+}
+
+// Such an op seldom runs its subgraph, but only looks at what it computes.
+bool HasRegion(const Node& node) {
+  return node.second.builtin_code == kTfLiteBuiltinStablehloScatter ||
+         node.second.builtin_code == kTfLiteBuiltinStablehloReduceWindow;
+}
+
+// Gearbox's own kernels for TensorFlow's ops give way to Flex, since the two cannot share a list.
+bool WantsFlex(const Node& node) {
+  const char* name = node.second.custom_name;
+  return name != nullptr && absl::StartsWith(name, "Flex") &&
+         (IsUnresolvedFlexOp(node) || kernels::SignatureOf(node.second) != nullptr);
 }
 
 bool MakesFlexHandle(const std::unique_ptr<Subgraph>& subgraph) {
@@ -210,7 +225,7 @@ absl::Status Program::RemoveAllDelegates() {
 bool Program::NeedsFlex() const {
   return std::any_of(subgraphs_.begin(), subgraphs_.end(), [](const auto& subgraph) {
     const auto& nodes = subgraph->graph().nodes;
-    return std::any_of(nodes.begin(), nodes.end(), IsUnresolvedFlexOp);
+    return std::any_of(nodes.begin(), nodes.end(), WantsFlex);
   });
 }
 
@@ -249,6 +264,7 @@ absl::Status Program::CheckAllOpsCanRun(Subgraph& entry) const {
     to_visit.pop_back();
     missing.AddFrom(current.graph(), current.context());
     for (const int index : current.graph().plan) {
+      if (HasRegion(current.graph().nodes[index])) continue;
       for (const int callee : CalledSubgraphs(current.graph().nodes[index])) {
         if (subgraph(callee) == nullptr || seen[callee]) continue;
         seen[callee] = true;

@@ -19,6 +19,10 @@
 #include "runtime/error_reporter.h"
 #include "runtime/node_profiler.h"
 
+namespace gearbox::kernels {
+class ListItems;
+}  // namespace gearbox::kernels
+
 namespace gearbox::core {
 
 struct Signature {
@@ -69,7 +73,7 @@ class Program {
   // All but Flex.
   absl::Status RemoveAllDelegates();
 
-  // Whether any subgraph has a TensorFlow op without a kernel.
+  // Whether any subgraph has a TensorFlow op for which the app brought no kernel.
   bool NeedsFlex() const;
   // Before any other delegate. Nothing removes it, since its nodes have no other kernels.
   absl::Status ApplyFlex(tflite::TfLiteDelegatePtr delegate);
@@ -89,7 +93,8 @@ class Program {
   const MappedFile* model_file = nullptr;  // Null for a model in the app's own memory.
   MemoryBudget budget;
   Resources resources;
-  uint64_t resource_charge = 0;  // The account of `resources` in `budget`.
+  uint64_t resource_charge = 0;                    // The account of `resources` in `budget`.
+  std::shared_ptr<kernels::ListItems> list_items;  // Made by the first op on a list of tensors.
   std::vector<Signature> signatures;
   std::map<std::string, std::string_view, std::less<>> metadata;
   std::array<TfLiteExternalContext*, kTfLiteMaxExternalContexts> external_contexts{};

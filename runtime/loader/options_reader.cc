@@ -94,7 +94,11 @@ TfLiteFullyConnectedParams Convert(const FullyConnectedOptions& o, Fields& f) {
   return {f.Activation(o),
           f.Enum<TfLiteFullyConnectedWeightsFormat>("weights_format", o.weights_format(),
                                                     FullyConnectedOptionsWeightsFormat_MAX),
-          o.keep_num_dims(), o.asymmetric_quantize_inputs(), f.Type(o.quantized_bias_type())};
+          o.keep_num_dims(),
+          o.asymmetric_quantize_inputs(),
+          f.Type(o.quantized_bias_type()),
+          Items(o.quant_spec()).data(),
+          static_cast<int>(SizeOf(o.quant_spec()))};
 }
 TfLiteBatchMatMulParams Convert(const BatchMatMulOptions& o, Fields&) {
   return {o.adj_x(), o.adj_y(), o.asymmetric_quantize_inputs()};

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "base/status_macros.h"
+#include "runtime/c/builtin_op_data.h"
 #include "runtime/c/views/op_name.h"
 #include "runtime/core/unresolved_op.h"
 #include "runtime/loader/call_graph.h"
@@ -171,6 +172,12 @@ absl::Status Loader::LoadNode(const tflite::Operator& op, const TfLiteRegistrati
     GEARBOX_ASSIGN_OR_RETURN(
         node.builtin_data,
         ReadOptions(static_cast<tflite::BuiltinOperator>(registration.builtin_code), op));
+    // The version is all that tells a delegate to look for this option.
+    const tflite::FullyConnectedOptions* product = op.builtin_options_as_FullyConnectedOptions();
+    if (product != nullptr && SizeOf(product->quant_spec()) > 0) {
+      node.registration.version =
+          std::max<int>(registration.version, kTfLiteFirstVersionWithQuantSpec);
+    }
   } else if (op.custom_options() == nullptr && op.large_custom_options_offset() > 1) {
     GEARBOX_ASSIGN_OR_RETURN(node.custom_options, file_.Range(op.large_custom_options_offset(),
                                                               op.large_custom_options_size()));

@@ -64,6 +64,14 @@ absl::Status ReadAffine(const tflite::QuantizationParameters& source, ModelFile&
 absl::Status ReadQuantization(const tflite::QuantizationParameters& source, ModelFile& file,
                               TfLiteTensor& tensor) {
   if (const auto* blocks = source.details_as_BlockwiseQuantization()) {
+    if (SizeOf(blocks->block_shape()) > 0) {
+      auto* params = NewZeroed<TfLiteBlockwiseQuantizationV2>();
+      *params = {blocks->scales(), blocks->zero_points(), blocks->block_size(),
+                 source.quantized_dimension(), nullptr};
+      tensor.quantization = {kTfLiteBlockwiseQuantizationV2, params};
+      GEARBOX_ASSIGN_OR_RETURN(params->block_shape, CopyList(blocks->block_shape(), file));
+      return absl::OkStatus();
+    }
     auto* params = NewZeroed<TfLiteBlockwiseQuantization>();
     *params = {blocks->scales(), blocks->zero_points(), blocks->block_size(),
                source.quantized_dimension()};

@@ -20,8 +20,6 @@ using flatbuffers::FlatBufferBuilder;
 using flatbuffers::Offset;
 
 constexpr uint32_t kSchemaVersion = 3;
-// Of FULLY_CONNECTED. LiteRT's struct then has a member, `quant_spec`, that Gearbox's lacks.
-constexpr int kFirstVersionWithQuantSpec = 15;
 constexpr size_t kDataAlignment = 16;
 constexpr uint64_t kMaxFileBytes = FLATBUFFERS_MAX_BUFFER_SIZE - 1;
 // A generous figure for the tables of one node with its options, or for those of the model.
@@ -116,7 +114,8 @@ absl::StatusOr<WrittenOptions> WriteOptionsOf(const HostTensors& tensors, NodeTo
   const absl::Span<const int> inputs = AsSpan(node.node->inputs);
   const bool has_input = !inputs.empty() && inputs[0] != kTfLiteOptionalTensor;
   return WriteOptions(static_cast<tflite::BuiltinOperator>(node.registration->builtin_code),
-                      node.node->builtin_data, has_input ? tensors[inputs[0]].rank() : 0, builder);
+                      node.registration->version, node.node->builtin_data,
+                      has_input ? tensors[inputs[0]].rank() : 0, builder);
 }
 
 // All but its options, which are checked by writing them.
@@ -128,11 +127,6 @@ absl::Status CheckNode(const HostTensors& tensors, NodeToWrite node) {
   if (code < 0 || code > tflite::BuiltinOperator_MAX) return Unsupported("its op is unknown");
   if (IsCustom(node) && node.registration->custom_name == nullptr) {
     return Invalid("its custom op has no name");
-  }
-  if (code == tflite::BuiltinOperator_FULLY_CONNECTED &&
-      node.registration->version >= kFirstVersionWithQuantSpec) {
-    return Unsupported("its version, ", node.registration->version,
-                       ", has options that Gearbox does not read");
   }
   for (const int index : TensorsOf(*node.node)) GEARBOX_RETURN_IF_ERROR(tensors.Check(index));
   return absl::OkStatus();

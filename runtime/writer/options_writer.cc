@@ -57,6 +57,7 @@ struct Fields {
   }
 
   FlatBufferBuilder& b;
+  int version;
   int rank;
   absl::Status status;
 };
@@ -84,10 +85,14 @@ auto Convert(const TfLiteConv3DParams& p, Fields& f) {
                              p.dilation_height_factor);
 }
 auto Convert(const TfLiteFullyConnectedParams& p, Fields& f) {
+  Offset<flatbuffers::Vector<uint8_t>> spec;
+  if (f.version >= kTfLiteFirstVersionWithQuantSpec && p.quant_spec_size > 0) {
+    spec = f.b.CreateVector(p.quant_spec, p.quant_spec_size);
+  }
   return CreateFullyConnectedOptions(
       f.b, f.Activation(p),
       f.Enum("weights_format", p.weights_format, FullyConnectedOptionsWeightsFormat_MAX),
-      p.keep_num_dims, p.asymmetric_quantize_inputs, f.Type(p.quantized_bias_type));
+      p.keep_num_dims, p.asymmetric_quantize_inputs, f.Type(p.quantized_bias_type), spec);
 }
 auto Convert(const TfLiteBatchMatMulParams& p, Fields& f) {
   return CreateBatchMatMulOptions(f.b, p.adj_x, p.adj_y, p.asymmetric_quantize_inputs);
@@ -311,13 +316,14 @@ constexpr BuiltinOperator kWithoutStructs[] = {
 
 }  // namespace
 
-absl::StatusOr<WrittenOptions> WriteOptions(BuiltinOperator code, const void* builtin_data,
-                                            int rank, FlatBufferBuilder& builder) {
+absl::StatusOr<WrittenOptions> WriteOptions(BuiltinOperator code, int version,
+                                            const void* builtin_data, int rank,
+                                            FlatBufferBuilder& builder) {
   for (const Writer& writer : kWriters) {
     if (writer.code != code) continue;
     if (writer.write == nullptr) return Unsupported("it calls other subgraphs");
     if (builtin_data == nullptr) return Unsupported("the host does not show its options");
-    Fields fields{builder, rank};
+    Fields fields{builder, version, rank};
     const WrittenOptions options = writer.write(builtin_data, fields);
     GEARBOX_RETURN_IF_ERROR(fields.status);
     return options;

@@ -12,10 +12,11 @@ struct WrittenOptions {
   flatbuffers::Offset<void> table;
 };
 
-// The inverse of loader::ReadOptions. `rank` is that of the node's first input, which is the length
-// of lists whose struct does not keep one. Fails for an op that calls subgraphs, and wherever some
-// of the options would be lost.
-absl::StatusOr<WrittenOptions> WriteOptions(tflite::BuiltinOperator code, const void* builtin_data,
-                                            int rank, flatbuffers::FlatBufferBuilder& builder);
+// The inverse of loader::ReadOptions. `version` is the op's. `rank` is that of the node's first
+// input, which is the length of lists whose struct does not keep one. Fails for an op that calls
+// subgraphs, and wherever some of the options would be lost.
+absl::StatusOr<WrittenOptions> WriteOptions(tflite::BuiltinOperator code, int version,
+                                            const void* builtin_data, int rank,
+                                            flatbuffers::FlatBufferBuilder& builder);
 
 }  // namespace gearbox::writer

@@ -21,6 +21,12 @@ const TfLiteMultiAxisQuantization* MultiAxis(TensorView tensor) {
   return static_cast<const TfLiteMultiAxisQuantization*>(quantization.params);
 }
 
+const TfLiteBlockwiseQuantizationV2* ShapedBlocks(TensorView tensor) {
+  const TfLiteQuantization& quantization = tensor.raw()->quantization;
+  if (quantization.type != kTfLiteBlockwiseQuantizationV2) return nullptr;
+  return static_cast<const TfLiteBlockwiseQuantizationV2*>(quantization.params);
+}
+
 absl::Span<const TfLiteDimensionMetadata> Levels(const TfLiteSparsity& sparsity) {
   return {sparsity.dim_metadata, static_cast<size_t>(sparsity.dim_metadata_size)};
 }
@@ -31,6 +37,14 @@ Offset<tflite::QuantizationParameters> WriteQuantization(TensorView tensor,
   if (const TfLiteBlockwiseQuantization* blocks = tensor.blockwise()) {
     const auto details = tflite::CreateBlockwiseQuantization(
         builder, renumber(blocks->scale), renumber(blocks->zero_point), blocks->blocksize);
+    return tflite::CreateQuantizationParameters(builder, 0, 0, 0, 0,
+                                                tflite::QuantizationDetails_BlockwiseQuantization,
+                                                details.Union(), blocks->quantized_dimension);
+  }
+  if (const TfLiteBlockwiseQuantizationV2* blocks = ShapedBlocks(tensor)) {
+    const auto details = tflite::CreateBlockwiseQuantization(
+        builder, renumber(blocks->scale), renumber(blocks->zero_point), blocks->blocksize,
+        WriteList(AsSpan(blocks->block_shape), builder));
     return tflite::CreateQuantizationParameters(builder, 0, 0, 0, 0,
                                                 tflite::QuantizationDetails_BlockwiseQuantization,
                                                 details.Union(), blocks->quantized_dimension);
@@ -108,10 +122,10 @@ absl::Status CheckTensor(TensorView tensor) {
   // Copied as a number, since a later host has kinds that are outside the enum's range.
   std::underlying_type_t<TfLiteQuantizationType> kind = 0;
   std::memcpy(&kind, &tensor.raw()->quantization.type, sizeof(kind));
-  if (kind > kTfLiteMultiAxisQuantization) {
+  if (kind > kTfLiteBlockwiseQuantizationV2) {
     return Unsupported("its kind of quantisation, ", kind, ", is unknown");
   }
-  // A file can give its blocks a shape instead, which the C struct does not show.
+  // A file can give its blocks a shape instead, which an older host does not show.
   if (tensor.blockwise() != nullptr && tensor.blockwise()->blocksize <= 0) {
     return Unsupported("its blocks of quantisation have no size");
   }
@@ -121,6 +135,7 @@ absl::Status CheckTensor(TensorView tensor) {
 std::vector<int> QuantizationTensors(TensorView tensor) {
   std::vector<int> indices;
   if (const auto* blocks = tensor.blockwise()) indices = {blocks->scale, blocks->zero_point};
+  if (const auto* blocks = ShapedBlocks(tensor)) indices = {blocks->scale, blocks->zero_point};
   if (const auto* axes = MultiAxis(tensor)) indices = {axes->scales, axes->zero_points};
   if (!indices.empty() && indices.back() == -1) indices.pop_back();
   return indices;
@@ -131,6 +146,9 @@ uint64_t DescriptionBytes(TensorView tensor) {
                    (sizeof(float) + sizeof(int64_t)) * tensor.scales().size();
   if (const auto* axes = MultiAxis(tensor)) {
     bytes += sizeof(int) * AsSpan(axes->quantized_dimensions).size();
+  }
+  if (const auto* blocks = ShapedBlocks(tensor)) {
+    bytes += sizeof(int) * AsSpan(blocks->block_shape).size();
   }
   if (!tensor.is_sparse()) return bytes;
   for (const TfLiteDimensionMetadata& level : Levels(*tensor.raw()->sparsity)) {

@@ -106,6 +106,7 @@ static const struct {
     AT(TfLiteBlockwiseQuantization, scale, 0),
     AT(TfLiteBlockwiseQuantization, zero_point, 4),
     AT(TfLiteBlockwiseQuantization, blocksize, 8),
+    AT(TfLiteBlockwiseQuantizationV2, block_shape, 16),
 
     SIZE(TfLiteDimensionMetadata, 24),
     AT(TfLiteDimensionMetadata, format, 0),
@@ -135,9 +136,11 @@ static const struct {
     AT(TfLitePoolParams, filter_width, 12),
     AT(TfLitePoolParams, activation, 20),
 
-    SIZE(TfLiteFullyConnectedParams, 16),
+    SIZE(TfLiteFullyConnectedParams, 32),
     AT(TfLiteFullyConnectedParams, keep_num_dims, 8),
     AT(TfLiteFullyConnectedParams, quantized_bias_type, 12),
+    AT(TfLiteFullyConnectedParams, quant_spec, 16),
+    AT(TfLiteFullyConnectedParams, quant_spec_size, 24),
 
     SIZE(TfLiteConv3DParams, 32),
     AT(TfLiteConv3DParams, stride_depth, 12),

@@ -80,17 +80,14 @@ TEST_F(ModelWriterTest, RefusesNodesThatAFileCannotHold) {
   expect_refusal(kTfLiteBuiltinAdd, &sigmoid, "fused_activation_function has the unknown value 6");
   expect_refusal(kTfLiteBuiltinReshape, &long_shape, "a list in its options has 9 items");
   expect_refusal(kTfLiteBuiltinMaximum, &sigmoid, "options that Gearbox does not read");
-  TfLiteFullyConnectedParams product{};
-  registration.version = 15;
-  expect_refusal(kTfLiteBuiltinFullyConnected, &product, "its version, 15, has options");
 }
 
 TEST_F(ModelWriterTest, RefusesALaterKindOfQuantisation) {
   TfLiteQuantization& quantization = host_->tensor(1)->quantization;
-  const int later = kTfLiteMultiAxisQuantization + 1;
+  const int later = kTfLiteBlockwiseQuantizationV2 + 1;
   std::memcpy(&quantization.type, &later, sizeof(later));
   EXPECT_FALSE(CanWrite(context(), Node(0)));
-  EXPECT_THAT(Refusal({Node(0)}, {0}, {3}), HasSubstr("tensor 1 '': its kind of quantisation, 4,"));
+  EXPECT_THAT(Refusal({Node(0)}, {0}, {3}), HasSubstr("tensor 1 '': its kind of quantisation, 5,"));
   quantization.type = kTfLiteNoQuantization;
 }
 

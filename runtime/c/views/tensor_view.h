@@ -70,6 +70,10 @@ class TensorView {
     return static_cast<const TfLiteBlockwiseQuantization*>(tensor_->quantization.params);
   }
 
+  // Its scales are in another tensor: it is quantised in blocks of any shape, or along several
+  // axes. BlockQuantization reads all of these.
+  bool has_scale_tensor() const { return tensor_->quantization.type > kTfLiteAffineQuantization; }
+
   // The values of an int16, int32 or int64 tensor, widened; empty for other types.
   std::vector<int64_t> ReadIntegers() const;
 

@@ -17,9 +17,10 @@ inline constexpr TypeSet kIndexTypes = {kTfLiteInt32, kTfLiteInt64};
 inline constexpr TypeSet kQuantizedTypes = {kTfLiteInt8, kTfLiteUInt8, kTfLiteInt16};
 // The types whose elements are whole bytes and can be moved without being understood.
 inline constexpr TypeSet kPlainTypes = {
-    kTfLiteFloat32, kTfLiteFloat16, kTfLiteBFloat16, kTfLiteFloat64,   kTfLiteInt8,
-    kTfLiteInt16,   kTfLiteInt32,   kTfLiteInt64,    kTfLiteUInt8,     kTfLiteUInt16,
-    kTfLiteUInt32,  kTfLiteUInt64,  kTfLiteBool,     kTfLiteComplex64, kTfLiteComplex128};
+    kTfLiteFloat32,      kTfLiteFloat16,   kTfLiteBFloat16, kTfLiteFloat64,   kTfLiteInt8,
+    kTfLiteInt16,        kTfLiteInt32,     kTfLiteInt64,    kTfLiteUInt8,     kTfLiteUInt16,
+    kTfLiteUInt32,       kTfLiteUInt64,    kTfLiteBool,     kTfLiteComplex64, kTfLiteComplex128,
+    kTfLiteFloat8E4M3FN, kTfLiteFloat8E5M2};
 
 // Each of these fails for an omitted tensor.
 absl::Status CheckType(absl::string_view role, TensorView tensor, TypeSet allowed);

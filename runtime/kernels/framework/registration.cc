@@ -57,11 +57,8 @@ absl::Status CheckInput(const NodeState& state, const Op& op, int index) {
   if (input.is_sparse() && !state.Has(Signature::kSparseInputs)) {
     return Unsupported("input ", index, " is sparse");
   }
-  if (input.blockwise() != nullptr && !state.Has(Signature::kBlockwiseInputs)) {
-    return Unsupported("input ", index, " is quantised in blocks");
-  }
-  if (input.raw()->quantization.type == kTfLiteMultiAxisQuantization) {
-    return Unsupported("input ", index, " is quantised along several axes");
+  if (input.has_scale_tensor() && !state.Has(Signature::kBlockwiseInputs)) {
+    return Unsupported("input ", index, " is quantised in blocks or along several axes");
   }
   return absl::OkStatus();
 }
