@@ -127,6 +127,8 @@ absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(
   return std::unique_ptr<Runner>(new Runner(std::move(core)));
 }
 
+std::vector<std::string> Runner::signature_keys() const { return core_.signature_keys(); }
+
 absl::StatusOr<Entry*> Runner::Signature(const std::string& key) {
   if (key == bindings_.entry().signature) return this;
   std::unique_ptr<Entry>& entry = signatures_[key];

@@ -143,6 +143,8 @@ class Runner final : public Entry {
       RunnerOptions options = {});
   ~Runner();
 
+  // In the model's order.
+  std::vector<std::string> signature_keys() const;
   // Another entry of the same model, with the same back end and variables. It lives as long as the
   // runner.
   absl::StatusOr<Entry*> Signature(const std::string& key);

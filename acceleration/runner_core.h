@@ -24,6 +24,7 @@ class RunnerCore {
   absl::Status Open();
 
   IoBindings& first_entry() { return instance_->first_entry(); }
+  const std::vector<std::string>& signature_keys() const { return instance_->signature_keys(); }
   absl::StatusOr<IoBindings*> AddEntry(const std::string& signature);
   absl::Status ResizeInput(IoBindings& entry, size_t position, const std::vector<int>& dims);
   absl::Status Allocate(IoBindings& entry);

@@ -32,6 +32,7 @@
       gearbox::Runner::Settle*;
       gearbox::Runner::Signature*;
       gearbox::Runner::record*;
+      gearbox::Runner::signature_keys*;
       gearbox::Runner::?Runner*;
       gearbox::ServeValidationIfAsked*;
       gearbox::Settings::*;

@@ -97,7 +97,11 @@ LocalModel::LocalModel(InterpreterParts parts, std::unique_ptr<DelegatedInterpre
     : parts_(std::move(parts)),
       state_(first->interpreter()),
       current_(&entries_.emplace_back(*first, std::move(entry))),
-      spare_(first.release()) {}
+      spare_(first.release()) {
+  for (const std::string* key : spare_.load()->interpreter().signature_keys()) {
+    signature_keys_.push_back(*key);
+  }
+}
 
 absl::StatusOr<std::unique_ptr<LocalModel>> LocalModel::Create(InterpreterParts parts,
                                                                const std::string& signature,

@@ -28,6 +28,7 @@ class LocalModel final : public ModelInstance {
   // Reads the whole file, for its fingerprint. May be called on any thread.
   ModelFacts Describe();
 
+  const std::vector<std::string>& signature_keys() const { return signature_keys_; }
   // The result lives as long as the model.
   absl::StatusOr<IoBindings*> AddEntry(const std::string& signature);
   std::list<IoBindings>& entries() { return entries_; }
@@ -61,6 +62,7 @@ class LocalModel final : public ModelInstance {
   Layout WithBoundEntries(Layout layout) const;
 
   const InterpreterParts parts_;
+  std::vector<std::string> signature_keys_;
   ModelState state_;
   std::list<IoBindings> entries_;
   IoBindings* current_;
