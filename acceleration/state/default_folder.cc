@@ -28,9 +28,10 @@ std::string UserFolder() {
   // As the XDG Base Directory Specification has it.
   std::string given = kIsApple ? "" : EnvironmentVariable("XDG_STATE_HOME");
   if (absl::StartsWith(given, "/")) return given;
-  // In Apple's sandbox it is the app's own container.
+  // In Apple's sandbox it is the app's own container. Library/Caches is left out of backups, and so
+  // never reaches another device.
   const std::string home = EnvironmentVariable("HOME");
-  return home.empty() ? "" : home + (kIsApple ? "/Library/Application Support" : "/.local/state");
+  return home.empty() ? "" : home + (kIsApple ? "/Library/Caches" : "/.local/state");
 }
 
 }  // namespace
