@@ -42,7 +42,7 @@ def gearbox_kernels(name, models = [], ops = [], function = None, **kwargs):
 
     Args:
       name: The library's name. <name>.inc lists the kernels.
-      models: .tflite files.
+      models: .tflite files, or bundles of them.
       ops: More kernels by name, such as "TANH", for models that the app downloads.
       function: The name of the `void(tflite::MutableOpResolver&)` in <name>.h, which adds the same
         kernels to a bare interpreter's resolver. By default "Add" and `name` in camel case.

@@ -16,6 +16,7 @@ SOURCE_LIBRARIES = {
     "pthreadpool": "pthreadpool",
     "rapidjson": "rapidjson",
     "xxhash": "xxhash",
+    "zlib": "zlib",
 }
 
 # Each one's attributes for system_library.

@@ -92,6 +92,20 @@ _gearbox_add_headers(gearbox_FP16_fp16 fp16 include)
 _gearbox_add_headers(gearbox_rapidjson rapidjson include)
 _gearbox_add_headers(gearbox_xxhash xxhash .)
 
+# zlib's own CMakeLists.txt renames a file in its source folder, and defines a shared library too.
+if(GEARBOX_FIND_PACKAGES)
+  find_package(ZLIB REQUIRED)
+endif()
+if(TARGET ZLIB::ZLIB)
+  _gearbox_use(gearbox_zlib ZLIB::ZLIB)
+else()
+  _gearbox_source(zlib folder)
+  set(files adler32.c crc32.c inffast.c inflate.c inftrees.c zutil.c)
+  list(TRANSFORM files PREPEND "${folder}/")
+  add_library(gearbox_zlib STATIC EXCLUDE_FROM_ALL ${files})
+  target_include_directories(gearbox_zlib SYSTEM PUBLIC "${folder}")
+endif()
+
 # The packages and targets that the options leave out. What depends on them goes without.
 set(GEARBOX_LEFT_OUT)
 

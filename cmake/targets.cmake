@@ -1,5 +1,10 @@
 # Generated from the BUILD files by './dev format'. Do not edit.
 
+_gearbox_library(gearbox_bundles PACKAGE .
+  HEADERS runtime/bundle/bundle.h
+  DEPS gearbox_interpreter absl::statusor
+  PRIVATE_DEPS gearbox_runtime_bundle)
+
 _gearbox_library(gearbox_c_api PACKAGE .
   HEADERS bindings/c/gearbox.h
   PRIVATE_DEPS gearbox_bindings_c)
@@ -23,7 +28,7 @@ _gearbox_library(gearbox_fault_plugin PACKAGE . ALWAYSLINK
 _gearbox_library(gearbox_gearbox PACKAGE .
   HEADERS acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service_options.h acceleration/experiments/events.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
   AFTER gearbox_schema_configuration_headers gearbox_schema_enums_headers gearbox_schema_model_headers gearbox_schema_policy_headers
-  DEPS gearbox_service
+  DEPS gearbox_bundles gearbox_service
   PRIVATE_DEPS gearbox_acceleration_runner)
 
 _gearbox_library(gearbox_gpu_plugin PACKAGE . ALWAYSLINK
@@ -172,7 +177,7 @@ _gearbox_library(gearbox_acceleration_record_json PACKAGE acceleration PRIVATE_C
   DEPS gearbox_acceleration_quarantine gearbox_acceleration_record gearbox_base_json)
 
 _gearbox_library(gearbox_acceleration_runner PACKAGE acceleration PRIVATE_C_NAMES
-  DEPS gearbox_acceleration_service gearbox_runtime_kernels_all_kernels)
+  DEPS gearbox_acceleration_service gearbox_runtime_bundle gearbox_runtime_kernels_all_kernels)
 
 _gearbox_library(gearbox_acceleration_service PACKAGE acceleration PRIVATE_C_NAMES
   SOURCES acceleration/carry_over.cc acceleration/runner.cc acceleration/runner_core.cc
@@ -270,6 +275,10 @@ _gearbox_library(gearbox_base_fork_safety PACKAGE base PRIVATE_C_NAMES
 
 _gearbox_library(gearbox_base_half PACKAGE base PRIVATE_C_NAMES
   DEPS gearbox_FP16_fp16)
+
+_gearbox_library(gearbox_base_held_bytes PACKAGE base PRIVATE_C_NAMES
+  SOURCES base/held_bytes.cc
+  DEPS gearbox_base_mapped_file gearbox_base_pages gearbox_base_status_macros)
 
 _gearbox_library(gearbox_base_json PACKAGE base PRIVATE_C_NAMES
   SOURCES base/json.cc
@@ -404,8 +413,8 @@ _gearbox_library(gearbox_base_win32 PACKAGE base PRIVATE_C_NAMES
   DEPS ${choice_1})
 
 _gearbox_library(gearbox_bindings_c PACKAGE bindings/c ALWAYSLINK PRIVATE_C_NAMES
-  SOURCES bindings/c/inputs.cc bindings/c/json.cc bindings/c/runner.cc bindings/c/tensors.cc
-  DEPS gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_base_file gearbox_base_shape gearbox_base_status_macros gearbox_base_utf8 gearbox_base_version gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings_json gearbox_runtime_c_views)
+  SOURCES bindings/c/bundles.cc bindings/c/inputs.cc bindings/c/json.cc bindings/c/runner.cc bindings/c/tensors.cc
+  DEPS gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_base_file gearbox_base_held_bytes gearbox_base_shape gearbox_base_status_macros gearbox_base_utf8 gearbox_base_version gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings_json gearbox_runtime_bundle gearbox_runtime_c_views)
 
 set(choice_0 -Wl,--version-script=${PROJECT_SOURCE_DIR}/bindings/litert/exports.lds -Wl,-soname,libgearbox_delegate.so -Wl,-z,nodelete)
 if(GEARBOX_OS STREQUAL "ios")
@@ -637,12 +646,20 @@ if(GEARBOX_OS STREQUAL "android")
 endif()
 _gearbox_program(gearbox_packaging_gearbox PACKAGE packaging
   FILE libgearbox.so SHARED
-  WHOLE gearbox_acceleration_record gearbox_acceleration_runner gearbox_acceleration_compatibility_json gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark gearbox_bindings_c gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_settings_json gearbox_delegates_cpu gearbox_delegates_external gearbox_delegates_stable gearbox_delegates_gpu gearbox_delegates_xnnpack gearbox_runtime gearbox_runtime_callbacks gearbox_runtime_op_resolver gearbox_runtime_c gearbox_runtime_kernels_builtin_ops ${choice_0}
+  WHOLE gearbox_acceleration_record gearbox_acceleration_runner gearbox_acceleration_compatibility_json gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark gearbox_bindings_c gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_settings_json gearbox_delegates_cpu gearbox_delegates_external gearbox_delegates_stable gearbox_delegates_gpu gearbox_delegates_xnnpack gearbox_runtime gearbox_runtime_callbacks gearbox_runtime_op_resolver gearbox_runtime_bundle gearbox_runtime_c gearbox_runtime_kernels_builtin_ops ${choice_0}
   LINK_OPTIONS -Wl,--version-script=${PROJECT_SOURCE_DIR}/packaging/libgearbox.lds -Wl,-soname,libgearbox.so -Wl,-z,defs -Wl,-Bsymbolic -Wl,-z,nodelete -Wl,--icf=safe -Wl,-O2 ${choice_1})
 
 _gearbox_library(gearbox_packaging_validation_child_main PACKAGE packaging
   SOURCES packaging/validation_child.c
   DEPS gearbox_bindings_c)
+
+_gearbox_library(gearbox_runtime_bundle PACKAGE runtime/bundle ALWAYSLINK PRIVATE_C_NAMES
+  SOURCES runtime/bundle/bundle.cc
+  DEPS gearbox_runtime_bundle_listing gearbox_base_file gearbox_base_mapped_file gearbox_runtime gearbox_runtime_loader_model_file)
+
+_gearbox_library(gearbox_runtime_bundle_listing PACKAGE runtime/bundle PRIVATE_C_NAMES
+  SOURCES runtime/bundle/listing.cc runtime/bundle/litertlm.cc runtime/bundle/packed_file.cc runtime/bundle/zip.cc
+  DEPS gearbox_base_held_bytes gearbox_base_printable gearbox_base_status_macros gearbox_base_unaligned gearbox_runtime_loader_model_file gearbox_schema_litertlm gearbox_zlib)
 
 _gearbox_library(gearbox_runtime_c_opaque_adapter PACKAGE runtime/c/opaque PRIVATE_C_NAMES
   SOURCES runtime/c/opaque/adapter.cc
@@ -769,7 +786,7 @@ if(GEARBOX_OS STREQUAL "linux")
 endif()
 _gearbox_library(gearbox_runtime PACKAGE runtime PRIVATE_C_NAMES
   SOURCES runtime/flex_search.cc runtime/interpreter.cc runtime/interpreter_builder.cc runtime/interpreter_editing.cc runtime/model.cc runtime/signature_runner.cc
-  DEPS gearbox_runtime_callbacks gearbox_runtime_op_resolver gearbox_base_c_symbols gearbox_base_mapped_file gearbox_base_os gearbox_base_platform gearbox_base_shared_library gearbox_base_status_macros gearbox_base_system gearbox_runtime_c gearbox_runtime_c_opaque_adapter gearbox_runtime_core gearbox_runtime_loader gearbox_third_party_flatbuffers_headers absl::strings
+  DEPS gearbox_runtime_callbacks gearbox_runtime_op_resolver gearbox_base_c_symbols gearbox_base_held_bytes gearbox_base_mapped_file gearbox_base_os gearbox_base_platform gearbox_base_shared_library gearbox_base_status_macros gearbox_base_system gearbox_runtime_c gearbox_runtime_c_opaque_adapter gearbox_runtime_core gearbox_runtime_loader gearbox_third_party_flatbuffers_headers absl::strings
   LINK_OPTIONS ${choice_0})
 
 _gearbox_library(gearbox_schema_configuration PACKAGE schema
@@ -837,6 +854,26 @@ _gearbox_generate(gearbox_schema_enums_headers PACKAGE schema
   OUTPUTS ${GEARBOX_BIN}/schema/enums_generated.h
   COMMAND ${GEARBOX_FLATC} --cpp --keep-prefix --no-warnings -I . -o ${GEARBOX_BIN}/schema schema/enums.fbs
   COMMAND ${GEARBOX_CODEGEN} namespace ${GEARBOX_BIN}/schema/enums_generated.h)
+
+_gearbox_library(gearbox_schema_litertlm PACKAGE schema
+  AFTER gearbox_schema_litertlm_headers
+  DEPS gearbox_third_party_flatbuffers_headers)
+
+_gearbox_generate(gearbox_schema_litertlm_headers PACKAGE schema
+  INPUTS schema/litertlm.fbs
+  OUTPUTS ${GEARBOX_BIN}/schema/litertlm_generated.h
+  COMMAND ${GEARBOX_FLATC} --cpp --keep-prefix --no-warnings -I . -o ${GEARBOX_BIN}/schema schema/litertlm.fbs
+  COMMAND ${GEARBOX_CODEGEN} namespace ${GEARBOX_BIN}/schema/litertlm_generated.h)
+
+_gearbox_library(gearbox_schema_metadata PACKAGE schema
+  AFTER gearbox_schema_metadata_headers
+  DEPS gearbox_third_party_flatbuffers_headers)
+
+_gearbox_generate(gearbox_schema_metadata_headers PACKAGE schema
+  INPUTS schema/metadata.fbs
+  OUTPUTS ${GEARBOX_BIN}/schema/metadata_generated.h
+  COMMAND ${GEARBOX_FLATC} --cpp --keep-prefix --no-warnings -I . -o ${GEARBOX_BIN}/schema schema/metadata.fbs
+  COMMAND ${GEARBOX_CODEGEN} namespace ${GEARBOX_BIN}/schema/metadata_generated.h)
 
 _gearbox_library(gearbox_schema_model PACKAGE schema
   AFTER gearbox_schema_model_headers
@@ -925,13 +962,13 @@ _gearbox_program(gearbox_tools_rules_compile_settings_with_protobuf PACKAGE tool
 _gearbox_program(gearbox_tools_rules_select_kernels PACKAGE tools/rules PRIVATE_C_NAMES
   FILE select_kernels
   SOURCES tools/rules/select_kernels.cc
-  DEPS gearbox_tools_rules_arguments gearbox_base_file gearbox_configuration_encoding_spelling gearbox_runtime_kernels_op_table gearbox_runtime_loader_model_file gearbox_schema_model
+  DEPS gearbox_tools_rules_arguments gearbox_base_file gearbox_configuration_encoding_spelling gearbox_runtime_bundle_listing gearbox_runtime_kernels_op_table gearbox_runtime_loader_model_file gearbox_schema_model
   OPTIONS -O0 -U_FORTIFY_SOURCE)
 
 _gearbox_program(gearbox_tools_rules_test_policy PACKAGE tools/rules PRIVATE_C_NAMES
   FILE test_policy
   SOURCES tools/rules/test_policy.cc
-  DEPS gearbox_tools_rules_arguments gearbox_acceleration_compatibility gearbox_acceleration_compatibility_json gearbox_acceleration_device gearbox_acceleration_execution_interpreter gearbox_acceleration_policy gearbox_tools_device_file
+  DEPS gearbox_tools_rules_arguments gearbox_acceleration_compatibility gearbox_acceleration_compatibility_json gearbox_acceleration_device gearbox_acceleration_execution_interpreter gearbox_acceleration_policy gearbox_runtime_bundle gearbox_tools_device_file
   OPTIONS -O0 -U_FORTIFY_SOURCE
   LINK_OPTIONS -O0)
 
@@ -940,8 +977,8 @@ _gearbox_library(gearbox_tools_arrays PACKAGE tools PRIVATE_C_NAMES
   DEPS gearbox_base_half gearbox_base_shape gearbox_base_status_macros gearbox_base_unaligned gearbox_base_utf8 gearbox_runtime_c_views gearbox_runtime_c_views_numbers)
 
 _gearbox_library(gearbox_tools_bench_command PACKAGE tools PRIVATE_C_NAMES
-  SOURCES tools/bench_command.cc tools/bench_flags.cc tools/op_profile.cc
-  DEPS gearbox_tools_bench_comparison gearbox_tools_workload gearbox_base_resident_memory)
+  SOURCES tools/bench_command.cc tools/bench_flags.cc tools/input_layers.cc tools/op_profile.cc tools/unused_flags.cc
+  DEPS gearbox_tools_bench_comparison gearbox_tools_workload gearbox_base_file gearbox_base_resident_memory)
 
 _gearbox_library(gearbox_tools_bench_comparison PACKAGE tools PRIVATE_C_NAMES
   SOURCES tools/bench_comparison.cc
@@ -988,20 +1025,30 @@ _gearbox_library(gearbox_tools_image_decoder PACKAGE tools PRIVATE_C_NAMES
 
 _gearbox_library(gearbox_tools_images PACKAGE tools PRIVATE_C_NAMES
   SOURCES tools/image_input.cc
-  DEPS gearbox_tools_arrays gearbox_tools_image_decoder gearbox_base_status_macros gearbox_runtime_c_views)
+  DEPS gearbox_tools_arrays gearbox_tools_image_decoder gearbox_base_status_macros gearbox_runtime_c_views gearbox_runtime_c_views_numbers)
 
 _gearbox_library(gearbox_tools_inspect_command PACKAGE tools PRIVATE_C_NAMES
-  SOURCES tools/inspect_command.cc tools/inspection.cc
-  DEPS gearbox_tools_command gearbox_tools_text gearbox_acceleration_execution_interpreter gearbox_base_json gearbox_runtime_kernels_builtin_ops
+  SOURCES tools/file_description.cc tools/inspect_command.cc tools/inspection.cc
+  DEPS gearbox_tools_command gearbox_tools_metadata gearbox_tools_model_argument gearbox_tools_text gearbox_acceleration_execution_interpreter gearbox_base_json gearbox_runtime_bundle gearbox_runtime_kernels_builtin_ops
   OPTIONS -O0 -U_FORTIFY_SOURCE)
 
 _gearbox_library(gearbox_tools_main PACKAGE tools PRIVATE_C_NAMES
   SOURCES tools/main.cc
   DEPS gearbox_tools_bench_command gearbox_tools_command gearbox_tools_experiment_command gearbox_tools_explain_command gearbox_tools_inspect_command gearbox_tools_run_command gearbox_tools_settings_command gearbox_tools_validation_commands gearbox_acceleration_validation_child gearbox_delegates_cpu gearbox_delegates_external_provider gearbox_delegates_gpu_provider gearbox_delegates_stable_provider gearbox_delegates_testing gearbox_delegates_xnnpack_provider)
 
+_gearbox_library(gearbox_tools_metadata PACKAGE tools PRIVATE_C_NAMES
+  SOURCES tools/labels.cc tools/metadata.cc
+  DEPS gearbox_tools_arrays gearbox_tools_images gearbox_tools_text gearbox_base_file gearbox_configuration_encoding_text gearbox_runtime gearbox_runtime_bundle gearbox_schema_metadata gearbox_schema_model
+  OPTIONS -O0 -U_FORTIFY_SOURCE)
+
+_gearbox_library(gearbox_tools_model_argument PACKAGE tools PRIVATE_C_NAMES
+  SOURCES tools/model_argument.cc
+  DEPS gearbox_tools_command gearbox_base_status_macros gearbox_runtime gearbox_runtime_bundle
+  OPTIONS -O0 -U_FORTIFY_SOURCE)
+
 _gearbox_library(gearbox_tools_run_command PACKAGE tools PRIVATE_C_NAMES
-  SOURCES tools/labels.cc tools/run_command.cc
-  DEPS gearbox_tools_workload gearbox_configuration_encoding_text
+  SOURCES tools/classes.cc tools/run_command.cc
+  DEPS gearbox_tools_metadata gearbox_tools_workload
   OPTIONS -O0 -U_FORTIFY_SOURCE)
 
 _gearbox_library(gearbox_tools_settings_command PACKAGE tools PRIVATE_C_NAMES
@@ -1020,5 +1067,5 @@ _gearbox_library(gearbox_tools_validation_commands PACKAGE tools PRIVATE_C_NAMES
 
 _gearbox_library(gearbox_tools_workload PACKAGE tools PRIVATE_C_NAMES
   SOURCES tools/inputs.cc tools/model_outline.cc tools/provider_flags.cc tools/record_report.cc tools/workload.cc
-  DEPS gearbox_tools_arrays gearbox_tools_command gearbox_tools_images gearbox_tools_text gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_execution_interpreter gearbox_acceleration_policy gearbox_base_file gearbox_base_json gearbox_configuration_delegate_provider gearbox_configuration_settings_file gearbox_runtime_kernels_builtin_ops absl::no_destructor absl::str_format
+  DEPS gearbox_tools_arrays gearbox_tools_command gearbox_tools_images gearbox_tools_metadata gearbox_tools_model_argument gearbox_tools_text gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_execution_interpreter gearbox_acceleration_policy gearbox_base_file gearbox_base_json gearbox_configuration_delegate_provider gearbox_configuration_settings_file gearbox_runtime_bundle gearbox_runtime_kernels_builtin_ops absl::no_destructor absl::str_format
   OPTIONS -O0 -U_FORTIFY_SOURCE)

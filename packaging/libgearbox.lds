@@ -6,6 +6,10 @@
     TfLite*;
     extern "C++" {
       gearbox::AcknowledgeEvents*;
+      gearbox::Bundle::From*;
+      gearbox::Bundle::OpenModel*;
+      gearbox::Bundle::Read*;
+      gearbox::Bundle::files*;
       gearbox::CreateDelegate*;
       gearbox::ClearQuarantines*;
       gearbox::ListQuarantines*;
@@ -19,6 +23,7 @@
       gearbox::ParseJsonSettings*;
       gearbox::PluginNameFor*;
       gearbox::PluginRegistry::*;
+      gearbox::RegisterBundleReader*;
       gearbox::RegisterCpuPlugin*;
       gearbox::RegisterExternalDelegatePlugin*;
       gearbox::RegisterGpuPlugin*;

@@ -8,6 +8,10 @@
 
 #include "runtime/error_reporter.h"
 
+namespace gearbox {
+struct ModelSource;
+}  // namespace gearbox
+
 namespace tflite {
 inline namespace gearbox_abi {
 
@@ -17,7 +21,8 @@ struct Model;  // Defined in schema/model_generated.h.
 // one; it must outlive them.
 //
 // Each Build function returns null after reporting why, and `reporter` also becomes the default for
-// interpreters built from the model.
+// interpreters built from the model. If runtime/bundle/bundle.h is linked, each also takes a bundle
+// that holds one model.
 class FlatBufferModel {
  public:
   // The model stays as it was opened, even if the file is overwritten or truncated.
@@ -43,17 +48,16 @@ class FlatBufferModel {
   const Model* operator->() const { return GetModel(); }
   ErrorReporter* error_reporter() const { return reporter_; }
 
-  // The whole file, buffers after the flatbuffer included.
+  // The whole .tflite file, buffers after the flatbuffer included, and nothing else of a bundle.
   std::string_view bytes() const;
 
   // The model's metadata entries by name.
   std::map<std::string, std::string> ReadAllMetadata() const;
 
  private:
+  friend struct gearbox::ModelSource;
   struct Storage;
 
-  static std::unique_ptr<FlatBufferModel> Verify(std::unique_ptr<Storage> storage,
-                                                 std::string_view source, ErrorReporter* reporter);
   FlatBufferModel(std::unique_ptr<Storage> storage, ErrorReporter* reporter);
 
   std::unique_ptr<Storage> storage_;

@@ -28,11 +28,11 @@ struct Packing {
   int lowest;
 };
 
-void Unpack(TensorView tensor, Array& array) {
-  const Packing packing(tensor.type());
+void Unpack(TfLiteType type, const char* data, int bits, Array& array) {
+  const Packing packing(type);
   for (int64_t i = 0; i < array.shape.elements(); ++i) {
-    const int64_t bit = i * packing.bits;
-    const int field = tensor.data<uint8_t>()[bit / 8] >> (bit % 8);
+    const int64_t bit = i * bits;
+    const int field = LoadElement<uint8_t>(data, bit / 8) >> (bit % 8);
     array.Set(i, ((field - packing.lowest) & packing.mask) + packing.lowest);
   }
 }
@@ -100,24 +100,36 @@ absl::StatusOr<TfLiteType> ArrayTypeFor(TfLiteType tensor_type) {
   return Unsupported("a tensor of type ", TypeName(tensor_type), " cannot be held in an array");
 }
 
-absl::StatusOr<Array> CopyFromTensor(TensorView tensor) {
-  GEARBOX_ASSIGN_OR_RETURN(const TfLiteType type, ArrayTypeFor(tensor.type()));
-  if (tensor.is_sparse()) return Unsupported("a sparse tensor cannot be held in an array");
-  GEARBOX_RETURN_IF_ERROR(CheckAllocated(tensor));
-  GEARBOX_ASSIGN_OR_RETURN(Array array, Array::Make(type, tensor.shape()));
-  if (type == kTfLiteString) {
-    GEARBOX_ASSIGN_OR_RETURN(const auto strings, ReadStrings(tensor));
-    for (size_t i = 0; i < strings.size(); ++i) array.strings[i] = std::string(strings[i]);
-  } else if (type == tensor.type()) {
-    std::copy_n(tensor.data<char>(), array.bytes.size(), array.bytes.data());
-  } else if (tensor.type() == kTfLiteBFloat16) {
-    for (int64_t i = 0; i < array.shape.elements(); ++i) {
-      StoreElement(array.bytes.data(), i,
-                   BFloat16ToFloat(LoadElement<uint16_t>(tensor.data<char>(), i)));
+absl::StatusOr<Array> DecodeElements(TfLiteType tensor_type, const Shape& shape, const char* data,
+                                     int bits) {
+  GEARBOX_ASSIGN_OR_RETURN(const TfLiteType type, ArrayTypeFor(tensor_type));
+  GEARBOX_ASSIGN_OR_RETURN(Array array, Array::Make(type, shape));
+  if (type == tensor_type) {
+    std::copy_n(data, array.bytes.size(), array.bytes.data());
+  } else if (tensor_type == kTfLiteBFloat16) {
+    for (int64_t i = 0; i < shape.elements(); ++i) {
+      StoreElement(array.bytes.data(), i, BFloat16ToFloat(LoadElement<uint16_t>(data, i)));
     }
   } else {
-    Unpack(tensor, array);
+    Unpack(tensor_type, data, bits, array);
   }
+  if (type == kTfLiteBool) {
+    for (char& item : array.bytes) item = static_cast<char>(item != 0);
+  }
+  return array;
+}
+
+absl::StatusOr<Array> CopyFromTensor(TensorView tensor) {
+  const TfLiteType type = tensor.type();
+  GEARBOX_RETURN_IF_ERROR(ArrayTypeFor(type).status());
+  if (tensor.is_sparse()) return Unsupported("a sparse tensor cannot be held in an array");
+  GEARBOX_RETURN_IF_ERROR(CheckAllocated(tensor));
+  if (type != kTfLiteString) {
+    return DecodeElements(type, tensor.shape(), tensor.data<char>(), BitsPerElement(type));
+  }
+  GEARBOX_ASSIGN_OR_RETURN(Array array, Array::Make(type, tensor.shape()));
+  GEARBOX_ASSIGN_OR_RETURN(const auto strings, ReadStrings(tensor));
+  for (size_t i = 0; i < strings.size(); ++i) array.strings[i] = std::string(strings[i]);
   return array;
 }
 

@@ -34,6 +34,11 @@ struct Array {
 // integer narrower than that, and otherwise the same. Fails for types that have no such stand-in.
 absl::StatusOr<TfLiteType> ArrayTypeFor(TfLiteType tensor_type);
 
+// From elements of `tensor_type` that are `bits` apart, as in a tensor's own memory. Not for
+// strings.
+absl::StatusOr<Array> DecodeElements(TfLiteType tensor_type, const Shape& shape, const char* data,
+                                     int bits);
+
 absl::StatusOr<Array> CopyFromTensor(TensorView tensor);
 
 // The tensor must be allocated and have the array's shape and type.

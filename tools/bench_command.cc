@@ -1,8 +1,10 @@
-
 #include <algorithm>
 #include <memory>
+#include <thread>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "base/file.h"
 #include "base/resident_memory.h"
 #include "base/status_macros.h"
 #include "tools/bench_flags.h"
@@ -22,9 +24,16 @@ struct Timings {
   std::vector<Duration> runs;
 };
 
+// Under a frequency, runs that have fallen behind follow at once until they have caught up.
+void WaitForNextRun(const BenchFlags& flags, int number, double seconds_so_far) {
+  const double seconds =
+      flags.run_frequency > 0 ? number / flags.run_frequency - seconds_so_far : flags.run_delay;
+  if (seconds > 0) std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+}
+
 // Runs `count` times, or as the limits on time say. Stops early at a change of back end.
-absl::StatusOr<std::vector<Duration>> Repeat(Workload& workload, OpProfile* profile, int count,
-                                             double least_seconds, double most_seconds) {
+absl::StatusOr<std::vector<Duration>> Repeat(const BenchFlags& flags, Workload& workload,
+                                             OpProfile* profile, int count, double least_seconds) {
   const auto start = std::chrono::steady_clock::now();
   const int selections = workload.selections();
   std::vector<Duration> times;
@@ -33,7 +42,8 @@ absl::StatusOr<std::vector<Duration>> Repeat(Workload& workload, OpProfile* prof
     const double seconds = Microseconds(std::chrono::steady_clock::now() - start) / 1e6;
     const int done = static_cast<int>(times.size());
     if (done >= (seconds < least_seconds ? kMaxRuns : count)) break;
-    if (done > 0 && seconds >= most_seconds) break;
+    if (done > 0 && seconds >= flags.most_seconds) break;
+    WaitForNextRun(flags, done + 1, seconds);
     GEARBOX_ASSIGN_OR_RETURN(times.emplace_back(), workload.Run());
     if (profile != nullptr) profile->EndRun();
   }
@@ -49,10 +59,9 @@ absl::StatusOr<Timings> Measure(const BenchFlags& flags, Workload& workload, OpP
     selections = workload.selections();
     workload.runner().Settle();
     GEARBOX_RETURN_IF_ERROR(
-        Repeat(workload, profile, flags.warmup, flags.least_warmup_seconds, flags.most_seconds)
-            .status());
-    GEARBOX_ASSIGN_OR_RETURN(timings.runs, Repeat(workload, profile, flags.runs,
-                                                  flags.least_seconds, flags.most_seconds));
+        Repeat(flags, workload, profile, flags.warmup, flags.least_warmup_seconds).status());
+    GEARBOX_ASSIGN_OR_RETURN(timings.runs,
+                             Repeat(flags, workload, profile, flags.runs, flags.least_seconds));
   }
   return timings;
 }
@@ -62,6 +71,13 @@ absl::Status CheckFullyDelegated(const DecisionRecord& record) {
   if (left == 0) return absl::OkStatus();
   return Invalid("--require_full_delegation: ", left, " of ", Counted(record.total_nodes, "node"),
                  " stayed on the CPU; 'gearbox inspect' says why");
+}
+
+// A spreadsheet would take a cell that begins like a formula for one.
+std::string CsvCell(const std::string& text) {
+  const bool is_formula = text.find_first_of("=+-@") == 0;
+  return absl::StrCat(is_formula ? "\"'" : "\"",
+                      absl::StrReplaceAll(Printable(text), {{"\"", "\"\""}}), "\"");
 }
 
 // Profiling slows a model down, so it has a pass of its own.
@@ -83,6 +99,7 @@ absl::Status AddProfile(const BenchFlags& flags, Workload workload, Json& report
   for (const OpProfile::Row& row : rows) total += row.time;
   Json list = Json::Array();
   std::vector<std::vector<std::string>> table = {{"op", "on", "calls", "time", "share"}};
+  std::string csv = "op,delegate,calls,mean_us\n";
   for (const OpProfile::Row& row : rows) {
     const std::string where = row.delegated ? delegate : "cpu";
     const double calls = static_cast<double>(row.calls) / runs;
@@ -90,32 +107,67 @@ absl::Status AddProfile(const BenchFlags& flags, Workload workload, Json& report
                               {"delegate", where},
                               {"calls", calls},
                               {"mean_us", Microseconds(row.time / runs)}}));
+    absl::StrAppend(&csv, CsvCell(row.op), ",", CsvCell(where), ",", calls, ",",
+                    Microseconds(row.time / runs), "\n");
     table.push_back(
         {row.op, where, absl::StrCat(calls), FormatTime(row.time / runs),
          absl::StrFormat("%4.1f%%", 100 * Microseconds(row.time) / Microseconds(total))});
   }
   report.Set("profile", std::move(list));
-  absl::StrAppend(&text, "Time by op, for one run:\n", Table(table));
+  const std::string shown =
+      flags.profile_as_csv ? csv : "Time by op, for one run:\n" + Table(table);
+  if (!flags.profile_file.empty()) return WriteFileAtomically(flags.profile_file, shown);
+  text += shown;
+  return absl::OkStatus();
+}
+
+absl::Status SaveRawOutputs(const Workload& workload, const std::string& path) {
+  std::string bytes;
+  for (const TensorView tensor : workload.outputs()) {
+    if (tensor.bytes() > 0) bytes.append(tensor.data<char>(), tensor.bytes());
+  }
+  return WriteFileAtomically(path, bytes);
+}
+
+absl::Status ListSignatures(const WorkloadFlags& flags) {
+  GEARBOX_ASSIGN_OR_RETURN(const auto outline, ModelOutline::Open(flags.model, ""));
+  Json list = Json::Array();
+  std::string text;
+  for (const std::string* key : outline->interpreter().signature_keys()) {
+    list.Append(*key);
+    absl::StrAppend(&text, Printable(*key), "\n");
+  }
+  Print(flags.json ? Json::Object({{"signatures", std::move(list)}}).ToString() : text);
   return absl::OkStatus();
 }
 
 absl::Status Bench(BenchFlags& flags) {
+  if (flags.list_signatures) return ListSignatures(flags.workload);
   if (flags.comparison.settings.size() > 1) {
-    if (flags.profile || flags.require_full_delegation || flags.least_warmup_seconds > 0 ||
-        flags.least_seconds > 0 || flags.most_seconds < BenchFlags().most_seconds) {
-      return UsageError("profiles, time limits and full delegation take only one --settings");
+    if (flags.needs_one_setting()) {
+      return UsageError(
+          "profiles, time limits, pauses, raw outputs, dry runs and full delegation take only one "
+          "--settings");
     }
     return CompareSettings(flags.workload, flags.comparison, flags.runs, flags.warmup);
   }
   if (!flags.comparison.settings.empty()) flags.workload.settings = flags.comparison.settings[0];
   GEARBOX_ASSIGN_OR_RETURN(Workload workload, Workload::Start(flags.workload));
-  GEARBOX_ASSIGN_OR_RETURN(const Timings timings, Measure(flags, workload, nullptr));
+  Timings timings;
+  if (flags.dry_run) {
+    workload.runner().Settle();
+  } else {
+    GEARBOX_ASSIGN_OR_RETURN(timings, Measure(flags, workload, nullptr));
+  }
   const auto runs = static_cast<int>(timings.runs.size());
   if (flags.require_full_delegation) {
     GEARBOX_RETURN_IF_ERROR(CheckFullyDelegated(workload.runner().record()));
   }
   const int64_t peak_kilobytes = PeakResidentKilobytes();
   GEARBOX_RETURN_IF_ERROR(workload.SaveOutputs());
+  if (!flags.raw_output_file.empty()) {
+    GEARBOX_RETURN_IF_ERROR(SaveRawOutputs(workload, flags.raw_output_file));
+  }
 
   Json report = workload.Report();
   std::vector<std::vector<std::string>> table;
@@ -123,12 +175,18 @@ absl::Status Bench(BenchFlags& flags) {
     report.Set(key, Microseconds(time));
     table.push_back({label, FormatTime(time)});
   };
-  const Latency latency = LatencyOf(timings.runs);
+  if (!flags.name.empty()) {
+    report.Set("name", flags.name);
+    table.push_back({"name", flags.name});
+  }
   add("init_us", "initialisation", workload.init_time());
-  add("first_us", "first run", timings.first);
-  add("median_us", "median", latency.median);
-  add("p90_us", "90th percentile", latency.p90);
-  add("p99_us", "99th percentile", latency.p99);
+  if (runs > 0) {
+    const Latency latency = LatencyOf(timings.runs);
+    add("first_us", "first run", timings.first);
+    add("median_us", "median", latency.median);
+    add("p90_us", "90th percentile", latency.p90);
+    add("p99_us", "99th percentile", latency.p99);
+  }
   report.Set("peak_rss_kb", peak_kilobytes);
   report.Set("runs", runs);
   table.push_back({"peak memory", absl::StrCat(peak_kilobytes, " KiB")});

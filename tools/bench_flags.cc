@@ -1,54 +1,36 @@
 #include "tools/bench_flags.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "base/status_macros.h"
 
 namespace gearbox::tools {
 namespace {
 
+constexpr double kDay = 24 * 3600;
+
 absl::Status ParseSeconds(const char* flag, const std::optional<std::string>& text,
                           double& seconds) {
-  constexpr double kDay = 24 * 3600;
   if (!text || (absl::SimpleAtod(*text, &seconds) && seconds <= kDay)) return absl::OkStatus();
   return UsageError(absl::StrCat(flag, ": '", *text, "' is not a number of seconds up to ", kDay));
 }
 
-absl::StatusOr<Shape> ParseShape(absl::string_view text) {
-  std::vector<int> dims;
-  for (const absl::string_view dim : absl::StrSplit(text, ',')) {
-    if (text.empty()) break;  // A scalar.
-    if (!absl::SimpleAtoi(dim, &dims.emplace_back()) || dims.back() < 0) {
-      return Invalid("'", dim, "' is not the size of a dimension");
-    }
+absl::Status ParseFrequency(const std::optional<std::string>& text, double& frequency) {
+  if (!text || (absl::SimpleAtod(*text, &frequency) && (frequency <= 0 || frequency * kDay >= 1))) {
+    return absl::OkStatus();
   }
-  const Shape shape(absl::MakeConstSpan(dims));
-  GEARBOX_RETURN_IF_ERROR(shape.Check());
-  return shape;
-}
-
-absl::StatusOr<std::vector<NamedShape>> ParseLayers(const std::string& names,
-                                                    const std::string& shapes) {
-  std::vector<NamedShape> layers;
-  if (names.empty() && shapes.empty()) return layers;
-  const std::vector<std::string> name_list = absl::StrSplit(names, ',');
-  const std::vector<std::string> shape_list = absl::StrSplit(shapes, ':');
-  if (names.empty() || shapes.empty() || name_list.size() != shape_list.size()) {
-    return UsageError(
-        "give a shape for each name, as in --input_layer=a,b --input_layer_shape=1,224,3:1,10");
-  }
-  for (size_t i = 0; i < name_list.size(); ++i) {
-    const absl::StatusOr<Shape> shape = ParseShape(shape_list[i]);
-    if (!shape.ok()) return UsageError(At("--input_layer_shape", shape.status()).message());
-    layers.push_back({name_list[i], *shape});
-  }
-  return layers;
+  return UsageError(absl::StrCat("--run_frequency: '", *text,
+                                 "' is not a number of runs a second, of at least one a day"));
 }
 
 }  // namespace
+
+bool BenchFlags::needs_one_setting() const {
+  return profile || require_full_delegation || least_warmup_seconds > 0 || least_seconds > 0 ||
+         most_seconds < BenchFlags().most_seconds || run_delay > 0 || run_frequency > 0 ||
+         dry_run || !raw_output_file.empty();
+}
 
 void BenchmarkModelFlags::AddTo(Command& command) {
   command.arguments.front().optional = true;
@@ -60,6 +42,8 @@ void BenchmarkModelFlags::AddTo(Command& command) {
   };
   add("--graph", "FILE", &graph_, "MODEL");
   add("--signature_to_run_for", "KEY", &signature_, "--signature");
+  add("--list_signatures", "", &list_signatures_, "Only print the model's signatures");
+  add("--benchmark_name", "NAME", &name_, "A name for the report");
   add("--num_threads", "N", &num_threads_, "--threads; -1 and 0 leave the choice to the settings")
       .Between(-1, kMaxThreads);
   add("--num_runs", "N", &num_runs_, "--runs").Between(-1, kMaxRuns);
@@ -67,31 +51,67 @@ void BenchmarkModelFlags::AddTo(Command& command) {
   add("--min_secs", "S", &min_secs_, "Go on timing runs for at least this long");
   add("--max_secs", "S", &max_secs_, "Stop timing runs after this long");
   add("--warmup_min_secs", "S", &warmup_min_secs_, "Warm up for at least this long");
-  add("--input_layer", "A,B", &input_layer_, "Inputs to give other shapes, with random values");
-  add("--input_layer_shape", "1,8:1,4", &input_layer_shape_, "Their shapes");
+  add("--run_delay", "S", &run_delay_, "Wait this long between runs");
+  add("--run_frequency", "HZ", &run_frequency_, "Start this many runs a second");
+  add("--dry_run", "", &dry_run_, "Only set the model up");
+  add("--input_layer", "A,B", &input_layers_.names, "Inputs to give other shapes or values");
+  add("--input_layer_shape", "1,8:1,4", &input_layers_.shapes, "Their shapes");
+  add("--input_layer_value_range", "A,0,9:B,1,2", &input_layers_.ranges,
+      "The least and the greatest of their random values");
+  add("--input_layer_value_files", "A:FILE,B:FILE", &input_layers_.files, "Their raw bytes");
+  add("--output_filepath", "FILE", &output_file_, "Write the last run's outputs as raw bytes")
+      .Output();
   add("--enable_op_profiling", "", &op_profiling_, "--profile");
+  add("--op_profiling_output_mode", "stdout|csv", &profile_mode_, "The profile's format");
+  add("--op_profiling_output_file", "FILE", &profile_file_, "Write the profile there").Output();
+  add("--profiling_output_csv_file", "FILE", &profile_csv_file_, "Write it there as CSV").Output();
   add("--require_full_delegation", "", &full_delegation_, "Fail if a node is left to CPU kernels");
-  add("--report_peak_memory_footprint", "", &peak_memory_, "No effect: it is always reported");
+  unused_.AddTo(command);
+}
+
+absl::Status BenchmarkModelFlags::ApplyProfiling(BenchFlags& flags) const {
+  flags.profile = op_profiling_.value_or(flags.profile);
+  const std::string mode = profile_mode_.value_or("stdout");
+  if (mode != "stdout" && mode != "csv") {
+    return UsageError("--op_profiling_output_mode: '" + mode +
+                      "' is not one of stdout, csv; --json gives the profile as data");
+  }
+  const std::string csv_file = profile_csv_file_.value_or("");
+  flags.profile_as_csv = mode == "csv" || !csv_file.empty();
+  flags.profile_file = csv_file.empty() ? profile_file_.value_or("") : csv_file;
+  if (flags.profile || flags.profile_file.empty()) return absl::OkStatus();
+  return UsageError("a file for the profile needs --enable_op_profiling");
 }
 
 absl::Status BenchmarkModelFlags::ApplyTo(BenchFlags& flags) const {
+  GEARBOX_RETURN_IF_ERROR(unused_.Check());
   WorkloadFlags& workload = flags.workload;
-  if (graph_ && !workload.model.empty()) return UsageError("give MODEL or --graph, not both");
-  workload.model = graph_.value_or(workload.model);
-  if (workload.model.empty()) return UsageError("MODEL is required");
+  std::string& path = workload.model.path;
+  if (graph_ && !path.empty()) return UsageError("give MODEL or --graph, not both");
+  path = graph_.value_or(path);
+  if (path.empty()) return UsageError("MODEL is required");
   workload.signature = signature_.value_or(workload.signature);
   if (num_threads_ > 0) workload.threads = num_threads_;
-  GEARBOX_ASSIGN_OR_RETURN(workload.input_shapes,
-                           ParseLayers(input_layer_.value_or(""), input_layer_shape_.value_or("")));
-  if (!workload.input_shapes.empty() && !workload.inputs.empty()) {
+  GEARBOX_ASSIGN_OR_RETURN(workload.input_layers, input_layers_.Parse());
+  if (!workload.input_layers.empty() && !workload.inputs.empty()) {
     return UsageError("give --input or --input_layer, not both");
   }
   flags.runs = std::max(num_runs_.value_or(flags.runs), 1);
   flags.warmup = std::max(warmup_runs_.value_or(flags.warmup), 0);
-  flags.profile = op_profiling_.value_or(flags.profile);
   flags.require_full_delegation = full_delegation_.value_or(false);
+  flags.dry_run = dry_run_.value_or(false);
+  flags.list_signatures = list_signatures_.value_or(false);
+  flags.name = name_.value_or("");
+  flags.raw_output_file = output_file_.value_or("");
+  GEARBOX_RETURN_IF_ERROR(ApplyProfiling(flags));
+  if (flags.dry_run &&
+      (flags.profile || !flags.raw_output_file.empty() || !workload.output_dir.empty())) {
+    return UsageError("--dry_run gives no outputs and no profile");
+  }
   GEARBOX_RETURN_IF_ERROR(ParseSeconds("--min_secs", min_secs_, flags.least_seconds));
   GEARBOX_RETURN_IF_ERROR(ParseSeconds("--max_secs", max_secs_, flags.most_seconds));
+  GEARBOX_RETURN_IF_ERROR(ParseSeconds("--run_delay", run_delay_, flags.run_delay));
+  GEARBOX_RETURN_IF_ERROR(ParseFrequency(run_frequency_, flags.run_frequency));
   return ParseSeconds("--warmup_min_secs", warmup_min_secs_, flags.least_warmup_seconds);
 }
 

@@ -86,7 +86,7 @@ void Declare(const Argument& argument, CLI::App& app) {
   CLI::Option* option = app.add_option(argument.name, store_all, argument.help);
   const bool positional = argument.name.front() != '-';
   option->required(positional && !argument.optional);
-  if (!argument.group.empty()) option->group(argument.group)->take_all();
+  if (!argument.group.empty() || argument.is_hidden) option->group(argument.group)->take_all();
   if (std::holds_alternative<std::optional<bool>*>(argument.target)) {
     option->expected(0);  // It has a value only after "=".
     return;

@@ -60,6 +60,7 @@ struct Argument {
   std::optional<std::pair<int, int>> range;
   bool optional = false;
   bool is_output = false;
+  bool is_hidden = false;  // From the help. Such a flag may be repeated, and the last counts.
   std::string output_pattern;
   // A heading in the help. Flags under one may be repeated, and the last counts.
   std::string group;

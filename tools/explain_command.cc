@@ -30,7 +30,7 @@ namespace gearbox::tools {
 namespace {
 
 struct Flags {
-  std::string model;
+  ModelArgument model;
   std::string settings;
   std::string type;
   std::string baseline;
@@ -101,7 +101,8 @@ class Explainer {
   }
 
   absl::Status LoadModel() {
-    if (flags_.model.empty()) {
+    if (flags_.model.path.empty()) {
+      if (!flags_.model.name.empty()) return UsageError("--model needs MODEL");
       if (!flags_.state_dir.empty()) Say("note", "no MODEL was given, so no history applies");
       return absl::OkStatus();
     }
@@ -243,10 +244,7 @@ void AddExplainCommand(Command& gearbox) {
   const auto flags = std::make_shared<Flags>();
   Command& command = gearbox.AddSubcommand(
       "explain", "Say which back ends a device or a fleet would get, and why, running nothing");
-  command
-      .Add("MODEL", "FILE", &flags->model,
-           "The .tflite model, for rules and history that depend on it")
-      .Optional();
+  flags->model.AddTo(command).Optional().help += ", for rules and history that depend on it";
   command.Add("--settings", "FILE", &flags->settings,
               "A Policy, TFLiteSettings or ComputeSettings (required)");
   command.Add("--type", "", &flags->type, "What a binary settings file holds")

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_join.h"
 #include "base/status_macros.h"
+#include "runtime/c/views/numbers.h"
 #include "tools/image_decoder.h"
 
 namespace gearbox::tools {
@@ -91,7 +93,7 @@ PixelMap DefaultMap(TensorView tensor) {
 absl::StatusOr<PixelMap> ChannelMap(TensorView tensor, const Normalization& normalization,
                                     int channel, size_t channels) {
   const auto& [means, deviations] = normalization;
-  if (means.empty() && deviations.empty()) return DefaultMap(tensor);
+  if (normalization.empty()) return DefaultMap(tensor);
   for (const size_t count : {means.size(), deviations.size()}) {
     if (count > 1 && count != channels) {
       return Invalid("--image-mean and --image-std take one number, or one for each of the ",
@@ -112,6 +114,25 @@ absl::StatusOr<PixelMap> ChannelMap(TensorView tensor, const Normalization& norm
 }
 
 }  // namespace
+
+std::string Normalization::ToString() const {
+  return absl::StrCat("mean ", mean.empty() ? "0" : absl::StrJoin(mean, ","), ", std ",
+                      deviation.empty() ? "1" : absl::StrJoin(deviation, ","));
+}
+
+bool Suits(const Normalization& normalization, TensorView tensor) {
+  const absl::StatusOr<Layout> layout = FindLayout(tensor);
+  const bool is_float = kFloats.contains(tensor.type());
+  if (!layout.ok() || (!is_float && tensor.scale() <= 0)) return false;
+  const Numbers range(tensor.type(), "", 0);
+  for (int channel = 0; channel < layout->channels; ++channel) {
+    const auto map = ChannelMap(tensor, normalization, channel, layout->channels);
+    if (!map.ok()) return false;
+    const double grey = 127.5 * map->gain + map->offset;
+    if (!is_float && (grey <= range.lowest() || grey >= range.highest())) return false;
+  }
+  return true;
+}
 
 absl::StatusOr<Array> ImageInput(absl::string_view file, TensorView tensor,
                                  const Normalization& normalization) {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,9 +18,17 @@ namespace gearbox::tools {
 // When both are empty, the input's type decides: floats get 0 to 1, int8 gets -128 to 127,
 // quantised int16 gets 0 to 32767, and other integers get the pixels as they are.
 struct Normalization {
+  bool empty() const { return mean.empty() && deviation.empty(); }
+  // "mean 127.5, std 127.5".
+  std::string ToString() const;
+
   std::vector<double> mean;
   std::vector<double> deviation;
 };
+
+// Whether a normalisation from the model's metadata makes sense for the input. Such metadata is
+// often copied from the float model to one that takes plain pixels.
+bool Suits(const Normalization& normalization, TensorView tensor);
 
 // Decodes a PNG or JPEG file and stretches it to the tensor's height and width.
 absl::StatusOr<Array> ImageInput(absl::string_view file, TensorView tensor,

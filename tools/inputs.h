@@ -2,30 +2,38 @@
 
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "tools/array.h"
 #include "tools/image_input.h"
+#include "tools/metadata.h"
 #include "tools/model_outline.h"
+#include "tools/random_input.h"
 
 namespace gearbox::tools {
 
 // One array for each input, of the right type but perhaps of another shape. Each argument is
-// NAME=FILE, or a FILE for the next input that no argument names. With none, all are random.
+// NAME=FILE, an .npz file for the inputs that it names, or a FILE for the next input that is left.
+// Unless a `normalization` is given, pictures get the one in the `metadata`.
 absl::StatusOr<std::vector<Array>> LoadInputs(const ModelOutline& model,
                                               const std::vector<std::string>& arguments,
-                                              const Normalization& normalization);
+                                              const Normalization& normalization,
+                                              const Metadata& metadata);
 
-struct NamedShape {
+// An input as benchmark_model's flags describe it.
+struct InputLayer {
   std::string name;
   Shape shape;
+  std::optional<ValueRange> range;
+  std::string file;  // Raw bytes in place of random values. A NUL ends each string.
 };
 
-// Seeded random arrays, of the model's shapes unless `shapes` has another. As in benchmark_model,
-// shapes for all inputs go by position if the model does not know their names.
-absl::StatusOr<std::vector<Array>> RandomInputs(const ModelOutline& model,
-                                                const std::vector<NamedShape>& shapes);
+// Seeded random arrays of the model's shapes, unless `layers` say otherwise. As in benchmark_model,
+// layers for all inputs go by position if the model does not know their names.
+absl::StatusOr<std::vector<Array>> MakeInputs(const ModelOutline& model,
+                                              const std::vector<InputLayer>& layers);
 
 }  // namespace gearbox::tools

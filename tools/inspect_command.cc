@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/tensor_view.h"
+#include "tools/file_description.h"
 #include "tools/inspection.h"
 #include "tools/subcommands.h"
 #include "tools/text.h"
@@ -16,7 +17,7 @@ namespace {
 using Rows = std::vector<std::vector<std::string>>;
 
 struct InspectFlags {
-  std::string model;
+  ModelArgument model;
   bool json = false;
 };
 
@@ -152,9 +153,18 @@ Json DescribePlugin(const PluginVerdict& verdict, int total_nodes, std::string& 
 }
 
 absl::Status Inspect(const InspectFlags& flags) {
-  GEARBOX_ASSIGN_OR_RETURN(const auto inspection, Inspection::Open(flags.model));
-  const tflite::Interpreter& interpreter = inspection->interpreter();
   std::string text;
+  const absl::StatusOr<Bundle> bundle = Bundle::FromFile(flags.model.path);
+  Json files = bundle.ok() ? DescribeFiles(*bundle, text) : Json::Array();
+  if (flags.model.name.empty() && bundle.ok() && HoldsSeveralModels(*bundle)) {
+    Print(flags.json ? Json::Object({{"files", std::move(files)}}).ToString()
+                     : text + "To see one of the models, add --model NAME.\n");
+    return absl::OkStatus();
+  }
+  GEARBOX_ASSIGN_OR_RETURN(const auto inspection, Inspection::Open(flags.model));
+  if (!bundle.ok()) PrintMessage("warning", bundle.status().message());
+  const tflite::Interpreter& interpreter = inspection->interpreter();
+  Json metadata = DescribeMetadata(inspection->model(), text);
   GEARBOX_ASSIGN_OR_RETURN(const EntryPoint primary, FindEntryPoint(interpreter, ""));
   Json report = DescribeEntryPoint(interpreter, primary, text);
 
@@ -178,6 +188,8 @@ absl::Status Inspect(const InspectFlags& flags) {
     plugins.Append(DescribePlugin(inspection->Try(name), total_nodes, text));
   }
   report.Set("plugins", std::move(plugins));
+  report.Set("files", std::move(files));
+  report.Set("metadata", std::move(metadata));
   Print(flags.json ? report.ToString() : text);
   return absl::OkStatus();
 }
@@ -188,7 +200,7 @@ void AddInspectCommand(Command& gearbox) {
   const auto flags = std::make_shared<InspectFlags>();
   Command& command = gearbox.AddSubcommand(
       "inspect", "List a model's inputs, outputs and ops, and what each back end would take");
-  command.Add("MODEL", "FILE", &flags->model, "The .tflite model");
+  flags->model.AddTo(command);
   command.Add("--json", "", &flags->json, "Print one JSON object instead of text");
   command.footer = "Nothing is run, so this also describes a model that cannot run, and says why.";
   command.action = [flags] { return Inspect(*flags); };

@@ -46,18 +46,17 @@ std::vector<std::string> SelfContainedPlugins() {
   return names;
 }
 
-absl::StatusOr<std::unique_ptr<Inspection>> Inspection::Open(const std::string& path) {
+absl::StatusOr<std::unique_ptr<Inspection>> Inspection::Open(const ModelArgument& model) {
   auto self = std::make_unique<Inspection>();
-  self->model_ = tflite::FlatBufferModel::BuildFromFile(path.c_str(), &self->errors_);
-  if (self->model_ == nullptr) return Invalid(self->errors_.Take());
-  GEARBOX_RETURN_IF_ERROR(At(path, self->Build(self->interpreter_)));
+  GEARBOX_ASSIGN_OR_RETURN(self->model_, model.Open());
+  GEARBOX_RETURN_IF_ERROR(At(model.place(), self->Build(self->interpreter_)));
   return self;
 }
 
 absl::Status Inspection::Build(std::unique_ptr<tflite::Interpreter>& interpreter) {
   errors_.Take();
   const LenientResolver resolver(kernels_);
-  if (tflite::InterpreterBuilder(*model_, resolver)(&interpreter) != kTfLiteOk) {
+  if (tflite::InterpreterBuilder(*model_, resolver, &errors_)(&interpreter) != kTfLiteOk) {
     return Invalid(errors_.Take());
   }
   return absl::OkStatus();
@@ -86,8 +85,9 @@ std::vector<OpUse> Inspection::Ops() const {
 std::string Inspection::CpuProblem() {
   errors_.Take();
   std::unique_ptr<tflite::Interpreter> interpreter;
-  const bool runs = tflite::InterpreterBuilder(*model_, kernels_)(&interpreter) == kTfLiteOk &&
-                    interpreter->AllocateTensors() == kTfLiteOk;
+  const bool runs =
+      tflite::InterpreterBuilder(*model_, kernels_, &errors_)(&interpreter) == kTfLiteOk &&
+      interpreter->AllocateTensors() == kTfLiteOk;
   return runs ? "" : errors_.Take();
 }
 

@@ -13,6 +13,7 @@
 #include "runtime/interpreter.h"
 #include "runtime/kernels/register.h"
 #include "runtime/model.h"
+#include "tools/model_argument.h"
 
 namespace gearbox::tools {
 
@@ -43,7 +44,9 @@ std::vector<std::string> SelfContainedPlugins();
 
 class Inspection {
  public:
-  static absl::StatusOr<std::unique_ptr<Inspection>> Open(const std::string& path);
+  static absl::StatusOr<std::unique_ptr<Inspection>> Open(const ModelArgument& model);
+
+  const tflite::FlatBufferModel& model() const { return *model_; }
 
   // Never allocated, so its tensors are as the file states them.
   const tflite::Interpreter& interpreter() const { return *interpreter_; }
@@ -60,7 +63,7 @@ class Inspection {
 
   tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates kernels_;
   ErrorCollector errors_;
-  std::unique_ptr<tflite::FlatBufferModel> model_;
+  std::shared_ptr<const tflite::FlatBufferModel> model_;
   std::unique_ptr<tflite::Interpreter> interpreter_;
 };
 

@@ -18,8 +18,6 @@
 namespace gearbox::tools {
 namespace {
 
-constexpr size_t kMaxLabelsBytes = 16 << 20;
-
 // Empty unless each line that is not blank is a different index, a separator and a name.
 Labels IndexedLabels(const std::vector<absl::string_view>& lines) {
   constexpr absl::string_view kSeparators = " \t:,";
@@ -37,19 +35,16 @@ Labels IndexedLabels(const std::vector<absl::string_view>& lines) {
   return labels;
 }
 
-// The innermost dimension above 1, so that [1, 10, 1, 1] has 10 classes too.
-int64_t ClassCount(TensorView tensor) {
-  int axis = tensor.rank() - 1;
-  while (axis > 0 && tensor.dim(axis) == 1) --axis;
-  return axis < 0 ? 1 : tensor.dim(axis);
+double RealValue(TensorView tensor, const Array& values, int64_t index) {
+  const bool quantized = tensor.scale() > 0 && !tensor.is_per_channel();
+  return quantized ? (values.Get(index) - tensor.zero_point()) * tensor.scale() : values.Get(index);
 }
 
 absl::StatusOr<TensorView> FindScores(const std::vector<TensorView>& outputs, int64_t label_count) {
   std::optional<size_t> first;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const TensorView tensor = outputs[i];
-    const Array probe{ArrayTypeFor(tensor.type()).value_or(kTfLiteNoType)};
-    if (!probe.is_real() || tensor.elements() == 0) continue;
+    if (!HoldsNumbers(tensor)) continue;
     if (ClassCount(tensor) == label_count) return tensor;
     if (!first) first = i;
   }
@@ -64,6 +59,10 @@ absl::StatusOr<TensorView> FindScores(const std::vector<TensorView>& outputs, in
 
 absl::StatusOr<Labels> LoadLabels(const std::string& path) {
   GEARBOX_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxLabelsBytes));
+  return ParseLabels(bytes, path);
+}
+
+absl::StatusOr<Labels> ParseLabels(const std::string& bytes, const std::string& path) {
   absl::StatusOr<std::string> decoded = encoding::DecodeText(bytes);
   if (!decoded.ok()) return encoding::InFile(path, decoded.status());
   std::string& text = *decoded;
@@ -78,10 +77,32 @@ absl::StatusOr<Labels> LoadLabels(const std::string& path) {
   return labels;
 }
 
+bool HoldsNumbers(TensorView tensor) {
+  const Array probe{ArrayTypeFor(tensor.type()).value_or(kTfLiteNoType)};
+  return probe.is_real() && tensor.elements() > 0;
+}
+
+int64_t ClassCount(TensorView tensor) {
+  int axis = tensor.rank() - 1;
+  while (axis > 0 && tensor.dim(axis) == 1) --axis;
+  return axis < 0 ? 1 : tensor.dim(axis);
+}
+
+std::vector<std::string> NameValues(TensorView tensor, const Labels& labels, int count) {
+  std::vector<std::string> names;
+  const absl::StatusOr<Array> values = CopyFromTensor(tensor);
+  for (int i = 0; values.ok() && i < std::min<int64_t>(count, tensor.elements()); ++i) {
+    const double value = std::round(RealValue(tensor, *values, i));
+    const bool is_in_range = value >= 0 && value < static_cast<double>(LabelCount(labels));
+    const auto label = is_in_range ? labels.find(static_cast<int64_t>(value)) : labels.end();
+    names.push_back(label == labels.end() ? absl::StrCat(value) : label->second);
+  }
+  return names;
+}
+
 absl::StatusOr<std::vector<RankedClass>> TopClasses(const std::vector<TensorView>& outputs,
                                                     const Labels& labels, int count) {
-  GEARBOX_ASSIGN_OR_RETURN(const TensorView tensor,
-                           FindScores(outputs, labels.rbegin()->first + 1));
+  GEARBOX_ASSIGN_OR_RETURN(const TensorView tensor, FindScores(outputs, LabelCount(labels)));
   GEARBOX_ASSIGN_OR_RETURN(const Array values, CopyFromTensor(tensor));
   std::vector<double> scores(ClassCount(tensor));
   const auto classes = static_cast<int64_t>(scores.size());
@@ -89,10 +110,9 @@ absl::StatusOr<std::vector<RankedClass>> TopClasses(const std::vector<TensorView
     PrintMessage("note", absl::StrCat("the top classes are those of the first of ",
                                       tensor.elements() / classes, " rows"));
   }
-  const bool quantized = tensor.scale() > 0 && !tensor.is_per_channel();
   std::vector<int64_t> order;
   for (int64_t i = 0; i < classes; ++i) {
-    scores[i] = quantized ? (values.Get(i) - tensor.zero_point()) * tensor.scale() : values.Get(i);
+    scores[i] = RealValue(tensor, values, i);
     if (!std::isnan(scores[i])) order.push_back(i);
   }
   std::sort(order.begin(), order.end(), [&scores](int64_t a, int64_t b) {

@@ -8,20 +8,19 @@
 
 namespace gearbox::tools {
 
-absl::StatusOr<std::unique_ptr<ModelOutline>> ModelOutline::Open(const std::string& path,
+absl::StatusOr<std::unique_ptr<ModelOutline>> ModelOutline::Open(const ModelArgument& model,
                                                                  const std::string& signature) {
   static const absl::NoDestructor<tflite::ops::builtin::BuiltinOpResolverWithoutDefaultDelegates>
       kResolver;
   auto self = std::make_unique<ModelOutline>();
-  self->model_ = tflite::FlatBufferModel::BuildFromFile(path.c_str(), &self->errors_);
-  if (self->model_ == nullptr) return Invalid(self->errors_.Take());
+  GEARBOX_ASSIGN_OR_RETURN(self->model_, model.Open());
   self->parts_ = {self->model_.get(), kResolver.get()};
   absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> cpu =
       DelegatedInterpreter::Create(self->parts_);
-  if (!cpu.ok()) return At(path, cpu.status());
+  if (!cpu.ok()) return At(model.place(), cpu.status());
   self->cpu_ = *std::move(cpu);
   absl::StatusOr<EntryPoint> entry = self->cpu_->Find(signature);
-  if (!entry.ok()) return At(path, entry.status());
+  if (!entry.ok()) return At(model.place(), entry.status());
   self->entry_ = *std::move(entry);
   return self;
 }

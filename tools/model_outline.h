@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "acceleration/execution/delegated_interpreter.h"
 #include "runtime/c/views/tensor_view.h"
+#include "tools/model_argument.h"
 
 namespace gearbox::tools {
 
@@ -13,7 +14,7 @@ namespace gearbox::tools {
 class ModelOutline {
  public:
   // Errors begin with the path.
-  static absl::StatusOr<std::unique_ptr<ModelOutline>> Open(const std::string& path,
+  static absl::StatusOr<std::unique_ptr<ModelOutline>> Open(const ModelArgument& model,
                                                             const std::string& signature);
 
   const EntryPoint& entry_point() const { return entry_; }
@@ -23,8 +24,7 @@ class ModelOutline {
   const InterpreterParts& parts() const { return parts_; }
 
  private:
-  ErrorCollector errors_;
-  std::unique_ptr<tflite::FlatBufferModel> model_;
+  std::shared_ptr<const tflite::FlatBufferModel> model_;
   InterpreterParts parts_;
   std::unique_ptr<DelegatedInterpreter> cpu_;
   EntryPoint entry_;

@@ -30,7 +30,7 @@ struct Dtype {
   bool big_endian;
 };
 
-absl::StatusOr<Dtype> ParseDtype(absl::string_view text) {
+absl::StatusOr<Dtype> ParseDtype(absl::string_view text, TfLiteType tensor_type) {
   absl::string_view code = text;
   const bool big_endian = code[0] == '>';
   if (absl::StrContains("<>|=", code[0])) code.remove_prefix(1);
@@ -44,6 +44,10 @@ absl::StatusOr<Dtype> ParseDtype(absl::string_view text) {
       absl::SimpleAtoi(code.substr(1), &length)) {
     const size_t word_bytes = code[0] == 'U' ? 4 : 1;
     return Dtype{kTfLiteString, length * word_bytes, word_bytes, big_endian};
+  }
+  if (ArrayTypeFor(tensor_type).value_or(tensor_type) != tensor_type) {
+    const size_t bytes = BytesFor(tensor_type, 1);
+    if (code == absl::StrCat("V", bytes)) return Dtype{tensor_type, bytes, bytes, big_endian};
   }
   if (absl::StartsWith(code, "O")) {
     return Unsupported("this array holds Python objects; convert it first, as with .astype(str)");
@@ -115,9 +119,9 @@ absl::StatusOr<std::string> FormatStrings(const Array& array) {
 
 }  // namespace
 
-absl::StatusOr<Array> ParseNpy(absl::string_view file) {
+absl::StatusOr<Array> ParseNpy(absl::string_view file, TfLiteType tensor_type) {
   GEARBOX_ASSIGN_OR_RETURN(const NpyHeader header, ConsumeNpyHeader(file));
-  GEARBOX_ASSIGN_OR_RETURN(const Dtype dtype, ParseDtype(header.dtype));
+  GEARBOX_ASSIGN_OR_RETURN(const Dtype dtype, ParseDtype(header.dtype, tensor_type));
   uint64_t size = 0;
   if (__builtin_mul_overflow(header.shape.elements(), dtype.item_bytes, &size)) {
     return OverLimit("the array is over the limit of ", kMaxArrayGiB, " GiB");
@@ -131,6 +135,10 @@ absl::StatusOr<Array> ParseNpy(absl::string_view file) {
   std::string items = std::move(array.bytes);
   items.resize(size);
   CopyItems(file, header, dtype, items.data());
+  if (ArrayTypeFor(dtype.type).value_or(dtype.type) != dtype.type) {
+    return DecodeElements(dtype.type, header.shape, items.data(),
+                          static_cast<int>(8 * dtype.item_bytes));
+  }
   if (dtype.type == kTfLiteString) {
     GEARBOX_RETURN_IF_ERROR(SplitStrings(items, dtype, array));
     items.clear();

@@ -12,7 +12,10 @@ namespace gearbox::tools {
 
 // Reads either byte order and either element order. Both kinds of string array lose their trailing
 // NULs, as in NumPy, and Unicode becomes UTF-8.
-absl::StatusOr<Array> ParseNpy(absl::string_view file);
+//
+// The types of the package ml_dtypes, such as bfloat16, are saved as plain bytes of some width.
+// They are taken to be of `tensor_type`, if NumPy lacks that type and it has that width.
+absl::StatusOr<Array> ParseNpy(absl::string_view file, TfLiteType tensor_type);
 
 // Strings are written as an array of bytes (dtype S).
 absl::StatusOr<std::string> FormatNpy(const Array& array);

@@ -96,7 +96,7 @@ absl::Status NotNpy(absl::string_view file) {
   if (file.empty()) return Invalid("the file is empty");
   if (absl::StartsWith(file, "\x1f\x8b")) return Invalid("the file is compressed; gunzip it first");
   if (absl::StartsWith(file, "PK")) {
-    return Invalid("this is an archive, such as .npz; unzip it and name the .npy files");
+    return Invalid("this is an archive, such as .npz; give it without an input's name");
   }
   return Invalid("not a .npy, PNG or JPEG file; save arrays with numpy.save");
 }

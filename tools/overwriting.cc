@@ -58,11 +58,15 @@ std::vector<std::string> PathsWritten(const Argument& argument) {
   return paths;
 }
 
-// A value may be a path, NAME=PATH with further equals signs in either part, or standard input.
+// A value may be a path, NAME=PATH with further equals signs in either part, a list such as
+// NAME:PATH,NAME:PATH, or standard input.
 bool Names(const std::string& value, const std::string& path) {
   if (IsAt(value == "-" ? StandardInput().Facts() : FactsOf(value), path)) return true;
   for (size_t at = value.find('='); at != std::string::npos; at = value.find('=', at + 1)) {
     if (IsSameFile(value.substr(at + 1), path)) return true;
+  }
+  for (size_t at = value.find(':'); at != std::string::npos; at = value.find(':', at + 1)) {
+    if (IsSameFile(value.substr(at + 1, value.find(',', at) - at - 1), path)) return true;
   }
   return false;
 }

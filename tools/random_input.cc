@@ -4,6 +4,7 @@
 #include <random>
 
 #include "base/status_macros.h"
+#include "runtime/c/views/numbers.h"
 
 namespace gearbox::tools {
 namespace {
@@ -26,6 +27,22 @@ void FillIntegers(std::mt19937& engine, int bits, Array& array) {
   }
 }
 
+absl::Status FillRange(std::mt19937& engine, ValueRange range, Array& array) {
+  if (!array.is_real()) return Invalid("a range of values does not suit ", TypeName(array.type));
+  const Numbers numbers(array.type, array.bytes.data(), array.bytes.size());
+  const auto low = static_cast<double>(range.low);
+  const auto high = static_cast<double>(range.high);
+  if (!numbers.is_float() && (low < numbers.lowest() || high > numbers.highest())) {
+    return Invalid(TypeName(array.type), " cannot hold ", range.low, " to ", range.high);
+  }
+  for (int64_t i = 0; i < array.shape.elements(); ++i) {
+    const double fraction = Uniform(engine);
+    array.Set(i, low + (numbers.is_float() ? fraction * (high - low)
+                                           : std::floor(fraction * (high - low + 1))));
+  }
+  return absl::OkStatus();
+}
+
 void FillWords(std::mt19937& engine, Array& array) {
   for (std::string& word : array.strings) {
     word.resize(1 + engine() % 8);
@@ -35,12 +52,15 @@ void FillWords(std::mt19937& engine, Array& array) {
 
 }  // namespace
 
-absl::StatusOr<Array> RandomInput(TensorView tensor, const Shape& shape, uint32_t seed) {
+absl::StatusOr<Array> RandomInput(TensorView tensor, const Shape& shape, uint32_t seed,
+                                  std::optional<ValueRange> range) {
   GEARBOX_ASSIGN_OR_RETURN(const TfLiteType type, ArrayTypeFor(tensor.type()));
   GEARBOX_ASSIGN_OR_RETURN(Array array, Array::Make(type, shape));
   std::mt19937 engine(seed);
   const int bits = type == kTfLiteBool ? 1 : BitsPerElement(tensor.type());
-  if (type == kTfLiteString) {
+  if (range) {
+    GEARBOX_RETURN_IF_ERROR(FillRange(engine, *range, array));
+  } else if (type == kTfLiteString) {
     FillWords(engine, array);
   } else if (kFloats.contains(type)) {
     FillFloats(engine, array);

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status_macros.h"
+#include "tools/classes.h"
 #include "tools/labels.h"
 #include "tools/subcommands.h"
 #include "tools/text.h"
@@ -10,7 +11,6 @@
 namespace gearbox::tools {
 namespace {
 
-constexpr int kTopClasses = 5;
 constexpr int64_t kPreviewValues = 6;
 constexpr size_t kPreviewBytes = 24;
 
@@ -48,24 +48,8 @@ std::string DescribeOutputs(const Workload& workload) {
   return "Outputs:\n" + Table(rows);
 }
 
-std::string DescribeClasses(const std::vector<RankedClass>& classes) {
-  std::vector<std::vector<std::string>> rows;
-  rows.reserve(classes.size());
-  for (const auto& [index, label, score] : classes) {
-    rows.push_back({absl::StrFormat("%.4f", score), label, absl::StrCat("(class ", index, ")")});
-  }
-  return "Top classes:\n" + Table(rows);
-}
-
-Json ReportClasses(const std::vector<RankedClass>& classes) {
-  Json list = Json::Array();
-  for (const auto& [index, label, score] : classes) {
-    list.Append(Json::Object({{"index", index}, {"label", label}, {"score", score}}));
-  }
-  return list;
-}
-
-absl::Status Run(const RunFlags& flags) {
+absl::Status Run(RunFlags& flags) {
+  flags.workload.wants_labels = flags.labels.empty();
   Labels labels;
   if (!flags.labels.empty()) {
     GEARBOX_ASSIGN_OR_RETURN(labels, LoadLabels(flags.labels));
@@ -76,13 +60,10 @@ absl::Status Run(const RunFlags& flags) {
     GEARBOX_ASSIGN_OR_RETURN(last_time, workload.Run());
   }
   GEARBOX_RETURN_IF_ERROR(workload.SaveOutputs());
-  std::vector<RankedClass> classes;
-  if (!labels.empty()) {
-    GEARBOX_ASSIGN_OR_RETURN(classes, TopClasses(workload.outputs(), labels, kTopClasses));
-  }
+  Json report = workload.Report();
+  std::string classes;
+  GEARBOX_RETURN_IF_ERROR(ReportClasses(workload, labels, report, classes));
   if (flags.workload.json) {
-    Json report = workload.Report();
-    if (!labels.empty()) report.Set("top_classes", ReportClasses(classes));
     Print(report.ToString());
     return absl::OkStatus();
   }
@@ -90,7 +71,7 @@ absl::Status Run(const RunFlags& flags) {
   Print(absl::StrCat("Inference: ", FormatTime(last_time),
                      flags.runs > 1 ? absl::StrCat(" in the last of ", flags.runs, " runs") : "",
                      "\n", DescribeOutputs(workload)));
-  if (!labels.empty()) Print(DescribeClasses(classes));
+  Print(classes);
   return absl::OkStatus();
 }
 
@@ -104,7 +85,8 @@ void AddRunCommand(Command& gearbox) {
   command.Add("--runs", "N", &flags->runs, "Run N times on the same inputs (default: 1)")
       .Between(1, kMaxRuns);
   command.Add("--labels", "FILE", &flags->labels,
-              "Print the top classes, named from FILE: one a line, or \"index name\"");
+              "Print the top classes, named from FILE: one a line, or \"index name\"\n"
+              "(default: the labels in the model's metadata)");
   command.footer =
       "Examples:\n"
       "  gearbox run model.tflite --settings settings.json --input cat.jpg --labels labels.txt\n"

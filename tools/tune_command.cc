@@ -157,7 +157,7 @@ absl::Status Tune(const TuneFlags& flags) {
           {one.candidate->name, OutcomeOf(one),
            Invalid(one.has_failed() ? one.verdict->reason : "it could not be timed")});
     }
-    return At(flags.workload.model, launch->ErrorFor(failures));
+    return At(flags.workload.model.place(), launch->ErrorFor(failures));
   }
   Advise(flags, ranking.front());
   if (!flags.output.empty()) {

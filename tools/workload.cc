@@ -1,5 +1,6 @@
 #include "tools/workload.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -26,6 +27,8 @@ namespace gearbox::tools {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+constexpr size_t kMaxLabelledOutputs = 16;
 
 absl::StatusOr<std::vector<double>> ParseNumbers(absl::string_view flag, absl::string_view list) {
   std::vector<double> numbers;
@@ -61,6 +64,19 @@ absl::StatusOr<std::string> TensorBytes(const Array& array, TensorView like) {
   return std::string(tensor.get().data.raw, tensor.get().bytes);
 }
 
+void NoteSignatures(const tflite::Interpreter& interpreter) {
+  const std::vector<const std::string*> keys = interpreter.signature_keys();
+  if (keys.size() < 2) return;
+  std::string list;
+  for (const std::string* key : keys) {
+    const absl::StatusOr<EntryPoint> entry = FindEntryPoint(interpreter, *key);
+    const bool is_primary = entry.ok() && entry->subgraph_index == 0;
+    absl::StrAppend(&list, list.empty() ? "'" : ", '", *key, is_primary ? "' (primary)" : "'");
+  }
+  PrintMessage("note",
+               "no --signature was given, so the primary subgraph is used; there are " + list);
+}
+
 absl::StatusOr<std::string> OutputFile(TensorView tensor) {
   GEARBOX_ASSIGN_OR_RETURN(const Array array, CopyFromTensor(tensor));
   return FormatNpy(array);
@@ -69,7 +85,7 @@ absl::StatusOr<std::string> OutputFile(TensorView tensor) {
 }  // namespace
 
 void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
-  command.Add("MODEL", "FILE", &model, "The .tflite model");
+  model.AddTo(command);
   command.Add("--settings", "FILE", &settings,
               "A TFLiteSettings, ComputeSettings or Policy: .json, .textproto, .pb or .fb");
   command.Add("--type", "", &settings_type, "What a binary settings file holds")
@@ -83,11 +99,13 @@ void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
       .Between(1, kMaxThreads);
   command.Add("--input", "[NAME=]FILE", &inputs,
               "A .npy, PNG or JPEG file, once for each input: by name, or in the\n"
-              "model's order. An array of another shape resizes the input; a picture\n"
-              "is stretched to fit. Without this, inputs are seeded random values");
+              "model's order. Or an .npz file for many. An array of another shape resizes\n"
+              "the input; a picture is stretched to fit. Without this, inputs are seeded\n"
+              "random values");
   command.Add("--image-mean", "M[,M,M]", &image_mean,
-              "A pixel (0 to 255) stands for (pixel - M) / S. By default, floats get\n"
-              "0 to 1, uint8 gets 0 to 255 and int8 gets -128 to 127");
+              "A pixel (0 to 255) stands for (pixel - M) / S. By default the model's\n"
+              "metadata says; without any, floats get 0 to 1, uint8 gets 0 to 255 and\n"
+              "int8 gets -128 to 127");
   command.Add("--image-std", "S[,S,S]", &image_std, "See --image-mean");
   command.Add("--signature", "KEY", &signature,
               "Run this signature; its inputs and outputs are in alphabetical order");
@@ -122,28 +140,51 @@ absl::StatusOr<Workload> Workload::Load(const WorkloadFlags& flags) {
   Workload self(flags);
   GEARBOX_ASSIGN_OR_RETURN(self.settings_, SettingsFrom(flags));
   EnableValidation(!self.IsRaw());
-  GEARBOX_RETURN_IF_ERROR(self.LoadInputs());
+  Normalization normalization;
+  GEARBOX_ASSIGN_OR_RETURN(normalization.mean, ParseNumbers("--image-mean", flags.image_mean));
+  GEARBOX_ASSIGN_OR_RETURN(normalization.deviation, ParseNumbers("--image-std", flags.image_std));
+  GEARBOX_ASSIGN_OR_RETURN(const auto model, ModelOutline::Open(flags.model, flags.signature));
+  if (flags.signature.empty()) NoteSignatures(model->interpreter());
+  const Metadata metadata = ReadMetadataOrWarn(*model->parts().model).value_or(Metadata());
+  GEARBOX_RETURN_IF_ERROR(self.LoadInputs(*model, normalization, metadata));
+  if (flags.wants_labels) self.LoadOutputLabels(*model, metadata);
   return self;
 }
 
-absl::Status Workload::LoadInputs() {
-  Normalization normalization;
-  GEARBOX_ASSIGN_OR_RETURN(normalization.mean, ParseNumbers("--image-mean", flags_->image_mean));
-  GEARBOX_ASSIGN_OR_RETURN(normalization.deviation, ParseNumbers("--image-std", flags_->image_std));
-  GEARBOX_ASSIGN_OR_RETURN(const auto model, ModelOutline::Open(flags_->model, flags_->signature));
-  GEARBOX_ASSIGN_OR_RETURN(inputs_, flags_->inputs.empty()
-                                        ? RandomInputs(*model, flags_->input_shapes)
-                                        : tools::LoadInputs(*model, flags_->inputs, normalization));
-  if (flags_->inputs.empty() && !inputs_.empty()) {
-    PrintMessage("note", "no --input was given, so the inputs are seeded random values");
+absl::Status Workload::LoadInputs(const ModelOutline& model, const Normalization& normalization,
+                                  const Metadata& metadata) {
+  const std::vector<InputLayer>& layers = flags_->input_layers;
+  GEARBOX_ASSIGN_OR_RETURN(inputs_,
+                           flags_->inputs.empty()
+                               ? MakeInputs(model, layers)
+                               : tools::LoadInputs(model, flags_->inputs, normalization, metadata));
+  const auto has_file = [](const InputLayer& layer) { return !layer.file.empty(); };
+  const size_t files = std::count_if(layers.begin(), layers.end(), has_file);
+  has_random_inputs_ = flags_->inputs.empty() && files < inputs_.size();
+  if (has_random_inputs_) {
+    PrintMessage("note", files == 0 ? "no --input was given, so the inputs are seeded random values"
+                                    : "the inputs that have no file are seeded random values");
   }
-  if (flags_->inputs.empty()) return absl::OkStatus();
+  if (has_random_inputs_ || inputs_.empty()) return absl::OkStatus();
   ValidationSample& sample = samples_.emplace_back();
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    GEARBOX_ASSIGN_OR_RETURN(sample.inputs.emplace_back(),
-                             TensorBytes(inputs_[i], model->input(i)));
+    GEARBOX_ASSIGN_OR_RETURN(sample.inputs.emplace_back(), TensorBytes(inputs_[i], model.input(i)));
   }
   return absl::OkStatus();
+}
+
+void Workload::LoadOutputLabels(const ModelOutline& model, const Metadata& metadata) {
+  const EntryPoint& entry = model.entry_point();
+  for (size_t i = 0; i < entry.outputs.size() && output_labels_.size() < kMaxLabelledOutputs; ++i) {
+    const TensorMetadata* tensor = metadata.Of(entry.subgraph_index, entry.outputs[i].tensor_index);
+    if (tensor == nullptr || tensor->labels_file.empty()) continue;
+    absl::StatusOr<Labels> labels = EmbeddedLabels(*model.parts().model, tensor->labels_file);
+    if (!labels.ok()) {
+      PrintMessage("warning", absl::StrCat(labels.status().message(), "; its labels are not used"));
+      return;
+    }
+    output_labels_[i] = {*std::move(labels), tensor->labels_name_values};
+  }
 }
 
 absl::Status Workload::Restart(RunnerOptions options) {
@@ -183,11 +224,19 @@ absl::StatusOr<RunnerOptions> Workload::Options(RunnerOptions options) const {
   return options;
 }
 
+absl::StatusOr<std::unique_ptr<Runner>> Workload::OpenRunner(RunnerOptions options) const {
+  const ModelArgument& argument = flags_->model;
+  if (argument.name.empty()) return Runner::Open(argument.path, settings_, std::move(options));
+  GEARBOX_ASSIGN_OR_RETURN(auto model, argument.Open());
+  auto runner = Runner::Open(std::move(model), settings_, std::move(options));
+  if (!runner.ok()) return At(argument.place(), runner.status());
+  return runner;
+}
+
 absl::Status Workload::Open(RunnerOptions options) {
   GEARBOX_ASSIGN_OR_RETURN(options, Options(std::move(options)));
   const auto start = Clock::now();
-  absl::StatusOr<std::unique_ptr<Runner>> runner =
-      Runner::Open(flags_->model, settings_, std::move(options));
+  absl::StatusOr<std::unique_ptr<Runner>> runner = OpenRunner(std::move(options));
   init_time_ = Clock::now() - start;
   if (!runner.ok()) return WithFallbackHint(runner.status());
   runner_ = *std::move(runner);
@@ -232,13 +281,13 @@ absl::StatusOr<Workload::Duration> Workload::Run() {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (first_result_time_ && IsCarried(i)) continue;
     const absl::Status status = CopyToTensor(inputs_[i], TensorView(runner_->input(i)));
-    if (!status.ok()) return At(absl::StrCat(flags_->model, ": input ", i), status);
+    if (!status.ok()) return At(absl::StrCat(flags_->model.place(), ": input ", i), status);
   }
   const auto filled = Clock::now();
   const absl::Status status = runner_->Run();
   const auto end = Clock::now();
   if (!first_result_time_) first_result_time_ = init_time_ + (end - start);
-  if (!status.ok()) return WithFallbackHint(At(flags_->model, status));
+  if (!status.ok()) return WithFallbackHint(At(flags_->model.place(), status));
   return end - filled;
 }
 
@@ -267,15 +316,16 @@ absl::Status Workload::SaveOutputs() const {
 
 Json Workload::Report() const {
   Json report = RecordJson(runner_->record());
-  report.Set("first_result_ms", Milliseconds(first_result_time_.value_or(init_time_)));
-  report.Set("random_inputs", flags_->inputs.empty() && !inputs_.empty());
+  if (first_result_time_) report.Set("first_result_ms", Milliseconds(*first_result_time_));
+  report.Set("random_inputs", has_random_inputs_);
   return report;
 }
 
 std::string Workload::Describe() const {
-  return absl::StrCat(DescribeRecord(runner_->record(),
-                                     flags_->signature.empty() ? "" : " of the primary subgraph"),
-                      "First result: ", FormatTime(first_result_time_.value_or(init_time_)),
+  const std::string record = DescribeRecord(
+      runner_->record(), flags_->signature.empty() ? "" : " of the primary subgraph");
+  if (!first_result_time_) return record;
+  return absl::StrCat(record, "First result: ", FormatTime(*first_result_time_),
                       " from opening the model\n");
 }
 

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,14 +27,14 @@ struct WorkloadFlags {
   // Declares all but --runs, whose meaning differs between commands.
   void AddTo(Command& command, bool has_outputs = true);
 
-  std::string model;
+  ModelArgument model;
   std::string settings;
   std::string settings_type;
   std::string delegate;
   ProviderFlags providers;
   std::optional<int> threads;
   std::vector<std::string> inputs;
-  std::vector<NamedShape> input_shapes;  // For random inputs.
+  std::vector<InputLayer> input_layers;  // In place of `inputs`.
   std::string image_mean;
   std::string image_std;
   std::string signature;
@@ -45,6 +46,13 @@ struct WorkloadFlags {
   std::string compatibility_db;
   std::vector<std::string> attributes;
   bool json = false;
+  bool wants_labels = false;  // Whether to read those in the model's metadata.
+};
+
+// The labels that a model's metadata gives one of its outputs.
+struct OutputLabels {
+  Labels labels;
+  bool name_values;  // As in TensorMetadata.
 };
 
 class Workload {
@@ -71,12 +79,14 @@ class Workload {
   // Writes the outputs to --output-dir, if that is given.
   absl::Status SaveOutputs() const;
 
-  // What ran where. These two need a Run first.
+  // What ran where, or would before a Run.
   Json Report() const;
   std::string Describe() const;
 
   Runner& runner() const { return *runner_; }
   std::vector<TensorView> outputs() const;
+  // By position.
+  const std::map<size_t, OutputLabels>& output_labels() const { return output_labels_; }
   // How many times a candidate has been taken up.
   int selections() const { return progress_->selections; }
   // From opening the model until it was ready to run, without the time to load inputs.
@@ -92,7 +102,10 @@ class Workload {
   };
 
   bool IsRaw() const { return !flags_->delegate.empty(); }
-  absl::Status LoadInputs();
+  absl::Status LoadInputs(const ModelOutline& model, const Normalization& normalization,
+                          const Metadata& metadata);
+  void LoadOutputLabels(const ModelOutline& model, const Metadata& metadata);
+  absl::StatusOr<std::unique_ptr<Runner>> OpenRunner(RunnerOptions options) const;
   absl::Status Open(RunnerOptions options);
   absl::Status CarryOver();
   bool IsCarried(size_t input) const;
@@ -101,6 +114,8 @@ class Workload {
   const WorkloadFlags* flags_;
   Settings settings_;
   std::vector<Array> inputs_;
+  bool has_random_inputs_ = false;
+  std::map<size_t, OutputLabels> output_labels_;
   std::vector<ValidationSample> samples_;
   std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
   std::unique_ptr<Runner> runner_;

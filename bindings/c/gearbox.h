@@ -24,6 +24,7 @@ typedef struct GearboxError GearboxError;
 typedef struct GearboxText GearboxText;
 typedef struct GearboxSettings GearboxSettings;
 typedef struct GearboxModel GearboxModel;
+typedef struct GearboxBundle GearboxBundle;
 typedef struct GearboxOptions GearboxOptions;
 typedef struct GearboxRunner GearboxRunner;
 typedef struct GearboxTensor GearboxTensor;
@@ -64,6 +65,8 @@ void GearboxSettingsDelete(GearboxSettings* settings);
 
 // ---- Models ----
 
+// Each of these three also takes a bundle that holds one model.
+
 // Maps the file. If it is overwritten later, the model stays as it was opened.
 GearboxError* GearboxModelFromFile(const char* path, GearboxModel** model);
 // Maps a part of an open file, such as an asset in an APK. The descriptor may be closed at once.
@@ -76,6 +79,31 @@ GearboxError* GearboxModelFromBuffer(const void* data, size_t size,
                                      GearboxModel** model);
 // Runners keep their model alive.
 void GearboxModelDelete(GearboxModel* model);
+
+// ---- Bundles ----
+
+// A .task file or other zip archive, a .litertlm file, or a model with files zipped onto it. The
+// arguments are as for a model.
+GearboxError* GearboxBundleFromFile(const char* path, GearboxBundle** bundle);
+GearboxError* GearboxBundleFromDescriptor(int descriptor, uint64_t offset, uint64_t length,
+                                          GearboxBundle** bundle);
+GearboxError* GearboxBundleFromBuffer(const void* data, size_t size,
+                                      void (*release)(void* user_data), void* user_data,
+                                      GearboxBundle** bundle);
+// Its models stay valid.
+void GearboxBundleDelete(GearboxBundle* bundle);
+
+size_t GearboxBundleFileCount(const GearboxBundle* bundle);
+// A name lasts as long as the bundle, and has the bundle's own bytes, which need not be UTF-8.
+const char* GearboxBundleFileName(const GearboxBundle* bundle, size_t position);
+uint64_t GearboxBundleFileSize(const GearboxBundle* bundle, size_t position);
+int32_t GearboxBundleFileIsModel(const GearboxBundle* bundle, size_t position);
+// Copies a file out, inflated if it is compressed. `size` must be the file's.
+GearboxError* GearboxBundleRead(const GearboxBundle* bundle, const char* name, void* data,
+                                size_t size);
+// A null `name` means the only model.
+GearboxError* GearboxModelFromBundle(const GearboxBundle* bundle, const char* name,
+                                     GearboxModel** model);
 
 // ---- Options ----
 

@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "acceleration/runner.h"
+#include "base/held_bytes.h"
 #include "bindings/c/gearbox.h"
 
 struct GearboxText {
@@ -67,6 +68,10 @@ GearboxError* Make(const char* function, Required required, Handle** result, con
 
 // For Required: an empty array may be null.
 inline const void* UnlessEmpty(const void* array, size_t size) { return size == 0 ? "" : array; }
+
+// Borrows a caller's buffer until `release`, or copies it if that is null. A failure releases it.
+absl::StatusOr<HeldBytes> HoldBuffer(const void* data, size_t size, void (*release)(void*),
+                                     void* user_data);
 
 // Checks the rank before it reads `dims`.
 absl::StatusOr<std::vector<int>> ReadDims(const int32_t* dims, size_t rank);

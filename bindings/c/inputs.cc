@@ -41,8 +41,7 @@ absl::StatusOr<GearboxSettings> ReadSettings(absl::string_view bytes, const char
 
 // All that a model refers to. The members are destroyed from the last.
 struct LoadedModel {
-  std::shared_ptr<void> borrowed;
-  std::string copy;
+  HeldBytes buffer;
   ErrorCollector errors;
   std::unique_ptr<tflite::FlatBufferModel> model;
 };
@@ -105,6 +104,18 @@ absl::StatusOr<ValidationSample> CopySample(const void* const* inputs, const siz
 
 }  // namespace
 
+absl::StatusOr<HeldBytes> HoldBuffer(const void* data, size_t size, void (*release)(void*),
+                                     void* user_data) {
+  HeldBytes held = {{static_cast<const char*>(data), data == nullptr ? 0 : size}};
+  if (release != nullptr) held.owner = std::shared_ptr<void>(user_data, release);
+  if (held.bytes.size() > kMaxCopiedBytes) {
+    return OverLimit("a model in a buffer may take at most ", kMaxCopiedBytes, " bytes");
+  }
+  if (release != nullptr) return held;
+  const auto copy = std::make_shared<std::string>(held.bytes);
+  return HeldBytes{*copy, copy};
+}
+
 extern "C" {
 
 GearboxError* GearboxSettingsFromFile(const char* path, const char* type,
@@ -153,14 +164,11 @@ GearboxError* GearboxModelFromBuffer(const void* data, size_t size,
                                      void (*release)(void* user_data), void* user_data,
                                      GearboxModel** model) {
   const auto loaded = std::make_shared<LoadedModel>();
-  if (release != nullptr) loaded->borrowed.reset(user_data, release);
+  absl::StatusOr<HeldBytes> held = HoldBuffer(data, size, release, user_data);
   return Make(__func__, {{"data", data}}, model, [&]() -> absl::StatusOr<GearboxModel> {
-    if (size > kMaxCopiedBytes) {
-      return OverLimit("a model in a buffer may take at most ", kMaxCopiedBytes, " bytes");
-    }
-    const char* bytes = static_cast<const char*>(data);
-    if (release == nullptr) bytes = loaded->copy.assign(bytes, size).data();
-    loaded->model = tflite::FlatBufferModel::BuildFromBuffer(bytes, size, &loaded->errors);
+    GEARBOX_ASSIGN_OR_RETURN(loaded->buffer, std::move(held));
+    loaded->model = tflite::FlatBufferModel::BuildFromBuffer(loaded->buffer.bytes.data(), size,
+                                                             &loaded->errors);
     return Share(loaded);
   });
 }

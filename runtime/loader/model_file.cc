@@ -14,22 +14,26 @@ constexpr size_t kMaxCopiedItems = size_t{1} << 26;
 constexpr flatbuffers::uoffset_t kMaxTables = 1 << 24;
 constexpr flatbuffers::uoffset_t kMaxTableDepth = 16;
 
-// What people mistake for a model most often.
-const char* GuessFormat(absl::string_view file) {
+}  // namespace
+
+bool HasModelIdentifier(std::string_view file) {
+  return file.size() >= 8 && tflite::ModelBufferHasIdentifier(file.data());
+}
+
+const char* GuessFormat(std::string_view file) {
   if (absl::StartsWith(file, "version https://git-lfs")) return "; it is a Git LFS pointer";
-  if (absl::StartsWith(file, "PK\x03\x04")) return "; it is a zip archive, which may hold one";
+  if (absl::StrContains(file.substr(0, 8), "PK\x03\x04") || absl::StartsWith(file, "LITERTLM")) {
+    return "; it is a bundle, which needs the library @gearbox//:bundles";
+  }
   if (absl::StartsWith(file, "\x1F\x8B")) return "; it is compressed with gzip";
   if (absl::StartsWith(file, "<")) return "; it looks like a web page";
   return "";
 }
 
-}  // namespace
-
 absl::Status VerifyModel(std::string_view file) {
   if (file.empty()) return Invalid("it is empty");
-  if (file.size() < 8 || !tflite::ModelBufferHasIdentifier(file.data())) {
-    return Invalid("it is not a .tflite model: the identifier TFL3 is missing",
-                   GuessFormat({file.data(), file.size()}));
+  if (!HasModelIdentifier(file)) {
+    return Invalid("it is not a .tflite model: the identifier TFL3 is missing", GuessFormat(file));
   }
   // Only data after the flatbuffer can lie beyond the reach of its offsets.
   const size_t size = std::min<size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);

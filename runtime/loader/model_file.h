@@ -20,6 +20,10 @@ struct Model;
 
 namespace gearbox::loader {
 
+bool HasModelIdentifier(std::string_view file);
+// The end of a message, for what people most often mistake for a model. Empty for anything else.
+const char* GuessFormat(std::string_view file);
+
 // Checks that `file`, which is aligned to 4 bytes, is a well-formed model of a known version.
 absl::Status VerifyModel(std::string_view file);
 

@@ -3,7 +3,7 @@
 # folder in the cache, and one bazelrc file overrides them all. An app's workspace can use it too.
 
 # Bazel's own tools name these, and a C++ build loads nothing from them.
-EMPTY_MODULES=(apple_support buildozer rules_java rules_license rules_proto zlib)
+EMPTY_MODULES=(apple_support buildozer rules_java rules_license rules_proto)
 
 # declare_module NAME FOLDER: replaces a library's own file, whose test dependencies cannot be had.
 declare_module() {

@@ -373,6 +373,51 @@ static void NullErrors(GearboxRunner* runner, GearboxOptions* options, GearboxTe
   CHECK(!GearboxRunnerFindInput(runner, NULL) && !GearboxRunnerFindOutput(runner, NULL));
 }
 
+static void CountRelease(void* count) { ++*(int*)count; }
+
+// "bundle" holds model.tflite, a second model and a tokenizer.
+static void Bundles(void) {
+  GearboxModel* model;
+  GearboxBundle* bundle;
+  GearboxRunner* runner;
+  FAILS(GearboxModelFromFile("bundle", &model), kGearboxInvalid, "name one: 'double', 'count'");
+  FAILS(GearboxBundleFromFile("absent", &bundle), kGearboxUnavailable, "absent: cannot open");
+  FAILS(GearboxBundleFromFile("policy.json", &bundle), kGearboxInvalid, "not a zip archive");
+  const size_t size = Load("bundle");
+  for (int way = 0; way < 3; ++way) {
+    int released = 0;
+    const int descriptor = open("bundle", O_RDONLY);
+    OK(way == 0   ? GearboxBundleFromFile("bundle", &bundle)
+       : way == 1 ? GearboxBundleFromDescriptor(descriptor, 0, size, &bundle)
+                  : GearboxBundleFromBuffer(file, size, CountRelease, &released, &bundle));
+    close(descriptor);
+    CHECK(GearboxBundleFileCount(bundle) == 3 && !GearboxBundleFileName(bundle, 3));
+    CHECK(strcmp(GearboxBundleFileName(bundle, 2), "tokenizer.json") == 0);
+    CHECK(GearboxBundleFileIsModel(bundle, 0) && !GearboxBundleFileIsModel(bundle, 2));
+    char text[9] = {0};
+    CHECK(GearboxBundleFileSize(bundle, 2) == 8);
+    OK(GearboxBundleRead(bundle, "tokenizer.json", text, 8));
+    CHECK(strcmp(text, "{\"a\": 1}") == 0);
+    FAILS(GearboxBundleRead(bundle, "tokenizer.json", text, 7), kGearboxInvalid, "has 8 bytes");
+    FAILS(GearboxBundleRead(bundle, "other", text, 8), kGearboxInvalid, "no file named 'other'");
+    FAILS(GearboxModelFromBundle(bundle, NULL, &model), kGearboxInvalid, "holds 2 models");
+    OK(GearboxModelFromBundle(bundle, "double", &model));
+    GearboxBundleDelete(bundle);
+    OK(GearboxRunnerOpen(model, NULL, NULL, &runner));
+    GearboxModelDelete(model);
+    CheckDoubles(runner);
+    CHECK(released == 0);
+    GearboxRunnerDelete(runner);
+    CHECK(released == (way == 2));
+  }
+  REFUSES_NULL(GearboxBundleFromFile(NULL, &bundle));
+  REFUSES_NULL(GearboxBundleFromBuffer(NULL, 1, NULL, NULL, &bundle));
+  REFUSES_NULL(GearboxBundleRead(NULL, "a", NULL, 0));
+  REFUSES_NULL(GearboxModelFromBundle(NULL, NULL, &model));
+  CHECK(!GearboxBundleFileCount(NULL) && !GearboxBundleFileSize(NULL, 0));
+  GearboxBundleDelete(NULL);
+}
+
 static void Nulls(void) {
   GearboxRunner* runner = Open("model.tflite", NULL, NULL);
   GearboxOptions* options = GearboxOptionsCreate();
@@ -399,9 +444,9 @@ int main(int argc, char** argv) {
     const char* name;
     void (*run)(void);
   } kChecks[] = {
-      {"tensors", Tensors}, {"signatures", Signatures},  {"state", State},   {"carry", Carry},
-      {"models", Models},   {"settings", Settings},      {"policy", Policy}, {"threads", Threads},
-      {"nulls", Nulls},     {"quarantines", Quarantines}};
+      {"tensors", Tensors}, {"signatures", Signatures},   {"state", State},    {"carry", Carry},
+      {"models", Models},   {"settings", Settings},       {"policy", Policy},  {"threads", Threads},
+      {"nulls", Nulls},     {"quarantines", Quarantines}, {"bundles", Bundles}};
   for (size_t i = 0; argc == 2 && i < sizeof kChecks / sizeof *kChecks; ++i) {
     if (strcmp(argv[1], kChecks[i].name) != 0) continue;
     kChecks[i].run();

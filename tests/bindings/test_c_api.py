@@ -7,6 +7,7 @@ import pytest
 
 from tests.conformance.graph import Graph, Tensor, const, op, variable
 from tests.conformance.serialize import serialize
+from tests.support import bundles
 
 AWKWARD = 'li"ar\\é\n😀'
 LIES_ABOUT_THE_SAMPLE = [{"key": "fault", "value": "lie"}, {"key": "input_above", "value": "999"}]
@@ -71,6 +72,16 @@ def check(cli, built):
 )
 def test_from_plain_c(check, name):
     assert check(name) == []
+
+
+def test_bundles(check, cli):
+    bundle = bundles.litertlm(
+        (bundles.MODEL, "double", serialize(*entries())),
+        (bundles.MODEL, "count", serialize(counter())),
+        (bundles.HF_TOKENIZER, None, b'{"a": 1}'),
+    )
+    cli.write("bundle", bundle)
+    assert check("bundles") == []
 
 
 def test_settings_are_told_apart_by_their_content(check, cli):

@@ -13,6 +13,7 @@
 #include "acceleration/validation/child.h"
 #include "configuration/settings_file.h"
 #include "configuration/settings_json.h"
+#include "runtime/bundle/bundle.h"
 #include "runtime/interpreter_builder.h"
 #include "runtime/kernels/register.h"
 #include "schema/configuration_generated.h"

@@ -25,6 +25,8 @@ def prepare(target, folder, mutant_count):
     flags = [f"-artifact_prefix={findings}/", f"-max_len={seeds.MAX_SEED_BYTES}"]
     if target == "model":
         seeds.write_model_seeds(seed_folder, mutant_count)
+    elif target == "bundle":
+        seeds.write_bundle_seeds(seed_folder)
     else:
         subprocess.run([*BAZEL, "build", "//tools:gearbox"], check=True)
         seeds.write_settings_seeds(seed_folder, DEFAULT_GEARBOX)
@@ -39,7 +41,7 @@ def main():
         epilog="Other flags go to libFuzzer. -fork=2 -ignore_crashes=1 goes on after a finding.",
         allow_abbrev=False,
     )
-    parser.add_argument("target", choices=("model", "settings"))
+    parser.add_argument("target", choices=("model", "bundle", "settings"))
     parser.add_argument("--seconds", type=int, default=60, help="how long to run (default: 60)")
     parser.add_argument(
         "--folder",

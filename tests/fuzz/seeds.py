@@ -9,6 +9,7 @@ from tests.conformance.case import all_cases
 from tests.conformance.serialize import serialize
 from tests.fuzz.mutants import mutants
 from tests.random_graphs.generate import generate
+from tests.support import bundles
 
 ROOT = Path(__file__).parents[2]
 LAYOUT = ROOT / "tests/configuration/schema_layout.txt"
@@ -38,6 +39,11 @@ def write_model_seeds(folder, mutant_count):
     for name, model in models.items():
         if len(model) <= MAX_SEED_BYTES:
             (folder / (re.sub(r"\W", "_", name) + ".tflite")).write_bytes(model)
+
+
+def write_bundle_seeds(folder):
+    for index, sample in enumerate(bundles.samples()):
+        (folder / str(index)).write_bytes(sample)
 
 
 def schema_fields():

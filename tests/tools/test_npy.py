@@ -72,13 +72,24 @@ def test_int4_travels_as_int8(cli):
     assert "element 1 is 8" in cli.error("--input", cli.write("x.npy", np.int8([0, 8])))
 
 
+@pytest.mark.parametrize(
+    ("type", "bits", "expected"),
+    [
+        ("bfloat16", np.uint16([0x3FC0, 0xC380]), [1.5, -256]),
+        ("int4", np.uint8([0x08, 0x07, 0x0F]), [-8, 7, -1]),
+    ],
+)
+def test_arrays_of_ml_dtypes_are_read_by_their_bits(cli, type, bits, expected):
+    assert echo(cli, type, bits.view(f"V{bits.itemsize}")).tolist() == expected
+    assert "matches no tensor type" in cli.error("--input", cli.write("x.npy", np.zeros(2, "V4")))
+
+
 GOOD = npy(np.zeros(4, "float32"))
 HEADER = "{{'descr': '{}', 'fortran_order': False, 'shape': {}}}"
 DAMAGE = {
     "is empty": b"",
     "not a .npy": b"1, 2, 3\n",
     "gunzip": gzip.compress(GOOD),
-    "unzip": b"PK\x03\x04",
     "version 4.0": GOOD[:6] + b"\x04" + GOOD[7:],
     "takes 16 bytes, but 15": GOOD[:-1],
     "too long": GOOD + GOOD,

@@ -6,6 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.conformance.graph import Graph, floats, op
+from tests.conformance.serialize import serialize
+from tests.support.bundles import zipped
+
 ROOT = Path(__file__).parents[2]
 MODEL = ROOT / "examples/demo/model.tflite"
 GPU = {"name": "fast", "tflite_settings": {"delegate": "GPU"}}
@@ -111,6 +115,13 @@ def test_kernels_are_those_of_the_models_and_the_named_ops(tool, tmp_path):
         "DETECTION_POSTPROCESS",
     }
     assert set(rows) < set((ROOT / "runtime/kernels/op_table.inc").read_text().splitlines())
+
+
+def test_a_bundle_gets_the_kernels_of_all_its_models(tool, cli, tmp_path):
+    models = {name: serialize(Graph(op(name, floats(1)))) for name in ("ABS", "NEG")}
+    tool("select_kernels", "model=" + cli.write("two.task", zipped(models)), "table=out")
+    rows = (tmp_path / "out").read_text().splitlines()
+    assert {row.split("(")[1].split(",")[0] for row in rows} == set(models)
 
 
 def test_kernel_selection_refuses_bad_input(tool, cli):

@@ -44,6 +44,22 @@ def test_inputs_that_do_not_match_the_model(difference, inputs, cause):
     assert cause in difference.error(*(f"--input={each}" for each in inputs))
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_npz_file_gives_many_inputs(difference, save):
+    def run(*more, **arrays):
+        save(difference.folder / "all.npz", **{key: np.float32(x) for key, x in arrays.items()})
+        return [f"--input={each}" for each in ("all.npz", *more)]
+
+    assert difference.outputs(*run(**{"a=1": [1, 2], "b": [9, 9]}))[0].tolist() == [8, 7]
+    assert difference.outputs(*run(arr_1=[1, 2], arr_0=[9, 9], extra=0))[0].tolist() == [8, 7]
+    assert difference.outputs(*run("b=n=5.npy", arr_1=[1, 2], b=[9, 9]))[0].tolist() == [4, 3]
+    assert difference.outputs(*run("ones.npy", b=[9, 9]))[0].tolist() == [8, 8]
+    assert "no --input gives input 1 'a=1'" in difference.error(*run(b=[9, 9]))
+    assert "'b' is given twice" in difference.error(*run(b=[9, 9], arr_0=[9, 9]))
+    assert "no input is left" in difference.error(*run("ones.npy", arr_0=[1], arr_1=[1]))
+    assert "without an input's name" in difference.error("--input=b=all.npz", "--input=ones.npy")
+
+
 @pytest.mark.parametrize("delegate", ["cpu", "xnnpack"])
 def test_another_shape_resizes_the_input(difference, delegate):
     matrix = np.arange(6, dtype="float32").reshape(3, 2)

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "configuration/encoding/spelling.h"
+#include "runtime/bundle/listing.h"
 #include "runtime/loader/model_file.h"
 #include "schema/model_generated.h"
 #include "tools/rules/arguments.h"
@@ -17,8 +18,6 @@
 
 namespace gearbox::rules {
 namespace {
-
-constexpr size_t kMaxModelBytes = std::min<uint64_t>(uint64_t{16} << 30, SIZE_MAX / 2);
 
 struct Row {
   absl::string_view name;  // As a model has it.
@@ -74,16 +73,32 @@ absl::StatusOr<std::set<uint32_t>> UsedCodes(const tflite::Model& model) {
   return used;
 }
 
-absl::Status AddModel(const std::string& path, Selection& selection) {
-  GEARBOX_ASSIGN_OR_RETURN(const std::string file, ReadFile(path, kMaxModelBytes));
-  GEARBOX_RETURN_IF_ERROR(At(path, loader::VerifyModel(file)));
-  const tflite::Model& model = *tflite::GetModel(file.data());
-  const absl::StatusOr<std::set<uint32_t>> used = UsedCodes(model);
-  if (!used.ok()) return At(path, used.status());
-  for (const uint32_t index : *used) {
-    AddOperator(*model.operator_codes()->Get(index), path, selection);
+absl::Status AddModel(const std::string& place, std::string_view bytes, Selection& selection) {
+  const std::string aligned(bytes);
+  GEARBOX_RETURN_IF_ERROR(loader::VerifyModel(aligned));
+  const tflite::Model& model = *tflite::GetModel(aligned.data());
+  GEARBOX_ASSIGN_OR_RETURN(const std::set<uint32_t> used, UsedCodes(model));
+  for (const uint32_t index : used) {
+    AddOperator(*model.operator_codes()->Get(index), place, selection);
   }
   return absl::OkStatus();
+}
+
+// A model, or every model of a bundle.
+absl::Status AddFile(const std::string& path, Selection& selection) {
+  GEARBOX_ASSIGN_OR_RETURN(const HeldBytes whole, Hold(MappedFile::Open(path.c_str())));
+  if (!bundle::IsBundle(whole.bytes)) return AddModel(path, whole.bytes, selection);
+  GEARBOX_ASSIGN_OR_RETURN(const std::vector<bundle::PackedFile> files, bundle::List(whole));
+  bool has_models = false;
+  for (const bundle::PackedFile& file : files) {
+    if (!file.is_model) continue;
+    has_models = true;
+    const absl::StatusOr<HeldBytes> model = bundle::Contents(file);
+    const std::string place = absl::StrCat(path, ": ", file.name);
+    GEARBOX_RETURN_IF_ERROR(
+        At(file.name, model.ok() ? AddModel(place, model->bytes, selection) : model.status()));
+  }
+  return has_models ? absl::OkStatus() : bundle::FindModel(files, "").status();
 }
 
 absl::Status AddNamed(const std::string& name, Selection& selection) {
@@ -129,7 +144,7 @@ static const gearbox::KernelSet kLinked({function});
 absl::Status Select(const Arguments& arguments) {
   Selection selection;
   for (const std::string& path : arguments.All("model")) {
-    GEARBOX_RETURN_IF_ERROR(AddModel(path, selection));
+    GEARBOX_RETURN_IF_ERROR(At(path, AddFile(path, selection)));
   }
   for (const std::string& name : arguments.All("op")) {
     GEARBOX_RETURN_IF_ERROR(AddNamed(name, selection));

@@ -1,0 +1,28 @@
+// The way from bytes to a FlatBufferModel, for the library that finds models inside bundles.
+
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/held_bytes.h"
+#include "runtime/model.h"
+
+namespace gearbox {
+
+struct ModelSource {
+  // Verifies the model. Errors begin with `name`, and do not go to `reporter`.
+  absl::StatusOr<std::unique_ptr<tflite::FlatBufferModel>> Build(
+      tflite::ErrorReporter* reporter) &&;
+
+  HeldBytes file;
+  std::string name;
+};
+
+// Gives the only model of a bundle, and anything else back as it is. It is a library of its own, so
+// that an app without bundles does not carry their formats and zlib.
+using BundleReader = absl::StatusOr<ModelSource> (*)(ModelSource source);
+void SetBundleReader(BundleReader reader);
+
+}  // namespace gearbox
