@@ -94,6 +94,10 @@ struct DecisionRecord {
   int delegated_nodes = 0;
   int default_delegate_nodes = 0;  // Refused by it, and taken by XNNPACK.
   std::vector<std::vector<int>> partitions;
+  // Of the subgraph that the runner's own inputs and outputs belong to, which a signature may
+  // choose.
+  int entry_nodes = 0;
+  int entry_delegated_nodes = 0;  // By the candidate's delegate or by XNNPACK.
 };
 
 // For an app's own telemetry.

@@ -50,6 +50,8 @@ Json RecordJson(const DecisionRecord& record) {
                        {"delegated_nodes", record.delegated_nodes},
                        {"default_delegate_nodes", record.default_delegate_nodes},
                        {"partitions", record.partitions.size()},
+                       {"entry_nodes", record.entry_nodes},
+                       {"entry_delegated_nodes", record.entry_delegated_nodes},
                        {"model_fingerprint", record.model_fingerprint},
                        {"settings_fingerprint", record.settings_fingerprint},
                        {"candidates", Json::ArrayOf(record.candidates)},

@@ -67,9 +67,9 @@ absl::StatusOr<Timings> Measure(const BenchFlags& flags, Workload& workload, OpP
 }
 
 absl::Status CheckFullyDelegated(const DecisionRecord& record) {
-  const int left = record.total_nodes - record.delegated_nodes - record.default_delegate_nodes;
+  const int left = record.entry_nodes - record.entry_delegated_nodes;
   if (left == 0) return absl::OkStatus();
-  return Invalid("--require_full_delegation: ", left, " of ", Counted(record.total_nodes, "node"),
+  return Invalid("--require_full_delegation: ", left, " of ", Counted(record.entry_nodes, "node"),
                  " stayed on the CPU; 'gearbox inspect' says why");
 }
 

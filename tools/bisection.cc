@@ -23,10 +23,11 @@ std::vector<Culprit> NodesOf(const tflite::Interpreter& graph, int subgraph) {
   return nodes;
 }
 
-// Nodes outside the primary subgraph can only be hidden by their type.
-std::vector<Culprit> OtherOpTypes(const tflite::Interpreter& graph) {
+// Nodes outside the subgraph that is run can only be hidden by their type.
+std::vector<Culprit> OtherOpTypes(const tflite::Interpreter& graph, int run) {
   std::vector<Culprit> types;
-  for (int subgraph = 1; subgraph < static_cast<int>(graph.subgraphs_size()); ++subgraph) {
+  for (int subgraph = 0; subgraph < static_cast<int>(graph.subgraphs_size()); ++subgraph) {
+    if (subgraph == run) continue;
     for (const Culprit& node : NodesOf(graph, subgraph)) {
       const auto is_same = [&](const Culprit& type) { return type.op == node.op; };
       if (std::none_of(types.begin(), types.end(), is_same)) types.push_back({node.op});
@@ -71,16 +72,18 @@ std::optional<Culprit> FirstBad(const Candidate& candidate, std::vector<Culprit>
 
 }  // namespace
 
-Diagnosis Diagnose(Candidate candidate, const tflite::Interpreter& graph, const Examine& examine) {
+Diagnosis Diagnose(Candidate candidate, const tflite::Interpreter& graph, int subgraph,
+                   const Examine& examine) {
   candidate.for_leftovers = nullptr;
   Diagnosis diagnosis{examine(candidate)};
   if (diagnosis.finding.outcome == Outcome::kUnavailable) return diagnosis;
-  const std::vector<Culprit> nodes = NodesOf(graph, 0);
+  const std::vector<Culprit> nodes = NodesOf(graph, subgraph);
   TrialResult latest = diagnosis.finding;
   while (IsFault(latest) && diagnosis.culprits.size() < kMostCulprits) {
     std::optional<Culprit> culprit = FirstBad(candidate, nodes, latest, examine);
     if (!culprit) {
-      culprit = FirstBad(Without(candidate, nodes, 0), OtherOpTypes(graph), latest, examine);
+      culprit =
+          FirstBad(Without(candidate, nodes, 0), OtherOpTypes(graph, subgraph), latest, examine);
     }
     if (!culprit) break;
     candidate.excluded_ops.insert(culprit->op);

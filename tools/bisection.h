@@ -15,7 +15,7 @@ namespace gearbox::tools {
 
 struct Culprit {
   std::string op;
-  std::optional<int> node;  // Of the primary subgraph. Null for an op in another.
+  std::optional<int> node;  // Of the subgraph that is run. Null for an op in another.
   TrialResult finding;      // With this op, and nothing after it, on the back end.
 };
 
@@ -29,7 +29,9 @@ struct Diagnosis {
 
 using Examine = std::function<TrialResult(const Candidate&)>;
 
-// `graph` is the model with no delegate. What the candidate is not shown runs on the CPU kernels.
-Diagnosis Diagnose(Candidate candidate, const tflite::Interpreter& graph, const Examine& examine);
+// `graph` is the model with no delegate, and `examine` runs its `subgraph`. What the candidate is
+// not shown runs on the CPU kernels.
+Diagnosis Diagnose(Candidate candidate, const tflite::Interpreter& graph, int subgraph,
+                   const Examine& examine);
 
 }  // namespace gearbox::tools

@@ -144,7 +144,8 @@ absl::Status Run(const DiagnoseFlags& flags) {
                                             OutcomeName(finding.outcome)));
       return finding;
     };
-    cases.push_back({candidate.name, Diagnose(candidate, model->interpreter(), examine)});
+    cases.push_back({candidate.name, Diagnose(candidate, model->interpreter(),
+                                              model->entry_point().subgraph_index, examine)});
     if (!flags.workload.json) Print(Describe(cases.back()));
   }
   if (flags.workload.json) Print(Report(cases).ToString());

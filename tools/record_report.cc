@@ -23,7 +23,7 @@ std::string DescribePlacement(const DecisionRecord& record, const std::string& n
 
 }  // namespace
 
-std::string DescribeRecord(const DecisionRecord& record, const std::string& nodes_of) {
+std::string DescribeRecord(const DecisionRecord& record, const std::string& signature) {
   std::string text;
   for (const ArmAssignment& arm : record.experiments) {
     absl::StrAppend(&text, "Experiment ", Printable(arm.key), ": arm ", Printable(arm.arm),
@@ -38,8 +38,13 @@ std::string DescribeRecord(const DecisionRecord& record, const std::string& node
     absl::StrAppend(&text, "Fell back from ", Printable(attempt.candidate), " (",
                     OutcomeName(attempt.outcome), "): ", Printable(attempt.reason), "\n");
   }
-  return absl::StrCat(text, "Ran on ", Printable(record.candidate), ": ",
-                      DescribePlacement(record, nodes_of), "\n");
+  absl::StrAppend(&text, "Ran on ", Printable(record.candidate), ": ",
+                  DescribePlacement(record, signature.empty() ? "" : " of the primary subgraph"),
+                  "\n");
+  if (signature.empty() || record.delegate == "cpu") return text;
+  return absl::StrCat(text, "Signature '", Printable(signature),
+                      "': ", record.entry_delegated_nodes, " of ",
+                      Counted(record.entry_nodes, "node"), " delegated\n");
 }
 
 }  // namespace gearbox::tools

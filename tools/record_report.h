@@ -8,7 +8,7 @@
 
 namespace gearbox::tools {
 
-// What was ruled out, what failed, and what ran where. `nodes_of` follows the count of nodes.
-std::string DescribeRecord(const DecisionRecord& record, const std::string& nodes_of);
+// What was ruled out, what failed, and what ran where. `signature` may be empty.
+std::string DescribeRecord(const DecisionRecord& record, const std::string& signature);
 
 }  // namespace gearbox::tools

@@ -75,9 +75,9 @@ absl::StatusOr<std::unique_ptr<CandidateDelegate>> CandidateDelegate::Create(
   return self;
 }
 
-TfLiteDelegate* CandidateDelegate::ToApply(const TfLiteContext* primary) {
+TfLiteDelegate* CandidateDelegate::ToApply(const TfLiteContext* subgraph) {
   if ((excluded_ops_.empty() && excluded_nodes_.empty()) || own()->Prepare == nullptr) return own();
-  primary_ = primary;
+  subgraph_ = subgraph;
   filter_.data_ = this;
   filter_.Prepare = Filtering::Prepare;
   filter_.flags = own()->flags;
@@ -85,7 +85,7 @@ TfLiteDelegate* CandidateDelegate::ToApply(const TfLiteContext* primary) {
 }
 
 bool CandidateDelegate::IsExcluded(TfLiteContext* context, int node_index) const {
-  if (context == primary_ && excluded_nodes_.count(node_index) != 0) return true;
+  if (context == subgraph_ && excluded_nodes_.count(node_index) != 0) return true;
   TfLiteNode* node = nullptr;
   TfLiteRegistration* registration = nullptr;
   return context->GetNodeAndRegistration(context, node_index, &node, &registration) == kTfLiteOk &&

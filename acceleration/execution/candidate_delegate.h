@@ -21,8 +21,8 @@ class CandidateDelegate {
   CandidateDelegate(const CandidateDelegate&) = delete;
   CandidateDelegate& operator=(const CandidateDelegate&) = delete;
 
-  // What to hand to the host. `primary` is the subgraph that Candidate::excluded_nodes refers to.
-  TfLiteDelegate* ToApply(const TfLiteContext* primary);
+  // What to hand to the host. `subgraph` is the one that Candidate::excluded_nodes refers to.
+  TfLiteDelegate* ToApply(const TfLiteContext* subgraph);
   // What the nodes that it takes will name as theirs.
   TfLiteDelegate* own() const { return delegate_.get(); }
   bool leaves_inputs_intact() const { return plugin_->LeavesInputsIntact(); }
@@ -36,7 +36,7 @@ class CandidateDelegate {
 
   std::set<std::string> excluded_ops_;
   std::set<int> excluded_nodes_;
-  const TfLiteContext* primary_ = nullptr;
+  const TfLiteContext* subgraph_ = nullptr;
   std::shared_ptr<DelegateObserver> observer_;
   PluginTraits traits_;
   std::unique_ptr<PluginRegistry::Plugin> plugin_;

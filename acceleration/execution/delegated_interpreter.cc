@@ -70,19 +70,19 @@ absl::Status DelegatedInterpreter::Allocate(const EntryPoint& entry, const Input
                                       ? signature->ResizeInputTensor(port.name.c_str(), dims)
                                       : interpreter_->ResizeInputTensor(port.tensor_index, dims)));
   }
-  if (!std::exchange(applied_, true)) GEARBOX_RETURN_IF_ERROR(ApplyDelegates());
+  if (!std::exchange(applied_, true)) GEARBOX_RETURN_IF_ERROR(ApplyDelegates(entry));
   return Check(signature != nullptr ? signature->AllocateTensors()
                                     : interpreter_->AllocateTensors());
 }
 
-absl::Status DelegatedInterpreter::ApplyDelegates() {
+absl::Status DelegatedInterpreter::ApplyDelegates(const EntryPoint& entry) {
   if (delegate_ == nullptr) return absl::OkStatus();
-  const TfLiteContext* primary = interpreter_->subgraph_context(0);
+  const TfLiteContext* subgraph = interpreter_->subgraph_context(entry.subgraph_index);
   GEARBOX_RETURN_IF_ERROR(
-      Check(interpreter_->ModifyGraphWithDelegate(delegate_->ToApply(primary))));
+      Check(interpreter_->ModifyGraphWithDelegate(delegate_->ToApply(subgraph))));
   if (for_leftovers_ == nullptr) return absl::OkStatus();
   const TfLiteStatus status =
-      interpreter_->ModifyGraphWithDelegate(for_leftovers_->ToApply(primary));
+      interpreter_->ModifyGraphWithDelegate(for_leftovers_->ToApply(subgraph));
   // A delegate that does not fit the graph leaves it as it was.
   return Check(status == kTfLiteApplicationError ? kTfLiteOk : status);
 }
@@ -97,10 +97,11 @@ Placement DelegatedInterpreter::placement(int subgraph_index) const {
                        subgraph_index);
 }
 
-int DelegatedInterpreter::CountLeftoversDelegated() const {
+int DelegatedInterpreter::CountLeftoversDelegated(int subgraph_index) const {
   if (for_leftovers_ == nullptr) return 0;
   size_t count = 0;
-  for (const auto& nodes : FindPlacement(*interpreter_, for_leftovers_->own()).partitions) {
+  for (const auto& nodes :
+       FindPlacement(*interpreter_, for_leftovers_->own(), subgraph_index).partitions) {
     count += nodes.size();
   }
   return static_cast<int>(count);

@@ -65,8 +65,8 @@ class DelegatedInterpreter {
   Placement placement(int subgraph_index = 0) const;
   // Whether there is a delegate, and it holds nothing in any subgraph.
   bool IsIdle() const;
-  // How many nodes of the primary subgraph the delegate for leftovers holds.
-  int CountLeftoversDelegated() const;
+  // How many nodes of a subgraph the delegate for leftovers holds.
+  int CountLeftoversDelegated(int subgraph_index = 0) const;
   bool LeavesInputsIntact() const;
   // For each of the model's own nodes in that subgraph, whether it lies in a delegate that has not
   // promised to update in place.
@@ -79,7 +79,7 @@ class DelegatedInterpreter {
 
  private:
   DelegatedInterpreter() = default;
-  absl::Status ApplyDelegates();
+  absl::Status ApplyDelegates(const EntryPoint& entry);
   absl::Status Check(TfLiteStatus status);
 
   static inline std::atomic<uint64_t> last_id{0};

@@ -76,7 +76,12 @@ class LocalExecutor final : public Executor {
   void RecordPlacement() {
     Placement placement = interpreter_->placement();
     const int leftovers = interpreter_->CountLeftoversDelegated();
+    const int subgraph = model_.entries_.front().entry().subgraph_index;
+    const Placement entry = subgraph == 0 ? placement : interpreter_->placement(subgraph);
+    const int entry_leftovers = interpreter_->CountLeftoversDelegated(subgraph);
     log_.EditRecord([&](DecisionRecord& record) {
+      record.entry_nodes = entry.total_nodes;
+      record.entry_delegated_nodes = entry.delegated_nodes + entry_leftovers;
       record.total_nodes = placement.total_nodes;
       record.delegated_nodes = placement.delegated_nodes;
       record.default_delegate_nodes = leftovers;

@@ -22,7 +22,8 @@ struct Candidate {
   Settings settings;
   std::map<std::string, std::string> options;
   std::string cache_directory;
-  // What its delegate is not shown: op types, and node indices of the primary subgraph.
+  // What its delegate is not shown: op types, and node indices in the subgraph of the first entry
+  // point to be allocated.
   std::set<std::string> excluded_ops;
   std::set<int> excluded_nodes;
   // The default delegate, for the nodes that this one leaves. May be null.

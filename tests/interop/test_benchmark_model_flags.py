@@ -122,6 +122,15 @@ def test_the_profile_as_csv(cli):
     ]
 
 
+def test_full_delegation_is_that_of_the_signature(cli):
+    x = Tensor(shape=(4,))
+    mixed = op("CUMSUM", op("ABS", x), const(0))
+    cli.model(Graph(op("ABS", x), signature="whole"), Graph(mixed, signature="part"))
+    flags = "bench", "model.tflite", "--require_full_delegation", "--signature"
+    assert "Signature 'whole': 1 of 1 node delegated" in cli(*flags, "whole").stdout
+    assert "1 of 2 nodes stayed" in cli(*flags, "part", status=1).stderr
+
+
 def test_a_dry_run_and_a_list_of_signatures_run_nothing(cli):
     out_of_range = op("GATHER", const([1.0]), Tensor("int32", (1,), name="i"))
     cli.model(Graph(out_of_range, signature="first"), Graph(Tensor(shape=(1,)), signature="second"))

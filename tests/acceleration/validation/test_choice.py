@@ -6,7 +6,8 @@ import struct
 import pytest
 
 from tests.conformance.cases.control import loop
-from tests.conformance.graph import floats, op
+from tests.conformance.graph import Graph, floats, op
+from tests.conformance.serialize import serialize
 
 
 def slow(app, name, milliseconds, **options):
@@ -134,6 +135,17 @@ def test_diagnose_gives_a_rule_that_cures(app, build, fault, node):
     assert [json.loads(text[text.index("\n{") :])] == report["rules"]
     app.policy(candidate, app.XNNPACK, rules=report["rules"])
     assert app.run_rightly()["candidate"] == "subject"
+
+
+def test_diagnose_names_the_node_of_a_signature(app):
+    first, second = (
+        Graph(op("SIN", floats(16)), signature="a"),
+        Graph(chain(floats(16)), signature="b"),
+    )
+    (app.folder / "model.tflite").write_bytes(serialize(first, second))
+    app.policy(app.faulty(fault="lie", op="SIN"))
+    [found] = app("diagnose", "--signature", "b")["candidates"]
+    assert [(bad["op"], bad["node"]) for bad in found["bad_ops"]] == [("SIN", 2)]
 
 
 @pytest.mark.parametrize("options", [{"fault": "crash", "stage": "create"}, {"fault": "lie"}])
