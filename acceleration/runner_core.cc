@@ -226,7 +226,14 @@ DecisionRecord RunnerCore::record() const {
   const std::shared_ptr<Launch> launch = launch_;
   lock.unlock();
   DecisionRecord record = launch->context->log().record();
-  if (record.model_fingerprint.empty()) record.model_fingerprint = Fingerprint(model_->bytes());
+  if (!record.model_fingerprint.empty()) return record;
+  lock.lock();
+  record.model_fingerprint = fingerprint_;
+  lock.unlock();
+  if (!record.model_fingerprint.empty()) return record;
+  record.model_fingerprint = FileFingerprint(*model_);
+  lock.lock();
+  fingerprint_ = record.model_fingerprint;
   return record;
 }
 

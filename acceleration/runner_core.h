@@ -66,9 +66,10 @@ class RunnerCore {
   std::mutex replacing_;
   std::mutex running_;
   std::atomic<ForkDetector> fork_{ForkDetector()};
-  // It guards only the pointer, so that the record can be read during a run.
+  // It guards only these two, so that the record can be read during a run.
   mutable ForkSafeMutex changing_over_;
   std::shared_ptr<Launch> launch_;
+  mutable std::string fingerprint_;  // For the record, if the launch needed none.
 };
 
 }  // namespace gearbox

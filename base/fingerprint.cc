@@ -25,6 +25,15 @@ XXH128_hash_t Hash128(std::string_view bytes) {
   return XXH3_128bits(bytes.data(), bytes.size());
 }
 
+std::string InHexadecimal(XXH128_hash_t value) {
+  XXH128_canonical_t hash;
+  XXH128_canonicalFromHash(&hash, value);
+  constexpr char kDigits[] = "0123456789abcdef";
+  std::string text;
+  for (const unsigned char byte : hash.digest) text += {kDigits[byte >> 4], kDigits[byte & 15]};
+  return text;
+}
+
 }  // namespace
 
 uint64_t Checksum(std::string_view bytes, uint64_t seed) {
@@ -34,13 +43,19 @@ uint64_t Checksum(std::string_view bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
-std::string Fingerprint(std::string_view bytes) {
-  XXH128_canonical_t hash;
-  XXH128_canonicalFromHash(&hash, Hash128(bytes));
-  constexpr char kDigits[] = "0123456789abcdef";
-  std::string text;
-  for (const unsigned char byte : hash.digest) text += {kDigits[byte >> 4], kDigits[byte & 15]};
-  return text;
+std::string Fingerprint(std::string_view bytes) { return InHexadecimal(Hash128(bytes)); }
+
+std::string Fingerprint(std::string_view bytes, void (*on_read)(std::string_view piece)) {
+  constexpr size_t kPieceBytes = size_t{4} << 20;
+  if (bytes.size() <= 8 * kPieceBytes) return Fingerprint(bytes);
+  XXH3_state_t state = {};
+  XXH3_128bits_reset(&state);
+  for (size_t done = 0; done < bytes.size(); done += kPieceBytes) {
+    const std::string_view piece = bytes.substr(done, kPieceBytes);
+    XXH3_128bits_update(&state, piece.data(), piece.size());
+    on_read(piece);
+  }
+  return InHexadecimal(XXH3_128bits_digest(&state));
 }
 
 std::string FingerprintOfAll(std::initializer_list<std::string_view> pieces) {

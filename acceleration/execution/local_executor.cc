@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "acceleration/execution/model_facts.h"
-#include "base/fingerprint.h"
 #include "base/status_macros.h"
 
 namespace gearbox {
@@ -130,7 +129,7 @@ absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> LocalModel::TakeInterprete
 ModelFacts LocalModel::Describe() {
   absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> built = TakeInterpreter();
   // Without an interpreter no candidate can be set up either, and that reports the cause.
-  if (!built.ok()) return {Fingerprint(parts_.model->bytes())};
+  if (!built.ok()) return {FileFingerprint(*parts_.model)};
   ModelFacts facts = DescribeModel(*parts_.model, (*built)->interpreter());
   delete spare_.exchange(built->release());
   return facts;

@@ -4,14 +4,19 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/fingerprint.h"
+#include "base/mapped_file.h"
 #include "runtime/c/views/op_name.h"
 #include "runtime/c/views/tensor_view.h"
 #include "schema/model_generated.h"
 
 namespace gearbox {
 
+std::string FileFingerprint(const tflite::FlatBufferModel& model) {
+  return Fingerprint(model.bytes(), MappedFile::Release);
+}
+
 ModelFacts DescribeModel(const tflite::FlatBufferModel& model, const tflite::Interpreter& built) {
-  ModelFacts facts = {Fingerprint(model.bytes())};
+  ModelFacts facts = {FileFingerprint(model)};
   for (int subgraph = 0; subgraph < static_cast<int>(built.subgraphs_size()); ++subgraph) {
     for (int index = 0; const auto* node = built.node_and_registration(subgraph, index); ++index) {
       if (node->first.delegate != nullptr) break;

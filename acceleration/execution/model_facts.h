@@ -8,6 +8,9 @@
 
 namespace gearbox {
 
+// Of the whole file. The pages of a large one do not stay in memory for that.
+std::string FileFingerprint(const tflite::FlatBufferModel& model);
+
 // Reads the whole file, for its fingerprint.
 ModelFacts DescribeModel(const tflite::FlatBufferModel& model, const tflite::Interpreter& built);
 

@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
+#include "base/fingerprint.h"
 #include "base/folder.h"
 #include "delegates/testing/fault_plugin.h"
 #include "schema/policy_generated.h"
@@ -380,6 +381,19 @@ TEST(Guard, LateRunIsAnsweredAndThenCostsTheBackEnd) {
   for (int run = 0; run < 2; ++run) EXPECT_THAT(RunWith(*runner, 2), ElementsAre(4, 7));
   EXPECT_THAT(Attempts(*runner), ElementsAre("a timed_out", "xnnpack ok"));
   ExpectQuarantine(policy, options, Memory::kNone, "longer than 200 ms");
+}
+
+TEST(Runner, ALargeFileIsHashedInPiecesToTheSameFingerprint) {
+  std::string bytes(SmallModel()->bytes());
+  bytes.resize((size_t{33} << 20) + 5, 'x');
+  const std::string path = NewFolder() + "/model.tflite";
+  ASSERT_EQ(WriteFileAtomically(path, bytes, Sync::kNo), absl::OkStatus());
+  for (const Settings& settings : {Settings(), PolicyOf({kXnnpack})}) {
+    const auto runner = Runner::Open(path, settings).value();
+    EXPECT_EQ(runner->record().model_fingerprint, Fingerprint(bytes));
+    EXPECT_THAT(RunWith(*runner, 2), ::testing::ElementsAre(4, 7));
+    EXPECT_EQ(runner->record().model_fingerprint, Fingerprint(bytes));
+  }
 }
 
 }  // namespace
