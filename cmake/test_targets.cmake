@@ -75,7 +75,7 @@ _gearbox_program(gearbox_tests_acceleration_validation_libunruly.so PACKAGE test
 
 _gearbox_program(gearbox_tests_acceleration_validation_validation_test PACKAGE tests/acceleration/validation
   FILE validation_test
-  SOURCES tests/acceleration/validation/validation_test.cc
+  SOURCES tests/acceleration/validation/cache_test.cc tests/acceleration/validation/validation_test.cc
   DEPS gearbox_tests_acceleration_validation_app_ops gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark gearbox_acceleration_validation_validator gearbox_base_file gearbox_tests_acceleration_runner_support gearbox_com_google_googletest_gtest)
 
 _gearbox_test(gearbox_tests_acceleration_validation_validation_test PACKAGE tests/acceleration/validation
@@ -85,7 +85,7 @@ _gearbox_test(gearbox_tests_acceleration_validation_validation_test PACKAGE test
 _gearbox_program(gearbox_tests_acceleration_carry_over_test PACKAGE tests/acceleration
   FILE carry_over_test
   SOURCES tests/acceleration/carry_over_test.cc
-  DEPS gearbox_tests_acceleration_runner_support gearbox_com_google_googletest_gtest_main)
+  DEPS gearbox_tests_acceleration_runner_support gearbox_base_pages gearbox_com_google_googletest_gtest_main)
 
 _gearbox_test(gearbox_tests_acceleration_carry_over_test PACKAGE tests/acceleration
   DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs)
@@ -132,7 +132,7 @@ _gearbox_library(gearbox_tests_acceleration_runner_support PACKAGE tests/acceler
 _gearbox_program(gearbox_tests_acceleration_runner_test PACKAGE tests/acceleration
   FILE runner_test
   SOURCES tests/acceleration/fallback_test.cc tests/acceleration/runner_test.cc
-  DEPS gearbox_tests_acceleration_runner_support gearbox_base_file gearbox_schema_policy gearbox_com_google_googletest_gtest_main)
+  DEPS gearbox_tests_acceleration_runner_support gearbox_base_file gearbox_base_fingerprint gearbox_schema_policy gearbox_com_google_googletest_gtest_main)
 
 _gearbox_test(gearbox_tests_acceleration_runner_test PACKAGE tests/acceleration
   DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs)

@@ -31,7 +31,7 @@ constexpr double kGrossError = 0.25;
 
 bool SameBytes(const TensorCopies& a, const TensorCopies& b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](const TensorCopy& x, const TensorCopy& y) { return x.bytes == y.bytes; });
+                    [](const TensorCopy& x, const TensorCopy& y) { return x.HasSameBytes(y); });
 }
 
 int CountNodes(const InterpreterParts& parts) {
@@ -94,7 +94,7 @@ class AccuracyTester::OutputComparison {
     const TensorCopies& first = reference_.trials().front().cpu_outputs;
     bool has_any = false;
     for (size_t i = 0; again.ok() && i < first.size(); ++i) {
-      if ((*again)[i].bytes == first[i].bytes || rules_[i].judge) continue;
+      if ((*again)[i].HasSameBytes(first[i]) || rules_[i].judge) continue;
       rules_[i] = AcceptAnything();
       has_any = true;
     }

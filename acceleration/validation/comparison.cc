@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include "absl/strings/str_cat.h"
@@ -36,6 +35,9 @@ constexpr double kHopelessFactor = 8;
 // A decision that a back end tips should be tipped by some rerun too, so these are rougher.
 constexpr int kUnstableStrength = 4;
 
+// Most of a cache is the same on every back end.
+constexpr int64_t kSkippedAtOnce = 64;
+
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kLargestHalf = 65504;
 
@@ -43,7 +45,7 @@ double Unit(const TensorCopy& tensor) { return tensor.scale > 0 ? tensor.scale :
 
 bool SameForm(const TensorCopy& a, const TensorCopy& b) {
   return a.type == b.type && a.shape == b.shape &&
-         (a.bytes.size() == b.bytes.size() || a.type == kTfLiteString);
+         (a.size() == b.size() || a.type == kTfLiteString);
 }
 
 std::string Form(const TensorCopy& tensor) {
@@ -64,25 +66,37 @@ struct Difference {
   double error = 0;    // The largest, in real units.
   int64_t index = -1;  // Where, if the tensors can be compared by element.
   double mean = 0;
+  // The stored values there.
+  double actual = 0;
+  double expected = 0;
 };
 
 Difference Measure(const TensorCopy& actual, const TensorCopy& expected) {
   if (!SameForm(actual, expected)) return {kInfinity};
-  if (actual.bytes == expected.bytes) return {};
-  const Numbers got = actual.numbers();
-  const Numbers wanted = expected.numbers();
+  if (actual.HasSameBytes(expected)) return {};
+  std::string buffers[2];
+  const std::string_view got_bytes = actual.Unpack(buffers[0]);
+  const std::string_view wanted_bytes = expected.Unpack(buffers[1]);
+  if (got_bytes == wanted_bytes) return {};
+  const Numbers got(actual.type, got_bytes.data(), got_bytes.size());
+  const Numbers wanted(expected.type, wanted_bytes.data(), wanted_bytes.size());
   if (wanted.size() == 0) return {kInfinity};
-  const size_t width = expected.bytes.size() / wanted.size();
+  const size_t width = wanted_bytes.size() / wanted.size();
   const bool may_round = !wanted.is_float() && width == sizeof(int64_t);
   Difference worst;
   double sum = 0;
   for (int64_t i = 0; i < wanted.size(); ++i) {
-    double error = Distance(got.Get(i), wanted.Get(i));
-    if (may_round &&
-        std::memcmp(&actual.bytes[i * width], &expected.bytes[i * width], width) != 0) {
-      error = std::max(error, 1.0);
+    const auto are_same = [&](int64_t count) {
+      return got_bytes.substr(i * width, count * width) ==
+             wanted_bytes.substr(i * width, count * width);
+    };
+    if (i % kSkippedAtOnce == 0 && are_same(kSkippedAtOnce)) {
+      i += kSkippedAtOnce - 1;
+      continue;
     }
-    if (error > worst.error) worst = {error, i};
+    double error = Distance(got.Get(i), wanted.Get(i));
+    if (may_round && !are_same(1)) error = std::max(error, 1.0);
+    if (error > worst.error) worst = {error, i, 0, got.Get(i), wanted.Get(i)};
     sum += error;
   }
   worst.error *= Unit(expected);
@@ -130,25 +144,25 @@ class Case {
     const std::string& label = rule_->label;
     if (judgement_ == Judgement::kWrong) return absl::StrCat("the app's judge refused ", label);
     if (!SameForm(*actual_, *expected_)) {
-      return absl::StrCat(label, " is ", Form(*actual_), " in ", actual_->bytes.size(),
-                          " bytes, not ", Form(*expected_), " in ", expected_->bytes.size());
+      return absl::StrCat(label, " is ", Form(*actual_), " in ", actual_->size(), " bytes, not ",
+                          Form(*expected_), " in ", expected_->size());
     }
     if (difference_.index < 0) return absl::StrCat(label, " differs from the reference");
     if (difference_.error <= LargestAllowed()) {
       return absl::StrCat(label, " is off by ", difference_.mean, " on average (tolerance ",
                           MeanAllowed(), ")");
     }
-    const double got = WorstOf(*actual_);
-    std::string text =
-        absl::StrCat(label, " has ", std::isnan(got) ? "NaN" : absl::StrCat(got), " at element ",
-                     difference_.index, ", where the reference has ", WorstOf(*expected_));
+    const double got = InRealUnits(difference_.actual);
+    std::string text = absl::StrCat(label, " has ", std::isnan(got) ? "NaN" : absl::StrCat(got),
+                                    " at element ", difference_.index, ", where the reference has ",
+                                    InRealUnits(difference_.expected));
     if (std::isfinite(got)) absl::StrAppend(&text, " (tolerance ", LargestAllowed(), ")");
     return text;
   }
 
  private:
-  double WorstOf(const TensorCopy& tensor) const {
-    return (tensor.numbers().Get(difference_.index) - expected_->zero_point) * Unit(*expected_);
+  double InRealUnits(double stored) const {
+    return (stored - expected_->zero_point) * Unit(*expected_);
   }
 
   bool MayWiden() const { return !rule_->tolerance.is_given() || rule_->may_widen_given; }

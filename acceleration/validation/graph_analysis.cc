@@ -147,6 +147,28 @@ int64_t IndexLimit(const Node& node, size_t position) {
   return 0;
 }
 
+// The length of the axis along which `node` writes this many rows, if it is an update and input
+// `position` says where. Otherwise 0.
+int64_t CacheLength(const Node& node, size_t position, int64_t rows) {
+  const TensorView whole = node.input(0);
+  if (node.code() == kTfLiteBuiltinStablehloScatter && position == 1 && node.options() != nullptr) {
+    const auto& options = *static_cast<const TfLiteStablehloScatterParams*>(node.options());
+    const int64_t axis = options.scatter_dims_to_operand_dims[0];
+    const bool is_along_one_axis = options.num_scatter_dims_to_operand_dims == 1 &&
+                                   whole.present() && axis >= 0 && axis < whole.rank();
+    return is_along_one_axis ? whole.dim(static_cast<int>(axis)) : 0;
+  }
+  if (node.code() != kTfLiteBuiltinDynamicUpdateSlice || position != 2) return 0;
+  const TensorView update = node.input(1);
+  if (!whole.present() || !update.present() || whole.rank() != update.rank()) return 0;
+  int64_t length = 0;
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    if (update.dim(axis) != rows || whole.dim(axis) <= rows) continue;
+    length = std::max<int64_t>(length, whole.dim(axis));
+  }
+  return length;
+}
+
 // Whether input `position` is data to this op, whose values or their near kin reach the output.
 bool PassesOn(int code, size_t position) {
   if (IsOneOf(code, {kTfLiteBuiltinAdd, kTfLiteBuiltinSub, kTfLiteBuiltinMul, kTfLiteBuiltinMinimum,
@@ -283,26 +305,43 @@ bool IsHybrid(const tflite::Interpreter& interpreter, int subgraph, int node_ind
 }
 
 bool OnlyMovesValues(int builtin_code) {
-  return IsOneOf(builtin_code, {kTfLiteBuiltinReshape,      kTfLiteBuiltinSqueeze,
-                                kTfLiteBuiltinExpandDims,   kTfLiteBuiltinTranspose,
-                                kTfLiteBuiltinSlice,        kTfLiteBuiltinStridedSlice,
-                                kTfLiteBuiltinSplit,        kTfLiteBuiltinSplitV,
-                                kTfLiteBuiltinPack,         kTfLiteBuiltinUnpack,
-                                kTfLiteBuiltinTile,         kTfLiteBuiltinBroadcastTo,
-                                kTfLiteBuiltinGather,       kTfLiteBuiltinGatherNd,
-                                kTfLiteBuiltinPad,          kTfLiteBuiltinPadv2,
-                                kTfLiteBuiltinMirrorPad,    kTfLiteBuiltinReverseV2,
-                                kTfLiteBuiltinMaxPool2d,    kTfLiteBuiltinConcatenation,
-                                kTfLiteBuiltinDepthToSpace, kTfLiteBuiltinSpaceToDepth,
-                                kTfLiteBuiltinDensify,      kTfLiteBuiltinResizeNearestNeighbor});
+  return IsOneOf(builtin_code, {kTfLiteBuiltinReshape,
+                                kTfLiteBuiltinSqueeze,
+                                kTfLiteBuiltinExpandDims,
+                                kTfLiteBuiltinTranspose,
+                                kTfLiteBuiltinSlice,
+                                kTfLiteBuiltinStridedSlice,
+                                kTfLiteBuiltinSplit,
+                                kTfLiteBuiltinSplitV,
+                                kTfLiteBuiltinPack,
+                                kTfLiteBuiltinUnpack,
+                                kTfLiteBuiltinTile,
+                                kTfLiteBuiltinBroadcastTo,
+                                kTfLiteBuiltinGather,
+                                kTfLiteBuiltinGatherNd,
+                                kTfLiteBuiltinPad,
+                                kTfLiteBuiltinPadv2,
+                                kTfLiteBuiltinMirrorPad,
+                                kTfLiteBuiltinReverseV2,
+                                kTfLiteBuiltinMaxPool2d,
+                                kTfLiteBuiltinConcatenation,
+                                kTfLiteBuiltinDepthToSpace,
+                                kTfLiteBuiltinSpaceToDepth,
+                                kTfLiteBuiltinDensify,
+                                kTfLiteBuiltinResizeNearestNeighbor,
+                                kTfLiteBuiltinDynamicUpdateSlice});
 }
 
 InputUse FindUse(const tflite::Interpreter& interpreter, int subgraph, int tensor_index) {
   InputUse use;
   std::set<int> carriers = {tensor_index};
+  const int64_t count = TensorView(interpreter.tensor(subgraph, tensor_index)).elements();
   for (const Node& node : NodesOf(interpreter, subgraph)) {
     for (size_t position = 0; position < node.inputs().size(); ++position) {
       if (carriers.count(node.inputs()[position]) == 0) continue;
+      if (const int64_t length = CacheLength(node, position, count); length > 0) {
+        use.cache_length = use.cache_length == 0 ? length : std::min(use.cache_length, length);
+      }
       if (const int64_t limit = IndexLimit(node, position); limit > 0) {
         use.index_limit = use.index_limit == 0 ? limit : std::min(use.index_limit, limit);
       } else if (PassesOn(node.code(), position)) {
@@ -315,6 +354,18 @@ InputUse FindUse(const tflite::Interpreter& interpreter, int subgraph, int tenso
     }
   }
   return use;
+}
+
+bool ReachesSoftmax(const tflite::Interpreter& interpreter, int subgraph, int tensor_index) {
+  std::set<int> reached = {tensor_index};
+  for (const Node& node : NodesOf(interpreter, subgraph)) {
+    const auto is_reached = [&reached](int index) { return reached.count(index) != 0; };
+    if (HasWeights(node.code())) continue;
+    if (std::none_of(node.inputs().begin(), node.inputs().end(), is_reached)) continue;
+    if (node.code() == kTfLiteBuiltinSoftmax) return true;
+    reached.insert(node.outputs().begin(), node.outputs().end());
+  }
+  return false;
 }
 
 Sensitivity FindSensitivity(const tflite::Interpreter& interpreter, const EntryPoint& entry,

@@ -25,8 +25,13 @@ bool OnlyMovesValues(int builtin_code);
 struct InputUse {
   int64_t index_limit = 0;  // If positive, its values index something this long.
   bool steers = false;      // Its values may set shapes, axes or the turns of a loop.
+  // If positive, it holds the positions of the rows that a run writes to a cache this long.
+  int64_t cache_length = 0;
 };
 InputUse FindUse(const tflite::Interpreter& interpreter, int subgraph, int tensor_index);
+
+// Whether a tensor reaches a softmax before any op with weights, as a mask of attention does.
+bool ReachesSoftmax(const tflite::Interpreter& interpreter, int subgraph, int tensor_index);
 
 // A tensor just before a step that magnifies small errors: a decision such as an arg-max, or the
 // final softmax of a coarse model.

@@ -43,6 +43,7 @@ class Writer {
       Number(tensor.type);
       Ints(tensor.shape);
       Text(tensor.bytes);
+      Ints(tensor.runs);
     }
   }
 
@@ -117,6 +118,8 @@ class Reader {
       tensor.type = static_cast<TfLiteType>(UpTo(kLastType));
       tensor.shape = Ints();
       tensor.bytes = Text();
+      tensor.runs = Ints();
+      if (!tensor.HasSoundRuns()) Fail();
     }
     return tensors;
   }

@@ -54,7 +54,7 @@ absl::StatusOr<TensorCopies> Fill(TensorCopies like, const std::vector<std::stri
     if (like[i].type != kTfLiteString && bytes[i].size() != size) {
       return Invalid("its ", kind, " ", i, " has ", bytes[i].size(), " bytes, not ", size);
     }
-    like[i].bytes = bytes[i];
+    like[i].Assign(bytes[i]);
   }
   return like;
 }
@@ -158,8 +158,9 @@ absl::Status Reference::Restart() {
 absl::StatusOr<TensorCopies> Reference::Run(const TensorCopies& inputs, Watcher& watcher) {
   GEARBOX_RETURN_IF_ERROR(cpu_status_);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    GEARBOX_RETURN_IF_ERROR(inputs[i].WriteTo(cpu_->input(entry_, i)));
-    if (watcher.noise) watcher.noise->DisturbInput(cpu_->input(entry_, i));
+    TfLiteTensor& input = cpu_->input(entry_, i);
+    GEARBOX_RETURN_IF_ERROR(watcher.noise ? watcher.noise->WriteInput(inputs[i], input)
+                                          : inputs[i].WriteTo(input));
   }
   tflite::Interpreter& interpreter = cpu_->interpreter();
   interpreter.SetNodeProfiler(&watcher);

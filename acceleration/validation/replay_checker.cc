@@ -32,8 +32,9 @@ std::vector<ComparisonRule> OutputRules(const EntryPoint& entry, const Sensitivi
     if (!options.judge) continue;
     rule.judge = [judge = options.judge, position, name](const TensorCopy& actual,
                                                          const TensorCopy& expected) {
+      std::string buffers[2];
       return judge({position, name, actual.type, actual.shape, expected.scale, expected.zero_point,
-                    actual.bytes, expected.bytes});
+                    actual.Unpack(buffers[0]), expected.Unpack(buffers[1])});
     };
   }
   return rules;
@@ -77,8 +78,9 @@ absl::StatusOr<TensorCopies> ReplayChecker::Replay(RoundingNoise* noise) {
   const EntryPoint& entry = model_.inputs.entry;
   if (state_) state_->Restore(cpu_->interpreter());
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    GEARBOX_RETURN_IF_ERROR(inputs_[i].WriteTo(cpu_->input(entry, i)));
-    if (noise != nullptr) noise->DisturbInput(cpu_->input(entry, i));
+    TfLiteTensor& input = cpu_->input(entry, i);
+    GEARBOX_RETURN_IF_ERROR(noise != nullptr ? noise->WriteInput(inputs_[i], input)
+                                             : inputs_[i].WriteTo(input));
   }
   cpu_->interpreter().SetNodeProfiler(noise);
   const absl::Status status = cpu_->Invoke(entry);
@@ -91,8 +93,12 @@ absl::StatusOr<std::optional<std::string>> ReplayChecker::FindNonFinite() {
   GEARBOX_RETURN_IF_ERROR(Prepare());
   GEARBOX_ASSIGN_OR_RETURN(const TensorCopies reference, Replay());
   for (size_t position = 0; position < outputs_.size(); ++position) {
-    const Numbers actual = outputs_[position].numbers();
-    const Numbers expected = reference[position].numbers();
+    if (!outputs_[position].numbers().has_non_finite()) continue;
+    std::string buffers[2];
+    const std::string_view got = outputs_[position].Unpack(buffers[0]);
+    const std::string_view wanted = reference[position].Unpack(buffers[1]);
+    const Numbers actual(outputs_[position].type, got.data(), got.size());
+    const Numbers expected(reference[position].type, wanted.data(), wanted.size());
     for (int64_t i = 0; i < std::min(actual.size(), expected.size()); ++i) {
       if (std::isfinite(actual.Get(i)) || !std::isfinite(expected.Get(i))) continue;
       return absl::StrCat("output ", position, " ('", model_.inputs.entry.outputs[position].name,
@@ -124,7 +130,7 @@ absl::StatusOr<std::optional<std::string>> ReplayChecker::FindFault() {
   GEARBOX_ASSIGN_OR_RETURN(const TensorCopies again, Replay());
   std::vector<ComparisonRule> rules = rules_;
   for (size_t i = 0; i < expected.size(); ++i) {
-    rules[i].tolerance.ignore |= again[i].bytes != expected[i].bytes;
+    rules[i].tolerance.ignore |= !again[i].HasSameBytes(expected[i]);
   }
   return CompareRun(outputs_, expected, rules, rerun);
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "acceleration/validation/graph_analysis.h"
+#include "base/unaligned.h"
 #include "runtime/c/builtin_ops.h"
 
 namespace gearbox {
@@ -17,9 +18,29 @@ constexpr double kShareOfStepsMoved = 0.25;
 constexpr double kHybridSteps = 127;
 // In steps: half of one on each of two back ends, added as noise adds.
 constexpr double kHybridRounding = 0.75;
+// Reading all weights would take far longer than the run.
+constexpr int64_t kWeightsSampled = 8192;
 
 Numbers NumbersOf(const TfLiteTensor& tensor) {
   return {tensor.type, tensor.data.raw, tensor.bytes};
+}
+
+// Numbers' interface with no call for each value, for the type that nearly all tensors have.
+struct Floats {
+  explicit Floats(const Numbers& numbers)
+      : data(const_cast<char*>(numbers.data())), count(numbers.size()) {}
+
+  int64_t size() const { return count; }
+  double Get(int64_t index) const { return LoadElement<float>(data, index); }
+  void Set(int64_t index, double x) const { StoreElement(data, index, static_cast<float>(x)); }
+
+  char* data;
+  int64_t count;
+};
+
+template <typename Function>
+auto Visit(const Numbers& numbers, Function function) {
+  return numbers.type() == kTfLiteFloat32 ? function(Floats(numbers)) : function(numbers);
 }
 
 struct Sizes {
@@ -27,26 +48,30 @@ struct Sizes {
   double root_mean_square = 0;
 };
 
-Sizes SizesOf(const Numbers& numbers) {
-  Sizes sizes;
-  double squares = 0;
-  for (int64_t i = 0; i < numbers.size(); ++i) {
-    const double value = numbers.Get(i);
-    sizes.largest = std::max(sizes.largest, std::abs(value));
-    squares += value * value;
-  }
-  if (squares > 0)
-    sizes.root_mean_square = std::sqrt(squares / static_cast<double>(numbers.size()));
-  return sizes;
+// Of every `stride`th value.
+Sizes SizesOf(const Numbers& numbers, int64_t stride = 1) {
+  return Visit(numbers, [stride](const auto& values) {
+    Sizes sizes;
+    double squares = 0;
+    double count = 0;
+    for (int64_t i = 0; i < values.size(); i += stride, ++count) {
+      const double value = values.Get(i);
+      sizes.largest = std::max(sizes.largest, std::abs(value));
+      squares += value * value;
+    }
+    if (squares > 0) sizes.root_mean_square = std::sqrt(squares / count);
+    return sizes;
+  });
 }
 
 // The length of the weights behind one output, at the largest scale. 0 if it is not known.
 double GainOfWeights(TensorView weights, TensorView output) {
   if (!weights.present() || !weights.is_quantized() || output.elements() == 0) return 0;
   const Numbers numbers = NumbersOf(*weights.raw());
-  const double stored = weights.type() == kTfLiteInt8
-                            ? SizesOf(numbers).root_mean_square
-                            : std::ldexp(1, BitsPerElement(weights.type()) - 2);
+  const double stored =
+      weights.type() == kTfLiteInt8
+          ? SizesOf(numbers, (numbers.size() / kWeightsSampled) | 1).root_mean_square
+          : std::ldexp(1, BitsPerElement(weights.type()) - 2);
   const double depth =
       static_cast<double>(weights.elements()) / static_cast<double>(output.shape().last());
   return *std::max_element(weights.scales().begin(), weights.scales().end()) * stored *
@@ -94,15 +119,20 @@ void RoundingNoise::OnNodeTimed(int subgraph, int node_index,
 void RoundingNoise::Disturb(TfLiteTensor& tensor) {
   const Numbers numbers = NumbersOf(tensor);
   if (numbers.is_float()) {
-    const bool is_half = precision_ == Precision::kHalf || tensor.type == kTfLiteFloat16;
-    DisturbFloats(numbers, is_half ? kHalfError : kSingleError, 0);
+    Round(numbers);
   } else if (TensorView(&tensor).is_quantized()) {
     DisturbSteps(numbers);
   }
 }
 
-void RoundingNoise::DisturbInput(TfLiteTensor& tensor) {
-  if (IsWritable(tensor) && NumbersOf(tensor).is_float()) Disturb(tensor);
+absl::Status RoundingNoise::WriteInput(TensorCopy values, TfLiteTensor& input) {
+  if (IsWritable(input) && values.numbers().is_float()) Round(values.numbers());
+  return values.WriteTo(input);
+}
+
+void RoundingNoise::Round(const Numbers& floats) {
+  const bool is_half = precision_ == Precision::kHalf || floats.type() == kTfLiteFloat16;
+  DisturbFloats(floats, is_half ? kHalfError : kSingleError, 0);
 }
 
 void RoundingNoise::DisturbSteps(const Numbers& numbers) {
@@ -119,14 +149,20 @@ void RoundingNoise::DisturbSteps(const Numbers& numbers) {
 }
 
 void RoundingNoise::DisturbFloats(const Numbers& numbers, double relative, double absolute) {
-  for (int64_t i = 0; i < numbers.size(); ++i) {
-    const double value = numbers.Get(i);
-    if (value == 0 || !std::isfinite(value)) continue;
-    const double moved =
-        value + random_.Between(-strength_, strength_) * (relative * std::abs(value) + absolute);
-    // What passed a RELU must not turn negative, or a square root after it would give NaN.
-    numbers.Set(i, value > 0 ? std::abs(moved) : -std::abs(moved));
-  }
+  // The generator is a copy, which stores to the tensor cannot touch.
+  random_ =
+      Visit(numbers, [=, reach = static_cast<double>(strength_), first = random_](auto values) {
+        Random random = first;
+        for (int64_t i = 0; i < values.size(); ++i) {
+          const double value = values.Get(i);
+          if (value == 0 || !std::isfinite(value)) continue;
+          const double moved =
+              value + random.Between(-reach, reach) * (relative * std::abs(value) + absolute);
+          // What passed a RELU must not turn negative, or a square root after it would give NaN.
+          values.Set(i, std::copysign(moved, value));
+        }
+        return random;
+      });
 }
 
 }  // namespace gearbox

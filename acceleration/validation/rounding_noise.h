@@ -20,10 +20,11 @@ class RoundingNoise : public NodeProfiler {
   void OnNodeTimed(int subgraph, int node_index, std::chrono::nanoseconds /*duration*/) override;
   // As if the tensor had been rounded once more.
   void Disturb(TfLiteTensor& tensor);
-  // The same for a graph's input, of which only floats are ever rounded.
-  void DisturbInput(TfLiteTensor& tensor);
+  // Fills a graph's input, and does the same to it. Only floats are ever rounded there.
+  absl::Status WriteInput(TensorCopy values, TfLiteTensor& input);
 
  private:
+  void Round(const Numbers& floats);
   void DisturbSteps(const Numbers& numbers);
   void DisturbFloats(const Numbers& numbers, double relative, double absolute);
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <iterator>
 
+#include "acceleration/execution/cache_update.h"
 #include "acceleration/validation/random.h"
 
 namespace gearbox {
@@ -40,6 +41,10 @@ constexpr Style kStyles[] = {
 constexpr double kUsualMagnitude = 4;
 constexpr double kSmallestUsualMagnitude = 0.1;
 constexpr int kLargestSteeringValue = 4;
+// A cache holds what the model computed, so it gets only the usual ranges.
+constexpr int kCacheStyles = 3;
+// Apps hide a position with an infinity, or with a large number.
+constexpr double kHidden[] = {-HUGE_VAL, -1e4};
 
 void Fill(const Numbers& numbers, Range range, bool is_smooth, int64_t channels, Random& random) {
   // A walk for each channel, at a pace that differs from input to input.
@@ -88,6 +93,17 @@ bool IsUsual(Range range, bool is_plain) {
   return reach >= kSmallestUsualMagnitude && reach <= (is_plain ? 2 : kUsualMagnitude);
 }
 
+// Each row sees the positions up to its own. The last two axes are rows and positions.
+void FillCausalMask(const TensorCopy& mask, int64_t first_position, double hidden) {
+  const Numbers numbers = mask.numbers();
+  const int64_t length = mask.shape.back();
+  const int64_t rows = mask.shape[mask.shape.size() - 2];
+  for (int64_t i = 0; i < numbers.size(); ++i) {
+    const bool is_seen = i % length <= first_position + i / length % rows;
+    numbers.Set(i, numbers.is_float() ? (is_seen ? 0 : hidden) : (is_seen ? 1 : 0));
+  }
+}
+
 }  // namespace
 
 InputSeeder::InputSeeder(const tflite::Interpreter& cpu, const EntryPoint& entry,
@@ -95,11 +111,46 @@ InputSeeder::InputSeeder(const tflite::Interpreter& cpu, const EntryPoint& entry
   for (const Port& port : entry.inputs) {
     Input input{TensorCopy::Of(*cpu.tensor(entry.subgraph_index, port.tensor_index)),
                 FindUse(cpu, entry.subgraph_index, port.tensor_index)};
-    input.blank.bytes = std::string();
+    input.blank.Assign({});
     const auto resized = shapes.find(inputs_.size());
     if (resized != shapes.end()) input.blank.shape = resized->second;
     inputs_.push_back(std::move(input));
   }
+  FindRoles(cpu, entry);
+}
+
+void InputSeeder::FindRoles(const tflite::Interpreter& cpu, const EntryPoint& entry) {
+  const std::vector<CacheUpdate> updates = FindCacheUpdates(cpu, entry);
+  if (updates.empty()) return;
+  for (const CacheUpdate& update : updates) inputs_[update.input].role = Role::kCache;
+  int64_t length = 0;
+  for (Input& input : inputs_) {
+    const int64_t count = Shape(absl::MakeConstSpan(input.blank.shape)).elements();
+    const int64_t limit = input.use.index_limit > 0
+                              ? std::min(input.use.index_limit, input.use.cache_length)
+                              : input.use.cache_length;
+    const bool is_index = input.blank.type == kTfLiteInt32 || input.blank.type == kTfLiteInt64;
+    if (!is_index || count == 0 || count > limit || length > 0) continue;
+    input.role = Role::kPositions;
+    length = input.use.cache_length;
+    last_first_position_ = limit - count;
+  }
+  for (size_t position = 0; length > 0 && position < inputs_.size(); ++position) {
+    const TensorCopy& blank = inputs_[position].blank;
+    if (inputs_[position].role == Role::kNone && blank.shape.size() >= 2 &&
+        blank.shape.back() >= length &&
+        TypeSet{kTfLiteBool, kTfLiteFloat16, kTfLiteFloat32}.contains(blank.type) &&
+        ReachesSoftmax(cpu, entry.subgraph_index, entry.inputs[position].tensor_index)) {
+      inputs_[position].role = Role::kMask;
+    }
+  }
+}
+
+// The first runs go in the middle of the caches, at their end, and at their start.
+int64_t InputSeeder::FirstPosition(int index) const {
+  if (index == 1) return last_first_position_;
+  if (index == 2) return 0;
+  return static_cast<int64_t>(Random(index).Next() % (last_first_position_ + 1));
 }
 
 TensorCopies InputSeeder::Blanks() const {
@@ -126,10 +177,11 @@ void InputSeeder::Learn(const TensorCopies& sample) {
 }
 
 SeededInputs InputSeeder::Make(int index, int caution) const {
-  const Style& style = kStyles[index % std::size(kStyles)];
   SeededInputs result{Blanks()};
   for (size_t position = 0; position < inputs_.size(); ++position) {
     const Input& input = inputs_[position];
+    const bool is_cache = input.role == Role::kCache;
+    const Style& style = kStyles[index % (is_cache ? kCacheStyles : std::size(kStyles))];
     TensorCopy& tensor = result.tensors[position];
     Random random((uint64_t{position} << 32) + index);
     const Shape shape(absl::MakeConstSpan(tensor.shape));
@@ -137,11 +189,26 @@ SeededInputs InputSeeder::Make(int index, int caution) const {
       tensor.bytes = Words(shape.elements(), random);
       continue;
     }
-    tensor.bytes.resize(BytesFor(tensor.type, shape.elements()));
+    const size_t size = BytesFor(tensor.type, shape.elements());
+    if (is_cache && size >= TensorCopy::kLeastPacked) {
+      tensor.AssignPeriodic(size);
+    } else {
+      tensor.bytes.resize(size);
+    }
     const Numbers numbers = tensor.numbers();
     if (numbers.size() == 0) {
       if (tensor.type == kTfLiteResource) continue;
       for (char& byte : tensor.bytes) byte = static_cast<char>(random.Next());
+      continue;
+    }
+    if (input.role == Role::kPositions && caution == 0) {
+      for (int64_t i = 0; i < numbers.size(); ++i) {
+        numbers.Set(i, static_cast<double>(FirstPosition(index) + i));
+      }
+      continue;
+    }
+    if (input.role == Role::kMask) {
+      FillCausalMask(tensor, FirstPosition(index), kHidden[index % std::size(kHidden)]);
       continue;
     }
 
@@ -151,11 +218,11 @@ SeededInputs InputSeeder::Make(int index, int caution) const {
     const bool is_count = is_plain || input.use.index_limit > 0;
     Range range = numbers.is_float() ? style.floats : style.integers;
     if (is_count && caution == kMaxCaution) {
-      if (!input.example.empty()) tensor.bytes = input.example;
+      if (!input.example.empty()) tensor.Assign(input.example);
       continue;
     }
     if (input.use.steers && is_plain && !input.example.empty() && caution > 0) {
-      tensor.bytes = input.example;
+      tensor.Assign(input.example);
       continue;
     }
     if (tensor.type == kTfLiteBool) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "acceleration/execution/delegated_interpreter.h"
@@ -32,16 +33,24 @@ class InputSeeder {
   SeededInputs Make(int index, int caution) const;
 
  private:
+  // What an input is to a language model.
+  enum class Role : uint8_t { kNone, kCache, kPositions, kMask };
+
   struct Input {
     TensorCopy blank;
     InputUse use;
+    Role role = Role::kNone;
     // From the samples: the bytes of one, and the range of all.
     std::string example;
     double low = 0;
     double high = 0;
   };
 
+  void FindRoles(const tflite::Interpreter& cpu, const EntryPoint& entry);
+  int64_t FirstPosition(int index) const;
+
   std::vector<Input> inputs_;
+  int64_t last_first_position_ = 0;  // From which a run's positions still fit in the caches.
 };
 
 }  // namespace gearbox
