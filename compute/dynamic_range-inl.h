@@ -1,16 +1,19 @@
 // The two ends of a dynamic-range product, which has float inputs and outputs but int8 weights.
 // First a pass finds the range of the input, and a second maps that range to 8-bit numbers. The
 // product then runs on integers, at two to four times the rate of floats. Last, its sums are scaled
-// back to floats.
+// back to floats. A NaN in the input becomes its scale, and so reaches every result.
 
 // Zero is itself a step, so the range moves by up to half of one.
 HWY_INLINE RowScale ScaleFor(const float* row, int count) {
   Floats lows = hn::Zero(kF32);
   Floats highs = lows;
+  auto is_number = hn::FirstN(kF32, kLanes);
   ForEachVector(count, [&](int64_t at) HWY_ATTR {
     lows = hn::Min(LoadFloats(row + at), lows);
     highs = hn::Max(LoadFloats(row + at), highs);
+    is_number = hn::And(is_number, hn::Eq(LoadFloats(row + at), LoadFloats(row + at)));
   });
+  if (HWY_UNLIKELY(!hn::AllTrue(kF32, is_number))) return {NAN, 0};
   float low = hn::ReduceMin(kF32, lows);
   const float high = hn::ReduceMax(kF32, highs);
   float step = low == high ? 1 : 1 / (255 / (high - low));
@@ -67,13 +70,16 @@ Limits FindExtremes(const float* in, int64_t count) {
   Floats lows[kVectors];
   Floats highs[kVectors];
   for (int v = 0; v < kVectors; ++v) lows[v] = highs[v] = hn::Zero(kF32);
+  auto is_number = hn::FirstN(kF32, kLanes);
   ForEachVector<kVectors * kLanes>(count, [&](int64_t at) HWY_ATTR {
     HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v, at += kLanes) {
       lows[v] = hn::Min(LoadFloats(in + at), lows[v]);
       highs[v] = hn::Max(LoadFloats(in + at), highs[v]);
+      is_number = hn::And(is_number, hn::Eq(LoadFloats(in + at), LoadFloats(in + at)));
     }
   });
+  if (!hn::AllTrue(kF32, is_number)) return {0, NAN};
   for (int v = 1; v < kVectors; ++v) {
     lows[0] = hn::Min(lows[0], lows[v]);
     highs[0] = hn::Max(highs[0], highs[v]);

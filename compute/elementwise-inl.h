@@ -22,6 +22,25 @@ HWY_INLINE Floats Root(Floats x) {
                         hn::MulAdd(estimate, error, estimate));
 }
 
+// x = 2^n m, with m within a factor of sqrt(2) from 1. Then log(m) = 2 atanh((m - 1) / (m + 1)),
+// whose series needs few terms.
+HWY_INLINE Floats Log(Floats x) {
+  const Ints root_of_half = hn::Set(kI32, 0x3F3504F3);
+  const Ints shifted = hn::Sub(hn::BitCast(kI32, x), root_of_half);
+  const Floats n = hn::ConvertTo(kF32, hn::ShiftRight<23>(shifted));
+  const Floats m =
+      hn::BitCast(kF32, hn::Add(hn::And(shifted, hn::Set(kI32, 0x7FFFFF)), root_of_half));
+  const Floats s = hn::Div(hn::Sub(m, Splat(1)), hn::Add(m, Splat(1)));
+  const Floats square = hn::Mul(s, s);
+  Floats series = Splat(2.0F / 7);
+  for (const float term : {2.0F / 5, 2.0F / 3, 2.0F})
+    series = hn::MulAdd(series, square, Splat(term));
+  Floats result = hn::MulAdd(n, Splat(0.693147181F), hn::Mul(series, s));
+  result = hn::IfThenElse(hn::Lt(x, Splat(INFINITY)), result, x);
+  result = hn::IfThenElse(hn::Lt(x, Splat(0x1p-126F)), Splat(-INFINITY), result);
+  return hn::IfThenElse(hn::Lt(x, hn::Zero(kF32)), Splat(NAN), result);
+}
+
 template <Elementwise::Op kOp>
 HWY_INLINE Floats Compute(Floats x, Floats operand) {
   switch (kOp) {
@@ -32,7 +51,7 @@ HWY_INLINE Floats Compute(Floats x, Floats operand) {
     case Elementwise::kMul:
       return hn::Mul(x, operand);
     case Elementwise::kPrelu:
-      return hn::IfNegativeThenElse(x, hn::Mul(x, operand), x);
+      return hn::IfThenElse(hn::Lt(x, hn::Zero(kF32)), hn::Mul(x, operand), x);
     case Elementwise::kHardSwish:
       return hn::Mul(x, Limit(hn::MulAdd(x, Splat(1.0F / 6), Splat(0.5F)), Splat(0), Splat(1)));
     case Elementwise::kLogistic:
@@ -49,6 +68,8 @@ HWY_INLINE Floats Compute(Floats x, Floats operand) {
       return Root<false>(x);
     case Elementwise::kRsqrt:
       return Root<true>(x);
+    case Elementwise::kLog:
+      return Log(x);
   }
   return x;
 }
@@ -85,7 +106,7 @@ void ApplyElementwise(const Elementwise& block) {
       ApplyToRows<Elementwise::kHardSwish>, ApplyToRows<Elementwise::kLogistic>,
       ApplyToRows<Elementwise::kSwish>,     ApplyToRows<Elementwise::kGelu>,
       ApplyToRows<Elementwise::kTanhGelu>,  ApplyToRows<Elementwise::kSqrt>,
-      ApplyToRows<Elementwise::kRsqrt>};
+      ApplyToRows<Elementwise::kRsqrt>,     ApplyToRows<Elementwise::kLog>};
   if (block.columns >= kLanes) return kByOp[block.op](block);
   const bool has_rows = block.operand != nullptr && !block.operand_is_scalar;
   for (int64_t row = 0; row < block.rows; ++row) {

@@ -106,7 +106,8 @@ struct Elementwise {
     kGelu,
     kTanhGelu,
     kSqrt,
-    kRsqrt
+    kRsqrt,
+    kLog
   };
 
   Op op;

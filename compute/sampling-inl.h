@@ -12,15 +12,18 @@ void MaxPool(const PoolRun& shared) {
     const ptrdiff_t end = HWY_MIN(start + run.taps, run.input_pixels) * run.channels;
     ForEachVector(run.channels, [&](int64_t channel) HWY_ATTR {
       Floats most = min;
+      auto is_number = hn::FirstN(kF32, kLanes);
       HWY_UNROLL(1)
       for (int row = 0; row < run.row_count; ++row) {
         const float* values = run.rows[row] + channel;
         HWY_UNROLL(1)
         for (ptrdiff_t at = first; at < end; at += run.channels) {
           most = hn::Max(LoadFloats(values + at), most);
+          is_number = hn::And(is_number, hn::Eq(LoadFloats(values + at), LoadFloats(values + at)));
         }
       }
-      StoreFloats(hn::Min(most, max), run.out + pixel * run.channels + channel);
+      StoreFloats(hn::IfThenElse(is_number, hn::Min(most, max), Splat(NAN)),
+                  run.out + pixel * run.channels + channel);
     });
   }
 }

@@ -151,14 +151,9 @@ void RequireAgreeingIntegers(SubgraphBuilder& builder, xnn_binary_operator op,
 
 // Later releases approximate sines in vectors. Those stray for large angles, and end in NaN.
 bool HasExactSines() {
-  static const bool kIsExact = [] {
-    constexpr float kAngle = 1e30F;
-    const float angles[1 + XNN_EXTRA_BYTES / sizeof(float)] = {kAngle};
-    float sine = NAN;
-    xnn_run_unary_elementwise_nc(xnn_unary_sine, xnn_datatype_fp32, xnn_datatype_fp32, nullptr,
-                                 nullptr, nullptr, 0, 1, 1, 1, 1, nullptr, angles, &sine);
-    return std::abs(sine - std::sin(kAngle)) < 1e-3F;
-  }();
+  constexpr float kAngle = 1e30F;
+  static const bool kIsExact =
+      std::abs(Evaluate(xnn_unary_sine, kAngle) - std::sin(kAngle)) < 1e-3F;
   return kIsExact;
 }
 
@@ -235,10 +230,7 @@ void LowerBinary(const graph::Node& node, SubgraphBuilder& builder) {
                     "its operands are quantised differently");
   }
   if (output.type == xnn_datatype_int32) RequireAgreeingIntegers(builder, row.op, node.input(1));
-  if (node.code() == kTfLiteBuiltinFloorDiv && output.type == xnn_datatype_fp32) {
-    Unary(builder, xnn_unary_floor,
-          Binary(builder, row.op, a, b, builder.FloatTemporary(output.shape)), output);
-  } else if (HasDirectKernel(row.op, a, b, output)) {
+  if (HasDirectKernel(row.op, a, b, output)) {
     DirectBinary(node, builder, row.op, {a, b}, output, bounds);
   } else {
     const Operand left = AsFloat(builder, a);

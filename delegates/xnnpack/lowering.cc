@@ -27,7 +27,8 @@ constexpr Row kRows[] = {
     {kTfLiteBuiltinExp, LowerUnary, kMovable},
     {kTfLiteBuiltinExpandDims, LowerReshape, kMovable | kInt32},
     {kTfLiteBuiltinFloor, LowerUnary, kFloats},
-    {kTfLiteBuiltinFloorDiv, LowerBinary, kFloat | kInt32},
+    // A float32 quotient may round across a whole number, or underflow to zero.
+    {kTfLiteBuiltinFloorDiv, LowerBinary, kInt32},
     {kTfLiteBuiltinFloorMod, LowerBinary, kInt32},
     {kTfLiteBuiltinFullyConnected, LowerFullyConnected, kFloat | k8Bit},
     {kTfLiteBuiltinGelu, LowerGelu, kMovable},

@@ -70,41 +70,82 @@ Operand BareUnary(SubgraphBuilder& builder, xnn_unary_operator op, const Operand
   return output;
 }
 
-// XNNPACK's roots are estimates that Newton's method refines, which gives NaN at infinity, and for
-// the reciprocal at zero. So the root is taken of a finite number, and the term that is added to it
-// is lost in rounding unless it is infinite.
-Operand SquareRoot(SubgraphBuilder& builder, const Operand& input, const Operand& output) {
+// Whether XNNPACK's kernel for a growing function is right at the largest float and at infinity.
+// That differs between processors, and between its releases.
+bool IsRightAtTheTop(xnn_unary_operator op, float (*function)(float)) {
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  return std::abs(Evaluate(op, kLargest) / function(kLargest) - 1) < 1e-4F &&
+         Evaluate(op, INFINITY) == INFINITY;
+}
+
+// A root or a logarithm, of a number split into two factors that XNNPACK's kernel can take. `join`
+// combines their results. The term that is added last is lost in rounding unless it is infinite.
+Operand InTwoFactors(SubgraphBuilder& builder, xnn_unary_operator op, xnn_binary_operator join,
+                     const Operand& input, const Operand& output) {
+  constexpr float kSplit = 0x1p124F;
   const auto fresh = [&] { return builder.FloatTemporary(input.shape); };
-  const Operand finite =
-      Clamp(builder, {Bounds().min, std::numeric_limits<float>::max()}, input, fresh());
-  const Operand root = BareUnary(builder, xnn_unary_square_root, finite, fresh());
-  const Operand term =
-      Binary(builder, xnn_binary_multiply, input, builder.Scalar(0x1p-100F), fresh());
-  return Binary(builder, xnn_binary_add, root, term, output);
+  const auto times = [&](const Operand& x, float factor) {
+    return Binary(builder, xnn_binary_multiply, x, builder.Scalar(factor), fresh());
+  };
+  const auto of = [&](const Operand& x, Bounds bounds) {
+    return BareUnary(builder, op, Clamp(builder, bounds, x, fresh()), fresh());
+  };
+  const Operand excess = times(input, 1 / kSplit);
+  const Operand first = of(input, {Bounds().min, kSplit});
+  const Operand finite = Binary(builder, join, first, of(excess, {1, 16}), fresh());
+  return Binary(builder, xnn_binary_add, finite, times(excess, 0x1p-30F), output);
+}
+
+Operand SquareRoot(SubgraphBuilder& builder, const Operand& input, const Operand& output) {
+  constexpr auto kOp = xnn_unary_square_root;
+  static const bool kIsRight = IsRightAtTheTop(kOp, [](float x) { return std::sqrt(x); });
+  return kIsRight ? BareUnary(builder, kOp, input, output)
+                  : InTwoFactors(builder, kOp, xnn_binary_multiply, input, output);
+}
+
+Operand Logarithm(SubgraphBuilder& builder, const Operand& input, const Operand& output) {
+  static const bool kIsRight = IsRightAtTheTop(xnn_unary_log, [](float x) { return std::log(x); });
+  return kIsRight ? BareUnary(builder, xnn_unary_log, input, output)
+                  : InTwoFactors(builder, xnn_unary_log, xnn_binary_add, input, output);
 }
 
 }  // namespace
 
+float Evaluate(xnn_unary_operator op, float x) {
+  const float padded[1 + XNN_EXTRA_BYTES / sizeof(float)] = {x};
+  float result = NAN;
+  xnn_run_unary_elementwise_nc(op, xnn_datatype_fp32, xnn_datatype_fp32, nullptr, nullptr, nullptr,
+                               0, 1, 1, 1, 1, nullptr, padded, &result);
+  return result;
+}
+
 Operand Unary(SubgraphBuilder& builder, xnn_unary_operator op, const Operand& input,
               const Operand& output, const xnn_unary_params* params) {
   if (input.type != xnn_datatype_fp32) return BareUnary(builder, op, input, output, params);
+  const auto fresh = [&] { return builder.FloatTemporary(input.shape); };
   const auto within = [&](Bounds bounds) {
-    return BareUnary(builder, op,
-                     Clamp(builder, bounds, input, builder.FloatTemporary(input.shape)), output);
+    return BareUnary(builder, op, Clamp(builder, bounds, input, fresh()), output);
   };
   // XNNPACK's AVX-512 kernel gives NaN for numbers far beyond those where it saturates.
   if (op == xnn_unary_sigmoid && cpuinfo_has_x86_avx512f()) return within({-200, 200});
   // It multiplies by a gate that is zero down there, which gives NaN for minus infinity.
   if (op == xnn_unary_gelu) return within({-200});
-  // Float16 cannot hold SquareRoot's constants.
-  if (!builder.options().Has(kForceFloat16)) {
-    if (op == xnn_unary_square_root) return SquareRoot(builder, input, output);
-    if (op == xnn_unary_reciprocal_square_root) {
-      const Operand root = SquareRoot(builder, input, builder.FloatTemporary(input.shape));
-      return Binary(builder, xnn_binary_divide, builder.Scalar(1), root, output);
-    }
+  // Float16 cannot hold the constants below.
+  if (builder.options().Has(kForceFloat16)) return BareUnary(builder, op, input, output, params);
+  switch (op) {
+    case xnn_unary_square_root:
+      return SquareRoot(builder, input, output);
+    case xnn_unary_reciprocal_square_root:
+      return Binary(builder, xnn_binary_divide, builder.Scalar(1),
+                    SquareRoot(builder, input, fresh()), output);
+    case xnn_unary_log:
+      return Logarithm(builder, input, output);
+    case xnn_unary_sign:
+      // XNNPACK's own is a scalar loop, and gives 0 for NaN. This takes any normal number past 1.
+      return Binary(builder, xnn_binary_multiply, input, builder.Scalar(0x1p127F), output, {-1, 1});
+    default:
+      return BareUnary(builder, op, input, output, params);
   }
-  return BareUnary(builder, op, input, output, params);
 }
 
 Operand Binary(SubgraphBuilder& builder, xnn_binary_operator op, const Operand& a, const Operand& b,

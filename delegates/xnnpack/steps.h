@@ -47,6 +47,8 @@ int ResolveAxis(SubgraphBuilder& builder, int64_t axis, int rank);
 
 bool SameQuantization(const Operand& a, const Operand& b);
 
+// What XNNPACK's float32 kernel for a function without parameters makes of one number.
+float Evaluate(xnn_unary_operator op, float x);
 Operand Unary(SubgraphBuilder& builder, xnn_unary_operator op, const Operand& input,
               const Operand& output, const xnn_unary_params* params = nullptr);
 Operand Binary(SubgraphBuilder& builder, xnn_binary_operator op, const Operand& a, const Operand& b,

@@ -36,16 +36,16 @@ class BackEnd:
 
     def flags(self, folder):
         path = folder / "settings.json"
+        # Without protection, so that a wrong answer is seen and not replaced.
+        policy = {
+            "policy_version": 1,
+            "validation": {"enabled": False},
+            "guard": {"enabled": False},
+        }
         if self.delegate == "engine":
-            # Without protection, so that a wrong answer is seen and not replaced.
             alone = {"disable_default_delegates": True}
-            policy = {
-                "policy_version": 1,
-                "validation": {"enabled": False},
-                "guard": {"enabled": False},
-                "candidates": [{"name": "engine", "plugin": "CpuPlugin", "tflite_settings": alone}],
-            }
-            path.write_text(json.dumps(policy))
+            candidate = {"name": "engine", "plugin": "CpuPlugin", "tflite_settings": alone}
+            path.write_text(json.dumps({**policy, "candidates": [candidate]}))
             return ["--settings", path]
         if self.own_kernels:
             candidate = {
@@ -53,7 +53,7 @@ class BackEnd:
                 "tflite_settings": {"delegate": "XNNPACK"},
                 "options": [{"key": "own_kernels", "value": self.own_kernels}],
             }
-            path.write_text(json.dumps({"policy_version": 1, "candidates": [candidate]}))
+            path.write_text(json.dumps({**policy, "candidates": [candidate]}))
             return ["--settings", path]
         if not (self.is_half or self.is_phone):
             return ["--delegate", self.delegate]

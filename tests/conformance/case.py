@@ -22,6 +22,8 @@ class Case:
     expected: list | None = None
     # A graph that LiteRT can run, and that gives the same outputs for the same inputs.
     twin: Graph | None = None
+    # Each float is judged by its own size, not by the largest, which may be huge.
+    per_element: bool = False
     # The run must end with exit status 1, with this text in its message.
     error: str | None = None
     # The names of delegates that must take every node, and of those that must take none.

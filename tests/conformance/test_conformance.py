@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import numpy as np
+
 from tests.conformance.back_ends import BACK_ENDS, pairs
 from tests.conformance.case import all_cases
 from tests.conformance.oracle import assert_close, run_litert, run_litert_on_xnnpack
@@ -23,7 +25,11 @@ def pytest_generate_tests(metafunc):
     # The tolerances here are those of float32. The random graphs check half precision.
     back_ends = [name for name, back_end in BACK_ENDS.items() if not back_end.is_half]
     # Other variants of the kernels differ only in these families.
-    tiled = [name for name in CASES if name.startswith(("convolution/", "matrix/", "gpu_edges/"))]
+    tiled = [
+        name
+        for name in CASES
+        if name.startswith(("convolution/", "matrix/", "gpu_edges/", "special_values/"))
+    ]
     variants = ("gpu-phone", "xnnpack-plain", "xnnpack-own")
     chosen = pairs(
         {back_end: tiled if back_end in variants else list(CASES) for back_end in back_ends},
@@ -53,6 +59,8 @@ def test_case(gearbox, tmp_path, name, back_end):
     outputs = zip(result.outputs, wanted, case.graph.outputs, strict=True)
     for index, (actual, expected, tensor) in enumerate(outputs):
         assert_close(actual, expected, tensor.scale is not None, f"output {index}")
+        if case.per_element:
+            np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-6)
     if delegate in case.taken_by:
         assert result.report["delegated_nodes"] == result.report["total_nodes"]
     if delegate in case.refused_by:

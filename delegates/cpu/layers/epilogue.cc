@@ -47,6 +47,8 @@ bool ChooseOp(const graph::Node& node, Step& step) {
       return as(Elementwise::kSqrt);
     case kTfLiteBuiltinRsqrt:
       return as(Elementwise::kRsqrt);
+    case kTfLiteBuiltinLog:
+      return as(Elementwise::kLog);
     case kTfLiteBuiltinGelu:
       return as(node.options<TfLiteGeluParams>().approximate ? Elementwise::kTanhGelu
                                                              : Elementwise::kGelu);
@@ -208,7 +210,8 @@ void Epilogue::Apply(Elementwise block) const {
     block.columns *= block.rows;
     block.rows = 1;
   }
-  kernels_.elementwise(block);
+  // Without an operand for each channel, whole pixels run on as one long row.
+  (block.operand_is_scalar ? wide_kernels_ : kernels_).elementwise(block);
 }
 
 }  // namespace gearbox::cpu

@@ -39,7 +39,9 @@ struct Step {
 class Epilogue {
  public:
   Epilogue(const compute::Kernels& kernels, int channels)
-      : kernels_(kernels), channels_(channels) {}
+      : wide_kernels_(kernels),
+        kernels_(compute::KernelsForRows(kernels, channels)),
+        channels_(channels) {}
 
   bool empty() const { return steps_.empty(); }
   void Append(const Step& step) { steps_.push_back(step); }
@@ -62,7 +64,8 @@ class Epilogue {
                      int64_t pixels, Range channels) const;
   void Apply(compute::Elementwise block) const;
 
-  const compute::Kernels& kernels_;
+  const compute::Kernels& wide_kernels_;
+  const compute::Kernels& kernels_;  // Their vectors suit the channels.
   int channels_;
   std::vector<Step> steps_;
 };

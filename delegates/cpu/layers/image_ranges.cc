@@ -35,6 +35,7 @@ compute::Quantization ImageRanges::QuantizationOf(int image) const {
   float high = 0;
   for (int task = 0; task < tasks; ++task) {
     const compute::Limits& part = extremes_[int64_t{image} * tasks + task];
+    if (std::isnan(part.max)) return {{part.max, 128}, 1};
     low = std::min(low, part.min);
     high = std::max(high, part.max);
   }

@@ -17,8 +17,8 @@ BINARY(add, x + y)
 BINARY(subtract, x - y)
 BINARY(multiply, x * y)
 BINARY(divide, x / y)
-BINARY(maximum, x > y ? x : y)
-BINARY(minimum, x < y ? x : y)
+BINARY(maximum, (x > y) | isnan(x) ? x : y)
+BINARY(minimum, (x < y) | isnan(x) ? x : y)
 BINARY(squared_difference, (x - y) * (x - y))
 BINARY(power, pow(x, y))
 BINARY(atan2, atan2(x, y))
@@ -26,11 +26,14 @@ BINARY(leak, x * (x >= 0.0f ? ONE : y))
 TERNARY(clamp, x < y ? y : (x > z ? z : x))
 TERNARY(select, x != 0.0f ? y : z)
 
+// Whether x is the extreme y of some values. If that is NaN, each NaN among them is.
+BINARY(reaches, (x == y) | isnan(x) ? ONE : ZERO)
+
 UNARY(abs, fabs(x))
 UNARY(negate, -x)
 UNARY(square, x * x)
 UNARY(cube, x * x * x)
-UNARY(sign, (x > 0.0f ? ONE : ZERO) - (x < 0.0f ? ONE : ZERO))
+UNARY(sign, x > 0.0f ? ONE : (x < 0.0f ? -ONE : x))
 UNARY(sqrt, sqrt(x))
 UNARY(rsqrt, rsqrt(x))
 UNARY(exp, exp(x))
@@ -45,7 +48,7 @@ UNARY(elu, x < 0.0f ? expm1(x) : x)
 UNARY(logistic, 1.0f / (1.0f + exp(-x)))
 // Past 10 the result is 1 in float32, and a tanh made of exp would overflow.
 UNARY(tanh, tanh(op_clamp(x, (float4)(-10.0f), (float4)(10.0f))))
-UNARY(hard_swish, x * op_clamp(x + 3.0f, ZERO, (float4)(6.0f)) * (1.0f / 6.0f))
+UNARY(hard_swish, x * (op_clamp(x + 3.0f, ZERO, (float4)(6.0f)) * (1.0f / 6.0f)))
 UNARY(gelu, 0.5f * op_maximum((float4)(-6.0f), x) * (1.0f + erf(x * M_SQRT1_2_F)))
 UNARY(approximate_gelu, 0.5f * x * (1.0f + op_tanh(0.7978845608f * (x + 0.044715f * x * x * x))))
 
@@ -101,7 +104,7 @@ BINARY(floor_modulo_int, op_subtract_int(x, op_multiply_int(op_floor_divide_int(
 
 // Clamps, and rounds halves away from zero. NaN gives the lowest value.
 INLINE float4 op_round_between(float4 x, float4 low, float4 high) {
-  const float4 clamped = op_minimum(op_maximum(x, low), high);
+  const float4 clamped = x > low ? (x < high ? x : high) : low;
   const float4 nudge = clamped < 0.0f ? (float4)(-0.49999997f) : (float4)(0.49999997f);
   return convert_float4(convert_int4(clamped + nudge));
 }

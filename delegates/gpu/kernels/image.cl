@@ -24,7 +24,7 @@ __kernel void pool(__global const INPUT* restrict input, int count, int4 extent,
   const int2 from = max((int2)(top, left), (int2)(0));
   const int2 to = min((int2)(top, left) + filter.xy, extent.xy);
 
-  float4 total = POOL == POOL_MAXIMUM ? -FLT_MAX : 0.0f;
+  float4 total = POOL == POOL_MAXIMUM ? -INFINITY : 0.0f;
   for (int y = from.x; y < to.x; ++y) {
     for (int x = from.y; x < to.y; ++x) {
       const float4 value =

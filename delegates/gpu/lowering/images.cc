@@ -145,9 +145,11 @@ void LowerResizeBilinear(const graph::Node& node, Builder& builder) {
     for (int64_t at = 0; at < shape[axis]; ++at) {
       const float position = sampling.Scaled(at) - sampling.shift;
       const float below = std::floor(position);
+      const int32_t first = sampling.Clamp(below);
+      const int32_t second = sampling.Clamp(std::ceil(position));
+      // No share is zero, since that times an infinity is NaN.
       blends.insert(blends.end(),
-                    {BitsOf(sampling.Clamp(below)), BitsOf(sampling.Clamp(std::ceil(position))),
-                     position - below, 0});
+                    {BitsOf(first), BitsOf(second), first == second ? 0.5F : position - below, 0});
     }
   }
   const Tensor input = builder.Input(node.input(0));

@@ -128,7 +128,7 @@ void LowerArgExtreme(const graph::Node& node, Builder& builder) {
   const Tensor positions =
       builder.Reshape(builder.Table(std::move(counted), Storage::kFloat), along);
   const Tensor extreme = Reduce(builder, input, 1U << axis, ReductionOf(node.code()));
-  const Term reaches("equal", {input, extreme});
+  const Term reaches("reaches", {input, extreme});
   const Tensor candidates =
       builder.Compute({"select", {reaches, positions, static_cast<float>(length - 1)}}, input.shape,
                       Storage::kFloat);

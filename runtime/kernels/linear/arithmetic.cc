@@ -142,7 +142,10 @@ float Stage(Arithmetic arithmetic, TensorView input, const void* values, int64_t
 }
 
 float QuantizeDynamically(const float* values, int64_t count, bool asymmetric, int16_t* staged) {
-  const Range<float> range = Vectorized<RangeOf>(values, count);
+  // An infinite scale times a sum of zero would be NaN.
+  constexpr float kLargest = 0x1.Fp127F;
+  Range<float> range = Vectorized<RangeOf>(values, count);
+  range = {std::max(range.min, -kLargest), std::min(range.max, kLargest)};
   if (!(range.min < range.max)) {
     std::fill_n(staged, count, 0);
     return std::isnan(range.max) ? range.max : 1;

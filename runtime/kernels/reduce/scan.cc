@@ -6,6 +6,7 @@
 // minimum as the maximum of the negated values.
 
 #include <algorithm>
+#include <cmath>
 #include <type_traits>
 #include <utility>
 
@@ -31,12 +32,13 @@ struct AroundAxis {
 };
 
 // Lanes hold floats, which are exact for all but the wide integers. In each of these three the
-// first of equal values wins, and a NaN wins only if it comes first. A vector that would overhang
-// its row goes back over some values instead.
+// first of equal values wins. So does the first NaN, but the vector loops leave that to the scalar
+// one, by returning false. A vector that would overhang its row goes back over some values instead.
 template <typename T>
-GEARBOX_INLINE void FindBestAlongRows(const T* row, AroundAxis dims, float sign,
+GEARBOX_INLINE bool FindBestAlongRows(const T* row, AroundAxis dims, float sign,
                                       TensorView output) {
   const Lanes<int32_t> offsets = {0, 1, 2, 3, 4, 5, 6, 7};
+  Lanes<int32_t> has_nan = {};
   for (int64_t outer = 0; outer < dims.outer; ++outer, row += dims.length) {
     Lanes<float> best = static_cast<float>(row[0]) * sign - Lanes<float>{};
     Lanes<int32_t> places = {};
@@ -44,16 +46,19 @@ GEARBOX_INLINE void FindBestAlongRows(const T* row, AroundAxis dims, float sign,
       const int64_t first = std::min(next, dims.length - kLanes);
       const Lanes<float> values = Convert<float>(Load(row + first)) * sign;
       places = values > best ? offsets + static_cast<int32_t>(first) : places;
+      if constexpr (std::is_floating_point_v<T>) has_nan |= IsNan(values);
       best = Extreme<true>(best, values);
     }
     places = best < SpreadExtreme<true>(best) ? INT32_MAX - Lanes<int32_t>{} : places;
     WriteIndex(output, outer, SpreadExtreme<false>(places)[0]);
   }
+  return SpreadExtreme<false>(has_nan)[0] == 0;
 }
 
 template <typename T>
-GEARBOX_INLINE void FindBestDownColumns(const T* input, AroundAxis dims, float sign,
+GEARBOX_INLINE bool FindBestDownColumns(const T* input, AroundAxis dims, float sign,
                                         TensorView output) {
+  Lanes<int32_t> has_nan = {};
   for (int64_t outer = 0; outer < dims.outer; ++outer, input += dims.length * dims.inner) {
     for (int64_t next = 0; next < dims.inner; next += kLanes) {
       const int64_t first = std::min(next, dims.inner - kLanes);
@@ -62,6 +67,7 @@ GEARBOX_INLINE void FindBestDownColumns(const T* input, AroundAxis dims, float s
       for (int32_t index = 1; index < dims.length; ++index) {
         const Lanes<float> values = Convert<float>(Load(input + index * dims.inner + first)) * sign;
         places = values > best ? index - Lanes<int32_t>{} : places;
+        if constexpr (std::is_floating_point_v<T>) has_nan |= IsNan(values);
         best = Extreme<true>(best, values);
       }
       for (int lane = 0; lane < kLanes; ++lane) {
@@ -69,6 +75,7 @@ GEARBOX_INLINE void FindBestDownColumns(const T* input, AroundAxis dims, float s
       }
     }
   }
+  return SpreadExtreme<false>(has_nan)[0] == 0;
 }
 
 template <typename T, bool kLargest>
@@ -76,10 +83,11 @@ void FindBest(TensorView input, AroundAxis dims, TensorView output) {
   const T* values = input.data<T>();
   if constexpr (sizeof(T) < 4 || std::is_floating_point_v<T>) {
     constexpr float kSign = kLargest ? 1 : -1;
-    if (dims.inner >= kLanes)
-      return Vectorized<FindBestDownColumns<T>>(values, dims, kSign, output);
-    if (dims.inner == 1 && dims.length >= kLanes) {
-      return Vectorized<FindBestAlongRows<T>>(values, dims, kSign, output);
+    if (dims.inner >= kLanes && Vectorized<FindBestDownColumns<T>>(values, dims, kSign, output))
+      return;
+    if (dims.inner == 1 && dims.length >= kLanes &&
+        Vectorized<FindBestAlongRows<T>>(values, dims, kSign, output)) {
+      return;
     }
   }
   for (int64_t outer = 0; outer < dims.outer; ++outer) {
@@ -87,9 +95,10 @@ void FindBest(TensorView input, AroundAxis dims, TensorView output) {
       const T* line = values + outer * dims.length * dims.inner + inner;
       T best = line[0];
       int64_t best_index = 0;
-      for (int64_t index = 1; index < dims.length; ++index) {
+      for (int64_t index = 1; index < dims.length && !std::isnan(static_cast<double>(best));
+           ++index) {
         const T value = line[index * dims.inner];
-        if (!(kLargest ? value > best : value < best)) continue;
+        if (kLargest ? value <= best : value >= best) continue;
         best = value;
         best_index = index;
       }

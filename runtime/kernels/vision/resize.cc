@@ -153,7 +153,10 @@ Blend BlendAt(const Sampling& axis, int64_t output, TfLiteType type) {
   const double position =
       type == kTfLiteInt16 ? axis.CoarsePosition(output) : axis.Position(output);
   const double below = std::floor(position);
-  return {axis.Clamp(below), axis.Clamp(std::ceil(position)), static_cast<float>(position - below)};
+  const int64_t first = axis.Clamp(below);
+  const int64_t second = axis.Clamp(std::ceil(position));
+  // No share is zero, since that times an infinity is NaN.
+  return {first, second, first == second ? 0.5F : static_cast<float>(position - below)};
 }
 
 template <typename T>
