@@ -1066,6 +1066,6 @@ _gearbox_library(gearbox_tools_validation_commands PACKAGE tools PRIVATE_C_NAMES
   OPTIONS -O0 -U_FORTIFY_SOURCE)
 
 _gearbox_library(gearbox_tools_workload PACKAGE tools PRIVATE_C_NAMES
-  SOURCES tools/inputs.cc tools/model_outline.cc tools/provider_flags.cc tools/record_report.cc tools/workload.cc
+  SOURCES tools/input_sources.cc tools/inputs.cc tools/model_outline.cc tools/provider_flags.cc tools/record_report.cc tools/workload.cc
   DEPS gearbox_tools_arrays gearbox_tools_command gearbox_tools_images gearbox_tools_metadata gearbox_tools_model_argument gearbox_tools_text gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_execution_interpreter gearbox_acceleration_policy gearbox_base_file gearbox_base_json gearbox_configuration_delegate_provider gearbox_configuration_settings_file gearbox_runtime_bundle gearbox_runtime_kernels_builtin_ops absl::no_destructor absl::str_format
   OPTIONS -O0 -U_FORTIFY_SOURCE)

@@ -15,9 +15,8 @@
 
 namespace gearbox::tools {
 
-// One array for each input, of the right type but perhaps of another shape. Each argument is
-// NAME=FILE, an .npz file for the inputs that it names, or a FILE for the next input that is left.
-// Unless a `normalization` is given, pictures get the one in the `metadata`.
+// One array for each input, of the right type but perhaps of another shape, from the --input
+// `arguments`. Unless a `normalization` is given, pictures get the one in the `metadata`.
 absl::StatusOr<std::vector<Array>> LoadInputs(const ModelOutline& model,
                                               const std::vector<std::string>& arguments,
                                               const Normalization& normalization,

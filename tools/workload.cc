@@ -322,7 +322,7 @@ Json Workload::Report() const {
 }
 
 std::string Workload::Describe() const {
-  const std::string record = DescribeRecord(runner_->record(), flags_->signature);
+  std::string record = DescribeRecord(runner_->record(), flags_->signature);
   if (!first_result_time_) return record;
   return absl::StrCat(record, "First result: ", FormatTime(*first_result_time_),
                       " from opening the model\n");

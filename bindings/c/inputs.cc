@@ -167,8 +167,9 @@ GearboxError* GearboxModelFromBuffer(const void* data, size_t size,
   absl::StatusOr<HeldBytes> held = HoldBuffer(data, size, release, user_data);
   return Make(__func__, {{"data", data}}, model, [&]() -> absl::StatusOr<GearboxModel> {
     GEARBOX_ASSIGN_OR_RETURN(loaded->buffer, std::move(held));
-    loaded->model = tflite::FlatBufferModel::BuildFromBuffer(loaded->buffer.bytes.data(), size,
-                                                             &loaded->errors);
+    const std::string_view bytes = loaded->buffer.bytes;
+    loaded->model =
+        tflite::FlatBufferModel::BuildFromBuffer(bytes.data(), bytes.size(), &loaded->errors);
     return Share(loaded);
   });
 }

@@ -79,7 +79,7 @@ absl::Status Locate(const litertlm::Section& section, PackedFile& file) {
   if (section.data_type() == litertlm::SectionType_HF_Tokenizer_Zlib) {
     if (bytes.size() < sizeof(uint64_t)) return Invalid("it is too short to state its size");
     file.compression = PackedFile::Compression::kZlib;
-    file.size = LoadElement<uint64_t>(bytes.data(), 0);
+    file.size = LoadElement<uint64_t>(&bytes.front(), 0);
     bytes.remove_prefix(sizeof(uint64_t));
   }
   return absl::OkStatus();

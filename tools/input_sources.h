@@ -1,0 +1,35 @@
+// Matches the --input arguments to a model's inputs.
+
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "runtime/bundle/bundle.h"
+#include "tools/model_outline.h"
+
+namespace gearbox::tools {
+
+// A file, or an array in an .npz file.
+struct InputSource {
+  absl::StatusOr<std::string> Read() const;
+  std::string place() const { return archive ? path + ": " + entry : path; }
+
+  std::string path;
+  std::optional<Bundle> archive;
+  std::string entry;
+};
+
+// One for each input. Each argument is NAME=FILE, an .npz file for the inputs that it names, or a
+// FILE for the next input that is left.
+absl::StatusOr<std::vector<InputSource>> AssignInputSources(
+    const ModelOutline& model, const std::vector<std::string>& arguments);
+
+// For messages: "input 0 'x'", and "the model has 2 inputs: ...".
+std::string InputLabel(const ModelOutline& model, size_t position);
+std::string ListInputs(const ModelOutline& model);
+
+}  // namespace gearbox::tools
