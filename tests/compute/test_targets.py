@@ -47,6 +47,15 @@ def test_the_plain_kernels_are_right(command, tmp_path, name):
     conformance.test_case(command, tmp_path, name, "cpu")
 
 
+@pytest.mark.parametrize(
+    ("target", "back_end"),
+    [("AVX2", "xnnpack"), ("AVX2", "xnnpack-plain"), ("SSE2", "xnnpack"), ("SSE2", "cpu")],
+)
+@pytest.mark.parametrize("name", [n for n in conformance.CASES if n.startswith("special_values/")])
+def test_special_values_are_right(command, tmp_path, name, back_end):
+    conformance.test_case(command, tmp_path, name, back_end)
+
+
 @pytest.mark.parametrize("target", ["SSE2"])
 def test_the_engine_says_what_the_processor_lacks(command, tmp_path):
     with pytest.raises(AssertionError, match="needs a processor with AVX2"):

@@ -20,6 +20,12 @@ constexpr int kSkipped = 77;
 #if CPUINFO_ARCH_X86_64
   // To Highway, AVX3 is AVX-512 without VNNI.
   if (cpuinfo_initialize()) cpuinfo_isa.avx512vnni = false;
+  // XNNPACK asks cpuinfo.
+  if (std::string_view(name) != "AVX3") cpuinfo_isa.avx512f = cpuinfo_isa.avxvnni = false;
+  if (std::string_view(name) == "SSE2") {
+    cpuinfo_isa.avx2 = cpuinfo_isa.fma3 = cpuinfo_isa.f16c = cpuinfo_isa.avx = false;
+    cpuinfo_isa.sse4_1 = cpuinfo_isa.ssse3 = false;
+  }
 #endif
   // A better target has a lower bit.
   for (int64_t left = hwy::SupportedTargets(); left != 0; left &= left - 1) {

@@ -1,7 +1,7 @@
-"""No back end makes a NaN out of infinite or huge inputs where the CPU kernels make none.
+"""No back end loses a NaN, or makes one of infinite or huge inputs, unless the CPU kernels do.
 
-Ops may differ in whether they pass on a NaN that they are given, so those runs prove nothing. Nor
-do sums whose terms overflow in both directions, since no order of adding them is the right one.
+Sums whose terms overflow in both directions prove nothing, since no order of adding them is the
+right one.
 """
 
 import numpy as np
@@ -63,6 +63,16 @@ def test_random_graphs(gearbox, family, seed, back_end):
         if not has_nan(run(plain, case.exposed).values()):
             found = has_nan(run(subject, case.graph).values())
             assert not found, f"{name}: NaNs after rewrites"
+
+
+def test_a_nan_reaches_the_same_results_after_rewrites(gearbox, family, seed, back_end):
+    case, numbers = generate(seed, family), np.random.default_rng(seed)
+    for given in float_inputs(case.graph):
+        given.data = planted(given.data, [np.nan], numbers)
+    actual = run(Gearbox(gearbox, back_end, 1 + seed % 2), case.graph)
+    for result, expected in run(Gearbox(gearbox, "cpu"), case.graph).items():
+        if expected.dtype.kind == "f":
+            np.testing.assert_array_equal(np.isnan(actual[result]), np.isnan(expected))
 
 
 def convolve(x, filter, name="CONV_2D", channels=None, **options):
@@ -154,11 +164,3 @@ def test_an_infinite_weight_in_a_product_of_one_row(gearbox):
     graph = Graph(op("FULLY_CONNECTED", tensor(np.ones((1, 41), "float32")), weights, None))
     (result,) = run(Gearbox(gearbox, "xnnpack"), graph).values()
     assert result.tolist() == [[np.inf] * 4]
-
-
-@pytest.mark.parametrize("name", ["SQRT", "RSQRT", "GELU"])
-def test_a_nan_that_is_given_is_passed_on(gearbox, name):
-    graph = Graph(
-        op(name, tensor([np.nan] * 40), **({"approximate": False} if name == "GELU" else {}))
-    )
-    assert np.isnan(*run(Gearbox(gearbox, "xnnpack"), graph).values()).all()

@@ -38,8 +38,9 @@ UNARY(sqrt, sqrt(x))
 UNARY(rsqrt, rsqrt(x))
 UNARY(exp, exp(x))
 UNARY(log, log(x))
-UNARY(sin, sin(x))
-UNARY(cos, cos(x))
+// Lane by lane: in PoCL's vector forms, a huge angle spoils the small ones beside it.
+UNARY(sin, (float4)(sin(x.x), sin(x.y), sin(x.z), sin(x.w)))
+UNARY(cos, (float4)(cos(x.x), cos(x.y), cos(x.z), cos(x.w)))
 UNARY(floor, floor(x))
 UNARY(ceil, ceil(x))
 UNARY(round, rint(x))
@@ -50,7 +51,8 @@ UNARY(logistic, 1.0f / (1.0f + exp(-x)))
 UNARY(tanh, tanh(op_clamp(x, (float4)(-10.0f), (float4)(10.0f))))
 UNARY(hard_swish, x * (op_clamp(x + 3.0f, ZERO, (float4)(6.0f)) * (1.0f / 6.0f)))
 UNARY(gelu, 0.5f * op_maximum((float4)(-6.0f), x) * (1.0f + erf(x * M_SQRT1_2_F)))
-UNARY(approximate_gelu, 0.5f * x * (1.0f + op_tanh(0.7978845608f * (x + 0.044715f * x * x * x))))
+// (1 + tanh(u)) / 2 is the logistic of 2u, which reaches zero even where a device's tanh falls short.
+UNARY(approximate_gelu, x * op_logistic(1.5957691216f * (x + 0.044715f * x * x * x)))
 
 INLINE int4 opposes(float4 rest, float4 y) {
   return (rest < 0.0f & y > 0.0f) | (rest > 0.0f & y < 0.0f);

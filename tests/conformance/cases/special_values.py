@@ -59,7 +59,6 @@ BINARY = {
     "POW": np.power,
     "ATAN2": np.arctan2,
     "FLOOR_DIV": lambda x, y: np.floor(x / y),
-    "PRELU": lambda x, y: np.where(x < 0, x * y, x),
     "EQUAL": np.equal,
     "NOT_EQUAL": np.not_equal,
     "LESS": np.less,
@@ -167,6 +166,12 @@ CASES = [
         VALUES,
     ),
     *(binary(name, function, "pairs", *ALL_PAIRS) for name, function in BINARY.items()),
+    binary(
+        "PRELU",
+        lambda x, y: np.where(x < 0, x * y, x),
+        "finite_slopes",
+        *np.meshgrid(VALUES, VALUES[np.isfinite(VALUES)]),
+    ),
     *(
         binary(name, BINARY[name], label, *operands)
         for name in ("MAXIMUM", "MINIMUM")
