@@ -754,8 +754,8 @@ _gearbox_library(gearbox_runtime_kernels_linked_kernels PACKAGE runtime/kernels 
 _gearbox_library(gearbox_runtime_kernels_op_table PACKAGE runtime/kernels PRIVATE_C_NAMES)
 
 _gearbox_library(gearbox_runtime_loader PACKAGE runtime/loader PRIVATE_C_NAMES
-  SOURCES runtime/loader/call_graph.cc runtime/loader/options_reader.cc runtime/loader/program_loader.cc runtime/loader/tensor_reader.cc
-  DEPS gearbox_runtime_loader_model_file gearbox_base_status_macros gearbox_runtime_op_resolver gearbox_runtime_c gearbox_runtime_c_views gearbox_runtime_core gearbox_runtime_core_unresolved_op gearbox_schema_model gearbox_third_party_flatbuffers_headers absl::statusor absl::strings absl::span)
+  SOURCES runtime/loader/call_graph.cc runtime/loader/external_weights.cc runtime/loader/options_reader.cc runtime/loader/program_loader.cc runtime/loader/tensor_reader.cc
+  DEPS gearbox_runtime_loader_model_file gearbox_base_file gearbox_base_held_bytes gearbox_base_status_macros gearbox_base_unaligned gearbox_runtime_op_resolver gearbox_runtime_c gearbox_runtime_c_views gearbox_runtime_core gearbox_runtime_core_unresolved_op gearbox_schema_model gearbox_third_party_flatbuffers_headers absl::statusor absl::strings absl::span)
 
 _gearbox_library(gearbox_runtime_loader_model_file PACKAGE runtime/loader PRIVATE_C_NAMES
   SOURCES runtime/loader/model_file.cc

@@ -8,6 +8,7 @@
 #include "base/mapped_file.h"
 #include "base/status_macros.h"
 #include "flatbuffers/buffer.h"
+#include "runtime/loader/external_weights.h"
 #include "runtime/loader/model_file.h"
 #include "runtime/model_source.h"
 
@@ -41,10 +42,10 @@ absl::Status Verify(HeldBytes& file) {
 }
 
 absl::StatusOr<std::unique_ptr<FlatBufferModel>> Open(absl::StatusOr<HeldBytes> file,
-                                                      std::string name,
+                                                      std::string name, bool is_path,
                                                       tflite::ErrorReporter* reporter) {
   if (!file.ok()) return At(name, file.status());
-  ModelSource source = {*std::move(file), std::move(name)};
+  ModelSource source = {*std::move(file), std::move(name), is_path};
   if (const BundleReader reader = bundle_reader) {
     GEARBOX_ASSIGN_OR_RETURN(source, reader(std::move(source)));
   }
@@ -52,9 +53,9 @@ absl::StatusOr<std::unique_ptr<FlatBufferModel>> Open(absl::StatusOr<HeldBytes> 
 }
 
 std::unique_ptr<FlatBufferModel> OpenOrReport(absl::StatusOr<HeldBytes> file, std::string name,
-                                              tflite::ErrorReporter* reporter) {
+                                              bool is_path, tflite::ErrorReporter* reporter) {
   if (reporter == nullptr) reporter = tflite::DefaultErrorReporter();
-  auto model = Open(std::move(file), std::move(name), reporter);
+  auto model = Open(std::move(file), std::move(name), is_path, reporter);
   if (model.ok()) return *std::move(model);
   reporter->Report("%s", std::string(model.status().message()).c_str());
   reporter->NoteCode(model.status().raw_code());
@@ -68,6 +69,7 @@ void SetBundleReader(BundleReader reader) { bundle_reader = reader; }
 absl::StatusOr<std::unique_ptr<FlatBufferModel>> ModelSource::Build(
     tflite::ErrorReporter* reporter) && {
   GEARBOX_RETURN_IF_ERROR(At(name, Verify(file)));
+  if (is_path) GEARBOX_RETURN_IF_ERROR(At(name, loader::AppendExternalWeights(name, file)));
   auto storage = std::make_unique<FlatBufferModel::Storage>();
   storage->file = MappedFile::Holding(file.bytes.data());
   storage->held = std::move(file);
@@ -83,19 +85,20 @@ using gearbox::MappedFile;
 std::unique_ptr<FlatBufferModel> FlatBufferModel::BuildFromFile(const char* path,
                                                                 ErrorReporter* reporter) {
   if (path == nullptr) path = "";
-  return gearbox::OpenOrReport(Hold(MappedFile::Open(path)), path, reporter);
+  return gearbox::OpenOrReport(Hold(MappedFile::Open(path)), path, /*is_path=*/true, reporter);
 }
 
 std::unique_ptr<FlatBufferModel> FlatBufferModel::BuildFromBuffer(const char* buffer, size_t size,
                                                                   ErrorReporter* reporter) {
   const gearbox::HeldBytes borrowed = {{buffer, buffer == nullptr ? 0 : size}};
-  return gearbox::OpenOrReport(borrowed, "the model's buffer", reporter);
+  return gearbox::OpenOrReport(borrowed, "the model's buffer", /*is_path=*/false, reporter);
 }
 
 std::unique_ptr<FlatBufferModel> FlatBufferModel::BuildFromFileDescriptor(int descriptor,
                                                                           ErrorReporter* reporter) {
   return gearbox::OpenOrReport(Hold(MappedFile::Map(descriptor, 0, std::nullopt)),
-                               absl::StrCat("file descriptor ", descriptor), reporter);
+                               absl::StrCat("file descriptor ", descriptor), /*is_path=*/false,
+                               reporter);
 }
 
 std::unique_ptr<FlatBufferModel> FlatBufferModel::BuildFromFileDescriptor(int descriptor,
@@ -103,7 +106,8 @@ std::unique_ptr<FlatBufferModel> FlatBufferModel::BuildFromFileDescriptor(int de
                                                                           size_t length,
                                                                           ErrorReporter* reporter) {
   return gearbox::OpenOrReport(Hold(MappedFile::Map(descriptor, offset, length)),
-                               absl::StrCat("file descriptor ", descriptor), reporter);
+                               absl::StrCat("file descriptor ", descriptor), /*is_path=*/false,
+                               reporter);
 }
 
 FlatBufferModel::FlatBufferModel(std::unique_ptr<Storage> storage, ErrorReporter* reporter)

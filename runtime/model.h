@@ -25,7 +25,8 @@ struct Model;  // Defined in schema/model_generated.h.
 // that holds one model.
 class FlatBufferModel {
  public:
-  // The model stays as it was opened, even if the file is overwritten or truncated.
+  // The model stays as it was opened, even if the file is overwritten or truncated. Only this
+  // function finds weights that are in other files.
   static std::unique_ptr<FlatBufferModel> BuildFromFile(const char* path,
                                                         ErrorReporter* reporter = nullptr);
 

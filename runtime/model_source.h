@@ -18,6 +18,7 @@ struct ModelSource {
 
   HeldBytes file;
   std::string name;
+  bool is_path = false;  // `name` is where the file is, so weights may lie beside it.
 };
 
 // Gives the only model of a bundle, and anything else back as it is. It is a library of its own, so

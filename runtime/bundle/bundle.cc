@@ -36,12 +36,13 @@ absl::StatusOr<ModelSource> OnlyModelOf(ModelSource source) {
 }  // namespace
 
 struct Bundle::State {
-  static absl::StatusOr<Bundle> Make(absl::StatusOr<HeldBytes> whole, std::string name) {
+  static absl::StatusOr<Bundle> Make(absl::StatusOr<HeldBytes> whole, std::string name,
+                                     bool is_path = false) {
     if (!whole.ok()) return At(name, whole.status());
     absl::StatusOr<std::vector<PackedFile>> packed = bundle::List(*whole);
     if (!packed.ok()) return At(name, packed.status());
-    auto state =
-        std::make_shared<State>(State{{*std::move(whole), std::move(name)}, *std::move(packed)});
+    auto state = std::make_shared<State>(
+        State{{*std::move(whole), std::move(name), is_path}, *std::move(packed)});
     for (const PackedFile& file : state->packed) {
       state->files.push_back({file.name, file.size, file.is_model});
     }
@@ -59,7 +60,7 @@ struct Bundle::State {
 absl::StatusOr<Bundle> Bundle::FromFile(const std::string& path) {
   const absl::StatusOr<HeldBytes> file = Hold(MappedFile::Open(path.c_str()));
   if (!file.ok() && !IsReadable(path)) return Unavailable(path, ": ", file.status().message());
-  return State::Make(file, path);
+  return State::Make(file, path, /*is_path=*/true);
 }
 
 absl::StatusOr<Bundle> Bundle::FromDescriptor(int descriptor, uint64_t offset, uint64_t length) {

@@ -34,6 +34,7 @@ class ModelFile {
   ModelFile(const tflite::Model& model, std::string_view file) : model_(model), file_(file) {}
 
   const tflite::Model& model() const { return model_; }
+  std::string_view bytes() const { return file_; }
 
   absl::StatusOr<std::string_view> Buffer(uint32_t index) const;
   // Data stored after the flatbuffer.

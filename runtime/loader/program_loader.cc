@@ -49,6 +49,7 @@ class Loader {
   const tflite::Model& model_;
   const tflite::OpResolver& resolver_;
   core::Program& program_;
+  ExternalBuffers external_;
   bool lacks_builtin_ = false;
 };
 
@@ -75,6 +76,7 @@ absl::Status Loader::Load() {
     return OverLimit("the model is over the limit of ", kMaxSubgraphs, " subgraphs");
   }
   GEARBOX_ASSIGN_OR_RETURN(program_.metadata, file_.Metadata());
+  GEARBOX_ASSIGN_OR_RETURN(external_, FindExternalBuffers(file_));
   for (size_t index = 0; index < count; ++index) {
     const absl::Status status = LoadSubgraph(
         *model_.subgraphs()->Get(index), index == 0 ? program_.primary() : program_.AddSubgraph());
@@ -121,7 +123,7 @@ absl::Status Loader::LoadTensors(const tflite::SubGraph& source, core::Subgraph&
   for (int index = 0; index < count; ++index) {
     const tflite::Tensor& tensor = *source.tensors()->Get(index);
     TfLiteTensor description{};
-    absl::Status status = ReadTensor(tensor, file_, description);
+    absl::Status status = ReadTensor(tensor, file_, external_, description);
     if (status.ok()) {
       status = subgraph.DefineTensor(index, description);
     } else {

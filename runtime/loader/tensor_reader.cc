@@ -146,12 +146,12 @@ TfLiteType ConvertType(tflite::TensorType type) {
   return type >= 0 && type <= tflite::TensorType_MAX ? kTypes[type] : kTfLiteNoType;
 }
 
-absl::Status ReadTensor(const tflite::Tensor& source, ModelFile& file, TfLiteTensor& tensor) {
+absl::Status ReadTensor(const tflite::Tensor& source, ModelFile& file,
+                        const ExternalBuffers& external, TfLiteTensor& tensor) {
   GEARBOX_RETURN_IF_ERROR(file.CountCopied(SizeOf(source.name())));
   tensor.name = TextOf(source.name());
   tensor.type = ConvertType(source.type());
   if (tensor.type == kTfLiteNoType) return Unsupported("its type, ", source.type(), ", is unknown");
-  if (source.external_buffer() != 0) return Unsupported("its data is in another file");
   tensor.is_variable = source.is_variable();
   GEARBOX_ASSIGN_OR_RETURN(tensor.dims, CopyList(source.shape(), file));
   if (source.shape_signature() != nullptr) {
@@ -164,8 +164,14 @@ absl::Status ReadTensor(const tflite::Tensor& source, ModelFile& file, TfLiteTen
     GEARBOX_RETURN_IF_ERROR(ReadSparsity(*source.sparsity(), file, tensor));
   }
 
-  GEARBOX_ASSIGN_OR_RETURN(const std::string_view data, file.Buffer(source.buffer()));
-  if (!data.empty() || source.sparsity() != nullptr) {
+  GEARBOX_ASSIGN_OR_RETURN(std::string_view data, file.Buffer(source.buffer()));
+  const uint32_t id = source.external_buffer();
+  if (id != 0) {
+    const auto found = external.find(id);
+    if (found == external.end()) return Invalid("there is no external buffer ", id);
+    data = found->second;
+  }
+  if (!data.empty() || id != 0 || source.sparsity() != nullptr) {
     if (tensor.type == kTfLiteString) GEARBOX_RETURN_IF_ERROR(file.CountCopied(data.size() / 16));
     tensor.allocation_type = kTfLiteMmapRo;
     tensor.data.raw_const = data.data();

@@ -2,6 +2,7 @@
 
 #include "absl/status/statusor.h"
 #include "runtime/c/tensor.h"
+#include "runtime/loader/external_weights.h"
 #include "runtime/loader/model_file.h"
 #include "schema/enums_generated.h"
 
@@ -18,6 +19,7 @@ TfLiteType ConvertType(tflite::TensorType type);
 
 // Fills a zeroed description for TensorTable::Define, which checks it. After a failure, the caller
 // frees what was filled.
-absl::Status ReadTensor(const tflite::Tensor& source, ModelFile& file, TfLiteTensor& tensor);
+absl::Status ReadTensor(const tflite::Tensor& source, ModelFile& file,
+                        const ExternalBuffers& external, TfLiteTensor& tensor);
 
 }  // namespace gearbox::loader
