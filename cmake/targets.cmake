@@ -261,6 +261,8 @@ _gearbox_library(gearbox_base_fingerprint_avx2 PACKAGE base INNER_LOOPS PRIVATE_
   OPTIONS -mavx2)
 endif()
 
+_gearbox_library(gearbox_base_float8 PACKAGE base PRIVATE_C_NAMES)
+
 set(choice_0 base/fork_safety.cc)
 if(GEARBOX_OS STREQUAL "windows")
   set(choice_0 base/fork_safety_windows.cc)
@@ -675,7 +677,7 @@ _gearbox_library(gearbox_runtime_c_opaque_headers PACKAGE runtime/c/opaque PRIVA
 
 _gearbox_library(gearbox_runtime_c_views_numbers PACKAGE runtime/c/views INNER_LOOPS PRIVATE_C_NAMES
   SOURCES runtime/c/views/numbers.cc
-  DEPS gearbox_base_half gearbox_base_unaligned gearbox_runtime_c)
+  DEPS gearbox_base_float8 gearbox_base_half gearbox_base_unaligned gearbox_runtime_c)
 
 _gearbox_library(gearbox_runtime_c_views PACKAGE runtime/c/views PRIVATE_C_NAMES
   SOURCES runtime/c/views/element_type.cc runtime/c/views/host_link.cc runtime/c/views/op_name.cc runtime/c/views/sparse_tensor.cc runtime/c/views/string_tensor.cc runtime/c/views/tensor_view.cc runtime/c/views/window.cc
@@ -700,27 +702,35 @@ _gearbox_library(gearbox_runtime_core_unresolved_op PACKAGE runtime/core PRIVATE
   DEPS gearbox_runtime_c)
 
 _gearbox_library(gearbox_runtime_kernels_arrays PACKAGE runtime/kernels/arrays PRIVATE_C_NAMES
-  SOURCES runtime/kernels/arrays/converter.cc runtime/kernels/arrays/elements.cc runtime/kernels/arrays/operands.cc runtime/kernels/arrays/scale_runs.cc runtime/kernels/arrays/strided_copy.cc
-  DEPS gearbox_base_half gearbox_runtime_kernels_framework)
+  SOURCES runtime/kernels/arrays/block_quantization.cc runtime/kernels/arrays/converter.cc runtime/kernels/arrays/elements.cc runtime/kernels/arrays/operands.cc runtime/kernels/arrays/scale_runs.cc runtime/kernels/arrays/strided_copy.cc
+  DEPS gearbox_base_float8 gearbox_base_half gearbox_runtime_kernels_framework)
 
 _gearbox_library(gearbox_runtime_kernels_control PACKAGE runtime/kernels/control PRIVATE_C_NAMES
   SOURCES runtime/kernels/control/control_flow.cc runtime/kernels/control/resources.cc runtime/kernels/control/subgraph_call.cc
   DEPS gearbox_runtime_core gearbox_runtime_kernels_framework)
 
 _gearbox_library(gearbox_runtime_kernels_framework PACKAGE runtime/kernels/framework PRIVATE_C_NAMES
-  SOURCES runtime/kernels/framework/checks.cc runtime/kernels/framework/half_adapter.cc runtime/kernels/framework/op.cc runtime/kernels/framework/quantization.cc runtime/kernels/framework/registration.cc
-  DEPS gearbox_base_half gearbox_base_shape gearbox_base_status_macros gearbox_runtime_c gearbox_runtime_c_views absl::status absl::statusor absl::strings absl::span)
+  SOURCES runtime/kernels/framework/checks.cc runtime/kernels/framework/half_adapter.cc runtime/kernels/framework/op.cc runtime/kernels/framework/option_map.cc runtime/kernels/framework/quantization.cc runtime/kernels/framework/registration.cc
+  DEPS gearbox_base_half gearbox_base_shape gearbox_base_status_macros gearbox_runtime_c gearbox_runtime_c_views gearbox_third_party_flatbuffers_headers absl::status absl::statusor absl::strings absl::span)
 
 _gearbox_library(gearbox_runtime_kernels_indexing PACKAGE runtime/kernels/indexing PRIVATE_C_NAMES
-  SOURCES runtime/kernels/indexing/gather.cc runtime/kernels/indexing/positions.cc runtime/kernels/indexing/scatter.cc
+  SOURCES runtime/kernels/indexing/gather.cc runtime/kernels/indexing/lookup.cc runtime/kernels/indexing/positions.cc runtime/kernels/indexing/scatter.cc
   DEPS gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework)
 
+_gearbox_library(gearbox_runtime_kernels_language PACKAGE runtime/kernels/language INNER_LOOPS PRIVATE_C_NAMES
+  SOURCES runtime/kernels/language/attention.cc
+  DEPS gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework gearbox_runtime_kernels_linear)
+
 _gearbox_library(gearbox_runtime_kernels_linear PACKAGE runtime/kernels/linear INNER_LOOPS PRIVATE_C_NAMES
-  SOURCES runtime/kernels/linear/arithmetic.cc runtime/kernels/linear/conv.cc runtime/kernels/linear/depthwise_conv.cc runtime/kernels/linear/matmul.cc runtime/kernels/linear/output_stage.cc runtime/kernels/linear/packed_weights.cc runtime/kernels/linear/rfft2d.cc runtime/kernels/linear/transpose_conv.cc
-  DEPS gearbox_base_extremes gearbox_base_half gearbox_base_math_constants gearbox_base_pages gearbox_compute_portable gearbox_runtime_kernels_framework)
+  SOURCES runtime/kernels/linear/arithmetic.cc runtime/kernels/linear/conv.cc runtime/kernels/linear/depthwise_conv.cc runtime/kernels/linear/matmul.cc runtime/kernels/linear/output_stage.cc runtime/kernels/linear/packed_weights.cc runtime/kernels/linear/product_shape.cc runtime/kernels/linear/real_product.cc runtime/kernels/linear/transpose_conv.cc
+  DEPS gearbox_base_extremes gearbox_base_half gearbox_base_math_constants gearbox_base_pages gearbox_compute_portable gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework)
+
+_gearbox_library(gearbox_runtime_kernels_lists PACKAGE runtime/kernels/lists PRIVATE_C_NAMES
+  SOURCES runtime/kernels/lists/list_ops.cc runtime/kernels/lists/tensor_list.cc
+  DEPS gearbox_base_unaligned gearbox_runtime_core gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework gearbox_runtime_kernels_stablehlo)
 
 _gearbox_library(gearbox_runtime_kernels_math PACKAGE runtime/kernels/math PRIVATE_C_NAMES
-  SOURCES runtime/kernels/math/binary.cc runtime/kernels/math/binary_kernel.cc runtime/kernels/math/cast.cc runtime/kernels/math/quantize.cc runtime/kernels/math/random.cc runtime/kernels/math/select.cc runtime/kernels/math/unary.cc runtime/kernels/math/unary_kernel.cc
+  SOURCES runtime/kernels/math/binary.cc runtime/kernels/math/binary_kernel.cc runtime/kernels/math/cast.cc runtime/kernels/math/erf.cc runtime/kernels/math/numeric_verify.cc runtime/kernels/math/quantize.cc runtime/kernels/math/random.cc runtime/kernels/math/random_bits.cc runtime/kernels/math/select.cc runtime/kernels/math/unary.cc runtime/kernels/math/unary_kernel.cc
   DEPS gearbox_base_extremes gearbox_base_math_constants gearbox_compute_portable gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework)
 
 _gearbox_library(gearbox_runtime_kernels_movement PACKAGE runtime/kernels/movement PRIVATE_C_NAMES
@@ -735,8 +745,20 @@ _gearbox_library(gearbox_runtime_kernels_reduce PACKAGE runtime/kernels/reduce P
   SOURCES runtime/kernels/reduce/accumulator.cc runtime/kernels/reduce/reduce.cc runtime/kernels/reduce/scan.cc runtime/kernels/reduce/sort.cc
   DEPS gearbox_base_extremes gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework gearbox_runtime_kernels_linear)
 
+_gearbox_library(gearbox_runtime_kernels_signal PACKAGE runtime/kernels/signal INNER_LOOPS PRIVATE_C_NAMES
+  SOURCES runtime/kernels/signal/audio.cc runtime/kernels/signal/fft.cc runtime/kernels/signal/hadamard.cc runtime/kernels/signal/rfft2d.cc
+  DEPS gearbox_base_math_constants gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework gearbox_runtime_kernels_linear)
+
+_gearbox_library(gearbox_runtime_kernels_stablehlo PACKAGE runtime/kernels/stablehlo PRIVATE_C_NAMES
+  SOURCES runtime/kernels/stablehlo/combiner.cc runtime/kernels/stablehlo/gather_scatter.cc runtime/kernels/stablehlo/index_map.cc runtime/kernels/stablehlo/windows.cc
+  DEPS gearbox_base_extremes gearbox_base_half gearbox_runtime_core gearbox_runtime_kernels_arrays gearbox_runtime_kernels_control gearbox_runtime_kernels_framework gearbox_runtime_kernels_movement)
+
+_gearbox_library(gearbox_runtime_kernels_text PACKAGE runtime/kernels/text PRIVATE_C_NAMES
+  SOURCES runtime/kernels/text/farm_hash.cc runtime/kernels/text/lsh_projection.cc runtime/kernels/text/skip_gram.cc
+  DEPS gearbox_base_unaligned gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework)
+
 _gearbox_library(gearbox_runtime_kernels_vision PACKAGE runtime/kernels/vision PRIVATE_C_NAMES
-  SOURCES runtime/kernels/vision/detection_postprocess.cc runtime/kernels/vision/int16_softmax.cc runtime/kernels/vision/non_max_suppression.cc runtime/kernels/vision/normalization.cc runtime/kernels/vision/pool_options.cc runtime/kernels/vision/pooling.cc runtime/kernels/vision/reals.cc runtime/kernels/vision/resize.cc
+  SOURCES runtime/kernels/vision/argmax_pooling.cc runtime/kernels/vision/detection_postprocess.cc runtime/kernels/vision/int16_softmax.cc runtime/kernels/vision/non_max_suppression.cc runtime/kernels/vision/normalization.cc runtime/kernels/vision/pool_options.cc runtime/kernels/vision/pooling.cc runtime/kernels/vision/reals.cc runtime/kernels/vision/resize.cc
   DEPS gearbox_base_extremes gearbox_base_half gearbox_compute_portable gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework gearbox_runtime_kernels_linear gearbox_third_party_flatbuffers_headers)
 
 _gearbox_library(gearbox_runtime_kernels_all_kernels PACKAGE runtime/kernels ALWAYSLINK PRIVATE_C_NAMES
@@ -745,7 +767,7 @@ _gearbox_library(gearbox_runtime_kernels_all_kernels PACKAGE runtime/kernels ALW
 
 _gearbox_library(gearbox_runtime_kernels_builtin_ops PACKAGE runtime/kernels PRIVATE_C_NAMES
   SOURCES runtime/kernels/register.cc
-  DEPS gearbox_runtime gearbox_runtime_c_default_delegate gearbox_runtime_kernels_control gearbox_runtime_kernels_indexing gearbox_runtime_kernels_linear gearbox_runtime_kernels_math gearbox_runtime_kernels_movement gearbox_runtime_kernels_recurrent gearbox_runtime_kernels_reduce gearbox_runtime_kernels_vision)
+  DEPS gearbox_runtime gearbox_runtime_c_default_delegate gearbox_runtime_kernels_control gearbox_runtime_kernels_indexing gearbox_runtime_kernels_language gearbox_runtime_kernels_linear gearbox_runtime_kernels_lists gearbox_runtime_kernels_math gearbox_runtime_kernels_movement gearbox_runtime_kernels_recurrent gearbox_runtime_kernels_reduce gearbox_runtime_kernels_signal gearbox_runtime_kernels_stablehlo gearbox_runtime_kernels_text gearbox_runtime_kernels_vision)
 
 _gearbox_library(gearbox_runtime_kernels_linked_kernels PACKAGE runtime/kernels PRIVATE_C_NAMES
   SOURCES runtime/kernels/linked_kernels.cc

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/half.h"
 #include "base/status_macros.h"
 #include "base/unaligned.h"
 #include "runtime/c/views/numbers.h"
@@ -11,6 +10,9 @@
 
 namespace gearbox::tools {
 namespace {
+
+// NumPy has no such types.
+constexpr TypeSet kHeldAsFloat32 = {kTfLiteBFloat16, kTfLiteFloat8E4M3FN, kTfLiteFloat8E5M2};
 
 constexpr TypeSet kRealTypes = {kTfLiteFloat16, kTfLiteFloat32, kTfLiteFloat64, kTfLiteInt8,
                                 kTfLiteInt16,   kTfLiteInt32,   kTfLiteInt64,   kTfLiteBool,
@@ -92,7 +94,7 @@ void Array::Set(int64_t index, double value) {
 }
 
 absl::StatusOr<TfLiteType> ArrayTypeFor(TfLiteType tensor_type) {
-  if (tensor_type == kTfLiteBFloat16) return kTfLiteFloat32;
+  if (kHeldAsFloat32.contains(tensor_type)) return kTfLiteFloat32;
   if (tensor_type == kTfLiteInt2 || tensor_type == kTfLiteInt4) return kTfLiteInt8;
   if (tensor_type == kTfLiteUInt4) return kTfLiteUInt8;
   constexpr TypeSet kNotReal = {kTfLiteString, kTfLiteComplex64, kTfLiteComplex128};
@@ -106,10 +108,9 @@ absl::StatusOr<Array> DecodeElements(TfLiteType tensor_type, const Shape& shape,
   GEARBOX_ASSIGN_OR_RETURN(Array array, Array::Make(type, shape));
   if (type == tensor_type) {
     std::copy_n(data, array.bytes.size(), array.bytes.data());
-  } else if (tensor_type == kTfLiteBFloat16) {
-    for (int64_t i = 0; i < shape.elements(); ++i) {
-      StoreElement(array.bytes.data(), i, BFloat16ToFloat(LoadElement<uint16_t>(data, i)));
-    }
+  } else if (kHeldAsFloat32.contains(tensor_type)) {
+    const Numbers values(tensor_type, data, BytesFor(tensor_type, shape.elements()));
+    for (int64_t i = 0; i < shape.elements(); ++i) array.Set(i, values.Get(i));
   } else {
     Unpack(tensor_type, data, bits, array);
   }
@@ -146,11 +147,9 @@ absl::Status CopyToTensor(const Array& array, TensorView tensor) {
   GEARBOX_RETURN_IF_ERROR(CheckAllocated(tensor));
   if (array.type == tensor.type()) {
     std::copy(array.bytes.begin(), array.bytes.end(), tensor.data<char>());
-  } else if (tensor.type() == kTfLiteBFloat16) {
-    for (int64_t i = 0; i < array.shape.elements(); ++i) {
-      StoreElement(tensor.data<char>(), i,
-                   FloatToBFloat16(LoadElement<float>(array.bytes.data(), i)));
-    }
+  } else if (kHeldAsFloat32.contains(tensor.type())) {
+    const Numbers values(tensor.type(), tensor.data<void>(), tensor.bytes());
+    for (int64_t i = 0; i < array.shape.elements(); ++i) values.Set(i, array.Get(i));
   } else {
     return Pack(array, tensor);
   }

@@ -12,7 +12,8 @@
 namespace gearbox {
 namespace {
 
-constexpr TypeSet kFloats = {kTfLiteFloat16, kTfLiteBFloat16, kTfLiteFloat32, kTfLiteFloat64};
+constexpr TypeSet kFloats = {kTfLiteFloat16, kTfLiteBFloat16,     kTfLiteFloat32,
+                             kTfLiteFloat64, kTfLiteFloat8E4M3FN, kTfLiteFloat8E5M2};
 
 bool IsOneOf(int code, std::initializer_list<TfLiteBuiltinOperator> codes) {
   return std::find(codes.begin(), codes.end(), code) != codes.end();

@@ -29,6 +29,10 @@ class Tensor:
     # Blockwise quantisation, with a constant tensor of scales.
     block_size: int = 0
     block_scales: "Tensor | None" = None
+    block_zero_points: "Tensor | None" = None
+    # A block's size along every axis, or else the axes that the scales run along.
+    block_shape: tuple | None = None
+    scale_axes: tuple | None = None
     constant: bool = False
     variable: bool = False
     # Store a constant sparsely: () element by element, or a block size for each axis.
@@ -142,7 +146,9 @@ def quant(type, scale, zero_point=0, **fields):
 def as_array(values, type=None):
     """Python's numbers become int32 or float32, and text becomes bytes."""
     if type not in (None, "string"):
-        return np.asarray(values, "int8" if type in ("int4", "int2") else type)
+        return np.asarray(
+            values, {"int4": "int8", "int2": "int8", "uint4": "uint8"}.get(type, type)
+        )
     array = np.asarray(values)
     if array.dtype.kind == "U":
         return np.asarray(np.char.encode(array))

@@ -27,6 +27,8 @@ ENUMS = {
     "kernel_type": schema.LSTMKernelType,
     "weights_format": schema.FullyConnectedOptionsWeightsFormat,
     "combiner": schema.CombinerType,
+    "algorithm": schema.RngAlgorithm,
+    "reduce_function": schema.ReduceWindowFunction,
     "type": schema.LSHProjectionType,
 }
 
@@ -53,7 +55,7 @@ def encode_values(data, type):
         items = data.ravel().tolist()
         offsets = np.cumsum([4 * (len(items) + 2), *map(len, items)])
         return np.array([len(items), *offsets], "int32").tobytes() + b"".join(items)
-    if type in ("int4", "int2"):
+    if type in ("int4", "uint4", "int2"):
         bits = np.unpackbits(data.astype("uint8").reshape(-1, 1), axis=1, bitorder="little")
         return np.packbits(bits[:, : int(type[-1])], bitorder="little").tobytes()
     return data.tobytes()
@@ -165,15 +167,16 @@ class ModelWriter:
 
     def quantization(self, tensor):
         if tensor.block_scales is not None:
-            details = table(
-                schema.BlockwiseQuantizationT,
-                scales=self.tensor_index(tensor.block_scales),
-                zeroPoints=-1,
-                blockSize=tensor.block_size,
+            kind = "BlockwiseQuantization" if tensor.scale_axes is None else "MultiAxisQuantization"
+            details = getattr(schema, kind + "T")()
+            details.scales, details.zeroPoints = self.tensor_indices(
+                [tensor.block_scales, tensor.block_zero_points]
             )
+            details.blockSize = tensor.block_size
+            details.blockShape, details.quantizedDimensions = tensor.block_shape, tensor.scale_axes
             return table(
                 schema.QuantizationParametersT,
-                detailsType=schema.QuantizationDetails.BlockwiseQuantization,
+                detailsType=getattr(schema.QuantizationDetails, kind),
                 details=details,
             )
         if tensor.scale is None:

@@ -12,7 +12,9 @@ from tests.conformance.runner import run_gearbox
 from tests.conformance.serialize import serialize
 
 # These take their meaning from a type, or have no float16 form.
-OTHERS = {"BITCAST", "COMPLEX_ABS", "IMAG", "REAL", "DENSIFY"}
+OTHERS = {"BITCAST", "COMPLEX_ABS", "IMAG", "REAL", "DENSIFY", "LSH_PROJECTION", "NumericVerify"}
+# It rounds after each step, as a region of float16 would.
+OTHERS |= {"REDUCE_WINDOW"}
 
 
 def is_float_node(case):

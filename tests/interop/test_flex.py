@@ -23,6 +23,11 @@ def provider(library):
     return build
 
 
+def needs_flex(cli):
+    """Gearbox has a kernel for FlexErf, but none for this op."""
+    cli.model(Graph(op("FlexLgamma", Tensor(shape=X.shape))))
+
+
 def assert_offset(cli, offset, *arguments):
     report, output = run(cli, *arguments)
     assert_allclose(output, erf(2 * X) + X + offset, atol=1e-5)
@@ -45,6 +50,7 @@ def test_a_provider_may_use_another_standard_library(cli, provider, monkeypatch)
     monkeypatch.setenv("GEARBOX_FLEX_LIBRARY", str(provider(1, "-DPOINTER_FIRST")))
     assert_offset(cli, 1)
     monkeypatch.setenv("GEARBOX_FLEX_LIBRARY", str(provider(-1, "-DPOINTER_FIRST")))
+    needs_flex(cli)
     assert "gave no delegate" in cli.error()
 
 
@@ -64,14 +70,21 @@ def test_fallback_keeps_flex(cli, library, provider, monkeypatch, stage):
 def test_a_validating_child_needs_flex_too(cli, provider, monkeypatch):
     xnnpack = {"name": "xnnpack", "tflite_settings": {"delegate": "XNNPACK"}}
     settings = cli.write("policy.json", policy(xnnpack, validation={"timeout_ms": 60000}))
-    assert "the child program lacks the Flex delegate" in cli.error("--settings", settings)
     monkeypatch.setenv("GEARBOX_FLEX_LIBRARY", str(provider(1)))
     assert assert_offset(cli, 1, "--settings", settings)["delegate"] == "xnnpack"
+    monkeypatch.delenv("GEARBOX_FLEX_LIBRARY")
+    needs_flex(cli)
+    assert "the child program lacks the Flex delegate" in cli.error("--settings", settings)
+
+
+def test_without_a_provider_gearbox_runs_the_ops_that_it_has(cli):
+    assert_offset(cli, 0)
 
 
 def test_without_a_provider_the_error_says_how_to_get_one(cli, library, provider, monkeypatch):
+    needs_flex(cli)
     message = cli.error()
-    assert "FlexErf" in message
+    assert "FlexLgamma" in message
     assert "Set GEARBOX_FLEX_LIBRARY to a library that exports TF_AcquireFlexDelegate" in message
     for path, cause in [
         ("./absent.so", "./absent.so: cannot open"),

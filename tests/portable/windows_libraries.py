@@ -144,6 +144,7 @@ class TestFlex:
         assert (verdict["outcome"], verdict["isolated"]) == ("ok", True)
 
     def test_errors_say_what_was_tried(self, cli, dll, provider, monkeypatch):
+        cli.model(Graph(op("FlexLgamma", Tensor(shape=X.shape))))
         message = cli.error()
         assert all(part in message for part in ["GEARBOX_FLEX_LIBRARY", *DEFAULT_NAMES])
         for path, cause in [(dll(), "does not export"), (provider(-1), "gave no delegate")]:

@@ -5,6 +5,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "base/float8.h"
 #include "base/half.h"
 #include "base/unaligned.h"
 
@@ -13,11 +14,13 @@ namespace gearbox {
 template <typename T>
 void Numbers::Use(size_t bytes) {
   size_ = static_cast<int64_t>(bytes / sizeof(T));
+  // A class converts only to and from float.
+  using Plain = std::conditional_t<std::is_class_v<T>, float, T>;
   get_ = [](const char* data, int64_t index) {
-    return static_cast<double>(LoadElement<T>(data, index));
+    return static_cast<double>(static_cast<Plain>(LoadElement<T>(data, index)));
   };
   set_ = [](char* data, int64_t index, double value) {
-    StoreElement(data, index, static_cast<T>(value));
+    StoreElement(data, index, T(static_cast<Plain>(value)));
   };
   if constexpr (std::is_integral_v<T>) {
     lowest_ = static_cast<double>(std::numeric_limits<T>::min());
@@ -31,6 +34,8 @@ Numbers::Numbers(TfLiteType type, const void* data, size_t bytes)
   if (data == nullptr) return;
   if (type == kTfLiteFloat32 || type == kTfLiteComplex64) Use<float>(bytes);
   if (type == kTfLiteFloat64 || type == kTfLiteComplex128) Use<double>(bytes);
+  if (type == kTfLiteFloat8E4M3FN) Use<Float8E4M3FN>(bytes);
+  if (type == kTfLiteFloat8E5M2) Use<Float8E5M2>(bytes);
   if (type == kTfLiteInt8) Use<int8_t>(bytes);
   if (type == kTfLiteInt16) Use<int16_t>(bytes);
   if (type == kTfLiteInt32) Use<int32_t>(bytes);

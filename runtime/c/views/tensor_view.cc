@@ -30,6 +30,8 @@ int32_t TensorView::zero_point(int64_t channel) const {
 
 std::vector<int64_t> TensorView::ReadIntegers() const {
   switch (type()) {
+    case kTfLiteInt8:
+      return {data<int8_t>(), data<int8_t>() + elements()};
     case kTfLiteInt16:
       return {data<int16_t>(), data<int16_t>() + elements()};
     case kTfLiteInt32:

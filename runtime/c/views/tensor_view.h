@@ -74,7 +74,7 @@ class TensorView {
   // axes. BlockQuantization reads all of these.
   bool has_scale_tensor() const { return tensor_->quantization.type > kTfLiteAffineQuantization; }
 
-  // The values of an int16, int32 or int64 tensor, widened; empty for other types.
+  // The values of an int8, int16, int32 or int64 tensor, widened; empty for other types.
   std::vector<int64_t> ReadIntegers() const;
 
  private:

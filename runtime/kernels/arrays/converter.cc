@@ -3,6 +3,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "base/float8.h"
 #include "base/half.h"
 #include "runtime/kernels/arrays/elements.h"
 #include "runtime/kernels/framework/quantization.h"
@@ -22,6 +23,10 @@ T Load(T value) {
 int Load(StoredBool value) { return value.byte != 0 ? 1 : 0; }
 float Load(TfLiteFloat16 value) { return HalfToFloat(value.data); }
 float Load(TfLiteBFloat16 value) { return BFloat16ToFloat(value.data); }
+template <int kMantissaBits>
+[[gnu::noinline]] float Load(Float8<kMantissaBits> value) {
+  return static_cast<float>(value);
+}
 float Load(TfLiteComplex64 value) { return value.re; }
 
 template <typename To, typename Real>
@@ -32,6 +37,12 @@ To Truncate(Real value) {
   return value <= static_cast<Real>(Limits::min()) ? Limits::min() : static_cast<To>(value);
 }
 
+// Too long to repeat in each loop.
+template <typename To>
+[[gnu::noinline]] To ToFloat8(float value) {
+  return To(value);
+}
+
 template <typename To, typename From>
 To Store(From value) {
   if constexpr (std::is_same_v<To, StoredBool>) {
@@ -40,6 +51,8 @@ To Store(From value) {
     return {FloatToHalf(static_cast<float>(value))};
   } else if constexpr (std::is_same_v<To, TfLiteBFloat16>) {
     return {FloatToBFloat16(static_cast<float>(value))};
+  } else if constexpr (std::is_same_v<To, Float8E4M3FN> || std::is_same_v<To, Float8E5M2>) {
+    return ToFloat8<To>(static_cast<float>(value));
   } else if constexpr (std::is_same_v<To, TfLiteComplex64>) {
     return {static_cast<float>(value), 0};
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
@@ -95,6 +108,10 @@ Casts CastsOf(TfLiteType type) {
       return CastsOf<TfLiteFloat16>();
     case kTfLiteBFloat16:
       return CastsOf<TfLiteBFloat16>();
+    case kTfLiteFloat8E4M3FN:
+      return CastsOf<Float8E4M3FN>();
+    case kTfLiteFloat8E5M2:
+      return CastsOf<Float8E5M2>();
     case kTfLiteFloat64:
       return CastsOf<double>();
     case kTfLiteComplex64:

@@ -14,12 +14,14 @@
 namespace gearbox::kernels {
 
 inline constexpr TypeSet kFloatTypes = {kTfLiteFloat32, kTfLiteFloat16, kTfLiteBFloat16};
+// These are stored and converted, but no op computes in them.
+inline constexpr TypeSet kFloat8Types = {kTfLiteFloat8E4M3FN, kTfLiteFloat8E5M2};
 inline constexpr TypeSet kSignedTypes = {kTfLiteInt8, kTfLiteInt16, kTfLiteInt32, kTfLiteInt64};
 // All whose values fit an int64_t.
 inline constexpr TypeSet kIntegerTypes =
     kSignedTypes | TypeSet{kTfLiteUInt8, kTfLiteUInt16, kTfLiteUInt32};
-inline constexpr TypeSet kConvertibleTypes =
-    kFloatTypes | kIntegerTypes | TypeSet{kTfLiteBool, kTfLiteFloat64, kTfLiteComplex64};
+inline constexpr TypeSet kConvertibleTypes = kFloatTypes | kFloat8Types | kIntegerTypes |
+                                             TypeSet{kTfLiteBool, kTfLiteFloat64, kTfLiteComplex64};
 
 inline constexpr int64_t kChunkElements = 512;
 

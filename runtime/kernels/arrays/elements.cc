@@ -18,6 +18,29 @@ void PackIntegers(const std::vector<char>& values, TensorView tensor) {
   }
 }
 
+// `kSign` is the value of the sign bit, or 0.
+template <int kBits, int kSign>
+void Unpack(const uint8_t* __restrict packed, int64_t first, int64_t end,
+            int8_t* __restrict values) {
+  constexpr int kPerByte = 8 / kBits;
+  const auto field = [](int byte, int64_t place) {
+    return static_cast<int8_t>((((byte >> place * kBits) & ((1 << kBits) - 1)) ^ kSign) - kSign);
+  };
+  for (; first < end && first % kPerByte != 0; ++first) {
+    *values++ = field(packed[first / kPerByte], first % kPerByte);
+  }
+  packed += first / kPerByte;
+  const int64_t whole = (end - first) / kPerByte;
+  for (int64_t i = 0; i < whole; ++i) {
+    for (int place = 0; place < kPerByte; ++place) {
+      values[i * kPerByte + place] = field(packed[i], place);
+    }
+  }
+  for (int64_t place = 0; place < (end - first) % kPerByte; ++place) {
+    values[whole * kPerByte + place] = field(packed[whole], place);
+  }
+}
+
 }  // namespace
 
 int ElementWidth(TfLiteType type) {
@@ -32,13 +55,10 @@ TfLiteType UnpackedType(TfLiteType type) {
 
 void UnpackIntegers(TfLiteType type, const void* packed, int64_t first, int64_t count,
                     void* bytes) {
-  const int bits = BitsPerElement(type);
-  const int sign = type == kTfLiteUInt4 ? 0 : 1 << (bits - 1);
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t bit = (first + i) * bits;
-    const int field = (static_cast<const uint8_t*>(packed)[bit / 8] >> bit % 8) & ((1 << bits) - 1);
-    static_cast<int8_t*>(bytes)[i] = static_cast<int8_t>((field ^ sign) - sign);
-  }
+  const auto unpack = type == kTfLiteInt2   ? Unpack<2, 2>
+                      : type == kTfLiteInt4 ? Unpack<4, 8>
+                                            : Unpack<4, 0>;
+  unpack(static_cast<const uint8_t*>(packed), first, first + count, static_cast<int8_t*>(bytes));
 }
 
 AnyElement ZeroElement(TensorView tensor) {

@@ -27,7 +27,7 @@ absl::Status CheckIndexInputs(const Op& op, std::initializer_list<int> inputs) {
   for (const int index : inputs) {
     if (!op.input(index).present()) continue;
     GEARBOX_RETURN_IF_ERROR(CheckType(absl::StrCat("input ", index), op.input(index),
-                                      kIndexTypes | TypeSet{kTfLiteInt16}));
+                                      kIndexTypes | TypeSet{kTfLiteInt16, kTfLiteInt8}));
   }
   return absl::OkStatus();
 }

@@ -18,7 +18,7 @@ namespace gearbox::kernels {
 absl::Status RequireType(absl::string_view role, TensorView tensor, TfLiteType type);
 absl::Status RequireOutputType(const Op& op, TfLiteType type);
 
-// Each of these inputs that is present must be int16, int32 or int64.
+// Each of these inputs that is present must be int8, int16, int32 or int64.
 absl::Status CheckIndexInputs(const Op& op, std::initializer_list<int> inputs);
 
 // Whether it is int8, uint8 or int16 and has a scale; without one, those are plain integers.
@@ -44,7 +44,8 @@ class IndexReader {
   int64_t operator[](int64_t position) const {
     if (type_ == kTfLiteInt32) return static_cast<const int32_t*>(data_)[position];
     if (type_ == kTfLiteInt64) return static_cast<const int64_t*>(data_)[position];
-    return static_cast<const int16_t*>(data_)[position];
+    if (type_ == kTfLiteInt16) return static_cast<const int16_t*>(data_)[position];
+    return static_cast<const int8_t*>(data_)[position];
   }
 
  private:

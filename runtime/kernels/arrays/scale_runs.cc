@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/half.h"
 #include "base/status_macros.h"
 #include "runtime/kernels/arrays/converter.h"
 #include "runtime/kernels/arrays/elements.h"
@@ -10,12 +9,8 @@
 
 namespace gearbox::kernels {
 
-absl::Status ScaleRuns::Check(absl::string_view role, TensorView tensor) {
-  if (const TfLiteBlockwiseQuantization* blocks = tensor.blockwise()) {
-    if (!tensor.is_constant()) return Unsupported(role, " is quantised in blocks but not constant");
-    if (blocks->zero_point >= 0) return Unsupported(role, " has a zero point for each block");
-    return absl::OkStatus();
-  }
+absl::Status ScaleRuns::Check(const Op& op, absl::string_view role, TensorView tensor) {
+  if (tensor.has_scale_tensor()) return At(role, BlockQuantization::Of(op, tensor).status());
   if (!tensor.is_per_channel()) return CheckPerTensorQuantized(role, tensor);
   const int axis = tensor.quantized_axis();
   const size_t count = tensor.scales().size();
@@ -26,23 +21,12 @@ absl::Status ScaleRuns::Check(absl::string_view role, TensorView tensor) {
 }
 
 ScaleRuns::ScaleRuns(const Op& op, TensorView tensor) : tensor_(tensor) {
-  if (const TfLiteBlockwiseQuantization* blocks = tensor.blockwise()) {
-    block_scales_ = op.tensor(blocks->scale);
-    run_length_ = blocks->blocksize;
+  if (tensor.has_scale_tensor()) {
+    blocks_ = *BlockQuantization::Of(op, tensor);
   } else if (tensor.is_per_channel()) {
     channels_ = tensor.dim(tensor.quantized_axis());
     run_length_ = tensor.shape().Product(tensor.quantized_axis() + 1, tensor.rank());
   }
-}
-
-float ScaleRuns::scale(int64_t run) const {
-  if (!block_scales_.present()) return tensor_.scale(run % channels_);
-  if (block_scales_.type() == kTfLiteFloat32) return block_scales_.data<float>()[run];
-  return HalfToFloat(block_scales_.data<uint16_t>()[run]);
-}
-
-int32_t ScaleRuns::zero_point(int64_t run) const {
-  return block_scales_.present() ? 0 : tensor_.zero_point(run % channels_);
 }
 
 void ScaleRuns::Dequantize(TfLiteType type, const void* stored, int64_t first, int64_t count,
@@ -60,6 +44,7 @@ void ScaleRuns::Dequantize(TfLiteType type, const void* stored, int64_t first, i
     } else {
       converter.Run(stored, index, real, done, length);
     }
+    if (blocks_) blocks_->Apply(index, length, real + done);
     done += length;
   }
 }

@@ -169,7 +169,7 @@ class EmbeddingLookupKernel : public Kernel {
     dequantizes_ = kFloatTypes.contains(op.output().type()) &&
                    kQuantizedTypes.contains(UnpackedType(table.type()));
     if (dequantizes_) return absl::OkStatus();
-    if (table.blockwise() != nullptr) {
+    if (table.has_scale_tensor()) {
       return Unsupported("a table quantised in blocks needs a float output");
     }
     return RequireOutputType(op, table.type());
@@ -178,7 +178,7 @@ class EmbeddingLookupKernel : public Kernel {
   absl::Status Prepare(Op& op) override {
     GEARBOX_RETURN_IF_ERROR(CheckRank("the list of ids", op.input(0), 1));
     GEARBOX_RETURN_IF_ERROR(CheckRank("the table", op.input(1), 2, kMaxRank));
-    if (dequantizes_) GEARBOX_RETURN_IF_ERROR(ScaleRuns::Check("the table", op.input(1)));
+    if (dequantizes_) GEARBOX_RETURN_IF_ERROR(ScaleRuns::Check(op, "the table", op.input(1)));
     Shape shape = op.input(1).shape();
     shape[0] = op.input(0).dim(0);
     return op.SetOutputShape(shape);
@@ -189,7 +189,8 @@ class EmbeddingLookupKernel : public Kernel {
     if (!dequantizes_) return Gather(table, op.input(0), 0, 0, op.output());
     GEARBOX_RETURN_IF_ERROR(CheckIndices(op.input(0), table.dim(0)));
     // Old converters label symmetric int8 tables as uint8.
-    const bool mislabelled = table.type() == kTfLiteUInt8 && table.zero_point() == 0;
+    const bool mislabelled =
+        table.type() == kTfLiteUInt8 && table.zero_point() == 0 && !table.has_scale_tensor();
     const TfLiteType type = mislabelled ? kTfLiteInt8 : table.type();
     const ScaleRuns runs(op, table);
     const Converter writer = Converter::Cast(kTfLiteFloat32, op.output().type());

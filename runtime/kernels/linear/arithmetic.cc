@@ -34,12 +34,7 @@ TypeSet BiasTypesFor(TfLiteType input) {
 
 absl::Status CheckWeightQuantization(const Operands& operands) {
   const TensorView weights = operands.weights;
-  if (weights.blockwise() != nullptr) {
-    if (operands.input.type() == kTfLiteFloat32 && weights.blockwise()->zero_point < 0) {
-      return absl::OkStatus();
-    }
-    return Unsupported("weights quantised in blocks need a float32 input and no zero points");
-  }
+  if (weights.blockwise() != nullptr) return absl::OkStatus();
   if (!weights.is_quantized() && operands.output.type() != kTfLiteInt32) {
     return Invalid("the weights are ", TypeName(weights.type()), " but have no quantisation scale");
   }

@@ -3,11 +3,14 @@
 // that one integer product serves every 8-bit type. OutputStage then turns the sums into results.
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "base/half.h"
 #include "runtime/kernels/linear/linear_kernel.h"
 #include "runtime/kernels/linear/packed_weights.h"
+#include "runtime/kernels/linear/product_shape.h"
+#include "runtime/kernels/linear/real_product.h"
 #include "runtime/kernels/linear/simd.h"
 
 namespace gearbox::kernels {
@@ -81,7 +84,6 @@ GEARBOX_INLINE void AddScaled(const int32_t* sums, const float* scales, float ro
   }
 }
 
-// The weights are [units, depth], and the input is any tensor made of rows of that depth.
 class FullyConnected final : public MatrixProduct {
   Operands OperandsOf(const Op& op) const override {
     return {op.input(0), op.input(1), op.input(2),
@@ -97,33 +99,16 @@ class FullyConnected final : public MatrixProduct {
         kTfLiteFullyConnectedWeightsFormatDefault) {
       return Unsupported("the weights are in a shuffled format");
     }
-    for (const TensorView other : {op.input(0), op.input(2)}) {
-      if (other.present() && (other.is_sparse() || other.blockwise() != nullptr)) {
-        return Unsupported("only the weights may be sparse or quantised in blocks");
-      }
-    }
-    if (op.input(1).blockwise() != nullptr) {
-      GEARBOX_RETURN_IF_ERROR(
-          CheckType("the weight tensor", op.input(1), {kTfLiteInt8, kTfLiteInt4, kTfLiteInt2}));
-    }
     return LinearKernel::CheckTypes(op);
   }
 
   absl::Status Prepare(Op& op) override {
     const TensorView weights = op.input(1);
-    GEARBOX_RETURN_IF_ERROR(CheckRank("the weight tensor", weights, 2));
-    const int64_t units = weights.dim(0);
-    const int64_t depth = weights.dim(1);
-    const bool keep_dims = op.options<TfLiteFullyConnectedParams>().keep_num_dims;
-    Shape shape = op.input(0).shape();
-    const bool rows_are_innermost = shape.rank() > 0 && shape.last() == depth;
-    if (!rows_are_innermost && (keep_dims || depth == 0 || shape.elements() % depth != 0)) {
-      return Invalid("the input has shape ", shape, ", but the weights need rows of ", depth);
-    }
-    rows_ = rows_are_innermost ? shape.Product(0, shape.rank() - 1) : shape.elements() / depth;
-    if (!keep_dims) shape = {rows_, 0};
-    shape[shape.rank() - 1] = units;
-    GEARBOX_RETURN_IF_ERROR(SetOutput(op, shape));
+    GEARBOX_ASSIGN_OR_RETURN(const ProductShape shape, ProductShape::OfFullyConnected(op));
+    const int64_t units = shape.columns;
+    const int64_t depth = shape.depth;
+    rows_ = shape.rows;
+    GEARBOX_RETURN_IF_ERROR(SetOutput(op, shape.output));
 
     // Each block of a blockwise quantised tensor becomes a matrix of its own.
     WeightLayout layout = {{1, 0}, {units, depth}, {depth, 1}};
@@ -212,26 +197,6 @@ void Transpose(const void* matrix, int64_t rows, int64_t columns, void* transpos
   }
 }
 
-// The axes before the last two.
-Shape BatchAxes(TensorView tensor) {
-  return Shape(AsSpan(tensor.raw()->dims).first(tensor.rank() - 2));
-}
-
-// Which matrix of an operand with batch axes `own` is broadcast to matrix `index` of `all`.
-int64_t BroadcastIndex(const Shape& all, const Shape& own, int64_t index) {
-  int64_t result = 0;
-  int64_t stride = 1;
-  for (int back = 1; back <= own.rank(); ++back) {
-    const int64_t size = all[all.rank() - back];
-    if (own[own.rank() - back] != 1) {
-      result += index % size * stride;
-      stride *= size;
-    }
-    index /= size;
-  }
-  return result;
-}
-
 class BatchMatMul final : public MatrixProduct {
   Operands OperandsOf(const Op& op) const override {
     const int column_axis = op.input(1).rank() - (Options(op).adj_y ? 2 : 1);
@@ -243,34 +208,17 @@ class BatchMatMul final : public MatrixProduct {
   }
 
   absl::Status Prepare(Op& op) override {
-    const TensorView lhs = op.input(0);
-    const TensorView rhs = op.input(1);
-    GEARBOX_RETURN_IF_ERROR(CheckRank("the left operand", lhs, 2, kMaxRank));
-    GEARBOX_RETURN_IF_ERROR(CheckRank("the right operand", rhs, 2, kMaxRank));
+    GEARBOX_ASSIGN_OR_RETURN(shape_, ProductShape::OfBatchMatMul(op));
+    GEARBOX_RETURN_IF_ERROR(SetOutput(op, shape_.output));
     const TfLiteBatchMatMulParams& params = Options(op);
-    rows_ = lhs.dim(lhs.rank() - (params.adj_x ? 1 : 2));
-    const int64_t depth = lhs.dim(lhs.rank() - (params.adj_x ? 2 : 1));
-    const int64_t columns = rhs.dim(rhs.rank() - (params.adj_y ? 2 : 1));
-    if (rhs.dim(rhs.rank() - (params.adj_y ? 1 : 2)) != depth) {
-      return Invalid("matrices of shapes ", lhs.shape(), " and ", rhs.shape(),
-                     " cannot be multiplied with these options");
-    }
-    GEARBOX_ASSIGN_OR_RETURN(batches_, BroadcastShapes(BatchAxes(lhs), BatchAxes(rhs)));
-    Shape shape = batches_;
-    shape.Append(rows_);
-    shape.Append(columns);
-    GEARBOX_RETURN_IF_ERROR(SetOutput(op, shape));
-    const WeightLayout layout = {{BatchAxes(rhs).elements(), columns * depth},
+    const int64_t depth = shape_.depth;
+    const int64_t columns = shape_.columns;
+    const WeightLayout layout = {{shape_.right_batches.elements(), columns * depth},
                                  {columns, params.adj_y ? depth : 1},
                                  {depth, params.adj_y ? 1 : columns}};
-    if (layout.matrices.size == 1 && !params.adj_x) {
-      // All rows meet the same matrix.
-      rows_ *= batches_.elements();
-      batches_ = Shape().Extended(batches_.rank());
-    }
     ScratchPlan scratch;
-    Plan(op, layout, rows_, depth, scratch);
-    transposed_ = scratch.Add<float>(params.adj_x ? rows_ : 0, depth);
+    Plan(op, layout, shape_.rows, depth, scratch);
+    transposed_ = scratch.Add<float>(params.adj_x ? shape_.rows : 0, depth);
     return scratch.Request(op);
   }
 
@@ -278,13 +226,10 @@ class BatchMatMul final : public MatrixProduct {
     const Operands operands = OperandsOf(op);
     GEARBOX_RETURN_IF_ERROR(weights_.Pack(op, operands.weights));
     GEARBOX_RETURN_IF_ERROR(BeginOutput(operands));
-    const Shape lhs_batches = BatchAxes(operands.input);
-    const Shape rhs_batches = BatchAxes(operands.weights);
-    for (int64_t batch = 0; batch < batches_.elements(); ++batch) {
-      const char* lhs =
-          ElementAt(operands.input, BroadcastIndex(batches_, lhs_batches, batch) * rows_ * depth_);
-      MultiplyRows(op, Options(op).adj_x ? Transposed(op, lhs) : lhs, rows_,
-                   weights_.matrix(BroadcastIndex(batches_, rhs_batches, batch)), batch * rows_,
+    for (int64_t batch = 0; batch < shape_.batches.elements(); ++batch) {
+      const char* lhs = ElementAt(operands.input, shape_.LeftMatrix(batch) * shape_.rows * depth_);
+      MultiplyRows(op, Options(op).adj_x ? Transposed(op, lhs) : lhs, shape_.rows,
+                   weights_.matrix(shape_.RightMatrix(batch)), batch * shape_.rows,
                    Options(op).asymmetric_quantize_inputs);
     }
     return absl::OkStatus();
@@ -299,13 +244,31 @@ class BatchMatMul final : public MatrixProduct {
     const auto transpose = type == kTfLiteFloat32 ? Transpose<float>
                            : type == kTfLiteInt16 ? Transpose<int16_t>
                                                   : Transpose<int8_t>;
-    transpose(matrix, depth_, rows_, transposed_.In(op));
+    transpose(matrix, depth_, shape_.rows, transposed_.In(op));
     return reinterpret_cast<const char*>(transposed_.In(op));
   }
 
-  int64_t rows_ = 0;
-  Shape batches_;
+  ProductShape shape_;
   ScratchArray<float> transposed_;
+};
+
+// Chooses between a kernel above and the one for all other quantisation.
+template <typename Packed, ProductOp kOp>
+class EitherProduct final : public Kernel {
+  absl::Status CheckTypes(const Op& op) override {
+    for (const TensorView other : {op.input(0), op.input(2)}) {
+      if (other.present() && (other.is_sparse() || other.has_scale_tensor())) {
+        return Unsupported("only the weights may be sparse or quantised in blocks");
+      }
+    }
+    kernel_ = NeedsRealProduct(op, kOp) ? MakeRealProduct(kOp) : std::make_unique<Packed>();
+    return kernel_->CheckTypes(op);
+  }
+  absl::Status Prepare(Op& op) override { return kernel_->Prepare(op); }
+  absl::Status Invoke(Op& op) override { return kernel_->Invoke(op); }
+  bool ReadsHalves(int input) const override { return input == 1; }
+
+  std::unique_ptr<Kernel> kernel_;
 };
 
 }  // namespace
@@ -317,10 +280,10 @@ GEARBOX_KERNEL(FULLY_CONNECTED,
                    .Types(kLinearTypes)
                    .With(Signature::kOptions | Signature::kSparseInputs |
                          Signature::kBlockwiseInputs),
-               FullyConnected)
+               EitherProduct<FullyConnected, ProductOp::kFullyConnected>)
 GEARBOX_KERNEL(BATCH_MATMUL,
                Signature()
                    .Inputs(2)
                    .Types({kTfLiteFloat32, kTfLiteInt8, kTfLiteInt16})
-                   .With(Signature::kOptions),
-               BatchMatMul)
+                   .With(Signature::kOptions | Signature::kBlockwiseInputs),
+               EitherProduct<BatchMatMul, ProductOp::kBatchMatMul>)

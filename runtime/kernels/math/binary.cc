@@ -154,7 +154,7 @@ constexpr Function kPrelu = {ZipFloats<float, Prelu>, nullptr,
                              Function::kNeedsScales | Function::kWeighted};
 constexpr Function kAtan2 = {Zip<float, Atan2>, nullptr, 0, Zip<double, Atan2>};
 // Bools are read as 0 or 1.
-constexpr Function kAnd = {kMinimum.real, Zip<int64_t, BitwiseAnd>};
+constexpr Function kAnd = {kMinimum.real, Zip<int64_t, BitwiseAnd>, 0, Zip<int64_t, BitwiseAnd>};
 constexpr Function kOr = {kMaximum.real, nullptr};
 constexpr Function kXor = {nullptr, Zip<int64_t, BitwiseXor>};
 constexpr Function kShiftLeft = {nullptr, Zip<int64_t, ShiftLeft>};
@@ -187,6 +187,27 @@ struct Comparison : BinaryKernel {
 template <typename Relation>
 using Equality = Comparison<Relation, Compare<absl::string_view, Relation>>;
 
+template <typename T, typename Operation>
+T Operate(T a, T b) {
+  return Operation()(a, b);
+}
+
+// StableHLO's ops also take the two types that the working types cannot hold.
+template <const Function& kFunction, uint64_t (*kUnsigned)(uint64_t, uint64_t),
+          double (*kDouble)(double, double)>
+struct Widest : BinaryKernel {
+  Widest() : BinaryKernel(kFunction) {}
+
+  absl::Status CheckTypes(const Op& op) override {
+    function_.native =
+        op.input(0).type() == kTfLiteUInt64 ? Zip<uint64_t, kUnsigned> : Zip<double, kDouble>;
+    return BinaryKernel::CheckTypes(op);
+  }
+};
+
+template <const Function& kFunction, typename Operation>
+using WidestOperator = Widest<kFunction, Operate<uint64_t, Operation>, Operate<double, Operation>>;
+
 struct RightShiftKernel : BinaryKernel {
   RightShiftKernel() : BinaryKernel({nullptr, Zip<int64_t, ShiftRight<64>>}) {}
 
@@ -203,6 +224,8 @@ constexpr Signature Of(TypeSet types) { return Signature().Inputs(2).Types(types
 
 constexpr TypeSet kNumbers = kFloatTypes | kIntegerTypes;
 constexpr TypeSet kBool = {kTfLiteBool};
+constexpr TypeSet kUInt64 = {kTfLiteUInt64};
+constexpr Signature kStablehlo = Of(kNumbers | kBool | kUInt64 | TypeSet{kTfLiteFloat64});
 constexpr Signature kArithmetic = Of(kNumbers).With(Signature::kOptions);
 constexpr Signature kEquality = Of(kNumbers | TypeSet{kTfLiteBool, kTfLiteString});
 
@@ -232,9 +255,9 @@ GEARBOX_KERNEL(LOGICAL_AND, Of(kBool), Binary<kAnd>)
 GEARBOX_KERNEL(LOGICAL_OR, Of(kBool), Binary<kOr>)
 GEARBOX_KERNEL(BITWISE_XOR, Of(kIntegerTypes), Binary<kXor>)
 GEARBOX_KERNEL(RIGHT_SHIFT, Of(kIntegerTypes), RightShiftKernel)
-GEARBOX_KERNEL(STABLEHLO_ADD, Of(kNumbers), Binary<kPlainAdd>)
-GEARBOX_KERNEL(STABLEHLO_MULTIPLY, Of(kNumbers), Binary<kPlainMultiply>)
-GEARBOX_KERNEL(STABLEHLO_MAXIMUM, Of(kNumbers | kBool), Binary<kMaximum>)
-GEARBOX_KERNEL(STABLEHLO_MINIMUM, Of(kNumbers | kBool), Binary<kMinimum>)
-GEARBOX_KERNEL(STABLEHLO_AND, Of(kIntegerTypes | kBool), Binary<kAnd>)
+GEARBOX_KERNEL(STABLEHLO_ADD, kStablehlo, WidestOperator<kPlainAdd, std::plus<>>)
+GEARBOX_KERNEL(STABLEHLO_MULTIPLY, kStablehlo, WidestOperator<kPlainMultiply, std::multiplies<>>)
+GEARBOX_KERNEL(STABLEHLO_MAXIMUM, kStablehlo, Widest<kMaximum, Maximum, Maximum>)
+GEARBOX_KERNEL(STABLEHLO_MINIMUM, kStablehlo, Widest<kMinimum, Minimum, Minimum>)
+GEARBOX_KERNEL(STABLEHLO_AND, Of(kIntegerTypes | kBool | kUInt64), Binary<kAnd>)
 GEARBOX_KERNEL(STABLEHLO_SHIFT_LEFT, Of(kIntegerTypes), Binary<kShiftLeft>)

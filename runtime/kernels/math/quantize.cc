@@ -24,6 +24,8 @@ namespace gearbox::kernels {
 namespace {
 
 constexpr TypeSet kRequantizedTypes = kQuantizedTypes | TypeSet{kTfLiteInt32};
+// DEQUANTIZE only widens these. As in LiteRT, it reads no scale for them.
+constexpr TypeSet kStoredFloats = kFloat8Types | TypeSet{kTfLiteFloat16, kTfLiteBFloat16};
 
 Range<int64_t> LimitsOf(TfLiteType type) {
   if (type == kTfLiteUInt8) return {0, 255};
@@ -55,6 +57,7 @@ void Requantize(TensorView input, TensorView output, const void* from, void* to,
 class QuantizeKernel : public Kernel {
  public:
   absl::Status CheckTypes(const Op& op) override {
+    if (op.output().has_scale_tensor()) return Unsupported("the output is quantised in blocks");
     if (op.input(0).type() == kTfLiteFloat32) {
       return CheckType("the output", op.output(),
                        kQuantizedTypes | TypeSet{kTfLiteInt4, kTfLiteUInt4});
@@ -66,7 +69,7 @@ class QuantizeKernel : public Kernel {
 
   absl::Status Prepare(Op& op) override {
     GEARBOX_RETURN_IF_ERROR(op.SetOutputShape(op.input(0).shape()));
-    return ScaleRuns::Check("the output", op.output());
+    return ScaleRuns::Check(op, "the output", op.output());
   }
 
   absl::Status Invoke(Op& op) override {
@@ -109,8 +112,8 @@ class DequantizeKernel : public Kernel {
 
   absl::Status Prepare(Op& op) override {
     const TensorView input = op.input(0);
-    if (!kFloatTypes.contains(input.type())) {
-      GEARBOX_RETURN_IF_ERROR(ScaleRuns::Check("the input", input));
+    if (!kStoredFloats.contains(input.type())) {
+      GEARBOX_RETURN_IF_ERROR(ScaleRuns::Check(op, "the input", input));
     }
     GEARBOX_RETURN_IF_ERROR(op.SetOutputShape(input.shape()));
     if (!input.is_sparse()) return absl::OkStatus();
@@ -125,7 +128,7 @@ class DequantizeKernel : public Kernel {
       stored = op.scratch<void>();
     }
     auto* real = op.output().data<float>();
-    if (kFloatTypes.contains(input.type())) {
+    if (kStoredFloats.contains(input.type())) {
       Converter::Cast(input.type(), kTfLiteFloat32).Run(stored, 0, real, 0, input.elements());
     } else {
       ScaleRuns(op, input).Dequantize(input.type(), stored, 0, input.elements(), real);
@@ -176,7 +179,7 @@ GEARBOX_KERNEL(QUANTIZE,
                QuantizeKernel)
 GEARBOX_KERNEL(DEQUANTIZE,
                Signature()
-                   .Types(kQuantizedTypes | kPackedTypes | TypeSet{kTfLiteFloat16, kTfLiteBFloat16})
+                   .Types(kQuantizedTypes | kPackedTypes | kStoredFloats)
                    .With(Signature::kKeepsConstantResult | Signature::kSparseInputs |
                          Signature::kBlockwiseInputs),
                DequantizeKernel)

@@ -13,10 +13,10 @@
 
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/kernel.h"
+#include "runtime/kernels/framework/option_map.h"
 #include "runtime/kernels/linear/scratch.h"
 #include "runtime/kernels/linear/simd.h"
 #include "runtime/kernels/vision/boxes.h"
-#include "runtime/kernels/vision/flex_buffers.h"
 #include "runtime/kernels/vision/reals.h"
 
 namespace gearbox::kernels {
@@ -38,42 +38,8 @@ struct Options {
   std::array<float, 4> scales;  // Of y, x, height and width.
 };
 
-// Reads numbers from a FlexBuffer map, and remembers the first thing wrong.
-class OptionReader {
- public:
-  explicit OptionReader(flexbuffers::Map map) : map_(map) {}
-
-  double Number(const char* key, double absent = 0) {
-    const flexbuffers::Reference value = map_[key];
-    if (value.IsNumeric() || value.IsBool()) return value.AsDouble();
-    if (!value.IsNull()) status_.Update(Invalid("option ", key, " is not a number"));
-    return absent;
-  }
-
-  int Count(const char* key, int least, int absent = 0) {
-    const double value = Number(key, absent);
-    if (value >= least && value <= std::numeric_limits<int>::max()) return static_cast<int>(value);
-    status_.Update(Invalid("option ", key, " is ", value, ", but must be a count from ", least));
-    return least;
-  }
-
-  const absl::Status& status() const { return status_; }
-
- private:
-  flexbuffers::Map map_;
-  absl::Status status_;
-};
-
 absl::StatusOr<Options> ParseOptions(absl::Span<const uint8_t> bytes) {
-  // The copy is aligned, and ends any key that the verifier lets run on.
-  std::vector<uint8_t> copy(bytes.begin(), bytes.end());
-  copy.push_back(0);
-  std::vector<uint8_t> visited;
-  if (!flexbuffers::VerifyBuffer(copy.data(), bytes.size(), &visited) ||
-      !flexbuffers::GetRoot(copy.data(), bytes.size()).IsMap()) {
-    return Invalid("its options are not a valid FlexBuffer map");
-  }
-  OptionReader reader(flexbuffers::GetRoot(copy.data(), bytes.size()).AsMap());
+  OptionMap reader(bytes);
   const auto real = [&](const char* key) { return static_cast<float>(reader.Number(key)); };
   const bool regular = reader.Number("use_regular_nms") != 0;
   const Options options = {reader.Count("max_detections", 0),

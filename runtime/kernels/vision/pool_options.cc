@@ -6,7 +6,7 @@
 
 #include "absl/strings/string_view.h"
 #include "base/status_macros.h"
-#include "runtime/kernels/vision/flex_buffers.h"
+#include "runtime/kernels/framework/flex_buffers.h"
 
 namespace gearbox::kernels {
 namespace {

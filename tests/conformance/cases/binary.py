@@ -58,6 +58,8 @@ def few(*shape, type):
     return tensor(ints(*shape, low=0, high=3).data, type)
 
 
+WIDE_OPERANDS = ([-1, 5, 0, 0, 2**62], [3, -2, 7, 0, 6])
+
 CASES = [
     *(
         Case(f"sub_{name}", op("SUB", floats(*a), floats(*b)))
@@ -174,6 +176,15 @@ CASES = [
     *(
         Case(f"stablehlo_{name.lower()}", op(f"STABLEHLO_{name}", ints(9), ints(9, low=0, high=9)))
         for name in ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM", "AND", "SHIFT_LEFT")
+    ),
+    *(
+        Case(
+            f"stablehlo_{name.lower()}_{type}",
+            op(f"STABLEHLO_{name}", *(tensor(np.array(row).astype(type)) for row in WIDE_OPERANDS)),
+        )
+        for name in ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM", "AND")
+        for type in ("uint64", "bool", "float64")
+        if (name, type) != ("AND", "float64")
     ),
     Case("add_n", op("ADD_N", floats(2, 5), floats(2, 5), floats(2, 5))),
     Case("add_n_int32", op("ADD_N", ints(700), ints(700))),

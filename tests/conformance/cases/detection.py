@@ -74,7 +74,7 @@ CASES = [
     Case("ssd_text_option", detect(y_scale="ten"), error="y_scale is not a number"),
     Case("ssd_bad_overlap", detect(nms_iou_threshold=0.0), error="nms_iou_threshold is 0"),
     Case("ssd_too_many_detections", detect(max_detections=2**31 - 1), error="over the limit"),
-    Case("ssd_no_options", detect(encoded=b""), error="not a valid FlexBuffer map"),
+    Case("ssd_no_options", detect(encoded=b""), error="max_classes_per_detection is 0"),
     Case(
         "ssd_cut_options",
         detect(encoded=bytes(flexbuffers.Dumps(OPTIONS))[-20:]),

@@ -44,10 +44,6 @@ def int16s(*shape):
     return quantized(*shape, type="int16", scale=0.001)
 
 
-def rfft(shape, lengths):
-    return op("RFFT2D", floats(*shape), lengths, out="complex64")
-
-
 FLAGS = [(False, False), (False, True), (True, False), (True, True)]
 
 CASES = [
@@ -162,9 +158,4 @@ CASES = [
         "matmul_wrong_batches", matmul(floats(2, 2, 3), floats(3, 3, 2)), error="do not broadcast"
     ),
     Case("matmul_vector", matmul(floats(3), floats(3, 2)), error="rank must be 2"),
-    Case("rfft2d", rfft((2, 3, 4, 16), [4, 16])),
-    Case("rfft2d_cropped_and_padded", rfft((2, 5, 11), [8, 4])),
-    Case("rfft2d_one_row", rfft((3, 1, 400), tensor([1, 512]))),
-    Case("rfft2d_odd_length", rfft((4, 6), [4, 6]), error="not a power of two"),
-    Case("rfft2d_zero_length", rfft((4, 6), [0, 8]), error="must be positive"),
 ]

@@ -157,6 +157,7 @@ PADDING = [
     *for_each_type(
         "pad", lambda t: op("PAD", values(t, 1, 3, 2, 2), [[0, 0], [1, 2], [0, 1], [2, 0]])
     ),
+    Case("pad_by_int8", op("PAD", floats(2, 3), const([[1, 0], [2, 1]], "int8"))),
     Case("pad_at_run_time", op("PAD", values("uint8", 3), tensor([[1, 2]], "int64"))),
     Case("pad_rank_5", op("PAD", floats(2, 1, 2, 1, 2), [[1, 0]] * 5)),
     Case("pad_empty", op("PAD", floats(0, 2), [[1, 1], [0, 0]])),
