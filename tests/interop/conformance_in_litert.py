@@ -12,7 +12,11 @@ from tests.conformance import oracle
 from tests.conformance.case import all_cases
 from tests.interop.models import external, policy
 
-CASES = {name: case for name, case in all_cases().items() if not case.error and not case.expected}
+CASES = {
+    name: case
+    for name, case in all_cases().items()
+    if not (case.error or case.expected or case.twin)
+}
 
 
 @pytest.mark.parametrize("back_end", ["xnnpack", "gpu", "failing"])
