@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "runtime/c/builtin_op_data.h"
 #include "runtime/c/builtin_ops.h"
 #include "runtime/c/views/tensor_view.h"
 
@@ -49,6 +50,20 @@ class Dataflow {
   int input(int index, size_t position) const {
     return position < inputs(index).size() ? inputs(index)[position] : kNone;
   }
+  // A scatter whose region has no ops cannot combine the old values with the new.
+  bool is_update(int index) const {
+    if (code(index) != kTfLiteBuiltinStablehloScatter) {
+      return code(index) == kTfLiteBuiltinDynamicUpdateSlice;
+    }
+    const auto* options =
+        static_cast<const TfLiteStablehloScatterParams*>(node(index).builtin_data);
+    return options != nullptr && interpreter_.node_and_registration(
+                                     options->update_computation_subgraph_index, 0) == nullptr;
+  }
+  // The tensor that says where an update goes.
+  int start(int index) const {
+    return input(index, code(index) == kTfLiteBuiltinStablehloScatter ? 1 : 2);
+  }
 
   TensorView tensor(int index) const { return TensorView(interpreter_.tensor(subgraph_, index)); }
   int writer(int tensor) const { return tensor == kNone ? kNone : uses_[tensor].writer; }
@@ -80,7 +95,7 @@ std::optional<CacheUpdate> FindUpdate(const Dataflow& graph, const EntryPoint& e
   for (; IsReshape(graph.code(node)); node = graph.writer(graph.input(node, 0))) {
     path.push_back(node);
   }
-  if (graph.code(node) != kTfLiteBuiltinDynamicUpdateSlice) return std::nullopt;
+  if (!graph.is_update(node)) return std::nullopt;
   path.push_back(node);
   int old = graph.input(node, 0);
   while (graph.is_read_once(old) && IsReshape(graph.code(graph.writer(old)))) {
@@ -133,22 +148,64 @@ class ExactTensors {
   std::vector<bool> is_exact_node_;
 };
 
-// The input of an update that says where it goes.
-constexpr size_t kStartInput = 2;
+// The kernels have checked the shapes and the options that these two read. Each gives false if the
+// positions are of a type that it does not know.
 
-bool ReadRegion(const TfLiteContext& context, const TfLiteNode& node, Region& region) {
-  const auto input = [&](size_t i) { return TensorView(&context.tensors[node.inputs->data[i]]); };
-  const Shape whole = input(0).shape();
-  const Shape extent = input(1).shape();
-  const std::vector<int64_t> wanted = input(kStartInput).ReadIntegers();
+bool AddSlice(const Shape& whole, const Shape& extent, TensorView position, size_t width,
+              Region& region) {
+  const std::vector<int64_t> wanted = position.ReadIntegers();
   if (wanted.size() != static_cast<size_t>(whole.rank())) return false;
   Shape start;
   for (int axis = 0; axis < whole.rank(); ++axis) {
     start.Append(std::clamp<int64_t>(wanted[axis], 0, whole[axis] - extent[axis]));
   }
-  region.Clear();
-  region.AddBox(whole, start, extent, BitsPerElement(input(0).type()) / 8);
+  region.AddBox(whole, start, extent, width);
   return true;
+}
+
+// What lies outside the operand is left out.
+bool AddWindows(const Shape& whole, const Shape& updates, TensorView positions,
+                const TfLiteStablehloScatterParams& options, size_t width, Region& region) {
+  const std::vector<int64_t> indices = positions.ReadIntegers();
+  if (static_cast<int64_t>(indices.size()) != positions.elements()) return false;
+  if (updates.elements() == 0 || whole.elements() == 0) return true;
+  const auto inserted =
+      absl::MakeConstSpan(options.inserted_window_dims, options.num_inserted_window_dims);
+  Shape window;
+  for (int axis = 0, next = 0; axis < whole.rank(); ++axis) {
+    const bool is_inserted = std::find(inserted.begin(), inserted.end(), axis) != inserted.end();
+    window.Append(is_inserted ? 1 : updates[static_cast<int>(options.update_window_dims[next++])]);
+  }
+  const Shape shape = positions.shape();
+  const auto vector_axis = static_cast<int>(options.index_vector_dim);
+  const int64_t inner = shape.Product(vector_axis + 1, shape.rank());
+  const int length = options.num_scatter_dims_to_operand_dims;
+  for (int64_t i = 0; i < shape.Product(0, vector_axis) * inner; ++i) {
+    Shape start = whole;
+    for (int axis = 0; axis < whole.rank(); ++axis) start[axis] = 0;
+    Shape extent = window;
+    for (int k = 0; k < length; ++k) {
+      const auto axis = static_cast<int>(options.scatter_dims_to_operand_dims[k]);
+      const int64_t index = indices[(i / inner * length + k) * inner + i % inner];
+      const int64_t first = std::clamp(index, -window[axis], whole[axis]);
+      start[axis] = std::max<int64_t>(first, 0);
+      extent[axis] = std::min(first + window[axis], whole[axis]) - start[axis];
+    }
+    region.AddBox(whole, start, extent, width);
+  }
+  return true;
+}
+
+bool ReadRegion(const TfLiteContext& context, const TfLiteNode& node, int code, Region& region) {
+  const auto input = [&](size_t i) { return TensorView(&context.tensors[node.inputs->data[i]]); };
+  const size_t width = BitsPerElement(input(0).type()) / 8;
+  region.Clear();
+  if (code == kTfLiteBuiltinDynamicUpdateSlice) {
+    return AddSlice(input(0).shape(), input(1).shape(), input(2), width, region);
+  }
+  return AddWindows(input(0).shape(), input(2).shape(), input(1),
+                    *static_cast<const TfLiteStablehloScatterParams*>(node.builtin_data), width,
+                    region);
 }
 
 }  // namespace
@@ -176,7 +233,7 @@ RegionFinder::RegionFinder(const tflite::Interpreter& cpu, const EntryPoint& ent
   std::vector<std::vector<size_t>> updates_at(graph.nodes());
   std::vector<int> needed;
   for (size_t i = 0; i < updates.size(); ++i) {
-    const int start = graph.input(updates[i].node, kStartInput);
+    const int start = graph.start(updates[i].node);
     const TensorView output = graph.tensor(entry.outputs[updates[i].output].tensor_index);
     if (!exact.Contains(start) || output.is_dynamic()) continue;
     regions_[i].emplace();
@@ -217,7 +274,7 @@ bool RegionFinder::Find(absl::Span<TfLiteTensor* const> inputs) {
   for (const Step& step : steps_) {
     const auto& [node, kernel] = *cpu_.node_and_registration(subgraph_, step.node);
     if (step.update) {
-      if (!ReadRegion(context, node, *regions_[*step.update])) return false;
+      if (!ReadRegion(context, node, kernel.builtin_code, *regions_[*step.update])) return false;
     } else if (kernel.invoke(&context, const_cast<TfLiteNode*>(&node)) != kTfLiteOk) {
       return false;
     }

@@ -1,8 +1,9 @@
 // Finds the outputs that are an input with one region replaced, as a language model's caches are.
 //
-// Such an output comes from a DYNAMIC_UPDATE_SLICE of the input, perhaps between reshapes, and
-// nothing else reads the input. So the two can share their memory. A run then depends on nothing
-// that it overwrites, and can be repeated on what an earlier attempt left behind.
+// Such an output comes from a DYNAMIC_UPDATE_SLICE of the input, or from a STABLEHLO_SCATTER that
+// replaces values, perhaps between reshapes. Nothing else reads the input, so the two can share
+// their memory. A run then depends on nothing that it overwrites, and can be repeated on what an
+// earlier attempt left behind.
 
 #pragma once
 

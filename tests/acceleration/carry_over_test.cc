@@ -3,12 +3,14 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "base/pages.h"
 #include "delegates/testing/fault_plugin.h"
 #include "tests/acceleration/runner_support.h"
 #include "tests/support/model_writer.h"
@@ -29,6 +31,8 @@ enum class Update {
   kRows,
   kColumns,
   kBetweenReshapes,
+  kScatter,
+  kScatterThatAdds,
   kAtFloatPosition,  // In place, but its region cannot be known beforehand.
   kOldIsReadLater,
   kWhole,  // As an RNN does.
@@ -66,6 +70,11 @@ std::string AddStep(ModelWriter& writer, Update update, const std::string& key, 
     writer.Node("RESHAPE",
                 {writer.Op("DYNAMIC_UPDATE_SLICE", {old, rows, start}), writer.Ints(shape)},
                 {next});
+  } else if (update == Update::kScatter || update == Update::kScatterThatAdds) {
+    writer.Node("STABLEHLO_SCATTER", {cache, start, rows}, {next},
+                "builtin_options_2_type: StablehloScatterOptions, builtin_options_2: {"
+                "update_window_dims: [0, 1], inserted_window_dims: [], index_vector_dim: 0, "
+                "scatter_dims_to_operand_dims: [0, 1], update_computation_subgraph_index: 2}");
   } else {
     writer.Node("DYNAMIC_UPDATE_SLICE", {cache, rows, start}, {next});
   }
@@ -81,6 +90,9 @@ std::shared_ptr<const tflite::FlatBufferModel> CachingModel(Update update) {
   ModelWriter writer;
   std::string signatures = AddStep(writer, update, "prefill", 0, 3);
   signatures += AddStep(writer, update, "decode", 1, 1);
+  const std::vector<int> pair = {writer.Tensor({}), writer.Tensor({})};
+  if (update == Update::kScatter) writer.EndSubgraph(pair, {pair[1]});
+  if (update == Update::kScatterThatAdds) writer.EndSubgraph(pair, {writer.Op("ADD", pair)});
   return ModelFrom(writer.Finish(absl::StrCat("version: 3, signature_defs: [", signatures, "]")));
 }
 
@@ -187,7 +199,7 @@ class Conversation {
   std::vector<float> cache_ = std::vector<float>(2 * kLength);
 };
 
-// The last is past the end, and is moved back to it.
+// The last is past the end. A slice is moved back from there, and a scatter is left out.
 constexpr int kPositions[] = {0, 3, 4, 5, 6, 7, 20};
 
 class EachUpdate : public ::testing::TestWithParam<Update> {};
@@ -255,11 +267,13 @@ TEST_P(EachUpdate, KeepsTheStateWhenTheSettingsAreReplaced) {
 
 INSTANTIATE_TEST_SUITE_P(CarryOver, EachUpdate,
                          ::testing::Values(Update::kRows, Update::kColumns,
-                                           Update::kBetweenReshapes, Update::kAtFloatPosition,
+                                           Update::kBetweenReshapes, Update::kScatter,
+                                           Update::kScatterThatAdds, Update::kAtFloatPosition,
                                            Update::kOldIsReadLater, Update::kWhole));
 
 TEST(CarryOver, ACacheStaysInOneBuffer) {
-  for (const Update update : {Update::kRows, Update::kColumns, Update::kBetweenReshapes}) {
+  for (const Update update :
+       {Update::kRows, Update::kColumns, Update::kBetweenReshapes, Update::kScatter}) {
     for (const Settings& settings :
          {CpuOnly(), Settings(), PolicyOf({kXnnpack}),
           PolicyOf({Faulty("foreign", "fault:fail;from_run:3")}, kUnvalidated)}) {
@@ -294,6 +308,31 @@ TEST(CarryOver, NanThatOnlyReachesTheCacheCondemnsTheCandidate) {
   EXPECT_THAT(ValuesOf(runner->output(0)), ElementsAre(1, 4, 9, 0, 0, 0, 0, 0));
   EXPECT_EQ(Runner::Open(model, settings, options).value()->record().excluded.size(), 1);
 }
+
+#ifdef __linux__
+TEST(CarryOver, PagesThatAreNotWrittenTakeNoMemory) {
+  constexpr int kValues = 4 << 20;
+  ModelWriter writer;
+  const std::vector<int> inputs = {writer.Tensor({kValues}), writer.Tensor({1}),
+                                   writer.Tensor({1}, "type: INT32")};
+  const int next = writer.Op("DYNAMIC_UPDATE_SLICE", inputs);
+  const auto model = ModelFrom(writer.EndSubgraph(inputs, {next}).Finish());
+  for (const Settings& settings : {CpuOnly(), Settings(), PolicyOf({kXnnpack}, "guard: {}")}) {
+    const auto runner = Runner::Open(model, settings).value();
+    ASSERT_EQ(runner->CarryOver(0, *runner, 0), absl::OkStatus());
+    *runner->typed_input<float>(1) = 5;
+    for (int i = 0; i < 3; ++i) {
+      *runner->typed_input<int32_t>(2) = i;
+      ASSERT_EQ(runner->Run(), absl::OkStatus());
+    }
+    EXPECT_EQ(runner->typed_output<float>(0)[2], 5);
+    // It tells of pages that have only been read, too.
+    std::vector<unsigned char> pages(runner->input(0)->bytes / PageBytes());
+    ASSERT_EQ(mincore(runner->input(0)->data.raw, runner->input(0)->bytes, pages.data()), 0);
+    EXPECT_LT(std::count(pages.begin(), pages.end(), 1), pages.size() / 4);
+  }
+}
+#endif
 
 TEST(CarryOver, TheAppMaySaveAndRestoreTheState) {
   for (const Update update : {Update::kRows, Update::kWhole}) {
