@@ -12,6 +12,15 @@
 #endif
 
 namespace gearbox::core {
+namespace {
+
+#ifdef GEARBOX_ADDRESS_SANITISER
+constexpr size_t kLeastMappedBytes = SIZE_MAX;  // It watches only the heap.
+#else
+constexpr size_t kLeastMappedBytes = size_t{128} << 10;
+#endif
+
+}  // namespace
 
 absl::Status MemoryBudget::Charge(uint64_t bytes, uint64_t& account) {
   const uint64_t others = used_ - account;
@@ -41,12 +50,19 @@ absl::Status MemoryBlock::Resize(uint64_t bytes) {
   constexpr size_t kSlack = 2 * kTensorAlignment;
   size_t space = static_cast<size_t>(bytes) + kSlack;
   // Unlike aligned_alloc and memset, calloc leaves large blocks untouched until they are used.
-  if (bytes <= SIZE_MAX - kSlack) memory_.reset(std::calloc(space, 1));
-  if (memory_ == nullptr) {
+  // But it does clear a part of the heap that it has given out before.
+  if (bytes <= SIZE_MAX - kSlack) {
+    if (may_go_unused_ && bytes >= kLeastMappedBytes) {
+      pages_ = Pages(space, /*dense_bytes=*/0);
+    } else {
+      memory_.reset(std::calloc(space, 1));
+    }
+  }
+  void* start = memory_ != nullptr ? memory_.get() : pages_.data();
+  if (start == nullptr) {
     Release();
     return OverLimit("the system could not provide ", bytes, " bytes of memory");
   }
-  void* start = memory_.get();
   aligned_ = static_cast<char*>(std::align(kTensorAlignment, bytes, start, space));
 #ifdef GEARBOX_ADDRESS_SANITISER
   // Only uninstrumented libraries may overrun.
@@ -57,6 +73,7 @@ absl::Status MemoryBlock::Resize(uint64_t bytes) {
 
 void MemoryBlock::Release() {
   memory_.reset();
+  pages_ = Pages();
   aligned_ = nullptr;
   budget_.Refund(bytes_);
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "base/pages.h"
 #include "runtime/c/views/int_array.h"
 
 namespace gearbox::core {
@@ -31,7 +32,9 @@ class MemoryBudget {
 // Aligned memory that starts as zeros, with room after it for vector loads to overrun.
 class MemoryBlock {
  public:
-  explicit MemoryBlock(MemoryBudget& budget) : budget_(budget) {}
+  // One that `may_go_unused`, as an input's does while a runner lends its own, is not touched here.
+  explicit MemoryBlock(MemoryBudget& budget, bool may_go_unused = false)
+      : budget_(budget), may_go_unused_(may_go_unused) {}
   MemoryBlock(const MemoryBlock&) = delete;
   MemoryBlock& operator=(const MemoryBlock&) = delete;
   ~MemoryBlock() { Release(); }
@@ -45,7 +48,10 @@ class MemoryBlock {
 
  private:
   MemoryBudget& budget_;
+  const bool may_go_unused_;
+  // One of the two holds it.
   MallocPtr<void> memory_;
+  Pages pages_;
   char* aligned_ = nullptr;
   uint64_t bytes_ = 0;
 };

@@ -176,7 +176,7 @@ absl::Status TensorTable::EnsureOwnMemory(int index) {
 
 absl::Status TensorTable::MoveToOwnBlock(int index) {
   std::unique_ptr<MemoryBlock>& block = owned_[index].block;
-  if (block == nullptr) block = std::make_unique<MemoryBlock>(budget_);
+  if (block == nullptr) block = std::make_unique<MemoryBlock>(budget_, /*may_go_unused=*/true);
   absl::Status status = block->Resize(tensors_[index].bytes);
   tensors_[index].data.raw = block->data();
   return status;
