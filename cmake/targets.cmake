@@ -694,7 +694,7 @@ _gearbox_library(gearbox_runtime_c_default_delegate PACKAGE runtime/c PRIVATE_C_
 
 _gearbox_library(gearbox_runtime_core PACKAGE runtime/core PRIVATE_C_NAMES
   SOURCES runtime/core/delegate_session.cc runtime/core/delegation.cc runtime/core/executor.cc runtime/core/graph.cc runtime/core/memory_block.cc runtime/core/memory_plan.cc runtime/core/missing_ops.cc runtime/core/partitioner.cc runtime/core/program.cc runtime/core/state_snapshot.cc runtime/core/subgraph.cc runtime/core/subgraph_context.cc runtime/core/tensor_checks.cc runtime/core/tensor_table.cc
-  DEPS gearbox_runtime_core_unresolved_op gearbox_base_arena_planner gearbox_base_custom_op_scope gearbox_base_fork_safety gearbox_base_mapped_file gearbox_base_sanitiser gearbox_base_shape gearbox_base_status_macros gearbox_runtime_callbacks gearbox_runtime_c gearbox_runtime_c_views gearbox_runtime_kernels_framework absl::cleanup absl::function_ref absl::status absl::strings absl::span
+  DEPS gearbox_runtime_core_unresolved_op gearbox_base_arena_planner gearbox_base_custom_op_scope gearbox_base_fork_safety gearbox_base_mapped_file gearbox_base_pages gearbox_base_sanitiser gearbox_base_shape gearbox_base_status_macros gearbox_runtime_callbacks gearbox_runtime_c gearbox_runtime_c_views gearbox_runtime_kernels_framework absl::cleanup absl::function_ref absl::status absl::strings absl::span
   PRIVATE_DEPS gearbox_base_os)
 
 _gearbox_library(gearbox_runtime_core_unresolved_op PACKAGE runtime/core PRIVATE_C_NAMES

@@ -148,6 +148,17 @@ class ExactTensors {
   std::vector<bool> is_exact_node_;
 };
 
+bool HaveOneRegion(const Dataflow& graph, int a, int b) {
+  const auto are_alike = [&](size_t position) {
+    const TensorView first = graph.tensor(graph.input(a, position));
+    const TensorView second = graph.tensor(graph.input(b, position));
+    return first.type() == second.type() && first.shape() == second.shape();
+  };
+  return a == b ||
+         (graph.code(a) == kTfLiteBuiltinDynamicUpdateSlice && graph.code(b) == graph.code(a) &&
+          graph.start(a) == graph.start(b) && are_alike(0) && are_alike(1));
+}
+
 // The kernels have checked the shapes and the options that these two read. Each gives false if the
 // positions are of a type that it does not know.
 
@@ -224,22 +235,29 @@ std::vector<CacheUpdate> FindCacheUpdates(const tflite::Interpreter& interpreter
 
 RegionFinder::RegionFinder(const tflite::Interpreter& cpu, const EntryPoint& entry,
                            absl::Span<const CacheUpdate> updates)
-    : cpu_(cpu), subgraph_(entry.subgraph_index), regions_(updates.size()) {
+    : cpu_(cpu), subgraph_(entry.subgraph_index), region_of_(updates.size()) {
   const Dataflow graph(cpu, entry);
   const std::vector<int>& plan = cpu.execution_plan(subgraph_);
   const ExactTensors exact(graph, plan);
   std::vector<bool> is_run(graph.nodes());
   std::vector<bool> is_read(entry.inputs.size());
-  std::vector<std::vector<size_t>> updates_at(graph.nodes());
+  std::vector<std::optional<size_t>> region_at(graph.nodes());
+  std::vector<int> region_nodes;
   std::vector<int> needed;
   for (size_t i = 0; i < updates.size(); ++i) {
     const int start = graph.start(updates[i].node);
     const TensorView output = graph.tensor(entry.outputs[updates[i].output].tensor_index);
     if (!exact.Contains(start) || output.is_dynamic()) continue;
-    regions_[i].emplace();
-    updates_at[updates[i].node].push_back(i);
+    const auto alike = std::find_if(region_nodes.begin(), region_nodes.end(), [&](int other) {
+      return HaveOneRegion(graph, updates[i].node, other);
+    });
+    region_of_[i] = alike - region_nodes.begin();
+    if (alike != region_nodes.end()) continue;
+    region_at[updates[i].node] = region_of_[i];
+    region_nodes.push_back(updates[i].node);
     needed.push_back(start);
   }
+  regions_.resize(region_nodes.size());
   while (!needed.empty()) {
     const int tensor = needed.back();
     needed.pop_back();
@@ -259,7 +277,7 @@ RegionFinder::RegionFinder(const tflite::Interpreter& cpu, const EntryPoint& ent
   // In the plan's order, since tensors share the arena on that assumption.
   for (const int node : plan) {
     if (node >= graph.nodes()) continue;
-    for (const size_t update : updates_at[node]) steps_.push_back({node, update});
+    if (region_at[node]) steps_.push_back({node, region_at[node]});
     if (is_run[node]) steps_.push_back({node, std::nullopt});
   }
 }
@@ -273,8 +291,8 @@ bool RegionFinder::Find(absl::Span<TfLiteTensor* const> inputs) {
   }
   for (const Step& step : steps_) {
     const auto& [node, kernel] = *cpu_.node_and_registration(subgraph_, step.node);
-    if (step.update) {
-      if (!ReadRegion(context, node, kernel.builtin_code, *regions_[*step.update])) return false;
+    if (step.region) {
+      if (!ReadRegion(context, node, kernel.builtin_code, regions_[*step.region])) return false;
     } else if (kernel.invoke(&context, const_cast<TfLiteNode*>(&node)) != kTfLiteOk) {
       return false;
     }

@@ -42,13 +42,13 @@ class RegionFinder {
   bool Find(absl::Span<TfLiteTensor* const> inputs);
   // What the last Find gave for one of the updates. Null if its position cannot be worked out.
   const Region* region(size_t update) const {
-    return regions_[update] ? &*regions_[update] : nullptr;
+    return region_of_[update] ? &regions_[*region_of_[update]] : nullptr;
   }
 
  private:
   struct Step {
     int node;
-    std::optional<size_t> update;  // If this is set the node is not run, and its region is read.
+    std::optional<size_t> region;  // If this is set the node is not run, and its region is read.
   };
   struct Input {
     size_t position;
@@ -59,7 +59,9 @@ class RegionFinder {
   const int subgraph_;
   std::vector<Input> inputs_;
   std::vector<Step> steps_;
-  std::vector<std::optional<Region>> regions_;
+  // Most caches of a model have the same region.
+  std::vector<Region> regions_;
+  std::vector<std::optional<size_t>> region_of_;
 };
 
 }  // namespace gearbox

@@ -309,6 +309,32 @@ TEST(CarryOver, NanThatOnlyReachesTheCacheCondemnsTheCandidate) {
   EXPECT_EQ(Runner::Open(model, settings, options).value()->record().excluded.size(), 1);
 }
 
+TEST(CarryOver, EachCacheHasItsOwnRegion) {
+  ModelWriter writer;
+  std::vector<int> inputs = {writer.Tensor({1}), writer.Tensor({2}),
+                             writer.Tensor({1}, "type: INT32"), writer.Tensor({1}, "type: INT32")};
+  std::vector<int> outputs;
+  for (const auto& [values, position] : {std::pair(0, 2), {0, 2}, {1, 2}, {0, 3}}) {
+    inputs.push_back(writer.Tensor({4}));
+    outputs.push_back(
+        writer.Op("DYNAMIC_UPDATE_SLICE", {inputs.back(), inputs[values], inputs[position]}));
+  }
+  const auto model = ModelFrom(writer.EndSubgraph(inputs, outputs).Finish());
+  const auto runner = Runner::Open(model, PolicyOf({Faulty("foreign", "")})).value();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    ASSERT_EQ(runner->CarryOver(i, *runner, 4 + i), absl::OkStatus());
+  }
+  *runner->typed_input<float>(0) = 5;
+  std::fill_n(runner->typed_input<float>(1), 2, 6.0F);
+  *runner->typed_input<int32_t>(2) = 1;
+  *runner->typed_input<int32_t>(3) = 3;
+  ASSERT_EQ(runner->Run(), absl::OkStatus());
+  EXPECT_THAT(ValuesOf(runner->output(0)), ElementsAre(0, 5, 0, 0));
+  EXPECT_THAT(ValuesOf(runner->output(1)), ElementsAre(0, 5, 0, 0));
+  EXPECT_THAT(ValuesOf(runner->output(2)), ElementsAre(0, 6, 6, 0));
+  EXPECT_THAT(ValuesOf(runner->output(3)), ElementsAre(0, 0, 0, 5));
+}
+
 #ifdef __linux__
 TEST(CarryOver, PagesThatAreNotWrittenTakeNoMemory) {
   constexpr int kValues = 4 << 20;
