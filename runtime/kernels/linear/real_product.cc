@@ -59,6 +59,32 @@ struct Int4Activations {
   float weight_offset;  // In steps. Centred weights lie halfway between the integers.
 };
 
+// Gives the real values of a float or quantised tensor.
+class Reader {
+ public:
+  Reader(const Op& op, TensorView tensor) : tensor_(tensor) {
+    if (tensor.type() != kTfLiteFloat32) runs_.emplace(op, tensor);
+  }
+
+  void Read(int64_t first, int64_t count, float* real) const {
+    if (runs_) {
+      runs_->Dequantize(tensor_.type(), tensor_.data<void>(), first, count, real);
+    } else {
+      std::copy_n(tensor_.data<float>() + first, count, real);
+    }
+  }
+
+ private:
+  TensorView tensor_;
+  std::optional<ScaleRuns> runs_;
+};
+
+// The quantiser takes any constant of a BATCH_MATMUL for weights, the left one too.
+bool HasWeightsFirst(const Op& op, ProductOp kind) {
+  return kind == ProductOp::kBatchMatMul && op.input(0).type() != kTfLiteFloat32 &&
+         op.input(0).is_quantized() && op.output().type() == kTfLiteFloat32;
+}
+
 class RealProduct final : public Kernel {
  public:
   explicit RealProduct(ProductOp kind) : kind_(kind) {}
@@ -68,10 +94,15 @@ class RealProduct final : public Kernel {
     const TensorView input = op.input(0);
     const TensorView bias = op.input(2);
     if (op.input(1).is_sparse()) return Unsupported("the weights are sparse");
-    GEARBOX_RETURN_IF_ERROR(
-        CheckType("the weight tensor", op.input(1), kQuantizedTypes | kPackedTypes));
-    GEARBOX_RETURN_IF_ERROR(CheckType("the output", op.output(), {input.type()}));
-    if (input.type() != kTfLiteFloat32) {
+    const bool has_weights_first = HasWeightsFirst(op, kind_);
+    if (!has_weights_first || op.input(1).type() != kTfLiteFloat32) {
+      GEARBOX_RETURN_IF_ERROR(
+          CheckType("the weight tensor", op.input(1), kQuantizedTypes | kPackedTypes));
+    }
+    if (!has_weights_first) {
+      GEARBOX_RETURN_IF_ERROR(CheckType("the output", op.output(), {input.type()}));
+    }
+    if (op.output().type() != kTfLiteFloat32) {
       GEARBOX_RETURN_IF_ERROR(CheckPerTensorQuantized("the input", input));
       GEARBOX_RETURN_IF_ERROR(CheckPerTensorQuantized("the output", op.output()));
     }
@@ -109,7 +140,11 @@ class RealProduct final : public Kernel {
     GEARBOX_ASSIGN_OR_RETURN(shape_, kind_ == ProductOp::kFullyConnected
                                          ? ProductShape::OfFullyConnected(op)
                                          : ProductShape::OfBatchMatMul(op));
-    GEARBOX_RETURN_IF_ERROR(ScaleRuns::Check(op, "the weight tensor", op.input(1)));
+    for (const int index : {0, 1}) {
+      if (op.input(index).type() == kTfLiteFloat32) continue;
+      const char* role = index == 0 ? "the input" : "the weight tensor";
+      GEARBOX_RETURN_IF_ERROR(ScaleRuns::Check(op, role, op.input(index)));
+    }
     if (op.input(2).present()) {
       GEARBOX_RETURN_IF_ERROR(CheckElements("the bias", op.input(2), shape_.columns));
     }
@@ -147,19 +182,17 @@ class RealProduct final : public Kernel {
   void ReadLeft(const Op& op, int64_t matrix) const {
     const TensorView input = op.input(0);
     const bool is_float = input.type() == kTfLiteFloat32;
-    const Converter reader =
-        is_float ? Converter::Cast(kTfLiteFloat32, kTfLiteFloat32)
-                 : Converter::Dequantize(input.type(), input.scale(), input.zero_point());
+    const Reader reader(op, input);
     const int64_t depth = shape_.depth;
     const int64_t first = matrix * shape_.rows * depth;
     int16_t* steps = steps_.In(op);
     for (int64_t row = 0; row < shape_.rows; ++row) {
       float* values = left_.In(op) + row * depth;
       if (!shape_.is_left_transposed) {
-        reader.Run(input.data<void>(), first + row * depth, values, 0, depth);
+        reader.Read(first + row * depth, depth, values);
       }
       for (int64_t i = 0; shape_.is_left_transposed && i < depth; ++i) {
-        reader.Run(input.data<void>(), first + i * shape_.rows + row, values, i, 1);
+        reader.Read(first + i * shape_.rows + row, 1, values + i);
       }
       if (spec_) {
         spec_->Round(values, depth);
@@ -190,7 +223,7 @@ class RealProduct final : public Kernel {
 
   void AddProducts(const Op& op, int64_t matrix) const {
     const TensorView weights = op.input(1);
-    const ScaleRuns runs(op, weights);
+    const Reader reader(op, weights);
     const int64_t depth = shape_.depth;
     const int64_t columns = shape_.columns;
     const int64_t lines = shape_.is_right_transposed ? columns : depth;
@@ -199,8 +232,7 @@ class RealProduct final : public Kernel {
     float* values = row_.In(op);
     float* sums = sums_.In(op);
     for (int64_t line = 0; line < lines; ++line) {
-      runs.Dequantize(weights.type(), weights.data<void>(), (matrix * lines + line) * length,
-                      length, values);
+      reader.Read((matrix * lines + line) * length, length, values);
       if (spec_) {
         const float offset = spec_->weight_offset * weights.scale(line);
         for (int64_t i = 0; i < length; ++i) values[i] += offset;
@@ -230,7 +262,8 @@ class RealProduct final : public Kernel {
 
 bool NeedsRealProduct(const Op& op, ProductOp kind) {
   const TensorView weights = op.input(1);
-  if (kind == ProductOp::kBatchMatMul) return weights.has_scale_tensor();
+  if (kind == ProductOp::kBatchMatMul)
+    return weights.has_scale_tensor() || HasWeightsFirst(op, kind);
   if (op.options<TfLiteFullyConnectedParams>().quant_spec_size > 0) return true;
   const bool packs = weights.blockwise() != nullptr && weights.blockwise()->zero_point < 0 &&
                      op.input(0).type() == kTfLiteFloat32 &&

@@ -1,5 +1,6 @@
 // Matrix products whose quantisation the packed integer kernels cannot express: blocks of any shape
-// or with zero points, scales along several axes, and the arithmetic that `quant_spec` names.
+// or with zero points, scales along several axes, weights on the left, and the arithmetic that
+// `quant_spec` names.
 
 #pragma once
 

@@ -44,6 +44,15 @@ def int16s(*shape):
     return quantized(*shape, type="int16", scale=0.001)
 
 
+def weights_first(scale, right, adj_x):
+    """The quantiser's form for a constant on the left. LiteRT gets it wrong."""
+    left = const(quantized(2, 3, 3, scale=scale, axis=2))
+    lhs = (left.data * np.float32(scale)).swapaxes(1, 2 if adj_x else 1)
+    rhs = right.data * np.float32(right.scale or 1)
+    name = f"matmul_weights_first_{np.size(scale)}_{right.type}"
+    return Case(name, matmul(left, right, "float32", adj_x), expected=[lhs @ rhs])
+
+
 FLAGS = [(False, False), (False, True), (True, False), (True, True)]
 
 CASES = [
@@ -153,6 +162,9 @@ CASES = [
         matmul(floats(2, 0), floats(0, 3)),
         expected=[np.zeros((2, 3), "float32")],
     ),
+    weights_first(0.01, floats(3, 4), adj_x=False),
+    weights_first([0.01, 0.02, 0.005], floats(2, 3, 4), adj_x=True),
+    weights_first([0.01, 0.02, 0.005], const(quantized(2, 3, 4, scale=0.01)), adj_x=False),
     Case("matmul_wrong_depth", matmul(floats(2, 3), floats(4, 2)), error="cannot be multiplied"),
     Case(
         "matmul_wrong_batches", matmul(floats(2, 2, 3), floats(3, 3, 2)), error="do not broadcast"
