@@ -47,7 +47,9 @@ absl::StatusOr<Dtype> ParseDtype(absl::string_view text, TfLiteType tensor_type)
   }
   if (ArrayTypeFor(tensor_type).value_or(tensor_type) != tensor_type) {
     const size_t bytes = BytesFor(tensor_type, 1);
-    if (code == absl::StrCat("V", bytes)) return Dtype{tensor_type, bytes, bytes, big_endian};
+    const bool is_e5m2 = code == "f1" && tensor_type == kTfLiteFloat8E5M2;
+    if (is_e5m2 || code == absl::StrCat("V", bytes))
+      return Dtype{tensor_type, bytes, bytes, big_endian};
   }
   if (absl::StartsWith(code, "O")) {
     return Unsupported("this array holds Python objects; convert it first, as with .astype(str)");

@@ -76,12 +76,19 @@ def test_int4_travels_as_int8(cli):
     ("type", "bits", "expected"),
     [
         ("bfloat16", np.uint16([0x3FC0, 0xC380]), [1.5, -256]),
+        ("float8_e4m3fn", np.uint8([0x3C, 0xC0]), [1.5, -2]),
         ("int4", np.uint8([0x08, 0x07, 0x0F]), [-8, 7, -1]),
     ],
 )
 def test_arrays_of_ml_dtypes_are_read_by_their_bits(cli, type, bits, expected):
     assert echo(cli, type, bits.view(f"V{bits.itemsize}")).tolist() == expected
     assert "matches no tensor type" in cli.error("--input", cli.write("x.npy", np.zeros(2, "V4")))
+
+
+def test_float8_e5m2_has_a_code_of_its_own(cli):
+    cli.model(Graph(Tensor("float8_e5m2", (2,))))
+    file = npy(np.uint8([0x3E, 0xC0])).replace(b"|u1", b"<f1")
+    assert cli.outputs("--input", cli.write("x.npy", file))[0].tolist() == [1.5, -2]
 
 
 GOOD = npy(np.zeros(4, "float32"))
