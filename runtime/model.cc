@@ -69,7 +69,9 @@ void SetBundleReader(BundleReader reader) { bundle_reader = reader; }
 absl::StatusOr<std::unique_ptr<FlatBufferModel>> ModelSource::Build(
     tflite::ErrorReporter* reporter) && {
   GEARBOX_RETURN_IF_ERROR(At(name, Verify(file)));
-  if (is_path) GEARBOX_RETURN_IF_ERROR(At(name, loader::AppendExternalWeights(name, file)));
+  if (is_path || bundled_weights) {
+    GEARBOX_RETURN_IF_ERROR(At(name, loader::AppendExternalWeights(name, bundled_weights, file)));
+  }
   auto storage = std::make_unique<FlatBufferModel::Storage>();
   storage->file = MappedFile::Holding(file.bytes.data());
   storage->held = std::move(file);

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -19,6 +20,8 @@ struct ModelSource {
   HeldBytes file;
   std::string name;
   bool is_path = false;  // `name` is where the file is, so weights may lie beside it.
+  // For a model in a bundle, which has its weights too.
+  std::function<absl::StatusOr<HeldBytes>(const char* group)> bundled_weights;
 };
 
 // Gives the only model of a bundle, and anything else back as it is. It is a library of its own, so

@@ -14,6 +14,16 @@ namespace {
 
 using bundle::PackedFile;
 
+// LiteRT-LM has one name for the group that is the model's own section of weights. Any other is a
+// path from the model's folder.
+absl::StatusOr<HeldBytes> WeightsOf(const std::vector<PackedFile>& files, const std::string& model,
+                                    std::string_view group) {
+  auto file = bundle::FindFile(files, absl::StrCat(model.substr(0, model.rfind('/') + 1), group));
+  if (!file.ok() && group == "tflite_weights") file = bundle::FindFile(files, model + ".weights");
+  if (!file.ok()) return At("the bundle", file.status());
+  return bundle::Contents(**file);
+}
+
 absl::StatusOr<ModelSource> SourceOf(const std::vector<PackedFile>& files, std::string_view name,
                                      const std::string& bundle_name) {
   const absl::StatusOr<const PackedFile*> file = bundle::FindModel(files, name);
@@ -21,7 +31,10 @@ absl::StatusOr<ModelSource> SourceOf(const std::vector<PackedFile>& files, std::
   std::string place = absl::StrCat(bundle_name, ": ", (*file)->name);
   absl::StatusOr<HeldBytes> contents = bundle::Contents(**file);
   if (!contents.ok()) return At(place, contents.status());
-  return ModelSource{*std::move(contents), std::move(place)};
+  const auto weights = [files, model = (*file)->name](const char* group) {
+    return WeightsOf(files, model, group);
+  };
+  return ModelSource{*std::move(contents), std::move(place), /*is_path=*/false, weights};
 }
 
 absl::StatusOr<ModelSource> OnlyModelOf(ModelSource source) {

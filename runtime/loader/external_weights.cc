@@ -27,10 +27,31 @@ bool HasMark(std::string_view file) {
   return file.size() >= kMark.size() && file.substr(file.size() - kMark.size()) == kMark;
 }
 
+// Either an open file, or a part of a bundle.
 struct WeightFile {
+  uint64_t size() const { return file ? facts.size : bundled.bytes.size(); }
+  bool IsSame(const WeightFile& other) const {
+    return file ? facts.IsSameFile(other.facts) : std::string_view(name) == other.name;
+  }
+
+  absl::Status CopyStretch(char* to) const {
+    const auto length = static_cast<size_t>(end - begin);
+    if (!file) {
+      bundled.bytes.copy(to, length, static_cast<size_t>(begin));
+      return CheckHeldBytes(bundled);
+    }
+    const int64_t read = file.ReadAt(begin, to, length);
+    const std::optional<FileFacts> after = file.Facts();
+    if (static_cast<uint64_t>(read) == length && after && after->written_at == facts.written_at) {
+      return absl::OkStatus();
+    }
+    return absl::DataLossError("it changed or failed while it was being read");
+  }
+
   const char* name;
   File file;
   FileFacts facts;
+  HeldBytes bundled;
   // The stretch that is used, and where it goes.
   uint64_t begin = UINT64_MAX;
   uint64_t end = 0;
@@ -69,24 +90,25 @@ absl::StatusOr<WeightFile> OpenBeside(const std::string& model_path, const char*
 
 class WeightFiles {
  public:
-  explicit WeightFiles(const std::string& model_path) : model_path_(model_path) {}
+  WeightFiles(const std::string& model_path, const BundledWeights& bundled)
+      : model_path_(model_path), bundled_(bundled) {}
 
   // Notes that a buffer is needed. Returns the index of its file.
   absl::StatusOr<size_t> Use(const char* name, const tflite::ExternalBuffer& buffer) {
     if (indices_.count(buffer.group()) == 0) {
       if (indices_.size() == kMaxFiles)
         return OverLimit("it is over the limit of ", kMaxFiles, " files");
-      GEARBOX_ASSIGN_OR_RETURN(WeightFile opened, OpenBeside(model_path_, name));
+      GEARBOX_ASSIGN_OR_RETURN(WeightFile opened, Open(name));
       size_t index = 0;
-      while (index < files.size() && !files[index].facts.IsSameFile(opened.facts)) ++index;
+      while (index < files.size() && !files[index].IsSame(opened)) ++index;
       if (index == files.size()) files.push_back(std::move(opened));
       indices_[buffer.group()] = index;
     }
     const size_t index = indices_[buffer.group()];
     WeightFile& used = files[index];
-    if (buffer.offset() > used.facts.size || buffer.length() > used.facts.size - buffer.offset()) {
+    if (buffer.offset() > used.size() || buffer.length() > used.size() - buffer.offset()) {
       return Invalid(buffer.length(), " bytes at offset ", buffer.offset(), " lie outside its ",
-                     used.facts.size, " bytes; it may be cut short");
+                     used.size(), " bytes; it may be cut short");
     }
     used.begin = std::min(used.begin, buffer.offset() / kAlignment * kAlignment);
     used.end = std::max(used.end, buffer.offset() + buffer.length());
@@ -96,7 +118,14 @@ class WeightFiles {
   std::vector<WeightFile> files;
 
  private:
+  absl::StatusOr<WeightFile> Open(const char* name) const {
+    if (!bundled_) return OpenBeside(model_path_, name);
+    GEARBOX_ASSIGN_OR_RETURN(HeldBytes bytes, bundled_(name));
+    return WeightFile{name, File(), {}, std::move(bytes)};
+  }
+
   const std::string& model_path_;
+  const BundledWeights& bundled_;
   std::map<uint32_t, size_t> indices_;  // By group.
 };
 
@@ -106,11 +135,12 @@ absl::Status AtFile(const char* name, const absl::Status& status) {
 
 }  // namespace
 
-absl::Status AppendExternalWeights(const std::string& path, HeldBytes& file) {
+absl::Status AppendExternalWeights(const std::string& path, const BundledWeights& bundled,
+                                   HeldBytes& file) {
   const tflite::Model& model = *tflite::GetModel(file.bytes.data());
   const size_t count = SizeOf(model.external_buffers());
   if (count == 0 || HasMark(file.bytes)) return absl::OkStatus();
-  WeightFiles weights(path);
+  WeightFiles weights(path, bundled);
   std::vector<size_t> file_of(count);
   for (size_t index = 0; index < count; ++index) {
     const tflite::ExternalBuffer& buffer = *model.external_buffers()->Get(index);
@@ -134,13 +164,7 @@ absl::Status AppendExternalWeights(const std::string& path, HeldBytes& file) {
   char* bytes = const_cast<char*>(whole.bytes.data());
   std::copy(file.bytes.begin(), file.bytes.end(), bytes);
   for (const WeightFile& each : weights.files) {
-    const uint64_t length = each.end - each.begin;
-    const int64_t read = each.file.ReadAt(each.begin, bytes + each.place, length);
-    const std::optional<FileFacts> after = each.file.Facts();
-    if (static_cast<uint64_t>(read) != length || !after ||
-        after->written_at != each.facts.written_at) {
-      return AtFile(each.name, absl::DataLossError("it changed or failed while it was being read"));
-    }
+    GEARBOX_RETURN_IF_ERROR(AtFile(each.name, each.CopyStretch(bytes + each.place)));
   }
   for (size_t index = 0; index < count; ++index) {
     const WeightFile& source = weights.files[file_of[index]];

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -16,9 +17,14 @@
 
 namespace gearbox::loader {
 
-// Replaces `file`, a verified model from `path`, with a copy that has its weights after it. A model
-// without such weights is left alone. No file outside the model's folder is opened.
-absl::Status AppendExternalWeights(const std::string& path, HeldBytes& file);
+// Gives the file that a group of weights names, from the bundle that holds the model.
+using BundledWeights = std::function<absl::StatusOr<HeldBytes>(const char* group)>;
+
+// Replaces `file`, a verified model, with a copy that has its weights after it. A model without
+// such weights is left alone. They come from `bundled` if it is set, and otherwise from beside
+// `path`. No file outside the model's folder is opened.
+absl::Status AppendExternalWeights(const std::string& path, const BundledWeights& bundled,
+                                   HeldBytes& file);
 
 // The data of each external buffer by its id, in a file whose weights have been appended.
 using ExternalBuffers = std::map<uint32_t, std::string_view>;

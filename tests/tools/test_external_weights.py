@@ -2,6 +2,7 @@
 
 import json
 import os
+import zipfile
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tests.conformance.graph import Graph, const, floats, op
 from tests.conformance.serialize import serialize, table
+from tests.support import bundles
 
 X, WEIGHTS, BIAS = floats(2, 16), const(floats(8, 16)), const(floats(8))
 GRAPH = Graph(op("FULLY_CONNECTED", X, WEIGHTS, BIAS))
@@ -60,6 +62,27 @@ def error_of(cli):
 @pytest.mark.parametrize(("delegate", "nodes"), [("cpu", 0), ("xnnpack", 1)])
 def test_weights_are_found_beside_the_model(cli, folder, delegate, nodes):
     assert assert_runs(cli, "--delegate", delegate)["delegated_nodes"] == nodes
+
+
+def test_a_zip_archive_has_the_weights_of_its_model(cli, folder):
+    files = {"net/model": model(), "net/weights.bin": (folder / "weights.bin").read_bytes()}
+    (folder / "model.tflite").write_bytes(bundles.zipped(files))
+    assert "the bundle: it has no file named 'net/more/bias.bin'" in error_of(cli)
+    files["net/more/bias.bin"] = BIAS.data.tobytes()
+    (folder / "model.tflite").write_bytes(bundles.zipped(files, zipfile.ZIP_DEFLATED))
+    assert_runs(cli)
+
+
+def test_each_model_of_a_litertlm_file_has_its_own_weights(cli, folder):
+    """The two models are the same but for their sections of weights."""
+    graph, sections = model(names=2 * ["tflite_weights"]), []
+    for name, sign in ("plus", 1), ("minus", -1):
+        weights = BIAS.data.tobytes().ljust(101) + (sign * WEIGHTS.data).tobytes()
+        sections += [(bundles.MODEL, name, graph), (bundles.WEIGHTS, name, weights)]
+    (folder / "model.tflite").write_bytes(bundles.litertlm(*sections))
+    plus = assert_runs(cli, "--model=plus", "--state-dir=state")
+    minus = assert_runs(cli, "--model=minus", "--state-dir=state", weights=-WEIGHTS.data)
+    assert plus["model_fingerprint"] != minus["model_fingerprint"]
 
 
 def test_a_model_in_the_current_folder(cli, folder):
