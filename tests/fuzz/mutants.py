@@ -5,6 +5,7 @@ import random
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
 INTEGERS = (0, 1, 1, 2, 3, 4, 5, 7, 32, -1, -2, 4096, 65536, 2**30, 2**31 - 1, -(2**31))
 FLOATS = (0.0, 1.0, -1.0, 1e-45, 1e-30, 1e-6, 300.0, 1e30, 3e38, float("inf"), float("nan"))
@@ -19,15 +20,41 @@ def change_list(rng, values, choices):
     return values
 
 
-def change_option(rng, model, graph):
-    options = rng.choice(graph.operators).builtinOptions
-    name, value = rng.choice(list(vars(options).items()))
+def changed(rng, value, integers):
     if isinstance(value, bool):
-        setattr(options, name, not value)
-    elif isinstance(value, int | float):
-        setattr(options, name, rng.choice(INTEGERS if isinstance(value, int) else FLOATS))
-    elif not isinstance(value, bytes):
-        setattr(options, name, change_list(rng, value, INTEGERS))
+        return not value
+    if isinstance(value, int | float):
+        return rng.choice(integers if isinstance(value, int) else FLOATS)
+    return value if isinstance(value, bytes | str) else change_list(rng, value, integers)
+
+
+def change_field(rng, table, integers=INTEGERS):
+    name, value = rng.choice(list(vars(table).items()))
+    setattr(table, name, changed(rng, value, integers))
+
+
+def change_option(rng, model, graph):
+    node = rng.choice(graph.operators)
+    if node.builtinOptions2 is not None:
+        change_field(rng, node.builtinOptions2, (*INTEGERS, 2**62, 2**63 - 1, -(2**63)))
+    elif node.customOptions is None:
+        change_field(rng, node.builtinOptions)
+    else:
+        node.customOptions = list(changed_custom_options(rng, bytes(node.customOptions)))
+
+
+def changed_custom_options(rng, data):
+    """They are a FlexBuffer map, whose last byte but one says so, or else a struct of ints."""
+    if data[-2] >> 2 == flexbuffers.Type.MAP:
+        options = flexbuffers.Loads(data)
+        name = rng.choice(list(options))
+        return flexbuffers.Dumps(options | {name: changed(rng, options[name], INTEGERS)})
+    return np.int32(change_list(rng, np.frombuffer(data, "int32"), INTEGERS)).tobytes()
+
+
+def change_blocks(rng, model, graph):
+    details = [tensor.quantization.details for tensor in graph.tensors if tensor.quantization]
+    change_field(rng, rng.choice(list(filter(None, details))))
 
 
 def change_shape(rng, model, graph):
@@ -82,7 +109,7 @@ def change_operands(rng, model, graph):
 def change_op(rng, model, graph):
     node = rng.choice(graph.operators)
     code = model.operatorCodes[node.opcodeIndex]
-    code.builtinCode, code.deprecatedBuiltinCode = rng.randrange(170), 0
+    code.builtinCode, code.deprecatedBuiltinCode = rng.randrange(210), 0
     node.builtinOptionsType, node.builtinOptions = 0, None
 
 
@@ -97,6 +124,7 @@ def fit_data(model, tensor):
 
 CHANGES = (
     *[change_option, change_shape, change_length_everywhere, change_constant] * 2,
+    change_blocks,
     *(change_type, change_quantization, make_constant_an_input, change_operands, change_op),
 )
 
@@ -111,7 +139,7 @@ def mutants(models, count, seed=0):
                 change(rng, model, rng.choice(model.subgraphs))
             builder = flatbuffers.Builder()
             builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-        except (AttributeError, IndexError, TypeError, ValueError):
+        except (AttributeError, IndexError, OverflowError, TypeError, ValueError):
             continue  # The model has no such field, or the value does not fit it.
         count -= 1
         yield bytes(builder.Output())
