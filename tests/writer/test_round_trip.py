@@ -57,7 +57,8 @@ def save(folder, model, inputs=()):
 
 def conformance_models():
     for name, case in all_cases().items():
-        if case.error is None:
+        # The writer refuses variants, which is what lists are.
+        if case.error is None and not name.startswith("lists/"):
             yield name, case.model, case.inputs
 
 
@@ -174,7 +175,9 @@ def with_options(name, table):
         setattr(model.subgraphs[0].operators[0], f"builtinOptions{suffix}Type", tag)
         setattr(model.subgraphs[0].operators[0], f"builtinOptions{suffix}", table)
 
-    return serialize(Graph(op(name, floats(2, 3))), edit=edit)
+    # From this version on, a host shows quant_spec.
+    version = 15 if name == "FULLY_CONNECTED" else 1
+    return serialize(Graph(op(name, floats(2, 3), version=version)), edit=edit)
 
 
 def variations(kind):
@@ -182,8 +185,6 @@ def variations(kind):
     for changed in vars(kind()):
         table = kind()
         for position, (field, value) in enumerate(vars(kind()).items()):
-            if field == "quantSpec":  # Only versions that are refused have it.
-                continue
             if value is None:
                 value = field if kind is schema.VarHandleOptionsT else [position + 1, position + 9]
             elif field == "idxOutType":  # LiteRT reads any other type as int32.
@@ -237,16 +238,15 @@ def test_a_resource_cannot_cross_a_cut(round_trip, tmp_path):
     assert "is a resource" in round_trip("slices", [folder])[folder]
 
 
-def test_blocks_with_a_shape_instead_of_a_size_are_refused(copy_in_litert, tmp_path):
-    weights = const(quantized(2, 64, type="int4", scale=None), block_scales=const(floats(2, 2)))
-
-    def edit(model):
-        model.subgraphs[0].tensors[-2].quantization.details.blockShape = [1, 32]
-
-    folder = save(
-        tmp_path / "model", serialize(Graph(op("Unknown", weights, out="float32")), edit=edit)
-    )
-    assert "quantisation" in copy_in_litert(folder)
+def test_blocks_keep_their_shape(copy_all, tmp_path):
+    blocks = {"block_scales": const(floats(2, 2)), "block_shape": (1, 32)}
+    weights = const(quantized(2, 64, type="int4", scale=None), name="weights", **blocks)
+    folder = save(tmp_path / "model", serialize(Graph(op("Unknown", weights, out="float32"))))
+    assert copy_all([folder]) == {folder: "ok"}
+    tensors = parse(folder / "copy.tflite")["subgraphs"][0]["tensors"]
+    details = next(t for t in tensors if t["name"] == b"weights")["quantization"]["details"]
+    assert details["blockShape"] == [1, 32]
+    assert tensors[details["scales"]]["shape"] == [2, 2]
 
 
 def test_tensors_and_operators_are_described_as_before(copy_all, tmp_path):

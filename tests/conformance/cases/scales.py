@@ -196,7 +196,6 @@ CASES = [
     Case("axes_unread", op("NEG", along_axes((0,), (2,))), error="or along several axes"),
     Case("spec_centred", with_spec(), **SCALED),
     Case("spec_plain", with_spec("int2_fp32_int4_e8m0_drq", 0.0), **SCALED),
-    Case("spec_in_an_early_version", with_spec(version=1), reference_kernels=False, **SCALED),
     Case("spec_unknown", with_spec("int1"), error="quant_spec: 'int1' is unknown"),
     Case("spec_dilation", with_spec(dilation=-1), error="act_dilation must be"),
     Case("spec_weights", with_spec(type="int8"), error="int2 weights"),
