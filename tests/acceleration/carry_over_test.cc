@@ -32,6 +32,7 @@ enum class Update {
   kColumns,
   kBetweenReshapes,
   kScatter,
+  kScatterOfRows,  // As PyTorch's index_copy is exported.
   kScatterThatAdds,
   kAtFloatPosition,  // In place, but its region cannot be known beforehand.
   kOldIsReadLater,
@@ -75,6 +76,15 @@ std::string AddStep(ModelWriter& writer, Update update, const std::string& key, 
                 "builtin_options_2_type: StablehloScatterOptions, builtin_options_2: {"
                 "update_window_dims: [0, 1], inserted_window_dims: [], index_vector_dim: 0, "
                 "scatter_dims_to_operand_dims: [0, 1], update_computation_subgraph_index: 2}");
+  } else if (update == Update::kScatterOfRows) {
+    const int steps = writer.Constant<int32_t>(
+        {count, 1}, count == 1 ? std::vector{0} : std::vector{2, -1, 0}, "type: INT32");
+    const int indices = writer.Tensor({count, 1}, "type: INT32");
+    writer.Node("ADD", {steps, position}, {indices});
+    writer.Node("STABLEHLO_SCATTER", {cache, indices, rows}, {next},
+                "builtin_options_2_type: StablehloScatterOptions, builtin_options_2: {"
+                "update_window_dims: [1], inserted_window_dims: [0], index_vector_dim: 1, "
+                "scatter_dims_to_operand_dims: [0], update_computation_subgraph_index: 2}");
   } else {
     writer.Node("DYNAMIC_UPDATE_SLICE", {cache, rows, start}, {next});
   }
@@ -91,7 +101,8 @@ std::shared_ptr<const tflite::FlatBufferModel> CachingModel(Update update) {
   std::string signatures = AddStep(writer, update, "prefill", 0, 3);
   signatures += AddStep(writer, update, "decode", 1, 1);
   const std::vector<int> pair = {writer.Tensor({}), writer.Tensor({})};
-  if (update == Update::kScatter) writer.EndSubgraph(pair, {pair[1]});
+  if (update == Update::kScatter || update == Update::kScatterOfRows)
+    writer.EndSubgraph(pair, {pair[1]});
   if (update == Update::kScatterThatAdds) writer.EndSubgraph(pair, {writer.Op("ADD", pair)});
   return ModelFrom(writer.Finish(absl::StrCat("version: 3, signature_defs: [", signatures, "]")));
 }
@@ -268,12 +279,13 @@ TEST_P(EachUpdate, KeepsTheStateWhenTheSettingsAreReplaced) {
 INSTANTIATE_TEST_SUITE_P(CarryOver, EachUpdate,
                          ::testing::Values(Update::kRows, Update::kColumns,
                                            Update::kBetweenReshapes, Update::kScatter,
-                                           Update::kScatterThatAdds, Update::kAtFloatPosition,
-                                           Update::kOldIsReadLater, Update::kWhole));
+                                           Update::kScatterOfRows, Update::kScatterThatAdds,
+                                           Update::kAtFloatPosition, Update::kOldIsReadLater,
+                                           Update::kWhole));
 
 TEST(CarryOver, ACacheStaysInOneBuffer) {
-  for (const Update update :
-       {Update::kRows, Update::kColumns, Update::kBetweenReshapes, Update::kScatter}) {
+  for (const Update update : {Update::kRows, Update::kColumns, Update::kBetweenReshapes,
+                              Update::kScatter, Update::kScatterOfRows}) {
     for (const Settings& settings :
          {CpuOnly(), Settings(), PolicyOf({kXnnpack}),
           PolicyOf({Faulty("foreign", "fault:fail;from_run:3")}, kUnvalidated)}) {

@@ -128,6 +128,22 @@ def test_a_chat_gives_the_likeliest_tokens(generator, mask_type):
     assert turns[3] == list(continuation(turns[0] + turns[1][:-1] + turns[2], 12))
 
 
+@pytest.mark.parametrize("fault", ["fail", "nan"])
+def test_an_answer_goes_on_after_a_fault(generator, fault):
+    options = [{"key": "fault", "value": fault}, {"key": "from_run", "value": "6"}]
+    candidates = [
+        {"name": "flaky", "plugin": "FaultPlugin", "options": options},
+        {"name": "steady", "tflite_settings": {"delegate": "XNNPACK"}},
+    ]
+    policy = {"policy_version": 1, "candidates": candidates, "validation": {"enabled": False}}
+    (generator.folder / "policy.json").write_text(json.dumps(policy))
+    flags = ["Hi", "--settings=policy.json"]
+    assert b"on flaky" in generator.run(*flags, "--max-tokens=2").stderr
+    assert b"on steady" in generator.run(*flags, "--max-tokens=12").stderr
+    prompt, answer = generator.tokens(*flags, "--max-tokens=12")
+    assert answer == list(continuation(prompt, 12))
+
+
 def test_the_answer_is_printed_and_ends_with_the_cache(generator):
     question = "x" * 58  # Its last prefill would pass the end of the cache.
     prompt, answer = generator.tokens(question)
