@@ -194,7 +194,7 @@ absl::StatusOr<ExternalBuffers> FindExternalBuffers(const ModelFile& file) {
     }
     GEARBOX_ASSIGN_OR_RETURN(
         buffers[buffer.id()],
-        file.Range(LoadElement<uint64_t>(table.data(), static_cast<int64_t>(index)),
+        file.Range(LoadElement<uint64_t>(&table.front(), static_cast<int64_t>(index)),
                    buffer.length()));
   }
   return buffers;
