@@ -154,7 +154,8 @@ std::unique_ptr<Runner> Open(const std::shared_ptr<const tflite::FlatBufferModel
 }
 
 std::vector<float> ValuesOf(const TfLiteTensor* tensor) {
-  return {tensor->data.f, tensor->data.f + tensor->bytes / sizeof(float)};
+  const size_t count = tensor->bytes / sizeof(float);
+  return {tensor->data.f, tensor->data.f + count};
 }
 
 absl::Status Step(Entry& entry, int position) {
@@ -230,15 +231,15 @@ TEST_P(EachUpdate, GivesTheOraclesAnswersOnEachKindOfBackEnd) {
 }
 
 TEST_P(EachUpdate, GoesOnAfterAFaultInTheMiddle) {
-  const std::string kUpdateKeptOff =
+  const std::string update_kept_off =
       ", rules: [{keep_off: [{candidates: ['first'], ops: ['DYNAMIC_UPDATE_SLICE', 'RESHAPE']}]}]";
-  const std::tuple<std::string, std::string, const char*> kCases[] = {
+  const std::tuple<std::string, std::string, const char*> cases[] = {
       {Faulty("first", "fault:fail;from_run:3"), "", "first execution_error"},
       {Faulty("first", "fault:nan;from_run:3"), "", "first wrong"},
       {Borrowing("first", "fault:nan;from_run:3"), "", "first wrong"},
-      {Borrowing("first", "fault:nan;op:MUL;from_run:3"), kUpdateKeptOff, "first wrong"},
+      {Borrowing("first", "fault:nan;op:MUL;from_run:3"), update_kept_off, "first wrong"},
   };
-  for (const auto& [candidate, rules, failure] : kCases) {
+  for (const auto& [candidate, rules, failure] : cases) {
     SCOPED_TRACE(candidate);
     Conversation conversation(GetParam(), PolicyOf({candidate, kXnnpack}, kUnvalidated + rules));
     for (const int position : kPositions) conversation.ExpectStep(position);
