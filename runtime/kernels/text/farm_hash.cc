@@ -35,8 +35,8 @@ uint64_t UpTo16(std::string_view bytes, uint64_t factor) {
     return Mix(Right(tail, 37) * factor + head, (Right(head, 25) + tail) * factor, factor);
   }
   if (size >= 4) {
-    return Mix(size + uint64_t{8} * LoadElement<uint32_t>(bytes.data(), 0),
-               LoadElement<uint32_t>(bytes.data() + size - 4, 0), factor);
+    return Mix(size + uint64_t{8} * LoadElement<uint32_t>(&bytes.front(), 0),
+               LoadElement<uint32_t>(&bytes.back() - 3, 0), factor);
   }
   if (size == 0) return kPrimes[2];
   const auto byte = [bytes](size_t index) -> uint64_t {
