@@ -25,6 +25,8 @@ namespace {
 // LiteRT's mini-benchmark embeds reference computations under this name, which must stay on the
 // CPU.
 bool MayBeDelegated(Subgraph& subgraph) {
+  // The loader leaves a composite's decomposition empty.
+  if (subgraph.index() > 0 && subgraph.tensors().size() == 0) return false;
   return !subgraph.delegation().skipped() && !absl::StartsWith(subgraph.name(), "VALIDATION:");
 }
 

@@ -5,6 +5,9 @@
 // that an app would use, and then checks the signatures and the calls between subgraphs. Constants
 // are not copied: tensors point into the file. An op without a kernel is no error here, because a
 // delegate may still take it.
+//
+// A composite op is replaced by the nodes of its decomposition, whose inner tensors are appended to
+// the caller's. A decomposition that nothing calls after that stays an empty subgraph.
 
 #include "runtime/loader/program_loader.h"
 
@@ -17,7 +20,9 @@
 #include "runtime/c/builtin_op_data.h"
 #include "runtime/c/views/op_name.h"
 #include "runtime/core/unresolved_op.h"
+#include "runtime/kernels/framework/registration.h"
 #include "runtime/loader/call_graph.h"
+#include "runtime/loader/composites.h"
 #include "runtime/loader/options_reader.h"
 #include "runtime/loader/tensor_reader.h"
 #include "schema/model_generated.h"
@@ -26,6 +31,30 @@ namespace gearbox::loader {
 namespace {
 
 constexpr size_t kMaxSubgraphs = 1 << 16;
+// Beyond these, composites stay calls. The second counts nodes and tensors in the whole model.
+constexpr int kMaxInlineDepth = 8;
+constexpr size_t kMaxInlinedItems = 1 << 18;
+
+// A subgraph of the file, and where its nodes go.
+struct Scope {
+  const tflite::SubGraph& source;
+  core::Subgraph& subgraph;
+  int depth = 0;             // Of inlining.
+  std::vector<int> tensors;  // For each of the source's: its index in the subgraph.
+};
+
+absl::StatusOr<std::vector<int>> Renumber(const Scope& scope, absl::Span<const int> indices) {
+  std::vector<int> result(indices.begin(), indices.end());
+  for (int& index : result) {
+    if (index < 0) continue;
+    if (static_cast<size_t>(index) >= scope.tensors.size()) {
+      return Invalid("tensor index ", index, " is out of range: there are ", scope.tensors.size(),
+                     " tensors");
+    }
+    index = scope.tensors[index];
+  }
+  return result;
+}
 
 class Loader {
  public:
@@ -36,10 +65,13 @@ class Loader {
   bool lacks_builtin() const { return lacks_builtin_; }
 
  private:
+  absl::Status LoadSubgraphs();
   absl::Status LoadSubgraph(const tflite::SubGraph& source, core::Subgraph& subgraph);
-  absl::Status LoadTensors(const tflite::SubGraph& source, core::Subgraph& subgraph);
+  absl::Status LoadTensors(Scope& scope);
+  absl::Status LoadNodes(const Scope& scope);
   absl::Status LoadNode(const tflite::Operator& op, const TfLiteRegistration& registration,
-                        core::Subgraph& subgraph);
+                        const Scope& scope);
+  absl::StatusOr<bool> TryToInline(const tflite::Operator& op, const Scope& caller);
   absl::StatusOr<TfLiteRegistration> Resolve(uint32_t opcode_index);
   absl::Status LoadSignature(const tflite::SignatureDef& source);
   absl::Status LoadNames(const flatbuffers::Vector<flatbuffers::Offset<tflite::TensorMap>>* source,
@@ -51,6 +83,7 @@ class Loader {
   core::Program& program_;
   ExternalBuffers external_;
   bool lacks_builtin_ = false;
+  size_t inlined_items_ = 0;
 };
 
 // An empty constant has no buffer to tell it by. It is an empty tensor that nothing writes.
@@ -77,11 +110,8 @@ absl::Status Loader::Load() {
   }
   GEARBOX_ASSIGN_OR_RETURN(program_.metadata, file_.Metadata());
   GEARBOX_ASSIGN_OR_RETURN(external_, FindExternalBuffers(file_));
-  for (size_t index = 0; index < count; ++index) {
-    const absl::Status status = LoadSubgraph(
-        *model_.subgraphs()->Get(index), index == 0 ? program_.primary() : program_.AddSubgraph());
-    if (!status.ok()) return index == 0 ? status : At(absl::StrCat("subgraph ", index), status);
-  }
+  for (size_t index = 1; index < count; ++index) program_.AddSubgraph();
+  GEARBOX_RETURN_IF_ERROR(LoadSubgraphs());
   for (size_t index = 0; index < SizeOf(model_.signature_defs()); ++index) {
     const tflite::SignatureDef& signature = *model_.signature_defs()->Get(index);
     const absl::Status status = LoadSignature(signature);
@@ -92,49 +122,106 @@ absl::Status Loader::Load() {
   return CheckCallGraph(program_);
 }
 
+absl::Status Loader::LoadSubgraphs() {
+  std::vector<bool> is_left_out = FindDecompositions(model_);
+  std::vector<int> queue;
+  for (int index = 0; index < program_.subgraph_count(); ++index) {
+    if (!is_left_out[index]) queue.push_back(index);
+  }
+  for (size_t next = 0; next < queue.size(); ++next) {
+    const int index = queue[next];
+    core::Subgraph& subgraph = *program_.subgraph(index);
+    const absl::Status status = LoadSubgraph(*model_.subgraphs()->Get(index), subgraph);
+    if (!status.ok()) return index == 0 ? status : At(absl::StrCat("subgraph ", index), status);
+    for (const core::Node& node : subgraph.graph().nodes) {
+      for (const int callee : core::CalledSubgraphs(node)) {
+        if (program_.subgraph(callee) == nullptr || !is_left_out[callee]) continue;
+        is_left_out[callee] = false;
+        queue.push_back(callee);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Loader::LoadSubgraph(const tflite::SubGraph& source, core::Subgraph& subgraph) {
   const absl::Span<const int> inputs = Items(source.inputs());
   const absl::Span<const int> outputs = Items(source.outputs());
   GEARBOX_RETURN_IF_ERROR(
       file_.CountCopied(SizeOf(source.name()) + inputs.size() + outputs.size()));
   subgraph.set_name(TextOf(source.name()));
-  GEARBOX_RETURN_IF_ERROR(LoadTensors(source, subgraph));
+  Scope scope = {source, subgraph, 0, std::vector<int>(SizeOf(source.tensors()), -1)};
+  GEARBOX_RETURN_IF_ERROR(LoadTensors(scope));
   GEARBOX_RETURN_IF_ERROR(
       At("inputs", subgraph.SetTensorList(&core::Graph::inputs, {inputs.begin(), inputs.end()})));
   GEARBOX_RETURN_IF_ERROR(At(
       "outputs", subgraph.SetTensorList(&core::Graph::outputs, {outputs.begin(), outputs.end()})));
-  for (size_t index = 0; index < SizeOf(source.operators()); ++index) {
-    const tflite::Operator& op = *source.operators()->Get(index);
-    const absl::StatusOr<TfLiteRegistration> registration = Resolve(op.opcode_index());
-    if (!registration.ok()) return At(absl::StrCat("node ", index), registration.status());
-    const absl::Status status = LoadNode(op, *registration, subgraph);
-    if (!status.ok()) {
-      return At(absl::StrCat("node ", index, " (", OpName(*registration), ")"), status);
-    }
-  }
+  GEARBOX_RETURN_IF_ERROR(LoadNodes(scope));
   MarkEmptyConstants(subgraph.graph());
   return subgraph.CheckStructure();
 }
 
-absl::Status Loader::LoadTensors(const tflite::SubGraph& source, core::Subgraph& subgraph) {
-  const int count = static_cast<int>(SizeOf(source.tensors()));
-  GEARBOX_RETURN_IF_ERROR(subgraph.AddTensors(count));
-  std::vector<int> variables;
-  for (int index = 0; index < count; ++index) {
-    const tflite::Tensor& tensor = *source.tensors()->Get(index);
+// Adds those that have no index yet.
+absl::Status Loader::LoadTensors(Scope& scope) {
+  core::Subgraph& subgraph = scope.subgraph;
+  int next = subgraph.tensors().size();
+  GEARBOX_RETURN_IF_ERROR(subgraph.AddTensors(
+      static_cast<int>(std::count(scope.tensors.begin(), scope.tensors.end(), -1))));
+  std::vector<int> variables = subgraph.graph().variables;
+  for (size_t index = 0; index < scope.tensors.size(); ++index) {
+    if (scope.tensors[index] >= 0) continue;
+    const tflite::Tensor& tensor = *scope.source.tensors()->Get(index);
     TfLiteTensor description{};
     absl::Status status = ReadTensor(tensor, file_, external_, description);
     if (status.ok()) {
-      status = subgraph.DefineTensor(index, description);
+      status = subgraph.DefineTensor(next, description);
     } else {
       TfLiteTensorFree(&description);
     }
     if (!status.ok()) {
       return At(absl::StrCat("tensor ", index, " '", TextOf(tensor.name()), "'"), status);
     }
-    if (tensor.is_variable()) variables.push_back(index);
+    if (tensor.is_variable()) variables.push_back(next);
+    scope.tensors[index] = next++;
   }
   return subgraph.SetTensorList(&core::Graph::variables, std::move(variables));
+}
+
+absl::Status Loader::LoadNodes(const Scope& scope) {
+  for (size_t index = 0; index < SizeOf(scope.source.operators()); ++index) {
+    const tflite::Operator& op = *scope.source.operators()->Get(index);
+    const absl::StatusOr<TfLiteRegistration> registration = Resolve(op.opcode_index());
+    if (!registration.ok()) return At(absl::StrCat("node ", index), registration.status());
+    const absl::Status status = LoadNode(op, *registration, scope);
+    if (!status.ok()) {
+      return At(absl::StrCat("node ", index, " (", OpName(*registration), ")"), status);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Loader::TryToInline(const tflite::Operator& op, const Scope& caller) {
+  if (caller.depth == kMaxInlineDepth || inlined_items_ > kMaxInlinedItems) return false;
+  const int index = DecompositionToInline(model_, caller.source, op);
+  if (index < 0) {
+    // Looking costs time too.
+    inlined_items_ += kMaxInlinedItems / 256;
+    return false;
+  }
+  const tflite::SubGraph& source = *model_.subgraphs()->Get(index);
+  inlined_items_ += SizeOf(source.tensors()) + SizeOf(source.operators());
+  Scope scope = {source, caller.subgraph, caller.depth + 1,
+                 std::vector<int>(SizeOf(source.tensors()), -1)};
+  const auto bind = [&](absl::Span<const int> inner, absl::Span<const int> outer) {
+    for (size_t at = 0; at < inner.size(); ++at)
+      scope.tensors[inner[at]] = caller.tensors[outer[at]];
+  };
+  bind(Items(source.inputs()), Items(op.inputs()));
+  bind(Items(source.outputs()), Items(op.outputs()));
+  absl::Status status = LoadTensors(scope);
+  if (status.ok()) status = LoadNodes(scope);
+  if (!status.ok()) return At(absl::StrCat("subgraph ", index), status);
+  return true;
 }
 
 absl::StatusOr<TfLiteRegistration> Loader::Resolve(uint32_t opcode_index) {
@@ -162,14 +249,20 @@ absl::StatusOr<TfLiteRegistration> Loader::Resolve(uint32_t opcode_index) {
 }
 
 absl::Status Loader::LoadNode(const tflite::Operator& op, const TfLiteRegistration& registration,
-                              core::Subgraph& subgraph) {
-  core::NodeDefinition node;
-  node.inputs = Items(op.inputs());
-  node.outputs = Items(op.outputs());
-  node.intermediates = Items(op.intermediates());
-  node.registration = registration;
+                              const Scope& scope) {
   GEARBOX_RETURN_IF_ERROR(
-      file_.CountCopied(node.inputs.size() + node.outputs.size() + node.intermediates.size()));
+      file_.CountCopied(SizeOf(op.inputs()) + SizeOf(op.outputs()) + SizeOf(op.intermediates())));
+  // An app that has registered its own kernel for composites keeps them.
+  if (registration.builtin_code == tflite::BuiltinOperator_STABLEHLO_COMPOSITE &&
+      kernels::SignatureOf(registration) != nullptr) {
+    GEARBOX_ASSIGN_OR_RETURN(const bool is_inlined, TryToInline(op, scope));
+    if (is_inlined) return absl::OkStatus();
+  }
+  GEARBOX_ASSIGN_OR_RETURN(const auto inputs, Renumber(scope, Items(op.inputs())));
+  GEARBOX_ASSIGN_OR_RETURN(const auto outputs, Renumber(scope, Items(op.outputs())));
+  GEARBOX_ASSIGN_OR_RETURN(const auto intermediates, Renumber(scope, Items(op.intermediates())));
+  core::NodeDefinition node = {inputs, outputs, intermediates};
+  node.registration = registration;
   if (registration.builtin_code != tflite::BuiltinOperator_CUSTOM) {
     GEARBOX_ASSIGN_OR_RETURN(
         node.builtin_data,
@@ -188,7 +281,7 @@ absl::Status Loader::LoadNode(const tflite::Operator& op, const TfLiteRegistrati
     const absl::Span<const uint8_t> options = Items(op.custom_options());
     node.custom_options = {reinterpret_cast<const char*>(options.data()), options.size()};
   }
-  return subgraph.AddNode(std::move(node));
+  return scope.subgraph.AddNode(std::move(node));
 }
 
 absl::Status Loader::LoadSignature(const tflite::SignatureDef& source) {
