@@ -537,7 +537,7 @@ _gearbox_library(gearbox_delegates_cpu PACKAGE delegates/cpu ALWAYSLINK PRIVATE_
   DEPS gearbox_delegates_cpu_engine gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_schema_configuration)
 
 _gearbox_library(gearbox_delegates_cpu_engine PACKAGE delegates/cpu PRIVATE_C_NAMES
-  SOURCES delegates/cpu/back_end.cc delegates/cpu/kernel.cc delegates/cpu/layers/attention.cc delegates/cpu/layers/concatenation.cc delegates/cpu/layers/convolution.cc delegates/cpu/layers/depthwise.cc delegates/cpu/layers/epilogue.cc delegates/cpu/layers/gemm_layer.cc delegates/cpu/layers/image.cc delegates/cpu/layers/image_ranges.cc delegates/cpu/layers/kernel_selector.cc delegates/cpu/layers/padded_band.cc delegates/cpu/layers/pixel_layers.cc delegates/cpu/layers/pointwise.cc delegates/cpu/layers/sampling.cc delegates/cpu/layers/support.cc delegates/cpu/layers/weights.cc delegates/cpu/layers/winograd.cc delegates/cpu/plan/buffers.cc delegates/cpu/plan/chain.cc delegates/cpu/plan/cuts.cc delegates/cpu/plan/grouping.cc delegates/cpu/plan/planner.cc delegates/cpu/plan/schedule.cc
+  SOURCES delegates/cpu/back_end.cc delegates/cpu/kernel.cc delegates/cpu/layers/convolution.cc delegates/cpu/layers/depthwise.cc delegates/cpu/layers/epilogue.cc delegates/cpu/layers/gemm_layer.cc delegates/cpu/layers/image.cc delegates/cpu/layers/image_ranges.cc delegates/cpu/layers/kernel_selector.cc delegates/cpu/layers/padded_band.cc delegates/cpu/layers/pixel_layers.cc delegates/cpu/layers/pointwise.cc delegates/cpu/layers/sampling.cc delegates/cpu/layers/streamed.cc delegates/cpu/layers/support.cc delegates/cpu/layers/weights.cc delegates/cpu/layers/winograd.cc delegates/cpu/plan/buffers.cc delegates/cpu/plan/chain.cc delegates/cpu/plan/cuts.cc delegates/cpu/plan/grouping.cc delegates/cpu/plan/planner.cc delegates/cpu/plan/schedule.cc delegates/cpu/stages/attention.cc delegates/cpu/stages/concatenation.cc delegates/cpu/stages/copies.cc delegates/cpu/stages/host_kernel.cc delegates/cpu/stages/mask_ranges.cc delegates/cpu/stages/rotary.cc delegates/cpu/stages/streamed_stages.cc
   DEPS gearbox_base_arena_planner gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_pages gearbox_base_shape gearbox_base_status_macros gearbox_compute_kernels gearbox_compute_thread_pool gearbox_configuration_plugin_context gearbox_delegates_graph gearbox_delegates_graph_cache gearbox_runtime_c gearbox_runtime_c_views absl::function_ref absl::status absl::statusor absl::strings absl::span)
 
 _gearbox_library(gearbox_delegates_external PACKAGE delegates/external ALWAYSLINK PRIVATE_C_NAMES
@@ -595,11 +595,11 @@ _gearbox_library(gearbox_delegates_gpu_provider PACKAGE delegates/gpu ALWAYSLINK
   OPTIONS -O0 -U_FORTIFY_SOURCE)
 
 _gearbox_library(gearbox_delegates_graph_cache PACKAGE delegates/graph/cache PRIVATE_C_NAMES
-  SOURCES delegates/graph/cache/cache_file.cc delegates/graph/cache/keys.cc delegates/graph/cache/weight_cache.cc delegates/graph/cache/weight_store.cc
+  SOURCES delegates/graph/cache/cache_file.cc delegates/graph/cache/keys.cc delegates/graph/cache/shared_weights.cc delegates/graph/cache/weight_cache.cc delegates/graph/cache/weight_store.cc
   DEPS gearbox_base_build_id gearbox_base_file gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_mapped_file gearbox_base_pages gearbox_base_status_macros gearbox_base_stored_file gearbox_base_version gearbox_configuration_plugin_context gearbox_delegates_graph gearbox_runtime_c gearbox_runtime_c_views absl::cleanup absl::function_ref absl::span gearbox_cpuinfo)
 
 _gearbox_library(gearbox_delegates_graph PACKAGE delegates/graph PRIVATE_C_NAMES
-  SOURCES delegates/graph/back_end.cc delegates/graph/graph.cc delegates/graph/node_selection.cc delegates/graph/op_requirements.cc delegates/graph/rewrite.cc delegates/graph/rewrites/activations.cc delegates/graph/rewrites/attention.cc delegates/graph/rewrites/constants.cc delegates/graph/rewrites/editor.cc delegates/graph/rewrites/layer_norm.cc delegates/graph/rewrites/layers.cc delegates/graph/rewrites/layout.cc delegates/graph/rewrites/operands.cc delegates/graph/rewrites/strided_view.cc
+  SOURCES delegates/graph/back_end.cc delegates/graph/graph.cc delegates/graph/node_selection.cc delegates/graph/op_requirements.cc delegates/graph/rewrite.cc delegates/graph/rewrites/activations.cc delegates/graph/rewrites/attention.cc delegates/graph/rewrites/constants.cc delegates/graph/rewrites/duplicates.cc delegates/graph/rewrites/editor.cc delegates/graph/rewrites/halves.cc delegates/graph/rewrites/layer_norm.cc delegates/graph/rewrites/layers.cc delegates/graph/rewrites/layout.cc delegates/graph/rewrites/operands.cc delegates/graph/rewrites/rotary.cc delegates/graph/rewrites/views.cc delegates/graph/strided_view.cc
   DEPS gearbox_base_fork_safety gearbox_base_half gearbox_base_math_constants gearbox_base_status_macros gearbox_configuration_plugin_context gearbox_runtime_c gearbox_runtime_c_views absl::inlined_vector absl::function_ref absl::statusor absl::span)
 
 _gearbox_library(gearbox_delegates_stable_plugin PACKAGE delegates/stable ALWAYSLINK PRIVATE_C_NAMES
@@ -776,8 +776,8 @@ _gearbox_library(gearbox_runtime_kernels_linked_kernels PACKAGE runtime/kernels 
 _gearbox_library(gearbox_runtime_kernels_op_table PACKAGE runtime/kernels PRIVATE_C_NAMES)
 
 _gearbox_library(gearbox_runtime_loader PACKAGE runtime/loader PRIVATE_C_NAMES
-  SOURCES runtime/loader/call_graph.cc runtime/loader/external_weights.cc runtime/loader/options_reader.cc runtime/loader/program_loader.cc runtime/loader/tensor_reader.cc
-  DEPS gearbox_runtime_loader_model_file gearbox_base_file gearbox_base_held_bytes gearbox_base_status_macros gearbox_base_unaligned gearbox_runtime_op_resolver gearbox_runtime_c gearbox_runtime_c_views gearbox_runtime_core gearbox_runtime_core_unresolved_op gearbox_schema_model gearbox_third_party_flatbuffers_headers absl::statusor absl::strings absl::span)
+  SOURCES runtime/loader/call_graph.cc runtime/loader/composites.cc runtime/loader/external_weights.cc runtime/loader/options_reader.cc runtime/loader/program_loader.cc runtime/loader/tensor_reader.cc
+  DEPS gearbox_runtime_loader_model_file gearbox_base_file gearbox_base_held_bytes gearbox_base_status_macros gearbox_base_unaligned gearbox_runtime_op_resolver gearbox_runtime_c gearbox_runtime_c_views gearbox_runtime_core gearbox_runtime_core_unresolved_op gearbox_runtime_kernels_framework gearbox_schema_model gearbox_third_party_flatbuffers_headers absl::statusor absl::strings absl::span)
 
 _gearbox_library(gearbox_runtime_loader_model_file PACKAGE runtime/loader PRIVATE_C_NAMES
   SOURCES runtime/loader/model_file.cc

@@ -19,14 +19,14 @@ struct Limits {
   float max = std::numeric_limits<float>::infinity();
 };
 
-enum class Encoding : uint8_t { kInt4, kInt8, kInt16, kFloat16, kBFloat16, kFloat32 };
+enum class Encoding : uint8_t { kInt2, kInt4, kInt8, kInt16, kFloat16, kBFloat16, kFloat32 };
 
 constexpr int BitsOf(Encoding encoding) {
-  constexpr int kBits[] = {4, 8, 16, 16, 16, 32};
+  constexpr int kBits[] = {2, 4, 8, 16, 16, 16, 32};
   return kBits[static_cast<int>(encoding)];
 }
 
-// The memory for `count` numbers side by side. Two int4 share a byte.
+// The memory for `count` numbers side by side. Two int4 or four int2 share a byte.
 constexpr int64_t BytesOf(Encoding encoding, int64_t count = 1) {
   return (count * BitsOf(encoding) + 7) / 8;
 }

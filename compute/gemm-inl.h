@@ -209,28 +209,17 @@ void PackVector(const float* in, ptrdiff_t in_stride, ptrdiff_t depth_stride, in
       StoreFloats(LoadFloats(in + at * depth_stride), out + at * out_stride);
     return;
   }
-  // Transposes squares of four.
-  const hn::FixedTag<float, 4> four;
-  const int whole = columns == kLanes && depth_stride == 1 ? depth / 4 * 4 : 0;
-  for (int at = 0; at < whole; at += 4) {
-    for (int lane = 0; lane < kLanes; lane += 4) {
-      const float* from = in + lane * in_stride + at;
-      const auto a = hn::LoadU(four, from);
-      const auto b = hn::LoadU(four, from + in_stride);
-      const auto c = hn::LoadU(four, from + 2 * in_stride);
-      const auto d = hn::LoadU(four, from + 3 * in_stride);
-      const auto low_ac = hn::InterleaveLower(four, a, c);
-      const auto low_bd = hn::InterleaveLower(four, b, d);
-      const auto high_ac = hn::InterleaveUpper(four, a, c);
-      const auto high_bd = hn::InterleaveUpper(four, b, d);
-      float* to = out + at * out_stride + lane;
-      hn::StoreU(hn::InterleaveLower(four, low_ac, low_bd), four, to);
-      hn::StoreU(hn::InterleaveUpper(four, low_ac, low_bd), four, to + out_stride);
-      hn::StoreU(hn::InterleaveLower(four, high_ac, high_bd), four, to + 2 * out_stride);
-      hn::StoreU(hn::InterleaveUpper(four, high_ac, high_bd), four, to + 3 * out_stride);
-    }
+  if (columns == kLanes && depth_stride == 1 && depth >= kLanes) {
+    return ForEachVector(depth, [=](int64_t at) HWY_ATTR {
+      Floats square[kLanes];
+      HWY_UNROLL(16)
+      for (int i = 0; i < kLanes; ++i) square[i] = LoadFloats(in + i * in_stride + at);
+      TransposeSquare(square);
+      HWY_UNROLL(16)
+      for (int i = 0; i < kLanes; ++i) StoreFloats(square[i], out + (at + i) * out_stride);
+    });
   }
-  for (int at = whole; at < depth; ++at) {
+  for (int at = 0; at < depth; ++at) {
     HWY_UNROLL(1)
     for (int lane = 0; lane < kLanes; ++lane) {
       out[at * out_stride + lane] = lane < columns ? in[lane * in_stride + at * depth_stride] : 0;

@@ -1,7 +1,10 @@
 // Products of a single row and a matrix (GEMV). Each weight is used once, so the speed is that of
 // memory, and packing would only cost time and space. The weights are read as the model stores
-// them, a few columns side by side, and float16 or int8 is widened in registers. Each column sums
-// into a vector, whose lanes are added at the end.
+// them, four columns side by side. Each column sums into a vector, whose lanes are added at the
+// end. The processor's own prefetching starts afresh with each column and each page, so the loop
+// asks for the bytes that lie a little way ahead.
+
+constexpr int kPrefetchBytes = 8192;
 
 // Adds the groups of four lanes to each other.
 template <class D>
@@ -15,80 +18,169 @@ HWY_INLINE auto FoldToFour(D /*tag*/, hn::Vec<D> sums) {
 }
 
 // Lane i is the total of sums[i].
-template <class D>
-HWY_INLINE auto FourTotals(D tag, const hn::Vec<D>* sums) {
-  const auto merge = [tag](hn::Vec<D> a, hn::Vec<D> b) HWY_ATTR {
+template <class V>
+HWY_INLINE auto FourTotals(const V* sums) {
+  const hn::DFromV<V> tag;
+  const auto merge = [tag](V a, V b) HWY_ATTR {
     return hn::Add(hn::InterleaveLower(tag, a, b), hn::InterleaveUpper(tag, a, b));
   };
   return FoldToFour(tag, merge(merge(sums[0], sums[2]), merge(sums[1], sums[3])));
 }
 
-// `load(offset)` gives a vector of weights, and `add(a, weights, sum)` the next sum.
-template <int kWeightBytes, class D, class SumTag, typename Load, typename Add>
-HWY_INLINE void DotsWith(const GemvParams gemv, D tag, SumTag sum_tag, const Load& load,
-                         const Add& add) {
-  using Result = hn::TFromD<SumTag>;
-  constexpr int kStep = static_cast<int>(hn::MaxLanes(D()));
-  const hn::FixedTag<Result, 4> four;
-  const auto* a = static_cast<const hn::TFromD<D>*>(gemv.a);
-  const int last = gemv.depth - kStep;
-  // Both sides are masked, since zero times an infinity is NaN.
-  const auto fresh = UncoveredLanes(tag, gemv.depth);
-  const auto tail = hn::IfThenElseZero(fresh, hn::LoadU(tag, a + last));
+template <class V>
+HWY_INLINE void StoreFour(const GemvParams& gemv, V totals, float step, int64_t column) {
+  const hn::FixedTag<float, 4> four;
+  hn::Vec<decltype(four)> reals;
+  if constexpr (std::is_same_v<hn::TFromV<V>, float>) {
+    reals = totals;
+  } else if (gemv.weights.scales != nullptr) {
+    reals = hn::ConvertTo(four, totals);
+  } else {
+    const hn::DFromV<V> tag;
+    const auto bias = hn::LoadU(tag, static_cast<const int32_t*>(gemv.bias) + column);
+    return hn::StoreU(hn::Add(totals, bias), tag, static_cast<int32_t*>(gemv.out) + column);
+  }
+  // The two scales first, or a huge step could overflow on the way to a result that fits.
+  auto factor = hn::Set(four, step);
+  if (const float* scales = gemv.weights.scales) {
+    factor = hn::Mul(factor, hn::LoadU(four, scales + column));
+  }
+  const auto* bias = static_cast<const float*>(gemv.bias);
+  reals = hn::MulAdd(reals, factor, bias ? hn::LoadU(four, bias + column) : hn::Zero(four));
+  hn::StoreU(Limit(reals, hn::Set(four, gemv.limits.min), hn::Set(four, gemv.limits.max)), four,
+             static_cast<float*>(gemv.out) + column);
+}
+
+template <class Dots, class Weights, bool kHasBlocks>
+HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
+  using Left = typename Dots::Left;
+  using Sum = typename Dots::Sum;
+  constexpr int kStep = Weights::kUnits;
+  constexpr int kVectorBytes = kStep * Weights::kUnitBytes;
+  const hn::ScalableTag<Left> left_tag;
+  const hn::DFromV<Sum> sum_tag;
+  const Matrix& matrix = gemv.weights;
+  const int units = matrix.depth / Weights::kPlanes;
+  const int last = units - kStep;
+  const ptrdiff_t pitch = matrix.stride / Weights::kPlanes * Weights::kUnitBytes;
+  const int block_shift = kHasBlocks ? __builtin_ctz(matrix.block / Weights::kPlanes) : 0;
+  const int blocks = units >> block_shift;
+  const auto zero_point = hn::Set(left_tag, static_cast<Left>(gemv.row_scale.zero_point));
+  const bool is_dense = matrix.stride == matrix.depth;
+  const ptrdiff_t ahead = is_dense ? HWY_MAX(kPrefetchBytes, 4 * pitch) : 16 * pitch;
+  // Where the columns follow each other, it asks in the order of addresses.
+  const ptrdiff_t across = is_dense ? kVectorBytes : pitch;
+  const ptrdiff_t along = is_dense ? 4 * Weights::kUnitBytes : Weights::kUnitBytes;
+
   ForEachVector<4>(gemv.columns, [&](int64_t column) HWY_ATTR {
-    hn::Vec<SumTag> sums[4];
-    HWY_UNROLL(4)
+    const char* const first = static_cast<const char*>(matrix.data) + column * pitch;
+    std::conditional_t<kHasBlocks, Floats, Sum> totals[4];
+    Sum excess[4];  // What the zero point has added.
     for (int i = 0; i < 4; ++i) {
-      sums[i] = add(tail, hn::IfThenElseZero(fresh, load((column + i) * gemv.depth + last)),
-                    hn::Zero(sum_tag));
+      totals[i] = hn::Zero(hn::DFromV<std::remove_extent_t<decltype(totals)>>());
+      excess[i] = hn::Zero(sum_tag);
     }
-    const int64_t ahead = HWY_MIN(4, gemv.columns - 4 - column) * gemv.depth;
-    const char* next_weights = static_cast<const char*>(gemv.weights) + ahead * kWeightBytes;
-    HWY_UNROLL(1)
-    for (int at = 0; at < last; at += kStep) {
-      const auto values = hn::LoadU(tag, a + at);
+    const auto add_vector = [&](int at, auto is_last) HWY_ATTR __attribute__((always_inline)) {
+      hn::Vec<decltype(left_tag)> left[Weights::kPlanes];
+      for (int plane = 0; plane < Weights::kPlanes; ++plane) {
+        left[plane] = hn::LoadU(left_tag, static_cast<const Left*>(gemv.a) + plane * units + at);
+        // Both sides are masked, since zero times an infinity is NaN.
+        if (is_last) left[plane] = hn::IfThenElseZero(UncoveredLanes(left_tag, units), left[plane]);
+      }
       HWY_UNROLL(4)
       for (int i = 0; i < 4; ++i) {
-        const int64_t offset = (column + i) * gemv.depth + at;
-        // The processor's own guesses start afresh with each column.
-        __builtin_prefetch(next_weights + offset * kWeightBytes);
-        sums[i] = add(values, load(offset), sums[i]);
+        const char* const from = first + i * pitch + at * Weights::kUnitBytes;
+        Prefetch(first, ahead + at * along + i * across);
+        auto stored = Weights::Load(from, gemv.byte_format);
+        if (is_last) {
+          stored =
+              hn::IfThenElseZero(UncoveredLanes(hn::DFromV<decltype(stored)>(), units), stored);
+        }
+        Sum sum;
+        if constexpr (kHasBlocks) {
+          sum = excess[i] = hn::Zero(sum_tag);
+        } else {
+          sum = totals[i];
+        }
+        HWY_UNROLL(4)
+        for (int plane = 0; plane < Weights::kPlanes; ++plane) {
+          const auto weights = Weights::Plane(stored, plane);
+          sum = Dots::Add(sum, left[plane], weights);
+          if (Dots::kHasZeroPoint) excess[i] = Dots::Add(excess[i], zero_point, weights);
+        }
+        if constexpr (kHasBlocks) {
+          const Ints units_in = hn::Add(hn::Mul(hn::Iota(kI32, 0), hn::Set(kI32, kStep / kLanes)),
+                                        hn::Set(kI32, at & ((1 << block_shift) - 1)));
+          const Floats scales = hn::TableLookupLanes(
+              LoadFloats(matrix.block_scales + (column + i) * blocks + (at >> block_shift)),
+              hn::IndicesFromVec(kF32, hn::ShiftRightSame(units_in, block_shift)));
+          totals[i] = hn::MulAdd(AsFloats(hn::Sub(sum, excess[i])), scales, totals[i]);
+        } else {
+          totals[i] = sum;
+        }
       }
+    };
+    HWY_UNROLL(1)
+    for (int at = 0; at < last; at += kStep) add_vector(at, std::false_type());
+    add_vector(last, std::true_type());
+    if constexpr (Dots::kHasZeroPoint && !kHasBlocks) {
+      for (int i = 0; i < 4; ++i) totals[i] = hn::Sub(totals[i], excess[i]);
     }
-    auto totals = hn::Add(FourTotals(sum_tag, sums),
-                          hn::LoadU(four, static_cast<const Result*>(gemv.bias) + column));
-    if constexpr (std::is_same_v<Result, float>) {
-      totals = Limit(totals, hn::Set(four, gemv.limits.min), hn::Set(four, gemv.limits.max));
-    }
-    hn::StoreU(totals, four, static_cast<Result*>(gemv.out) + column);
+    StoreFour(gemv, FourTotals(totals), gemv.row_scale.step * Weights::kFactor, column);
   });
 }
 
+template <class Dots>
+void GemvWith(const GemvParams& gemv) {
+  VisitWeights<Dots>(gemv.weights.type, [&gemv](auto weights) HWY_ATTR {
+    if constexpr (!std::is_same_v<Dots, FloatDots>) {
+      if (gemv.weights.block > 0) return MultiplyRow<Dots, decltype(weights), true>(gemv);
+    }
+    MultiplyRow<Dots, decltype(weights), false>(gemv);
+  });
+}
+
+template <class IntegerDots>
 void Gemv(const GemvParams& gemv) {
-  const void* weights = gemv.weights;
-  const Format format = gemv.byte_format;
-  const auto add_floats = [](Floats a, Floats b, Floats sum)
-                              HWY_ATTR { return hn::MulAdd(a, b, sum); };
-  const auto add_words = [](Words a, Words b, Ints sum)
-                             HWY_ATTR { return hn::Add(hn::WidenMulPairwiseAdd(kI32, a, b), sum); };
-  const auto floats = [weights](int64_t at)
-                          HWY_ATTR { return LoadFloats(static_cast<const float*>(weights) + at); };
-  const auto halves = [weights](int64_t at) HWY_ATTR {
-    const auto bits = hn::LoadU(hn::Rebind<uint16_t, decltype(kF32)>(),
-                                static_cast<const uint16_t*>(weights) + at);
-    return hn::PromoteTo(kF32, hn::BitCast(hn::Rebind<hwy::float16_t, decltype(kF32)>(), bits));
-  };
-  const auto symmetric_bytes = [weights](int64_t at) HWY_ATTR {
-    return hn::PromoteTo(kI16, hn::LoadU(hn::Rebind<int8_t, decltype(kI16)>(),
-                                         static_cast<const int8_t*>(weights) + at));
-  };
-  const auto bytes = [weights, format](int64_t at) HWY_ATTR {
-    return LoadBytes(kI16, static_cast<const uint8_t*>(weights) + at, format);
-  };
-  if (gemv.type == Encoding::kFloat32) return DotsWith<4>(gemv, kF32, kF32, floats, add_floats);
-  if (gemv.type == Encoding::kFloat16) return DotsWith<2>(gemv, kF32, kF32, halves, add_floats);
-  if (format.flip == 0x80 && format.zero_point == 0x80) {
-    return DotsWith<1>(gemv, kI16, kI32, symmetric_bytes, add_words);
+  if (gemv.left == Encoding::kFloat32) return GemvWith<FloatDots>(gemv);
+  if (gemv.left == Encoding::kInt8 || gemv.weights.scales != nullptr || gemv.weights.block > 0) {
+    return GemvWith<IntegerDots>(gemv);
   }
-  DotsWith<1>(gemv, kI16, kI32, bytes, add_words);
+  if (gemv.byte_format.flip == 0x80 && gemv.byte_format.zero_point == 0x80) {
+    return MultiplyRow<WordDots, StoredWeights<WordDots, Encoding::kInt8>, false>(gemv);
+  }
+  MultiplyRow<WordDots, OffsetWeights, false>(gemv);
+}
+
+template <int kVectors>
+HWY_INLINE void AddWeightedVectors(const float* factors, int rows, const float* from,
+                                   ptrdiff_t stride, float* out) {
+  // Even and odd rows have sums of their own, since each addition waits for the one before.
+  Floats sums[2][kVectors];
+  for (int v = 0; v < kVectors; ++v) sums[0][v] = sums[1][v] = hn::Zero(kF32);
+  const auto add = [&](int row, Floats* to) HWY_ATTR {
+    for (int v = 0; v < kVectors; ++v) {
+      const float* at = from + row * stride + v * kLanes;
+      Prefetch(at, 16 * stride * static_cast<ptrdiff_t>(sizeof(float)));
+      to[v] = hn::MulAdd(Splat(factors[row]), LoadFloats(at), to[v]);
+    }
+  };
+  for (int row = 0; row + 1 < rows; row += 2) {
+    add(row, sums[0]);
+    add(row + 1, sums[1]);
+  }
+  if (rows % 2 != 0) add(rows - 1, sums[0]);
+  for (int v = 0; v < kVectors; ++v) StoreFloats(hn::Add(sums[0][v], sums[1][v]), out + v * kLanes);
+}
+
+void AddWeightedRows(const float* factors, int rows, const float* matrix, ptrdiff_t stride,
+                     int columns, float* out) {
+  int done = 0;
+  for (; done + 4 * kLanes <= columns; done += 4 * kLanes) {
+    AddWeightedVectors<4>(factors, rows, matrix + done, stride, out + done);
+  }
+  for (; done < columns; done += kLanes) {
+    const int at = HWY_MIN(done, columns - kLanes);
+    AddWeightedVectors<1>(factors, rows, matrix + at, stride, out + at);
+  }
 }

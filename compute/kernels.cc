@@ -5,6 +5,7 @@
 
 #include <cpuinfo.h>
 
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <type_traits>
@@ -29,9 +30,11 @@ namespace {
 #if (HWY_ARCH_X86_64 || HWY_ARCH_ARM_A64) && HWY_TARGET != HWY_EMU128 && HWY_TARGET != HWY_SCALAR
 
 #include "compute/vectors-inl.h"
-// This builds on that one,
+// These build on that one,
 #include "compute/quantized-inl.h"
-// and the rest on both.
+#include "compute/weights-inl.h"
+// and the rest on all before them.
+#include "compute/attention-inl.h"
 #include "compute/depthwise-inl.h"
 #include "compute/dynamic_range-inl.h"
 #include "compute/elementwise-inl.h"
@@ -39,11 +42,13 @@ namespace {
 #include "compute/gemv-inl.h"
 #include "compute/rows-inl.h"
 #include "compute/sampling-inl.h"
+#include "compute/streamed-inl.h"
 #include "compute/winograd-inl.h"
 #if HWY_TARGET == HWY_AVX3
 #include "compute/vnni-inl.h"
 #endif
 
+template <class IntegerDots>
 constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&),
                               void (*sum_rows)(const GemmParams&, int32_t*)) {
   return {kLanes,
@@ -51,7 +56,12 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
           Multiply<FloatSums>,
           multiply,
           sum_rows,
-          Gemv,
+          Gemv<IntegerDots>,
+          AddWeightedRows,
+          SumStreamed<IntegerDots>,
+          FinishStreamed,
+          SplitIntoPlanes,
+          WidenHalves,
           Depthwise,
           PackVector,
           MaxPool,
@@ -67,15 +77,20 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
           Dequantize,
           ApplyElementwise,
           Normalize,
-          Exponentiate};
+          Exponentiate,
+          FindOpenKeys,
+          FillMasked,
+          Rotate};
 }
 
 const Kernels* TargetKernels() {
 #if HWY_TARGET == HWY_AVX3
-  static constexpr Kernels kVnni = KernelsWith(Encoding::kInt8, Multiply<ByteSums>, SumRows);
+  static constexpr Kernels kVnni =
+      KernelsWith<ByteDots>(Encoding::kInt8, Multiply<ByteSums>, SumRows);
   if (cpuinfo_has_x86_avx512vnni()) return &kVnni;
 #endif
-  static constexpr Kernels kPlain = KernelsWith(Encoding::kInt16, Multiply<WordSums>, nullptr);
+  static constexpr Kernels kPlain =
+      KernelsWith<WordDots>(Encoding::kInt16, Multiply<WordSums>, nullptr);
   return &kPlain;
 }
 

@@ -10,22 +10,9 @@
 
 #include "compute/formats.h"
 #include "compute/gemm.h"
+#include "compute/matrix.h"
 
 namespace gearbox::compute {
-
-// One row times weights as the model stores them, [column][depth]. Needs four columns, and
-// depth >= 2 * lanes.
-struct GemvParams {
-  const void* a;  // Words if the weights are bytes, else floats.
-  Encoding type;  // Of the weights: float32, float16 or int8.
-  const void* weights;
-  Format byte_format;
-  int depth;
-  const void* bias;
-  int columns;
-  void* out;
-  Limits limits;
-};
 
 // A run of pixels in one output row of a depthwise convolution. `rescaling` needs channels >=
 // lanes.
@@ -131,6 +118,29 @@ struct WinogradTile {
   ptrdiff_t plane_stride;  // To the next matrix.
 };
 
+// The part of a row of an additive mask outside which all values are far below its highest.
+struct OpenKeys {
+  int begin;
+  int end;
+  float highest;
+};
+
+// A rotary embedding of one row. With x and y the two halves of `in`, the halves of `out` are
+// x * cos - y * sin and y * cos + x * sin.
+struct Rotation {
+  const float* in;
+  const float* cos;
+  const float* sin;
+  int half;
+  int second_angles;  // Where those for the second half begin in `cos` and `sin`.
+  float* out;
+};
+
+struct Exponentials {
+  float max;
+  float sum;
+};
+
 struct Kernels {
   int lanes;
   // The form of quantised numbers that it multiplies fastest: words, or bytes with VNNI.
@@ -141,6 +151,15 @@ struct Kernels {
   // For bytes: terms[row] = weight_offset * the sum of the row. Here `depth` may be any number.
   void (*sum_rows)(const GemmParams& gemm, int32_t* terms);
   void (*gemv)(const GemvParams& gemv);
+  // out = factors * matrix, for [row][column] with at least one vector of columns.
+  void (*add_weighted_rows)(const float* factors, int rows, const float* matrix, ptrdiff_t stride,
+                            int columns, float* out);
+  void (*sum_streamed)(const StreamedProduct& product);
+  void (*finish_streamed)(const StreamedProduct& product);
+  // Puts the numbers that meet the first weight of each byte first, and so on.
+  void (*split_into_planes)(const void* row, Encoding encoding, int64_t count, int planes,
+                            void* out);
+  void (*widen_halves)(const uint16_t* halves, int64_t count, float* out);
   void (*depthwise)(const DepthwiseRun& run);
   PackVectorFunction* pack_vector;
 
@@ -172,11 +191,16 @@ struct Kernels {
                      int rows, int columns, float* out, ptrdiff_t out_stride);
 
   void (*elementwise)(const Elementwise& block);
-  // One row of a layer normalisation, where count >= lanes.
-  void (*normalize)(const float* in, int count, float epsilon, const float* gamma,
-                    const float* beta, float* out);
-  // Replaces each number with exp(x - max), and returns their sum. Needs count >= lanes.
-  float (*exponentiate)(float* row, int count);
+  // One row of a layer normalisation, or of an RMS one. This and the next three need count >=
+  // lanes.
+  void (*normalize)(const float* in, int count, bool subtracts_mean, float epsilon,
+                    const float* gamma, const float* beta, float* out);
+  // Replaces each number with exp(x - max).
+  Exponentials (*exponentiate)(float* row, int count);
+  OpenKeys (*find_open_keys)(const float* mask, int count, float margin);
+  // Writes `fill` where the mask's booleans equal `masks_when`.
+  void (*fill_masked)(const uint8_t* mask, bool masks_when, float fill, int count, float* row);
+  void (*rotate)(const Rotation& rotation);
 };
 
 // The kernels for the widest vectors of this processor. Null without AVX2, AVX-512 or 64-bit NEON.

@@ -1,6 +1,7 @@
-// Kernels that reduce a whole row before they write it: layer normalisation, and the exponentials
-// of a softmax. Each makes a few passes, and the row stays in the cache between them. The last
-// vector of a row overlaps the one before and is masked in sums, so there is no scalar loop.
+// Kernels that reduce a whole row before they write it: layer and RMS normalisation, and the
+// exponentials of a softmax. Each makes a few passes, and the row stays in the cache between them.
+// The last vector of a row overlaps the one before and is masked in sums, so there is no scalar
+// loop.
 
 // Adds term(at) over the vectors of a row, counting each lane once.
 template <typename Term>
@@ -11,11 +12,12 @@ HWY_INLINE float SumRow(int count, const Term& term) {
   return hn::ReduceSum(kF32, sums);
 }
 
-void Normalize(const float* in, int count, float epsilon, const float* gamma, const float* beta,
-               float* out) {
+void Normalize(const float* in, int count, bool subtracts_mean, float epsilon, const float* gamma,
+               const float* beta, float* out) {
   const float share = 1 / static_cast<float>(count);
-  const Floats mean =
-      Splat(share * SumRow(count, [=](int at) HWY_ATTR { return LoadFloats(in + at); }));
+  const Floats mean = Splat(
+      subtracts_mean ? share * SumRow(count, [=](int at) HWY_ATTR { return LoadFloats(in + at); })
+                     : 0);
   const auto centred = [=](int64_t at) HWY_ATTR { return hn::Sub(LoadFloats(in + at), mean); };
   const float variance =
       share * SumRow(count, [=](int at) HWY_ATTR { return hn::Mul(centred(at), centred(at)); });
@@ -31,7 +33,7 @@ void Normalize(const float* in, int count, float epsilon, const float* gamma, co
   });
 }
 
-float Exponentiate(float* row, int count) {
+Exponentials Exponentiate(float* row, int count) {
   const int last = count - kLanes;
   Floats highs = LoadFloats(row + last);
   HWY_UNROLL(2)
@@ -47,5 +49,5 @@ float Exponentiate(float* row, int count) {
     sums = hn::Add(sums, power);
   }
   StoreFloats(tail, row + last);
-  return hn::ReduceSum(kF32, sums);
+  return {hn::GetLane(max), hn::ReduceSum(kF32, sums)};
 }

@@ -20,6 +20,29 @@ HWY_INLINE Floats Splat(float value) { return hn::Set(kF32, value); }
 HWY_INLINE Floats LoadFloats(const float* from) { return hn::LoadU(kF32, from); }
 HWY_INLINE void StoreFloats(Floats value, float* to) { hn::StoreU(value, kF32, to); }
 
+// Asks for a cache line, which may lie outside any array, to be brought into a level of the cache.
+template <int kLevel = 1>
+HWY_INLINE void Prefetch(const void* base, ptrdiff_t bytes_after) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): arithmetic on the pointer would be undefined.
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + bytes_after),
+                     0, 4 - kLevel);
+}
+
+// Each round separates even lanes from odd ones, which rotates the bits of every position by one.
+HWY_INLINE void TransposeSquare(Floats (&square)[kLanes]) {
+  HWY_UNROLL(4)
+  for (int round = 1; round < kLanes; round *= 2) {
+    Floats next[kLanes];
+    HWY_UNROLL(8)
+    for (int i = 0; i < kLanes / 2; ++i) {
+      next[i] = hn::ConcatEven(kF32, square[2 * i + 1], square[2 * i]);
+      next[i + kLanes / 2] = hn::ConcatOdd(kF32, square[2 * i + 1], square[2 * i]);
+    }
+    HWY_UNROLL(16)
+    for (int i = 0; i < kLanes; ++i) square[i] = next[i];
+  }
+}
+
 // Makes the compiler compute `value` here. With few registers, its own order would spill them.
 HWY_INLINE void KeepOrder([[maybe_unused]] Floats& value) {
 #if HWY_TARGET == HWY_AVX2

@@ -2,6 +2,20 @@
 // times the rate of floats. At that rate a second pass over the sums would show, so tiles rescale
 // their own.
 
+struct ByteDots {
+  using Left = uint8_t;
+  using Lane = int8_t;
+  using Sum = Ints;
+  static constexpr bool kHasZeroPoint = true;
+
+  // Highway has this only in a further target, which would be another copy of every kernel.
+  template <class Unsigned, class Signed>
+  static HWY_INLINE Sum Add(Sum sum, Unsigned left, Signed weights) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(weights.raw));
+    return sum;
+  }
+};
+
 struct ByteSums {
   using Element = uint8_t;
   using Result = int32_t;
@@ -17,10 +31,7 @@ struct ByteSums {
     std::memcpy(&four, a, sizeof(four));
     return hn::Set(kI32, four);
   }
-  // Highway has this only in a further target, which would be another copy of every kernel.
-  static HWY_INLINE void Add(Sum& sum, Ints a, Ints b) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-  }
+  static HWY_INLINE void Add(Sum& sum, Ints a, Ints b) { sum = ByteDots::Add(sum, a, b); }
 
   template <int kRows, int kVectors>
   static HWY_INLINE void Finish(const GemmParams& gemm, int row, const int* starts, Sum* sums) {

@@ -11,12 +11,10 @@ namespace {
 
 class Compiler : public graph::Compiler {
  public:
-  Compiler(const Options& options, int threads, WorkersBySize& pools,
-           std::unique_ptr<Provider> provider)
-      : environment_{options, KernelSelector(options.kernels), threads, pools,
-                     std::move(provider)} {}
+  explicit Compiler(Environment environment) : environment_(std::move(environment)) {}
 
   absl::Status Check(const graph::Node& node) override { return environment_.Check(node); }
+  bool CanConnect(const graph::Node& node) override { return environment_.CanConnect(node); }
 
   std::unique_ptr<graph::PartitionKernel> CreateKernel(graph::Partition partition) override {
     return std::make_unique<Kernel>(environment_, std::move(partition));
@@ -48,7 +46,9 @@ absl::StatusOr<std::unique_ptr<graph::Compiler>> BackEnd::NewCompiler(TfLiteCont
   int threads = options_.threads > 0 ? options_.threads : context->recommended_num_threads;
   // More threads than processors would only take turns at spinning.
   if (threads > 1) threads = std::min<int>(threads, std::thread::hardware_concurrency());
-  return std::make_unique<Compiler>(options_, threads, pools_, NewProvider());
+  return std::make_unique<Compiler>(Environment{options_, KernelSelector(options_.kernels), threads,
+                                                pools_, workspaces_, shared_weights_,
+                                                NewProvider()});
 }
 
 std::unique_ptr<Workers> BackEnd::NewThreadPool(int threads) {

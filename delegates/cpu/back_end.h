@@ -24,6 +24,8 @@ class BackEnd : public graph::BackEnd {
 
   Options options_;
   WorkersBySize pools_;
+  Workspaces workspaces_;
+  graph::SharedWeights shared_weights_;
 };
 
 }  // namespace gearbox::cpu

@@ -8,11 +8,18 @@
 #include "delegates/cpu/plan/planner.h"
 
 namespace gearbox::cpu {
+namespace {
+
+absl::Status NoWorkspace() {
+  return OverLimit("there is no memory for the tensors inside a partition");
+}
+
+}  // namespace
 
 Kernel::Kernel(Environment& environment, graph::Partition partition)
     : environment_(environment),
       partition_(std::move(partition)),
-      store_(environment.options.weight_cache, partition_),
+      store_(environment.options.weight_cache, environment.shared_weights, partition_),
       segments_(environment.provider ? environment.provider->NewSegmentBuilder(store_) : nullptr),
       planned_for_(Signature()) {}
 
@@ -42,7 +49,7 @@ absl::Status Kernel::Prepare() {
   // The nodes have been checked only at their first shapes.
   if (signature != planned_for_) {
     for (const graph::Node* node : partition_.nodes) {
-      GEARBOX_RETURN_IF_ERROR(environment_.Check(*node));
+      if (!environment_.CanConnect(*node)) GEARBOX_RETURN_IF_ERROR(environment_.Check(*node));
     }
     planned_for_ = std::move(signature);
   }
@@ -51,9 +58,9 @@ absl::Status Kernel::Prepare() {
                            Plan(environment_, partition_, store_, segments_.get(), *buffers_));
   // Kernels may read a little past the end of a tensor.
   arena_bytes_ = buffers_->LayOut() + kArenaAlignment;
-  if (!environment_.workspace.Reserve(arena_bytes_ + schedule->scratch_bytes())) {
-    return OverLimit("there is no memory for the tensors inside a partition");
-  }
+  workspace_bytes_ = arena_bytes_ + schedule->scratch_bytes();
+  if (!Workspaces::Lease(environment_.workspaces, workspace_bytes_).has_memory())
+    return NoWorkspace();
   schedule_ = std::move(schedule);
   store_.Commit();
   return absl::OkStatus();
@@ -68,7 +75,9 @@ absl::Status Kernel::Invoke() {
 }
 
 absl::Status Kernel::Run() {
-  char* const arena = environment_.workspace.data();
+  Workspaces::Lease workspace(environment_.workspaces, workspace_bytes_);
+  if (!workspace.has_memory()) return NoWorkspace();
+  char* const arena = workspace.data();
   if (buffers_->Locate(arena)) is_bound_ = false;
   if (!is_bound_) {
     GEARBOX_RETURN_IF_ERROR(schedule_->Bind());

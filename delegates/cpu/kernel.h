@@ -32,6 +32,7 @@ class Kernel : public graph::PartitionKernel {
   std::unique_ptr<Schedule> schedule_;  // Null unless prepared.
   std::vector<int64_t> planned_for_;
   uint64_t arena_bytes_ = 0;
+  uint64_t workspace_bytes_ = 0;  // The arena, and then the scratch.
   bool is_bound_ = false;
 };
 

@@ -40,6 +40,9 @@ class Compiler {
   // Succeeds if a kernel can run the node; otherwise the message is the reason for refusing it.
   // Not asked about nodes that are folded or that touch dynamic or variable tensors.
   virtual absl::Status Check(const Node& node) = 0;
+  // Whether a kernel can also run a node that failed Check, though no faster than the host. Such a
+  // node is taken only if another that is taken reads its result, so that it splits no partition.
+  virtual bool CanConnect(const Node& /*node*/) { return false; }
   // The cost of a node that passed Check, in any unit. Partitions are ranked by their sum.
   virtual int64_t Work(const Node& /*node*/) { return 1; }
   virtual std::unique_ptr<PartitionKernel> CreateKernel(Partition partition) = 0;

@@ -4,6 +4,7 @@
 
 #include "base/half.h"
 #include "base/status_macros.h"
+#include "runtime/c/views/host_link.h"
 #include "runtime/c/views/sparse_tensor.h"
 
 #if defined(__x86_64__)
@@ -162,7 +163,8 @@ Value Graph::value(int tensor_index) const {
     if (tensor_index < first_added_) return original_->value(tensor_index);
     AddedTensor& added = *added_[tensor_index - first_added_];
     const TensorView tensor(&added.tensor);
-    return {tensor, tensor_index, tensor.is_constant() ? tensor : TensorView(), &added};
+    return {tensor, tensor_index, tensor.is_constant() ? tensor : value(added.widened).source_,
+            &added};
   }
   const TensorView tensor(&context_->tensors[tensor_index]);
   if (tensor.is_constant()) return {tensor, tensor_index, tensor};
@@ -187,6 +189,7 @@ absl::Status Graph::ReadPlan() {
   if (context_->GetExecutionPlan(context_, &plan) != kTfLiteOk) {
     return absl::InternalError("the host did not give its execution plan");
   }
+  is_in_own_runtime_ = IsOwnRuntime(context_);
   nodes_.reserve(AsSpan(plan).size());
   folded_sources_.assign(context_->tensors_size, kTfLiteOptionalTensor);
   for (const int index : AsSpan(plan)) {
@@ -210,6 +213,7 @@ absl::Status Graph::ReadPlan() {
                               static_cast<size_t>(source->custom_initial_data_size)};
     }
     node.known_to_host_ = registration->prepare != nullptr;
+    if (is_in_own_runtime_) node.host_ = {source, registration};
     node.folded_ = node.known_to_host_ && TryToFold(node);
   }
   IndexNodes();
@@ -225,7 +229,8 @@ bool Graph::TryToFold(const Node& node) {
   }
   const TensorView source = input.source_;
   const bool densifies = node.code() == kTfLiteBuiltinDensify && input.type() == output.type();
-  const bool dequantizes = node.code() == kTfLiteBuiltinDequantize &&
+  const bool widens = node.code() == kTfLiteBuiltinCast && input.type() == kTfLiteFloat16;
+  const bool dequantizes = (node.code() == kTfLiteBuiltinDequantize || widens) &&
                            output.type() == kTfLiteFloat32 && CanDequantize(source) &&
                            SameTypeAndQuantization(input, source);
   if (!densifies && !dequantizes) return false;

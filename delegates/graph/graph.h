@@ -26,15 +26,18 @@ class Graph;
 struct AddedTensor {
   TfLiteTensor tensor{};
   IntArrayPtr dims;
-  // The rest is for constants, which are either a few stored integers or computed floats.
+  // The rest is for constants, which are a few stored integers, or floats that are widened or
+  // computed.
   uint64_t identity = 0;
   std::vector<int32_t> integers;
+  int widened = kTfLiteOptionalTensor;
   std::function<void(float*)> compute;
   int steps = 0;  // How many computations one read sets off.
 };
 
-// A tensor as a back end sees it: the output of DENSIFY or DEQUANTIZE on a constant is a constant
-// too, and no constant is sparse. Shapes are read live, so they follow resizes.
+// A tensor as a back end sees it: the output of DENSIFY or DEQUANTIZE on a constant, or of a CAST
+// that widens float16, is a constant too, and no constant is sparse. Shapes are read live, so they
+// follow resizes.
 class Value : public TensorView {
  public:
   Value() = default;
@@ -52,6 +55,8 @@ class Value : public TensorView {
   const void* stored_data() const;
   // For a float32 constant: its dense values if the model stores them as float16, or else null.
   const uint16_t* stored_halves() const;
+  // The model's constant that the values are, or are unpacked from. Otherwise not present().
+  TensorView source() const { return source_; }
   // For a constant: writes its dense values, BytesFor(type(), elements()) in all.
   void ReadConstant(void* dense) const;
 
@@ -82,8 +87,15 @@ struct ExtraPadding {
   int right = 0;
 };
 
+// A node of Gearbox's runtime, which prepares its kernel even after a delegate has taken it.
+struct HostNode {
+  TfLiteNode* node = nullptr;
+  const TfLiteRegistration* kernel = nullptr;
+};
+
 class Node {
  public:
+  const Graph& graph() const { return *graph_; }
   int index() const { return index_; }
   int code() const { return code_; }
   int version() const { return version_; }
@@ -107,6 +119,8 @@ class Node {
 
   // The host has a kernel for it, which checks its operands and works out its shapes.
   bool is_known_to_host() const { return known_to_host_; }
+  // Empty in another runtime, and if a rewrite has made the node or changed its op or options.
+  const HostNode& host() const { return host_; }
   // It only unpacks a constant, so there is nothing to run.
   bool is_folded() const { return folded_; }
 
@@ -131,7 +145,9 @@ class Node {
   const void* options_ = nullptr;
   absl::Span<const char> custom_options_;
   bool known_to_host_ = false;
+  HostNode host_;
   bool folded_ = false;
+  int sweep_ = 0;  // For the Editor.
   ExtraPadding extra_padding_;
   Fusion fusion_ = Fusion::kNone;
   std::vector<Node> parts_;
@@ -153,6 +169,10 @@ class Graph {
   absl::Status ReadPlan();
 
   TfLiteContext* context() const { return context_; }
+  // Gearbox's runtime checks a node before a delegate sees it. LiteRT does so only afterwards.
+  bool is_in_own_runtime() const {
+    return original_ != nullptr ? original_->is_in_own_runtime_ : is_in_own_runtime_;
+  }
   // In execution order.
   const std::vector<Node>& nodes() const { return nodes_; }
   // By the host's index. Not for a rewritten graph.
@@ -166,6 +186,7 @@ class Graph {
   void IndexNodes();
 
   TfLiteContext* context_;
+  bool is_in_own_runtime_ = false;
   std::vector<Node> nodes_;
   std::vector<int> positions_;
   // By tensor: the model's constant that it is folded from, or kTfLiteOptionalTensor.

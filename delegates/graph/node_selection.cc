@@ -126,25 +126,38 @@ absl::StatusOr<Selection> SelectNodes(const Graph& graph, Compiler& compiler,
   }
 
   GEARBOX_ASSIGN_OR_RETURN(std::vector<bool> needed_outside, FindExportedTensors(graph));
+  std::vector<bool> needed_inside(needed_outside.size());
+  const auto connects = [&](const Node& node) {
+    const std::vector<int>& outputs = node.output_indices();
+    return node.is_known_to_host() && outputs.size() == 1 && outputs[0] >= 0 &&
+           needed_inside[outputs[0]] && CheckTensors(node).ok() && compiler.CanConnect(node);
+  };
   std::vector<int>& chosen = selection.chosen;
-  // Backwards, so that a folded node is judged after all that read its constant.
+  // Backwards, so that a node is judged after all that read its result.
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    if (refusals.count(node->index()) != 0 && connects(*node)) refusals.erase(node->index());
     if (node->is_folded() && needed_outside[node->output().index()]) {
       refusals[node->index()] = "the constant that it unpacks is needed outside the delegate";
     }
     const auto refusal = refusals.find(node->index());
-    if (refusal == refusals.end()) {
+    const bool is_chosen = refusal == refusals.end();
+    for (const int input : node->input_indices()) {
+      if (input != kTfLiteOptionalTensor)
+        (is_chosen ? needed_inside : needed_outside)[input] = true;
+    }
+    if (is_chosen) {
       chosen.push_back(node->index());
       continue;
-    }
-    for (const int input : node->input_indices()) {
-      if (input != kTfLiteOptionalTensor) needed_outside[input] = true;
     }
     if (options.observer != nullptr) {
       options.observer->OnNodeRefused(graph.context(), node->index(), refusal->second);
     }
   }
   std::reverse(chosen.begin(), chosen.end());
+  std::vector<int>& unfit = selection.unfit;
+  unfit.erase(std::remove_if(unfit.begin(), unfit.end(),
+                             [&](int index) { return refusals.count(index) == 0; }),
+              unfit.end());
   return selection;
 }
 

@@ -42,6 +42,7 @@ constexpr Requirements kBuiltins[] = {
     {kTfLiteBuiltinDepthwiseConv2d, 2, 3, kOptions},
     {kTfLiteBuiltinDequantize, 1, 1},
     {kTfLiteBuiltinDiv, 2, 2, kOptions},
+    {kTfLiteBuiltinDynamicUpdateSlice, 3, 3},
     {kTfLiteBuiltinElu, 1, 1},
     {kTfLiteBuiltinEmbeddingLookup, 2, 2, false, 1},
     {kTfLiteBuiltinEqual, 2, 2},
@@ -186,7 +187,17 @@ Value MainOperand(const Node& node) {
   return node.input(op != nullptr ? op->main_input : 0);
 }
 
-bool IsSymmetric(Value filter) {
+bool IsHalfProduct(const Node& node) {
+  const bool is_product =
+      node.code() == kTfLiteBuiltinFullyConnected || node.code() == kTfLiteBuiltinBatchMatmul ||
+      node.code() == kTfLiteBuiltinConv2d || node.code() == kTfLiteBuiltinDepthwiseConv2d;
+  const auto is_half = [](Value value) {
+    return value.present() && value.type() == kTfLiteFloat16;
+  };
+  return is_product && is_half(node.input(0)) && is_half(node.input(1)) && is_half(node.output());
+}
+
+bool IsSymmetric(TensorView filter) {
   if (!filter.is_per_channel()) return filter.zero_point() == 0;
   const auto& affine = *static_cast<TfLiteAffineQuantization*>(filter.raw()->quantization.params);
   int bits = 0;

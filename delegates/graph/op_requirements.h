@@ -15,6 +15,9 @@ absl::Status CheckOperands(const Node& node);
 Value MainOperand(const Node& node);
 
 // Whether all the zero points of quantised weights are 0.
-bool IsSymmetric(Value filter);
+bool IsSymmetric(TensorView filter);
+
+// A matrix product or a convolution whose two operands and result are float16.
+bool IsHalfProduct(const Node& node);
 
 }  // namespace gearbox::graph

@@ -23,9 +23,10 @@ bool HasEmptyTensor(const Node* node) {
 Partition Rewrite(const Partition& partition, const RewriteOptions& options) {
   Editor editor(partition, options);
   if (std::none_of(partition.nodes.begin(), partition.nodes.end(), HasEmptyTensor)) {
+    if (options.widens_halves) editor.Sweep({WidenHalfProduct});
     // Patterns are matched first, while they are still as converters spell them.
-    editor.Sweep({FoldConstants, DropNoOp, DropQuantizePair, FuseActivation, FuseLayerNorm,
-                  MatMulToFullyConnected});
+    editor.Sweep({FoldConstants, DropNoOp, DropQuantizePair, DropDuplicate, FuseActivation,
+                  FuseLayerNorm, FuseRotary, MatMulToFullyConnected});
     editor.Sweep({SinkTranspose, MergeTransposes, MergeReshapes, HoistReshape});
     editor.Sweep({FoldScaleOrShift, FoldClamp, FoldPad, FoldSpaceToBatch});
     // Nothing may follow these, since other rules do not look inside a fused node's parts.

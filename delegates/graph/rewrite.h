@@ -12,6 +12,10 @@ struct RewriteOptions {
   bool fuse = true;
   // The back end keeps weights as float16, whose range has little room for folded factors.
   bool has_half_weights = false;
+  // The back end has a kernel for Fusion::kRotary.
+  bool has_rotary = false;
+  // The back end has no products of float16, and takes those of float32 between casts.
+  bool widens_halves = false;
 };
 
 // For PartitionKernel::Prepare: it takes the kernel's own partition, and the result holds for the

@@ -51,14 +51,24 @@ bool LacksKernel(const graph::Node& node) {
          (is_depthwise && how != cpu::ImageQuantizing::kNone);
 }
 
+// Whether it is a dynamic-range product whose weights have a form that XNNPACK lacks.
+bool LacksWeights(const graph::Node& node) {
+  const graph::Value filter = node.input(1);
+  if (node.code() != kTfLiteBuiltinFullyConnected || !filter.present()) return false;
+  const TfLiteBlockwiseQuantization* blocks = filter.blockwise();
+  return filter.type() == kTfLiteInt2 ||
+         (blocks != nullptr && (filter.type() != kTfLiteInt4 || blocks->blocksize < 32));
+}
+
 cpu::KernelPreferences PreferencesFor(const Options& options) {
   const bool is_off = options.own_kernels == OwnKernels::kOff || options.Has(kForceFloat16);
   const compute::Kernels* kernels = is_off ? nullptr : compute::BestKernels();
   const bool all = options.own_kernels == OwnKernels::kAll;
   return {kernels,
           all || (kProductsWin && kernels != nullptr && !HasInstructionsThatWeLack(*kernels)),
-          all || kProductsWin,
-          [](const graph::Node& node) { return LacksKernel(node) || PadsWindow(node); }};
+          all || kProductsWin, [](const graph::Node& node) {
+            return LacksKernel(node) || LacksWeights(node) || PadsWindow(node);
+          }};
 }
 
 class Provider : public cpu::Provider {
@@ -67,6 +77,10 @@ class Provider : public cpu::Provider {
 
   // Lowers the node in a dry run, so that the flags mean the same whoever runs it.
   absl::Status Check(const graph::Node& node, const cpu::KernelSelector& selector) const override {
+    if (LacksWeights(node) && !context_.options.Has(kNoDynamicQuantization) &&
+        selector.MakeStreamed(node) != nullptr) {
+      return absl::OkStatus();
+    }
     SubgraphBuilder dry_run(context_.options, nullptr, {}, {});
     LowerNode(node, dry_run);
     GEARBOX_RETURN_IF_ERROR(dry_run.status());

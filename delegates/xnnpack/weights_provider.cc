@@ -86,8 +86,7 @@ size_t WeightsProvider::LookUpOrKeep(const Key& key, void* packed, size_t bytes)
     store_.TakeBack(packed);
     return OffsetOf(found);
   }
-  store_.Keep(id, is_lasting, packed, bytes);
-  return OffsetOf(packed);
+  return OffsetOf(store_.Keep(id, is_lasting, packed, bytes));
 }
 
 // Returns `offset`, after releasing the filter if that is the offset of its packed copy.

@@ -5,7 +5,9 @@ import subprocess
 import pytest
 
 from tests.conformance import test_conformance as conformance
+from tests.delegates import test_decoders as decoders
 from tests.delegates import test_own_kernels as engine
+from tests.delegates import test_streamed as streamed
 from tests.random_graphs.check import Gearbox, check
 
 # AVX3 is Highway's name for AVX-512, here without VNNI.
@@ -36,6 +38,23 @@ def test_the_engine_is_right(command, tmp_path, seed):
 def test_fused_blocks_are_right(command, seed):
     subject = Gearbox(command, "xnnpack-own", threads=1 + seed % 2)
     assert check(seed, subject, Gearbox(command, "cpu"), family="blocks")["checked"] > 0
+
+
+@pytest.mark.parametrize("target", ENGINE_TARGETS)
+@pytest.mark.parametrize("rows", [3, 46])
+@pytest.mark.parametrize("kind", streamed.KINDS)
+def test_streamed_weights_are_right(command, tmp_path, kind, rows):
+    streamed.test_each_form_of_weights_is_multiplied_in_place(command, tmp_path, kind, rows)
+
+
+@pytest.mark.parametrize("target", ["AVX2"])
+@pytest.mark.parametrize("queries", [1, 19])
+@pytest.mark.parametrize("masking", [-1e4, "fill"])
+@pytest.mark.parametrize("style", decoders.STYLES)
+def test_masked_attention_is_right(command, tmp_path, style, masking, queries):
+    decoders.test_masked_attention_with_grouped_heads_is_one_step(
+        command, tmp_path, style, masking, queries
+    )
 
 
 @pytest.mark.parametrize("target", ["SSE2"])

@@ -44,6 +44,7 @@ class Epilogue {
         channels_(channels) {}
 
   bool empty() const { return steps_.empty(); }
+  const std::vector<Step>& steps() const { return steps_; }
   void Append(const Step& step) { steps_.push_back(step); }
   // A rough estimate, for so many elements.
   int64_t Cycles(int64_t elements) const;

@@ -184,8 +184,15 @@ void GemmLayer::Sum(const Job& job, const Block& block, Range channels, void* ou
     for (ptrdiff_t pixel = 0; pixel < block.pixels; ++pixel) {
       const char* a =
           static_cast<const char*>(block.a) + BytesOf(left_encoding_, block.row_offsets[pixel]);
-      kernels_.gemv({a, weights_encoding_, weights, filter_format_, shape_.depth, bias,
-                     channels.size(), static_cast<float*>(out) + pixel * stride, scaling_.limits});
+      compute::GemvParams gemv = {a,
+                                  left_encoding_,
+                                  {weights, weights_encoding_, shape_.depth, shape_.depth},
+                                  channels.size(),
+                                  bias,
+                                  static_cast<float*>(out) + pixel * stride,
+                                  scaling_.limits};
+      gemv.byte_format = filter_format_;
+      kernels_.gemv(gemv);
     }
     return;
   }

@@ -1,11 +1,16 @@
 #include "delegates/cpu/layers/kernel_selector.h"
 
-#include "delegates/cpu/layers/attention.h"
 #include "delegates/cpu/layers/layers.h"
+#include "delegates/cpu/layers/streamed.h"
+#include "delegates/cpu/stages/attention.h"
 #include "runtime/c/builtin_op_data.h"
 
 namespace gearbox::cpu {
 namespace {
+
+constexpr int64_t kLeastStreamedBytes = 128 << 10;
+// Weights of this size come from memory in each run, and a packed copy would be felt.
+constexpr size_t kLargeWeightBytes = 32 << 20;
 
 bool HasPlainWeights(const graph::Node& node) {
   constexpr TypeSet kTypes = {kTfLiteFloat32, kTfLiteInt8, kTfLiteUInt8};
@@ -28,8 +33,9 @@ bool IsPointwise(const WindowAxis& axis) {
 
 bool KernelSelector::TakesProductsOf(const graph::Node& node) const {
   if (MustTake(node)) return true;
-  return node.input(1).type() == kTfLiteInt8 ? preferences_.takes_signed_products
-                                             : preferences_.takes_products;
+  constexpr TypeSet kSigned = {kTfLiteInt8, kTfLiteInt4};
+  return kSigned.contains(node.input(1).type()) ? preferences_.takes_signed_products
+                                                : preferences_.takes_products;
 }
 
 // It pays among our other layers, so it follows the products.
@@ -50,6 +56,25 @@ const compute::Kernels& KernelSelector::KernelsFor(const graph::Node& node) cons
   return compute::KernelsForRows(*kernels_, node.output().shape().last());
 }
 
+KernelSelector KernelSelector::ForWeights(size_t bytes) const {
+  KernelSelector selector = *this;
+  selector.weights_exceed_cache_ = bytes >= kLargeWeightBytes;
+  return selector;
+}
+
+std::unique_ptr<Layer> KernelSelector::MakeStreamed(const graph::Node& node) const {
+  if (kernels_ == nullptr) return {};
+  std::unique_ptr<StreamedLayer> layer = StreamedLayer::Make(*kernels_, node);
+  if (layer == nullptr || !TakesProductsOf(node)) return {};
+  if (!HasPlainWeights(node) || weights_exceed_cache_) return layer;
+  // The others could be packed, which pays if they are small or the rows leave vectors half empty.
+  const int rows = layer->rows().rows();
+  const int padded = compute::VectorsFor(rows, kernels_->lanes) * kernels_->lanes;
+  const bool fills_vectors = !layer->rows().has_panels() || padded - rows <= rows / 8;
+  if (!fills_vectors || layer->traits.weight_bytes < kLeastStreamedBytes) return {};
+  return layer;
+}
+
 bool KernelSelector::TakesAttention(const graph::Node& node) const {
   return kernels_ != nullptr && node.fusion() == graph::Fusion::kAttention &&
          CanAttend(*kernels_, node);
@@ -60,6 +85,7 @@ std::unique_ptr<Layer> KernelSelector::MakeLayer(const graph::Node& node) const 
   if (node.fusion() == graph::Fusion::kLayerNorm && !node.input(0).is_constant()) {
     return MakeLayerNorm(KernelsFor(node), node);
   }
+  if (std::unique_ptr<Layer> streamed = MakeStreamed(node)) return streamed;
   if (node.code() == kTfLiteBuiltinFullyConnected && HasPlainWeights(node) &&
       TakesProductsOf(node)) {
     return MakePointwise(KernelsForGemm(node), node,

@@ -18,7 +18,7 @@ struct KernelPreferences {
 };
 
 // Chooses the layer and the vector width for a node. That depends on the preferences and on the
-// node's types and shapes, and on nothing else.
+// node's types and shapes, and on how large the partition's weights are.
 class KernelSelector {
  public:
   explicit KernelSelector(const KernelPreferences& preferences)
@@ -30,11 +30,16 @@ class KernelSelector {
     return works_alone() || (kernels_ != nullptr && preferences_.provider_lacks(node));
   }
 
+  // For a partition whose filters take `bytes` in all.
+  KernelSelector ForWeights(size_t bytes) const;
+
   // Null if none of our kernels may run.
   const compute::Kernels* kernels() const { return kernels_; }
 
   // Null if the node is left to others, or is elementwise.
   std::unique_ptr<Layer> MakeLayer(const graph::Node& node) const;
+  // Null unless the node should read its weights in place. MakeLayer asks this first.
+  std::unique_ptr<Layer> MakeStreamed(const graph::Node& node) const;
   bool TakesAttention(const graph::Node& node) const;
 
  private:
@@ -47,6 +52,7 @@ class KernelSelector {
 
   KernelPreferences preferences_;
   const compute::Kernels* kernels_;
+  bool weights_exceed_cache_ = false;
 };
 
 }  // namespace gearbox::cpu

@@ -45,8 +45,9 @@ class Layer {
     // What suits it best, if its input is quantised and comes from another layer. Without one, it
     // takes bytes as the model stores them.
     std::optional<compute::Encoding> wanted_input;
-    int row_step = 1;      // It works best on a multiple of this many rows.
-    int channel_step = 0;  // If positive, a job may start at a multiple of this.
+    int row_step = 1;          // It works best on a multiple of this many rows.
+    int channel_step = 0;      // If positive, a job may start at a multiple of this.
+    bool is_streamed = false;  // It is a StreamedLayer, which joins no chain.
     // If it does, it needs all of its input before it can start.
     ImageQuantizing image_quantizing = ImageQuantizing::kNone;
   };
@@ -82,6 +83,17 @@ class Layer {
 
   const compute::Kernels& kernels_;
 };
+
+// Part `index` of `parts` nearly equal ones. Each is empty or has at least one whole step, unless
+// the layer has none.
+inline Range PartOfChannels(const Layer& layer, int index, int parts) {
+  const int step = layer.traits.channel_step;
+  const int64_t steps = layer.output.channels / step;
+  const auto edge = [&](int at) {
+    return at == parts ? layer.output.channels : static_cast<int>(steps * at / parts) * step;
+  };
+  return {edge(index), edge(index + 1)};
+}
 
 // For layers that treat each pixel alone: calls visit(input, output, first_pixel, pixels) for runs
 // of at most `most_pixels` that are contiguous on both sides.

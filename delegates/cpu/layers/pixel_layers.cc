@@ -1,6 +1,6 @@
-// Layers without a filter, which treat each pixel alone: layer normalisation, and elementwise ops
-// that have no layer before them. They work on blocks that fit the first-level cache, so a series
-// of steps reads main memory once.
+// Layers without a filter, which treat each pixel alone: layer and RMS normalisation, and
+// elementwise ops that have no layer before them. They work on blocks that fit the first-level
+// cache, so a series of steps reads main memory once.
 
 #include <algorithm>
 #include <vector>
@@ -34,10 +34,10 @@ class LayerNorm : public Layer {
  public:
   LayerNorm(const compute::Kernels& kernels, const graph::Node& node, const Image& image)
       : Layer(kernels, image, image),
-        epsilon_(node.options<graph::LayerNormOptions>().epsilon),
+        options_(node.options<graph::LayerNormOptions>()),
         gamma_(ForEachChannel(node.input(1), 1)),
         beta_(ForEachChannel(node.input(2), 0)) {
-    traits.name = "LayerNorm";
+    traits.name = options_.subtracts_mean ? "LayerNorm" : "RmsNorm";
     traits.cycles = image.elements() * 6 / kernels.lanes + image.pixels() * 30;
   }
 
@@ -47,8 +47,8 @@ class LayerNorm : public Layer {
                  const size_t pitch = output.pixel_bytes();
                  for (size_t at = 0; at < pixels * pitch; at += pitch) {
                    kernels_.normalize(reinterpret_cast<const float*>(in + at), output.channels,
-                                      epsilon_, gamma_.data(), beta_.data(),
-                                      reinterpret_cast<float*>(out + at));
+                                      options_.subtracts_mean, options_.epsilon, gamma_.data(),
+                                      beta_.data(), reinterpret_cast<float*>(out + at));
                  }
                  epilogue.RunInPlace(out, first_pixel, pixels, job.channels);
                });
@@ -63,7 +63,7 @@ class LayerNorm : public Layer {
     return values;
   }
 
-  float epsilon_;
+  graph::LayerNormOptions options_;
   std::vector<float> gamma_;
   std::vector<float> beta_;
 };

@@ -8,8 +8,9 @@
 #include <cmath>
 
 #include "base/status_macros.h"
-#include "delegates/cpu/layers/concatenation.h"
 #include "delegates/cpu/layers/epilogue.h"
+#include "delegates/cpu/stages/concatenation.h"
+#include "delegates/cpu/stages/copies.h"
 #include "delegates/graph/op_requirements.h"
 #include "delegates/graph/options.h"
 
@@ -125,15 +126,14 @@ absl::Status CheckElementwise(const graph::Node& node) {
 
 }  // namespace
 
-bool OnlyReshapes(const graph::Node& node) {
-  return node.code() == kTfLiteBuiltinReshape || node.code() == kTfLiteBuiltinSqueeze ||
-         node.code() == kTfLiteBuiltinExpandDims;
-}
-
 absl::Status CheckNode(const graph::Node& node, const KernelSelector& selector) {
   // Rewrites make fused nodes, out of nodes that have been checked.
   if (node.fusion() == graph::Fusion::kNone) GEARBOX_RETURN_IF_ERROR(graph::CheckOperands(node));
   const graph::Value input = node.input(0);
+  if (node.fusion() == graph::Fusion::kLayerNorm) {
+    return Require(selector.MakeLayer(node) != nullptr, "its rows are shorter than a vector");
+  }
+  if (selector.MakeStreamed(node) != nullptr) return absl::OkStatus();
   GEARBOX_RETURN_IF_ERROR(CheckData(graph::MainOperand(node), kTypes));
   GEARBOX_RETURN_IF_ERROR(CheckData(node.output(), {graph::MainOperand(node).type()}));
   GEARBOX_RETURN_IF_ERROR(
@@ -144,8 +144,7 @@ absl::Status CheckNode(const graph::Node& node, const KernelSelector& selector) 
   }
   switch (node.code()) {
     case kTfLiteBuiltinConcatenation:
-      return Require(CanConcatenate(node) &&
-                         node.options<TfLiteConcatenationParams>().activation == kTfLiteActNone,
+      return Require(CanConcatenate(node),
                      "it has a constant or empty input, or does more than move bytes");
     case kTfLiteBuiltinConv2d:
     case kTfLiteBuiltinDepthwiseConv2d:

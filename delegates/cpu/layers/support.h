@@ -11,7 +11,4 @@ namespace gearbox::cpu {
 // Succeeds if a plan without a provider can hold the node. Otherwise the message says why not.
 absl::Status CheckNode(const graph::Node& node, const KernelSelector& selector);
 
-// Whether the node gives its input's bytes another shape, and does nothing else.
-bool OnlyReshapes(const graph::Node& node);
-
 }  // namespace gearbox::cpu

@@ -28,10 +28,23 @@ const Buffer* Buffers::Write(graph::Value tensor) {
   return &place->buffer;
 }
 
-bool Buffers::TryToAlias(graph::Value view, graph::Value tensor) {
+const Buffer* Buffers::Constant(const void* data) {
+  return &constants_.emplace_back(Buffer{static_cast<char*>(const_cast<void*>(data))});
+}
+
+const Buffer* Buffers::ForNextStage(size_t bytes) {
+  return &places_.emplace_back(Place{{}, kTfLiteOptionalTensor, {bytes, stage_, stage_ + 1}})
+              .buffer;
+}
+
+bool Buffers::IsWritten(graph::Value tensor) const {
   const auto found = by_tensor_.find(tensor.index());
-  if (found == by_tensor_.end() || !found->second->is_written) return false;
-  Place* const place = found->second;
+  return found != by_tensor_.end() && found->second->is_written;
+}
+
+bool Buffers::TryToAlias(graph::Value view, graph::Value tensor) {
+  if (!IsWritten(tensor)) return false;
+  Place* const place = by_tensor_.at(tensor.index());
   return by_tensor_.try_emplace(view.index(), place).second;
 }
 

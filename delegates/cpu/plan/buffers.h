@@ -25,6 +25,10 @@ class Buffers {
   // The pointers last as long as this object.
   const Buffer* Read(graph::Value tensor);
   const Buffer* Write(graph::Value tensor);
+  const Buffer* Constant(const void* data);
+  // Memory that this stage writes and the next one reads.
+  const Buffer* ForNextStage(size_t bytes);
+  bool IsWritten(graph::Value tensor) const;
   void EndStage() { ++stage_; }
 
   // Makes `view` another name for the memory of `tensor`, unless the host holds the view or no
@@ -47,6 +51,7 @@ class Buffers {
 
   TfLiteContext* context_;
   std::deque<Place> places_;  // The host's come first.
+  std::deque<Buffer> constants_;
   size_t host_places_ = 0;
   std::unordered_map<int, Place*> by_tensor_;
   int stage_ = 0;

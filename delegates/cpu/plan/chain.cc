@@ -14,17 +14,8 @@
 namespace gearbox::cpu {
 namespace {
 
-// Part `index` of `parts` nearly equal ones, each of at least one whole step.
-Range PartOfChannels(const Layer& layer, int index, int parts) {
-  const int step = layer.traits.channel_step;
-  const int64_t steps = layer.output.channels / step;
-  const auto edge = [&](int at) {
-    return at == parts ? layer.output.channels : static_cast<int>(steps * at / parts) * step;
-  };
-  return {edge(index), edge(index + 1)};
-}
-
-// Likewise. Steps are counted from the top of each image, so that results do not depend on `parts`.
+// Part `index` of `parts` nearly equal ones. Steps are counted from the top of each image, so that
+// results do not depend on `parts`.
 Range PartOfRows(const Layer& layer, int index, int parts) {
   const int step = layer.traits.row_step;
   const int64_t per_image = DivideUp(layer.output.height, step);

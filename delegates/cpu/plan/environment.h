@@ -1,43 +1,17 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <memory>
-#include <utility>
 
-#include "base/pages.h"
 #include "configuration/plugin_context.h"
 #include "delegates/cpu/layers/support.h"
 #include "delegates/cpu/plan/provider.h"
 #include "delegates/cpu/plan/workers.h"
+#include "delegates/cpu/plan/workspace.h"
+#include "delegates/cpu/stages/copies.h"
+#include "delegates/cpu/stages/host_kernel.h"
+#include "delegates/graph/op_requirements.h"
 
 namespace gearbox::cpu {
-
-// Memory that is in use only while a partition runs, so that those of one subgraph can share it.
-class Workspace {
- public:
-  // Growing moves it, and loses its contents. False if memory runs out.
-  bool Reserve(uint64_t bytes) {
-    if (bytes <= bytes_) return true;
-    if (bytes > PTRDIFF_MAX) return false;
-    Pages pages(bytes, bytes);
-    if (pages.data() == nullptr) return false;
-    pages_ = std::move(pages);
-    bytes_ = bytes;
-    is_resident_ = false;
-    return true;
-  }
-
-  char* data() {
-    if (!std::exchange(is_resident_, true)) Prefault(pages_.data(), bytes_);
-    return pages_.data();
-  }
-
- private:
-  Pages pages_;
-  size_t bytes_ = 0;
-  bool is_resident_ = true;
-};
 
 // What a delegate was asked for.
 struct Options {
@@ -51,17 +25,30 @@ struct Options {
 
 // What the partitions of one subgraph share.
 struct Environment {
-  // Whether a plan can hold the node.
+  // Whether the engine or the provider has a kernel for the node.
   absl::Status Check(const graph::Node& node) const {
+    if (node.code() == kTfLiteBuiltinDynamicUpdateSlice) return CheckSliceUpdate(node);
+    // A rewrite makes it a product of floats. If the plan cannot use that, the host runs it.
+    if (provider != nullptr && graph::IsHalfProduct(node) && CanCallHostKernel(node))
+      return absl::OkStatus();
     return provider != nullptr ? provider->Check(node, selector) : CheckNode(node, selector);
+  }
+  bool IsAuxiliary(const graph::Node& node) const {
+    return cpu::IsAuxiliary(node, provider != nullptr);
+  }
+  // Whether a plan can hold the node even so. Only Gearbox's runtime has checked it by now.
+  bool CanConnect(const graph::Node& node) const {
+    return node.graph().is_in_own_runtime() && IsAuxiliary(node) &&
+           (CopiedRunBytes(node) > 0 || CanCallHostKernel(node));
   }
 
   const Options& options;
   KernelSelector selector;
   int most_threads;
   WorkersBySize& pools;
+  Workspaces& workspaces;
+  graph::SharedWeights& shared_weights;
   std::unique_ptr<Provider> provider;  // Null if the engine works alone.
-  Workspace workspace;
 };
 
 }  // namespace gearbox::cpu

@@ -62,7 +62,7 @@ class Grouper {
 
   void Append(std::unique_ptr<Layer> layer, graph::Value input, graph::Value output) {
     Path* path = PathInto(input);
-    if (path == nullptr) {
+    if (path == nullptr || layer->traits.is_streamed || path->layers.back()->traits.is_streamed) {
       path = &result_.paths.emplace_back();
       path->tensors.push_back(input);
     }

@@ -11,7 +11,7 @@
 
 namespace gearbox::cpu {
 
-// Layers in which each is the only reader of the one before.
+// Layers in which each is the only reader of the one before. A streamed layer is alone in its path.
 struct Path {
   Layers layers;
   // What each layer reads, and then what the last one writes.

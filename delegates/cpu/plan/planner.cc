@@ -2,8 +2,8 @@
 //
 // (1) The graph is rewritten into a cheaper one. (2) Nodes become layers and epilogues, which are
 // grouped into paths. (3) The estimated work decides the number of threads. (4) Each path is cut
-// into chains. (5) The nodes are visited in order, and each chain, attention or concatenation
-// becomes a stage. The nodes between two stages form a segment for the provider.
+// into chains. (5) The nodes are visited in order, and each chain, and each other node that the
+// engine runs, becomes a stage. The nodes between two stages form a segment for the provider.
 //
 // Nothing is timed, so the same model on the same processor always gets the same plan.
 
@@ -16,11 +16,15 @@
 #include <vector>
 
 #include "base/status_macros.h"
-#include "delegates/cpu/layers/attention.h"
-#include "delegates/cpu/layers/concatenation.h"
 #include "delegates/cpu/layers/layers.h"
 #include "delegates/cpu/plan/cuts.h"
 #include "delegates/cpu/plan/grouping.h"
+#include "delegates/cpu/stages/attention.h"
+#include "delegates/cpu/stages/concatenation.h"
+#include "delegates/cpu/stages/copies.h"
+#include "delegates/cpu/stages/host_kernel.h"
+#include "delegates/cpu/stages/rotary.h"
+#include "delegates/cpu/stages/streamed_stages.h"
 #include "delegates/graph/rewrite.h"
 
 namespace gearbox::cpu {
@@ -29,10 +33,14 @@ namespace {
 // Waking a worker takes a system call, and then tens of microseconds pass before it helps.
 constexpr double kLeastCyclesPerThread = 150'000;
 
+constexpr int kSiblingsAhead = 4;
+
 absl::Status OutOfMemory() { return OverLimit("there is no memory for packed weights"); }
 
 // A rough estimate for a node that is not one of our layers.
 double CyclesOf(const graph::Node& node) {
+  if (node.fusion() == graph::Fusion::kRotary)
+    return static_cast<double>(node.output().elements()) / 4;
   double cycles = 0;
   for (const graph::Node& part : node.parts()) cycles += CyclesOf(part);
   if (!node.parts().empty()) return cycles;
@@ -60,11 +68,29 @@ double CyclesOf(const graph::Node& node) {
 
 graph::Partition Rewritten(const graph::Partition& partition, const Environment& environment) {
   const KernelSelector& selector = environment.selector;
+  const bool has_kernels = selector.kernels() != nullptr;
+  const bool has_halves =
+      std::any_of(partition.nodes.begin(), partition.nodes.end(),
+                  [](const graph::Node* node) { return graph::IsHalfProduct(*node); });
   graph::Partition rewritten = graph::Rewrite(
-      partition, {selector.kernels() != nullptr, environment.options.has_half_weights});
-  // A node that only the engine can run may have become one that it refuses.
-  const auto can_run = [&selector](const graph::Node* node) {
-    if (selector.works_alone()) return CheckNode(*node, selector).ok();
+      partition, {has_kernels, environment.options.has_half_weights, has_kernels, has_halves});
+  // The parts of attention may be ops that the provider lacks.
+  for (const graph::Node* node : std::exchange(rewritten.nodes, {})) {
+    if (node->fusion() != graph::Fusion::kAttention || selector.TakesAttention(*node)) {
+      rewritten.nodes.push_back(node);
+      continue;
+    }
+    for (const graph::Node& part : node->parts()) rewritten.nodes.push_back(&part);
+  }
+  // A node that only the engine or the host can run may have become one that they refuse.
+  const auto can_run = [&](const graph::Node* node) {
+    if (node->fusion() == graph::Fusion::kAttention || node->fusion() == graph::Fusion::kRotary ||
+        node->code() == kTfLiteBuiltinDynamicUpdateSlice || environment.CanConnect(*node)) {
+      return true;
+    }
+    if (selector.works_alone() || environment.IsAuxiliary(*node) ||
+        (has_halves && node->fusion() == graph::Fusion::kNone))
+      return environment.Check(*node).ok();
     return !selector.MustTake(*node) || selector.MakeLayer(*node) != nullptr;
   };
   if (!std::all_of(rewritten.nodes.begin(), rewritten.nodes.end(), can_run)) return partition;
@@ -76,11 +102,12 @@ class Planner {
   Planner(const Environment& environment, const graph::Partition& partition,
           graph::WeightStore& store, SegmentBuilder* segments, Buffers& buffers)
       : environment_(environment),
-        selector_(environment.selector),
+        selector_(environment.selector.ForWeights(store.filter_bytes())),
         partition_(Rewritten(partition, environment)),
         store_(store),
         segments_(segments),
         buffers_(buffers),
+        operands_(store, buffers),
         grouping_(GroupNodes(partition_, selector_)) {}
 
   absl::StatusOr<std::unique_ptr<Schedule>> Plan() && {
@@ -88,7 +115,8 @@ class Planner {
     CutPaths();
     for (size_t position = 0; position < partition_.nodes.size(); ++position) {
       if (const auto chain = chains_.find(position); chain != chains_.end()) {
-        GEARBOX_RETURN_IF_ERROR(AddChain(chain->second));
+        GEARBOX_RETURN_IF_ERROR(IsStreamed(chain->second) ? AddStreamed(position)
+                                                          : AddChain(chain->second));
       } else if (!grouping_.is_taken[position]) {
         GEARBOX_RETURN_IF_ERROR(AddNode(*partition_.nodes[position]));
       }
@@ -134,7 +162,7 @@ class Planner {
   }
 
   absl::Status AddStage(std::unique_ptr<Stage> stage) {
-    if (stage == nullptr) return OutOfMemory();
+    if (stage == nullptr || operands_.lacks_memory()) return OutOfMemory();
     stages_.push_back(std::move(stage));
     buffers_.EndStage();
     return absl::OkStatus();
@@ -161,24 +189,122 @@ class Planner {
                               buffers_.Write(path.tensors[chain.cut.end]), ranges, store_));
   }
 
+  static bool IsStreamed(const PlannedChain& chain) {
+    return chain.path->layers[chain.begin]->traits.is_streamed;
+  }
+  static const PreparedRows& RowsOf(const Path& streamed) {
+    return static_cast<const StreamedLayer&>(*streamed.layers.front()).rows();
+  }
+
+  // Whether a later streamed layer can run in one stage with `siblings`.
+  bool CanJoin(const Path& path, const std::vector<Path*>& siblings) const {
+    const Layer& layer = *path.layers.front();
+    const auto is_ready = [&](const Step& step) {
+      const auto gives_operand = [&](const Path* other) {
+        return other->tensors.back().index() == step.operand.index() &&
+               other->layers.front()->output.channels == layer.output.channels;
+      };
+      return !step.operand.present() || step.operand.is_constant() ||
+             buffers_.IsWritten(step.operand) ||
+             std::any_of(siblings.begin(), siblings.end(), gives_operand);
+    };
+    const std::vector<Step>& steps = layer.epilogue.steps();
+    return path.tensors.front().index() == siblings.front()->tensors.front().index() &&
+           RowsOf(path) == RowsOf(*siblings.front()) &&
+           std::all_of(steps.begin(), steps.end(), is_ready);
+  }
+
+  // The streamed layer at `position`, and those that can join it. They leave chains_.
+  std::vector<Path*> TakeSiblings(size_t position) {
+    auto chain = chains_.find(position);
+    std::vector<Path*> siblings = {chain->second.path};
+    chain = chains_.erase(chain);
+    // Those further on would hold their results for too long.
+    for (int seen = 0; seen < kSiblingsAhead && chain != chains_.end(); ++seen) {
+      if (IsStreamed(chain->second) && CanJoin(*chain->second.path, siblings)) {
+        siblings.push_back(chain->second.path);
+        chain = chains_.erase(chain);
+      } else {
+        ++chain;
+      }
+    }
+    return siblings;
+  }
+
+  absl::Status AddStreamed(size_t position) {
+    GEARBOX_RETURN_IF_ERROR(EndSegment());
+    const std::vector<Path*> siblings = TakeSiblings(position);
+    const PreparedRows& rows = RowsOf(*siblings.front());
+    const Buffer* input = buffers_.Read(siblings.front()->tensors.front());
+    if (!rows.is_input()) {
+      const Buffer* floats = std::exchange(input, buffers_.ForNextStage(rows.bytes()));
+      GEARBOX_RETURN_IF_ERROR(AddStage(MakeRowPreparation(rows, threads_, floats, input)));
+    }
+    std::vector<StreamedOutput> outputs;
+    for (Path* path : siblings) {
+      std::unique_ptr<Layer>& layer = path->layers.front();
+      if (!layer->Prepare(store_) || !layer->epilogue.Prepare(store_, buffers_))
+        return OutOfMemory();
+      outputs.push_back({std::move(layer), buffers_.Write(path->tensors.back())});
+    }
+    return AddStage(MakeStreamedProducts(std::move(outputs), threads_, input));
+  }
+
+  absl::Status AddAttention(const graph::Node& node) {
+    const MaskRanges* ranges = nullptr;
+    if (const graph::Value mask = node.input(3); mask.present()) {
+      const MaskRanges*& known =
+          mask_ranges_[{mask.identity(), node.options<graph::AttentionOptions>().masks_when}];
+      if (known == nullptr) {
+        auto stage = std::make_unique<MaskRanges>(*selector_.kernels(), node, threads_, operands_);
+        known = stage.get();
+        GEARBOX_RETURN_IF_ERROR(AddStage(std::move(stage)));
+      }
+      ranges = known;
+    }
+    return AddStage(MakeAttention(*selector_.kernels(), node, ranges, threads_, operands_));
+  }
+
+  // Whether the provider can run the node, and should.
+  bool IsForProvider(const graph::Node& node) const {
+    if (segments_ == nullptr || graph::IsHalfProduct(node) ||
+        node.fusion() == graph::Fusion::kAttention || node.fusion() == graph::Fusion::kRotary ||
+        node.code() == kTfLiteBuiltinDynamicUpdateSlice) {
+      return false;
+    }
+    // Moving a few bytes is not worth splitting a segment for, nor starting one.
+    if (selector_.kernels() != nullptr) {
+      if (CanConcatenate(node) && (segment_.empty() || node.output().elements() >= 32 << 10)) {
+        return false;
+      }
+      if (segment_.empty() && CopiedRunBytes(node) >= 64) return false;
+    }
+    return !environment_.IsAuxiliary(node) || environment_.Check(node).ok();
+  }
+
   absl::Status AddNode(const graph::Node& node) {
-    if (selector_.TakesAttention(node)) {
-      GEARBOX_RETURN_IF_ERROR(EndSegment());
-      return AddStage(MakeAttention(*selector_.kernels(), node, threads_, store_, buffers_));
+    const auto aliases = [&] {
+      return OnlyReshapes(node) && buffers_.TryToAlias(node.output(), node.input(0));
+    };
+    if (aliases()) return absl::OkStatus();
+    if (IsForProvider(node)) {
+      segment_.push_back(&node);
+      return absl::OkStatus();
     }
-    // A small one is not worth splitting a segment for.
-    if (selector_.kernels() != nullptr && CanConcatenate(node) &&
-        (segment_.empty() || node.output().elements() >= 32 << 10)) {
-      GEARBOX_RETURN_IF_ERROR(EndSegment());
-      return AddStage(MakeConcatenation(node, threads_, buffers_));
+    GEARBOX_RETURN_IF_ERROR(EndSegment());
+    if (aliases()) return absl::OkStatus();
+    if (node.fusion() == graph::Fusion::kAttention) return AddAttention(node);
+    if (node.fusion() == graph::Fusion::kRotary) {
+      return AddStage(MakeRotary(*selector_.kernels(), node, threads_, operands_));
     }
-    if (OnlyReshapes(node)) {
-      if (buffers_.TryToAlias(node.output(), node.input(0))) return absl::OkStatus();
-      if (segments_ == nullptr) return AddStage(MakeCopy(node, buffers_));
+    if (node.code() == kTfLiteBuiltinDynamicUpdateSlice && CheckSliceUpdate(node).ok()) {
+      GEARBOX_RETURN_IF_ERROR(AddStage(MakeOperandCopy(node, threads_, operands_)));
+      return AddStage(MakeSliceUpdate(node, operands_));
     }
-    if (segments_ == nullptr) return absl::InternalError("the plan has no kernel for a node");
-    segment_.push_back(&node);
-    return absl::OkStatus();
+    if (CanConcatenate(node)) return AddStage(MakeConcatenation(node, threads_, buffers_));
+    if (CopiedRunBytes(node) > 0) return AddStage(MakeCopy(node, threads_, operands_));
+    if (CanCallHostKernel(node)) return AddStage(MakeHostKernelCall(node, operands_));
+    return absl::InternalError("the plan has no kernel for a node");
   }
 
   // The nodes of the open segment, with the tensors that enter and leave it.
@@ -215,15 +341,18 @@ class Planner {
   }
 
   const Environment& environment_;
-  const KernelSelector& selector_;
+  const KernelSelector selector_;
   graph::Partition partition_;
   graph::WeightStore& store_;
   SegmentBuilder* segments_;
   Buffers& buffers_;
+  Operands operands_;
 
   Grouping grouping_;
   int threads_ = 1;
-  std::map<size_t, PlannedChain> chains_;    // By position.
+  std::map<size_t, PlannedChain> chains_;  // By position.
+  // By the mask's identity, and the value of a boolean that masks.
+  std::map<std::pair<uint64_t, bool>, const MaskRanges*> mask_ranges_;
   std::vector<const graph::Node*> segment_;  // The nodes for the provider since the last stage.
   std::vector<std::unique_ptr<Stage>> stages_;
 };

@@ -67,12 +67,20 @@ void Schedule::RunSequence(const Sequence& sequence, bool then_sleep) {
   if (then_sleep && pool_ != nullptr) pool_->Sleep();
 }
 
+// After a failure the stages only count their tasks, so that they write nothing more. A stage that
+// fails has one task, and the barrier after it publishes the status.
+void Schedule::RunTask(Stage& stage, int task, bool resumes, char* scratch) {
+  if (!status_.ok()) return;
+  if (absl::Status status = stage.Run(task, resumes, scratch); !status.ok()) {
+    status_ = std::move(status);
+  }
+}
+
 void Schedule::RunAlone() {
   const compute::FlushDenormals flush;
   for (size_t index = current_.begin; index < current_.end; ++index) {
     Stage& stage = *stages_[index];
-    for (int task = 0; task < stage.tasks; ++task)
-      status_.Update(stage.Run(task, task > 0, scratch_));
+    for (int task = 0; task < stage.tasks; ++task) RunTask(stage, task, task > 0, scratch_);
     if (threads_ > 1) progress_[index].done.value += stage.tasks;
   }
 }
@@ -96,8 +104,7 @@ void Schedule::WorkOn(size_t index, int thread) {
         claim.exchange(run_, std::memory_order_relaxed) == run_) {
       return false;
     }
-    absl::Status status = stage.Run(task, resumes, scratch_ + thread * scratch_stride_);
-    if (!status.ok()) status_.Update(std::move(status));
+    RunTask(stage, task, resumes, scratch_ + thread * scratch_stride_);
     ++finished;
     return true;
   };

@@ -49,6 +49,7 @@ class Schedule {
   };
 
   void RunSequence(const Sequence& sequence, bool then_sleep);
+  void RunTask(Stage& stage, int task, bool resumes, char* scratch);
   void RunAlone();
   void Work(int thread);
   void WorkOn(size_t index, int thread);

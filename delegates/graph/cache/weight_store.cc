@@ -23,6 +23,9 @@ std::string_view WorthReleasing(Value constant) {
   return {static_cast<const char*>(data), bytes};
 }
 
+// Of the cache's entry that holds, in place of some weights, the id of an entry with the same.
+uint64_t LinkId(uint64_t id) { return ~id; }
+
 }  // namespace
 
 WeightStore::Filters::Filters(const Partition& partition) {
@@ -39,8 +42,11 @@ WeightStore::Filters::Filters(const Partition& partition) {
   }
 }
 
-WeightStore::WeightStore(std::shared_ptr<WeightCache> cache, const Partition& original)
-    : filters_(original), space_(filters_.dense_bytes) {
+WeightStore::WeightStore(std::shared_ptr<WeightCache> cache, SharedWeights& shared,
+                         const Partition& original)
+    : filters_(original),
+      space_(std::make_shared<PackingSpace>(filters_.dense_bytes)),
+      shared_(shared) {
   if (std::optional<PartitionKey> key = cache ? cache->KeyOf(original) : std::nullopt) {
     cache_ = std::move(cache);
     original_ = original;
@@ -55,7 +61,11 @@ uint64_t WeightStore::Id(uint64_t kind, uint64_t first, uint64_t second, uint64_
 
 const void* WeightStore::Find(uint64_t id, bool is_lasting) {
   if (const auto found = by_id_.find(id); found != by_id_.end()) return found->second;
-  const void* data = is_lasting && cache_ != nullptr ? cache_->Find(key_, id) : nullptr;
+  if (!is_lasting || cache_ == nullptr) return nullptr;
+  const void* data = cache_->Find(key_, id);
+  if (const void* link = data == nullptr ? cache_->Find(key_, LinkId(id)) : nullptr) {
+    data = cache_->Find(key_, *static_cast<const uint64_t*>(link));
+  }
   if (data == nullptr) return nullptr;
   const MappedFile* file = MappedFile::Holding(data);
   if (std::find(files_.begin(), files_.end(), file) == files_.end()) files_.push_back(file);
@@ -65,13 +75,27 @@ const void* WeightStore::Find(uint64_t id, bool is_lasting) {
 
 void* WeightStore::Allocate(size_t bytes) {
   // A library may pack some filters before it asks for them, and those need only scratch memory.
-  if (cache_ != nullptr && cache_->HasEntries(key_)) space_.ExpectLittle();
-  return space_.Allocate(bytes);
+  if (cache_ != nullptr && cache_->HasEntries(key_)) space_->ExpectLittle();
+  return space_->Allocate(bytes);
 }
 
-void WeightStore::Keep(uint64_t id, bool is_lasting, const void* data, size_t bytes) {
-  by_id_[id] = data;
-  if (is_lasting && cache_ != nullptr) unsaved_.push_back({id, data, bytes});
+const void* WeightStore::Keep(uint64_t id, bool is_lasting, void* newest_block, size_t bytes) {
+  const bool is_saved = is_lasting && cache_ != nullptr;
+  SharedWeights::Block block = {space_, {static_cast<const char*>(newest_block), bytes}};
+  if (is_saved) block.lasting_id = id;
+  if (std::optional<SharedWeights::Block> earlier = shared_.FindOrAdd(block)) {
+    TakeBack(newest_block);
+    block = *std::move(earlier);
+    if (std::count(borrowed_spaces_.begin(), borrowed_spaces_.end(), block.space) == 0) {
+      borrowed_spaces_.push_back(block.space);
+    }
+  }
+  if (is_saved && block.lasting_id.value_or(id) != id) {
+    unsaved_.push_back({LinkId(id), &unsaved_links_.emplace_back(*block.lasting_id), sizeof id});
+  } else if (is_saved) {
+    unsaved_.push_back({id, block.bytes.data(), bytes});
+  }
+  return by_id_[id] = block.bytes.data();
 }
 
 const void* WeightStore::Get(WeightKey key, size_t bytes, absl::FunctionRef<bool(void*)> fill) {
@@ -79,8 +103,7 @@ const void* WeightStore::Get(WeightKey key, size_t bytes, absl::FunctionRef<bool
   if (const void* found = Find(id, /*is_lasting=*/true)) return found;
   void* data = Allocate(bytes);
   if (data == nullptr || !fill(data)) return nullptr;
-  Keep(id, /*is_lasting=*/true, data, bytes);
-  return data;
+  return Keep(id, /*is_lasting=*/true, data, bytes);
 }
 
 void WeightStore::ReleaseFilterOf(int node) {
@@ -94,6 +117,7 @@ void WeightStore::Commit() {
     cache_->ReportHit();
   }
   unsaved_ = {};
+  unsaved_links_.clear();
   has_read_cache_ = false;
 }
 

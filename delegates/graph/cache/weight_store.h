@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <string_view>
 #include <unordered_map>
@@ -11,6 +12,7 @@
 #include "base/mapped_file.h"
 #include "delegates/graph/back_end.h"
 #include "delegates/graph/cache/packing_space.h"
+#include "delegates/graph/cache/shared_weights.h"
 #include "delegates/graph/cache/weight_cache.h"
 
 namespace gearbox::graph {
@@ -28,7 +30,8 @@ struct WeightKey {
 class WeightStore {
  public:
   // `original` is the partition before any rewrite. Without a `cache`, weights stay in memory.
-  WeightStore(std::shared_ptr<WeightCache> cache, const Partition& original);
+  // `shared` must outlive the store.
+  WeightStore(std::shared_ptr<WeightCache> cache, SharedWeights& shared, const Partition& original);
 
   // Read-only memory, aligned to 64 bytes, with at least 64 readable bytes of any value after it.
   // Null if memory runs out. On a miss, `fill` must write all `bytes`, or return false for lack of
@@ -41,14 +44,18 @@ class WeightStore {
   uint64_t Id(uint64_t kind, uint64_t first, uint64_t second, uint64_t third = 0) const;
   const void* Find(uint64_t id, bool is_lasting);
   void* Allocate(size_t bytes);
-  void TakeBack(void* newest_block) { space_.TakeBack(newest_block); }
-  void Keep(uint64_t id, bool is_lasting, const void* data, size_t bytes);
+  void TakeBack(void* newest_block) { space_->TakeBack(newest_block); }
+  // Returns where the weights now are, which is elsewhere if there is a block like this one.
+  const void* Keep(uint64_t id, bool is_lasting, void* newest_block, size_t bytes);
   // Like ReleaseFromModel, for the filter of a node of the original partition.
   void ReleaseFilterOf(int node);
 
   // Saves what was packed since the last call, if it can, and tells the observer whether the cache
   // served. Call it after each successful Prepare.
   void Commit();
+
+  // About what the filters of the partition take when packed.
+  size_t filter_bytes() const { return filters_.dense_bytes; }
 
   // Fails if weights that came from the cache's file have been lost.
   absl::Status Check() const;
@@ -66,11 +73,14 @@ class WeightStore {
   Partition original_;  // Only with a cache.
   PartitionKey key_;
   Filters filters_;
-  PackingSpace space_;
+  std::shared_ptr<PackingSpace> space_;
+  SharedWeights& shared_;
+  std::vector<std::shared_ptr<const PackingSpace>> borrowed_spaces_;
   std::unordered_map<uint64_t, const void*> by_id_;
   std::vector<const MappedFile*> files_;  // Those that weights were found in.
   std::vector<CacheEntry> unsaved_;
-  bool has_read_cache_ = false;  // Since the last commit.
+  std::deque<uint64_t> unsaved_links_;  // The data of those entries that name another.
+  bool has_read_cache_ = false;         // Since the last commit.
 };
 
 // For a constant that has a packed copy: takes its pages of a mapped model out of resident memory.

@@ -1,20 +1,17 @@
 // Finds softmax(scale * q k^T + mask) v, and takes in the nodes that arrange its operands by head.
+// A broadcast that repeats each head of k and v makes groups of heads, which share them.
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "delegates/graph/rewrites/rules.h"
-#include "delegates/graph/rewrites/strided_view.h"
+#include "delegates/graph/rewrites/views.h"
 
 namespace gearbox::graph {
 namespace {
-
-constexpr size_t kLongestChain = 10;
-
-// Nodes of which each reads the next.
-using Chain = absl::InlinedVector<Node*, kLongestChain>;
 
 bool IsFloatMatMul(const Node* node) {
   const auto is_variable = [](Value value) { return IsFloat(value) && !value.is_constant(); };
@@ -42,8 +39,7 @@ struct Operand {
   Operand(const Editor& editor, Value read, bool may_scale) : tensor(read.index()) {
     for (Node* node = editor.Producer(tensor); chain.size() < kLongestChain;
          node = editor.Producer(DataInput(*node))) {
-      const bool fits =
-          IsReshape(node) || IsTranspose(node) || IsSlice(node) || (may_scale && FactorOf(node));
+      const bool fits = IsView(node) || (may_scale && FactorOf(node));
       if (!fits || editor.value(DataInput(*node)).is_constant()) break;
       chain.push_back(node);
     }
@@ -59,29 +55,37 @@ struct Operand {
   }
 
   bool FindStrides(const Editor& editor) {
-    StridedView view(editor.value(source()).elements());
-    for (auto step = chain.rbegin(); step != chain.rend(); ++step) {
-      const Node& node = **step;
-      if ((node.code() == kTfLiteBuiltinTranspose &&
-           !view.Transpose(node.input(0).shape(), OrderOf(node))) ||
-          (node.code() == kTfLiteBuiltinSlice &&
-           !view.Slice(node.input(0).shape(), IntegersOf(node.input(1)), node.output().shape()))) {
-        return false;
-      }
-    }
-    const std::optional<Shape> found = view.Strides(shape);
-    if (!found) return false;
-    const Shape& by = *found;
-    strides = {by[0], by[1], by[is_depth_first ? 3 : 2], by[is_depth_first ? 2 : 3], view.offset()};
+    const std::optional<Placement> place = PlaceInput(chain, editor.value(source()), shape);
+    if (!place) return false;
+    const Shape& by = place->strides;
+    strides = {by[0],        by[1], by[2], by[is_depth_first ? 4 : 3], by[is_depth_first ? 3 : 4],
+               place->offset};
     return true;
   }
 
+  // How many times the chain and the product repeat each value, over `heads` heads.
+  int64_t Repeats(int64_t heads) const {
+    int64_t repeats = shape[1] == 1 ? heads : 1;
+    for (const Node* node : chain) {
+      if (node->code() != kTfLiteBuiltinBroadcastTo) continue;
+      repeats *= node->output().elements() / node->input(0).elements();
+    }
+    return repeats;
+  }
+
+  void SplitHeads(int64_t group) {
+    const int64_t members = shape[1] == 1 ? 1 : group;
+    shape = {shape[0], shape[1] / members, members, shape[2], shape[3]};
+  }
+
   int tensor;
-  Chain chain;
-  Shape shape;  // Batch, heads, and the matrix as the product reads it.
+  Chain chain;  // Each reads the next.
+  Shape shape;  // Batch, heads, later their members, and the matrix as the product reads it.
   bool is_depth_first = false;
   AttentionStrides strides{};
 };
+
+Shape MatrixOf(const Shape& shape) { return {shape[shape.rank() - 2], shape.last()}; }
 
 // From the weights that multiply v back to the product of q and k.
 struct Scores {
@@ -92,25 +96,39 @@ struct Scores {
     shape = node->output().shape();
     scale = node->options<TfLiteSoftmaxParams>().beta;
     node = Pass(editor, node, InputOf(*node));
-    if (node != nullptr && node->code() == kTfLiteBuiltinAdd &&
-        ActivationOf(*node) == kTfLiteActNone && scale == 1) {
-      const size_t length = chain.size();
-      for (const int position : {0, 1}) {
-        chain.resize(length);
-        scale = 1;
-        mask = InputOf(*node, 1 - position);
-        if (node->input(position).shape() == shape &&
-            FindProduct(editor, Pass(editor, node, InputOf(*node, position)))) {
-          return true;
-        }
-      }
-      return false;
+    if (node == nullptr || scale != 1) return FindProduct(editor, node);
+    const bool selects =
+        node->code() == kTfLiteBuiltinSelectV2 ||
+        (node->code() == kTfLiteBuiltinSelect && node->input(0).rank() == shape.rank());
+    if (!selects && (node->code() != kTfLiteBuiltinAdd || ActivationOf(*node) != kTfLiteActNone)) {
+      return FindProduct(editor, node);
     }
-    return FindProduct(editor, node);
+    const Scores unmasked = *this;
+    for (const int side : {0, 1}) {
+      *this = unmasked;
+      const int position = selects ? 1 + side : side;
+      mask = InputOf(*node, selects ? 0 : 1 - side);
+      if (selects) {
+        const std::optional<float> constant = ScalarOf(node->input(2 - side));
+        if (!constant) continue;
+        fill = *constant;
+        masks_when = side == 1;
+      }
+      if (node->input(position).elements() == shape.elements() &&
+          FindProduct(editor, Pass(editor, node, InputOf(*node, position)))) {
+        return true;
+      }
+    }
+    return false;
   }
 
   bool FindProduct(const Editor& editor, Node* node) {
-    while (chain.size() < kLongestChain && (IsReshape(node) || FactorOf(node))) {
+    while (chain.size() < kLongestChain && node != nullptr) {
+      if (node->code() == kTfLiteBuiltinTanh && cap == 0 && scale > 0) {
+        cap = std::exchange(scale, 1);
+      } else if (!IsReshape(node) && !FactorOf(node)) {
+        break;
+      }
       scale *= FactorOf(node).value_or(1);
       node = Pass(editor, node, DataInput(*node));
     }
@@ -126,10 +144,11 @@ struct Scores {
   Chain chain;  // Ends in the product.
   Shape shape;
   float scale = 1;
+  float cap = 0;
   int mask = kOmitted;
+  bool masks_when = false;
+  float fill = 0;
 };
-
-Shape MatrixOf(const Shape& shape) { return {shape[shape.rank() - 2], shape.last()}; }
 
 // Gives an operand of `product` the batch and heads of the scores, or 1 where it is broadcast.
 bool SetShape(Operand& operand, const Node& product, int position, const Shape& scores) {
@@ -168,33 +187,18 @@ void Settle(const Editor& editor, std::array<Operand, 3>& operands, Node* first,
   }
 }
 
-// The reshapes and transpositions after `product` that strides can describe, in order.
-Chain FindOutput(const Editor& editor, const Node& product, const Shape& shape,
-                 AttentionStrides& strides) {
-  Chain chain;
-  for (int tensor = OutputOf(product); editor.IsPrivate(tensor) && chain.size() < kLongestChain;) {
-    Node* reader = editor.Readers(tensor)[0];
-    if (!IsReshape(reader) && !IsTranspose(reader)) break;
-    chain.push_back(reader);
-    tensor = OutputOf(*reader);
+// Settles the operands, and returns the size of a group of heads.
+int64_t SettleGroups(const Editor& editor, std::array<Operand, 3>& operands, int64_t heads,
+                     Node* first, Node* second) {
+  const std::array<Operand, 3> whole = operands;
+  const int64_t repeats = std::gcd(operands[1].Repeats(heads), heads);
+  for (const int64_t group : {repeats, int64_t{1}}) {
+    operands = whole;
+    for (Operand& operand : operands) operand.SplitHeads(group);
+    Settle(editor, operands, first, second);
+    if (operands[1].strides.member == 0 && operands[2].strides.member == 0) return group;
   }
-  for (;; chain.pop_back()) {
-    StridedView view(shape.elements());
-    const auto undo = [&view](const Node* node) {
-      if (node->code() != kTfLiteBuiltinTranspose) return true;
-      const std::vector<int64_t> order = OrderOf(*node);
-      std::vector<int64_t> inverse(order.size());
-      for (size_t axis = 0; axis < order.size(); ++axis) {
-        inverse[order[axis]] = static_cast<int64_t>(axis);
-      }
-      return view.Transpose(node->output().shape(), inverse);
-    };
-    if (!std::all_of(chain.rbegin(), chain.rend(), undo)) continue;
-    if (const std::optional<Shape> by = view.Strides(shape)) {
-      strides = {(*by)[0], (*by)[1], (*by)[2], (*by)[3], 0};
-      return chain;
-    }
-  }
+  return 1;
 }
 
 void AppendOnce(const Chain& chain, std::vector<Node>& parts) {
@@ -232,16 +236,31 @@ void FuseAttention(Editor& editor, Node& node) {
       !SetShape(v, node, 1, shape)) {
     return;
   }
-  Settle(editor, operands, &product, &node);
+  const int64_t group = SettleGroups(editor, operands, shape[1], &product, &node);
+  const int64_t heads = shape[1] / group;
   for (const Operand* operand : {&q, &k}) {
     for (const Node* step : operand->chain) scores.scale *= FactorOf(step).value_or(1);
   }
-  if (!std::isnormal(scores.scale)) return;
+  if (!std::isnormal(scores.scale) || !std::isfinite(scores.cap)) return;
 
-  AttentionOptions options = {
-      scores.scale, shape[0],  shape[1],  shape[2], shape[3], q.shape[q.is_depth_first ? 2 : 3],
-      result[3],    q.strides, k.strides, v.strides};
-  const Chain after = FindOutput(editor, node, result, options.output);
+  Shape by;
+  const Chain after = PlaceOutput(editor, node, {shape[0], heads, group, shape[2], result[3]},
+                                  /*needs_dense_rows=*/false, by);
+  const AttentionOptions options = {scores.scale,
+                                    shape[0],
+                                    heads,
+                                    group,
+                                    shape[2],
+                                    shape[3],
+                                    q.shape[q.is_depth_first ? 3 : 4],
+                                    result[3],
+                                    q.strides,
+                                    k.strides,
+                                    v.strides,
+                                    {by[0], by[1], by[2], by[3], by[4], 0},
+                                    scores.cap,
+                                    scores.masks_when,
+                                    scores.fill};
   std::vector<Node> parts;
   parts.reserve(q.chain.size() + k.chain.size() + v.chain.size() + scores.chain.size() + 1 +
                 after.size());

@@ -27,6 +27,7 @@ bool IsRemoved(const Node& node) { return node.output_count() == 0; }
 
 const char* NameOf(Fusion fusion) {
   if (fusion == Fusion::kLayerNorm) return "LayerNorm";
+  if (fusion == Fusion::kRotary) return "Rotary";
   return fusion == Fusion::kSwish ? "Swish" : "Attention";
 }
 
@@ -48,10 +49,12 @@ Editor::Editor(const Partition& partition, const RewriteOptions& options)
 void Editor::Sweep(std::initializer_list<Rule*> rules) {
   const std::vector<Node*> pending = std::exchange(order_, {});
   order_.reserve(pending.size());
+  ++sweeps_;
   for (Node* node : pending) {
     for (Rule* rule : rules) {
       if (!IsRemoved(*node)) rule(*this, *node);
     }
+    node->sweep_ = sweeps_;
     if (!IsRemoved(*node)) order_.push_back(node);
   }
 }
@@ -150,6 +153,7 @@ void Editor::Become(Node& node, int code, std::vector<int> inputs) {
   node.code_ = code;
   node.custom_name_.clear();
   node.options_ = nullptr;
+  node.host_ = {};
   node.fusion_ = Fusion::kNone;
   RemoveUnneeded();
 }
@@ -218,6 +222,18 @@ AddedTensor& Editor::Add(TfLiteType type, const Shape& shape) {
 
 int Editor::NewTensor(Value like, const Shape& shape) {
   Add(like.type(), shape).tensor.params = {like.scale(), like.zero_point()};
+  return last_added();
+}
+
+int Editor::NewFloats(const Shape& shape) {
+  Add(kTfLiteFloat32, shape);
+  return last_added();
+}
+
+int Editor::Widened(int constant) {
+  AddedTensor& added = Add(kTfLiteFloat32, value(constant).shape());
+  added.identity = Mix(kTfLiteFloat16, value(constant).identity()) | kDerived;
+  added.widened = constant;
   return last_added();
 }
 

@@ -42,6 +42,8 @@ class Editor {
   // One operand of one node needs it, and nothing else.
   bool IsPrivate(int tensor) const { return !IsExported(tensor) && Readers(tensor).size() == 1; }
   Node* PrivateProducer(int tensor) const { return IsPrivate(tensor) ? Producer(tensor) : nullptr; }
+  // Whether the present sweep has passed the node.
+  bool IsSwept(const Node& node) const { return node.sweep_ == sweeps_; }
   // Whether only these nodes need it.
   bool StaysWithin(int tensor, absl::Span<Node* const> nodes) const;
 
@@ -50,6 +52,7 @@ class Editor {
   template <typename Params>
   void SetOptions(Node& node, const Params& options) {
     node.options_ = graph_->options_.emplace_back(std::make_shared<Params>(options)).get();
+    node.host_ = {};
   }
   static void SetExtraPadding(Node& node, const ExtraPadding& extra) {
     node.extra_padding_ = extra;
@@ -70,6 +73,9 @@ class Editor {
 
   // With the type and quantisation of `like`.
   int NewTensor(Value like, const Shape& shape);
+  int NewFloats(const Shape& shape);
+  // A float32 view of a float16 constant of the model.
+  int Widened(int constant);
   int NewIntegers(absl::Span<const int64_t> values);
   // A float32 constant that `compute` gives when it is read, from the constants `sources` (some may
   // be omitted). With those and the shape, `recipe` must determine its values.
@@ -113,6 +119,7 @@ class Editor {
   mutable std::vector<std::unique_ptr<Page>> pages_;
   std::vector<Node*> suspects_;  // They have lost a reader.
   int next_index_;
+  int sweeps_ = 0;
 };
 
 }  // namespace gearbox::graph

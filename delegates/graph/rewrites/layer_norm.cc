@@ -1,6 +1,7 @@
 // Finds layer normalisation over the last axis. With r = 1 / sqrt(variance + epsilon), PyTorch and
 // JAX compute (x - mean) * r, and TensorFlow and Keras x * r + (beta - mean * r). In both, r may
-// carry gamma. A gamma or beta that follows is left to FoldScaleOrShift.
+// carry gamma. An RMS norm is x * r, with the mean of the squares for a variance. A gamma or beta
+// that follows is left to FoldScaleOrShift.
 
 #include <algorithm>
 #include <cmath>
@@ -32,6 +33,15 @@ class Match {
            Either(tensor, kTfLiteBuiltinAdd, scaled, [&](int t) { return IsShift(t); }) ||
            Binary(tensor, kTfLiteBuiltinSub, scaled, [&](int t) { return IsScaledMean(t, false); });
   }
+
+  bool IsRmsNormalised(int tensor) {
+    subtracts_mean_ = false;
+    const auto x = [&](int t) { return IsX(t); };
+    return Either(
+               tensor, kTfLiteBuiltinMul, [&](int t) { return IsScale(t); }, x) ||
+           Binary(tensor, kTfLiteBuiltinDiv, x, [&](int t) { return IsDeviation(t); });
+  }
+  bool subtracts_mean() const { return subtracts_mean_; }
 
   // Whether nothing else needs a value on the way to `output`.
   bool IsClosed(int output) const {
@@ -149,6 +159,7 @@ class Match {
 
   bool IsVariance(int tensor) {
     const auto x = [&](int t) { return IsX(t); };
+    if (!subtracts_mean_) return IsAverage(tensor, [&](int t) { return IsSquare(t, x); });
     const auto mean = [&](int t) { return IsMean(t); };
     const auto squared_distance = [&](int t) {
       return Either(t, kTfLiteBuiltinSquaredDifference, x, mean) ||
@@ -228,13 +239,15 @@ class Match {
   const Shape shape_;
   absl::InlinedVector<Node*, 32> nodes_;
   Operands found_;
+  bool subtracts_mean_ = true;
 };
 
-// Whether a node reads the result of one on single elements, as the end of every spelling does.
+// Whether a node reads the result of arithmetic or of a root, as the end of every spelling does.
 bool FollowsArithmetic(const Editor& editor, const Node& node) {
   const auto is_arithmetic = [&editor](int tensor) {
-    const Node* producer = editor.Producer(tensor);
-    return producer != nullptr && IsBinary(*producer);
+    const Node* producer = editor.Producer(BeforeReshapes(editor, tensor));
+    return producer != nullptr && (IsBinary(*producer) || producer->code() == kTfLiteBuiltinRsqrt ||
+                                   producer->code() == kTfLiteBuiltinSqrt);
   };
   return is_arithmetic(InputOf(node, 0)) || is_arithmetic(InputOf(node, 1));
 }
@@ -247,14 +260,17 @@ void FuseLayerNorm(Editor& editor, Node& node) {
     return;
   }
   Match match(editor, node);
-  if (!match.IsNormalised(OutputOf(node)) || !match.IsClosed(OutputOf(node))) return;
+  const int output = OutputOf(node);
+  if (!(match.IsNormalised(output) || match.IsRmsNormalised(output)) || !match.IsClosed(output)) {
+    return;
+  }
   const auto as_vector = [&](int constant) {
     return constant == kOmitted ? constant
                                 : Reshaped(editor, constant, {node.output().shape().last()});
   };
   const Match::Operands& found = match.found();
   editor.Become(node, Fusion::kLayerNorm, {found.x, as_vector(found.gamma), as_vector(found.beta)});
-  editor.SetOptions(node, LayerNormOptions{found.epsilon});
+  editor.SetOptions(node, LayerNormOptions{found.epsilon, match.subtracts_mean()});
 }
 
 void SpellOutLayerNorm(Editor& editor, Node& node) {
@@ -276,13 +292,15 @@ void SpellOutLayerNorm(Editor& editor, Node& node) {
     return output;
   };
   const int axis = editor.NewIntegers({shape.rank() - 1});
-  const int epsilon = NewScalar(editor, node.options<LayerNormOptions>().epsilon);
-  const int mean = add(kTfLiteBuiltinMean, {x, axis}, column);
-  int scale = add(kTfLiteBuiltinSquaredDifference, {x, mean}, shape);
+  const auto& options = node.options<LayerNormOptions>();
+  const int epsilon = NewScalar(editor, options.epsilon);
+  const int mean = options.subtracts_mean ? add(kTfLiteBuiltinMean, {x, axis}, column) : kOmitted;
+  int scale = options.subtracts_mean ? add(kTfLiteBuiltinSquaredDifference, {x, mean}, shape)
+                                     : add(kTfLiteBuiltinMul, {x, x}, shape);
   scale = add(kTfLiteBuiltinMean, {scale, axis}, column);
   scale = add(kTfLiteBuiltinAdd, {scale, epsilon}, column);
   scale = add(kTfLiteBuiltinRsqrt, {scale}, column);
-  int result = add(kTfLiteBuiltinSub, {x, mean}, shape);
+  int result = options.subtracts_mean ? add(kTfLiteBuiltinSub, {x, mean}, shape) : x;
   result = add(kTfLiteBuiltinMul, {result, scale}, shape, gamma == kOmitted && beta == kOmitted);
   if (gamma != kOmitted) result = add(kTfLiteBuiltinMul, {result, gamma}, shape, beta == kOmitted);
   if (beta != kOmitted) add(kTfLiteBuiltinAdd, {result, beta}, shape, true);

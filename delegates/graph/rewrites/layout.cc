@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "delegates/graph/rewrites/rules.h"
-#include "delegates/graph/rewrites/strided_view.h"
+#include "delegates/graph/strided_view.h"
 
 namespace gearbox::graph {
 namespace {

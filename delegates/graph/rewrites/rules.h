@@ -26,6 +26,12 @@ Editor::Rule FuseActivation, SpellOutSwish;
 Editor::Rule FuseLayerNorm, SpellOutLayerNorm;
 // attention.cc
 Editor::Rule FuseAttention;
+// rotary.cc
+Editor::Rule FuseRotary;
+// halves.cc
+Editor::Rule WidenHalfProduct;
+// duplicates.cc
+Editor::Rule DropDuplicate;
 
 // ---- operands.cc ----
 

@@ -22,9 +22,12 @@ TfLiteStatus ReportStatus(TfLiteContext* context, const absl::Status& status) {
 
 absl::StatusCode CodeBeingReported() { return code_being_reported; }
 
+bool IsOwnRuntime(const TfLiteContext* context) {
+  return innermost_receiver != nullptr && innermost_receiver->context_ == context;
+}
+
 void RequestReview(TfLiteContext* context, RefusalReview review) {
-  const ReviewReceiver* receiver = innermost_receiver;
-  if (receiver != nullptr && receiver->context_ == context) receiver->receive_(std::move(review));
+  if (IsOwnRuntime(context)) innermost_receiver->receive_(std::move(review));
 }
 
 ReviewReceiver::ReviewReceiver(const TfLiteContext* context,

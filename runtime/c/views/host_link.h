@@ -16,6 +16,9 @@ TfLiteStatus ReportStatus(TfLiteContext* context, const absl::Status& status);
 // For a host's ReportError: the code of the failure that is being reported, or kOk if it has none.
 absl::StatusCode CodeBeingReported();
 
+// For a delegate's Prepare: whether the host is Gearbox's runtime.
+bool IsOwnRuntime(const TfLiteContext* context);
+
 // Whether a delegate would take, at the current shapes, a node that it refused.
 using RefusalReview = std::function<bool()>;
 
@@ -32,6 +35,7 @@ class ReviewReceiver {
   ~ReviewReceiver();
 
  private:
+  friend bool IsOwnRuntime(const TfLiteContext* context);
   friend void RequestReview(TfLiteContext* context, RefusalReview review);
 
   const TfLiteContext* context_;

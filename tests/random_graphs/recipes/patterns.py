@@ -260,7 +260,7 @@ def attention(g):
             )
             scores = calculate(g, "ADD", scores, mask)
         if miss == "between":
-            scores = apply(g, "TANH", scores)
+            scores = apply(g, "ABS", scores)
         weights = g.add("SOFTMAX", [scores], g.shapes[scores], tolerance.normalised, beta=1.0)
         y = parted(product_of(g, merged(weights), merged(v), False))
         if layout != "plain":

@@ -7,10 +7,12 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "base/shape.h"
+#include "delegates/graph/graph.h"
 
 namespace gearbox::graph {
 
-// Where the elements of a tensor lie in another that it was reshaped, transposed and sliced from.
+// Where the elements of a tensor lie in another that it was reshaped, transposed, sliced or
+// broadcast from.
 // It has no shape of its own, so a reshape leaves it as it is.
 class StridedView {
  public:
@@ -30,6 +32,9 @@ class StridedView {
   // if loops cannot describe the result.
   bool Transpose(const Shape& shape, absl::Span<const int64_t> order);
   bool Slice(const Shape& shape, absl::Span<const int64_t> begin, const Shape& box);
+  bool Repeat(const Shape& shape, const Shape& to);
+  // For a TRANSPOSE, SLICE or BROADCAST_TO that the host has checked. Other ops count as reshapes.
+  bool Apply(const Node& node);
 
   // Outermost first, and as few as possible.
   const Loops& loops() const { return loops_; }

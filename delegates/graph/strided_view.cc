@@ -1,4 +1,4 @@
-#include "delegates/graph/rewrites/strided_view.h"
+#include "delegates/graph/strided_view.h"
 
 #include <algorithm>
 
@@ -37,11 +37,8 @@ float* GatherLoops(absl::Span<const Loop> loops, const float* from, float* to) {
 }  // namespace
 
 StridedView StridedView::Broadcast(const Shape& from, const Shape& to) {
-  const Shape source = from.Extended(to.rank());
-  StridedView view(1);
-  for (int axis = 0; axis < to.rank(); ++axis) {
-    view.Append({to[axis], source[axis] == 1 ? 0 : source.Product(axis + 1, to.rank())});
-  }
+  StridedView view(from.elements());
+  view.Repeat(from, to);
   return view;
 }
 
@@ -98,6 +95,29 @@ bool StridedView::Slice(const Shape& shape, absl::Span<const int64_t> begin, con
     for (const Loop loop : loops) Append(loop);
   }
   return true;
+}
+
+bool StridedView::Repeat(const Shape& shape, const Shape& to) {
+  const Shape source = shape.Extended(to.rank());
+  LoopsByAxis axes;
+  if (!Split(source, axes)) return false;
+  loops_.clear();
+  for (int axis = 0; axis < to.rank(); ++axis) {
+    if (source[axis] == 1) Append({to[axis], 0});
+    for (const Loop loop : axes[axis]) Append(loop);
+  }
+  return true;
+}
+
+bool StridedView::Apply(const Node& node) {
+  const Shape shape = node.input(0).shape();
+  if (node.code() == kTfLiteBuiltinBroadcastTo) return Repeat(shape, node.output().shape());
+  if (node.code() != kTfLiteBuiltinTranspose && node.code() != kTfLiteBuiltinSlice) return true;
+  absl::StatusOr<std::vector<int64_t>> numbers = node.input(1).Integers();
+  if (!numbers.ok() || static_cast<int>(numbers->size()) != shape.rank()) return false;
+  if (node.code() == kTfLiteBuiltinSlice) return Slice(shape, *numbers, node.output().shape());
+  for (int64_t& axis : *numbers) axis += axis < 0 ? shape.rank() : 0;
+  return Transpose(shape, *numbers);
 }
 
 std::optional<Shape> StridedView::Strides(const Shape& shape) const {

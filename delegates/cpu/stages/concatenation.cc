@@ -3,7 +3,7 @@
 // cache line is filled at once and by one thread. A pass for each input would visit every line
 // several times.
 
-#include "delegates/cpu/layers/concatenation.h"
+#include "delegates/cpu/stages/concatenation.h"
 
 #include <algorithm>
 #include <cstring>
@@ -32,17 +32,17 @@ void Spread(const char* from, size_t bytes, int64_t count, size_t stride, char* 
 
 class Concatenation : public Stage {
  public:
-  // Joins the first `inputs` of the node.
-  Concatenation(const graph::Node& node, int inputs, int axis, int threads, Buffers& buffers) {
+  Concatenation(const graph::Node& node, int threads, Buffers& buffers) {
+    const int axis = node.options<TfLiteConcatenationParams>().axis;
     const graph::Value output = node.output();
     rows_ = output.shape().Product(0, axis < 0 ? axis + output.rank() : axis);
-    for (int position = 0; position < inputs; ++position) {
+    for (int position = 0; position < node.input_count(); ++position) {
       const graph::Value input = node.input(position);
       parts_.push_back({buffers.Read(input), BytesFor(input.type(), input.elements() / rows_)});
       row_bytes_ += parts_.back().bytes;
     }
     output_ = buffers.Write(output);
-    name = inputs == 1 ? "Copy" : "Concatenation";
+    name = "Concatenation";
     const auto cycles = static_cast<int64_t>(rows_ * row_bytes_ / 16);
     if (cycles >= kLeastSharedCycles) tasks = static_cast<int>(std::min<int64_t>(threads, rows_));
   }
@@ -78,6 +78,10 @@ class Concatenation : public Stage {
 bool CanConcatenate(const graph::Node& node) {
   if (node.code() != kTfLiteBuiltinConcatenation) return false;
   const graph::Value output = node.output();
+  if (node.options<TfLiteConcatenationParams>().activation != kTfLiteActNone ||
+      BitsPerElement(output.type()) % 8 != 0) {
+    return false;
+  }
   for (int position = 0; position < node.input_count(); ++position) {
     const graph::Value input = node.input(position);
     if (input.is_constant() || input.elements() == 0 || !SameTypeAndQuantization(input, output)) {
@@ -88,12 +92,7 @@ bool CanConcatenate(const graph::Node& node) {
 }
 
 std::unique_ptr<Stage> MakeConcatenation(const graph::Node& node, int threads, Buffers& buffers) {
-  return std::make_unique<Concatenation>(
-      node, node.input_count(), node.options<TfLiteConcatenationParams>().axis, threads, buffers);
-}
-
-std::unique_ptr<Stage> MakeCopy(const graph::Node& node, Buffers& buffers) {
-  return std::make_unique<Concatenation>(node, /*inputs=*/1, /*axis=*/0, /*threads=*/1, buffers);
+  return std::make_unique<Concatenation>(node, threads, buffers);
 }
 
 }  // namespace gearbox::cpu

@@ -12,7 +12,5 @@ namespace gearbox::cpu {
 bool CanConcatenate(const graph::Node& node);
 
 std::unique_ptr<Stage> MakeConcatenation(const graph::Node& node, int threads, Buffers& buffers);
-// A stage that copies the bytes of the node's first input to its output.
-std::unique_ptr<Stage> MakeCopy(const graph::Node& node, Buffers& buffers);
 
 }  // namespace gearbox::cpu

@@ -1,0 +1,70 @@
+// Models mask a key by adding minus infinity, the lowest float, or just -10000. A key counts as
+// masked if its mask is kMargin below the highest of its row. Its weight is then zero unless its
+// score is thousands above those of the open keys. That is taken to be impossible while their own
+// scores are of a modest size. Otherwise the row is computed whole.
+
+#include "delegates/cpu/stages/mask_ranges.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
+#include "delegates/graph/fusion.h"
+
+namespace gearbox::cpu {
+namespace {
+
+constexpr float kMargin = 9000;
+constexpr float kModestScore = 4000;
+// The exponential of minus this is zero.
+constexpr float kVanishing = 104;
+
+}  // namespace
+
+MaskRanges::MaskRanges(const compute::Kernels& kernels, const graph::Node& node, int threads,
+                       Operands& operands)
+    : kernels_(kernels),
+      mask_(operands.Read(node.input(3))),
+      keys_(static_cast<int>(node.input(3).shape().last())),
+      is_boolean_(node.input(3).type() == kTfLiteBool),
+      masks_when_(node.options<graph::AttentionOptions>().masks_when),
+      is_constant_(node.input(3).is_constant()),
+      rows_(node.input(3).elements() / keys_) {
+  name = "MaskRanges";
+  if (!is_constant_ && node.input(3).elements() / 8 >= kLeastSharedCycles) tasks = threads;
+}
+
+absl::Status MaskRanges::Run(int task, bool /*resumes*/, char* /*scratch*/) {
+  if (is_constant_ && rows_.back().end > 0) return absl::OkStatus();
+  const auto rows = static_cast<int64_t>(rows_.size());
+  const int lanes = kernels_.lanes;
+  for (int64_t row = rows * task / tasks; row < rows * (task + 1) / tasks; ++row) {
+    compute::OpenKeys open = Scan(row);
+    open.end = static_cast<int>(std::min<int64_t>(DivideUp(open.end, lanes) * lanes, keys_));
+    open.begin = std::min(open.begin / lanes * lanes, open.end - lanes);
+    rows_[row] = open;
+  }
+  return absl::OkStatus();
+}
+
+compute::OpenKeys MaskRanges::Scan(int64_t row) const {
+  if (!is_boolean_) {
+    return kernels_.find_open_keys(reinterpret_cast<const float*>(mask_->data) + row * keys_, keys_,
+                                   kMargin);
+  }
+  const char* const first = mask_->data + row * keys_;
+  const auto is_open = [this](char value) { return (value != 0) != masks_when_; };
+  const char* const begin = std::find_if(first, first + keys_, is_open);
+  if (begin == first + keys_) return {0, keys_, 0};
+  const char* const end = std::find_if(std::make_reverse_iterator(first + keys_),
+                                       std::make_reverse_iterator(begin), is_open)
+                              .base();
+  return {static_cast<int>(begin - first), static_cast<int>(end - first), 0};
+}
+
+bool MaskRanges::MaySkip(int64_t row, float highest_score, float fill) const {
+  if (is_boolean_) return highest_score - fill >= kVanishing;
+  return std::abs(highest_score - rows_[row].highest) <= kModestScore;
+}
+
+}  // namespace gearbox::cpu

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compute/kernels.h"
+#include "delegates/cpu/layers/image.h"
+#include "delegates/cpu/plan/stage.h"
+#include "delegates/cpu/stages/operands.h"
+#include "delegates/graph/graph.h"
+
+namespace gearbox::cpu {
+
+// Finds, for each row of an attention's mask, the range of keys outside which all are masked. All
+// the layers that share a mask share one of these.
+class MaskRanges : public Stage {
+ public:
+  // For a node with Fusion::kAttention and a mask.
+  MaskRanges(const compute::Kernels& kernels, const graph::Node& node, int threads,
+             Operands& operands);
+
+  absl::Status Run(int task, bool resumes, char* scratch) override;
+
+  // At least a vector long.
+  Range KeysOf(int64_t row) const { return {rows_[row].begin, rows_[row].end}; }
+  // Whether the masked keys get no weight, given the highest score of the others, mask included.
+  // `fill` is that of a mask of booleans.
+  bool MaySkip(int64_t row, float highest_score, float fill) const;
+
+ private:
+  compute::OpenKeys Scan(int64_t row) const;
+
+  const compute::Kernels& kernels_;
+  const Buffer* mask_;
+  int keys_;
+  bool is_boolean_;
+  bool masks_when_;
+  bool is_constant_;
+  std::vector<compute::OpenKeys> rows_;
+};
+
+}  // namespace gearbox::cpu
