@@ -1,9 +1,6 @@
-// Gearbox's side of compare_litert.py; litert/worker.py is the other, and describes the protocol.
-
-#include <sys/resource.h>
+// Gearbox's side of compare_litert.py; litert/worker.py is the other, and describes the arguments.
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -14,39 +11,12 @@
 #include "acceleration/runner.h"
 #include "acceleration/validation/child.h"
 #include "base/file.h"
-#include "base/statistics.h"
 #include "base/status_macros.h"
+#include "benchmarks/measuring.h"
 #include "configuration/settings_file.h"
 
 namespace gearbox {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-long Kilobytes(const std::string& field) {
-  const std::string status = ReadFile("/proc/self/status", 1 << 20).value_or("");
-  const size_t at = status.find(field);
-  return at == std::string::npos ? 0 : std::strtol(&status[at + field.size()], nullptr, 10);
-}
-
-// Returns the present size.
-long ResetPeak() {
-  if (FILE* file = std::fopen("/proc/self/clear_refs", "w")) {
-    std::fputs("5", file);
-    std::fclose(file);
-  }
-  return Kilobytes("VmRSS:");
-}
-
-long PageFaults() {
-  rusage usage = {};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_minflt + usage.ru_majflt;
-}
 
 // Returns the time of the invocation alone.
 absl::StatusOr<double> Run(Runner& runner, const std::vector<std::string>& inputs) {
@@ -60,21 +30,6 @@ absl::StatusOr<double> Run(Runner& runner, const std::vector<std::string>& input
   const auto start = Clock::now();
   GEARBOX_RETURN_IF_ERROR(runner.Run());
   return SecondsSince(start);
-}
-
-absl::Status TakeTurns(Runner& runner, const std::vector<std::string>& inputs) {
-  runner.Settle();
-  for (char line[64]; std::fgets(line, sizeof line, stdin) != nullptr;) {
-    const double seconds = std::strtod(line, nullptr);
-    GEARBOX_RETURN_IF_ERROR(Run(runner, inputs).status());
-    std::vector<double> times;
-    for (const auto start = Clock::now(); times.empty() || SecondsSince(start) < seconds;) {
-      GEARBOX_ASSIGN_OR_RETURN(times.emplace_back(), Run(runner, inputs));
-    }
-    std::printf("%.9f\n", Median(times));
-    std::fflush(stdout);
-  }
-  return absl::OkStatus();
 }
 
 // SETTINGS STATE_DIR MODEL THREADS PRIMER [DIMS FILE]..., where the folder may be empty.
@@ -97,17 +52,9 @@ absl::Status Work(const std::vector<std::string>& words) {
     GEARBOX_ASSIGN_OR_RETURN(inputs.emplace_back(), ReadFile(words[at + 1], size_t{1} << 30));
   }
 
-  const long resident = ResetPeak();
-  const long faults = PageFaults();
-  const auto start = Clock::now();
+  const Launch launch;
   GEARBOX_ASSIGN_OR_RETURN(const auto runner, Runner::Open(words[2], settings, std::move(options)));
-  GEARBOX_RETURN_IF_ERROR(Run(*runner, inputs).status());
-  const double seconds = SecondsSince(start);
-  const long new_faults = PageFaults() - faults;
-  GEARBOX_RETURN_IF_ERROR(Run(*runner, inputs).status());
-  std::printf("%.9f %ld %ld\n", seconds, Kilobytes("VmHWM:") - resident, new_faults);
-  std::fflush(stdout);
-  return TakeTurns(*runner, inputs);
+  return launch.Serve([&] { return Run(*runner, inputs); }, [&] { runner->Settle(); });
 }
 
 }  // namespace

@@ -138,8 +138,8 @@ class Trial:
 
     def litert(self) -> Command:
         layout = [f"{i.index}:{i.values.dtype}:{int(i.is_resized)}" for i in self.model.inputs]
-        script = Path(__file__).with_name("worker.py")
-        return [sys.executable, script, " ".join(layout), self.back_end, *self.words]
+        module = "benchmarks.litert.worker"
+        return [sys.executable, "-m", module, " ".join(layout), self.back_end, *self.words]
 
     def latency(self, seconds: float) -> Pair:
         return latencies(("Gearbox", self.gearbox()), ("LiteRT", self.litert()), seconds)

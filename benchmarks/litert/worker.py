@@ -1,37 +1,21 @@
 """LiteRT's side of compare_litert.py; benchmarks/worker.cc is Gearbox's.
 
 The last arguments of both are MODEL THREADS PRIMER [DIMS FILE]..., where each file holds an input's
-bytes. A worker reads those, and runs the primer unless that is empty. Then it opens the model, runs
-it, and prints the seconds that took, the growth of its peak resident memory in KiB after a second
-run, and the page faults until the first result.
-
-Each line that it then reads is a turn's length in seconds. It runs the model once untimed, and then
-for that long, and prints the median time of an invocation.
+bytes. A worker reads those, and runs the primer unless that is empty.
 """
 
-import re
-import resource
-import statistics
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from benchmarks.litert.measuring import Launch
 
 RESOLVERS = {
     "xnnpack": OpResolverType.AUTO,
     "cpu": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
 }
-
-
-def kilobytes(field: str) -> int:
-    return int(re.findall(field + r":\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
-def page_faults() -> int:
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    return usage.ru_minflt + usage.ru_majflt
 
 
 def main(layout: str, back_end: str, model: str, threads: str, primer: str, *words: str) -> None:
@@ -60,25 +44,13 @@ def main(layout: str, back_end: str, model: str, threads: str, primer: str, *wor
         interpreter.invoke()
         return time.perf_counter() - start
 
-    Path("/proc/self/clear_refs").write_text("5")
-    resident, faults, start = kilobytes("VmRSS"), page_faults(), time.perf_counter()
+    launch = Launch()
     interpreter = load(model)
     for position, array, is_resized in inputs:
         if is_resized:
             interpreter.resize_tensor_input(position, array.shape)
     interpreter.allocate_tensors()
-    run()
-    seconds, faults = time.perf_counter() - start, page_faults() - faults
-    run()
-    print(seconds, kilobytes("VmHWM") - resident, faults, flush=True)
-
-    for line in sys.stdin:
-        run()
-        end = time.perf_counter() + float(line)
-        times = [run()]
-        while time.perf_counter() < end:
-            times.append(run())
-        print(statistics.median_low(times), flush=True)
+    launch.serve(run)
 
 
 if __name__ == "__main__":
