@@ -7,13 +7,13 @@
 HWY_INLINE RowScale ScaleFor(const float* row, int count) {
   Floats lows = hn::Zero(kF32);
   Floats highs = lows;
-  auto is_number = hn::FirstN(kF32, kLanes);
+  Floats squares = hn::Zero(kF32);  // NaN only if a value is.
   ForEachVector(count, [&](int64_t at) HWY_ATTR {
     lows = hn::Min(LoadFloats(row + at), lows);
     highs = hn::Max(LoadFloats(row + at), highs);
-    is_number = hn::And(is_number, hn::Eq(LoadFloats(row + at), LoadFloats(row + at)));
+    squares = hn::MulAdd(LoadFloats(row + at), LoadFloats(row + at), squares);
   });
-  if (HWY_UNLIKELY(!hn::AllTrue(kF32, is_number))) return {NAN, 0};
+  if (HWY_UNLIKELY(!hn::AllFalse(kF32, hn::IsNaN(squares)))) return {NAN, 0};
   float low = hn::ReduceMin(kF32, lows);
   const float high = hn::ReduceMax(kF32, highs);
   float step = low == high ? 1 : 1 / (255 / (high - low));
@@ -70,16 +70,16 @@ Limits FindExtremes(const float* in, int64_t count) {
   Floats lows[kVectors];
   Floats highs[kVectors];
   for (int v = 0; v < kVectors; ++v) lows[v] = highs[v] = hn::Zero(kF32);
-  auto is_number = hn::FirstN(kF32, kLanes);
+  Floats squares = hn::Zero(kF32);  // NaN only if a value is.
   ForEachVector<kVectors * kLanes>(count, [&](int64_t at) HWY_ATTR {
     HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v, at += kLanes) {
       lows[v] = hn::Min(LoadFloats(in + at), lows[v]);
       highs[v] = hn::Max(LoadFloats(in + at), highs[v]);
-      is_number = hn::And(is_number, hn::Eq(LoadFloats(in + at), LoadFloats(in + at)));
+      squares = hn::MulAdd(LoadFloats(in + at), LoadFloats(in + at), squares);
     }
   });
-  if (!hn::AllTrue(kF32, is_number)) return {0, NAN};
+  if (!hn::AllFalse(kF32, hn::IsNaN(squares))) return {0, NAN};
   for (int v = 1; v < kVectors; ++v) {
     lows[0] = hn::Min(lows[0], lows[v]);
     highs[0] = hn::Max(highs[0], highs[v]);

@@ -2,30 +2,44 @@
 // pixel, which are contiguous, so positions are worked out once for a pixel and no load is a
 // gather.
 
-void MaxPool(const PoolRun& shared) {
-  const PoolRun run = shared;
+// Takes kVectors of channels at a time, which share the loops over the window.
+template <int kVectors>
+HWY_INLINE void MaxPoolBy(const PoolRun run) {
   const Floats min = Splat(run.limits.min);
   const Floats max = Splat(run.limits.max);
   for (ptrdiff_t pixel = 0; pixel < run.out_pixels; ++pixel) {
     const ptrdiff_t start = run.start + pixel * run.stride;
     const ptrdiff_t first = HWY_MAX(start, 0) * run.channels;
     const ptrdiff_t end = HWY_MIN(start + run.taps, run.input_pixels) * run.channels;
-    ForEachVector(run.channels, [&](int64_t channel) HWY_ATTR {
-      Floats most = min;
-      auto is_number = hn::FirstN(kF32, kLanes);
+    ForEachVector<kVectors * kLanes>(run.channels, [&](int64_t channel) HWY_ATTR {
+      Floats most[kVectors];
+      Floats squares[kVectors];  // NaN only if a value is.
+      for (int v = 0; v < kVectors; ++v) {
+        most[v] = min;
+        squares[v] = hn::Zero(kF32);
+      }
       HWY_UNROLL(1)
       for (int row = 0; row < run.row_count; ++row) {
         const float* values = run.rows[row] + channel;
         HWY_UNROLL(1)
         for (ptrdiff_t at = first; at < end; at += run.channels) {
-          most = hn::Max(LoadFloats(values + at), most);
-          is_number = hn::And(is_number, hn::Eq(LoadFloats(values + at), LoadFloats(values + at)));
+          for (ptrdiff_t v = 0; v < kVectors; ++v) {
+            const Floats x = LoadFloats(values + at + v * kLanes);
+            most[v] = hn::Max(x, most[v]);
+            squares[v] = hn::MulAdd(x, x, squares[v]);
+          }
         }
       }
-      StoreFloats(hn::IfThenElse(is_number, hn::Min(most, max), Splat(NAN)),
-                  run.out + pixel * run.channels + channel);
+      for (ptrdiff_t v = 0; v < kVectors; ++v) {
+        StoreFloats(hn::IfThenElse(hn::IsNaN(squares[v]), squares[v], hn::Min(most[v], max)),
+                    run.out + pixel * run.channels + channel + v * kLanes);
+      }
     });
   }
+}
+
+void MaxPool(const PoolRun& run) {
+  run.channels >= 2 * kLanes ? MaxPoolBy<2>(run) : MaxPoolBy<1>(run);
 }
 
 // The difference of the two would turn an infinity into NaN, and could overflow.

@@ -256,6 +256,7 @@ class BatchMatMul final : public MatrixProduct {
 template <typename Packed, ProductOp kOp>
 class EitherProduct final : public Kernel {
   absl::Status CheckTypes(const Op& op) override {
+    has_float_input_ = op.input(0).type() == kTfLiteFloat32;
     for (const TensorView other : {op.input(0), op.input(2)}) {
       if (other.present() && (other.is_sparse() || other.has_scale_tensor())) {
         return Unsupported("only the weights may be sparse or quantised in blocks");
@@ -266,9 +267,12 @@ class EitherProduct final : public Kernel {
   }
   absl::Status Prepare(Op& op) override { return kernel_->Prepare(op); }
   absl::Status Invoke(Op& op) override { return kernel_->Invoke(op); }
-  bool ReadsHalves(int input) const override { return input == 1; }
+  // Beside quantised weights on the left, input 1 holds activations. Such a node is checked as it
+  // is before it is adapted, so that is known by then.
+  bool ReadsHalves(int input) const override { return input == 1 && has_float_input_; }
 
   std::unique_ptr<Kernel> kernel_;
+  bool has_float_input_ = true;
 };
 
 }  // namespace

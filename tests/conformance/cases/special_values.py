@@ -195,7 +195,7 @@ CASES = [
     *(
         pool(name, function, window, channels)
         for name, function in (("MAX_POOL_2D", np.max), ("AVERAGE_POOL_2D", np.mean))
-        for window, channels in ((2, 3), (3, 19), (5, 5))
+        for window, channels in ((2, 3), (3, 19), (2, 37), (5, 5))
     ),
     pool("MAX_POOL_2D", np.max, 2, 8, "RELU6", (0, 6)),
     pool("AVERAGE_POOL_2D", np.mean, 2, 8, "RELU6", (0, 6)),
