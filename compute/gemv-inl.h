@@ -65,6 +65,7 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
   const ptrdiff_t pitch = matrix.stride / Weights::kPlanes * Weights::kUnitBytes;
   const int block_shift = kHasBlocks ? __builtin_ctz(matrix.block / Weights::kPlanes) : 0;
   const int blocks = units >> block_shift;
+  const ptrdiff_t scale_bytes = matrix.has_half_scales ? 2 : 4;
   const auto zero_point = hn::Set(left_tag, static_cast<Left>(gemv.row_scale.zero_point));
   const bool is_dense = matrix.stride == matrix.depth;
   const ptrdiff_t ahead = is_dense ? HWY_MAX(kPrefetchBytes, 4 * pitch) : 16 * pitch;
@@ -74,6 +75,8 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
 
   ForEachVector<4>(gemv.columns, [&](int64_t column) HWY_ATTR {
     const char* const first = static_cast<const char*>(matrix.data) + column * pitch;
+    const char* const scales_from = static_cast<const char*>(matrix.block_scales) +
+                                    (kHasBlocks ? column * blocks * scale_bytes : 0);
     std::conditional_t<kHasBlocks, Floats, Sum> totals[4];
     Sum excess[4];  // What the zero point has added.
     for (int i = 0; i < 4; ++i) {
@@ -87,6 +90,8 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
         // Both sides are masked, since zero times an infinity is NaN.
         if (is_last) left[plane] = hn::IfThenElseZero(UncoveredLanes(left_tag, units), left[plane]);
       }
+      if (kHasBlocks)
+        Prefetch(scales_from, kPrefetchBytes / 8 + 4 * scale_bytes * (at >> block_shift));
       HWY_UNROLL(4)
       for (int i = 0; i < 4; ++i) {
         const char* const from = first + i * pitch + at * Weights::kUnitBytes;
@@ -111,8 +116,10 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
         if constexpr (kHasBlocks) {
           const Ints units_in = hn::Add(hn::Mul(hn::Iota(kI32, 0), hn::Set(kI32, kStep / kLanes)),
                                         hn::Set(kI32, at & ((1 << block_shift) - 1)));
+          const char* nearby = scales_from + (i * blocks + (at >> block_shift)) * scale_bytes;
           const Floats scales = hn::TableLookupLanes(
-              LoadFloats(matrix.block_scales + (column + i) * blocks + (at >> block_shift)),
+              matrix.has_half_scales ? LoadHalves(reinterpret_cast<const uint16_t*>(nearby))
+                                     : LoadFloats(reinterpret_cast<const float*>(nearby)),
               hn::IndicesFromVec(kF32, hn::ShiftRightSame(units_in, block_shift)));
           totals[i] = hn::MulAdd(AsFloats(hn::Sub(sum, excess[i])), scales, totals[i]);
         } else {

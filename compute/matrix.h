@@ -28,7 +28,8 @@ struct Matrix {
   // Or, beside words and bytes, a scale for each `block` weights, which is a power of two from 16
   // up. They are [column][depth / block], with one vector of padding at the end.
   int block = 0;
-  const float* block_scales = nullptr;
+  const void* block_scales = nullptr;
+  bool has_half_scales = false;  // Only for a single row. Otherwise they are float32.
 };
 
 // One row times at least four columns. `out` is floats, unless the row is words and the weights are

@@ -98,11 +98,12 @@ void SumStreamed(const StreamedProduct& product) {
       Weights::Unpack(stored, columns * pitch / Weights::kUnitBytes, unpacked);
     }
     kMultiply[vectors - 1](
-        product,
-        {kIsInPlace ? reinterpret_cast<const Lane*>(stored) : unpacked, matrix.depth,
-         matrix.block > 0 ? matrix.block_scales + first * (matrix.depth / matrix.block) : nullptr,
-         product.sums + first * vectors * kLanes, stored + columns * pitch,
-         columns * pitch / steps});
+        product, {kIsInPlace ? reinterpret_cast<const Lane*>(stored) : unpacked, matrix.depth,
+                  matrix.block > 0 ? static_cast<const float*>(matrix.block_scales) +
+                                         first * (matrix.depth / matrix.block)
+                                   : nullptr,
+                  product.sums + first * vectors * kLanes, stored + columns * pitch,
+                  columns * pitch / steps});
   }
 }
 

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 #include "delegates/cpu/layers/weights.h"
 #include "delegates/graph/op_requirements.h"
@@ -178,8 +179,8 @@ bool StreamedLayer::Prepare(graph::WeightStore& store) {
   if (const TfLiteBlockwiseQuantization* blocks = stored.blockwise()) {
     const TensorView scales = filter_.sibling(blocks->scale);
     matrix_.block = blocks->blocksize;
-    block_scales_ = scales.data<const void>();
-    has_half_scales_ = scales.type() == kTfLiteFloat16;
+    matrix_.block_scales = scales.data<const void>();
+    matrix_.has_half_scales = scales.type() == kTfLiteFloat16;
     block_scales_at_ =
         ReserveScratch(sizeof(float) * kWidestChunk * (matrix_.depth / matrix_.block));
   } else if (BitsOf(matrix_.type) <= 8) {
@@ -226,13 +227,17 @@ compute::Matrix StreamedLayer::MatrixFor(const Job& job, Range chunk) const {
   if (matrix.scales != nullptr) matrix.scales += chunk.begin;
   if (matrix.block == 0) return matrix;
   const int64_t blocks = matrix.depth / matrix.block;
+  const char* stored = static_cast<const char*>(matrix.block_scales) +
+                       chunk.begin * blocks * (matrix.has_half_scales ? 2 : 4);
+  matrix.block_scales = stored;
+  // A single row reads a vector's length beyond its scales, which only the last lack.
+  const bool is_padded = (output.channels - chunk.end) * blocks >= kernels_.lanes;
+  if (is_padded && !(rows_.has_panels() && matrix.has_half_scales)) return matrix;
   auto* scales = reinterpret_cast<float*>(job.scratch + block_scales_at_);
-  if (has_half_scales_) {
-    kernels_.widen_halves(static_cast<const uint16_t*>(block_scales_) + chunk.begin * blocks,
-                          chunk.size() * blocks, scales);
+  if (std::exchange(matrix.has_half_scales, false)) {
+    kernels_.widen_halves(reinterpret_cast<const uint16_t*>(stored), chunk.size() * blocks, scales);
   } else {
-    std::copy_n(static_cast<const float*>(block_scales_) + chunk.begin * blocks,
-                chunk.size() * blocks, scales);
+    std::memcpy(scales, stored, sizeof(float) * chunk.size() * blocks);
   }
   matrix.block_scales = scales;
   return matrix;

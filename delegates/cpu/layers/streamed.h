@@ -82,10 +82,8 @@ class StreamedLayer : public Layer {
   graph::Value bias_value_;
   PreparedRows rows_;
   compute::Limits limits_;
-  compute::Matrix matrix_;  // Without the scales of blocks.
+  compute::Matrix matrix_;
   std::vector<float> own_scales_;
-  const void* block_scales_ = nullptr;
-  bool has_half_scales_ = false;
   const float* bias_ = nullptr;
 
   // For panels of bytes. A column's sum is made when it is first needed, by the task that has the
