@@ -10,8 +10,8 @@ OpenKeys FindOpenKeys(const float* mask, int count, float margin) {
     return hn::AllTrue(kF32, hn::Lt(LoadFloats(mask + at), least));
   };
   OpenKeys open = {0, count, highest};
-  while (open.end - open.begin > kLanes && is_closed(open.begin)) open.begin += kLanes;
-  while (open.end - open.begin > kLanes && is_closed(open.end - kLanes)) open.end -= kLanes;
+  while (open.end - open.begin >= 2 * kLanes && is_closed(open.begin)) open.begin += kLanes;
+  while (open.end - open.begin >= 2 * kLanes && is_closed(open.end - kLanes)) open.end -= kLanes;
   return open;
 }
 

@@ -118,7 +118,8 @@ struct WinogradTile {
   ptrdiff_t plane_stride;  // To the next matrix.
 };
 
-// The part of a row of an additive mask outside which all values are far below its highest.
+// The part of a row of a mask or of scores outside which all values are far below its highest. It
+// is at least a vector long.
 struct OpenKeys {
   int begin;
   int end;

@@ -72,6 +72,10 @@ FlushDenormals::~FlushDenormals() {
   if ((before_ & kFlushBits) != kFlushBits) SetFloatControl(before_);
 }
 
+KeepDenormals::KeepDenormals() : before_(FloatControl()) { SetFloatControl(before_ & ~kFlushBits); }
+
+KeepDenormals::~KeepDenormals() { SetFloatControl(before_); }
+
 void ThreadPool::Run(ThreadPool* pool, absl::Span<const Loop> loops, RunOptions options,
                      absl::FunctionRef<void(const Iteration&)> body) {
   size_t total = 1;

@@ -47,6 +47,18 @@ class FlushDenormals {
   size_t before_;
 };
 
+// While it lives, this thread computes with subnormal numbers again.
+class KeepDenormals {
+ public:
+  KeepDenormals();
+  KeepDenormals(const KeepDenormals&) = delete;
+  KeepDenormals& operator=(const KeepDenormals&) = delete;
+  ~KeepDenormals();
+
+ private:
+  size_t before_;
+};
+
 struct RunOptions {
   bool flushes_denormals = false;
   bool then_sleep = false;  // Otherwise the workers spin for a moment, in case more work follows.

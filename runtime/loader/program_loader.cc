@@ -167,7 +167,7 @@ absl::Status Loader::LoadTensors(Scope& scope) {
   int next = subgraph.tensors().size();
   GEARBOX_RETURN_IF_ERROR(subgraph.AddTensors(
       static_cast<int>(std::count(scope.tensors.begin(), scope.tensors.end(), -1))));
-  std::vector<int> variables = subgraph.graph().variables;
+  std::vector<int> variables;
   for (size_t index = 0; index < scope.tensors.size(); ++index) {
     if (scope.tensors[index] >= 0) continue;
     const tflite::Tensor& tensor = *scope.source.tensors()->Get(index);
@@ -184,6 +184,8 @@ absl::Status Loader::LoadTensors(Scope& scope) {
     if (tensor.is_variable()) variables.push_back(next);
     scope.tensors[index] = next++;
   }
+  // What is inlined has no variables.
+  if (scope.depth > 0) return absl::OkStatus();
   return subgraph.SetTensorList(&core::Graph::variables, std::move(variables));
 }
 

@@ -130,7 +130,8 @@ def test_masked_attention_with_grouped_heads_is_one_step(
 
 
 @pytest.mark.parametrize(
-    ("style", "masking", "queries"), [*itertools.product(STYLES, MASKINGS[:4], [1, 19])]
+    ("style", "masking", "queries"),
+    [*itertools.product(STYLES, [-np.inf, -3e38, "keep", "fill"], [1, 19])],
 )
 def test_keys_beyond_the_mask_are_never_read(gearbox, tmp_path, style, masking, queries):
     attention = Attention(style, queries, 300)
@@ -147,6 +148,14 @@ def test_scores_that_outweigh_their_mask_still_count(gearbox, tmp_path, masking,
     assert_as_on_the_cpu(
         gearbox, tmp_path, attention.graph(attention.window(0, 1), masking), "xnnpack-own"
     )
+
+
+@pytest.mark.parametrize("queries", [1, 19])
+def test_one_large_key_outweighs_a_mask_of_ten_thousand(gearbox, tmp_path, queries):
+    attention = Attention("folded", queries, 128)
+    attention.k.data[:, :, 100] = 5000 * attention.q.data[:, ::3, 0]
+    graph = attention.graph(attention.window(9, 999), -1e4)
+    assert_as_on_the_cpu(gearbox, tmp_path, graph, "xnnpack-own")
 
 
 @pytest.mark.parametrize("masking", [-3e38, "keep"])
@@ -222,6 +231,27 @@ def test_lookups_composites_and_masks_stay_in_one_partition(gearbox, tmp_path, b
     )
     assert sum(calls for name, calls in steps.items() if "RmsNorm" in name) == 3
     assert (steps["GATHER"], steps["NOT_EQUAL"], steps["SELECT_V2"]) == (1, 1, 3)
+
+
+@pytest.mark.parametrize("type", ["uint8", "int16", "uint32"])
+def test_an_auxiliary_op_that_changes_nothing_still_gives_its_output(gearbox, tmp_path, type):
+    same = op("TILE", tensor(np.arange(8).reshape(2, 4), type), [1, 1])
+    graph = Graph([add(op("CAST", same, out="float32"), 1.0), same])
+    assert_as_on_the_cpu(gearbox, tmp_path, graph, "xnnpack")
+
+
+def test_an_auxiliary_op_tells_a_subnormal_number_from_zero(gearbox, tmp_path):
+    is_set = op("NOT_EQUAL", tensor([1e-40, 0.0]), 0.0, out="bool")
+    graph = Graph(add(op("CAST", is_set, out="float32"), 1.0))
+    assert outputs_of(gearbox, tmp_path, graph, "xnnpack")[0].tolist() == [2, 1]
+
+
+def test_transposed_indices_do_not_stop_other_rewrites(gearbox, tmp_path):
+    numbers = np.random.default_rng(0)
+    turned = op("TRANSPOSE", tensor(numbers.integers(0, 9, (48, 5)), "int64"), [1, 0])
+    x = op("CAST", add(turned, const(1, "int64")), out="float32")
+    graph = Graph(rms_norm(x, const(normal(numbers, 48))))
+    assert "RmsNorm" in assert_as_on_the_cpu(gearbox, tmp_path, graph, "xnnpack")
 
 
 def test_a_bad_index_inside_a_partition_is_an_error(gearbox, tmp_path):

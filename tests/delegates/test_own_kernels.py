@@ -274,3 +274,24 @@ def test_an_unknown_value_of_the_option_is_named(gearbox, tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
     assert "own_kernels is 'no'; it must be auto, off or all" in done.stderr
+
+
+@pytest.mark.parametrize("back_end", ["xnnpack-own", "xnnpack-plain"])
+def test_partitions_keep_one_copy_of_the_weights_that_they_share(gearbox, tmp_path, back_end):
+    network = Network(0, "float32")
+    x = network.image((1, 9, 9, 100))
+    filter, bias = network.weights(x, (100, 1, 5, 100), 0)
+    for _ in range(3):
+        x = op("CONV_2D", x, filter, bias, padding="SAME", stride_h=1, stride_w=1)
+        x = op("L2_NORMALIZATION", x, fused_activation_function="NONE")
+    graph = Graph(x)
+    model, inputs = serialize(graph), [graph.inputs[0].data]
+    expected = run_gearbox(gearbox, tmp_path, model, inputs).outputs[0]
+    for hits in (0, 3):
+        result = run_gearbox(
+            gearbox, tmp_path, model, inputs, back_end, 1, ("--state-dir", tmp_path / "state")
+        )
+        np.testing.assert_allclose(result.outputs[0], expected, rtol=0, atol=1e-5)
+        assert result.report["caches"][0]["hits"] == hits
+    (cache,) = tmp_path.glob("state/**/*.gearbox-weights")
+    assert cache.stat().st_size < 1.5 * filter.data.nbytes

@@ -34,6 +34,8 @@ def test_report(split, delegate, nodes, partitions):
         "delegate": delegate,
         "delegated_nodes": nodes,
         "total_nodes": 4,
+        "entry_nodes": 4,
+        "entry_delegated_nodes": nodes,
         "partitions": partitions,
         "attempts": [{"candidate": delegate, "outcome": "ok", "reason": ""}],
         "default_delegate_nodes": 0,

@@ -23,6 +23,7 @@ ROWS = re.findall(
     (ROOT / "runtime/loader/options_table.inc").read_text(),
     re.M,
 )
+CALLED_COMPOSITES = {"composite_nested_too_deep_to_inline", "composite_returns_its_argument"}
 CALLERS = {name for caller, name in ROWS if caller}
 OP_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 TYPE_NAMES = {
@@ -130,7 +131,8 @@ def failures(results):
 def test_whole_models_give_the_same_bits(round_trip, models):
     results = round_trip("whole", models)
     for folder, model in models.items():
-        if calls_subgraphs(model):
+        is_inlined = folder.name.startswith("composite") and folder.name not in CALLED_COMPOSITES
+        if calls_subgraphs(model) and not is_inlined:
             assert "it calls other subgraphs" in results.pop(folder), folder
     assert failures(results) == []
 

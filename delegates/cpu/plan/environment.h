@@ -33,12 +33,14 @@ struct Environment {
       return absl::OkStatus();
     return provider != nullptr ? provider->Check(node, selector) : CheckNode(node, selector);
   }
-  bool IsAuxiliary(const graph::Node& node) const {
-    return cpu::IsAuxiliary(node, provider != nullptr);
+  // For a node of a partition. A rewrite can turn an auxiliary op of any type into a reshape.
+  bool ProviderMayRefuse(const graph::Node& node) const {
+    return IsAuxiliary(node, provider != nullptr) ||
+           (OnlyReshapes(node) && node.output().type() != kTfLiteFloat32);
   }
-  // Whether a plan can hold the node even so. Only Gearbox's runtime has checked it by now.
+  // Whether a plan can hold a node that fails Check. Only Gearbox's runtime has checked it by now.
   bool CanConnect(const graph::Node& node) const {
-    return node.graph().is_in_own_runtime() && IsAuxiliary(node) &&
+    return node.graph().is_in_own_runtime() && IsAuxiliary(node, provider != nullptr) &&
            (CopiedRunBytes(node) > 0 || CanCallHostKernel(node));
   }
 

@@ -19,13 +19,13 @@
 #include "delegates/cpu/layers/layers.h"
 #include "delegates/cpu/plan/cuts.h"
 #include "delegates/cpu/plan/grouping.h"
+#include "delegates/cpu/plan/rewriting.h"
 #include "delegates/cpu/stages/attention.h"
 #include "delegates/cpu/stages/concatenation.h"
 #include "delegates/cpu/stages/copies.h"
 #include "delegates/cpu/stages/host_kernel.h"
 #include "delegates/cpu/stages/rotary.h"
 #include "delegates/cpu/stages/streamed_stages.h"
-#include "delegates/graph/rewrite.h"
 
 namespace gearbox::cpu {
 namespace {
@@ -64,37 +64,6 @@ double CyclesOf(const graph::Node& node) {
     default:
       return std::max(results, elements(node.input(0))) / 2;
   }
-}
-
-graph::Partition Rewritten(const graph::Partition& partition, const Environment& environment) {
-  const KernelSelector& selector = environment.selector;
-  const bool has_kernels = selector.kernels() != nullptr;
-  const bool has_halves =
-      std::any_of(partition.nodes.begin(), partition.nodes.end(),
-                  [](const graph::Node* node) { return graph::IsHalfProduct(*node); });
-  graph::Partition rewritten = graph::Rewrite(
-      partition, {has_kernels, environment.options.has_half_weights, has_kernels, has_halves});
-  // The parts of attention may be ops that the provider lacks.
-  for (const graph::Node* node : std::exchange(rewritten.nodes, {})) {
-    if (node->fusion() != graph::Fusion::kAttention || selector.TakesAttention(*node)) {
-      rewritten.nodes.push_back(node);
-      continue;
-    }
-    for (const graph::Node& part : node->parts()) rewritten.nodes.push_back(&part);
-  }
-  // A node that only the engine or the host can run may have become one that they refuse.
-  const auto can_run = [&](const graph::Node* node) {
-    if (node->fusion() == graph::Fusion::kAttention || node->fusion() == graph::Fusion::kRotary ||
-        node->code() == kTfLiteBuiltinDynamicUpdateSlice || environment.CanConnect(*node)) {
-      return true;
-    }
-    if (selector.works_alone() || environment.IsAuxiliary(*node) ||
-        (has_halves && node->fusion() == graph::Fusion::kNone))
-      return environment.Check(*node).ok();
-    return !selector.MustTake(*node) || selector.MakeLayer(*node) != nullptr;
-  };
-  if (!std::all_of(rewritten.nodes.begin(), rewritten.nodes.end(), can_run)) return partition;
-  return rewritten;
 }
 
 class Planner {
@@ -279,7 +248,7 @@ class Planner {
       }
       if (segment_.empty() && CopiedRunBytes(node) >= 64) return false;
     }
-    return !environment_.IsAuxiliary(node) || environment_.Check(node).ok();
+    return !environment_.ProviderMayRefuse(node) || environment_.Check(node).ok();
   }
 
   absl::Status AddNode(const graph::Node& node) {

@@ -174,18 +174,37 @@ class Attention : public Stage {
                           reinterpret_cast<const float*>(mask_->data) + first});
   }
 
+  Range WeightedKeys(const Block& block) const {
+    Range all = {keys_, 0};
+    for (int row = 0; row < block.rows; ++row) {
+      const int first = block.keys.begin;
+      const compute::OpenKeys open =
+          kernels_.find_open_keys(ScoresOf(block, row) + first, block.keys.size(), kVanishing);
+      all = {std::min(all.begin, first + open.begin), std::max(all.end, first + open.end)};
+    }
+    return all;
+  }
+
   // False if keys outside the block's may matter after all.
   bool Attend(Block& block) const {
     Score(block);
-    const int count = block.keys.size();
-    std::array<float, kRowsAtOnce> shares;
+    const bool skips_keys = block.keys.size() < keys_;
+    std::array<int64_t, kRowsAtOnce> mask_rows;
+    bool suppresses_keys = false;
     for (int row = 0; row < block.rows; ++row) {
       float* scores = ScoresOf(block, row) + block.keys.begin;
-      const int64_t mask_row = mask_ != nullptr ? MaskRow(block, row) : 0;
-      if (sizes_.cap > 0) Cap(scores, count);
-      if (mask_ != nullptr) Mask(scores, mask_row, block.keys);
-      const compute::Exponentials powers = kernels_.exponentiate(scores, count);
-      if (count < keys_ && !ranges_->MaySkip(mask_row, powers.max, sizes_.fill)) return false;
+      if (sizes_.cap > 0) Cap(scores, block.keys.size());
+      if (mask_ == nullptr) continue;
+      mask_rows[row] = MaskRow(block, row);
+      Mask(scores, mask_rows[row], block.keys);
+      suppresses_keys |= ranges_->SuppressesKeys(mask_rows[row]);
+    }
+    if (suppresses_keys) block.keys = WeightedKeys(block);
+    std::array<float, kRowsAtOnce> shares;
+    for (int row = 0; row < block.rows; ++row) {
+      const compute::Exponentials powers =
+          kernels_.exponentiate(ScoresOf(block, row) + block.keys.begin, block.keys.size());
+      if (skips_keys && !ranges_->MaySkip(mask_rows[row], powers.max, sizes_.fill)) return false;
       // The softmax's division comes last, where there are fewer numbers.
       shares[row] = 1 / powers.sum;
     }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/status_macros.h"
+#include "compute/thread_pool.h"
 #include "delegates/cpu/layers/image.h"
 #include "delegates/graph/op_requirements.h"
 #include "runtime/c/views/op_name.h"
@@ -41,6 +42,8 @@ class HostKernelCall : public Stage {
       char* data = loan.buffer != nullptr ? loan.buffer->data : scratch + loan.offset;
       loan.own_data = std::exchange(context_->tensors[loan.tensor].data.raw, data);
     }
+    // A comparison with zero must come out as it would outside the partition.
+    const compute::KeepDenormals as_usual;
     const TfLiteStatus status = host_.kernel->invoke(context_, host_.node);
     for (const Loan& loan : loans_) context_->tensors[loan.tensor].data.raw = loan.own_data;
     return status == kTfLiteOk ? absl::OkStatus() : Invalid(name, " failed");

@@ -1,7 +1,6 @@
-// Models mask a key by adding minus infinity, the lowest float, or just -10000. A key counts as
-// masked if its mask is kMargin below the highest of its row. Its weight is then zero unless its
-// score is thousands above those of the open keys. That is taken to be impossible while their own
-// scores are of a modest size. Otherwise the row is computed whole.
+// Models mask a key with a boolean, or by adding minus infinity, the lowest float, or just -10000.
+// The first three outweigh any score, so such a key is never read. A score can outweigh -10000, so
+// such a key is only *suppressed*: its score is computed, and then shows whether it has any weight.
 
 #include "delegates/cpu/stages/mask_ranges.h"
 
@@ -14,10 +13,9 @@
 namespace gearbox::cpu {
 namespace {
 
-constexpr float kMargin = 9000;
-constexpr float kModestScore = 4000;
-// The exponential of minus this is zero.
-constexpr float kVanishing = 104;
+// How far below the highest of its row a mask must be.
+constexpr float kMasking = 1e30F;
+constexpr float kSuppressing = 1000;
 
 }  // namespace
 
@@ -35,22 +33,24 @@ MaskRanges::MaskRanges(const compute::Kernels& kernels, const graph::Node& node,
 }
 
 absl::Status MaskRanges::Run(int task, bool /*resumes*/, char* /*scratch*/) {
-  if (is_constant_ && rows_.back().end > 0) return absl::OkStatus();
+  if (is_constant_ && rows_.back().keys.end > 0) return absl::OkStatus();
   const auto rows = static_cast<int64_t>(rows_.size());
   const int lanes = kernels_.lanes;
   for (int64_t row = rows * task / tasks; row < rows * (task + 1) / tasks; ++row) {
-    compute::OpenKeys open = Scan(row);
+    compute::OpenKeys open = Scan(row, kMasking);
+    const compute::OpenKeys likely = is_boolean_ ? open : Scan(row, kSuppressing);
+    const bool suppresses = likely.end - likely.begin < open.end - open.begin;
     open.end = static_cast<int>(std::min<int64_t>(DivideUp(open.end, lanes) * lanes, keys_));
     open.begin = std::min(open.begin / lanes * lanes, open.end - lanes);
-    rows_[row] = open;
+    rows_[row] = {{open.begin, open.end}, open.highest, suppresses};
   }
   return absl::OkStatus();
 }
 
-compute::OpenKeys MaskRanges::Scan(int64_t row) const {
+compute::OpenKeys MaskRanges::Scan(int64_t row, float margin) const {
   if (!is_boolean_) {
     return kernels_.find_open_keys(reinterpret_cast<const float*>(mask_->data) + row * keys_, keys_,
-                                   kMargin);
+                                   margin);
   }
   const char* const first = mask_->data + row * keys_;
   const auto is_open = [this](char value) { return (value != 0) != masks_when_; };
@@ -64,7 +64,7 @@ compute::OpenKeys MaskRanges::Scan(int64_t row) const {
 
 bool MaskRanges::MaySkip(int64_t row, float highest_score, float fill) const {
   if (is_boolean_) return highest_score - fill >= kVanishing;
-  return std::abs(highest_score - rows_[row].highest) <= kModestScore;
+  return std::abs(highest_score - rows_[row].highest) <= kMasking / 4;
 }
 
 }  // namespace gearbox::cpu

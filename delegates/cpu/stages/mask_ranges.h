@@ -11,6 +11,9 @@
 
 namespace gearbox::cpu {
 
+// A score this far below the highest has a weight of zero.
+inline constexpr float kVanishing = 104;
+
 // Finds, for each row of an attention's mask, the range of keys outside which all are masked. All
 // the layers that share a mask share one of these.
 class MaskRanges : public Stage {
@@ -22,13 +25,21 @@ class MaskRanges : public Stage {
   absl::Status Run(int task, bool resumes, char* scratch) override;
 
   // At least a vector long.
-  Range KeysOf(int64_t row) const { return {rows_[row].begin, rows_[row].end}; }
+  Range KeysOf(int64_t row) const { return rows_[row].keys; }
+  // Whether some at the ends of that range will most likely get no weight either.
+  bool SuppressesKeys(int64_t row) const { return rows_[row].suppresses; }
   // Whether the masked keys get no weight, given the highest score of the others, mask included.
   // `fill` is that of a mask of booleans.
   bool MaySkip(int64_t row, float highest_score, float fill) const;
 
  private:
-  compute::OpenKeys Scan(int64_t row) const;
+  struct Row {
+    Range keys;
+    float highest;
+    bool suppresses;
+  };
+
+  compute::OpenKeys Scan(int64_t row, float margin) const;
 
   const compute::Kernels& kernels_;
   const Buffer* mask_;
@@ -36,7 +47,7 @@ class MaskRanges : public Stage {
   bool is_boolean_;
   bool masks_when_;
   bool is_constant_;
-  std::vector<compute::OpenKeys> rows_;
+  std::vector<Row> rows_;
 };
 
 }  // namespace gearbox::cpu

@@ -239,6 +239,8 @@ void MergeTransposes(Editor& editor, Node& node) {
 // Moving down, a transposition may meet its inverse, and leaves activations next to their layers.
 void SinkTranspose(Editor& editor, Node& node) {
   if (!IsUnary(node) && !IsBinary(node) && node.code() != kTfLiteBuiltinSlice) return;
+  // A back end may run such a node with the host's kernel, which is prepared for its old shapes.
+  if (node.output().type() == kTfLiteInt64 || node.output().type() == kTfLiteBool) return;
   const bool is_second = IsBinary(node) && node.input(0).is_constant();
   const Node* transpose = editor.Producer(InputOf(node, is_second ? 1 : 0));
   if (!IsTranspose(transpose)) return;

@@ -1,5 +1,7 @@
 """Control flow, resource variables and hash tables."""
 
+import copy
+
 import numpy as np
 
 from tests.conformance.case import Case
@@ -81,11 +83,40 @@ def look_up(keys, values, queries, default):
     return Graph([found, op("HASHTABLE_SIZE", words, out="int64")], effects=[start])
 
 
-def composite(x):
-    decomposition = function([x], lambda y: op("MUL", y, op("LOGISTIC", y)))
-    node = op("STABLEHLO_COMPOSITE", x, decomposition_subgraph_index=decomposition)
-    node.producer.options.update(name="example.silu", composite_attributes=[0, 0, 1, 0, 36, 1])
+def composite(body, *arguments, **options):
+    decomposition = body if isinstance(body, Graph) else function(list(arguments), body)
+    node = op(
+        "STABLEHLO_COMPOSITE", *arguments, decomposition_subgraph_index=decomposition, **options
+    )
+    (node[0] if isinstance(node, list) else node).producer.options.update(
+        name="example.op", composite_attributes=[0, 0, 1, 0, 36, 1]
+    )
     return node
+
+
+def silu(y):
+    return op("MUL", y, op("LOGISTIC", y))
+
+
+def nested_composites(x, depth):
+    if depth == 0:
+        return silu(x)
+    return composite(lambda y: op("ADD", nested_composites(y, depth - 1), 0.25), x)
+
+
+def one_decomposition_twice(x):
+    shared = function([x], silu)
+    return composite(shared, op("ADD", composite(shared, x), x))
+
+
+def composite_of_itself(model):
+    inner = model.subgraphs[1].operators
+    inner[:] = [copy.deepcopy(model.subgraphs[0].operators[0])]
+    inner[0].inputs, inner[0].outputs = model.subgraphs[1].inputs, model.subgraphs[1].outputs
+
+
+def bad_index_in_decomposition(model):
+    model.subgraphs[1].operators[0].inputs = [77]
 
 
 def assigned_through_an_integer_handle(x):
@@ -139,7 +170,32 @@ CASES = [
     ),
     Case("case", choose(1), expected=[[1.0, 2.0]]),
     Case("case_out_of_range", choose(-1), expected=[[1.0, 4.0]]),
-    Case("composite", composite(floats(2, 5))),
+    Case("composite", composite(silu, floats(2, 5)), taken_by="xnnpack"),
+    Case("composite_nested", nested_composites(floats(2, 5), 3), taken_by="xnnpack"),
+    Case("composite_nested_too_deep_to_inline", nested_composites(floats(2, 5), 11)),
+    Case("composite_shared", one_decomposition_twice(floats(2, 5)), taken_by="xnnpack"),
+    Case("composite_returns_its_argument", op("NEG", composite(lambda y: y, floats(2, 5)))),
+    Case(
+        "composite_of_a_constant",
+        composite(
+            lambda a, b: [op("SUB", a, b), silu(a)],
+            floats(4),
+            const(floats(4)),
+            out=["float32", "float32"],
+        ),
+    ),
+    Case(
+        "composite_of_itself",
+        composite(silu, floats(3)),
+        edit=composite_of_itself,
+        error="subgraph 1 calls itself",
+    ),
+    Case(
+        "composite_with_a_bad_index",
+        composite(silu, floats(3)),
+        edit=bad_index_in_decomposition,
+        error="subgraph 1: node 0 (LOGISTIC): tensor index 77 is out of range",
+    ),
     Case("variable", accumulator((2, 3)), runs=3),
     Case(
         "integer_handle",
