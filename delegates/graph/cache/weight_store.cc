@@ -90,12 +90,13 @@ const void* WeightStore::Keep(uint64_t id, bool is_lasting, void* newest_block, 
       borrowed_spaces_.push_back(block.space);
     }
   }
+  const void* data = block.bytes.data();
   if (is_saved && block.lasting_id.value_or(id) != id) {
     unsaved_.push_back({LinkId(id), &unsaved_links_.emplace_back(*block.lasting_id), sizeof id});
   } else if (is_saved) {
-    unsaved_.push_back({id, block.bytes.data(), bytes});
+    unsaved_.push_back({id, data, bytes});
   }
-  return by_id_[id] = block.bytes.data();
+  return by_id_[id] = data;
 }
 
 const void* WeightStore::Get(WeightKey key, size_t bytes, absl::FunctionRef<bool(void*)> fill) {
