@@ -9,8 +9,8 @@
 #include "base/arena_planner.h"
 
 #include <algorithm>
+#include <climits>
 #include <numeric>
-#include <tuple>
 #include <utility>
 
 namespace gearbox {
@@ -23,6 +23,15 @@ uint64_t Aligned(uint64_t bytes) {
   return (bytes + kArenaAlignment - 1) / kArenaAlignment * kArenaAlignment;
 }
 
+// Ties keep the order of the blocks' indices.
+template <typename Key>
+void SortBy(std::vector<int>& blocks, Key key) {
+  std::vector<std::pair<uint64_t, uint64_t>> keyed(blocks.size());
+  for (size_t i = 0; i < blocks.size(); ++i) keyed[i] = {key(blocks[i]), blocks[i]};
+  std::sort(keyed.begin(), keyed.end());
+  for (size_t i = 0; i < blocks.size(); ++i) blocks[i] = static_cast<int>(keyed[i].second);
+}
+
 struct Conflicts {
   std::vector<int> shared;
   std::vector<int> unshared;
@@ -32,9 +41,7 @@ struct Conflicts {
 Conflicts FindConflicts(const std::vector<ArenaRequest>& requests) {
   std::vector<int> by_start(requests.size());
   std::iota(by_start.begin(), by_start.end(), 0);
-  std::sort(by_start.begin(), by_start.end(), [&](int a, int b) {
-    return std::tie(requests[a].first, a) < std::tie(requests[b].first, b);
-  });
+  SortBy(by_start, [&](int block) { return int64_t{requests[block].first} - INT_MIN; });
   Conflicts conflicts;
   conflicts.live_with.resize(requests.size());
   std::vector<int> live;
@@ -74,9 +81,7 @@ uint64_t BestFit(std::vector<std::pair<uint64_t, uint64_t>>& taken, uint64_t byt
 ArenaPlan PlanArena(const std::vector<ArenaRequest>& requests) {
   Conflicts conflicts = FindConflicts(requests);
   // Large blocks go first, so that small ones fill the gaps between them.
-  std::sort(conflicts.shared.begin(), conflicts.shared.end(), [&](int a, int b) {
-    return std::tie(requests[b].bytes, a) < std::tie(requests[a].bytes, b);
-  });
+  SortBy(conflicts.shared, [&](int block) { return UINT64_MAX - requests[block].bytes; });
   ArenaPlan plan;
   plan.offsets.resize(requests.size());
   std::vector<bool> placed(requests.size());

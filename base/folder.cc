@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <ctime>
+#include <set>
 #include <tuple>
 
 #include "absl/strings/match.h"
@@ -39,7 +40,7 @@ std::vector<std::string> ListFolder(const std::string& path) {
 
 void TrimFolder(const std::string& path, std::string_view suffix, size_t max_files,
                 uint64_t max_bytes, const std::function<bool(std::string_view)>& is_precious) {
-  std::vector<std::tuple<int64_t, uint64_t, std::string>> files;
+  std::set<std::tuple<int64_t, uint64_t, std::string>, std::greater<>> files;  // Newest first.
   for (const std::string& name : ListFolder(path)) {
     const bool temporary = absl::StartsWith(name, ".gearbox-") && absl::EndsWith(name, ".tmp");
     if (!temporary && !absl::EndsWith(name, suffix)) continue;
@@ -47,12 +48,11 @@ void TrimFolder(const std::string& path, std::string_view suffix, size_t max_fil
     const std::optional<FileFacts> facts = FactsOf(file, Links::kDoNotFollow);
     if (!facts || !facts->is_regular) continue;
     if (!temporary) {
-      files.emplace_back(facts->written_at, facts->size, std::move(file));
+      files.emplace(facts->written_at, facts->size, std::move(file));
     } else if (std::time(nullptr) - facts->written_at / 1'000'000'000 > kAbandonedAfterSeconds) {
       RemoveFile(file);
     }
   }
-  std::sort(files.rbegin(), files.rend());
   uint64_t total = 0;
   size_t count = 0;
   size_t spared = 0;

@@ -141,9 +141,13 @@ _gearbox_library(gearbox_acceleration_state PACKAGE acceleration/state PRIVATE_C
 _gearbox_library(gearbox_acceleration_validation_child PACKAGE acceleration/validation PRIVATE_C_NAMES
   DEPS gearbox_acceleration_validation_trial_server gearbox_runtime)
 
-_gearbox_library(gearbox_acceleration_validation_comparison PACKAGE acceleration/validation INNER_LOOPS PRIVATE_C_NAMES
+_gearbox_library(gearbox_acceleration_validation_comparison PACKAGE acceleration/validation PRIVATE_C_NAMES
   SOURCES acceleration/validation/comparison.cc acceleration/validation/tensor_copy.cc
-  DEPS gearbox_acceleration_validation_options gearbox_acceleration_policy_candidate gearbox_base_status_macros gearbox_runtime_c_views gearbox_runtime_c_views_numbers absl::function_ref absl::span)
+  DEPS gearbox_acceleration_validation_difference gearbox_acceleration_validation_options gearbox_acceleration_policy_candidate gearbox_base_status_macros gearbox_runtime_c_views gearbox_runtime_c_views_numbers absl::function_ref absl::span)
+
+_gearbox_library(gearbox_acceleration_validation_difference PACKAGE acceleration/validation INNER_LOOPS PRIVATE_C_NAMES
+  SOURCES acceleration/validation/difference.cc
+  DEPS gearbox_runtime_c_views_numbers)
 
 _gearbox_library(gearbox_acceleration_validation_mini_benchmark PACKAGE acceleration/validation PRIVATE_C_NAMES
   SOURCES acceleration/validation/mini_benchmark.cc
@@ -191,6 +195,9 @@ _gearbox_library(gearbox_base_android_sources PACKAGE base PRIVATE_C_NAMES
 
 _gearbox_library(gearbox_base_arena_planner PACKAGE base PRIVATE_C_NAMES
   SOURCES base/arena_planner.cc)
+
+_gearbox_library(gearbox_base_avx2 PACKAGE base PRIVATE_C_NAMES
+  SOURCES base/avx2.cc)
 
 set(choice_0 base/build_id_elf.cc)
 if(GEARBOX_OS STREQUAL "ios")
@@ -251,7 +258,7 @@ if(GEARBOX_CPU STREQUAL "x86_64")
 endif()
 _gearbox_library(gearbox_base_fingerprint PACKAGE base PRIVATE_C_NAMES
   SOURCES base/fingerprint.cc
-  DEPS gearbox_xxhash ${choice_0}
+  DEPS gearbox_base_avx2 gearbox_xxhash ${choice_0}
   LOCAL_DEFINES ${choice_1})
 
 if(GEARBOX_CPU STREQUAL "x86_64")
@@ -656,8 +663,8 @@ _gearbox_library(gearbox_packaging_validation_child_main PACKAGE packaging
   DEPS gearbox_bindings_c)
 
 _gearbox_library(gearbox_runtime_bundle PACKAGE runtime/bundle ALWAYSLINK PRIVATE_C_NAMES
-  SOURCES runtime/bundle/bundle.cc
-  DEPS gearbox_runtime_bundle_listing gearbox_base_file gearbox_base_mapped_file gearbox_runtime gearbox_runtime_loader_model_file)
+  SOURCES runtime/bundle/bundle.cc runtime/bundle/weight_files.cc
+  DEPS gearbox_runtime_bundle_listing gearbox_base_file gearbox_base_mapped_file gearbox_base_unaligned gearbox_runtime gearbox_runtime_loader gearbox_runtime_loader_model_file)
 
 _gearbox_library(gearbox_runtime_bundle_listing PACKAGE runtime/bundle PRIVATE_C_NAMES
   SOURCES runtime/bundle/listing.cc runtime/bundle/litertlm.cc runtime/bundle/packed_file.cc runtime/bundle/zip.cc
@@ -723,7 +730,7 @@ _gearbox_library(gearbox_runtime_kernels_language PACKAGE runtime/kernels/langua
 
 _gearbox_library(gearbox_runtime_kernels_linear PACKAGE runtime/kernels/linear INNER_LOOPS PRIVATE_C_NAMES
   SOURCES runtime/kernels/linear/arithmetic.cc runtime/kernels/linear/conv.cc runtime/kernels/linear/depthwise_conv.cc runtime/kernels/linear/matmul.cc runtime/kernels/linear/output_stage.cc runtime/kernels/linear/packed_weights.cc runtime/kernels/linear/product_shape.cc runtime/kernels/linear/real_product.cc runtime/kernels/linear/transpose_conv.cc
-  DEPS gearbox_base_extremes gearbox_base_half gearbox_base_math_constants gearbox_base_pages gearbox_compute_portable gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework)
+  DEPS gearbox_base_avx2 gearbox_base_extremes gearbox_base_half gearbox_base_math_constants gearbox_base_pages gearbox_compute_portable gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework)
 
 _gearbox_library(gearbox_runtime_kernels_lists PACKAGE runtime/kernels/lists PRIVATE_C_NAMES
   SOURCES runtime/kernels/lists/list_ops.cc runtime/kernels/lists/tensor_list.cc
@@ -771,13 +778,13 @@ _gearbox_library(gearbox_runtime_kernels_builtin_ops PACKAGE runtime/kernels PRI
 
 _gearbox_library(gearbox_runtime_kernels_linked_kernels PACKAGE runtime/kernels PRIVATE_C_NAMES
   SOURCES runtime/kernels/linked_kernels.cc
-  DEPS gearbox_base_fork_safety gearbox_runtime_op_resolver absl::no_destructor)
+  DEPS gearbox_base_fork_safety gearbox_runtime_op_resolver gearbox_runtime_kernels_linear absl::no_destructor)
 
 _gearbox_library(gearbox_runtime_kernels_op_table PACKAGE runtime/kernels PRIVATE_C_NAMES)
 
 _gearbox_library(gearbox_runtime_loader PACKAGE runtime/loader PRIVATE_C_NAMES
   SOURCES runtime/loader/call_graph.cc runtime/loader/composites.cc runtime/loader/external_weights.cc runtime/loader/options_reader.cc runtime/loader/program_loader.cc runtime/loader/tensor_reader.cc
-  DEPS gearbox_runtime_loader_model_file gearbox_base_file gearbox_base_held_bytes gearbox_base_status_macros gearbox_base_unaligned gearbox_runtime_op_resolver gearbox_runtime_c gearbox_runtime_c_views gearbox_runtime_core gearbox_runtime_core_unresolved_op gearbox_runtime_kernels_framework gearbox_schema_model gearbox_third_party_flatbuffers_headers absl::statusor absl::strings absl::span)
+  DEPS gearbox_runtime_loader_model_file gearbox_base_status_macros gearbox_base_unaligned gearbox_runtime_op_resolver gearbox_runtime_c gearbox_runtime_c_views gearbox_runtime_core gearbox_runtime_core_unresolved_op gearbox_runtime_kernels_framework gearbox_schema_model gearbox_third_party_flatbuffers_headers absl::statusor absl::strings absl::span)
 
 _gearbox_library(gearbox_runtime_loader_model_file PACKAGE runtime/loader PRIVATE_C_NAMES
   SOURCES runtime/loader/model_file.cc

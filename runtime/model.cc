@@ -22,7 +22,7 @@ namespace {
 
 using tflite::FlatBufferModel;
 
-std::atomic<BundleReader> bundle_reader{nullptr};
+std::atomic<const BundleReader*> bundle_reader{nullptr};
 
 // An APK aligns its assets to four bytes, which is enough: FlatBuffers reads wider fields from any
 // address, and wider constants are copied one by one.
@@ -46,8 +46,8 @@ absl::StatusOr<std::unique_ptr<FlatBufferModel>> Open(absl::StatusOr<HeldBytes> 
                                                       tflite::ErrorReporter* reporter) {
   if (!file.ok()) return At(name, file.status());
   ModelSource source = {*std::move(file), std::move(name), is_path};
-  if (const BundleReader reader = bundle_reader) {
-    GEARBOX_ASSIGN_OR_RETURN(source, reader(std::move(source)));
+  if (const BundleReader* reader = bundle_reader) {
+    GEARBOX_ASSIGN_OR_RETURN(source, reader->only_model_of(std::move(source)));
   }
   return std::move(source).Build(reporter);
 }
@@ -64,13 +64,19 @@ std::unique_ptr<FlatBufferModel> OpenOrReport(absl::StatusOr<HeldBytes> file, st
 
 }  // namespace
 
-void SetBundleReader(BundleReader reader) { bundle_reader = reader; }
+void SetBundleReader(const BundleReader& reader) { bundle_reader = &reader; }
 
 absl::StatusOr<std::unique_ptr<FlatBufferModel>> ModelSource::Build(
     tflite::ErrorReporter* reporter) && {
   GEARBOX_RETURN_IF_ERROR(At(name, Verify(file)));
-  if (is_path || bundled_weights) {
-    GEARBOX_RETURN_IF_ERROR(At(name, loader::AppendExternalWeights(name, bundled_weights, file)));
+  if ((is_path || bundled_weights) && loader::LacksExternalWeights(file.bytes)) {
+    const BundleReader* reader = bundle_reader;
+    if (reader == nullptr) {
+      return Unavailable(name,
+                         ": its weights are in other files, and the library that reads those "
+                         "is not linked: depend on @gearbox//:bundles");
+    }
+    GEARBOX_RETURN_IF_ERROR(At(name, reader->append_external_weights(*this)));
   }
   auto storage = std::make_unique<FlatBufferModel::Storage>();
   storage->file = MappedFile::Holding(file.bytes.data());

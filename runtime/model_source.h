@@ -24,9 +24,14 @@ struct ModelSource {
   std::function<absl::StatusOr<HeldBytes>(const char* group)> bundled_weights;
 };
 
-// Gives the only model of a bundle, and anything else back as it is. It is a library of its own, so
-// that an app without bundles does not carry their formats and zlib.
-using BundleReader = absl::StatusOr<ModelSource> (*)(ModelSource source);
-void SetBundleReader(BundleReader reader);
+// It is a library of its own, so that an app whose models are single files does not carry the
+// formats of bundles, zlib and the search for weights.
+struct BundleReader {
+  // Gives the only model of a bundle, and anything else back as it is.
+  absl::StatusOr<ModelSource> (*only_model_of)(ModelSource source);
+  absl::Status (*append_external_weights)(ModelSource& source);
+};
+// `reader` is borrowed for ever.
+void SetBundleReader(const BundleReader& reader);
 
 }  // namespace gearbox

@@ -10,6 +10,7 @@
 #include "base/system.h"
 #include "configuration/encoding/copying.h"
 #include "configuration/encoding/reading.h"
+#include "configuration/encoding/verifier.h"
 #include "schema/configuration_generated.h"
 
 namespace gearbox {
@@ -110,6 +111,15 @@ const tflite::BenchmarkEvent& EventIn(const std::string& record) {
   return *flatbuffers::GetSizePrefixedRoot<tflite::BenchmarkEvent>(record.data());
 }
 
+bool IsSound(std::string record) {
+  if (record.size() < 12 || record.compare(8, 4, kIdentifier) != 0) return false;
+  // Values are aligned from the size prefix on, so it is not cut off but made to point at the root.
+  const auto root = flatbuffers::ReadScalar<uint32_t>(&record[4]);
+  if (root == 0 || root > record.size()) return false;
+  flatbuffers::WriteScalar<uint32_t>(record.data(), root + 4);
+  return encoding::ReadFlatBuffer(record, *encoding::FindTableType("BenchmarkEvent")).ok();
+}
+
 // The file's records, under its lock.
 class EventFile {
  public:
@@ -148,10 +158,7 @@ class EventFile {
       if (size > rest.size() - sizeof size) return;
       std::string record(rest.substr(0, size + sizeof size));
       rest.remove_prefix(record.size());
-      flatbuffers::Verifier verifier(reinterpret_cast<uint8_t*>(record.data()), record.size());
-      if (verifier.VerifySizePrefixedBuffer<tflite::BenchmarkEvent>(kIdentifier)) {
-        records.push_back(std::move(record));
-      }
+      if (IsSound(record)) records.push_back(std::move(record));
     }
   }
 };

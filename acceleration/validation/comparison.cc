@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "acceleration/validation/difference.h"
 
 namespace gearbox {
 namespace {
@@ -35,11 +36,7 @@ constexpr double kHopelessFactor = 8;
 // A decision that a back end tips should be tipped by some rerun too, so these are rougher.
 constexpr int kUnstableStrength = 4;
 
-// Most of a cache is the same on every back end.
-constexpr int64_t kSkippedAtOnce = 64;
-
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kLargestHalf = 65504;
 
 double Unit(const TensorCopy& tensor) { return tensor.scale > 0 ? tensor.scale : 1; }
 
@@ -53,55 +50,16 @@ std::string Form(const TensorCopy& tensor) {
                       Shape(absl::MakeConstSpan(tensor.shape)).ToString());
 }
 
-double Distance(double actual, double expected) {
-  if (std::isfinite(expected)) {
-    return std::isfinite(actual) ? std::abs(actual - expected) : kInfinity;
-  }
-  // Back ends differ in whether they keep NaN, and in where they saturate.
-  if (std::isnan(expected) || std::isnan(actual)) return 0;
-  return (expected > 0 ? actual : -actual) >= kLargestHalf ? 0 : kInfinity;
-}
-
-struct Difference {
-  double error = 0;    // The largest, in real units.
-  int64_t index = -1;  // Where, if the tensors can be compared by element.
-  double mean = 0;
-  // The stored values there.
-  double actual = 0;
-  double expected = 0;
-};
-
+// In real units.
 Difference Measure(const TensorCopy& actual, const TensorCopy& expected) {
   if (!SameForm(actual, expected)) return {kInfinity};
   if (actual.HasSameBytes(expected)) return {};
   std::string buffers[2];
-  const std::string_view got_bytes = actual.Unpack(buffers[0]);
-  const std::string_view wanted_bytes = expected.Unpack(buffers[1]);
-  if (got_bytes == wanted_bytes) return {};
-  const Numbers got(actual.type, got_bytes.data(), got_bytes.size());
-  const Numbers wanted(expected.type, wanted_bytes.data(), wanted_bytes.size());
-  if (wanted.size() == 0) return {kInfinity};
-  const size_t width = wanted_bytes.size() / wanted.size();
-  const bool may_round = !wanted.is_float() && width == sizeof(int64_t);
-  Difference worst;
-  double sum = 0;
-  for (int64_t i = 0; i < wanted.size(); ++i) {
-    const auto are_same = [&](int64_t count) {
-      return got_bytes.substr(i * width, count * width) ==
-             wanted_bytes.substr(i * width, count * width);
-    };
-    if (i % kSkippedAtOnce == 0 && are_same(kSkippedAtOnce)) {
-      i += kSkippedAtOnce - 1;
-      continue;
-    }
-    double error = Distance(got.Get(i), wanted.Get(i));
-    if (may_round && !are_same(1)) error = std::max(error, 1.0);
-    if (error > worst.error) worst = {error, i, 0, got.Get(i), wanted.Get(i)};
-    sum += error;
-  }
-  worst.error *= Unit(expected);
-  worst.mean = sum / static_cast<double>(wanted.size()) * Unit(expected);
-  return worst;
+  Difference difference =
+      FindDifference(expected.type, actual.Unpack(buffers[0]), expected.Unpack(buffers[1]));
+  difference.error *= Unit(expected);
+  difference.mean *= Unit(expected);
+  return difference;
 }
 
 // One tensor under judgement.
@@ -253,13 +211,7 @@ std::optional<std::string> CompareRun(const TensorCopies& actual, const TensorCo
 }
 
 double Magnitude(const TensorCopy& tensor) {
-  const Numbers numbers = tensor.numbers();
-  double largest = 0;
-  for (int64_t i = 0; i < numbers.size(); ++i) {
-    const double size = std::abs(numbers.Get(i) - tensor.zero_point);
-    if (size < kInfinity) largest = std::max(largest, size);
-  }
-  return largest * Unit(tensor);
+  return LargestFiniteDistance(tensor.numbers(), tensor.zero_point) * Unit(tensor);
 }
 
 }  // namespace gearbox

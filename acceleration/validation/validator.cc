@@ -146,7 +146,7 @@ std::optional<std::vector<Assessment>> Validator::Rank(
   if (effort != Effort::kMeasureAfresh) {
     std::vector<Assessment> known = book_.RecallAssessments(candidates, graph);
     if (effort == Effort::kRecallOnly || book_.IsComplete(known)) {
-      return InOrder(std::move(known), plan().expected_runs);
+      return InOrder(known, plan().expected_runs);
     }
   }
   if (Clock::now() >= wait.deadline) return std::nullopt;

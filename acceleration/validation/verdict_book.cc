@@ -248,20 +248,26 @@ bool VerdictBook::TakeAnotherChance(const Candidate& candidate, const EntryShape
   return true;
 }
 
-std::vector<Assessment> InOrder(std::vector<Assessment> all, int64_t expected_runs) {
-  const auto passed = std::stable_partition(all.begin(), all.end(),
-                                            [](const Assessment& one) { return one.has_failed(); });
-  const auto unmeasured = std::stable_partition(
-      passed, all.end(), [](const Assessment& one) { return one.measurement.has_value(); });
-  const std::vector<Assessment> measured(passed, unmeasured);
+std::vector<Assessment> InOrder(const std::vector<Assessment>& all, int64_t expected_runs) {
+  std::vector<Assessment> ordered;
+  std::vector<size_t> measured;
+  std::vector<size_t> unmeasured;
   std::vector<Measurement> measurements;
-  measurements.reserve(measured.size());
-  for (const Assessment& one : measured) measurements.push_back(*one.measurement);
-  auto place = passed;
-  for (const size_t position : OrderBySpeed(measurements, expected_runs)) {
-    *place++ = measured[position];
+  for (size_t index = 0; index < all.size(); ++index) {
+    if (all[index].has_failed()) {
+      ordered.push_back(all[index]);
+    } else if (all[index].measurement) {
+      measured.push_back(index);
+      measurements.push_back(*all[index].measurement);
+    } else {
+      unmeasured.push_back(index);
+    }
   }
-  return all;
+  for (const size_t position : OrderBySpeed(measurements, expected_runs)) {
+    ordered.push_back(all[measured[position]]);
+  }
+  for (const size_t index : unmeasured) ordered.push_back(all[index]);
+  return ordered;
 }
 
 }  // namespace gearbox

@@ -90,6 +90,6 @@ class VerdictBook {
 };
 
 // Those that failed, then those that were measured from fastest to slowest, then the rest.
-std::vector<Assessment> InOrder(std::vector<Assessment> all, int64_t expected_runs);
+std::vector<Assessment> InOrder(const std::vector<Assessment>& all, int64_t expected_runs);
 
 }  // namespace gearbox

@@ -6,6 +6,7 @@
 #include "base/mapped_file.h"
 #include "base/status_macros.h"
 #include "runtime/bundle/listing.h"
+#include "runtime/bundle/weight_files.h"
 #include "runtime/loader/model_file.h"
 #include "runtime/model_source.h"
 
@@ -109,6 +110,9 @@ absl::StatusOr<std::shared_ptr<const tflite::FlatBufferModel>> Bundle::OpenModel
   return std::move(source).Build(tflite::DefaultErrorReporter());
 }
 
-void RegisterBundleReader() { SetBundleReader(OnlyModelOf); }
+void RegisterBundleReader() {
+  static constexpr BundleReader kReader = {OnlyModelOf, bundle::AppendExternalWeights};
+  SetBundleReader(kReader);
+}
 
 }  // namespace gearbox

@@ -6,6 +6,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "base/fork_safety.h"
+#include "runtime/kernels/linear/packed_fully_connected.h"
 
 namespace gearbox {
 namespace {
@@ -37,6 +38,12 @@ KernelSet::KernelSet(Add add, const tflite::OpResolver* whole) {
   sets.adders.push_back(add);
   if (whole != nullptr) sets.whole = whole;
   sets.resolver = nullptr;
+}
+
+void AddPackedFullyConnected(tflite::MutableOpResolver& resolver, int highest_version) {
+  if (resolver.FindOp(tflite::BuiltinOperator_FULLY_CONNECTED, highest_version) != nullptr) return;
+  const TfLiteRegistration kernel = kernels::PackedFullyConnected();
+  resolver.AddBuiltin(tflite::BuiltinOperator_FULLY_CONNECTED, &kernel, 1, highest_version);
 }
 
 std::shared_ptr<const tflite::MutableOpResolver> LinkedKernels() {

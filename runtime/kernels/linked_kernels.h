@@ -17,6 +17,10 @@ class KernelSet {
   explicit KernelSet(Add add, const tflite::OpResolver* whole = nullptr);
 };
 
+// For a set whose models have no weights with tensors of scales, and no `quant_spec`. It adds the
+// part of FULLY_CONNECTED that they need, unless another set has given the whole.
+void AddPackedFullyConnected(tflite::MutableOpResolver& resolver, int highest_version);
+
 // Those of every set so far. Thread-safe.
 std::shared_ptr<const tflite::MutableOpResolver> LinkedKernels();
 

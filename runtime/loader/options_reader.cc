@@ -6,6 +6,7 @@
 #include "runtime/loader/options_reader.h"
 
 #include <cstdlib>
+#include <new>
 #include <type_traits>
 
 #include "base/status_macros.h"
@@ -30,9 +31,8 @@ class Fields {
   template <typename To, typename From>
   To Enum(const char* field, From value, From highest, int first = 0) {
     const auto number = static_cast<int>(value);
-    if (number >= 0 && value <= highest) return static_cast<To>(number + first);
-    status_.Update(Invalid("its option ", field, " has the unknown value ", number));
-    return {};
+    return IsKnown(field, number, static_cast<int>(highest)) ? static_cast<To>(number + first)
+                                                             : To{};
   }
 
   template <typename Options>
@@ -64,6 +64,12 @@ class Fields {
   }
 
  private:
+  bool IsKnown(const char* field, int number, int highest) {
+    if (number >= 0 && number <= highest) return true;
+    status_.Update(Invalid("its option ", field, " has the unknown value ", number));
+    return false;
+  }
+
   absl::Status status_;
 };
 
@@ -312,49 +318,56 @@ const void* EmptyTable() {
   return kBytes + 4;
 }
 
-// The operator's options if they have the tag `classic` or `later`, whichever is not NONE.
-absl::StatusOr<const void*> FindTable(const Operator& op, BuiltinOptions classic,
-                                      BuiltinOptions2 later) {
-  const bool is_later = later != BuiltinOptions2_NONE;
-  const int found = is_later ? int{op.builtin_options_2_type()} : int{op.builtin_options_type()};
-  const void* table = is_later ? op.builtin_options_2() : op.builtin_options();
-  if (found == 0 || table == nullptr) return EmptyTable();
-  if (found == (is_later ? int{later} : int{classic})) return table;
-  return Invalid("its options are not ",
-                 is_later ? EnumNameBuiltinOptions2(later) : EnumNameBuiltinOptions(classic));
-}
-
+// `params` has room for a Params.
 template <typename Options, typename Params>
-absl::StatusOr<MallocPtr<void>> Read(const Operator& op) {
-  GEARBOX_ASSIGN_OR_RETURN(const void* table,
-                           FindTable(op, BuiltinOptionsTraits<Options>::enum_value,
-                                     BuiltinOptions2Traits<Options>::enum_value));
-  Fields fields;
-  const Params params = Convert(*static_cast<const Options*>(table), fields);
-  GEARBOX_RETURN_IF_ERROR(fields.status());
-  MallocPtr<void> block(std::malloc(sizeof(params)));
-  std::memcpy(block.get(), &params, sizeof(params));
-  return block;
+void ConvertInto(const void* table, Fields& fields, void* params) {
+  new (params) Params(Convert(*static_cast<const Options*>(table), fields));
 }
 
 struct Reader {
   BuiltinOperator code;
-  absl::StatusOr<MallocPtr<void>> (*read)(const Operator& op);
+  BuiltinOptions classic;
+  BuiltinOptions2 later;
+  uint16_t params_bytes;
+  const char* table_name;
+  void (*convert)(const void* table, Fields& fields, void* params);
 };
 
 constexpr Reader kReaders[] = {
-#define GEARBOX_OPTIONS(op, Options, Params) {BuiltinOperator_##op, Read<Options, Params>},
+#define GEARBOX_OPTIONS(op, Options, Params)   \
+  {BuiltinOperator_##op,                       \
+   BuiltinOptionsTraits<Options>::enum_value,  \
+   BuiltinOptions2Traits<Options>::enum_value, \
+   sizeof(Params),                             \
+   #Options,                                   \
+   ConvertInto<Options, Params>},
 #define GEARBOX_CALLER_OPTIONS GEARBOX_OPTIONS
 #include "runtime/loader/options_table.inc"
 #undef GEARBOX_CALLER_OPTIONS
 #undef GEARBOX_OPTIONS
 };
 
+// The operator's options if they have the tag `classic` or `later`, whichever is not NONE.
+absl::StatusOr<const void*> FindTable(const Operator& op, const Reader& reader) {
+  const bool is_later = reader.later != BuiltinOptions2_NONE;
+  const int found = is_later ? int{op.builtin_options_2_type()} : int{op.builtin_options_type()};
+  const void* table = is_later ? op.builtin_options_2() : op.builtin_options();
+  if (found == 0 || table == nullptr) return EmptyTable();
+  if (found == (is_later ? int{reader.later} : int{reader.classic})) return table;
+  return Invalid("its options are not ", reader.table_name);
+}
+
 }  // namespace
 
 absl::StatusOr<MallocPtr<void>> ReadOptions(BuiltinOperator code, const Operator& op) {
   for (const Reader& reader : kReaders) {
-    if (reader.code == code) return reader.read(op);
+    if (reader.code != code) continue;
+    GEARBOX_ASSIGN_OR_RETURN(const void* table, FindTable(op, reader));
+    MallocPtr<void> params(std::calloc(reader.params_bytes, 1));
+    Fields fields;
+    reader.convert(table, fields, params.get());
+    GEARBOX_RETURN_IF_ERROR(fields.status());
+    return params;
   }
   return nullptr;
 }

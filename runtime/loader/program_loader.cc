@@ -311,12 +311,12 @@ absl::Status Loader::LoadNames(
     const flatbuffers::Vector<flatbuffers::Offset<tflite::TensorMap>>* source,
     const std::vector<int>& allowed, std::map<std::string, uint32_t>& names) {
   GEARBOX_RETURN_IF_ERROR(file_.CountCopied(allowed.size()));
-  std::vector<uint32_t> sorted(allowed.begin(), allowed.end());
+  std::vector<int> sorted = allowed;
   std::sort(sorted.begin(), sorted.end());
   for (size_t index = 0; index < SizeOf(source); ++index) {
     const tflite::TensorMap& entry = *source->Get(index);
     GEARBOX_RETURN_IF_ERROR(file_.CountCopied(SizeOf(entry.name())));
-    if (!std::binary_search(sorted.begin(), sorted.end(), entry.tensor_index())) {
+    if (!std::binary_search(sorted.begin(), sorted.end(), static_cast<int>(entry.tensor_index()))) {
       return Invalid("'", TextOf(entry.name()), "' names tensor ", entry.tensor_index(),
                      ", which is not among the subgraph's");
     }

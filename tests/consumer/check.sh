@@ -72,12 +72,27 @@ the_chosen_kernels_run_models() {
   done
 }
 
-other_kernels_are_left_out() {
+# make_model NAME: $work/NAME.tflite, from its JSON.
+make_model() {
   local flatc=("$work"/app/bazel-out/*-exec*/bin/external/flatbuffers*/flatc)
   "${flatc[0]}" --binary --no-warnings -I "$GEARBOX_ROOT" -o "$work" \
-    "$GEARBOX_ROOT/schema/model.fbs" "$here/tanh_model.json"
+    "$GEARBOX_ROOT/schema/model.fbs" "$here/$1.json"
+}
+
+other_kernels_are_left_out() {
+  make_model tanh_model
   fails_saying "TANH: no kernel" "$bin/app/app" "$work/tanh_model.tflite"
   has "add the model to its gearbox_kernels target"
+}
+
+rare_quantisation_is_left_out() {
+  make_model quant_spec_model
+  fails_saying "quantisation is not linked" "$bin/probes/cpu" "$work/quant_spec_model.tflite"
+}
+
+weights_in_other_files_need_their_library() {
+  make_model external_weights_model
+  fails_saying "depend on @gearbox//:bundles" "$bin/probes/cpu" "$work/external_weights_model.tflite"
 }
 
 growth() { echo $(($(wc -c <"$1") - $(wc -c <"$bin/probes/empty"))); }
@@ -228,6 +243,8 @@ check the_asset_is_a_policy
 check plugins_stay_registered
 check the_chosen_kernels_run_models
 check other_kernels_are_left_out
+check rare_quantisation_is_left_out
+check weights_in_other_files_need_their_library
 check the_service_is_small
 check the_cpu_engine_is_small
 check the_cpu_engine_links_no_xnnpack

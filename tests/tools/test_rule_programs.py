@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.conformance.case import Case
+from tests.conformance.cases.scales import blocks, dense, with_spec
 from tests.conformance.graph import Graph, floats, op
 from tests.conformance.serialize import serialize
 from tests.support.bundles import zipped
@@ -122,6 +124,17 @@ def test_a_bundle_gets_the_kernels_of_all_its_models(tool, cli, tmp_path):
     tool("select_kernels", "model=" + cli.write("two.task", zipped(models)), "table=out")
     rows = (tmp_path / "out").read_text().splitlines()
     assert {row.split("(")[1].split(",")[0] for row in rows} == set(models)
+
+
+def test_the_whole_of_fully_connected_is_linked_only_if_needed_or_named(tool, cli, tmp_path):
+    def is_whole(*words):
+        tool("select_kernels", *words, "table=out", "header=out.h", "source=out.cc")
+        return "kHasWholeFullyConnected = true" in (tmp_path / "out.cc").read_text()
+
+    assert not is_whole(f"model={MODEL}")
+    assert is_whole(f"model={MODEL}", "op=FULLY_CONNECTED")
+    for graph in (with_spec(), dense(floats(2, 10), blocks())):
+        assert is_whole(f"model={MODEL}", "model=" + cli.write("m.tflite", Case("", graph).model))
 
 
 def test_kernel_selection_refuses_bad_input(tool, cli):

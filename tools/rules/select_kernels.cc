@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "base/file.h"
 #include "base/status_macros.h"
 #include "configuration/encoding/spelling.h"
@@ -36,7 +37,11 @@ constexpr Row kRows[] = {
 #undef GEARBOX_CUSTOM_OP
 };
 
-using Selection = std::set<const Row*>;
+struct Selection {
+  std::set<const Row*> rows;
+  // Whether FULLY_CONNECTED needs more than AddPackedFullyConnected gives.
+  bool has_whole_fully_connected = false;
+};
 
 // A custom op that has no row is the app's own, or Flex's.
 void AddOperator(const tflite::OperatorCode& op, const std::string& path, Selection& selection) {
@@ -48,7 +53,7 @@ void AddOperator(const tflite::OperatorCode& op, const std::string& path, Select
   bool is_served = is_custom;
   for (const Row& row : kRows) {
     if (row.is_custom != is_custom || row.name != name) continue;
-    selection.insert(&row);
+    selection.rows.insert(&row);
     is_served |= op.version() <= row.highest_version;
   }
   if (is_served) return;
@@ -73,6 +78,20 @@ absl::StatusOr<std::set<uint32_t>> UsedCodes(const tflite::Model& model) {
   return used;
 }
 
+// It errs towards yes: any tensor of scales counts, whichever op reads it.
+bool NeedsWholeFullyConnected(const tflite::SubGraph* subgraph) {
+  for (size_t index = 0; index < loader::SizeOf(subgraph->tensors()); ++index) {
+    const auto* quantization = subgraph->tensors()->Get(index)->quantization();
+    if (quantization != nullptr && quantization->details() != nullptr) return true;
+  }
+  for (size_t index = 0; index < loader::SizeOf(subgraph->operators()); ++index) {
+    const auto* options =
+        subgraph->operators()->Get(index)->builtin_options_as_FullyConnectedOptions();
+    if (options != nullptr && loader::SizeOf(options->quant_spec()) > 0) return true;
+  }
+  return false;
+}
+
 absl::Status AddModel(const std::string& place, std::string_view bytes, Selection& selection) {
   const std::string aligned(bytes);
   GEARBOX_RETURN_IF_ERROR(loader::VerifyModel(aligned));
@@ -80,6 +99,10 @@ absl::Status AddModel(const std::string& place, std::string_view bytes, Selectio
   GEARBOX_ASSIGN_OR_RETURN(const std::set<uint32_t> used, UsedCodes(model));
   for (const uint32_t index : used) {
     AddOperator(*model.operator_codes()->Get(index), place, selection);
+  }
+  if (model.subgraphs() != nullptr) {
+    selection.has_whole_fully_connected |=
+        std::any_of(model.subgraphs()->begin(), model.subgraphs()->end(), NeedsWholeFullyConnected);
   }
   return absl::OkStatus();
 }
@@ -105,7 +128,8 @@ absl::Status AddNamed(const std::string& name, Selection& selection) {
   std::vector<absl::string_view> names;
   for (const Row& row : kRows) {
     if (row.name == name) {
-      selection.insert(&row);
+      selection.rows.insert(&row);
+      selection.has_whole_fully_connected |= name == "FULLY_CONNECTED";
       return absl::OkStatus();
     }
     names.push_back(row.name);
@@ -128,9 +152,16 @@ constexpr char kSource[] = R"(
 #include "runtime/kernels/builtin_op_kernels.h"
 #include "runtime/kernels/linked_kernels.h"
 
-#define GEARBOX_BUILTIN_OP(name, highest_version)                                                 \
-  resolver.AddBuiltin(tflite::BuiltinOperator_##name, tflite::ops::builtin::Register_##name(), 1, \
-                      highest_version);
+[[maybe_unused]] constexpr bool kHasWholeFullyConnected = {whole};
+
+#define GEARBOX_BUILTIN_OP(name, highest_version)                                                \
+  if constexpr (tflite::BuiltinOperator_##name == tflite::BuiltinOperator_FULLY_CONNECTED &&     \
+                !kHasWholeFullyConnected) {                                                      \
+    gearbox::AddPackedFullyConnected(resolver, highest_version);                                 \
+  } else {                                                                                       \
+    resolver.AddBuiltin(tflite::BuiltinOperator_##name, tflite::ops::builtin::Register_##name(), \
+                        1, highest_version);                                                     \
+  }
 #define GEARBOX_CUSTOM_OP(name, model_name) \
   resolver.AddCustom(model_name, tflite::ops::custom::Register_##name());
 
@@ -150,9 +181,11 @@ absl::Status Select(const Arguments& arguments) {
     GEARBOX_RETURN_IF_ERROR(AddNamed(name, selection));
   }
   std::string table;
-  for (const Row* row : selection) table += row->text;
+  for (const Row* row : selection.rows) table += row->text;
   GEARBOX_RETURN_IF_ERROR(WriteFileAtomically(arguments.One("table"), table));
-  return WriteFunctionFiles(arguments, "Add", arguments.One("table"), kHeader, kSource);
+  const std::string source = absl::StrReplaceAll(
+      kSource, {{"{whole}", selection.has_whole_fully_connected ? "true" : "false"}});
+  return WriteFunctionFiles(arguments, "Add", arguments.One("table"), kHeader, source);
 }
 
 }  // namespace

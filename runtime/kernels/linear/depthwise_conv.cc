@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "base/half.h"
+#include "runtime/kernels/arrays/converter.h"
 #include "runtime/kernels/linear/linear_kernel.h"
 #include "runtime/kernels/linear/packed_weights.h"
 #include "runtime/kernels/linear/simd.h"
@@ -180,11 +180,8 @@ class DepthwiseConv2D final : public LinearKernel {
     const TfLiteType type = filter.type();
     auto* integers = reinterpret_cast<int32_t*>(weights);
     const auto centre = [zero_point](auto value) { return value - zero_point; };
-    if (type == kTfLiteFloat32) {
-      std::copy_n(filter.data<float>(), count, weights);
-    } else if (type == kTfLiteFloat16) {
-      std::transform(filter.data<uint16_t>(), filter.data<uint16_t>() + count, weights,
-                     HalfToFloat);
+    if (kFloatWeights.contains(type)) {
+      Converter::Cast(type, kTfLiteFloat32).Run(filter.data<void>(), 0, weights, 0, count);
     } else if (arithmetic() == Arithmetic::kWide) {
       for (int64_t i = 0; i < count; ++i) {
         weights[i] = static_cast<float>(centre(IntegerAt(type, filter.data<void>(), i)));

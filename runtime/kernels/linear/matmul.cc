@@ -6,8 +6,9 @@
 #include <memory>
 #include <vector>
 
-#include "base/half.h"
+#include "runtime/kernels/arrays/converter.h"
 #include "runtime/kernels/linear/linear_kernel.h"
+#include "runtime/kernels/linear/packed_fully_connected.h"
 #include "runtime/kernels/linear/packed_weights.h"
 #include "runtime/kernels/linear/product_shape.h"
 #include "runtime/kernels/linear/real_product.h"
@@ -72,9 +73,11 @@ class MatrixProduct : public LinearKernel {
   ScratchArray<float> sums_;
 };
 
-float FloatAt(TensorView tensor, int64_t index) {
-  return tensor.type() == kTfLiteFloat16 ? HalfToFloat(tensor.data<uint16_t>()[index])
-                                         : tensor.data<float>()[index];
+// Of a float32 or float16 tensor.
+void ReadFloats(TensorView tensor, std::vector<float>& values) {
+  values.resize(tensor.elements());
+  Converter::Cast(tensor.type(), kTfLiteFloat32)
+      .Run(tensor.data<void>(), 0, values.data(), 0, tensor.elements());
 }
 
 GEARBOX_INLINE void AddScaled(const int32_t* sums, const float* scales, float row_scale,
@@ -148,6 +151,7 @@ class FullyConnected final : public MatrixProduct {
     const int64_t units = operands.weights.dim(0);
     if (block_scales_.empty())
       ReadBlockScales(op.tensor(operands.weights.blockwise()->scale), units);
+    if (operands.bias.present()) ReadFloats(operands.bias, bias_);
     for (int64_t first = 0; first < rows_; first += block_rows_) {
       const int64_t rows = std::min(block_rows_, rows_ - first);
       float* output = operands.output.data<float>() + first * units;
@@ -155,7 +159,7 @@ class FullyConnected final : public MatrixProduct {
       AddBlocks(op, StageRows(op, ElementAt(operands.input, first * depth_), rows, true), rows,
                 output);
       for (int64_t i = 0; i < rows * units; ++i) {
-        const float bias = operands.bias.present() ? FloatAt(operands.bias, i % units) : 0;
+        const float bias = operands.bias.present() ? bias_[i % units] : 0;
         output[i] = range.Clamp(output[i] + bias);
       }
     }
@@ -176,15 +180,18 @@ class FullyConnected final : public MatrixProduct {
   }
 
   void ReadBlockScales(TensorView scales, int64_t units) {
+    std::vector<float> by_unit;
+    ReadFloats(scales, by_unit);
     block_scales_.resize(units * blocks_);
     for (int64_t i = 0; i < units * blocks_; ++i) {
-      block_scales_[i % blocks_ * units + i / blocks_] = FloatAt(scales, i);
+      block_scales_[i % blocks_ * units + i / blocks_] = by_unit[i];
     }
   }
 
   int64_t rows_ = 0;
   int64_t blocks_ = 1;
   std::vector<float> block_scales_;  // [blocks, units]
+  std::vector<float> bias_;          // Beside blocks only.
 };
 
 template <typename T>
@@ -252,8 +259,8 @@ class BatchMatMul final : public MatrixProduct {
   ScratchArray<float> transposed_;
 };
 
-// Chooses between a kernel above and the one for all other quantisation.
-template <typename Packed, ProductOp kOp>
+// Chooses between a kernel above and the one for all other quantisation, if that is linked.
+template <typename Packed, ProductOp kOp, bool kHasRealProduct = true>
 class EitherProduct final : public Kernel {
   absl::Status CheckTypes(const Op& op) override {
     has_float_input_ = op.input(0).type() == kTfLiteFloat32;
@@ -262,7 +269,15 @@ class EitherProduct final : public Kernel {
         return Unsupported("only the weights may be sparse or quantised in blocks");
       }
     }
-    kernel_ = NeedsRealProduct(op, kOp) ? MakeRealProduct(kOp) : std::make_unique<Packed>();
+    if (!NeedsRealProduct(op, kOp)) {
+      kernel_ = std::make_unique<Packed>();
+    } else if constexpr (kHasRealProduct) {
+      kernel_ = MakeRealProduct(kOp);
+    } else {
+      return Unsupported(
+          "the kernel for its weights' quantisation is not linked: name the op in the `ops` of "
+          "gearbox_kernels");
+    }
     return kernel_->CheckTypes(op);
   }
   absl::Status Prepare(Op& op) override { return kernel_->Prepare(op); }
@@ -275,15 +290,25 @@ class EitherProduct final : public Kernel {
   bool has_float_input_ = true;
 };
 
+constexpr Signature kFullyConnected =
+    Signature()
+        .Inputs(2, 3)
+        .Types(kLinearTypes)
+        .With(Signature::kOptions | Signature::kSparseInputs | Signature::kBlockwiseInputs);
+
+void* InitPackedFullyConnected(TfLiteContext*, const char*, size_t) {
+  using Product =
+      EitherProduct<FullyConnected, ProductOp::kFullyConnected, /*kHasRealProduct=*/false>;
+  return NewNodeState(kFullyConnected, std::make_unique<Product>());
+}
+
 }  // namespace
+
+TfLiteRegistration PackedFullyConnected() { return MakeRegistration(InitPackedFullyConnected); }
+
 }  // namespace gearbox::kernels
 
-GEARBOX_KERNEL(FULLY_CONNECTED,
-               Signature()
-                   .Inputs(2, 3)
-                   .Types(kLinearTypes)
-                   .With(Signature::kOptions | Signature::kSparseInputs |
-                         Signature::kBlockwiseInputs),
+GEARBOX_KERNEL(FULLY_CONNECTED, kFullyConnected,
                EitherProduct<FullyConnected, ProductOp::kFullyConnected>)
 GEARBOX_KERNEL(BATCH_MATMUL,
                Signature()

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/half.h"
 #include "base/status_macros.h"
+#include "runtime/kernels/arrays/converter.h"
 #include "runtime/kernels/linear/simd.h"
 
 namespace gearbox::kernels {
@@ -183,22 +183,15 @@ void OutputStage::ConfigureMultipliers(const Operands& operands) {
 }
 
 void OutputStage::ReadBias(TensorView bias) {
-  const auto to_float = [](auto value) { return static_cast<float>(value); };
   if (arithmetic_ == Arithmetic::kInteger) {
     std::copy_n(bias.data<int32_t>(), channels_, integer_bias_.begin());
     wide_channels_.clear();
     for (int64_t channel = 0; channel < channels_; ++channel) {
       if (std::abs(int64_t{integer_bias_[channel]}) > 1 << 30) wide_channels_.push_back(channel);
     }
-  } else if (bias.type() == kTfLiteFloat16) {
-    std::transform(bias.data<uint16_t>(), bias.data<uint16_t>() + channels_, bias_.begin(),
-                   HalfToFloat);
-  } else if (bias.type() == kTfLiteFloat32) {
-    std::copy_n(bias.data<float>(), channels_, bias_.begin());
-  } else if (bias.type() == kTfLiteInt32) {
-    std::transform(bias.data<int32_t>(), bias.data<int32_t>() + channels_, bias_.begin(), to_float);
   } else {
-    std::transform(bias.data<int64_t>(), bias.data<int64_t>() + channels_, bias_.begin(), to_float);
+    Converter::Cast(bias.type(), kTfLiteFloat32)
+        .Run(bias.data<void>(), 0, bias_.data(), 0, channels_);
   }
 }
 

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/half.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/sparse_tensor.h"
+#include "runtime/kernels/arrays/converter.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -101,9 +101,7 @@ void PackedWeights::PackInto(const Op& op, TensorView weights, char* converted,
   if (weights.is_sparse()) Densify(weights, dense_.In(op));
   const char* data = weights.is_sparse() ? dense_.In(op) : weights.data<char>();
   if (type == kTfLiteFloat16) {
-    const auto* halves = reinterpret_cast<const uint16_t*>(data);
-    std::transform(halves, halves + weights.elements(), reinterpret_cast<float*>(converted),
-                   HalfToFloat);
+    Converter::Cast(type, kTfLiteFloat32).Run(data, 0, converted, 0, weights.elements());
     data = converted;
   } else if (ConvertedBytes(weights) > 0) {
     const int32_t zero_point = weights.zero_point();

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "base/avx2.h"
+
 // Vectors are passed only to functions that are always inlined, so no calling convention applies.
 #pragma GCC diagnostic ignored "-Wpsabi"
 
@@ -63,14 +65,6 @@ GEARBOX_INLINE Lanes<T> Clamp(Lanes<T> lanes, T min, T max) {
 
 #ifdef __x86_64__
 #define GEARBOX_AVX2 [[gnu::target("avx2,fma")]]
-
-inline bool HasAvx2() {
-  static const bool kHasAvx2 = [] {
-    __builtin_cpu_init();
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  }();
-  return kHasAvx2;
-}
 
 template <auto kFunction, typename... Arguments>
 GEARBOX_AVX2 auto CallWithAvx2(Arguments... arguments) {
