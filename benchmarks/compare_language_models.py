@@ -6,8 +6,8 @@
 A model has the signatures "decode" and "prefill...", as litert-torch writes them, with float32
 caches. litert/language_worker.py describes the tasks. Two warmed processes take turns, and a ratio
 is Gearbox's figure over LiteRT's. Memory is how far opening the model and two runs raise the peak
-resident size of a process. The share of bandwidth is the time that memory needs to deliver a decode
-step's weights, over Gearbox's time for a token while it generates, prompt included.
+resident size of a process. Bandwidth is the rate at which Gearbox reads weights while it generates,
+with the prompt's time included, as a share of the most that its threads can read from memory.
 """
 
 import argparse
@@ -74,6 +74,15 @@ def peak_megabytes(side: tuple[str, Command]) -> float:
         return launched.start.kilobytes / 1024
 
 
+def reading_rates(side: tuple[str, Command], probe: Command, size: int) -> Pair:
+    """In turns, since the bandwidth of a shared machine drifts."""
+    with worker(*side) as launched:
+        turns = [
+            (size / launched.take_turn(), float(subprocess.check_output(probe))) for _ in range(3)
+        ]
+    return Pair.of([ours for ours, _ in turns], [peak for _, peak in turns])
+
+
 def cells(pair: Pair, scale: float, decimals: int) -> list[str]:
     figures = [f"{figure * scale:.{decimals}f}" for figure in (pair.ours, pair.theirs)]
     return [*figures, f"{pair.ratio:.2f}"]
@@ -83,7 +92,6 @@ def main() -> None:
     args = parse_arguments()
     head = ["Model", "Task", "Gearbox, ms", "LiteRT", "Ratio", "Gearbox, MiB", "LiteRT", "Ratio"]
     for threads in map(str, args.threads):
-        bandwidth = float(subprocess.check_output([args.programs / "bandwidth", threads]))
         rows = []
         for path in args.models:
             prefill, weights = outline(path)
@@ -96,9 +104,11 @@ def main() -> None:
                 memory = Pair.of([peak_megabytes(ours)], [peak_megabytes(theirs)])
                 rows.append([path.stem, task, *cells(time, 1e3, 1), *cells(memory, 1, 0)])
                 if task == "generate":
-                    rows[-1].append(f"{GENERATED_TOKENS * weights / bandwidth / time.ours:.0%}")
-        print(f"On {threads} thread(s), which read {bandwidth / 1e9:.0f} GB/s from memory:\n")
-        print(report.table([*head, "Share of bandwidth"], rows, 2), end="\n\n", flush=True)
+                    probe: Command = [args.programs / "bandwidth", threads]
+                    rate = reading_rates(ours, probe, GENERATED_TOKENS * weights)
+                    rows[-1].append(f"{rate.ratio:.0%} of {rate.theirs / 1e9:.0f} GB/s")
+        print(f"On {threads} thread(s):\n")
+        print(report.table([*head, "Bandwidth"], rows, 2), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

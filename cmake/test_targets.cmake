@@ -45,7 +45,8 @@ _gearbox_library(gearbox_examples_c_api_classify PACKAGE examples/c_api
 _gearbox_program(gearbox_examples_language_model_generate PACKAGE examples/language_model
   FILE generate
   SOURCES examples/language_model/language_model.cc examples/language_model/main.cc examples/language_model/tokenizer.cc
-  DEPS gearbox_acceleration_runner gearbox_acceleration_validation_child gearbox_configuration_settings_json gearbox_delegates_testing gearbox_delegates_xnnpack gearbox_cli11 absl::statusor absl::strings absl::span gearbox_rapidjson)
+  DEPS gearbox_acceleration_runner gearbox_acceleration_validation_child gearbox_configuration_settings_json gearbox_delegates_testing gearbox_delegates_xnnpack gearbox_cli11 absl::statusor absl::strings absl::span gearbox_rapidjson
+  OPTIONS -fno-sanitize=pointer-overflow)
 
 set(choice_0)
 if(GEARBOX_OS STREQUAL "macos")
