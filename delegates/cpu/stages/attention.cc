@@ -249,7 +249,7 @@ class InPlaceAttention : public Attention {
     constexpr auto kFloat = compute::Encoding::kFloat32;
     kernels_.gemv({row,
                    kFloat,
-                   {matrix, kFloat, depth, strides.column},
+                   {matrix, kFloat, depth, static_cast<ptrdiff_t>(strides.column)},
                    columns,
                    nullptr,
                    out,
