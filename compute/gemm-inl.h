@@ -145,9 +145,10 @@ HWY_INLINE void MultiplyTile(const GemmParams& gemm, int first_row, const Weight
 
   const int32_t* segment = gemm.segment_offsets;
   const int32_t* const segments_end = segment + gemm.segments;
+  const ptrdiff_t step = Sums::kDepthStep * (std::is_same_v<Element, float> ? gemm.step_stride : 1);
   do {
     ptrdiff_t at = *segment;
-    const ptrdiff_t end = at + gemm.depth;
+    const ptrdiff_t end = at + gemm.depth * (step / Sums::kDepthStep);
     HWY_UNROLL(1)
     do {
       decltype(Sums::Load(gemm, weights)) panel_row[kVectors];
@@ -162,7 +163,7 @@ HWY_INLINE void MultiplyTile(const GemmParams& gemm, int first_row, const Weight
         HWY_UNROLL(4)
         for (int v = 0; v < kVectors; ++v) Sums::Add(sums[row * kVectors + v], a, panel_row[v]);
       }
-      at += Sums::kDepthStep;
+      at += step;
     } while (at != end);
   } while (++segment != segments_end);
 

@@ -29,6 +29,8 @@ struct GemmParams {
   ptrdiff_t out_stride;
   Limits limits = {};  // For floats.
 
+  ptrdiff_t step_stride = 1;  // For floats: from one element of a row of `a` to the next. Not 0.
+
   // For words.
   int weight_offset = 0;       // Added to each weight.
   int16_t* widened = nullptr;  // Aligned room for one panel as words.

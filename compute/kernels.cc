@@ -38,6 +38,7 @@ namespace {
 #include "compute/depthwise-inl.h"
 #include "compute/dynamic_range-inl.h"
 #include "compute/elementwise-inl.h"
+#include "compute/few_columns-inl.h"
 #include "compute/gemm-inl.h"
 #include "compute/gemv-inl.h"
 #include "compute/rows-inl.h"
@@ -54,6 +55,7 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
   return {kLanes,
           left,
           Multiply<FloatSums>,
+          MultiplyFewColumns,
           multiply,
           sum_rows,
           Gemv<IntegerDots>,
@@ -80,6 +82,10 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
           Exponentiate,
           FindOpenKeys,
           FillMasked,
+          UpdatePanel,
+          UnpackPanel,
+          WeighScores,
+          AddDecayed,
           Rotate};
 }
 

@@ -124,6 +124,9 @@ struct OpenKeys {
   int begin;
   int end;
   float highest;
+  // The first run of zeros in that part, in whole vectors or up to the end of the row.
+  int zeros_begin = 0;
+  int zeros_end = 0;
 };
 
 // A rotary embedding of one row. With x and y the two halves of `in`, the halves of `out` are
@@ -142,12 +145,47 @@ struct Exponentials {
   float sum;
 };
 
+// Rows that lie anywhere, and a panel that has one of them in each lane: [element][row], with the
+// rows padded to whole vectors.
+struct PanelRows {
+  const int64_t* offsets;
+  int rows;
+  int elements;
+  float* panel;
+};
+
+// What a number from the rows does to its place in the panel.
+struct PanelUpdate {
+  enum Op : uint8_t { kSetScaled, kAdd, kFillIfTrue, kFillIfFalse };
+
+  Op op;
+  const void* base;  // Of the rows. They are booleans for the last two ops, and else floats.
+  float number;      // The scale or the fill.
+};
+
+// The softmax of each lane of a panel, over several panels in turn.
+struct RunningSoftmax {
+  int vectors;
+  float* highest;  // These are by lane. They start as the lowest float and as zero.
+  float* sums;
+  float* decay;  // What the latest panel has multiplied all earlier weights by.
+};
+
+// Rows that will soon be read. They are fetched into the cache while other work is done.
+struct UpcomingRows {
+  const float* first;
+  ptrdiff_t stride;
+  int elements;
+};
+
 struct Kernels {
   int lanes;
   // The form of quantised numbers that it multiplies fastest: words, or bytes with VNNI.
   Encoding left_integers;
 
   void (*multiply_floats)(const GemmParams& gemm);
+  // For floats, with weights as [column][segment][depth]. No row needs padding.
+  void (*multiply_few_columns)(const GemmParams& gemm);
   void (*multiply_integers)(const GemmParams& gemm);
   // For bytes: terms[row] = weight_offset * the sum of the row. Here `depth` may be any number.
   void (*sum_rows)(const GemmParams& gemm, int32_t* terms);
@@ -201,6 +239,14 @@ struct Kernels {
   OpenKeys (*find_open_keys)(const float* mask, int count, float margin);
   // Writes `fill` where the mask's booleans equal `masks_when`.
   void (*fill_masked)(const uint8_t* mask, bool masks_when, float fill, int count, float* row);
+  void (*update_panel)(const PanelRows& rows, const PanelUpdate& update);
+  // Divides each row by its number in `divisors`.
+  void (*unpack_panel)(const PanelRows& rows, const float* divisors, float* base);
+  // Replaces each score with exp(score - highest). It fetches one of each kind of row for each key.
+  void (*weigh_scores)(const RunningSoftmax& softmax, float* scores, int keys,
+                       const UpcomingRows (&upcoming)[2]);
+  // results = results * decay + terms, for two panels. A decay of zero leaves nothing, even of NaN.
+  void (*add_decayed)(const RunningSoftmax& softmax, const float* terms, int depth, float* results);
   void (*rotate)(const Rotation& rotation);
 };
 

@@ -160,14 +160,25 @@ bool BiasMayOverflow(const Node& node) {
       node.code() != kTfLiteBuiltinDepthwiseConv2d && node.code() != kTfLiteBuiltinFullyConnected) {
     return false;
   }
-  const Value bias = node.input(is_transposed ? 3 : 2);
+  const Value bias = BiasOf(node);
   if (!bias.present() || bias.type() != kTfLiteInt32 || bias.elements() == 0) return false;
   const auto values = bias.Integers();
   if (!values.ok()) return true;
-  const int64_t largest_sum = node.input(1).elements() / bias.elements() * 255 * 255;
-  const int64_t limit = INT32_MAX - std::min<int64_t>(largest_sum, 1 << 29);
-  return std::any_of(values->begin(), values->end(),
-                     [limit](int64_t value) { return std::abs(value) > limit; });
+  const Value filter = node.input(1);
+  const int64_t depth = filter.elements() / bias.elements();
+  const auto* weights = filter.type() == kTfLiteInt8 && node.code() != kTfLiteBuiltinDepthwiseConv2d
+                            ? static_cast<const int8_t*>(filter.stored_data())
+                            : nullptr;
+  for (size_t channel = 0; channel < values->size(); ++channel) {
+    const int64_t room = INT32_MAX - std::abs((*values)[channel]);
+    if (room >= std::min<int64_t>(depth * 255 * 255, 1 << 29)) continue;
+    if (weights == nullptr || !IsSymmetric(filter)) return true;
+    // The weights of such a channel are mostly small or zero.
+    int64_t magnitude = 0;
+    for (int64_t at = 0; at < depth; ++at) magnitude += std::abs(weights[channel * depth + at]);
+    if (room < 255 * magnitude) return true;
+  }
+  return false;
 }
 
 }  // namespace

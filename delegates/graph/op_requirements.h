@@ -13,6 +13,10 @@ absl::Status CheckOperands(const Node& node);
 
 // The input that holds the data, and whose type is said to be the op's.
 Value MainOperand(const Node& node);
+// Of any kind of convolution, or of a fully connected op. It may be omitted.
+inline Value BiasOf(const Node& node) {
+  return node.input(node.code() == kTfLiteBuiltinTransposeConv ? 3 : 2);
+}
 
 // Whether all the zero points of quantised weights are 0.
 bool IsSymmetric(TensorView filter);

@@ -166,10 +166,20 @@ def test_a_row_with_no_open_key_weighs_all_alike(gearbox, tmp_path, masking):
 
 
 @pytest.mark.parametrize("back_end", [*ENGINES, "xnnpack-plain"])
-def test_attention_that_is_too_small_to_fuse_runs_in_parts(gearbox, tmp_path, back_end):
-    attention = Attention("generative", 2, 3, depth=2)
-    graph = attention.graph(attention.window(1, 9), "keep")
+def test_attention_with_a_mask_that_has_no_keys_runs_in_parts(gearbox, tmp_path, back_end):
+    attention = Attention("generative", 2, 30)
+    graph = attention.graph(np.array([[True], [False]]), "keep")
     assert "Attention" not in assert_as_on_the_cpu(gearbox, tmp_path, graph, back_end)
+
+
+@pytest.mark.parametrize("masking", [-1e4, "keep"])
+@pytest.mark.parametrize(("queries", "keys", "depth"), [(2, 3, 2), (1, 40, 5), (70, 7, 21)])
+def test_attention_that_fills_no_vector_is_one_step(
+    gearbox, tmp_path, masking, queries, keys, depth
+):
+    attention = Attention("generative", queries, keys, depth)
+    graph = attention.graph(attention.window(1, 99), masking)
+    assert "Attention" in assert_as_on_the_cpu(gearbox, tmp_path, graph, "engine")
 
 
 @pytest.mark.parametrize(

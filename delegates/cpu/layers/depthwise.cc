@@ -20,19 +20,19 @@ int ReachOf(const WindowAxis& axis) { return (axis.filter - 1) * axis.dilation +
 
 class Depthwise : public Layer {
  public:
-  Depthwise(const compute::Kernels& kernels, const graph::Node& node, const Geometry& geometry,
-            TfLiteFusedActivation activation)
+  Depthwise(const compute::Kernels& kernels, const graph::Node& node, const Geometry& geometry)
       : Layer(kernels, geometry.input, geometry.output),
         filter_(node.input(1)),
         rows_(geometry.rows),
         columns_(geometry.columns),
         is_quantized_(input.is_bytes()),
-        scaling_(node, output.channels, activation) {
+        scaling_(node) {
     const int64_t taps = int64_t{rows_.filter} * columns_.filter;
     traits.name = "Depthwise";
     traits.weight_bytes = filter_.elements() * int64_t{sizeof(float)};
     traits.cycles = output.elements() * (taps * 2 / 3 + (is_quantized_ ? 3 : 1)) / kernels.lanes;
     traits.wanted_input = compute::Encoding::kFloat32;
+    traits.encodes_output = true;
     traits.image_quantizing = ImageQuantizingOf(node);
   }
 
@@ -156,7 +156,7 @@ class Depthwise : public Layer {
 }  // namespace
 
 std::unique_ptr<Layer> MakeDepthwise(const compute::Kernels& kernels, const graph::Node& node,
-                                     const Geometry& geometry, TfLiteFusedActivation activation) {
+                                     const Geometry& geometry) {
   // The kernel slides along rows, so a single column is laid flat.
   const bool is_column =
       geometry.input.width == 1 && geometry.output.width == 1 && geometry.columns.filter == 1;
@@ -174,7 +174,7 @@ std::unique_ptr<Layer> MakeDepthwise(const compute::Kernels& kernels, const grap
       (from.is_bytes() && int64_t{flat.rows.filter} * flat.columns.filter > kMostQuantizedTaps)) {
     return {};
   }
-  return std::make_unique<Depthwise>(kernels, node, flat, activation);
+  return std::make_unique<Depthwise>(kernels, node, flat);
 }
 
 }  // namespace gearbox::cpu

@@ -15,9 +15,10 @@ constexpr size_t kLargeWeightBytes = 32 << 20;
 bool HasPlainWeights(const graph::Node& node) {
   constexpr TypeSet kTypes = {kTfLiteFloat32, kTfLiteInt8, kTfLiteUInt8};
   const graph::Value filter = node.input(1);
-  const graph::Value bias = node.input(2);
-  return !node.input(0).is_constant() && filter.is_constant() && kTypes.contains(filter.type()) &&
-         filter.blockwise() == nullptr && (!bias.present() || bias.is_constant());
+  const graph::Value bias = graph::BiasOf(node);
+  return !graph::MainOperand(node).is_constant() && filter.is_constant() &&
+         kTypes.contains(filter.type()) && filter.blockwise() == nullptr &&
+         (!bias.present() || bias.is_constant());
 }
 
 bool IsComputedFloat(graph::Value value) {
@@ -76,8 +77,7 @@ std::unique_ptr<Layer> KernelSelector::MakeStreamed(const graph::Node& node) con
 }
 
 bool KernelSelector::TakesAttention(const graph::Node& node) const {
-  return kernels_ != nullptr && node.fusion() == graph::Fusion::kAttention &&
-         CanAttend(*kernels_, node);
+  return kernels_ != nullptr && node.fusion() == graph::Fusion::kAttention && CanAttend(node);
 }
 
 std::unique_ptr<Layer> KernelSelector::MakeLayer(const graph::Node& node) const {
@@ -88,8 +88,7 @@ std::unique_ptr<Layer> KernelSelector::MakeLayer(const graph::Node& node) const 
   if (std::unique_ptr<Layer> streamed = MakeStreamed(node)) return streamed;
   if (node.code() == kTfLiteBuiltinFullyConnected && HasPlainWeights(node) &&
       TakesProductsOf(node)) {
-    return MakePointwise(KernelsForGemm(node), node,
-                         node.options<TfLiteFullyConnectedParams>().activation);
+    return MakePointwise(KernelsForGemm(node), node);
   }
   if (node.code() == kTfLiteBuiltinMaxPool2d && TakesPoolingOf(node)) {
     return MakeMaxPool(KernelsFor(node), node);
@@ -97,6 +96,9 @@ std::unique_ptr<Layer> KernelSelector::MakeLayer(const graph::Node& node) const 
   // Always ours, since XNNPACK's kernel turns an infinity into NaN.
   if (node.code() == kTfLiteBuiltinResizeBilinear && IsComputedFloat(node.input(0))) {
     return MakeBilinear(KernelsFor(node), node);
+  }
+  if (IsTransposedConvolution(node) && HasPlainWeights(node) && TakesProductsOf(node)) {
+    return MakeTransposedConvolution(*kernels_, node);
   }
   const bool is_windowed =
       node.code() == kTfLiteBuiltinConv2d || node.code() == kTfLiteBuiltinDepthwiseConv2d;
@@ -110,27 +112,23 @@ std::unique_ptr<Layer> KernelSelector::MakeWindowed(const graph::Node& node) con
   Geometry geometry = {ImageOf(node.input(0)), ImageOf(node.output()), (*windows)[0],
                        (*windows)[1]};
   const bool is_depthwise = node.code() == kTfLiteBuiltinDepthwiseConv2d;
-  const TfLiteFusedActivation activation =
-      is_depthwise ? node.options<TfLiteDepthwiseConvParams>().activation
-                   : node.options<TfLiteConvParams>().activation;
-  if (!is_depthwise) {
-    const bool is_grouped = node.input(1).dim(3) != geometry.input.channels;
-    if (is_grouped) return {};
-    if (auto winograd = MakeWinograd(*kernels_, node, geometry, activation)) return winograd;
+  const bool is_dense = !is_depthwise && node.input(1).dim(3) == geometry.input.channels;
+  if (is_dense) {
+    if (auto winograd = MakeWinograd(*kernels_, node, geometry)) return winograd;
   }
   if (!TakesProductsOf(node)) return {};
   // On a single channel, a depthwise convolution is a dense one.
   if (is_depthwise && geometry.input.channels > 1) {
     // Fewer channels than a vector holds are slow.
     if (geometry.input.channels < KernelsFor(node).lanes && !MustTake(node)) return {};
-    return MakeDepthwise(KernelsFor(node), node, geometry, activation);
+    return MakeDepthwise(KernelsFor(node), node, geometry);
   }
-  if (!is_depthwise && IsPointwise(geometry.rows) && IsPointwise(geometry.columns)) {
-    return MakePointwise(KernelsForGemm(node), node, activation);
+  if (is_dense && IsPointwise(geometry.rows) && IsPointwise(geometry.columns)) {
+    return MakePointwise(KernelsForGemm(node), node);
   }
   // A single row is turned on end, so that it has bands.
   if (geometry.input.height == 1 && IsPointwise(geometry.rows)) geometry = geometry.Transposed();
-  return MakeConvolution(KernelsForGemm(node), node, geometry, activation);
+  return MakeConvolution(KernelsForGemm(node), node, geometry);
 }
 
 }  // namespace gearbox::cpu

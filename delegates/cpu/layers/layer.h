@@ -45,9 +45,10 @@ class Layer {
     // What suits it best, if its input is quantised and comes from another layer. Without one, it
     // takes bytes as the model stores them.
     std::optional<compute::Encoding> wanted_input;
-    int row_step = 1;          // It works best on a multiple of this many rows.
-    int channel_step = 0;      // If positive, a job may start at a multiple of this.
-    bool is_streamed = false;  // It is a StreamedLayer, which joins no chain.
+    bool encodes_output = false;  // It can write quantised numbers in any encoding.
+    int row_step = 1;             // It works best on a multiple of this many rows.
+    int channel_step = 0;         // If positive, a job may start at a multiple of this.
+    bool is_streamed = false;     // It is a StreamedLayer, which joins no chain.
     // If it does, it needs all of its input before it can start.
     ImageQuantizing image_quantizing = ImageQuantizing::kNone;
   };

@@ -7,6 +7,7 @@
 
 #include "delegates/cpu/layers/layer.h"
 #include "delegates/graph/graph.h"
+#include "delegates/graph/op_requirements.h"
 #include "runtime/c/views/window.h"
 
 namespace gearbox::cpu {
@@ -21,11 +22,16 @@ struct Geometry {
   WindowAxis columns;
 };
 
+inline bool IsTransposedConvolution(const graph::Node& node) {
+  return node.code() == kTfLiteBuiltinTransposeConv ||
+         node.custom_name() == "Convolution2DTransposeBias";
+}
+
 // For a convolution or a fully connected op.
 inline ImageQuantizing ImageQuantizingOf(const graph::Node& node) {
   const graph::Value filter = node.input(1);
-  if (node.code() == kTfLiteBuiltinFullyConnected || node.input(0).type() != kTfLiteFloat32 ||
-      filter.type() == kTfLiteFloat32) {
+  if (node.code() == kTfLiteBuiltinFullyConnected ||
+      graph::MainOperand(node).type() != kTfLiteFloat32 || filter.type() == kTfLiteFloat32) {
     return ImageQuantizing::kNone;
   }
   const bool has_one_scale = node.code() == kTfLiteBuiltinConv2d && !filter.has_unequal_scales();
@@ -33,14 +39,16 @@ inline ImageQuantizing ImageQuantizingOf(const graph::Node& node) {
 }
 
 // A fully connected op, or a convolution that treats each pixel alone.
-std::unique_ptr<Layer> MakePointwise(const compute::Kernels& kernels, const graph::Node& node,
-                                     TfLiteFusedActivation activation);
+std::unique_ptr<Layer> MakePointwise(const compute::Kernels& kernels, const graph::Node& node);
 std::unique_ptr<Layer> MakeConvolution(const compute::Kernels& kernels, const graph::Node& node,
-                                       const Geometry& geometry, TfLiteFusedActivation activation);
+                                       const Geometry& geometry);
+// For TRANSPOSE_CONV, and for MediaPipe's op of that kind. It checks the windows itself.
+std::unique_ptr<Layer> MakeTransposedConvolution(const compute::Kernels& kernels,
+                                                 const graph::Node& node);
 std::unique_ptr<Layer> MakeWinograd(const compute::Kernels& kernels, const graph::Node& node,
-                                    const Geometry& geometry, TfLiteFusedActivation activation);
+                                    const Geometry& geometry);
 std::unique_ptr<Layer> MakeDepthwise(const compute::Kernels& kernels, const graph::Node& node,
-                                     const Geometry& geometry, TfLiteFusedActivation activation);
+                                     const Geometry& geometry);
 // For float32 with at least a vector of channels.
 std::unique_ptr<Layer> MakeMaxPool(const compute::Kernels& kernels, const graph::Node& node);
 std::unique_ptr<Layer> MakeLayerNorm(const compute::Kernels& kernels, const graph::Node& node);

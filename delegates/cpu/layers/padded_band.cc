@@ -37,6 +37,19 @@ bool PaddedBand::is_modest() const {
          kMostBytes;
 }
 
+std::vector<int32_t> PaddedBand::Grid(int rows, int64_t row_step, int columns,
+                                      int64_t column_step) const {
+  std::vector<int32_t> offsets;
+  offsets.reserve(size_t{1} * rows * columns);
+  for (int y = 0; y < rows; ++y) {
+    for (int x = 0; x < columns; ++x) {
+      offsets.push_back(
+          static_cast<int32_t>(y * row_step * row_elements() + x * column_step * channels_));
+    }
+  }
+  return offsets;
+}
+
 int PaddedBand::ChooseRows(int pixels) const {
   const int wanted = std::max(pixels / columns_.output, 1);
   int rows = tile_;

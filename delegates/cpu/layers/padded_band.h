@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "delegates/cpu/layers/layers.h"
@@ -21,6 +22,8 @@ class PaddedBand {
   size_t Bytes(int output_rows) const {
     return BytesOf(encoding_, InputRows(output_rows) * row_elements());
   }
+  // The offsets of evenly spaced pixels.
+  std::vector<int32_t> Grid(int rows, int64_t row_step, int columns, int64_t column_step) const;
   // How many rows to compute from one copy: enough for `pixels`, and more while it stays small.
   int ChooseRows(int pixels) const;
 

@@ -9,6 +9,7 @@
 
 #include "base/status_macros.h"
 #include "delegates/cpu/layers/epilogue.h"
+#include "delegates/cpu/layers/layers.h"
 #include "delegates/cpu/stages/concatenation.h"
 #include "delegates/cpu/stages/copies.h"
 #include "delegates/graph/op_requirements.h"
@@ -35,7 +36,7 @@ absl::Status CheckData(graph::Value value, TypeSet types) {
 }
 
 absl::Status CheckQuantizedFilter(const graph::Node& node, int channel_axis) {
-  const graph::Value input = node.input(0);
+  const graph::Value input = graph::MainOperand(node);
   const graph::Value filter = node.input(1);
   const bool is_signed = filter.type() == kTfLiteInt8;
   GEARBOX_RETURN_IF_ERROR(
@@ -57,8 +58,8 @@ absl::Status CheckQuantizedFilter(const graph::Node& node, int channel_axis) {
 
 absl::Status CheckWeights(const graph::Node& node, int rank, int channel_axis) {
   const graph::Value filter = node.input(1);
-  const graph::Value bias = node.input(2);
-  const TfLiteType type = node.input(0).type();
+  const graph::Value bias = graph::BiasOf(node);
+  const TfLiteType type = graph::MainOperand(node).type();
   const bool is_float = type == kTfLiteFloat32;
   GEARBOX_RETURN_IF_ERROR(Require(filter.is_constant(), "its weights are not constant"));
   if (filter.type() != type && !(is_float && filter.type() == kTfLiteInt8)) {
@@ -78,9 +79,10 @@ absl::Status CheckWeights(const graph::Node& node, int rank, int channel_axis) {
 }
 
 absl::Status CheckImages(const graph::Node& node) {
-  return Require(node.input(0).rank() == 4 && node.output().rank() == 4 &&
-                     node.input(0).dim(0) == node.output().dim(0),
-                 "it is not on 4-D images");
+  const graph::Value input = graph::MainOperand(node);
+  return Require(
+      input.rank() == 4 && node.output().rank() == 4 && input.dim(0) == node.output().dim(0),
+      "it is not on 4-D images");
 }
 
 absl::Status CheckConvolution(const graph::Node& node) {
@@ -96,6 +98,15 @@ absl::Status CheckConvolution(const graph::Node& node) {
                                     "a side of its window, a stride or a dilation is over 4096"));
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckTransposedConvolution(const graph::Node& node) {
+  GEARBOX_RETURN_IF_ERROR(CheckImages(node));
+  GEARBOX_RETURN_IF_ERROR(CheckWeights(node, 4, 0));
+  GEARBOX_RETURN_IF_ERROR(Require(node.input(1).dim(3) == graph::MainOperand(node).dim(3),
+                                  "it has groups, or its filter does not match its input"));
+  return Require(node.code() == kTfLiteBuiltinCustom || node.input(0).is_known_early(),
+                 "its output's shape is not constant");
 }
 
 absl::Status CheckFullyConnected(const graph::Node& node) {
@@ -160,7 +171,8 @@ absl::Status CheckNode(const graph::Node& node, const KernelSelector& selector) 
       GEARBOX_RETURN_IF_ERROR(CheckResize(node));
       break;
     default:
-      return CheckElementwise(node);
+      if (!IsTransposedConvolution(node)) return CheckElementwise(node);
+      GEARBOX_RETURN_IF_ERROR(CheckTransposedConvolution(node));
   }
   return Require(selector.MakeLayer(node) != nullptr,
                  "the engine has no kernel for its types and shapes");

@@ -6,6 +6,8 @@
 #include <new>
 
 #include "base/fingerprint.h"
+#include "delegates/graph/op_requirements.h"
+#include "delegates/graph/options.h"
 
 namespace gearbox::cpu {
 
@@ -40,34 +42,34 @@ const void* DenseConstant(graph::WeightStore& store, graph::Value constant) {
                    });
 }
 
+const char* FilterReader::Dense() {
+  if (const void* stored = constant_.stored_data()) return static_cast<const char*>(stored);
+  if (unpacked_ == nullptr) {
+    // Not a vector, which would first be filled with zeros.
+    unpacked_.reset(new (std::nothrow) char[BytesFor(constant_.type(), constant_.elements())]);
+    if (unpacked_ != nullptr) constant_.ReadConstant(unpacked_.get());
+  }
+  return unpacked_.get();
+}
+
 const void* PackedFrom(graph::WeightStore& store, graph::WeightKey key, size_t bytes,
                        graph::Value constant,
                        absl::FunctionRef<void(const void* dense, void* packed)> pack) {
-  const void* result = store.Get(key, bytes, [&](void* packed) {
-    if (const void* stored = constant.stored_data()) {
-      pack(stored, packed);
-      return true;
-    }
-    // Not a vector, which would first be filled with zeros.
-    const std::unique_ptr<char[]> dense(
-        new (std::nothrow) char[BytesFor(constant.type(), constant.elements())]);
-    if (dense == nullptr) return false;
-    constant.ReadConstant(dense.get());
-    pack(dense.get(), packed);
-    return true;
+  FilterReader reader(constant);
+  return store.Get(key, bytes, [&](void* packed) {
+    const char* dense = reader.Dense();
+    if (dense != nullptr) pack(dense, packed);
+    return dense != nullptr;
   });
-  graph::ReleaseFromModel(constant);
-  return result;
 }
 
-OutputScaling::OutputScaling(const graph::Node& node, int channels,
-                             TfLiteFusedActivation activation)
-    : limits(LimitsOf(activation)) {
+OutputScaling::OutputScaling(const graph::Node& node)
+    : limits(LimitsOf(graph::ActivationOf(node))) {
   const graph::Value filter = node.input(1);
-  const graph::Value bias = node.input(2);
+  const graph::Value bias = graph::BiasOf(node);
   const graph::Value result = node.output();
   const bool is_float = result.type() == kTfLiteFloat32;
-  const size_t padded = std::max(channels, compute::kMaxLanes);
+  const size_t padded = std::max<int64_t>(result.shape().last(), compute::kMaxLanes);
   if (is_float) float_bias.resize(padded);
   if (filter.type() != kTfLiteFloat32) {
     integer_bias.resize(padded);
@@ -78,7 +80,7 @@ OutputScaling::OutputScaling(const graph::Node& node, int channels,
     bias.ReadConstant(is_float ? static_cast<void*>(float_bias.data()) : integer_bias.data());
   }
   if (is_float) return;
-  const float input_scale = node.input(0).scale();
+  const float input_scale = graph::MainOperand(node).scale();
   const float output_scale = result.scale();
   for (float& scale : scales) scale = input_scale * scale / output_scale;
   limits = QuantizedLimits(limits, result);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -26,16 +27,33 @@ graph::WeightKey KeyFor(graph::Value constant, std::string_view form, int64_t va
 // A constant's dense values: the model's own, or a copy in the store. Null if memory runs out.
 const void* DenseConstant(graph::WeightStore& store, graph::Value constant);
 
+// Reads a constant for packing: once at most, and only if the store lacks some packed form of it.
+// At its end, the model's pages that hold the constant are given back.
+class FilterReader {
+ public:
+  explicit FilterReader(graph::Value constant) : constant_(constant) {}
+  FilterReader(const FilterReader&) = delete;
+  FilterReader& operator=(const FilterReader&) = delete;
+  ~FilterReader() { graph::ReleaseFromModel(constant_); }
+
+  // Null if memory runs out.
+  const char* Dense();
+
+ private:
+  graph::Value constant_;
+  std::unique_ptr<char[]> unpacked_;
+};
+
 // `bytes` from the store, which `pack` makes from a constant's dense values if they are not there.
 // Null if memory runs out.
 const void* PackedFrom(graph::WeightStore& store, graph::WeightKey key, size_t bytes,
                        graph::Value constant,
                        absl::FunctionRef<void(const void* dense, void* packed)> pack);
 
-// What turns a node's sums into its results: inputs 0 to 2 are the image, the filter and the bias.
+// What turns a node's sums into its results.
 // Arrays have one number for each channel, and padding.
 struct OutputScaling {
-  OutputScaling(const graph::Node& node, int channels, TfLiteFusedActivation activation);
+  explicit OutputScaling(const graph::Node& node);
 
   std::vector<float> float_bias;  // For a float output.
   std::vector<int32_t> integer_bias;

@@ -25,13 +25,12 @@ constexpr float kTapShares[4][3] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}
 
 class Winograd : public Layer {
  public:
-  Winograd(const compute::Kernels& kernels, const graph::Node& node, const Geometry& geometry,
-           TfLiteFusedActivation activation)
+  Winograd(const compute::Kernels& kernels, const graph::Node& node, const Geometry& geometry)
       : Layer(kernels, geometry.input, geometry.output),
         node_(node),
         window_(geometry.rows),
         band_(geometry, compute::Encoding::kFloat32, kTile),
-        scaling_(node, output.channels, activation),
+        scaling_(node),
         plane_weights_(
             compute::PackedElements({output.channels, 1, input.channels}, kernels.lanes)),
         tiles_across_(static_cast<int>(DivideUp(output.width, kTile))) {
@@ -206,7 +205,7 @@ bool IsPlainThree(const WindowAxis& axis) {
 }  // namespace
 
 std::unique_ptr<Layer> MakeWinograd(const compute::Kernels& kernels, const graph::Node& node,
-                                    const Geometry& geometry, TfLiteFusedActivation activation) {
+                                    const Geometry& geometry) {
   const Image& from = geometry.input;
   const Image& to = geometry.output;
   // With few channels the transforms cost more than they save, and with few pixels the larger
@@ -216,7 +215,7 @@ std::unique_ptr<Layer> MakeWinograd(const compute::Kernels& kernels, const graph
       int64_t{to.height} * to.width < std::max(48, from.channels / 2)) {
     return {};
   }
-  auto layer = std::make_unique<Winograd>(kernels, node, geometry, activation);
+  auto layer = std::make_unique<Winograd>(kernels, node, geometry);
   if (!layer->band().is_modest()) return {};
   return layer;
 }

@@ -143,7 +143,10 @@ class Chain : public Stage {
 compute::Format LinkFormat(const Layer& from, const Layer& to) {
   const compute::Format stored = from.output.format;
   // Epilogues work on bytes as the model stores them.
-  if (!from.output.is_bytes() || !from.epilogue.empty() || !to.traits.wanted_input) return stored;
+  if (!from.output.is_bytes() || !from.traits.encodes_output || !from.epilogue.empty() ||
+      !to.traits.wanted_input) {
+    return stored;
+  }
   return {*to.traits.wanted_input, 0, stored.zero_point};
 }
 

@@ -75,7 +75,7 @@ class Grouper {
   bool TryAsLayer(const graph::Node& node) {
     std::unique_ptr<Layer> layer = selector_.MakeLayer(node);
     if (layer == nullptr) return false;
-    Append(std::move(layer), node.input(0), node.output());
+    Append(std::move(layer), graph::MainOperand(node), node.output());
     return true;
   }
 

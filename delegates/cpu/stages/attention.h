@@ -11,7 +11,7 @@
 namespace gearbox::cpu {
 
 // Whether MakeAttention can take a node with Fusion::kAttention.
-bool CanAttend(const compute::Kernels& kernels, const graph::Node& node);
+bool CanAttend(const graph::Node& node);
 
 // `ranges` is an earlier stage of the same plan, or null if the node has no mask.
 std::unique_ptr<Stage> MakeAttention(const compute::Kernels& kernels, const graph::Node& node,

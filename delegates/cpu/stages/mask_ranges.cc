@@ -41,13 +41,15 @@ absl::Status MaskRanges::Run(int task, bool /*resumes*/, char* /*scratch*/) {
     const compute::OpenKeys likely = is_boolean_ ? open : Scan(row, kSuppressing);
     const bool suppresses = likely.end - likely.begin < open.end - open.begin;
     open.end = static_cast<int>(std::min<int64_t>(DivideUp(open.end, lanes) * lanes, keys_));
-    open.begin = std::min(open.begin / lanes * lanes, open.end - lanes);
-    rows_[row] = {{open.begin, open.end}, open.highest, suppresses};
+    open.begin = std::clamp(open.end - lanes, 0, open.begin / lanes * lanes);
+    rows_[row] = {
+        {open.begin, open.end}, {open.zeros_begin, open.zeros_end}, open.highest, suppresses};
   }
   return absl::OkStatus();
 }
 
 compute::OpenKeys MaskRanges::Scan(int64_t row, float margin) const {
+  if (keys_ < kernels_.lanes) return {0, keys_, 0};
   if (!is_boolean_) {
     return kernels_.find_open_keys(reinterpret_cast<const float*>(mask_->data) + row * keys_, keys_,
                                    margin);
@@ -59,7 +61,8 @@ compute::OpenKeys MaskRanges::Scan(int64_t row, float margin) const {
   const char* const end = std::find_if(std::make_reverse_iterator(first + keys_),
                                        std::make_reverse_iterator(begin), is_open)
                               .base();
-  return {static_cast<int>(begin - first), static_cast<int>(end - first), 0};
+  const auto key = [first](const char* at) { return static_cast<int>(at - first); };
+  return {key(begin), key(end), 0, key(begin), key(std::find_if_not(begin, end, is_open))};
 }
 
 bool MaskRanges::MaySkip(int64_t row, float highest_score, float fill) const {

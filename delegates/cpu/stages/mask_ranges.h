@@ -24,9 +24,11 @@ class MaskRanges : public Stage {
 
   absl::Status Run(int task, bool resumes, char* scratch) override;
 
-  // At least a vector long.
+  // At least a vector long, or all keys.
   Range KeysOf(int64_t row) const { return rows_[row].keys; }
-  // Whether some at the ends of that range will most likely get no weight either.
+  // Some keys whose scores the mask leaves as they are. It may be empty.
+  Range PlainKeysOf(int64_t row) const { return rows_[row].plain; }
+  // Whether some at the ends of KeysOf() will most likely get no weight either.
   bool SuppressesKeys(int64_t row) const { return rows_[row].suppresses; }
   // Whether the masked keys get no weight, given the highest score of the others, mask included.
   // `fill` is that of a mask of booleans.
@@ -35,6 +37,7 @@ class MaskRanges : public Stage {
  private:
   struct Row {
     Range keys;
+    Range plain;
     float highest;
     bool suppresses;
   };

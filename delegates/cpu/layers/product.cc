@@ -1,0 +1,336 @@
+// The matrix product behind convolutions and fully connected ops. Pixels are its rows, and output
+// channels its columns. The filter is packed once, or read in place if there are only one or two
+// pixels. With very few columns, vectors run along the depth instead. Pixels go in blocks that fit
+// the second-level cache, and channels in chunks, so that integer sums are rescaled soon after they
+// are made. With VNNI the left side is bytes and the kernel rescales its own sums. Without it the
+// left side is widened to int16, and a second pass rescales.
+
+#include "delegates/cpu/layers/product.h"
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "delegates/cpu/layers/layers.h"
+
+namespace gearbox::cpu {
+namespace {
+
+// Every height of tile divides this.
+constexpr int kTileRows = 24;
+// How many columns of sums are finished at once: whole panels, at any vector width.
+constexpr int kChunkChannels = 64;
+
+// A block's left side and sums stay in the second-level cache while the weights pass.
+int BlockPixels(int64_t pixel_bytes) {
+  constexpr int64_t kBlockBytes = 96 << 10;
+  return static_cast<int>(std::clamp<int64_t>(kBlockBytes / pixel_bytes / kTileRows, 3, 8)) *
+         kTileRows;
+}
+
+compute::PanelShape ShapeOf(const graph::Node& node, int segments,
+                            const std::optional<FilterPart>& part) {
+  const graph::Value filter = node.input(1);
+  const int64_t channels = node.output().shape().last();
+  const int64_t depth = part ? static_cast<int64_t>(part->taps.size()) * filter.shape().last()
+                             : filter.elements() / channels;
+  return {static_cast<int>(part ? part->columns.size() : channels), segments,
+          static_cast<int>(depth / segments)};
+}
+
+template <typename T>
+void KeepColumnsOf(const FilterPart& part, std::vector<T>& by_channel) {
+  if (by_channel.empty()) return;
+  std::vector<T> by_column(std::max<size_t>(part.columns.size(), compute::kMaxLanes));
+  for (size_t column = 0; column < part.columns.size(); ++column) {
+    by_column[column] = by_channel[part.columns[column].channel];
+  }
+  by_channel = std::move(by_column);
+}
+
+}  // namespace
+
+Product::Product(const compute::Kernels& kernels, const graph::Node& node, int64_t pixels,
+                 int segments, std::optional<FilterPart> part)
+    : kernels_(kernels),
+      filter_(node.input(1)),
+      part_(std::move(part)),
+      is_depthwise_(node.code() == kTfLiteBuiltinDepthwiseConv2d),
+      pixels_(pixels),
+      shape_(ShapeOf(node, segments, part_)),
+      method_(ChooseMethod()),
+      left_encoding_(filter_.type() == kTfLiteFloat32 ? compute::Encoding::kFloat32
+                     : method_ == Method::kInPlace    ? compute::Encoding::kInt16
+                                                      : kernels.left_integers),
+      packed_depth_(shape_.depth),
+      scaling_(node),
+      image_quantizing_(ImageQuantizingOf(node)),
+      filter_format_(FormatOf(filter_)),
+      weights_encoding_(filter_format_.encoding),
+      chunk_channels_(method_ == Method::kInPlace ? std::max(shape_.columns, kernels.lanes)
+                                                  : kChunkChannels) {
+  if (part_) {
+    KeepColumnsOf(*part_, scaling_.float_bias);
+    KeepColumnsOf(*part_, scaling_.integer_bias);
+    KeepColumnsOf(*part_, scaling_.scales);
+  }
+  const int per_step = 32 / BitsOf(left_encoding_);
+  if (method_ == Method::kPanels)
+    packed_depth_ = static_cast<int>(DivideUp(shape_.depth, per_step) * per_step);
+  block_pixels_ = BlockPixels(BytesOf(left_encoding_, is_depthwise_ ? 1 : filter_.shape().last()) +
+                              int64_t{4} * std::min(shape_.columns, chunk_channels_));
+  block_pixels_ = static_cast<int>(std::min<int64_t>(block_pixels_, pixels));
+}
+
+Product::Method Product::ChooseMethod() const {
+  if (is_depthwise_) return Method::kPanels;
+  const int lanes = kernels_.lanes;
+  const bool is_float = filter_.type() == kTfLiteFloat32;
+  // For a pixel or two, reading the filter once for each beats packing it. But VNNI needs it
+  // packed, and that pays while the filter stays in the cache.
+  const bool suits_vnni = kernels_.left_integers == compute::Encoding::kInt8 && !is_float &&
+                          filter_.elements() <= 128 << 10;
+  if (pixels_ <= 2 && !part_ && !suits_vnni && shape_.segments == 1 && shape_.columns >= 4 &&
+      shape_.depth >= 2 * lanes) {
+    return Method::kInPlace;
+  }
+  // Both in multiplications for a pixel. Adding up the lanes of a sum takes as long as six.
+  const int64_t across_columns = int64_t{shape_.segments} * shape_.depth;
+  const int64_t along_depth =
+      shape_.columns * (int64_t{shape_.segments} * compute::VectorsFor(shape_.depth, lanes) + 6);
+  return is_float && shape_.columns < lanes && 5 * along_depth < 4 * across_columns
+             ? Method::kFewColumns
+             : Method::kPanels;
+}
+
+int64_t Product::PackedElements(int columns) const {
+  return compute::PackedElements({columns, shape_.segments, packed_depth_},
+                                 method_ == Method::kFewColumns ? 1 : kernels_.lanes);
+}
+
+void Product::Describe(Layer::Traits& traits) const {
+  const int lanes = kernels_.lanes;
+  const int64_t packed = PackedElements(shape_.columns);
+  const int64_t bytes = BytesOf(filter_format_.encoding, packed);
+  traits.weight_bytes += bytes;
+  traits.cycles += pixels_ * packed * BitsOf(left_encoding_) / (int64_t{64} * lanes) +
+                   pixels_ * std::max(shape_.columns, lanes) * (uses_integers() ? 3 : 1) / lanes;
+  if (method_ == Method::kInPlace) traits.cycles += bytes / 16;
+  traits.wanted_input = left_encoding_;
+  traits.encodes_output = true;
+  traits.image_quantizing = image_quantizing_;
+  traits.channel_step = part_ ? 0 : compute::UsualPanel(lanes) * lanes;
+}
+
+bool Product::Prepare(Layer& layer, graph::WeightStore& store, FilterReader& filter,
+                      std::vector<int32_t> segment_offsets) {
+  const int lanes = kernels_.lanes;
+  segment_offsets_ = std::move(segment_offsets);
+  output_format_ = layer.output.format;
+  keeps_sums_ = uses_bytes()
+                    ? output_format_.encoding == compute::Encoding::kInt16
+                    : uses_integers() || (shape_.columns < lanes && !compute::StoresPartly(lanes) &&
+                                          method_ != Method::kFewColumns);
+  size_t scratch_bytes = 0;
+  const auto reserve = [&scratch_bytes](size_t bytes) {
+    return std::exchange(scratch_bytes, scratch_bytes + AlignedWithSlack(bytes));
+  };
+  if (keeps_sums_) {
+    const int widest = std::min(shape_.columns, chunk_channels_) + lanes;
+    sums_at_ = reserve(sizeof(int32_t) * block_pixels_ * widest);
+  }
+  if (left_encoding_ == compute::Encoding::kInt16 && method_ == Method::kPanels) {
+    const int widest = std::min(compute::WidestPanel(lanes) * lanes, shape_.columns);
+    widened_at_ = reserve(sizeof(int16_t) * PackedElements(widest));
+  }
+  if (uses_bytes()) row_terms_at_ = reserve(sizeof(int32_t) * block_pixels_);
+  layer.scratch_bytes = std::max(layer.scratch_bytes, scratch_bytes);
+
+  if (!(method_ == Method::kInPlace ? ReadInPlace(store) : Pack(store, filter))) return false;
+  if (uses_bytes() && !is_dynamic_range()) FoldZeroPoint(layer.input.format.zero_point);
+  part_.reset();
+  return true;
+}
+
+bool Product::ReadInPlace(graph::WeightStore& store) {
+  const void* halves = filter_.stored_halves();
+  if (halves != nullptr) weights_encoding_ = compute::Encoding::kFloat16;
+  weights_ = static_cast<const char*>(halves != nullptr ? halves : DenseConstant(store, filter_));
+  return weights_ != nullptr;
+}
+
+bool Product::Pack(graph::WeightStore& store, FilterReader& filter) {
+  const int lanes = kernels_.lanes;
+  const size_t panel_bytes = BytesOf(filter_format_.encoding, PackedElements(shape_.columns));
+  const size_t sum_bytes = uses_bytes() ? sizeof(int32_t) * std::max(shape_.columns, lanes) : 0;
+  std::string form = absl::StrCat(is_depthwise_ ? "depthwise " : "",
+                                  method_ == Method::kPanels ? "panels" : "columns");
+  if (part_) {
+    absl::StrAppend(&form, " ", part_->columns[0].channel, " ", part_->columns[0].first_tap, " ",
+                    shape_.columns, " ", absl::StrJoin(part_->taps, ","));
+  }
+  const graph::WeightKey key =
+      KeyFor(filter_, form,
+             (int64_t{shape_.segments} * 256 + lanes) * 8 + static_cast<int>(left_encoding_));
+  weights_ = static_cast<const char*>(store.Get(key, panel_bytes + sum_bytes, [&](void* packed) {
+    const char* dense = filter.Dense();
+    if (dense == nullptr) return false;
+    std::vector<char> gathered(part_ ? panel_bytes : 0);
+    if (part_) GatherPart(dense, gathered.data());
+    PackDense(part_ ? gathered.data() : dense, packed);
+    if (uses_bytes()) {
+      SumWeights(packed, reinterpret_cast<int32_t*>(static_cast<char*>(packed) + panel_bytes));
+    }
+    return true;
+  }));
+  if (weights_ == nullptr) return false;
+  if (uses_bytes()) weight_sums_ = reinterpret_cast<const int32_t*>(weights_ + panel_bytes);
+  return true;
+}
+
+void Product::GatherPart(const char* filter, char* dense) const {
+  const size_t tap_bytes = BytesFor(filter_.type(), filter_.dim(3));
+  const int64_t taps = int64_t{filter_.dim(1)} * filter_.dim(2);
+  for (const auto [channel, first_tap] : part_->columns) {
+    for (const int tap : part_->taps) {
+      dense =
+          std::copy_n(filter + (channel * taps + first_tap + tap) * tap_bytes, tap_bytes, dense);
+    }
+  }
+}
+
+void Product::PackDense(const void* dense, void* packed) const {
+  const int depth = shape_.segments * shape_.depth;
+  const compute::Strides strides =
+      is_depthwise_ ? compute::Strides{1, shape_.columns} : compute::Strides{depth, 1};
+  if (method_ == Method::kFewColumns) {
+    std::memcpy(packed, dense, sizeof(float) * shape_.columns * depth);
+  } else if (uses_integers()) {
+    compute::PackBytes(kernels_.lanes, left_encoding_, static_cast<const uint8_t*>(dense), strides,
+                       filter_format_, shape_, static_cast<int8_t*>(packed));
+  } else {
+    compute::PackFloats(kernels_.lanes, kernels_.pack_vector, static_cast<const float*>(dense),
+                        strides, shape_.columns, depth, static_cast<float*>(packed));
+  }
+}
+
+// Their product with a row of ones.
+void Product::SumWeights(const void* packed, int32_t* sums) const {
+  const int depth = shape_.segments * packed_depth_;
+  const std::vector<uint8_t> ones(depth, 1);
+  const std::vector<int32_t> zeros(std::max(shape_.columns, kernels_.lanes));
+  kernels_.multiply_integers({ones.data(), zeros.data(), 1, zeros.data(), 1, depth, packed,
+                              zeros.data(), shape_.columns, sums, 0});
+}
+
+// Bytes are multiplied with their zero point still in them, so the bias takes it out again. Sums
+// may wrap around on the way, as they do in the kernel.
+void Product::FoldZeroPoint(int zero_point) {
+  const uint32_t offsets = uint32_t{1} * shape_.segments * shape_.depth * weight_offset();
+  for (int column = 0; column < shape_.columns; ++column) {
+    int32_t& bias = scaling_.integer_bias[column];
+    bias = static_cast<int32_t>(bias - (weight_sums_[column] + offsets) * zero_point);
+  }
+}
+
+void Product::Multiply(const Job& job, const Block& block, Range columns) const {
+  const int lanes = kernels_.lanes;
+  if (uses_bytes() && weight_offset() != 0) {
+    compute::GemmParams left = {block.a,         block.row_offsets,
+                                block.pixels,    segment_offsets_.data(),
+                                shape_.segments, shape_.depth};
+    left.weight_offset = weight_offset();
+    kernels_.sum_rows(left, reinterpret_cast<int32_t*>(job.scratch + row_terms_at_));
+  }
+  for (int first = columns.begin; first < columns.end;) {
+    // A last vector was packed in a panel with some of those before it.
+    const bool is_last = columns.end - first <= chunk_channels_ + lanes;
+    const Range chunk = {first, is_last ? columns.end : first + chunk_channels_};
+    if (keeps_sums_) {
+      const int stride = std::max(chunk.size(), lanes);
+      Sum(job, block, chunk, job.scratch + sums_at_, stride);
+      Finish(job, block, chunk, job.scratch + sums_at_, stride);
+    } else {
+      Sum(job, block, chunk, block.out + output_format_.Bytes(first), block.out_stride);
+    }
+    first = chunk.end;
+  }
+}
+
+void Product::Sum(const Job& job, const Block& block, Range channels, void* out,
+                  ptrdiff_t stride) const {
+  const void* bias = uses_integers()
+                         ? static_cast<const void*>(&scaling_.integer_bias[channels.begin])
+                         : &scaling_.float_bias[channels.begin];
+  const char* weights = weights_ + BytesOf(weights_encoding_, int64_t{channels.begin} *
+                                                                  shape_.segments * packed_depth_);
+  if (method_ == Method::kInPlace) {
+    for (ptrdiff_t pixel = 0; pixel < block.pixels; ++pixel) {
+      const char* a =
+          static_cast<const char*>(block.a) + BytesOf(left_encoding_, block.row_offsets[pixel]);
+      compute::GemvParams gemv = {a,
+                                  left_encoding_,
+                                  {weights, weights_encoding_, shape_.depth, shape_.depth},
+                                  channels.size(),
+                                  bias,
+                                  static_cast<float*>(out) + pixel * stride,
+                                  scaling_.limits};
+      gemv.byte_format = filter_format_;
+      kernels_.gemv(gemv);
+    }
+    return;
+  }
+  compute::GemmParams gemm = {
+      block.a,       block.row_offsets, block.pixels, segment_offsets_.data(), shape_.segments,
+      packed_depth_, weights,           bias,         channels.size(),         out,
+      stride,        scaling_.limits};
+  if (method_ == Method::kFewColumns) return kernels_.multiply_few_columns(gemm);
+  if (!uses_integers()) return kernels_.multiply_floats(gemm);
+  gemm.weight_offset = weight_offset();
+  gemm.widened = reinterpret_cast<int16_t*>(job.scratch + widened_at_);
+  if (weight_offset() != 0)
+    gemm.row_terms = reinterpret_cast<int32_t*>(job.scratch + row_terms_at_);
+  if (!keeps_sums_ && is_dynamic_range()) {
+    gemm.dequantization = DequantizationFrom(job, block, channels.begin);
+  } else if (!keeps_sums_) {
+    gemm.rescaling = RescalingFrom(channels.begin);
+  }
+  kernels_.multiply_integers(gemm);
+}
+
+compute::Rescaling Product::RescalingFrom(int channel) const {
+  return {&scaling_.scales[channel], scaling_.limits, output_format_};
+}
+
+compute::Dequantization Product::DequantizationFrom(const Job& job, const Block& block,
+                                                    int channel) const {
+  const bool by_image = image_quantizing_ != ImageQuantizing::kNone;
+  return {by_image ? &job.quantization->scale : block.row_scales,
+          by_image ? 0 : 1,
+          uses_bytes() ? weight_sums_ + channel : nullptr,
+          &scaling_.scales[channel],
+          &scaling_.float_bias[channel],
+          scaling_.limits};
+}
+
+void Product::Finish(const Job& job, const Block& block, Range channels, const char* sums,
+                     ptrdiff_t stride) const {
+  char* out = block.out + output_format_.Bytes(channels.begin);
+  if (is_dynamic_range()) {
+    return kernels_.dequantize(reinterpret_cast<const int32_t*>(sums), stride,
+                               DequantizationFrom(job, block, channels.begin), block.pixels,
+                               channels.size(), reinterpret_cast<float*>(out), block.out_stride);
+  }
+  if (uses_integers()) {
+    return kernels_.requantize({sums, false, stride, RescalingFrom(channels.begin), block.pixels,
+                                channels.size(), out, block.out_stride});
+  }
+  for (int pixel = 0; pixel < block.pixels; ++pixel, out += sizeof(float) * block.out_stride) {
+    std::memcpy(out, sums + sizeof(float) * pixel * stride, sizeof(float) * channels.size());
+  }
+}
+
+}  // namespace gearbox::cpu
