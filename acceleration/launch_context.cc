@@ -85,7 +85,7 @@ LaunchContext::LaunchContext(Settings settings, ServiceOptions options)
 
 absl::StatusOr<std::unique_ptr<LaunchContext>> LaunchContext::Start(
     Settings settings, const ServiceOptions& options,
-    absl::FunctionRef<ModelFacts()> describe_model, bool enrols) {
+    absl::FunctionRef<ModelFacts()> describe_model, bool enrols, ModelSwitch* models) {
   std::unique_ptr<LaunchContext> self(new LaunchContext(std::move(settings), options));
   const std::string& state_dir = self->options_.state_dir;
   if (!state_dir.empty() || self->settings_.type() != SettingsType::kTFLiteSettings) {
@@ -98,7 +98,7 @@ absl::StatusOr<std::unique_ptr<LaunchContext>> LaunchContext::Start(
   device.registry = options.registry;
   GEARBOX_ASSIGN_OR_RETURN(self->device_, Device::Open(std::move(device)));
   self->OpenHistory(state_dir);
-  GEARBOX_RETURN_IF_ERROR(self->MakeDecision(describe_model, enrols));
+  GEARBOX_RETURN_IF_ERROR(self->MakeDecision(describe_model, enrols, models));
   return self;
 }
 
@@ -111,12 +111,35 @@ void LaunchContext::OpenHistory(const std::string& state_dir) {
   for (const Event& event : CollectCrashes(state_dir)) log_.Emit(event);
 }
 
+void LaunchContext::SwitchModel(const std::string& variant, ModelSwitch& models,
+                                absl::FunctionRef<ModelFacts()> describe_model) {
+  if (variant == models.variant) return;
+  if (models.variant.empty()) models.opened = *model_;
+  if (const absl::Status status = models.UseVariant(variant); !status.ok()) {
+    log_.Warn(absl::StrCat("the model's variant ", variant, " is not used: ", status.message()));
+  }
+  circumstances_.is_variant_unusable = variant != models.variant;
+  if (circumstances_.is_variant_unusable) return;
+  model_ = describe_model();
+  OpenHistory(options_.state_dir);
+}
+
 absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describe_model,
-                                         bool enrols) {
+                                         bool enrols, ModelSwitch* models) {
   DecisionInputs inputs;
   inputs.device_fact = [this](const std::string& variable) { return device_->Get(variable); };
-  inputs.model = model_;
+  inputs.model = models != nullptr && !models->variant.empty() ? models->opened : model_;
+  if (inputs.model) circumstances_.model_fingerprint = inputs.model->fingerprint;
+  if (models != nullptr) {
+    circumstances_.model_name = models->model_name;
+    inputs.has_variant = [models](const std::string& name) { return models->HasVariant(name); };
+    inputs.on_model_chosen = [&](const std::string& variant) {
+      SwitchModel(variant, *models, describe_model);
+      inputs.model = model_;
+    };
+  }
   inputs.attributes = options_.attributes;
+  for (const auto& [name, value] : options_.dimensions) inputs.attributes["app." + name] = value;
   inputs.num_threads = options_.num_threads;
   participation_.Inform(inputs, /*may_make_unit_id=*/enrols);
   inputs.forced_arms = options_.forced_arms;
@@ -127,13 +150,17 @@ absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describ
       if (!model_) model_ = describe_model();
       OpenHistory(default_state_dir_);
     }
-    return FindInHistory(candidate);
+    std::optional<std::string> reason = FindInHistory(candidate);
+    if (reason) circumstances_.barred.insert(candidate.name);
+    return reason;
   };
   GEARBOX_ASSIGN_OR_RETURN(decision_, Decide(settings_, inputs));
   if (options_.keeps_idle_delegate) decision_.pass_over_idle = false;
+  if (models != nullptr) decision_.model_variant = models->variant;
 
   log_.EditRecord([this](DecisionRecord& record) {
     record.model_fingerprint = model_ ? model_->fingerprint : "";
+    record.model_variant = decision_.model_variant;
     record.settings_fingerprint = Fingerprint(settings_.flatbuffer());
     record.matched_rules = decision_.matched_rules;
     for (const Candidate& one : decision_.candidates) record.candidates.push_back(one.name);
@@ -144,7 +171,7 @@ absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describ
   for (const auto& [candidate, reason] : decision_.excluded) {
     log_.Emit({Event::Kind::kExcluded, candidate, Outcome::kUnavailable, reason});
   }
-  if (enrols) participation_.Enrol(settings_, inputs, decision_, failed_validation_);
+  if (enrols) participation_.Enrol(settings_, inputs, decision_, circumstances_);
   return absl::OkStatus();
 }
 
@@ -159,7 +186,7 @@ std::optional<std::string> LaunchContext::FindInHistory(const Candidate& candida
   if (!protection.validates) return std::nullopt;
   const CandidateHistory verdict = verdicts_->Get(verdicts_->VerdictKeyOf(candidate));
   if (!verdict.is_failure()) return std::nullopt;
-  failed_validation_.insert(candidate.name);
+  circumstances_.failed_validation.insert(candidate.name);
   return absl::StrCat("failed validation (", OutcomeName(*verdict.outcome), "): ", verdict.reason);
 }
 

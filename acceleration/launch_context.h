@@ -19,6 +19,22 @@
 
 namespace gearbox {
 
+// Lets a policy change which file a launch runs.
+class ModelSwitch {
+ public:
+  virtual bool HasVariant(const std::string& name) const = 0;
+  // Changes to that variant, or with "" back to the model that the app opened, unless it is too
+  // late for that. A failure changes nothing.
+  virtual absl::Status UseVariant(const std::string& name) = 0;
+
+  std::string model_name;  // The app's.
+  std::string variant;     // The one in use.
+  ModelFacts opened;       // Of the model that the app opened. Known if a variant is in use.
+
+ protected:
+  ~ModelSwitch() = default;
+};
+
 // One opening of one model under one set of settings: the decision, and the parts that keep account
 // of what comes of it. It runs nothing, so it serves Runner, the plug-in for LiteRT and the tools
 // alike. Thread-safe.
@@ -26,10 +42,12 @@ class LaunchContext {
  public:
   // Counts the crashes of earlier processes, and decides. `describe_model` is called only if the
   // settings or a state folder need it. Only a launch of the app `enrols` in experiments, which
-  // may make a unit id and logs events; an inquiry into what would happen does not.
+  // may make a unit id and logs events; an inquiry into what would happen does not. Without
+  // `models`, which is used only in this call, the model has no variants.
   static absl::StatusOr<std::unique_ptr<LaunchContext>> Start(
       Settings settings, const ServiceOptions& options,
-      absl::FunctionRef<ModelFacts()> describe_model, bool enrols = false);
+      absl::FunctionRef<ModelFacts()> describe_model, bool enrols = false,
+      ModelSwitch* models = nullptr);
 
   const Settings& settings() const { return settings_; }
   // Its state_dir is the app's own folder, or empty.
@@ -60,7 +78,10 @@ class LaunchContext {
   LaunchContext(Settings settings, ServiceOptions options);
 
   void OpenHistory(const std::string& state_dir);
-  absl::Status MakeDecision(absl::FunctionRef<ModelFacts()> describe_model, bool enrols);
+  absl::Status MakeDecision(absl::FunctionRef<ModelFacts()> describe_model, bool enrols,
+                            ModelSwitch* models);
+  void SwitchModel(const std::string& variant, ModelSwitch& models,
+                   absl::FunctionRef<ModelFacts()> describe_model);
   std::optional<std::string> FindInHistory(const Candidate& candidate);
   CrashMarker::Options MarkerOptions(const Candidate& candidate);
   std::unique_ptr<CrashMarker> NewMarker(CrashMarker::Options options);
@@ -73,7 +94,7 @@ class LaunchContext {
   std::unique_ptr<Device> device_;
   std::optional<VerdictStore> verdicts_;
   Decision decision_;
-  std::set<std::string> failed_validation_;
+  experiments::Circumstances circumstances_;
   DecisionLog log_;
   experiments::Participation participation_{options_,
                                             [this](const auto& text) { log_.Warn(text); }};

@@ -84,6 +84,9 @@ struct DecisionRecord {
   std::vector<CacheUse> caches;
   std::vector<std::string> warnings;  // Such as a state folder that cannot be written.
 
+  // The variant that runs in place of the model that the app opened, if any. The fingerprint above
+  // is then the variant's.
+  std::string model_variant;
   // The candidate in use.
   std::string candidate;
   std::string delegate;  // Its kind: "cpu", "xnnpack", "gpu", "external", "stable" and so on.

@@ -53,6 +53,7 @@ Json RecordJson(const DecisionRecord& record) {
                        {"entry_nodes", record.entry_nodes},
                        {"entry_delegated_nodes", record.entry_delegated_nodes},
                        {"model_fingerprint", record.model_fingerprint},
+                       {"model_variant", record.model_variant},
                        {"settings_fingerprint", record.settings_fingerprint},
                        {"candidates", Json::ArrayOf(record.candidates)},
                        {"matched_rules", Json::ArrayOf(record.matched_rules)},

@@ -97,21 +97,25 @@ Runner::~Runner() {
   if (!core_.CheckFork().ok()) Abandon(owned_core_);
 }
 
-absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(const std::string& model_path,
-                                                     const Settings& settings,
-                                                     RunnerOptions options) {
+absl::StatusOr<std::shared_ptr<const tflite::FlatBufferModel>> LoadModel(const std::string& path) {
   struct Loaded {
     ErrorCollector errors;
     std::unique_ptr<tflite::FlatBufferModel> model;
   };
-  const MappedFile::LateListening late;
   const auto loaded = std::make_shared<Loaded>();
-  loaded->model = tflite::FlatBufferModel::BuildFromFile(model_path.c_str(), &loaded->errors);
+  loaded->model = tflite::FlatBufferModel::BuildFromFile(path.c_str(), &loaded->errors);
   if (loaded->model == nullptr) {
     const std::string reason = loaded->errors.Take();
-    return IsReadable(model_path) ? Invalid(reason) : Unavailable(reason);
+    return IsReadable(path) ? Invalid(reason) : Unavailable(reason);
   }
-  std::shared_ptr<const tflite::FlatBufferModel> model(loaded, loaded->model.get());
+  return std::shared_ptr<const tflite::FlatBufferModel>(loaded, loaded->model.get());
+}
+
+absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(const std::string& model_path,
+                                                     const Settings& settings,
+                                                     RunnerOptions options) {
+  const MappedFile::LateListening late;
+  GEARBOX_ASSIGN_OR_RETURN(auto model, LoadModel(model_path));
   absl::StatusOr<std::unique_ptr<Runner>> runner =
       Open(std::move(model), settings, std::move(options));
   if (!runner.ok()) return At(model_path, runner.status());
@@ -146,6 +150,10 @@ absl::Status Runner::ReplaceSettings(const Settings& settings) {
 }
 
 void Runner::Settle() { core_.Settle(); }
+
+absl::Status Runner::LogMetric(const Metric& metric, double value) {
+  return core_.LogMetric(metric, value);
+}
 
 DecisionRecord Runner::record() const { return core_.record(); }
 

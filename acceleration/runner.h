@@ -19,6 +19,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "acceleration/experiments/metric.h"
+#include "acceleration/model_variants.h"
 #include "acceleration/record.h"
 #include "acceleration/service_options.h"
 #include "acceleration/validation/options.h"
@@ -48,6 +50,8 @@ struct RunnerOptions : ServiceOptions {
   // by its ops and shapes, which retraining leaves alone. Name models that differ only in their
   // weights, and one whose structure an update may change.
   std::string model_name;
+  // Other files that the policy may run in place of the model. It chooses when the runner opens.
+  ModelVariants model_variants;
 
   // To hear why nodes were refused, and with `profile_ops` how long each step in a delegate took.
   std::shared_ptr<DelegateObserver> observer;
@@ -127,8 +131,8 @@ class Entry {
 };
 
 // Use a runner and its entries from one thread at a time, which need not be the same one.
-// ReplaceSettings and record may be called from any thread, during a run too. Runners are
-// independent of each other, and may share a model and a state folder.
+// ReplaceSettings, LogMetric and record may be called from any thread, during a run too. Runners
+// are independent of each other, and may share a model and a state folder.
 //
 // A forked child may go on using a runner, on XNNPACK and the CPU kernels only, and may close it.
 class Runner final : public Entry {
@@ -166,6 +170,10 @@ class Runner final : public Entry {
 
   // If a better candidate is being validated or set up in the background, waits until it is in use.
   void Settle();
+
+  // Adds a value to the events of the experiments that this runner takes part in, if any. It makes
+  // no system call. Fails for a faulty name, a 17th metric, or a value that is not within ±1e15.
+  absl::Status LogMetric(const Metric& metric, double value);
 
   // The decision under the present settings, and what has come of it.
   DecisionRecord record() const;

@@ -53,10 +53,11 @@ absl::Status CheckSomePluginIsLinked(const Settings& settings, const PluginRegis
 
 }  // namespace
 
-RunnerCore::Launch::Launch(std::unique_ptr<LaunchContext> started, const RunnerOptions& options,
+RunnerCore::Launch::Launch(std::unique_ptr<LaunchContext> started,
+                           const ValidationOptions& validation, const std::string& signature,
                            LocalModel& model)
     : context(std::move(started)),
-      validator(*context, options.validation, options.signature),
+      validator(*context, validation, signature),
       executor(CandidateChain(*context, validator, model)) {}
 
 RunnerCore::RunnerCore(std::shared_ptr<const tflite::FlatBufferModel> model, Settings shipped,
@@ -64,7 +65,9 @@ RunnerCore::RunnerCore(std::shared_ptr<const tflite::FlatBufferModel> model, Set
     : model_(std::move(model)),
       shipped_(std::move(shipped)),
       options_(std::move(options)),
-      resolver_(std::make_unique<OverlayResolver>(options_.custom_ops)) {}
+      resolver_(std::make_unique<OverlayResolver>(options_.custom_ops)) {
+  model_name = options_.model_name;
+}
 
 std::string RunnerCore::OwnStateDir() const {
   return options_.state_dir == kNoStateDir ? "" : options_.state_dir;
@@ -75,14 +78,44 @@ std::string RunnerCore::ModelIdentity() const {
                                      : Fingerprint(options_.model_name);
 }
 
-absl::Status RunnerCore::Open() {
-  const InterpreterParts parts = {model_.get(),
+absl::Status RunnerCore::Instantiate(VariantList::Loaded loaded) {
+  const InterpreterParts parts = {loaded.model.get(),
                                   resolver_.get(),
                                   options_.registry,
                                   {{}, options_.observer, options_.profile_ops},
                                   options_.profiler};
-  GEARBOX_ASSIGN_OR_RETURN(instance_,
-                           LocalModel::Create(parts, options_.signature, options_.input_shapes));
+  GEARBOX_ASSIGN_OR_RETURN(
+      instance_,
+      LocalModel::Create(parts, options_.signature,
+                         loaded.has_own_interface ? InputShapes() : options_.input_shapes));
+  loaded_ = std::move(loaded);
+  return absl::OkStatus();
+}
+
+bool RunnerCore::HasVariant(const std::string& name) const {
+  const VariantList* list = options_.model_variants.list_.get();
+  return offers_variants_ && list != nullptr && list->Has(name);
+}
+
+absl::Status RunnerCore::UseVariant(const std::string& name) {
+  // The app holds the tensors of an open runner.
+  if (launch_ != nullptr) return absl::OkStatus();
+  VariantList::Loaded loaded = {model_};
+  if (!name.empty()) {
+    GEARBOX_RETURN_IF_ERROR(variant_fault_);
+    GEARBOX_ASSIGN_OR_RETURN(loaded, options_.model_variants.list_->Load(name, *model_));
+  }
+  if (loaded.has_own_interface) {
+    validation_without_samples_ = options_.validation;
+    validation_without_samples_.samples.clear();
+  }
+  GEARBOX_RETURN_IF_ERROR(Instantiate(std::move(loaded)));
+  variant = name;
+  return absl::OkStatus();
+}
+
+absl::Status RunnerCore::Open() {
+  GEARBOX_RETURN_IF_ERROR(Instantiate({model_}));
   const Layout layout = instance_->layout();
 
   absl::StatusOr<std::unique_ptr<Launch>> started;
@@ -103,17 +136,33 @@ absl::Status RunnerCore::Open() {
 
 absl::StatusOr<std::unique_ptr<RunnerCore::Launch>> RunnerCore::StartLaunch(
     const Settings& settings, const Layout& layout, bool is_first) {
+  // Other settings may put the unit in an arm whose model it cannot change to. So that this sets no
+  // arm apart, it then takes no part in experiments on variants until it opens again.
+  offers_variants_ =
+      is_first ||
+      (offers_variants_ && settings.flatbuffer() == launch_->context->settings().flatbuffer());
   GEARBOX_ASSIGN_OR_RETURN(std::unique_ptr<LaunchContext> context,
                            LaunchContext::Start(
                                settings, options_, [this] { return instance_->Describe(); },
-                               /*enrols=*/true));
+                               /*enrols=*/true, this));
   // A driver may take long.
   for (const Candidate& candidate : context->decision().candidates) {
     if (!context->IsBuiltInCpu(candidate)) MappedFile::LateListening::End();
   }
-  auto launch = std::make_unique<Launch>(std::move(context), options_, *instance_);
-  GEARBOX_RETURN_IF_ERROR(launch->executor.Start(layout, /*may_start_instantly=*/is_first));
-  return launch;
+  auto launch = std::make_unique<Launch>(
+      std::move(context),
+      loaded_.has_own_interface ? validation_without_samples_ : options_.validation,
+      options_.signature, *instance_);
+  absl::Status started = launch->executor.Start(is_first ? instance_->layout() : layout,
+                                                /*may_start_instantly=*/is_first);
+  if (started.ok()) return launch;
+  if (!is_first || variant.empty()) return started;
+  launch.reset();
+  variant_fault_ = std::move(started);
+  GEARBOX_RETURN_IF_ERROR(UseVariant(""));
+  absl::StatusOr<std::unique_ptr<Launch>> without = StartLaunch(settings, layout, is_first);
+  variant_fault_ = absl::OkStatus();
+  return without;
 }
 
 absl::Status RunnerCore::CheckFork() {
@@ -221,6 +270,11 @@ absl::Status RunnerCore::ReplaceSettings(const Settings& settings) {
   return absl::OkStatus();
 }
 
+absl::Status RunnerCore::LogMetric(const Metric& metric, double value) {
+  const std::lock_guard lock(changing_over_);
+  return launch_->context->participation().LogMetric(metric, value);
+}
+
 DecisionRecord RunnerCore::record() const {
   std::unique_lock lock(changing_over_);
   const std::shared_ptr<Launch> launch = launch_;
@@ -231,7 +285,7 @@ DecisionRecord RunnerCore::record() const {
   record.model_fingerprint = fingerprint_;
   lock.unlock();
   if (!record.model_fingerprint.empty()) return record;
-  record.model_fingerprint = FileFingerprint(*model_);
+  record.model_fingerprint = FileFingerprint(*loaded_.model);
   lock.lock();
   fingerprint_ = record.model_fingerprint;
   return record;

@@ -10,12 +10,13 @@
 #include "acceleration/execution/local_executor.h"
 #include "acceleration/fallback/fallback_executor.h"
 #include "acceleration/runner.h"
+#include "acceleration/variant_list.h"
 #include "base/fork_safety.h"
 
 namespace gearbox {
 
 // What a Runner owns, and the locking that lets its settings be replaced while it runs.
-class RunnerCore {
+class RunnerCore final : private ModelSwitch {
  public:
   RunnerCore(std::shared_ptr<const tflite::FlatBufferModel> model, Settings shipped,
              RunnerOptions options);
@@ -34,6 +35,7 @@ class RunnerCore {
   void ResetState();
   void Settle();
   absl::Status ReplaceSettings(const Settings& settings);
+  absl::Status LogMetric(const Metric& metric, double value);
   DecisionRecord record() const;
 
   // Fails for good in a child that was forked while another thread was in a call of this runner.
@@ -43,7 +45,8 @@ class RunnerCore {
  private:
   // All that is replaced with the settings.
   struct Launch {
-    Launch(std::unique_ptr<LaunchContext> started, const RunnerOptions& options, LocalModel& model);
+    Launch(std::unique_ptr<LaunchContext> started, const ValidationOptions& validation,
+           const std::string& signature, LocalModel& model);
 
     std::unique_ptr<LaunchContext> context;
     Validator validator;
@@ -52,6 +55,10 @@ class RunnerCore {
 
   absl::StatusOr<std::unique_ptr<Launch>> StartLaunch(const Settings& settings,
                                                       const Layout& layout, bool is_first);
+  bool HasVariant(const std::string& name) const override;
+  absl::Status UseVariant(const std::string& name) override;
+  // Replaces `instance_`, unless it fails.
+  absl::Status Instantiate(VariantList::Loaded loaded);
   absl::Status AllocateLocked(IoBindings& entry);
   std::string OwnStateDir() const;
   std::string ModelIdentity() const;
@@ -60,7 +67,13 @@ class RunnerCore {
   const Settings shipped_;
   const RunnerOptions options_;
   const std::unique_ptr<const tflite::OpResolver> resolver_;
+  // These change only while the runner opens.
+  VariantList::Loaded loaded_;  // What runs: `model_`, or a variant of it.
   std::unique_ptr<LocalModel> instance_;
+  ValidationOptions validation_without_samples_;
+  absl::Status variant_fault_;  // Why no candidate could run a variant.
+
+  bool offers_variants_ = true;  // To the launch that is being started.
 
   // In the order in which they are taken. The second is held throughout a run.
   std::mutex replacing_;

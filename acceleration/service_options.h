@@ -28,6 +28,9 @@ struct ServiceOptions {
   std::string unit_id;
   // Arms by experiment key, from a test or from the app's own flag service.
   std::map<std::string, std::string> forced_arms;
+  // What reports break an experiment down by, such as {"version", "3.2"}. Unlike attributes, these
+  // are logged. Conditions see each as "app.NAME". At most 8, of 128 bytes each.
+  std::map<std::string, std::string> dimensions;
 
   // Replaces every thread count in the settings.
   std::optional<int> num_threads;

@@ -26,7 +26,7 @@ _gearbox_library(gearbox_fault_plugin PACKAGE . ALWAYSLINK
   PRIVATE_DEPS gearbox_delegates_testing)
 
 _gearbox_library(gearbox_gearbox PACKAGE .
-  HEADERS acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service_options.h acceleration/experiments/events.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
+  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service_options.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
   AFTER gearbox_schema_configuration_headers gearbox_schema_enums_headers gearbox_schema_model_headers gearbox_schema_policy_headers
   DEPS gearbox_bundles gearbox_service
   PRIVATE_DEPS gearbox_acceleration_runner)
@@ -50,7 +50,7 @@ _gearbox_library(gearbox_plugin_api PACKAGE .
   PRIVATE_DEPS gearbox_configuration_delegate_registry gearbox_configuration_settings)
 
 _gearbox_library(gearbox_service PACKAGE .
-  HEADERS acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service_options.h acceleration/experiments/events.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
+  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service_options.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
   AFTER gearbox_schema_configuration_headers gearbox_schema_enums_headers gearbox_schema_model_headers gearbox_schema_policy_headers
   DEPS gearbox_interpreter gearbox_plugin_api
   PRIVATE_DEPS gearbox_acceleration_service gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark)
@@ -93,8 +93,8 @@ _gearbox_library(gearbox_acceleration_execution PACKAGE acceleration/execution P
   DEPS gearbox_acceleration_execution_interpreter gearbox_acceleration_launch_context gearbox_runtime_model_state)
 
 _gearbox_library(gearbox_acceleration_execution_interpreter PACKAGE acceleration/execution PRIVATE_C_NAMES
-  SOURCES acceleration/execution/cache_update.cc acceleration/execution/candidate_delegate.cc acceleration/execution/delegated_interpreter.cc acceleration/execution/entry_point.cc acceleration/execution/io_bindings.cc acceleration/execution/io_tensor.cc acceleration/execution/model_facts.cc acceleration/execution/placement.cc acceleration/execution/region.cc
-  DEPS gearbox_acceleration_policy_candidate gearbox_base_fingerprint gearbox_base_mapped_file gearbox_base_pages gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_runtime gearbox_runtime_c_views gearbox_runtime_core_unresolved_op gearbox_schema_configuration gearbox_schema_model)
+  SOURCES acceleration/execution/cache_update.cc acceleration/execution/candidate_delegate.cc acceleration/execution/delegated_interpreter.cc acceleration/execution/entry_point.cc acceleration/execution/io_bindings.cc acceleration/execution/io_tensor.cc acceleration/execution/model_facts.cc acceleration/execution/model_interface.cc acceleration/execution/placement.cc acceleration/execution/region.cc
+  DEPS gearbox_acceleration_policy_candidate gearbox_base_fingerprint gearbox_base_mapped_file gearbox_base_pages gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_configuration_policy_tables gearbox_runtime gearbox_runtime_c_views gearbox_runtime_core_unresolved_op gearbox_schema_configuration gearbox_schema_model)
 
 _gearbox_library(gearbox_acceleration_experiments_assignment PACKAGE acceleration/experiments PRIVATE_C_NAMES
   SOURCES acceleration/experiments/assignment.cc
@@ -110,9 +110,11 @@ _gearbox_library(gearbox_acceleration_experiments_events PACKAGE acceleration/ex
   SOURCES acceleration/experiments/events.cc
   DEPS gearbox_acceleration_experiments_storage)
 
+_gearbox_library(gearbox_acceleration_experiments_metric PACKAGE acceleration/experiments PRIVATE_C_NAMES)
+
 _gearbox_library(gearbox_acceleration_experiments_participation PACKAGE acceleration/experiments PRIVATE_C_NAMES
   SOURCES acceleration/experiments/participation.cc
-  DEPS gearbox_acceleration_experiments_assignment gearbox_acceleration_experiments_storage gearbox_acceleration_service_options gearbox_acceleration_policy gearbox_base_fork_safety gearbox_base_version)
+  DEPS gearbox_acceleration_experiments_assignment gearbox_acceleration_experiments_metric gearbox_acceleration_experiments_storage gearbox_acceleration_service_options gearbox_acceleration_policy gearbox_base_fork_safety gearbox_base_version)
 
 _gearbox_library(gearbox_acceleration_experiments_storage PACKAGE acceleration/experiments PRIVATE_C_NAMES
   SOURCES acceleration/experiments/event_log.cc acceleration/experiments/guardrail.cc acceleration/experiments/identity.cc acceleration/experiments/launch_file.cc acceleration/experiments/launch_page.cc acceleration/experiments/retention.cc
@@ -184,8 +186,8 @@ _gearbox_library(gearbox_acceleration_runner PACKAGE acceleration PRIVATE_C_NAME
   DEPS gearbox_acceleration_service gearbox_runtime_bundle gearbox_runtime_kernels_all_kernels)
 
 _gearbox_library(gearbox_acceleration_service PACKAGE acceleration PRIVATE_C_NAMES
-  SOURCES acceleration/carry_over.cc acceleration/runner.cc acceleration/runner_core.cc
-  DEPS gearbox_acceleration_quarantine gearbox_acceleration_execution gearbox_acceleration_fallback gearbox_acceleration_state gearbox_acceleration_validation_options gearbox_base_file gearbox_base_mapped_file gearbox_base_status_macros gearbox_configuration_policy_check gearbox_runtime_c_views gearbox_runtime_kernels_linked_kernels)
+  SOURCES acceleration/carry_over.cc acceleration/model_variants.cc acceleration/runner.cc acceleration/runner_core.cc
+  DEPS gearbox_acceleration_quarantine gearbox_acceleration_execution gearbox_acceleration_experiments_metric gearbox_acceleration_fallback gearbox_acceleration_state gearbox_acceleration_validation_options gearbox_base_file gearbox_base_mapped_file gearbox_base_status_macros gearbox_configuration_policy_check gearbox_runtime_c_views gearbox_runtime_kernels_linked_kernels)
 
 _gearbox_library(gearbox_acceleration_service_options PACKAGE acceleration PRIVATE_C_NAMES
   DEPS gearbox_acceleration_record gearbox_configuration_delegate_registry)

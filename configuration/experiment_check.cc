@@ -16,8 +16,14 @@ namespace {
 using encoding::Quoted;
 
 constexpr int kMostCrashes = 100;
+constexpr size_t kMaxFilters = 16;
+constexpr size_t kMaxFilterRanges = 64;
 
 bool IsShare(double value) { return value >= 0 && value <= 1; }
+
+bool IsRange(double start, double end) { return start >= 0 && start <= end && end <= 1; }
+
+bool IsHashVersion(int version) { return version == 1 || version == 2; }
 
 absl::Status CheckName(absl::string_view field, absl::string_view name) {
   if (name.empty()) return Invalid(field, ": is missing; events and reports refer to it");
@@ -56,6 +62,9 @@ absl::Status CheckArms(const schema::Experiment& experiment) {
     if (!IsShare(arm->weight())) {
       return Invalid(place, ".weight: ", arm->weight(), " is not from 0 to 1; half is 0.5");
     }
+    if (!View(arm->model()).empty()) {
+      GEARBOX_RETURN_IF_ERROR(CheckName(place + ".model", View(arm->model())));
+    }
     GEARBOX_RETURN_IF_ERROR(CheckNoRepeats(place, All(arm->candidates())));
     names.push_back(name);
     total += arm->weight();
@@ -78,10 +87,36 @@ absl::Status CheckNamespace(const schema::Namespace* space) {
   if (View(space->name()).empty()) {
     return Invalid("namespace.name: is missing; experiments that exclude each other share it");
   }
-  if (IsShare(space->start()) && IsShare(space->end()) && space->start() <= space->end()) {
-    return absl::OkStatus();
-  }
+  if (IsRange(space->start(), space->end())) return absl::OkStatus();
   return Invalid("namespace: start and end must be from 0 to 1, and in that order");
+}
+
+// Null if there is none.
+const char* FaultOf(const schema::Filter& filter) {
+  if (View(filter.seed()).empty()) return "seed: is missing";
+  if (!IsHashVersion(filter.hash_version())) return "hash_version: must be 1 or 2";
+  const auto& ranges = All(filter.ranges());
+  if (ranges.size() == 0 || ranges.size() > kMaxFilterRanges) return "ranges: list 1 to 64";
+  for (const schema::FilterRange* range : ranges) {
+    if (IsRange(range->start(), range->end())) continue;
+    return "ranges: start and end must be from 0 to 1, and in that order";
+  }
+  return nullptr;
+}
+
+absl::Status CheckFilters(const schema::Experiment& experiment) {
+  const auto& filters = All(experiment.filters());
+  if (filters.size() > kMaxFilters) {
+    return OverLimit("filters: more than the limit of ", kMaxFilters);
+  }
+  // GrowthBook would silently ignore the namespace.
+  if (filters.size() > 0 && experiment.namespace_() != nullptr) {
+    return Invalid("filters: cannot be given with namespace; remove one");
+  }
+  for (size_t i = 0; i < filters.size(); ++i) {
+    if (const char* fault = FaultOf(*filters[i])) return Invalid("filters[", i, "].", fault);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckGuardrail(const schema::Guardrail* guardrail) {
@@ -103,11 +138,12 @@ absl::Status CheckExperiment(const schema::Experiment& experiment) {
   if (!IsShare(experiment.coverage())) {
     return Invalid("coverage: ", experiment.coverage(), " is not from 0 to 1; a tenth is 0.1");
   }
-  if (experiment.hash_version() != 1 && experiment.hash_version() != 2) {
+  if (!IsHashVersion(experiment.hash_version())) {
     return Invalid("hash_version: must be 1 or 2");
   }
   GEARBOX_RETURN_IF_ERROR(CheckArms(experiment));
   GEARBOX_RETURN_IF_ERROR(CheckNamespace(experiment.namespace_()));
+  GEARBOX_RETURN_IF_ERROR(CheckFilters(experiment));
   return CheckGuardrail(experiment.guardrail());
 }
 

@@ -192,6 +192,15 @@ absl::Status CheckRules(const schema::Policy& policy, const Names& names) {
   return absl::OkStatus();
 }
 
+absl::Status CheckModelRules(const schema::Policy& policy) {
+  const auto& rules = All(policy.model_rules());
+  if (rules.size() > kMaxRules) return OverLimit("model_rules: more than the limit of ", kMaxRules);
+  for (size_t i = 0; i < rules.size(); ++i) {
+    GEARBOX_RETURN_IF_ERROR(Within("model_rules", i, CheckConditions(rules[i]->when())));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckInPolicy(const schema::Experiment& experiment, const Names& names) {
   GEARBOX_RETURN_IF_ERROR(CheckExperiment(experiment));
   for (size_t i = 0; i < experiment.arms()->size(); ++i) {
@@ -272,6 +281,7 @@ absl::Status CheckPolicy(const schema::Policy& policy) {
   GEARBOX_RETURN_IF_ERROR(CheckVersions(policy));
   GEARBOX_ASSIGN_OR_RETURN(const Names names, CheckCandidates(policy));
   GEARBOX_RETURN_IF_ERROR(CheckRules(policy, names));
+  GEARBOX_RETURN_IF_ERROR(CheckModelRules(policy));
   GEARBOX_RETURN_IF_ERROR(CheckExperiments(policy, names));
   return CheckNumbers(policy);
 }

@@ -42,18 +42,25 @@ bool IsUnderstood(const schema::Condition& condition) {
 }
 
 bool IsUnderstood(const schema::Experiment& experiment) {
+  for (const schema::Filter* filter : All(experiment.filters())) {
+    if (IsNewer(filter, "Filter") || AnyIsNewer(filter->ranges(), "FilterRange")) return false;
+  }
   return !IsNewer(&experiment, "Experiment") && !AnyIsNewer(experiment.arms(), "Arm") &&
          !IsNewer(experiment.namespace_(), "Namespace") &&
          !IsNewer(experiment.guardrail(), "Guardrail");
 }
 
+bool IsUnderstood(const schema::ModelRule& rule) { return !IsNewer(&rule, "ModelRule"); }
+
 bool IsUnderstood(const schema::Rule& rule) {
   return rule.min_reader_version() <= kPolicyReaderVersion && !HasUnknownActions(rule);
 }
 
-bool NamesCandidates(const schema::Experiment& experiment) {
+bool MakesChoices(const schema::Experiment& experiment) {
   return std::any_of(All(experiment.arms()).begin(), All(experiment.arms()).end(),
-                     [](const schema::Arm* arm) { return All(arm->candidates()).size() > 0; });
+                     [](const schema::Arm* arm) {
+                       return All(arm->candidates()).size() > 0 || !View(arm->model()).empty();
+                     });
 }
 
 bool HasUnknownActions(const schema::Rule& rule) {
@@ -77,6 +84,13 @@ std::string FirstUnknownRestriction(const schema::Policy& policy) {
   for (const schema::Experiment* experiment : All(policy.experiments())) {
     if (!IsUnderstood(*experiment) || AnyIsNewer(experiment->when(), "Condition")) {
       return absl::StrCat("experiments[", i, "]");
+    }
+    ++i;
+  }
+  i = 0;
+  for (const schema::ModelRule* rule : All(policy.model_rules())) {
+    if (!IsUnderstood(*rule) || AnyIsNewer(rule->when(), "Condition")) {
+      return absl::StrCat("model_rules[", i, "]");
     }
     ++i;
   }

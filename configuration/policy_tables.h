@@ -18,6 +18,7 @@ namespace schema {
 struct Candidate;
 struct Condition;
 struct Experiment;
+struct ModelRule;
 struct Policy;
 struct Rule;
 }  // namespace schema
@@ -44,10 +45,11 @@ const flatbuffers::Vector<T>& All(const flatbuffers::Vector<T>* list) {
 bool IsUnderstood(const schema::Candidate& candidate);
 bool IsUnderstood(const schema::Condition& condition);
 bool IsUnderstood(const schema::Experiment& experiment);
+bool IsUnderstood(const schema::ModelRule& rule);
 bool IsUnderstood(const schema::Rule& rule);
 
-// Whether any of its arms does.
-bool NamesCandidates(const schema::Experiment& experiment);
+// Whether any of its arms names candidates or a model.
+bool MakesChoices(const schema::Experiment& experiment);
 
 // Whether the rule or one of its keep_off has a field from a newer format.
 bool HasUnknownActions(const schema::Rule& rule);

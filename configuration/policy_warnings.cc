@@ -51,11 +51,29 @@ Names BuiltinOps() {
   return names;
 }
 
+bool ExcludeEachOther(const schema::Filter& a, const schema::Filter& b) {
+  if (View(a.seed()) != View(b.seed()) || a.hash_version() != b.hash_version() ||
+      View(a.attribute()) != View(b.attribute())) {
+    return false;
+  }
+  for (const schema::FilterRange* x : All(a.ranges())) {
+    for (const schema::FilterRange* y : All(b.ranges())) {
+      if (x->start() < y->end() && y->start() < x->end()) return false;
+    }
+  }
+  return true;
+}
+
 // Conditions, or the app, may keep two experiments apart in ways that cannot be seen here.
 bool MayShareUnits(const schema::Experiment& a, const schema::Experiment& b) {
-  if (!NamesCandidates(a) || !NamesCandidates(b) || a.assigned_by_app() || b.assigned_by_app() ||
+  if (!MakesChoices(a) || !MakesChoices(b) || a.assigned_by_app() || b.assigned_by_app() ||
       (All(a.when()).size() > 0 && All(b.when()).size() > 0)) {
     return false;
+  }
+  for (const schema::Filter* of_a : All(a.filters())) {
+    for (const schema::Filter* of_b : All(b.filters())) {
+      if (ExcludeEachOther(*of_a, *of_b)) return false;
+    }
   }
   const schema::Namespace *x = a.namespace_(), *y = b.namespace_();
   return x == nullptr || y == nullptr || View(x->name()) != View(y->name()) ||
@@ -78,6 +96,9 @@ class WarningCollector {
     for (size_t i = 0; i < All(policy_.experiments()).size(); ++i) {
       CheckConditions(policy_.experiments()->Get(i)->when(), Element("", "experiments", i));
       CheckOverlap(i);
+    }
+    for (size_t i = 0; i < All(policy_.model_rules()).size() && HasRoom(); ++i) {
+      CheckModelRule(*policy_.model_rules()->Get(i), Element("", "model_rules", i));
     }
     if (!HasRoom()) warnings_.emplace_back("the root: there may be more; mend these first");
     return std::move(warnings_);
@@ -130,6 +151,15 @@ class WarningCollector {
     }
     CheckConditions(rule.when(), place);
     CheckActions(rule, place);
+  }
+
+  void CheckModelRule(const schema::ModelRule& rule, const std::string& place) {
+    if (!IsUnderstood(rule)) {
+      Warn(place, "is for a newer version, so here it can only deny, and does so everywhere");
+    } else if (View(rule.use()).empty() && All(rule.deny()).size() == 0) {
+      Warn(place, "has no effect: give it use or deny");
+    }
+    CheckConditions(rule.when(), place);
   }
 
   void CheckActions(const schema::Rule& rule, const std::string& place) {

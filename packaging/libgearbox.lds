@@ -19,6 +19,7 @@
       gearbox::ErrorCollector::*;
       gearbox::ExportEvents*;
       gearbox::LoadJsonSettings*;
+      gearbox::ModelVariants::Add*;
       gearbox::OutcomeName*;
       gearbox::ParseJsonSettings*;
       gearbox::PluginNameFor*;
@@ -31,6 +32,7 @@
       gearbox::RegisterStableDelegate*;
       gearbox::RegisterXnnpackPlugin*;
       gearbox::Runner::CarryOverByName*;
+      gearbox::Runner::LogMetric*;
       gearbox::Runner::Open*;
       gearbox::Runner::ReplaceSettings*;
       gearbox::Runner::ResetState*;

@@ -190,6 +190,19 @@ absl::Status UsageError(absl::string_view message) {
   return status;
 }
 
+absl::StatusOr<std::map<std::string, std::string>> ParsePairs(
+    absl::string_view flag, const std::vector<std::string>& words) {
+  std::map<std::string, std::string> pairs;
+  for (const std::string& word : words) {
+    const size_t split = word.find('=');
+    if (split == 0 || split == std::string::npos) {
+      return UsageError(absl::StrCat(flag, ": '", word, "' is not NAME=VALUE"));
+    }
+    pairs[word.substr(0, split)] = word.substr(split + 1);
+  }
+  return pairs;
+}
+
 int RunCommandLine(const Command& root, int argc, const char* const* argv) {
   FailCleanlyOnShortage();
   CLI::App app(root.summary, root.name);

@@ -4,12 +4,14 @@
 
 #include <functional>
 #include <list>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
 namespace gearbox::tools {
@@ -93,6 +95,10 @@ struct Command {
 
 // An error that an action returns when the command line itself is wrong.
 absl::Status UsageError(absl::string_view message);
+
+// Splits each of a flag's words at its first '='. A word without a name is a usage error.
+absl::StatusOr<std::map<std::string, std::string>> ParsePairs(
+    absl::string_view flag, const std::vector<std::string>& words);
 
 // Parses the command line and runs the chosen action, printing any error to standard error. Returns
 // the exit status: 0 for success, 1 for failure and 2 for wrong usage. Running out of memory, on

@@ -43,22 +43,20 @@ struct Flags {
   bool json = false;
 };
 
-absl::StatusOr<std::map<std::string, std::string>> ParseAttributes(const Flags& flags) {
-  std::map<std::string, std::string> attributes;
-  for (const std::string& text : flags.attributes) {
-    const size_t equals = text.find('=');
-    if (equals == 0 || equals == std::string::npos) {
-      return UsageError(absl::StrCat("--attribute: '", text, "' is not NAME=VALUE"));
-    }
-    attributes[text.substr(0, equals)] = text.substr(equals + 1);
-  }
-  return attributes;
-}
-
 struct Explanation {
   Decision decision;
   std::optional<Decision> baseline;
   DeviceFacts facts;
+};
+
+// A dry run takes the app to list every variant that the policy names.
+class EveryVariant final : public ModelSwitch {
+ public:
+  bool HasVariant(const std::string&) const override { return true; }
+  absl::Status UseVariant(const std::string& name) override {
+    variant = name;
+    return absl::OkStatus();
+  }
 };
 
 class Explainer {
@@ -80,7 +78,8 @@ class Explainer {
       return UsageError("--state-dir holds this device's history, so it cannot go with --device");
     }
     common_.num_threads = flags_.threads;
-    GEARBOX_ASSIGN_OR_RETURN(common_.attributes, ParseAttributes(flags_));
+    common_.has_variant = [](const std::string&) { return true; };
+    GEARBOX_ASSIGN_OR_RETURN(common_.attributes, ParsePairs("--attribute", flags_.attributes));
     std::optional<SettingsType> type;
     if (!flags_.type.empty()) {
       GEARBOX_ASSIGN_OR_RETURN(type, ParseSettingsType(flags_.type));
@@ -118,9 +117,10 @@ class Explainer {
     options.attributes = common_.attributes;
     options.unit_id = flags_.unit_id;
     options.num_threads = flags_.threads;
-    GEARBOX_ASSIGN_OR_RETURN(const auto launch, LaunchContext::Start(settings, options, [this] {
-                               return common_.model.value_or(ModelFacts());
-                             }));
+    EveryVariant variants;
+    const auto describe = [this] { return common_.model.value_or(ModelFacts()); };
+    GEARBOX_ASSIGN_OR_RETURN(const auto launch, LaunchContext::Start(settings, options, describe,
+                                                                     /*enrols=*/false, &variants));
     return launch->decision();
   }
 

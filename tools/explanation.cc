@@ -77,6 +77,7 @@ Json DecisionReport(const Decision& decision, const DeviceFacts& facts) {
   report.Set("candidates", Json::ArrayOf(CandidateNames(decision)));
   report.Set("excluded", Json::ArrayOf(decision.excluded, ExclusionJson));
   report.Set("experiments", Json::ArrayOf(decision.experiments, ArmJson));
+  report.Set("model_variant", decision.model_variant);
   report.Set("matched_rules", Json::ArrayOf(decision.matched_rules));
   report.Set("details", Json::ArrayOf(decision.candidates, Details));
   report.Set("warnings", Json::ArrayOf(decision.warnings));
@@ -100,17 +101,23 @@ std::string DescribeDecision(const Decision& decision) {
         {each.key, absl::StrCat(each.arm, each.forced ? " (forced)" : "",
                                 each.left_because.empty() ? "" : ", left: ", each.left_because)});
   }
-  return absl::StrCat(Section("Candidates, in order", candidates), Section("Excluded", excluded),
+  Rows variant;
+  if (!decision.model_variant.empty()) variant.push_back({decision.model_variant});
+  return absl::StrCat(Section("The model's variant, if the app lists it", variant),
+                      Section("Candidates, in order", candidates), Section("Excluded", excluded),
                       Section("Rules that match", rules), Section("Experiments", arms));
 }
 
 std::string DescribeOrder(const Decision& decision) {
   if (decision.candidates.empty()) return "no candidate";
-  return absl::StrJoin(decision.candidates, ", ", [](std::string* out, const Candidate& each) {
-    out->append(each.name);
-    if (each.excluded_ops.empty()) return;
-    absl::StrAppend(out, " (without ", absl::StrJoin(each.excluded_ops, " "), ")");
-  });
+  const std::string order =
+      absl::StrJoin(decision.candidates, ", ", [](std::string* out, const Candidate& each) {
+        out->append(each.name);
+        if (each.excluded_ops.empty()) return;
+        absl::StrAppend(out, " (without ", absl::StrJoin(each.excluded_ops, " "), ")");
+      });
+  if (decision.model_variant.empty()) return order;
+  return absl::StrCat(order, ", on the variant ", decision.model_variant);
 }
 
 std::string DescribeMove(const Decision& from, const Decision& to) {
@@ -127,7 +134,8 @@ std::vector<std::string> CandidateNames(const Decision& decision) {
 }
 
 bool RunAlike(const Decision& a, const Decision& b) {
-  return std::equal(a.candidates.begin(), a.candidates.end(), b.candidates.begin(),
+  return a.model_variant == b.model_variant &&
+         std::equal(a.candidates.begin(), a.candidates.end(), b.candidates.begin(),
                     b.candidates.end(), AreAlike);
 }
 

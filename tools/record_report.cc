@@ -30,6 +30,9 @@ std::string DescribeRecord(const DecisionRecord& record, const std::string& sign
                     arm.left_because.empty() ? "" : ", left because ", Printable(arm.left_because),
                     "\n");
   }
+  if (!record.model_variant.empty()) {
+    absl::StrAppend(&text, "The model's variant: ", Printable(record.model_variant), "\n");
+  }
   for (const auto& [candidate, reason] : record.excluded) {
     absl::StrAppend(&text, "Ruled out ", Printable(candidate), ": ", Printable(reason), "\n");
   }

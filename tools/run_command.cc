@@ -1,6 +1,9 @@
 #include <memory>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "base/status_macros.h"
 #include "tools/classes.h"
 #include "tools/labels.h"
@@ -18,6 +21,7 @@ struct RunFlags {
   WorkloadFlags workload;
   int runs = 1;
   std::string labels;
+  std::vector<std::string> metrics;
 };
 
 std::string Preview(TensorView tensor) {
@@ -48,16 +52,42 @@ std::string DescribeOutputs(const Workload& workload) {
   return "Outputs:\n" + Table(rows);
 }
 
+// The names point into `words`.
+absl::StatusOr<std::vector<std::pair<Metric, double>>> ParseMetrics(
+    const std::vector<std::string>& words) {
+  std::vector<std::pair<Metric, double>> metrics;
+  for (const std::string& word : words) {
+    const std::pair<absl::string_view, absl::string_view> sides =
+        absl::StrSplit(word, absl::MaxSplits('=', 1));
+    absl::string_view name = sides.first;
+    const bool is_total = absl::ConsumeSuffix(&name, ":total");
+    const bool is_lower = absl::ConsumeSuffix(&name, ":lower");
+    double value = 0;
+    if (!(is_lower || absl::ConsumeSuffix(&name, ":higher")) ||
+        !absl::SimpleAtod(sides.second, &value)) {
+      return UsageError("--metric takes NAME:lower=NUMBER or NAME:higher=NUMBER");
+    }
+    metrics.push_back({{name, is_lower ? Better::kLower : Better::kHigher,
+                        is_total ? PerDevice::kTotal : PerDevice::kMean},
+                       value});
+  }
+  return metrics;
+}
+
 absl::Status Run(RunFlags& flags) {
   flags.workload.wants_labels = flags.labels.empty();
   Labels labels;
   if (!flags.labels.empty()) {
     GEARBOX_ASSIGN_OR_RETURN(labels, LoadLabels(flags.labels));
   }
+  GEARBOX_ASSIGN_OR_RETURN(const auto metrics, ParseMetrics(flags.metrics));
   GEARBOX_ASSIGN_OR_RETURN(Workload workload, Workload::Start(flags.workload));
   Workload::Duration last_time{};
   for (int run = 0; run < flags.runs; ++run) {
     GEARBOX_ASSIGN_OR_RETURN(last_time, workload.Run());
+  }
+  for (const auto& [metric, value] : metrics) {
+    GEARBOX_RETURN_IF_ERROR(workload.runner().LogMetric(metric, value));
   }
   GEARBOX_RETURN_IF_ERROR(workload.SaveOutputs());
   Json report = workload.Report();
@@ -87,6 +117,9 @@ void AddRunCommand(Command& gearbox) {
   command.Add("--labels", "FILE", &flags->labels,
               "Print the top classes, named from FILE: one a line, or \"index name\"\n"
               "(default: the labels in the model's metadata)");
+  command.Add("--metric", "NAME:GOOD=NUMBER", &flags->metrics,
+              "Log a value for experiments. GOOD is the good direction, lower or higher,\n"
+              "and then :total if a device counts with its total and not its mean");
   command.footer =
       "Examples:\n"
       "  gearbox run model.tflite --settings settings.json --input cat.jpg --labels labels.txt\n"

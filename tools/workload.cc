@@ -122,6 +122,10 @@ void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
   command.Add("--unit-id", "ID", &unit_id,
               "Decides experiments' arms (default: one kept in the state folder)");
   command.Add("--arm", "KEY=ARM", &arms, "An experiment's arm, as the app's flag service gives it");
+  command.Add("--dimension", "NAME=VALUE", &dimensions,
+              "Logged for experiments' reports to break down by, such as version=3.2");
+  command.Add("--variant", "NAME=FILE", &variants,
+              "A model that the policy may run in place of MODEL, by that name");
   command.Add("--compatibility-db", "FILE", &compatibility_db,
               "LiteRT's GPU compatibility database, binary or JSON");
   command.Add("--attribute", "NAME=VALUE", &attributes, "A variable for the policy's conditions");
@@ -201,15 +205,11 @@ absl::StatusOr<RunnerOptions> Workload::Options(RunnerOptions options) const {
   options.keeps_idle_delegate = flags_->settings.empty();
   options.unit_id = flags_->unit_id;
   options.compatibility_db = flags_->compatibility_db;
-  for (const std::string& attribute : flags_->attributes) {
-    const size_t split = attribute.find('=');
-    if (split == std::string::npos) return UsageError("--attribute takes NAME=VALUE");
-    options.attributes[attribute.substr(0, split)] = attribute.substr(split + 1);
-  }
-  for (const std::string& arm : flags_->arms) {
-    if (arm.find('=') == std::string::npos) return UsageError("--arm takes KEY=ARM");
-    options.forced_arms[arm.substr(0, arm.find('='))] = arm.substr(arm.find('=') + 1);
-  }
+  GEARBOX_ASSIGN_OR_RETURN(options.attributes, ParsePairs("--attribute", flags_->attributes));
+  GEARBOX_ASSIGN_OR_RETURN(options.forced_arms, ParsePairs("--arm", flags_->arms));
+  GEARBOX_ASSIGN_OR_RETURN(options.dimensions, ParsePairs("--dimension", flags_->dimensions));
+  GEARBOX_ASSIGN_OR_RETURN(const auto variants, ParsePairs("--variant", flags_->variants));
+  for (const auto& [name, path] : variants) options.model_variants.Add(name, path);
   for (size_t i = 0; i < inputs_.size(); ++i) {
     options.input_shapes[i].assign(inputs_[i].shape.begin(), inputs_[i].shape.end());
   }

@@ -43,6 +43,8 @@ struct WorkloadFlags {
   std::string state_dir;
   std::string unit_id;
   std::vector<std::string> arms;
+  std::vector<std::string> dimensions;
+  std::vector<std::string> variants;
   std::string compatibility_db;
   std::vector<std::string> attributes;
   bool json = false;

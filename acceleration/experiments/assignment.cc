@@ -1,5 +1,6 @@
 #include "acceleration/experiments/assignment.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -17,7 +18,30 @@ const schema::Arm* FindArm(const schema::Experiment& experiment, absl::string_vi
   return nullptr;
 }
 
-const schema::Arm* ArmByHash(const schema::Experiment& experiment, const std::string& unit_id) {
+bool Passes(const schema::Filter& filter, const std::string& unit_id,
+            const DecisionInputs& inputs) {
+  const std::string attribute(View(filter.attribute()));
+  const std::string value = attribute.empty() ? unit_id : ValueOf(attribute, inputs).value_or("");
+  if (value.empty()) return false;
+  const double position = *Hash(View(filter.seed()), value, filter.hash_version());
+  return std::any_of(filter.ranges()->begin(), filter.ranges()->end(), [&](const auto* range) {
+    return Range{range->start(), range->end()}.Holds(position);
+  });
+}
+
+// A unit that could follow only some of the arms would make the arms' units differ.
+bool HasEveryModel(const schema::Experiment& experiment, const DecisionInputs& inputs) {
+  return std::all_of(experiment.arms()->begin(), experiment.arms()->end(), [&](const auto* arm) {
+    const std::string model(View(arm->model()));
+    return model.empty() || (inputs.has_variant && inputs.has_variant(model));
+  });
+}
+
+const schema::Arm* ArmByHash(const schema::Experiment& experiment, const std::string& unit_id,
+                             const DecisionInputs& inputs) {
+  for (const schema::Filter* filter : All(experiment.filters())) {
+    if (!Passes(*filter, unit_id, inputs)) return nullptr;
+  }
   const schema::Namespace* space = experiment.namespace_();
   if (unit_id.empty() || (space != nullptr && !InNamespace(unit_id, View(space->name()),
                                                            {space->start(), space->end()}))) {
@@ -43,12 +67,13 @@ class Assigner {
           "experiment ", key, " is not wholly understood by this version, so it is left out"));
       return std::nullopt;
     }
+    if (!HasEveryModel(experiment, inputs_)) return std::nullopt;
     const schema::Arm* arm = ArmFromApp(experiment, key);
     // An arm that is forced for a test needs no targeting, but one from a flag service does.
     const bool is_targeted = arm == nullptr || experiment.assigned_by_app();
     if (arm == nullptr) arm = FindArm(experiment, View(experiment.forced_arm()));
     const bool forced = arm != nullptr;
-    if (!forced && !experiment.assigned_by_app()) arm = ArmByHash(experiment, UnitId());
+    if (!forced && !experiment.assigned_by_app()) arm = ArmByHash(experiment, UnitId(), inputs_);
     // The conditions come last, since they may cost a probe.
     if (arm == nullptr || (is_targeted && !AllHold(experiment.when(), inputs_))) {
       return std::nullopt;
@@ -108,7 +133,7 @@ std::vector<Enrolment> Enrolments(const schema::Policy& policy,
     const ArmAssignment& assignment = assignments[enrolments.size()];
     if (View(experiment->key()) != assignment.key) continue;
     const schema::Arm* arm = FindArm(*experiment, assignment.arm);
-    const bool would_choose = NamesCandidates(*experiment);
+    const bool would_choose = MakesChoices(*experiment);
     enrolments.push_back({experiment, arm,
                           assignment.left_because.empty() ? arm : experiment->arms()->Get(0),
                           would_choose && !chosen, would_choose && chosen});

@@ -26,7 +26,7 @@ struct Enrolment {
   const schema::Experiment* experiment;
   const schema::Arm* arm;
   const schema::Arm* followed;  // The same, or the control once the unit has left its arm.
-  // Of the unit's experiments that name candidates, only the first can choose them.
+  // Of the unit's experiments that name candidates or models, only the first can choose them.
   bool chooses;
   bool is_overridden;
 };

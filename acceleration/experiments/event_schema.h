@@ -31,11 +31,30 @@ struct LoggedFact {
 };
 inline constexpr LoggedFact kGpuFact = {"gpu_model", "tflite.gpu_model"};
 inline constexpr LoggedFact kSocFact = {"soc_model", "tflite.soc_model"};
-inline constexpr LoggedFact kLoggedFacts[] = {
-    kGpuFact,
-    kSocFact,
-    {"device_model", "tflite.device_model"},
-    {"android_sdk_version", "tflite.android_sdk_version"},
-};
+inline constexpr LoggedFact kDeviceFact = {"device_model", "tflite.device_model"};
+inline constexpr LoggedFact kAndroidFact = {"android_sdk_version", "tflite.android_sdk_version"};
+inline constexpr LoggedFact kOsFact = {"os", "gearbox.os"};
+inline constexpr LoggedFact kOsVersionFact = {"os_version", "gearbox.os_version"};
+inline constexpr LoggedFact kLoggedFacts[] = {kGpuFact,     kSocFact, kDeviceFact,
+                                              kAndroidFact, kOsFact,  kOsVersionFact};
+
+// What an app may log in one launch.
+inline constexpr size_t kMaxDimensions = 8;
+inline constexpr size_t kMaxAppMetrics = 16;
+inline constexpr double kLargestMetricValue = 1e15;
+
+// The built-in metric, and how events spell it with its direction and its kind.
+inline constexpr std::string_view kDisagreement = "disagreement";
+inline constexpr std::string_view kDisagreementKey = "disagreement:lower:mean";
+// What reports call the time of a run, so that no app's metric may have this name either.
+inline constexpr std::string_view kLatency = "latency";
+
+inline bool IsMetricName(std::string_view name) {
+  constexpr size_t kLongest = 40;
+  return !name.empty() && name.size() <= kLongest && name != kLatency &&
+         name.find_first_not_of(
+             "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.") ==
+             std::string_view::npos;
+}
 
 }  // namespace gearbox::experiments

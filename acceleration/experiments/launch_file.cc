@@ -41,8 +41,31 @@ bool IsInUse(FileRef file) {
   return file.ReadAt(offsetof(LaunchPage, in_use), &in_use, sizeof in_use) > 0 && in_use != 0;
 }
 
+// Copies totals that their launch may be adding to. Returns whether they differ from `last`.
+bool StageMetrics(const MetricTotals& live, const MetricTotals& last, MetricTotals& next) {
+  constexpr int kMostTries = 100;
+  bool has_news = false;
+  next = last;
+  for (size_t slot = 0; slot < std::size(live.slots); ++slot) {
+    // A metric that keeps changing waits for the next event.
+    for (int tries = 0; tries < kMostTries; ++tries) {
+      const uint32_t count = Load(live.slots[slot].count);
+      if (count == last.slots[slot].count) break;
+      MetricTotal copy = {live.slots[slot].key, count};
+      __atomic_load(&live.slots[slot].sums[count % 2], &copy.sums[count % 2], __ATOMIC_ACQUIRE);
+      if (Load(live.slots[slot].count) != count) continue;
+      next.slots[slot] = copy;
+      has_news = true;
+      break;
+    }
+  }
+  next.checksum = next.RestChecksum();
+  return has_news;
+}
+
 std::string NewPage(const Exposure& exposure) {
   std::string bytes = std::string(sizeof(LaunchPage), '\0') + exposure.fields;
+  bytes.resize((bytes.size() + 7) / 8 * 8 + sizeof(MetricsPage));
   LaunchPage& page = *new (bytes.data()) LaunchPage{{'G', 'B', 'L', 'F'}, LaunchPage::kVersion};
   page.launch = exposure.launch;
   page.terms.launch_id.Set(RandomId());
@@ -56,6 +79,7 @@ std::string NewPage(const Exposure& exposure) {
   page.live.guardrail.Set(exposure.left_because);
   page.staged[0] = page.live;
   for (Progress& staged : page.staged) staged.Seal();
+  for (MetricTotals& staged : page.metrics()->staged) staged.checksum = staged.RestChecksum();
   page.step = 1;
   return bytes;
 }
@@ -111,6 +135,14 @@ void LaunchFile::CountRun(std::chrono::nanoseconds time) {
   Add(page_->runs, 1);
   Add(page_->live.buckets[BucketOf(time.count())], 1);
   if (time > max_latency_ && judges_latency_) Add(page_->slow_runs, 1);
+}
+
+void LaunchFile::AddToMetric(size_t slot, std::string_view key, double value) {
+  MetricTotal& total = page_->metrics()->live.slots[slot];
+  if (total.key.empty()) total.key.Set(key);
+  double sum = total.sum() + value;
+  __atomic_store(&total.sums[(total.count + 1) % 2], &sum, __ATOMIC_RELEASE);
+  Publish(total.count, total.count + 1);
 }
 
 void LaunchFile::Select(std::string_view candidate, std::string_view delegate,
@@ -187,7 +219,12 @@ absl::Status LaunchFile::Flush(EventLog& log) {
   const Progress& last = page_->staged[1 - part % 2];
   next = page_->live;
   constexpr size_t kNewsSize = sizeof next - offsetof(Progress, set_up_us);
-  if (std::memcmp(&next.set_up_us, &last.set_up_us, kNewsSize) == 0) return absl::OkStatus();
+  bool has_news = std::memcmp(&next.set_up_us, &last.set_up_us, kNewsSize) != 0;
+  if (MetricsPage* metrics = page_->metrics()) {
+    has_news |=
+        StageMetrics(metrics->live, metrics->staged[1 - part % 2], metrics->staged[part % 2]);
+  }
+  if (!has_news) return absl::OkStatus();
   next.time_ms = std::max(Now(), last.time_ms);
   next.Seal();
   Publish(page_->step, 2 * part + 1);

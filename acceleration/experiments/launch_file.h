@@ -49,6 +49,8 @@ class LaunchFile {
   LaunchFile& operator=(const LaunchFile&) = delete;
 
   void CountRun(std::chrono::nanoseconds time);
+  // `slot` is at most kMaxAppMetrics, and is always given with the same `key`.
+  void AddToMetric(size_t slot, std::string_view key, double value);
 
   // Runs from now on are on this candidate. Only the first `set_up` is kept.
   void Select(std::string_view candidate, std::string_view delegate,

@@ -3,8 +3,29 @@
 #include "absl/strings/str_cat.h"
 #include "acceleration/experiments/event_log.h"
 #include "base/fingerprint.h"
+#include "base/json.h"
 
 namespace gearbox::experiments {
+namespace {
+
+// As in "energy:lower:mean:2:0.75,...", for those that have new values.
+std::string MetricsSince(const MetricTotals& now, const MetricTotals& before) {
+  std::string text;
+  for (size_t slot = 0; slot < std::size(now.slots); ++slot) {
+    const MetricTotal& total = now.slots[slot];
+    const uint32_t count = total.count - before.slots[slot].count;
+    if (count == 0) continue;
+    absl::StrAppend(&text, text.empty() ? "" : ",", total.key.get(), ":", count, ":",
+                    Json(total.sum() - before.slots[slot].sum()).ToString(Json::Style::kLine));
+  }
+  return text;
+}
+
+}  // namespace
+
+uint64_t MetricTotals::RestChecksum() const {
+  return Checksum({reinterpret_cast<const char*>(slots), sizeof slots});
+}
 
 uint64_t Progress::RestChecksum() const {
   return Checksum({reinterpret_cast<const char*>(&time_ms), sizeof *this - sizeof checksum});
@@ -19,10 +40,16 @@ bool IsSound(const LaunchPage& page, size_t file_size, bool check_counts) {
   if (page.terms.fields_size > file_size - sizeof page || page.checksum != ChecksumOf(page)) {
     return false;
   }
+  const MetricsPage* metrics = page.metrics();
+  if (metrics != nullptr && page.metrics_offset() + sizeof *metrics > file_size) return false;
   // With an even step, the next totals may be half staged.
   for (uint32_t back = 1 - page.step % 2; back < 2; ++back) {
-    const Progress& staged = page.staged[(page.step / 2 + back) % 2];
-    if (staged.checksum != staged.RestChecksum()) return false;
+    const uint32_t side = (page.step / 2 + back) % 2;
+    if (page.staged[side].checksum != page.staged[side].RestChecksum() ||
+        (metrics != nullptr &&
+         metrics->staged[side].checksum != metrics->staged[side].RestChecksum())) {
+      return false;
+    }
   }
   if (!check_counts) return true;
   uint32_t counted = 0;
@@ -65,6 +92,10 @@ std::string EventFields(const LaunchPage& page, uint32_t part) {
   AddField(fields, "peak_rss_kb", now.peak_rss_kb);
   AddField(fields, "runs", runs);
   AddField(fields, "latency_histogram", histogram);
+  if (const MetricsPage* metrics = page.metrics()) {
+    AddField(fields, "metrics",
+             MetricsSince(metrics->staged[part % 2], metrics->staged[1 - part % 2]));
+  }
   return fields;
 }
 

@@ -44,9 +44,33 @@ struct Progress {
   uint32_t buckets[kBuckets];  // They may wrap round, since only differences count.
 };
 
-// The events' shared fields follow it.
+// One metric's totals since the launch began. A value is added by writing the other sum and then
+// raising the count, so that neither a kill nor a reader can come between the two.
+struct MetricTotal {
+  double sum() const { return sums[count % 2]; }
+
+  FixedText<60> key;  // As in "energy:lower:mean". Written before the first value.
+  uint32_t count;
+  alignas(8) double sums[2];
+};
+
+struct MetricTotals {
+  uint64_t RestChecksum() const;
+
+  uint64_t checksum;  // Only once staged.
+  MetricTotal slots[1 + kMaxAppMetrics];
+};
+
+// Staged in step with the page's own totals.
+struct MetricsPage {
+  MetricTotals staged[2];
+  MetricTotals live;
+};
+static_assert(sizeof(MetricsPage) == 4104);
+
+// The events' shared fields follow it, and since version 3 a MetricsPage follows those.
 struct LaunchPage {
-  static constexpr uint32_t kVersion = 2;
+  static constexpr uint32_t kVersion = 3;
 
   // Written once.
   struct Terms {
@@ -60,6 +84,14 @@ struct LaunchPage {
   std::string_view fields() const {
     return {reinterpret_cast<const char*>(this + 1), static_cast<size_t>(terms.fields_size)};
   }
+
+  size_t metrics_offset() const { return sizeof *this + (terms.fields_size + 7) / 8 * 8; }
+  // Null in an older version.
+  MetricsPage* metrics() {
+    char* const place = reinterpret_cast<char*>(this) + metrics_offset();
+    return version == kVersion ? reinterpret_cast<MetricsPage*>(place) : nullptr;
+  }
+  const MetricsPage* metrics() const { return const_cast<LaunchPage*>(this)->metrics(); }
 
   char tag[4];
   uint32_t version;

@@ -1,7 +1,9 @@
 #include "acceleration/experiments/participation.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "acceleration/experiments/assignment.h"
 #include "acceleration/experiments/event_schema.h"
@@ -27,6 +29,13 @@ std::string Escape(absl::string_view name) {
   return absl::StrReplaceAll(name, {{"%", "%25"}, {",", "%2C"}});
 }
 
+// Long text is cut, and never within a character.
+absl::string_view Shortened(absl::string_view text) {
+  size_t size = std::min(text.size(), kMaxFactBytes);
+  while (size > 0 && size < text.size() && (text[size] & 0xC0) == 0x80) --size;
+  return text.substr(0, size);
+}
+
 std::string DesignOf(const schema::Experiment& experiment) {
   std::string design;
   const std::vector<double> weights = WeightsOf(experiment);
@@ -50,16 +59,28 @@ std::vector<std::string> CandidatesOf(const schema::Policy& policy, const schema
   return names;
 }
 
-std::string KnownCause(const Enrolment& enrolment, const Decision& decision,
-                       const std::string& first_candidate) {
-  if (enrolment.is_overridden) return "other_experiment";
-  if (enrolment.followed != enrolment.arm) return "guardrail";
+// Why a unit is known from the start not to run as its arm says. Either may be empty.
+struct Departure {
+  const char* withheld = "";  // On purpose.
+  const char* fallback_cause = "";
+};
+
+Departure DepartureFromArm(const Enrolment& enrolment, const Decision& decision,
+                           const Circumstances& circumstances, const std::string& first_candidate) {
+  if (enrolment.is_overridden) return {"other_experiment"};
+  if (enrolment.followed != enrolment.arm) return {"", "guardrail"};
+  const absl::string_view model = View(enrolment.arm->model());
+  if (!model.empty() && model != decision.model_variant) {
+    return circumstances.is_variant_unusable ? Departure{"", "model"} : Departure{"denied"};
+  }
   // Without candidates of its own, an arm stands for whatever the rules make of the policy's.
-  if (All(enrolment.arm->candidates()).size() == 0) return "";
+  if (All(enrolment.arm->candidates()).size() == 0) return {};
   const auto is_first = [&](const Candidate& each) { return each.name == first_candidate; };
   const auto place = std::find_if(decision.candidates.begin(), decision.candidates.end(), is_first);
-  if (place == decision.candidates.end()) return "excluded";
-  return place == decision.candidates.begin() ? "" : "preference";
+  if (place == decision.candidates.begin() && place != decision.candidates.end()) return {};
+  if (place != decision.candidates.end()) return {"preference"};
+  if (circumstances.barred.count(first_candidate) > 0) return {"", "excluded"};
+  return {"denied"};
 }
 
 void SetLimits(const schema::Guardrail* guardrail, Exposure& exposure) {
@@ -72,16 +93,19 @@ void SetLimits(const schema::Guardrail* guardrail, Exposure& exposure) {
 }
 
 // Every arm asks for the same facts at the same point, so that no arm can affect them.
-std::string CommonFields(const Settings& settings, const DecisionInputs& inputs) {
+std::string CommonFields(const Settings& settings, const DecisionInputs& inputs,
+                         const Circumstances& circumstances, const std::string& dimensions) {
   std::string fields;
   AddField(fields, "policy_fingerprint", Fingerprint(settings.flatbuffer()));
-  AddField(fields, "model_fingerprint", inputs.model ? inputs.model->fingerprint : "");
+  AddField(fields, "model_fingerprint", circumstances.model_fingerprint);
+  AddField(fields, "model_name", Shortened(circumstances.model_name));
   AddField(fields, "gearbox_version", kVersion);
   for (const LoggedFact& fact : kLoggedFacts) {
     AddField(fields, fact.field,
              CanonicalValue(fact.variable, ValueOf(fact.variable, inputs).value_or(""))
                  .substr(0, kMaxFactBytes));
   }
+  AddField(fields, "dimensions", dimensions);
   return fields;
 }
 
@@ -127,8 +151,7 @@ void Participation::CollectEarlierLaunches() {
 }
 
 void Participation::Enrol(const Settings& settings, const DecisionInputs& inputs,
-                          const Decision& decision,
-                          const std::set<std::string>& failed_validation) {
+                          const Decision& decision, const Circumstances& circumstances) {
   const schema::Policy* policy = settings.policy();
   if (policy == nullptr || All(policy->experiments()).size() == 0) return;
   if (decision.experiments.empty()) {
@@ -141,14 +164,14 @@ void Participation::Enrol(const Settings& settings, const DecisionInputs& inputs
   CollectEarlierLaunches();
 
   launch_number_ = static_cast<uint32_t>(Checksum(RandomId())) | 1;
-  const std::string common_fields = CommonFields(settings, inputs);
+  const std::string common_fields = CommonFields(settings, inputs, circumstances, Dimensions());
   const std::vector<Enrolment> enrolments = Enrolments(*policy, decision.experiments);
   for (size_t i = 0; i < enrolments.size(); ++i) {
-    Begin(*policy, enrolments[i], decision.experiments[i], decision, common_fields);
+    Begin(*policy, enrolments[i], decision.experiments[i], decision, circumstances, common_fields);
   }
   // A verdict from before the experiment, or from `tune`, is not given again.
   for (const Launch& launch : launches_) {
-    for (const std::string& candidate : failed_validation) {
+    for (const std::string& candidate : circumstances.failed_validation) {
       if (launch.own_candidates.count(candidate) == 0) continue;
       launch.file->LeaveArm(kLeftForValidation).IgnoreError();
     }
@@ -157,9 +180,24 @@ void Participation::Enrol(const Settings& settings, const DecisionInputs& inputs
   enrolled_at_ = Clock::now();
 }
 
+std::string Participation::Dimensions() const {
+  std::string text;
+  size_t count = 0;
+  for (const auto& [name, value] : options_.dimensions) {
+    if (name.empty() || absl::StrContains(name, '=') || ++count > kMaxDimensions ||
+        std::max(name.size(), value.size()) > kMaxFactBytes) {
+      warn_(absl::StrCat("the dimension '", name, "' is not logged: there may be ", kMaxDimensions,
+                         ", of ", kMaxFactBytes, " bytes each, and a name has no '='"));
+    } else {
+      absl::StrAppend(&text, text.empty() ? "" : ",", Escape(name), "=", Escape(value));
+    }
+  }
+  return text;
+}
+
 void Participation::Begin(const schema::Policy& policy, const Enrolment& enrolment,
                           const ArmAssignment& assignment, const Decision& decision,
-                          const std::string& common_fields) {
+                          const Circumstances& circumstances, const std::string& common_fields) {
   const schema::Experiment& experiment = *enrolment.experiment;
   const std::string& unit_id = UnitId(/*may_make=*/true);
   const std::vector<std::string> candidates = CandidatesOf(policy, *enrolment.arm);
@@ -174,8 +212,9 @@ void Participation::Begin(const schema::Policy& policy, const Enrolment& enrolme
   // An arm that only reorders the control's candidates is known by its first.
   if (own.empty()) launch.own_candidates.insert(launch.first_candidate);
 
-  Exposure exposure = {launch_number_, "", KnownCause(enrolment, decision, launch.first_candidate),
-                       assignment.left_because};
+  const Departure departure =
+      DepartureFromArm(enrolment, decision, circumstances, launch.first_candidate);
+  Exposure exposure = {launch_number_, "", departure.fallback_cause, assignment.left_because};
   AddField(exposure.fields, "experiment", assignment.key);
   AddField(exposure.fields, "unit", HashUnitId(unit_id));
   AddField(exposure.fields, "arm", assignment.arm);
@@ -183,7 +222,14 @@ void Participation::Begin(const schema::Policy& policy, const Enrolment& enrolme
   AddField(exposure.fields, "design", DesignOf(experiment));
   AddField(exposure.fields, "arm_candidate", launch.first_candidate);
   AddField(exposure.fields, "own_candidates", own);
+  AddField(exposure.fields, "arm_model", View(enrolment.arm->model()));
+  AddField(exposure.fields, "withheld", departure.withheld);
+  AddField(exposure.fields, "model_variant", decision.model_variant);
   exposure.fields += common_fields;
+  // Falling back is then from what the policy leaves first.
+  if (*departure.withheld != '\0' && !decision.candidates.empty()) {
+    launch.first_candidate = decision.candidates.front().name;
+  }
   if (enrolment.chooses && IsGuarded(experiment, *enrolment.arm)) {
     exposure.stay_id = StayId(unit_id, assignment.key, assignment.arm);
     SetLimits(experiment.guardrail(), exposure);
@@ -235,6 +281,41 @@ absl::Status Participation::Note(const Event& event, Launch& launch) {
 
 void Participation::CountRun(std::chrono::nanoseconds time) {
   for (const Launch& launch : launches_) launch.file->CountRun(time);
+}
+
+absl::Status Participation::LogMetric(const Metric& metric, double value) {
+  if (!IsMetricName(metric.name) || metric.name == kDisagreement) {
+    return Invalid("a metric cannot be named '", Shortened(metric.name),
+                   "': a name is 1 to 40 letters, digits, '_', '-' and '.', and is not "
+                   "'latency' or 'disagreement'");
+  }
+  if (!(std::abs(value) <= kLargestMetricValue)) {
+    return Invalid("metric ", metric.name, ": ", value, " is not a number from -1e15 to 1e15");
+  }
+  const std::string name = absl::StrCat(metric.name, ":");
+  const std::string key = absl::StrCat(name, metric.better == Better::kLower ? "lower" : "higher",
+                                       metric.per_device == PerDevice::kMean ? ":mean" : ":total");
+  const std::lock_guard lock(metrics_mutex_);
+  size_t slot = 0;
+  while (slot < metric_keys_.size() && !absl::StartsWith(metric_keys_[slot], name)) ++slot;
+  if (slot == kMaxAppMetrics) {
+    return OverLimit("metric ", metric.name, ": a runner may log ", kMaxAppMetrics, " metrics");
+  }
+  if (slot == metric_keys_.size()) metric_keys_.push_back(key);
+  if (metric_keys_[slot] != key) {
+    return Invalid("metric ", key, " was logged before as ", metric_keys_[slot]);
+  }
+  if (!is_enrolled()) return absl::OkStatus();
+  for (const Launch& launch : launches_) launch.file->AddToMetric(slot, key, value);
+  return absl::OkStatus();
+}
+
+void Participation::LogDisagreement(double value) {
+  if (!is_enrolled()) return;
+  const std::lock_guard lock(metrics_mutex_);
+  for (const Launch& launch : launches_) {
+    launch.file->AddToMetric(kMaxAppMetrics, kDisagreementKey, value);
+  }
 }
 
 }  // namespace gearbox::experiments

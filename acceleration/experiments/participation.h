@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "acceleration/experiments/metric.h"
 #include "acceleration/policy/decision.h"
 #include "acceleration/record.h"
 #include "acceleration/service_options.h"
@@ -20,6 +21,17 @@ namespace gearbox::experiments {
 
 class LaunchFile;
 struct Enrolment;
+
+// What events say of a launch, beside its settings and its decision.
+struct Circumstances {
+  // Of the model that the app opened, whichever variant runs.
+  std::string model_name;
+  std::string model_fingerprint;
+  bool is_variant_unusable = false;
+  // The candidates that the history excludes, and those of them that failed validation.
+  std::set<std::string> barred;
+  std::set<std::string> failed_validation;
+};
 
 // Nothing here ever stops inference: a failure is a warning. Thread-safe once Enrol has returned.
 // A forked child logs nothing, since the launch is its parent's.
@@ -34,10 +46,9 @@ class Participation {
   // Lets a decision ask for the unit id and the guardrail's memory.
   void Inform(DecisionInputs& inputs, bool may_make_unit_id);
   // Logs the exposures. Call it before any back end is touched. Until then the rest does nothing.
-  // `decision` must outlive this. `failed_validation` names the candidates that it excludes for
-  // that reason.
+  // `decision` must outlive this.
   void Enrol(const Settings& settings, const DecisionInputs& inputs, const Decision& decision,
-             const std::set<std::string>& failed_validation);
+             const Circumstances& circumstances);
   bool is_enrolled() const { return !launches_.empty() && !fork_.HasForked(); }
   // What its crash markers must carry. 0 unless it is enrolled.
   uint32_t launch_number() const { return is_enrolled() ? launch_number_ : 0; }
@@ -49,6 +60,11 @@ class Participation {
   Clock::time_point Now() const { return is_enrolled() ? Clock::now() : Clock::time_point(); }
   void CountRun(std::chrono::nanoseconds time);
 
+  // Checks the metric even outside experiments, so that an app's mistake shows before one starts.
+  absl::Status LogMetric(const Metric& metric, double value);
+  // How far one run's outputs were from the CPU kernels'.
+  void LogDisagreement(double value);
+
  private:
   struct Launch {
     std::unique_ptr<LaunchFile> file;
@@ -58,9 +74,10 @@ class Participation {
 
   const std::string& UnitId(bool may_make);
   void CollectEarlierLaunches();
+  std::string Dimensions() const;
   void Begin(const schema::Policy& policy, const Enrolment& enrolment,
              const ArmAssignment& assignment, const Decision& decision,
-             const std::string& common_fields);
+             const Circumstances& circumstances, const std::string& common_fields);
   absl::Status Note(const Event& event, Launch& launch);
 
   const ServiceOptions& options_;
@@ -76,6 +93,10 @@ class Participation {
 
   std::mutex mutex_;
   std::string selected_;
+
+  // Never held for long, so that logging a metric does not wait for a file.
+  ForkSafeMutex metrics_mutex_;
+  std::vector<std::string> metric_keys_;  // The app's, in the order of their slots.
 };
 
 }  // namespace gearbox::experiments

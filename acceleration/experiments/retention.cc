@@ -73,8 +73,9 @@ std::vector<Priority> Prioritise(const std::vector<std::string>& events) {
   for (size_t index = 0; index < events.size(); ++index) {
     const Event event(events[index]);
     if (event["event"] == "gap") continue;
-    const std::string stay = absl::StrCat(event["experiment"], "\n", event["unit"], "\n",
-                                          event["arm"], "\n", event["assignment"], "\n");
+    const std::string stay =
+        absl::StrCat(event["experiment"], "\n", event["unit"], "\n", event["arm"], "\n",
+                     event["assignment"], "\n", event["model_fingerprint"], "\n");
     const auto is_first = [&](const char* kind, std::string_view value = "") {
       return seen.insert(absl::StrCat(stay, kind, value)).second;
     };

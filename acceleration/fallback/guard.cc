@@ -170,7 +170,7 @@ std::optional<Failure> Guard::CheckUncovered(const RunTensors& run, const covera
   const Clock::time_point start = Clock::now();
   const absl::Status recorded = Record(run, foreground_);
   const absl::StatusOr<std::optional<std::string>> fault =
-      recorded.ok() ? foreground_->FindFault() : recorded;
+      recorded.ok() ? FindFault(*foreground_) : recorded;
   if (std::optional<Failure> failure = Judge(run, fault)) return failure;
   // The CPU kernels may refuse just this input. What they keep refusing is not asked of them again
   // in this launch.
@@ -222,6 +222,14 @@ absl::Status Guard::Record(const RunTensors& run, std::unique_ptr<ReplayChecker>
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::optional<std::string>> Guard::FindFault(ReplayChecker& checker) {
+  absl::StatusOr<std::optional<std::string>> fault = checker.FindFault();
+  if (const std::optional<double> disagreement = checker.disagreement()) {
+    launch_.participation().LogDisagreement(*disagreement);
+  }
+  return fault;
+}
+
 std::optional<Failure> Guard::Judge(const RunTensors& run,
                                     const absl::StatusOr<std::optional<std::string>>& fault) {
   // An answer that could not be checked for lack of memory is not given, and proves nothing.
@@ -252,7 +260,7 @@ void Guard::ReplayInBackground(const RunTensors& run) {
   if (!Record(run, background_).ok()) return;
   is_replaying_ = true;
   const bool has_started = thread_.Start([this] {
-    if (const std::optional<std::string> fault = background_->FindFault().value_or(std::nullopt)) {
+    if (const std::optional<std::string> fault = FindFault(*background_).value_or(std::nullopt)) {
       launch_.Quarantine(candidate_, Outcome::kWrong, "in a replay on the CPU: " + *fault);
     }
     is_replaying_.store(false, std::memory_order_release);

@@ -59,6 +59,7 @@ class Guard {
   absl::Status Record(const RunTensors& run, std::unique_ptr<ReplayChecker>& checker);
   std::optional<Failure> Judge(const RunTensors& run,
                                const absl::StatusOr<std::optional<std::string>>& fault);
+  absl::StatusOr<std::optional<std::string>> FindFault(ReplayChecker& checker);
   bool IsSampled();
   void ReplayInBackground(const RunTensors& run);
 

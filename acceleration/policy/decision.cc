@@ -108,17 +108,24 @@ std::vector<Place> ListedOrder(const schema::Policy& policy) {
   return order;
 }
 
-// Empty unless an experiment's arm names candidates.
-std::vector<Place> ArmOrder(const schema::Policy& policy, const std::vector<ArmAssignment>& arms) {
+// What an experiment's arm names. Each part may be empty.
+struct ArmChoice {
   std::vector<Place> order;
+  absl::string_view model;
+};
+
+ArmChoice ChoiceOfArm(const schema::Policy& policy, const std::vector<ArmAssignment>& arms) {
+  std::vector<Place> order;
+  absl::string_view model;
   for (const experiments::Enrolment& enrolment : experiments::Enrolments(policy, arms)) {
     if (!enrolment.chooses) continue;
+    model = View(enrolment.followed->model());
     for (const flatbuffers::String* name : All(enrolment.followed->candidates())) {
       order.push_back({name->str(), absl::StrCat("in arm ", View(enrolment.followed->name()),
                                                  " of ", View(enrolment.experiment->key()))});
     }
   }
-  return order;
+  return {std::move(order), model};
 }
 
 // A preference moves a candidate, and never adds one: the CPU is the exception, where it would
@@ -226,8 +233,10 @@ Decision DecidePolicy(const schema::Policy& policy, const DecisionInputs& inputs
 
   // An experiment's arm replaces this order. Rules and history apply on top of either.
   decision.experiments = experiments::AssignArms(policy, inputs, decision.warnings);
-  std::vector<Place> order = ArmOrder(policy, decision.experiments);
-  if (order.empty()) order = ListedOrder(policy);
+  ArmChoice arm = ChoiceOfArm(policy, decision.experiments);
+  std::vector<Place> order = arm.order.empty() ? ListedOrder(policy) : std::move(arm.order);
+  decision.model_variant = ChooseVariant(policy, arm.model, inputs);
+  if (inputs.on_model_chosen) inputs.on_model_chosen(decision.model_variant);
 
   const auto is_cpu = [](const Place& place) { return place.name == kCpuCandidate; };
   if (!policy.strict() && std::none_of(order.begin(), order.end(), is_cpu)) {

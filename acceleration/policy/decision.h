@@ -21,6 +21,7 @@ struct Decision {
   std::vector<std::string> matched_rules;  // By name, or as "rules[2]".
   std::vector<ArmAssignment> experiments;
   std::vector<std::string> warnings;
+  std::string model_variant;  // Empty for the model that the app opened.
 
   bool fall_back_on_compilation_error = false;
   bool fall_back_on_execution_error = false;

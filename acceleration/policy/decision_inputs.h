@@ -21,6 +21,11 @@ struct ModelFacts {
 struct DecisionInputs {
   std::function<std::optional<std::string>(const std::string& variable)> device_fact;
   std::optional<ModelFacts> model;
+  // Whether the app lists this variant of its model.
+  std::function<bool(const std::string& variant)> has_variant;
+  // Is told the variant that a policy chooses, or "" for none, before any rule about candidates is
+  // tested. It may change `model`, which until then describes the model that the app opened.
+  std::function<void(const std::string& variant)> on_model_chosen;
   // The app's own variables, by the names that conditions use.
   std::map<std::string, std::string> attributes;
   // Replaces every thread count in the settings.

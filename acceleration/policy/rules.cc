@@ -1,5 +1,7 @@
 #include "acceleration/policy/rules.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "acceleration/policy/conditions.h"
 #include "schema/policy_generated.h"
@@ -74,6 +76,23 @@ Ruling ApplyRules(const schema::Policy& policy, const DecisionInputs& inputs) {
     }
   }
   return ruling;
+}
+
+std::string ChooseVariant(const schema::Policy& policy, absl::string_view of_arm,
+                          const DecisionInputs& inputs) {
+  if (!inputs.has_variant) return "";
+  std::vector<absl::string_view> wanted = {of_arm}, denied;
+  for (const schema::ModelRule* rule : All(policy.model_rules())) {
+    const Truth truth = IsUnderstood(*rule) ? Evaluate(rule->when(), inputs) : Truth::kUnknown;
+    if (truth == Truth::kFalse) continue;
+    if (truth == Truth::kTrue) wanted.push_back(View(rule->use()));
+    for (const flatbuffers::String* name : All(rule->deny())) denied.push_back(View(name));
+  }
+  for (const absl::string_view name : wanted) {
+    if (name.empty() || std::find(denied.begin(), denied.end(), name) != denied.end()) continue;
+    if (inputs.has_variant(std::string(name))) return std::string(name);
+  }
+  return "";
 }
 
 std::string RuleName(const schema::Policy& policy, size_t index) {

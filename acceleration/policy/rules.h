@@ -30,6 +30,10 @@ struct Ruling {
 // might apply, and prefers nothing.
 Ruling ApplyRules(const schema::Policy& policy, const DecisionInputs& inputs);
 
+// The variant of the model to run, or "" for none. `of_arm` comes first, unless it is empty.
+std::string ChooseVariant(const schema::Policy& policy, absl::string_view of_arm,
+                          const DecisionInputs& inputs);
+
 // Its name, or as in "rules[2]".
 std::string RuleName(const schema::Policy& policy, size_t index);
 

@@ -210,6 +210,13 @@ std::optional<std::string> CompareRun(const TensorCopies& actual, const TensorCo
   }
 }
 
+double RelativeError(const TensorCopy& actual, const TensorCopy& expected,
+                     const ComparisonRule& rule) {
+  const double error = Measure(actual, expected).error;
+  if (error <= kSingleBounds.absolute) return 0;
+  return std::min(error / std::max(Magnitude(expected), rule.usual_magnitude), 1.0);
+}
+
 double Magnitude(const TensorCopy& tensor) {
   return LargestFiniteDistance(tensor.numbers(), tensor.zero_point) * Unit(tensor);
 }

@@ -38,6 +38,8 @@ struct ComparisonRule {
   double usual_magnitude = 0;
   // Whether it depends on a decision, such as an arg-max, that rounding may tip.
   bool is_unstable = false;
+  // The same, for decisions alone: a coarse model's final softmax is unstable too.
+  bool follows_decision = false;
   // Whether even a given tolerance yields to the model's sensitivity.
   bool may_widen_given = false;
   // The app's own opinion, if it has one. It may be empty.
@@ -63,6 +65,11 @@ using Rerun = absl::FunctionRef<absl::StatusOr<TensorCopies>(int round, int stre
 std::optional<std::string> CompareRun(const TensorCopies& actual, const TensorCopies& expected,
                                       absl::Span<const ComparisonRule> rules, Rerun rerun,
                                       const TensorCopies* baseline = nullptr);
+
+// The largest error, over the largest or the usual magnitude of the reference. At most 1, and 0
+// for an error that is within the absolute bound of single precision.
+double RelativeError(const TensorCopy& actual, const TensorCopy& expected,
+                     const ComparisonRule& rule);
 
 // The largest finite magnitude, in real units.
 double Magnitude(const TensorCopy& tensor);

@@ -13,6 +13,16 @@ namespace {
 // The weight of the latest run in an output's usual magnitude.
 constexpr double kLatestShare = 0.1;
 
+std::optional<double> Disagreement(const TensorCopies& actual, const TensorCopies& expected,
+                                   const std::vector<ComparisonRule>& rules) {
+  std::optional<double> largest;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (rules[i].tolerance.ignore || rules[i].follows_decision) continue;
+    largest = std::max(largest.value_or(0), RelativeError(actual[i], expected[i], rules[i]));
+  }
+  return largest;
+}
+
 }  // namespace
 
 std::vector<ComparisonRule> OutputRules(const EntryPoint& entry, const Sensitivity& sensitivity,
@@ -29,6 +39,7 @@ std::vector<ComparisonRule> OutputRules(const EntryPoint& entry, const Sensitivi
     rule.tolerance = plan.ToleranceFor(position, name);
     rule.step = facts.step;
     rule.is_unstable = facts.follows_probe || facts.follows_decision;
+    rule.follows_decision = facts.follows_decision;
     if (!options.judge) continue;
     rule.judge = [judge = options.judge, position, name](const TensorCopy& actual,
                                                          const TensorCopy& expected) {
@@ -110,6 +121,7 @@ absl::StatusOr<std::optional<std::string>> ReplayChecker::FindNonFinite() {
 }
 
 absl::StatusOr<std::optional<std::string>> ReplayChecker::FindFault() {
+  disagreement_.reset();
   GEARBOX_RETURN_IF_ERROR(Prepare());
   GEARBOX_ASSIGN_OR_RETURN(const TensorCopies expected, Replay());
   if (rules_.empty()) {
@@ -125,13 +137,17 @@ absl::StatusOr<std::optional<std::string>> ReplayChecker::FindFault() {
     RoundingNoise noise(cpu_->interpreter(), precision_, round, strength);
     return Replay(&noise);
   };
-  if (!CompareRun(outputs_, expected, rules_, rerun)) return std::nullopt;
+  if (!CompareRun(outputs_, expected, rules_, rerun)) {
+    disagreement_ = Disagreement(outputs_, expected, rules_);
+    return std::nullopt;
+  }
   // An output in which the CPU kernels differ from themselves is random, and proves nothing.
   GEARBOX_ASSIGN_OR_RETURN(const TensorCopies again, Replay());
   std::vector<ComparisonRule> rules = rules_;
   for (size_t i = 0; i < expected.size(); ++i) {
     rules[i].tolerance.ignore |= !again[i].HasSameBytes(expected[i]);
   }
+  disagreement_ = Disagreement(outputs_, expected, rules);
   return CompareRun(outputs_, expected, rules, rerun);
 }
 

@@ -39,6 +39,11 @@ class ReplayChecker {
   absl::StatusOr<std::optional<std::string>> FindNonFinite();
   absl::StatusOr<std::optional<std::string>> FindFault();
 
+  // What the last FindFault measured: the largest error in any output, over the size of that
+  // output's values, and at most 1. Outputs that are ignored, random or follow an arg-max or the
+  // like do not count. Nothing if no output does, or if the CPU kernels could not tell.
+  std::optional<double> disagreement() const { return disagreement_; }
+
  private:
   absl::Status Prepare();
   absl::StatusOr<TensorCopies> Replay(RoundingNoise* noise = nullptr);
@@ -55,6 +60,7 @@ class ReplayChecker {
   std::unique_ptr<DelegatedInterpreter> cpu_;
   // Kept from replay to replay, since they learn how large the outputs usually are.
   std::vector<ComparisonRule> rules_;
+  std::optional<double> disagreement_;
 };
 
 }  // namespace gearbox

@@ -124,7 +124,16 @@ void GearboxOptionsDelete(GearboxOptions* options);
 //   app.NAME             That variable, for a policy's conditions.
 //   device.VARIABLE      Replaces a fact about the device, as in "device.tflite.gpu_model".
 //   arm.KEY              The arm of that experiment.
+//   dimension.NAME       What experiments' reports are broken down by, as in "dimension.version".
+//                        It is logged, and conditions see it as app.NAME.
+//   variant.NAME         The path of a variant of the model, which is read only if it is chosen.
 GearboxError* GearboxOptionsSet(GearboxOptions* options, const char* key, const char* value);
+
+// Lists a model that a policy may run, by this name, in place of the one that is opened. Unless
+// `has_own_interface` is set, it is used only if its inputs and outputs are the same. The options
+// keep it alive.
+GearboxError* GearboxOptionsAddModelVariant(GearboxOptions* options, const char* name,
+                                            const GearboxModel* model, int32_t has_own_interface);
 
 // Opens with this shape in place of the model's, which spares the back end a resize.
 GearboxError* GearboxOptionsSetInputShape(GearboxOptions* options, size_t position,
@@ -245,6 +254,20 @@ GearboxError* GearboxTensorReadStrings(const GearboxTensor* tensor, const char**
                                        size_t* sizes, size_t count);
 
 // ---- Experiments ----
+
+// One of the first two, and perhaps the third, joined with |.
+enum {
+  kGearboxLowerIsBetter = 1,
+  kGearboxHigherIsBetter = 2,
+  // A device counts with its total, which is 0 if it logged nothing, rather than with its mean.
+  kGearboxTotalPerDevice = 4,
+};
+
+// Adds a value of the app's own to the events of the experiments that the runner takes part in, if
+// any. A runner has at most 16 metrics, each named with 1 to 40 letters, digits, '_', '-' and '.'.
+// May be called from any thread, during a run too.
+GearboxError* GearboxRunnerLogMetric(GearboxRunner* runner, const char* name, int32_t kind,
+                                     double value);
 
 // Both are safe on any thread and in any process, and may wait five seconds for another.
 // Every event that is not yet acknowledged, as JSON Lines. `warnings`, which may be null, gets a

@@ -80,9 +80,13 @@ absl::Status SetOption(absl::string_view key, const char* value, RunnerOptions& 
     options.device_facts[std::string(key)] = value;
   } else if (absl::ConsumePrefix(&key, "arm.")) {
     options.forced_arms[std::string(key)] = value;
+  } else if (absl::ConsumePrefix(&key, "dimension.")) {
+    options.dimensions[std::string(key)] = value;
+  } else if (absl::ConsumePrefix(&key, "variant.")) {
+    options.model_variants.Add(std::string(key), value);
   } else {
     return Invalid("there is no option '", key, "'; there are ", known,
-                   "threads, app.NAME, device.VARIABLE and arm.KEY");
+                   "threads, app.NAME, device.VARIABLE, arm.KEY, dimension.NAME and variant.NAME");
   }
   return absl::OkStatus();
 }
@@ -183,6 +187,16 @@ void GearboxOptionsDelete(GearboxOptions* options) { delete options; }
 GearboxError* GearboxOptionsSet(GearboxOptions* options, const char* key, const char* value) {
   return Call(__func__, {{"options", options}, {"key", key}, {"value", value}},
               [&] { return SetOption(key, value, options->options); });
+}
+
+GearboxError* GearboxOptionsAddModelVariant(GearboxOptions* options, const char* name,
+                                            const GearboxModel* model, int32_t has_own_interface) {
+  return Call(__func__, {{"options", options}, {"name", name}, {"model", model}}, [&] {
+    using Interface = ModelVariants::Interface;
+    options->options.model_variants.Add(
+        name, model->model, has_own_interface != 0 ? Interface::kOwn : Interface::kSame);
+    return absl::OkStatus();
+  });
 }
 
 GearboxError* GearboxOptionsSetInputShape(GearboxOptions* options, size_t position,

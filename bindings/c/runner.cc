@@ -166,6 +166,23 @@ GearboxError* GearboxRunnerRecord(const GearboxRunner* runner, GearboxText** rec
               [&] { return GearboxText{ToJson(runner->runner->record())}; });
 }
 
+GearboxError* GearboxRunnerLogMetric(GearboxRunner* runner, const char* name, int32_t kind,
+                                     double value) {
+  return Call(__func__, {{"runner", runner}, {"name", name}}, [&] {
+    const int32_t direction = kind & ~kGearboxTotalPerDevice;
+    if (direction != kGearboxLowerIsBetter && direction != kGearboxHigherIsBetter) {
+      return Invalid(
+          "a metric's kind has kGearboxLowerIsBetter or kGearboxHigherIsBetter, and "
+          "perhaps kGearboxTotalPerDevice, so it cannot be ",
+          kind);
+    }
+    return runner->runner->LogMetric(
+        {name, direction == kGearboxLowerIsBetter ? Better::kLower : Better::kHigher,
+         kind == direction ? PerDevice::kMean : PerDevice::kTotal},
+        value);
+  });
+}
+
 GearboxError* GearboxExportEvents(const char* state_dir, GearboxText** lines,
                                   GearboxText** warnings) {
   if (warnings != nullptr) *warnings = nullptr;

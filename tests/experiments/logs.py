@@ -45,13 +45,20 @@ class Device:
             "design": "control=0.5,gpu=0.5",
             "arm_candidate": "xnnpack" if arm == "control" else "gpu-fp16",
             "own_candidates": "",
+            "arm_model": "",
+            "withheld": "",
+            "model_variant": "",
             "policy_fingerprint": "a" * 32,
             "model_fingerprint": "b" * 32,
+            "model_name": "",
             "gearbox_version": "0.1.0",
             "gpu_model": "",
             "soc_model": "",
             "device_model": "a_phone",
             "android_sdk_version": "34",
+            "os": "",
+            "os_version": "",
+            "dimensions": "",
             "candidate": "",
             "delegate": "",
             "fallback_cause": "",
@@ -61,6 +68,7 @@ class Device:
             "peak_rss_kb": 0,
             "runs": 0,
             "latency_histogram": "",
+            "metrics": "",
         } | fields
 
     def add(self, event, **fields):

@@ -160,7 +160,6 @@ def test_the_control_crashes_too_but_has_nowhere_to_go(app):
         ({"fault": "nan"}, {"guard": {}}, "wrong", "validation"),
         ({"fault": "fail", "stage": "apply"}, {}, "compilation_error", ""),
         ({"fault": "idle"}, {}, "no_nodes", ""),
-        ({}, {"rules": [{"deny": ["new"]}]}, "excluded", ""),
     ],
 )
 def test_fallbacks_are_logged_and_failed_validation_ends_the_arm(app, fault, policy, cause, reason):
@@ -168,6 +167,23 @@ def test_fallbacks_are_logged_and_failed_validation_ends_the_arm(app, fault, pol
     assert app.launch()["candidate"] == "cpu"
     assert app.events("candidate", "fallback_cause", "guardrail")[-1] == ("cpu", cause, reason)
     assert app.launch()["candidate"] == ("old" if reason else "cpu")
+
+
+@pytest.mark.parametrize(
+    ("rule", "withheld"), [({"deny": ["new"]}, "denied"), ({"prefer": ["cpu"]}, "preference")]
+)
+def test_what_a_rule_withholds_is_no_fallback(app, rule, withheld):
+    app.ship(rules=[rule])
+    assert app.launch()["candidate"] == "cpu"
+    assert app.events("withheld", "fallback_cause") == [(withheld, "")] * 2
+
+
+def test_a_fallback_after_a_deny_is_one(app):
+    arms = [{"name": "control", "candidates": ["cpu"]}, {"name": "b", "candidates": ["new", "old"]}]
+    fault = {"fault": "fail", "stage": "apply"}
+    app.ship(old=fault, experiment={"arms": arms}, rules=[{"deny": ["new"]}])
+    app.launch(arm="b")
+    assert app.events("withheld", "fallback_cause")[-1] == ("denied", "compilation_error")
 
 
 def test_a_remembered_failure_of_validation_ends_the_arm(app):

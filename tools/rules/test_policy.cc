@@ -113,6 +113,7 @@ class PolicyTest {
       lacks_model |= !value && absl::StartsWith(variable, kModelPrefix);
       return value;
     };
+    inputs.has_variant = [](const std::string&) { return true; };
     if (profile.unit_id) inputs.unit_id = [&profile] { return *profile.unit_id; };
     absl::StatusOr<Decision> decision = Decide(policy_, inputs);
     if (lacks_model && !common_.model) {
