@@ -271,6 +271,14 @@ _gearbox_program(gearbox_tests_experiments_probe PACKAGE tests/experiments
   SOURCES tests/experiments/probe.cc
   DEPS gearbox_acceleration_experiments_bucketing gearbox_tools_report_verdict)
 
+_gearbox_program(gearbox_tests_experiments_runner_test PACKAGE tests/experiments
+  FILE runner_test
+  SOURCES tests/experiments/runner_test.cc
+  DEPS gearbox_acceleration_experiments_events gearbox_tests_acceleration_runner_support gearbox_com_google_googletest_gtest_main)
+
+_gearbox_test(gearbox_tests_experiments_runner_test PACKAGE tests/experiments
+  DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs)
+
 _gearbox_program(gearbox_tests_fuzz_bundle_sweep PACKAGE tests/fuzz
   FILE bundle_sweep
   SOURCES tests/fuzz/sweep.cc

@@ -14,6 +14,7 @@ namespace gearbox::experiments {
 inline constexpr char kLeftForCrash[] = "crash";
 inline constexpr char kLeftForValidation[] = "validation";
 inline constexpr char kLeftForLatency[] = "latency";
+inline constexpr char kLeftForModel[] = "model";
 
 // Names one unit's stay in one arm, in 32 hexadecimal digits.
 std::string StayId(std::string_view unit_id, std::string_view key, std::string_view arm);

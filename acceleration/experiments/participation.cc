@@ -212,6 +212,10 @@ void Participation::Begin(const schema::Policy& policy, const Enrolment& enrolme
   // An arm that only reorders the control's candidates is known by its first.
   if (own.empty()) launch.own_candidates.insert(launch.first_candidate);
 
+  launch.runs_own_model = !decision.model_variant.empty() &&
+                          decision.model_variant == View(enrolment.arm->model()) &&
+                          decision.model_variant != View(experiment.arms()->Get(0)->model());
+
   const Departure departure =
       DepartureFromArm(enrolment, decision, circumstances, launch.first_candidate);
   Exposure exposure = {launch_number_, "", departure.fallback_cause, assignment.left_because};
@@ -267,6 +271,10 @@ absl::Status Participation::Note(const Event& event, Launch& launch) {
   if (event.outcome == Outcome::kOk) return absl::OkStatus();
   if (event.candidate == launch.first_candidate || event.candidate == selected_) {
     launch.file->FallBack(OutcomeName(event.outcome));
+  }
+  // The CPU kernels are the last resort, so the app itself got an error.
+  if (launch.runs_own_model && event.candidate == kCpuCandidate) {
+    return launch.file->LeaveArm(kLeftForModel);
   }
   // The guard's quarantines are validation too, done on real inputs.
   const bool is_verdict =

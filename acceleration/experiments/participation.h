@@ -70,6 +70,7 @@ class Participation {
     std::unique_ptr<LaunchFile> file;
     std::string first_candidate;
     std::set<std::string> own_candidates;  // Those of its arm that the control lacks.
+    bool runs_own_model = false;           // A variant that only its arm has.
   };
 
   const std::string& UnitId(bool may_make);

@@ -262,11 +262,16 @@ static void Policy(void) {
   OK(GearboxOptionsSet(options, "app.tier", "free"));
   OK(GearboxOptionsSet(options, "device.tflite.gpu_model", "Mali-G72"));
   OK(GearboxOptionsSet(options, "arm.trial", "second"));
+  OK(GearboxOptionsSet(options, "dimension.version", "3.2"));
   OK(GearboxOptionsAddSample(options, inputs, &size, 1));
   OK(GearboxOptionsSetListener(options, PrintAndDelete, NULL));
   GearboxRunner* runner = Open("model.tflite", "policy.json", options);
   OK(GearboxRunnerSettle(runner));
   CheckDoubles(runner);
+  OK(GearboxRunnerLogMetric(runner, "energy", kGearboxLowerIsBetter, 0.5));
+  OK(GearboxRunnerLogMetric(runner, "sales", kGearboxHigherIsBetter | kGearboxTotalPerDevice, 2));
+  FAILS(GearboxRunnerLogMetric(runner, "energy", 0, 1), kGearboxInvalid, "cannot be 0");
+  FAILS(GearboxRunnerLogMetric(runner, "a b", kGearboxLowerIsBetter, 1), kGearboxInvalid, "'a b'");
   PrintRecord(runner);
   GearboxRunnerDelete(runner);
 
@@ -279,6 +284,24 @@ static void Policy(void) {
   OK(GearboxExportEvents("state", &lines, NULL));
   CHECK(*GearboxTextData(lines) == '\0');
   GearboxTextDelete(lines);
+}
+
+// variants.json would use "first", or else "second".
+static void Variants(void) {
+  for (int way = 0; way < 3; ++way) {
+    GearboxOptions* options = GearboxOptionsCreate();
+    OK(GearboxOptionsSet(options, "variant.second", "model.tflite"));
+    if (way > 0) {
+      GearboxModel* other;
+      OK(GearboxModelFromFile("other.tflite", &other));
+      OK(GearboxOptionsAddModelVariant(options, "first", other, way == 2));
+      GearboxModelDelete(other);
+    }
+    GearboxRunner* runner = Open("model.tflite", "variants.json", options);
+    OK(GearboxRunnerRun(runner));
+    PrintRecord(runner);
+    GearboxRunnerDelete(runner);
+  }
 }
 
 static void PrintQuarantines(void) {
@@ -365,6 +388,8 @@ static void NullErrors(GearboxRunner* runner, GearboxOptions* options, GearboxTe
   REFUSES_NULL(GearboxTensorResize(tensor, NULL, 2));
   REFUSES_NULL(GearboxTensorWriteStrings(tensor, NULL, &size, 1));
   REFUSES_NULL(GearboxTensorReadStrings(tensor, NULL, &size, 1));
+  REFUSES_NULL(GearboxRunnerLogMetric(runner, NULL, kGearboxLowerIsBetter, 1));
+  REFUSES_NULL(GearboxOptionsAddModelVariant(NULL, "a", NULL, 0));
   REFUSES_NULL(GearboxExportEvents(NULL, &text, &text));
   REFUSES_NULL(GearboxAcknowledgeEvents("state", NULL));
   REFUSES_NULL(GearboxListQuarantines("state", NULL));
@@ -443,10 +468,12 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } kChecks[] = {
-      {"tensors", Tensors}, {"signatures", Signatures},   {"state", State},    {"carry", Carry},
-      {"models", Models},   {"settings", Settings},       {"policy", Policy},  {"threads", Threads},
-      {"nulls", Nulls},     {"quarantines", Quarantines}, {"bundles", Bundles}};
+  } kChecks[] = {{"tensors", Tensors},   {"signatures", Signatures},
+                 {"state", State},       {"carry", Carry},
+                 {"models", Models},     {"settings", Settings},
+                 {"policy", Policy},     {"threads", Threads},
+                 {"nulls", Nulls},       {"quarantines", Quarantines},
+                 {"variants", Variants}, {"bundles", Bundles}};
   for (size_t i = 0; argc == 2 && i < sizeof kChecks / sizeof *kChecks; ++i) {
     if (strcmp(argv[1], kChecks[i].name) != 0) continue;
     kChecks[i].run();

@@ -106,6 +106,16 @@ def test_a_policy_gives_events_a_record_and_a_log(check):
     assert record["experiments"] == [{"key": "trial", "arm": "second", "forced": True}]
     assert [verdict["isolated"] for verdict in record["verdicts"]] == [True, True]
     assert [(line["event"], line["runs"]) for line in log] == [("exposure", 0), ("outcome", 1)]
+    assert log[1]["dimensions"] == "version=3.2"
+    assert log[1]["metrics"].startswith("energy:lower:mean:1:0.5,sales:higher:total:1:2")
+
+
+def test_a_policy_chooses_among_the_models_that_the_app_lists(check, cli):
+    cli.write("other.tflite", serialize(counter()))
+    rules = [{"use": "first"}, {"use": "second"}]
+    policy = {"policy_version": 1, "candidates": [{"name": "cpu"}], "model_rules": rules}
+    cli.write("variants.json", json.dumps(policy))
+    assert [record["model_variant"] for record in check("variants")] == ["second", "", "first"]
 
 
 def test_quarantines_are_listed_and_cleared_and_validation_can_be_turned_off(check, cli):

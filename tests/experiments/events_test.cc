@@ -14,6 +14,7 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "acceleration/experiments/identity.h"
@@ -221,6 +222,7 @@ class KillTest : public EventsTest {
       ledger_->launches[id].begun = true;
       for (int run = 0; run < id % 50; ++run) {
         launch->CountRun(microseconds(run));
+        launch->AddToMetric(0, "m:lower:mean", 3);
         ++ledger_->launches[id].runs;
         if (run == 20) launch->Select("other", "", {});
       }
@@ -273,15 +275,24 @@ TEST_F(KillTest, FourProcessesLoseNothingAndCountNothingTwice) {
     ASSERT_EQ(events.emplace(Number(line, "sequence"), line).first->second, line);
   }
   ASSERT_EQ(events.size(), events.rbegin()->first);
-  std::map<uint64_t, uint64_t> exposures, runs;
+  std::map<uint64_t, uint64_t> exposures, runs, values;
   for (const auto& [sequence, line] : events) {
     exposures[Number(line, "id")] += Number(line, "part") == 0;
     runs[Number(line, "id")] += Number(line, "runs");
+    uint64_t count = 0;
+    double sum = 0;
+    if (const size_t at = line.find("m:lower:mean:"); at != std::string::npos) {
+      const Lines parts = absl::StrSplit(line.substr(at), absl::ByAnyChar(":\""));
+      ASSERT_TRUE(absl::SimpleAtoi(parts[3], &count) && absl::SimpleAtod(parts[4], &sum)) << line;
+    }
+    ASSERT_EQ(sum, 3.0 * static_cast<double>(count)) << line;
+    values[Number(line, "id")] += count;
   }
   for (int id = 1; id <= ledger_->last_id; ++id) {
     // A kill may fall between an act and the ledger's hearing of it.
     ASSERT_THAT(exposures[id], testing::AnyOf(1, ledger_->launches[id].begun ? 1 : 0)) << id;
     ASSERT_LE(runs[id] - ledger_->launches[id].runs, 1) << id;
+    ASSERT_LE(values[id] - ledger_->launches[id].runs, 1) << id;
   }
 }
 

@@ -88,6 +88,31 @@ def test_a_namespace_keeps_experiments_apart(cli):
     assert "experiments[1]: has no effect on units" in done.stdout + done.stderr
 
 
+def test_filters_keep_experiments_apart(cli):
+    def filtered(key, *ranges, **fields):
+        listed = [{"start": start, "end": end} for start, end in ranges]
+        return {"key": key, "filters": [{"seed": "gpu", "ranges": listed} | fields]}
+
+    for fields, place in [
+        ({}, lambda unit: position("gpu", unit)),
+        ({"hash_version": 1}, lambda unit: fnv(unit + "gpu") % 1000 / 1000),
+    ]:
+        both = filtered("a", (0, 0.2), (0.7, 1), **fields), filtered("b", (0.2, 0.7), **fields)
+        expected = [["b" if 0.2 <= place(unit) < 0.7 else "a"] for unit in UNITS]
+        assert [list(each) for each in arms(cli, policy(*both))] == expected
+        assert "0 warnings" in cli("settings", "check", "policy.json").stdout
+    cli.write("policy.json", policy(filtered("a", (0, 0.5)), filtered("b", (0.4, 1))))
+    assert "1 warning" in cli("settings", "check", "policy.json").stdout
+
+    at = position("gpu", "adreno")
+    by_gpu = [
+        filtered("in", (at, at + 1e-4), attribute="tflite.gpu_model"),
+        filtered("out", (0, at), attribute="tflite.gpu_model"),
+        filtered("lacking", (0, 1), attribute="app.account"),
+    ]
+    assert {tuple(each) for each in arms(cli, policy(*by_gpu))} == {("in",)}
+
+
 def test_targeting_forcing_and_rules(cli):
     def candidates(experiment, **more):
         return explain(cli, policy({"forced_arm": "new"} | experiment, **more), ["a"])[0][
@@ -116,6 +141,11 @@ def test_targeting_forcing_and_rules(cli):
         ({"forced_arm": "nwe"}, 'no arm is named "nwe"'),
         ({"hash_version": 3}, "must be 1 or 2"),
         ({"namespace": {"name": "n", "start": 0.6, "end": 0.5}}, "in that order"),
+        ({"filters": [{"ranges": [{}]}]}, "filters[0].seed: is missing"),
+        ({"filters": [{"seed": "s"}]}, "filters[0].ranges: list 1 to 64"),
+        ({"filters": [{"seed": "s", "ranges": [{"end": 2}]}]}, "from 0 to 1"),
+        ({"filters": [{"seed": "s", "ranges": [{}], "hash_version": 0}]}, "must be 1 or 2"),
+        ({"filters": [{"seed": "s", "ranges": [{}]}], "namespace": {"name": "n"}}, "remove one"),
         ({"guardrail": {"max_latency_ms": -1}}, "guardrail.max_latency_ms"),
         ({"when": [{"equals": "x"}]}, "when[0].variable: is missing"),
     ],

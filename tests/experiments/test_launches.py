@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.conformance.graph import Graph, floats, op
@@ -213,6 +214,47 @@ def test_a_slow_arm_is_left(app, guardrail, leaves):
     assert app.events("guardrail")[-1] == ("latency" if leaves else "",)
     assert app.cli.arms(app.export())[1]["latency_us"] > 1900
     assert app.launch()["candidate"] == ("old" if leaves else "new")
+
+
+def test_metrics_and_dimensions_are_logged_but_attributes_are_not(app):
+    app.ship()
+    metrics = ["frames:lower=1", "sales:higher:total=-2.5", "frames:lower=0.25"]
+    dimensions = ["version=3,2%=", "tier=é", "long=" + "x" * 129]
+    flags = [f"--metric={each}" for each in metrics] + [f"--dimension={d}" for d in dimensions]
+    record = app.launch(*flags, "--attribute", "app.secret=hunter2")
+    assert app.events("dimensions", "metrics")[-1] == (
+        "tier=é,version=3%2C2%25=",
+        "frames:lower:mean:2:1.25,sales:higher:total:1:-2.5",
+    )
+    assert "hunter2" not in app.export()
+    assert "'long' is not logged" in record["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("metrics", "status", "message"),
+    [
+        (["a=1"], 2, "NAME:lower=NUMBER"),
+        (["a,b:lower=1"], 1, "cannot be named 'a,b'"),
+        (["disagreement:lower=1"], 1, "cannot be named"),
+        (["a:lower=nan"], 1, "not a number"),
+        (["a:lower=1", "a:higher=1"], 1, "logged before as a:lower:mean"),
+        ([f"m{i}:lower=1" for i in range(17)], 1, "m16: a runner may log 16"),
+    ],
+)
+def test_a_faulty_metric_is_refused_outside_experiments_too(app, metrics, status, message):
+    flags = [f"--metric={each}" for each in metrics]
+    assert message in app.cli("run", "model.tflite", *flags, status=status).stderr
+
+
+def test_the_guard_logs_its_disagreement_with_the_cpu(app):
+    app.cli.write("x.npy", np.array([[1, 2, 3, 4]], "float32"))
+    lenient = {"validation": {"enabled": False, "relative_tolerance": 10}}
+    app.ship({"fault": "lie"}, guard={"replay_share": 1}, **lenient)
+    for arm in ("control", "a,b%"):
+        app.launch("--input", "x.npy", arm=arm)
+    exact, lying = (text.rsplit(":", 1) for (text,) in app.events("metrics")[1::2])
+    assert exact[0] == lying[0] == "disagreement:lower:mean:1"
+    assert (float(exact[1]), float(lying[1])) == (0, 0.75)  # It gives -7 for -4.
 
 
 def test_only_acknowledged_lines_are_removed(app):
