@@ -102,7 +102,7 @@ absl::Status RunnerCore::UseVariant(const std::string& name) {
   if (launch_ != nullptr) return absl::OkStatus();
   VariantList::Loaded loaded = {model_};
   if (!name.empty()) {
-    GEARBOX_RETURN_IF_ERROR(variant_fault_);
+    if (has_variant_failed_) return Invalid("no candidate could set it up");
     GEARBOX_ASSIGN_OR_RETURN(loaded, options_.model_variants.list_->Load(name, *model_));
   }
   if (loaded.has_own_interface) {
@@ -158,10 +158,14 @@ absl::StatusOr<std::unique_ptr<RunnerCore::Launch>> RunnerCore::StartLaunch(
   if (started.ok()) return launch;
   if (!is_first || variant.empty()) return started;
   launch.reset();
-  variant_fault_ = std::move(started);
+  has_variant_failed_ = true;
   GEARBOX_RETURN_IF_ERROR(UseVariant(""));
   absl::StatusOr<std::unique_ptr<Launch>> without = StartLaunch(settings, layout, is_first);
-  variant_fault_ = absl::OkStatus();
+  has_variant_failed_ = false;
+  if (without.ok()) {
+    (*without)->context->log().Warn(
+        absl::StrCat("the model's variant failed: ", started.message()));
+  }
   return without;
 }
 

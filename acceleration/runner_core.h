@@ -71,7 +71,7 @@ class RunnerCore final : private ModelSwitch {
   VariantList::Loaded loaded_;  // What runs: `model_`, or a variant of it.
   std::unique_ptr<LocalModel> instance_;
   ValidationOptions validation_without_samples_;
-  absl::Status variant_fault_;  // Why no candidate could run a variant.
+  bool has_variant_failed_ = false;
 
   bool offers_variants_ = true;  // To the launch that is being started.
 

@@ -188,8 +188,8 @@ TEST_F(EventsTest, DamageLosesOnlyWhatItTouchesAndNoIdIsGivenTwice) {
 TEST_F(EventsTest, ADamagedLaunchIsDroppedRatherThanMisread) {
   Begin(1)->CountRun(microseconds(1));
   const std::string file = ReadFile(Path("launch-0"), 1 << 20).value();
-  // In the counts that are staged, in those that are live, and in the fields.
-  for (const size_t at : {size_t{1000}, size_t{4000}, size_t{7000}, file.size() - 2}) {
+  // In the counts that are staged, in those that are live, in the fields, and in staged metrics.
+  for (const size_t at : {1000, 4000, 7000, 8580, 9000, 10500}) {
     std::string damaged = file;
     damaged[at] ^= 0x40;
     ASSERT_TRUE(WriteFileAtomically(Path("launch-0"), damaged).ok());

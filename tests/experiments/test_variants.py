@@ -77,6 +77,7 @@ def test_a_policy_cannot_name_a_file(app):
 )
 def test_a_variant_that_cannot_stand_in_is_a_fallback(app, contents, reason):
     app.cli.write("variant.tflite", contents)
+    app.ship(experiment={"arms": ARMS}, candidates=[{"name": "xnnpack"}])
     record, values = answer(app, *LISTED, arm="small")
     assert (record["model_variant"], values) == ("", [-1, 2, -3, 4])
     assert app.events("model_variant", "runs")[-1] == ("", 1)
