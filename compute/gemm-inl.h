@@ -145,7 +145,7 @@ HWY_INLINE void MultiplyTile(const GemmParams& gemm, int first_row, const Weight
 
   const int32_t* segment = gemm.segment_offsets;
   const int32_t* const segments_end = segment + gemm.segments;
-  const ptrdiff_t step = Sums::kDepthStep * (std::is_same_v<Element, float> ? gemm.step_stride : 1);
+  const ptrdiff_t step = Sums::kDepthStep * (std::is_same_v<Result, float> ? gemm.step_stride : 1);
   do {
     ptrdiff_t at = *segment;
     const ptrdiff_t end = at + gemm.depth * (step / Sums::kDepthStep);

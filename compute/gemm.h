@@ -12,9 +12,10 @@ namespace gearbox::compute {
 
 // out = a * weights + bias, where each row of `a` lies in `segments` runs of `depth` elements.
 //
-// `a` is floats, words or unsigned bytes. Each step of a product takes four bytes of a row: one,
-// two or four elements. Weights are packed in panels of PanelVectors() vectors of columns (see
-// VectorStart), as [step][column][element]. They are floats beside floats, and else signed bytes.
+// `a` is floats, bfloat16, words or unsigned bytes. Each step of a product takes four bytes of a
+// row: one, two or four elements. Weights are packed in panels of PanelVectors() vectors of columns
+// (see VectorStart), as [step][column][element]. They are signed bytes beside integers, and else
+// like `a`.
 struct GemmParams {
   const void* a;
   const int32_t* row_offsets;
@@ -29,7 +30,7 @@ struct GemmParams {
   ptrdiff_t out_stride;
   Limits limits = {};  // For floats.
 
-  ptrdiff_t step_stride = 1;  // For floats: from one element of a row of `a` to the next. Not 0.
+  ptrdiff_t step_stride = 1;  // For float sums: in steps, from one of a row to the next. Not 0.
 
   // For words.
   int weight_offset = 0;       // Added to each weight.

@@ -46,6 +46,7 @@ namespace {
 #include "compute/streamed-inl.h"
 #include "compute/winograd-inl.h"
 #if HWY_TARGET == HWY_AVX3
+#include "compute/bfloat16-inl.h"
 #include "compute/vnni-inl.h"
 #endif
 
@@ -64,6 +65,7 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
           FinishStreamed,
           SplitIntoPlanes,
           WidenHalves,
+          NarrowToHalves,
           Depthwise,
           PackVector,
           MaxPool,
@@ -93,7 +95,8 @@ const Kernels* TargetKernels() {
 #if HWY_TARGET == HWY_AVX3
   static constexpr Kernels kVnni =
       KernelsWith<ByteDots>(Encoding::kInt8, Multiply<ByteSums>, SumRows);
-  if (cpuinfo_has_x86_avx512vnni()) return &kVnni;
+  static constexpr Kernels kBFloat16 = WithBFloat16(kVnni);
+  if (cpuinfo_has_x86_avx512vnni()) return cpuinfo_has_x86_avx512bf16() ? &kBFloat16 : &kVnni;
 #endif
   static constexpr Kernels kPlain =
       KernelsWith<WordDots>(Encoding::kInt16, Multiply<WordSums>, nullptr);

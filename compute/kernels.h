@@ -178,6 +178,20 @@ struct UpcomingRows {
   int elements;
 };
 
+// Products of bfloat16, whose sums are floats.
+struct BFloat16Kernels {
+  void (*multiply)(const GemmParams& gemm);
+  void (*narrow)(const float* in, int64_t count, void* out);
+  // Rounds both sides of a product of floats into `scratch`, which is aligned, and multiplies
+  // those. It has one segment and one panel of whole vectors. Either its steps or its rows are
+  // adjacent.
+  void (*round_and_multiply)(const GemmParams& gemm, char* scratch);
+
+  static constexpr size_t ScratchBytes(size_t rows, size_t depth, size_t columns) {
+    return (rows + kMaxLanes + columns) * (2 * depth + 6);
+  }
+};
+
 struct Kernels {
   int lanes;
   // The form of quantised numbers that it multiplies fastest: words, or bytes with VNNI.
@@ -199,6 +213,7 @@ struct Kernels {
   void (*split_into_planes)(const void* row, Encoding encoding, int64_t count, int planes,
                             void* out);
   void (*widen_halves)(const uint16_t* halves, int64_t count, float* out);
+  void (*narrow_to_halves)(const float* in, int64_t count, uint16_t* halves);
   void (*depthwise)(const DepthwiseRun& run);
   PackVectorFunction* pack_vector;
 
@@ -248,6 +263,8 @@ struct Kernels {
   // results = results * decay + terms, for two panels. A decay of zero leaves nothing, even of NaN.
   void (*add_decayed)(const RunningSoftmax& softmax, const float* terms, int depth, float* results);
   void (*rotate)(const Rotation& rotation);
+
+  const BFloat16Kernels* bfloat16 = nullptr;  // Null without the instructions.
 };
 
 // The kernels for the widest vectors of this processor. Null without AVX2, AVX-512 or 64-bit NEON.

@@ -115,4 +115,13 @@ void PackBytes(int lanes, Encoding left, const uint8_t* weights, Strides strides
   }
 }
 
+// As pairs of bytes, which a flip of 0x80 and a zero point of 128 leave as they are.
+void PackHalves(int lanes, Encoding left, const void* weights, const PanelShape& shape,
+                void* packed) {
+  PackBytes(lanes, left == Encoding::kFloat32 ? Encoding::kInt16 : Encoding::kInt8,
+            static_cast<const uint8_t*>(weights), {int64_t{2} * shape.segments * shape.depth, 1},
+            {Encoding::kInt8, 0x80, 128}, {shape.columns, shape.segments, 2 * shape.depth},
+            static_cast<int8_t*>(packed));
+}
+
 }  // namespace gearbox::compute

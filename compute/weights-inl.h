@@ -125,6 +125,19 @@ void WidenHalves(const uint16_t* halves, int64_t count, float* out) {
                 [=](int64_t at) HWY_ATTR { StoreFloats(LoadHalves(halves + at), out + at); });
 }
 
+void NarrowToHalves(const float* in, int64_t count, uint16_t* halves) {
+  const hn::Rebind<uint16_t, decltype(kF32)> bits;
+  const auto narrow = [bits](const float* from) HWY_ATTR {
+    const hn::Rebind<hwy::float16_t, decltype(kF32)> tag;
+    return hn::BitCast(bits, hn::DemoteTo(tag, LoadFloats(from)));
+  };
+  if (count < kLanes) {
+    return hn::StoreN(narrow(ShortRow<float>(in, count).values), bits, halves, count);
+  }
+  ForEachVector(count,
+                [=](int64_t at) HWY_ATTR { hn::StoreU(narrow(in + at), bits, halves + at); });
+}
+
 template <typename T, int kPlanes>
 void SplitRow(const void* row, int64_t count, void* out) {
   const T* __restrict from = static_cast<const T*>(row);

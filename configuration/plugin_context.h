@@ -29,6 +29,11 @@ class DelegateObserver {
 
   // The delegate looked in one of its caches, such as "programs".
   virtual void OnCacheUsed(std::string_view /*cache*/, bool /*hit*/) {}
+
+  // A float layer was planned in a lower `precision`, such as "int8", which the back end expects to
+  // save so many cycles of a run. Repeated if it is planned again.
+  virtual void OnLayerLowered(const TfLiteContext* /*subgraph*/, int /*node_index*/,
+                              std::string_view /*precision*/, double /*saved_cycles*/) {}
 };
 
 // The model that a plugin's delegates will be applied to, so that they need not hash it again.

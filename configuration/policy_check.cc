@@ -243,6 +243,7 @@ absl::Status CheckTolerances(const std::string& place, const Table& table) {
 absl::Status CheckValidation(const schema::Validation& validation) {
   constexpr int kMaxSeededInputs = 1000;
   GEARBOX_RETURN_IF_ERROR(CheckAmount("validation.timeout_ms", validation.timeout_ms()));
+  GEARBOX_RETURN_IF_ERROR(CheckAmount("validation.max_error", validation.max_error()));
   if (validation.seeded_inputs() < kNotGiven || validation.seeded_inputs() > kMaxSeededInputs) {
     return Invalid("validation.seeded_inputs: must be from 0 to ", kMaxSeededInputs);
   }

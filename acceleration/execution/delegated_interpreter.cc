@@ -56,6 +56,16 @@ absl::StatusOr<EntryPoint> DelegatedInterpreter::Find(const std::string& signatu
   return entry;
 }
 
+absl::Status DelegatedInterpreter::ExposeTensors(const std::vector<int>& tensors) {
+  if (tensors.empty()) return absl::OkStatus();
+  std::vector<int> outputs = interpreter_->outputs();
+  for (const int tensor : tensors) {
+    if (std::count(outputs.begin(), outputs.end(), tensor) == 0) outputs.push_back(tensor);
+  }
+  if (interpreter_->SetOutputs(std::move(outputs)) == kTfLiteOk) return absl::OkStatus();
+  return Invalid("the graph cannot be given more outputs");
+}
+
 absl::Status DelegatedInterpreter::Allocate(const EntryPoint& entry, const InputShapes& shapes) {
   tflite::SignatureRunner* signature = nullptr;
   if (!entry.signature.empty()) {

@@ -49,6 +49,9 @@ class DelegatedInterpreter {
   // The result serves every interpreter of this model. An empty key means the primary subgraph.
   absl::StatusOr<EntryPoint> Find(const std::string& signature);
 
+  // Makes outputs of these tensors of the primary subgraph, before the first Allocate.
+  absl::Status ExposeTensors(const std::vector<int>& tensors);
+
   // Resizes, applies the delegates if this is the first call, and allocates. After a failure the
   // interpreter is only fit to be destroyed.
   absl::Status Allocate(const EntryPoint& entry, const InputShapes& shapes);

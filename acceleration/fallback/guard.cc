@@ -136,11 +136,13 @@ Guard::Covered& Guard::CoveredOf(const EntryPoint& entry) {
 coverage::Items Guard::FindUncovered(const RunTensors& run, const Covered& covered) const {
   const auto lacks = [&covered](uint64_t item) { return covered.items.count(item) == 0; };
   coverage::Items items;
+  // A budget is for real inputs, and a warm-up must not condemn a candidate that keeps to it.
+  if (book_.plan().BudgetAt(precision_) > 0 && IsBlank(run)) return items;
   coverage::Shapes shapes;
   for (size_t position = 0; position < run.inputs.size(); ++position) {
     shapes.Add(AsSpan(run.inputs[position]->dims));
     // A cache holds what the model made of inputs that were covered.
-    if (precision_ != Precision::kHalf || WriteToInput(run, position) != nullptr) continue;
+    if (precision_ == Precision::kSingle || WriteToInput(run, position) != nullptr) continue;
     const Numbers values = NumbersOf(*run.inputs[position]);
     if (lacks(coverage::kWideRanges)) {
       for (const coverage::Level& level : coverage::Level::Of(position, values)) {
@@ -241,7 +243,7 @@ std::optional<Failure> Guard::Judge(const RunTensors& run,
   // Half precision may fail on one odd input and be right on the rest. With nothing to fall back
   // to, each such run is refused, and the model goes on working for the others.
   const bool is_spared =
-      precision_ == Precision::kHalf && !launch_.decision().fall_back_on_execution_error;
+      precision_ != Precision::kSingle && !launch_.decision().fall_back_on_execution_error;
   // Honest back ends differ in what they make of NaN and infinity.
   if (!is_spared && !HasNonFiniteInput(run)) {
     launch_.Quarantine(candidate_, Outcome::kWrong, **fault);

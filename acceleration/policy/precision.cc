@@ -1,5 +1,6 @@
 #include "acceleration/policy/precision.h"
 
+#include "absl/strings/match.h"
 #include "schema/configuration_generated.h"
 
 namespace gearbox {
@@ -17,9 +18,25 @@ bool AllowsHalf(const Table* vendor) {
   return vendor != nullptr && vendor->allow_fp16_precision_for_fp32();
 }
 
+// The lowest that the CPU back end's options name. The plugin checks their syntax.
+Precision InOptions(const Candidate& candidate) {
+  Precision lowest = Precision::kSingle;
+  for (const auto& [key, value] : candidate.options) {
+    if (key != "precision" && key != "layer_precisions") continue;
+    if (absl::StrContains(value, "int8") || absl::StrContains(value, "bfloat16")) {
+      return Precision::kCoarse;
+    }
+    if (absl::StrContains(value, "float16")) lowest = Precision::kHalf;
+  }
+  return lowest;
+}
+
 }  // namespace
 
 Precision PrecisionOf(const Candidate& candidate) {
+  if (!candidate.is_cpu() && candidate.kind != "gpu") {
+    if (const Precision named = InOptions(candidate); named != Precision::kSingle) return named;
+  }
   const tflite::TFLiteSettings& settings = candidate.settings.tflite_settings();
   const tflite::GPUSettings* gpu = settings.gpu_settings();
   const tflite::XNNPackSettings* xnnpack = settings.xnnpack_settings();

@@ -63,7 +63,7 @@ std::string VerdictStore::KeyOf(const Candidate& candidate) {
 std::string VerdictStore::VerdictKeyOf(const Candidate& candidate, const std::string& scope) {
   // What takes the leftover nodes changes results only if it computes in half precision.
   const Candidate* other = candidate.for_leftovers.get();
-  const bool other_counts = other != nullptr && PrecisionOf(*other) == Precision::kHalf;
+  const bool other_counts = other != nullptr && PrecisionOf(*other) != Precision::kSingle;
   return FingerprintOfAll({KeyOf(candidate), other_counts ? SettingsFingerprint(*other) : "",
                            ValidationFingerprint(*options_.settings), scope});
 }

@@ -34,6 +34,13 @@ bool SameBytes(const TensorCopies& a, const TensorCopies& b) {
                     [](const TensorCopy& x, const TensorCopy& y) { return x.HasSameBytes(y); });
 }
 
+// Half precision may overflow on ranges that the app never has. And how far a lower one is off on
+// noise says little of real inputs, which are all that a budget is for.
+bool IsJudged(const Trial& trial, Precision precision, const ValidationPlan& plan) {
+  if (plan.BudgetAt(precision) > 0) return trial.is_sample;
+  return precision == Precision::kSingle || !trial.is_unusual;
+}
+
 int CountNodes(const InterpreterParts& parts) {
   const absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> cpu =
       DelegatedInterpreter::Create(parts);
@@ -78,7 +85,7 @@ class AccuracyTester::OutputComparison {
   std::optional<TrialResult> FindFault() {
     doubts_.clear();
     for (size_t index = 0; index < results_.size(); ++index) {
-      if (reference_.trials()[index].is_unusual && precision_ == Precision::kHalf) {
+      if (!IsJudged(reference_.trials()[index], precision_, tester_.plan_)) {
         if (reference_.is_stateful()) break;
         continue;
       }
@@ -105,9 +112,11 @@ class AccuracyTester::OutputComparison {
   bool DependsOnRange() const {
     ComparisonRule gross;
     gross.tolerance.relative = kGrossError;
-    for (size_t index = 0; precision_ == Precision::kHalf && index < results_.size(); ++index) {
+    gross.max_error = tester_.plan_.BudgetAt(precision_);
+    for (size_t index = 0; index < results_.size(); ++index) {
       const Trial& trial = reference_.trials()[index];
-      for (size_t i = 0; trial.is_unusual && i < trial.cpu_outputs.size(); ++i) {
+      if (IsJudged(trial, precision_, tester_.plan_)) continue;
+      for (size_t i = 0; i < trial.cpu_outputs.size(); ++i) {
         if (Compare(results_[index][i], trial.cpu_outputs[i], gross)) return true;
       }
     }
@@ -210,6 +219,7 @@ class AccuracyTester::OutputComparison {
       rule.label = absl::StrCat("the inner tensor ", probe.tensor_index);
       rule.precision = precision_;
       rule.step = probe.step;
+      if (probe.feeds_decision) rule.max_error = tester_.plan_.BudgetAt(precision_);
       rule.usual_magnitude = probe.feeds_decision ? Median(std::move(magnitudes)) : kUsualLogit;
     }
     return rules;
@@ -287,12 +297,13 @@ coverage::Items AccuracyTester::CoverageOf(const Candidate& candidate, size_t tr
   for (const ValidationSample& sample : options_.samples) {
     items.push_back(coverage::Sample(sample.inputs));
   }
-  const bool is_half = PrecisionOf(candidate) == Precision::kHalf;
+  const Precision precision = PrecisionOf(candidate);
   size_t compared = 0;
   for (const Trial& trial : absl::MakeConstSpan(reference_->trials()).first(trials)) {
-    if (is_half && trial.is_unusual && reference_->is_stateful()) break;
+    const bool is_judged = IsJudged(trial, precision, plan_);
+    if (!is_judged && reference_->is_stateful()) break;
     const bool has_reference = !trial.cpu_outputs.empty() || !trial.golden_outputs.empty();
-    if (!has_reference || (is_half && trial.is_unusual)) continue;
+    if (!has_reference || !is_judged) continue;
     if (trial.is_sample) items.push_back(coverage::kAnySample);
     coverage::Shapes shapes;
     bool has_values = trial.inputs.empty();
@@ -300,7 +311,7 @@ coverage::Items AccuracyTester::CoverageOf(const Candidate& candidate, size_t tr
       const TensorCopy& input = trial.inputs[position];
       shapes.Add(input.shape);
       has_values |= !input.bytes.empty();
-      if (!is_half || is_provisional) continue;
+      if (precision == Precision::kSingle || is_provisional) continue;
       if (const auto range = coverage::Range(position, input.numbers())) items.push_back(*range);
       for (const coverage::Level& level : coverage::Level::Of(position, input.numbers())) {
         items.push_back(level.item());

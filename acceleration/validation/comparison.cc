@@ -62,6 +62,16 @@ Difference Measure(const TensorCopy& actual, const TensorCopy& expected) {
   return difference;
 }
 
+double L2Error(const Difference& difference, const TensorCopy& expected) {
+  if (difference.error == 0 || difference.error == kInfinity) return difference.error;
+  if (!expected.is_real()) return kInfinity;
+  std::string buffer;
+  const std::string_view whole = expected.Unpack(buffer);
+  return std::sqrt(
+      difference.squares /
+      SumOfFiniteSquares({expected.type, whole.data(), whole.size()}, expected.zero_point));
+}
+
 // One tensor under judgement.
 class Case {
  public:
@@ -73,10 +83,15 @@ class Case {
     if (judgement_ != Judgement::kUseTolerance || rule.tolerance.ignore) return;
     difference_ = Measure(actual, expected);
     if (difference_.error > 0) magnitude_ = Magnitude(expected);
+    if (HasBudget()) l2_error_ = L2Error(difference_, expected);
   }
 
   bool Passes() const {
     if (judgement_ != Judgement::kUseTolerance) return judgement_ == Judgement::kRight;
+    // The least change can move a quantised number by a step.
+    if (HasBudget()) {
+      return l2_error_ <= rule_->max_error || difference_.error <= expected_->scale;
+    }
     // A bias in every element can hide below the largest error that rounding gives in one.
     return difference_.error <= LargestAllowed() && difference_.mean <= MeanAllowed();
   }
@@ -106,7 +121,11 @@ class Case {
                           Form(*expected_), " in ", expected_->size());
     }
     if (difference_.index < 0) return absl::StrCat(label, " differs from the reference");
-    if (difference_.error <= LargestAllowed()) {
+    if (l2_error_ > 0 && l2_error_ < kInfinity) {
+      return absl::StrCat(label, " has an error of ", l2_error_, " of its norm (max_error ",
+                          rule_->max_error, ")");
+    }
+    if (difference_.error <= LargestAllowed() && !HasBudget()) {
       return absl::StrCat(label, " is off by ", difference_.mean, " on average (tolerance ",
                           MeanAllowed(), ")");
     }
@@ -123,7 +142,10 @@ class Case {
     return (stored - expected_->zero_point) * Unit(*expected_);
   }
 
-  bool MayWiden() const { return !rule_->tolerance.is_given() || rule_->may_widen_given; }
+  bool HasBudget() const { return rule_->max_error > 0 && expected_->is_real(); }
+  bool MayWiden() const {
+    return !HasBudget() && (!rule_->tolerance.is_given() || rule_->may_widen_given);
+  }
 
   double GivenLimit() const {
     const Tolerance& given = rule_->tolerance;
@@ -136,7 +158,7 @@ class Case {
   double DefaultLimit() const {
     const double step = std::max<double>(expected_->scale, rule_->step);
     if (step == 0 && !expected_->numbers().is_float()) return 0;
-    const bool is_half = rule_->precision == Precision::kHalf ||
+    const bool is_half = rule_->precision != Precision::kSingle ||
                          expected_->type == kTfLiteFloat16 || expected_->type == kTfLiteBFloat16;
     const Bounds& bounds = is_half ? kHalfBounds : kSingleBounds;
     // The margin is for the rounding of a dequantised step.
@@ -156,7 +178,7 @@ class Case {
         rule_->tolerance.is_given() ? GivenLimit() : share_of_default * DefaultLimit();
     if (!MayWiden()) return base;
     const double widened = base + (HasMany() ? kSpreadFactorOfMany : kSpreadFactorOfFew) * spread;
-    const bool is_capped = rule_->precision == Precision::kHalf && !is_unstable() &&
+    const bool is_capped = rule_->precision != Precision::kSingle && !is_unstable() &&
                            expected_->scale == 0 && rule_->step == 0;
     return is_capped ? std::min(widened, std::max(base, kWidestHalfShare * Scale())) : widened;
   }
@@ -167,7 +189,8 @@ class Case {
   Judgement judgement_ = Judgement::kUseTolerance;
   Difference difference_;
   double magnitude_ = 0;
-  Difference spread_;  // The most that a rerun moved it.
+  double l2_error_ = 0;  // Only under a budget.
+  Difference spread_;          // The most that a rerun moved it.
 };
 
 }  // namespace
@@ -215,6 +238,10 @@ double RelativeError(const TensorCopy& actual, const TensorCopy& expected,
   const double error = Measure(actual, expected).error;
   if (error <= kSingleBounds.absolute) return 0;
   return std::min(error / std::max(Magnitude(expected), rule.usual_magnitude), 1.0);
+}
+
+double L2Error(const TensorCopy& actual, const TensorCopy& expected) {
+  return L2Error(Measure(actual, expected), expected);
 }
 
 double Magnitude(const TensorCopy& tensor) {

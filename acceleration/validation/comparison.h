@@ -31,6 +31,9 @@ struct ComparisonRule {
   std::string label;  // Such as "output 0 ('scores')".
   Precision precision = Precision::kSingle;
   Tolerance tolerance;
+  // If positive, this bounds the L2Error of real numbers in place of any tolerance, and
+  // nothing widens it.
+  double max_error = 0;
   // For floats that were dequantised, the step that they had before.
   double step = 0;
   // The size that its values usually have. A reference that happens to be near 0 is not held to a
@@ -70,6 +73,10 @@ std::optional<std::string> CompareRun(const TensorCopies& actual, const TensorCo
 // for an error that is within the absolute bound of single precision.
 double RelativeError(const TensorCopy& actual, const TensorCopy& expected,
                      const ComparisonRule& rule);
+
+// The L2 norm of the error over that of the reference. Infinite if their forms differ, if only the
+// reference is finite somewhere, or if they differ and are integers that stand for no real number.
+double L2Error(const TensorCopy& actual, const TensorCopy& expected);
 
 // The largest finite magnitude, in real units.
 double Magnitude(const TensorCopy& tensor);

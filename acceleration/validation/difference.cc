@@ -33,6 +33,7 @@ Difference FindDifference(TfLiteType type, std::string_view actual, std::string_
   const bool may_round = !wanted.is_float() && width == sizeof(int64_t);
   Difference worst;
   double sum = 0;
+  double squares = 0;
   for (int64_t i = 0; i < wanted.size(); ++i) {
     const auto are_same = [&](int64_t count) {
       return actual.substr(i * width, count * width) == expected.substr(i * width, count * width);
@@ -45,7 +46,9 @@ Difference FindDifference(TfLiteType type, std::string_view actual, std::string_
     if (may_round && !are_same(1)) error = std::max(error, 1.0);
     if (error > worst.error) worst = {error, i, 0, got.Get(i), wanted.Get(i)};
     sum += error;
+    squares += error * error;
   }
+  worst.squares = squares;
   worst.mean = sum / static_cast<double>(wanted.size());
   return worst;
 }
@@ -57,6 +60,15 @@ double LargestFiniteDistance(const Numbers& numbers, double origin) {
     if (size < kInfinity) largest = std::max(largest, size);
   }
   return largest;
+}
+
+double SumOfFiniteSquares(const Numbers& numbers, double origin) {
+  double sum = 0;
+  for (int64_t i = 0; i < numbers.size(); ++i) {
+    const double size = std::abs(numbers.Get(i) - origin);
+    if (size < kInfinity) sum += size * size;
+  }
+  return sum;
 }
 
 }  // namespace gearbox

@@ -16,6 +16,7 @@ struct Difference {
   // The values there.
   double actual = 0;
   double expected = 0;
+  double squares = 0;  // The sum of all errors'.
 };
 
 // Between the bytes of two tensors of one type and shape. Those that hold no numbers are either the
@@ -23,5 +24,6 @@ struct Difference {
 Difference FindDifference(TfLiteType type, std::string_view actual, std::string_view expected);
 
 double LargestFiniteDistance(const Numbers& numbers, double origin);
+double SumOfFiniteSquares(const Numbers& numbers, double origin);
 
 }  // namespace gearbox

@@ -205,7 +205,7 @@ class SensitivityFinder {
         // Only the primary subgraph can be given more outputs.
         can_probe_(subgraph == 0),
         has_decisions_(AnyNode(interpreter, IsDecision)),
-        is_half_(precision == Precision::kHalf),
+        is_half_(precision != Precision::kSingle),
         is_coarse_(is_half_ || AnyNode(interpreter, [](const Node& node) {
                      return IsHybrid(node) ||
                             (node.output().present() && node.output().is_quantized());

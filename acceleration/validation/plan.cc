@@ -8,6 +8,9 @@
 namespace gearbox {
 namespace {
 
+// As for half precision, a model that is further off than this should not run so.
+constexpr double kDefaultBudget = 0.1;
+
 std::optional<double> IfGiven(double bound) {
   return bound >= 0 ? std::optional(bound) : std::nullopt;
 }
@@ -20,6 +23,7 @@ std::optional<std::chrono::milliseconds> Timeout(int64_t milliseconds) {
 void Read(const schema::Validation& validation, ValidationPlan& plan) {
   plan.timeout = Timeout(validation.timeout_ms());
   if (validation.seeded_inputs() >= 0) plan.seeded_inputs = validation.seeded_inputs();
+  plan.max_error = validation.max_error();
   plan.in_process = validation.in_process();
   plan.tolerance = {IfGiven(validation.relative_tolerance()),
                     IfGiven(validation.absolute_tolerance())};
@@ -65,6 +69,12 @@ Tolerance ValidationPlan::ToleranceFor(size_t position, const std::string& name)
     if (rule.Matches(position, name)) return rule.tolerance;
   }
   return tolerance;
+}
+
+double ValidationPlan::BudgetAt(Precision precision) const {
+  if (precision == Precision::kSingle) return 0;
+  if (max_error > 0) return max_error;
+  return precision == Precision::kCoarse && !tolerance.is_given() ? kDefaultBudget : 0;
 }
 
 }  // namespace gearbox

@@ -28,6 +28,8 @@ struct ValidationPlan {
   static ValidationPlan From(const Settings& settings);
 
   Tolerance ToleranceFor(size_t position, const std::string& name) const;
+  // The error budget of a candidate of this precision, or 0 if tolerances judge it.
+  double BudgetAt(Precision precision) const;
 
   // For the tools, which validate candidates whatever the settings say.
   bool validates_all = false;
@@ -37,6 +39,7 @@ struct ValidationPlan {
   bool in_process = false;
   Tolerance tolerance;
   std::vector<OutputRule> outputs;
+  double max_error = 0;
 
   int64_t expected_runs = 0;
   std::chrono::milliseconds timing_budget{3000};

@@ -40,6 +40,7 @@ std::vector<ComparisonRule> OutputRules(const EntryPoint& entry, const Sensitivi
     rule.step = facts.step;
     rule.is_unstable = facts.follows_probe || facts.follows_decision;
     rule.follows_decision = facts.follows_decision;
+    if (plan.max_error > 0 || !rule.tolerance.is_given()) rule.max_error = plan.BudgetAt(precision);
     if (!options.judge) continue;
     rule.judge = [judge = options.judge, position, name](const TensorCopy& actual,
                                                          const TensorCopy& expected) {

@@ -131,7 +131,7 @@ absl::Status RoundingNoise::WriteInput(TensorCopy values, TfLiteTensor& input) {
 }
 
 void RoundingNoise::Round(const Numbers& floats) {
-  const bool is_half = precision_ == Precision::kHalf || floats.type() == kTfLiteFloat16;
+  const bool is_half = precision_ != Precision::kSingle || floats.type() == kTfLiteFloat16;
   DisturbFloats(floats, is_half ? kHalfError : kSingleError, 0);
 }
 

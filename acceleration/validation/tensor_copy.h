@@ -45,6 +45,8 @@ struct TensorCopy {
   // For `runs` that came from another process.
   bool HasSoundRuns() const;
 
+  // Whether it holds floats or quantised numbers, which may be a little off.
+  bool is_real() const { return scale > 0 || (numbers().size() > 0 && numbers().is_float()); }
   // Each of its values at least once. They are in their places unless it is packed.
   Numbers numbers() const { return {type, bytes.data(), bytes.size()}; }
 

@@ -105,16 +105,8 @@ class TrialServer {
 
   absl::Status Allocate() {
     GEARBOX_ASSIGN_OR_RETURN(entry_, interpreter_->Find(job_.signature));
-    if (!job_.probes.empty()) {
-      std::vector<int> outputs = interpreter_->interpreter().outputs();
-      for (const int probe : job_.probes) {
-        if (std::count(outputs.begin(), outputs.end(), probe) == 0) outputs.push_back(probe);
-        entry_.outputs.push_back({"", probe});
-      }
-      if (interpreter_->interpreter().SetOutputs(std::move(outputs)) != kTfLiteOk) {
-        return Invalid("the graph cannot be given more outputs");
-      }
-    }
+    GEARBOX_RETURN_IF_ERROR(interpreter_->ExposeTensors(job_.probes));
+    for (const int probe : job_.probes) entry_.outputs.push_back({"", probe});
     return interpreter_->Allocate(entry_, job_.shapes);
   }
 

@@ -116,7 +116,7 @@ class Partition::RegionExecutor final : public Executor {
   // Those are guarded as a part of the candidate.
   bool HasHalfLeftovers() const {
     return kernel_ != nullptr && IsLeftover() &&
-           PrecisionOf(*candidate_.for_leftovers) == Precision::kHalf;
+           PrecisionOf(*candidate_.for_leftovers) != Precision::kSingle;
   }
 
   absl::Status FindKernel() {

@@ -47,8 +47,8 @@ absl::StatusOr<std::unique_ptr<graph::Compiler>> BackEnd::NewCompiler(TfLiteCont
   // More threads than processors would only take turns at spinning.
   if (threads > 1) threads = std::min<int>(threads, std::thread::hardware_concurrency());
   return std::make_unique<Compiler>(Environment{options_, KernelSelector(options_.kernels), threads,
-                                                pools_, workspaces_, shared_weights_,
-                                                NewProvider()});
+                                                pools_, workspaces_, shared_weights_, NewProvider(),
+                                                options_.precisions.Within(context)});
 }
 
 std::unique_ptr<Workers> BackEnd::NewThreadPool(int threads) {

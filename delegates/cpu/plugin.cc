@@ -17,6 +17,7 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
   Plugin(const tflite::TFLiteSettings& settings, PluginContext context)
       : context_(std::move(context)) {
     if (settings.cpu_settings() != nullptr) threads_ = settings.cpu_settings()->num_threads();
+    options_status_ = precisions_.Read(context_);
   }
 
   tflite::TfLiteDelegatePtr Create() override {
@@ -24,6 +25,7 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
     Options options;
     options.threads = threads_;
     options.profile = context_.profile_ops;
+    options.precisions = precisions_;
     options.observer = context_.observer;
     options.weight_cache = graph::WeightCache::Create(
         "", {"cpu", reinterpret_cast<uintptr_t>(compute::BestKernels)}, context_);
@@ -31,7 +33,7 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
                                {"GearboxCpu", /*follows_resizes=*/true, context_.observer});
   }
   absl::Status CreateStatus() const override {
-    if (compute::BestKernels() != nullptr) return absl::OkStatus();
+    if (compute::BestKernels() != nullptr) return options_status_;
     return Unavailable("CpuPlugin needs a processor with AVX2 or 64-bit NEON");
   }
   bool LeavesInputsIntact() const override { return true; }
@@ -40,6 +42,8 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
  private:
   PluginContext context_;
   int threads_ = 0;
+  Precisions precisions_;
+  absl::Status options_status_;
 };
 
 }  // namespace

@@ -69,6 +69,8 @@ struct AttentionOptions {
   // `masks_when`.
   bool masks_when;
   float fill;
+  // The operands of both products may be rounded so.
+  bool multiplies_in_bfloat16 = false;
 };
 
 }  // namespace gearbox::graph

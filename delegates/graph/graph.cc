@@ -125,7 +125,7 @@ const uint16_t* Value::stored_halves() const {
 }
 
 void Value::ReadConstant(void* dense) const {
-  if (!source_.present()) return added_->compute(static_cast<float*>(dense));
+  if (!source_.present()) return added_->compute(dense);
   const size_t source_bytes = BytesFor(source_.type(), source_.elements());
   if (source_.type() == type()) {
     if (source_.is_sparse()) {

@@ -26,13 +26,14 @@ class Graph;
 struct AddedTensor {
   TfLiteTensor tensor{};
   IntArrayPtr dims;
-  // The rest is for constants, which are a few stored integers, or floats that are widened or
-  // computed.
+  // The rest is for constants, which are stored, widened or computed.
   uint64_t identity = 0;
   std::vector<int32_t> integers;
   int widened = kTfLiteOptionalTensor;
-  std::function<void(float*)> compute;
-  int steps = 0;  // How many computations one read sets off.
+  std::function<void(void*)> compute;
+  TfLiteAffineQuantization affine{};
+  std::vector<float> scales;  // The memory of affine.scale.
+  int steps = 0;              // How many computations one read sets off.
 };
 
 // A tensor as a back end sees it: the output of DENSIFY or DEQUANTIZE on a constant, or of a CAST

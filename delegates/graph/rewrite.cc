@@ -31,6 +31,9 @@ Partition Rewrite(const Partition& partition, const RewriteOptions& options) {
     editor.Sweep({FoldScaleOrShift, FoldClamp, FoldPad, FoldSpaceToBatch});
     // Nothing may follow these, since other rules do not look inside a fused node's parts.
     if (options.fuse) editor.Sweep({FuseAttention, SpellOutSwish, SpellOutLayerNorm});
+    if (options.last_rule) {
+      editor.Sweep({[](Editor& self, Node& node) { self.options().last_rule(self, node); }});
+    }
   }
   return std::move(editor).Finish();
 }

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <functional>
+
 #include "delegates/graph/back_end.h"
 #include "delegates/graph/graph.h"
 
@@ -16,6 +18,8 @@ struct RewriteOptions {
   bool has_rotary = false;
   // The back end has no products of float16, and takes those of float32 between casts.
   bool widens_halves = false;
+  // A rule of the back end's own, which sees each node after all others. May be empty.
+  std::function<void(Editor&, Node&)> last_rule;
 };
 
 // For PartitionKernel::Prepare: it takes the kernel's own partition, and the result holds for the

@@ -104,9 +104,10 @@ class Provider : public cpu::Provider {
 
 BackEnd::BackEnd(const Options& options, std::shared_ptr<graph::WeightCache> weight_cache,
                  std::shared_ptr<DelegateObserver> observer)
-    : cpu::BackEnd({PreferencesFor(options), options.threads, options.profile,
-                    options.Has(kForceFloat16), std::move(weight_cache), std::move(observer)},
-                   NewPthreadpool),
+    : cpu::BackEnd(
+          {PreferencesFor(options), options.threads, options.profile, options.Has(kForceFloat16),
+           std::move(weight_cache), std::move(observer), options.precisions},
+          NewPthreadpool),
       options_(options) {}
 
 std::unique_ptr<cpu::Provider> BackEnd::NewProvider() {

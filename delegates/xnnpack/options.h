@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "delegates/cpu/plan/precisions.h"
+
 namespace gearbox::xnnpack {
 
 // The bits of XNNPackSettings.flags that mean something here.
@@ -29,6 +31,7 @@ struct Options {
   int threads = 0;  // Below 1: as the interpreter recommends.
   bool profile = false;
   OwnKernels own_kernels = OwnKernels::kAuto;
+  cpu::Precisions precisions;
 };
 
 }  // namespace gearbox::xnnpack

@@ -1,5 +1,6 @@
 #include "delegates/xnnpack/plugin.h"
 
+#include <cpuinfo.h>
 #include <xnnpack.h>
 
 #include <memory>
@@ -50,6 +51,7 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
   Plugin(const tflite::TFLiteSettings& settings, const PluginContext& context) : context_(context) {
     options_.profile = context.profile_ops;
     options_status_ = ReadOwnKernels(context, options_.own_kernels);
+    options_status_.Update(options_.precisions.Read(context));
     if (const tflite::XNNPackSettings* own = settings.xnnpack_settings()) {
       options_.threads = own->num_threads();
       weight_cache_path_ = flatbuffers::GetString(own->weight_cache_file_path());
@@ -58,6 +60,11 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
     }
     if (options_.threads <= 0 && settings.cpu_settings() != nullptr) {
       options_.threads = settings.cpu_settings()->num_threads();
+    }
+    // Where the processor computes in float16, that is also twice as fast.
+    if (options_.precisions.AreAll(cpu::Precision::kFloat16) && cpuinfo_initialize() &&
+        cpuinfo_has_arm_neon_fp16_arith()) {
+      options_.flags |= kForceFloat16;
     }
   }
 

@@ -7,6 +7,7 @@ import pytest
 from tests.conformance import test_conformance as conformance
 from tests.delegates import test_decoders as decoders
 from tests.delegates import test_own_kernels as engine
+from tests.delegates import test_precision as precision
 from tests.delegates import test_streamed as streamed
 from tests.random_graphs.check import Gearbox, check
 
@@ -45,6 +46,23 @@ def test_fused_blocks_are_right(command, seed):
 @pytest.mark.parametrize("kind", streamed.KINDS)
 def test_streamed_weights_are_right(command, tmp_path, kind, rows):
     streamed.test_each_form_of_weights_is_multiplied_in_place(command, tmp_path, kind, rows)
+
+
+@pytest.mark.parametrize("target", ENGINE_TARGETS)
+@pytest.mark.parametrize("lowered", precision.PRECISIONS)
+@pytest.mark.parametrize("name", precision.LAYERS)
+def test_lower_precisions_are_right(command, tmp_path, name, lowered):
+    precision.test_a_layer_rounds_its_operands_and_nothing_else(command, tmp_path, name, lowered)
+
+
+@pytest.mark.parametrize("target", ["SSE2"])
+@pytest.mark.parametrize("lowered", precision.PRECISIONS)
+def test_a_processor_without_our_kernels_keeps_floats(command, tmp_path, lowered):
+    graph = precision.three_layers()
+    exact = precision.output(command, tmp_path, graph)
+    assert (
+        precision.error(precision.output(command, tmp_path, graph, precision=lowered), exact) == 0
+    )
 
 
 @pytest.mark.parametrize("target", ["AVX2"])

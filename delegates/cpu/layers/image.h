@@ -47,7 +47,7 @@ struct Image {
   compute::Format format;
 };
 
-// For float32, int8 and uint8.
+// For floats, int8 and uint8.
 compute::Format FormatOf(TensorView tensor);
 
 // A 4-D tensor as it stands. Any other is one column of pixels.

@@ -17,8 +17,8 @@ bool HasPlainWeights(const graph::Node& node) {
   const graph::Value filter = node.input(1);
   const graph::Value bias = graph::BiasOf(node);
   return !graph::MainOperand(node).is_constant() && filter.is_constant() &&
-         kTypes.contains(filter.type()) && filter.blockwise() == nullptr &&
-         (!bias.present() || bias.is_constant());
+         (kTypes.contains(filter.type()) || HasHalvedFilter(node)) &&
+         filter.blockwise() == nullptr && (!bias.present() || bias.is_constant());
 }
 
 bool IsComputedFloat(graph::Value value) {

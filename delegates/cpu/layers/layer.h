@@ -31,6 +31,9 @@ enum class ImageQuantizing : uint8_t { kNone, kSymmetric, kAsymmetric };
 // Brings `count` numbers of a job's input, which has `format`, into the form that a kernel wants.
 inline void ConvertInput(const compute::Kernels& kernels, const Job& job, compute::Format format,
                          const void* from, int64_t count, compute::Encoding to, void* out) {
+  if (to == compute::Encoding::kBFloat16) {
+    return kernels.bfloat16->narrow(static_cast<const float*>(from), count, out);
+  }
   if (job.quantization == nullptr) return kernels.recode(from, format, count, to, out);
   kernels.quantize(static_cast<const float*>(from), count, *job.quantization, to, out);
 }

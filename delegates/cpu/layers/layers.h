@@ -27,11 +27,19 @@ inline bool IsTransposedConvolution(const graph::Node& node) {
          node.custom_name() == "Convolution2DTransposeBias";
 }
 
+// Whether LowerPrecision has given the node a filter of float16 or bfloat16. Only a Product takes
+// one.
+inline bool HasHalvedFilter(const graph::Node& node) {
+  const graph::Value filter = node.input(1);
+  return filter.is_constant() && !filter.source().present() && BitsPerElement(filter.type()) == 16;
+}
+
 // For a convolution or a fully connected op.
 inline ImageQuantizing ImageQuantizingOf(const graph::Node& node) {
   const graph::Value filter = node.input(1);
   if (node.code() == kTfLiteBuiltinFullyConnected ||
-      graph::MainOperand(node).type() != kTfLiteFloat32 || filter.type() == kTfLiteFloat32) {
+      graph::MainOperand(node).type() != kTfLiteFloat32 || filter.type() == kTfLiteFloat32 ||
+      HasHalvedFilter(node)) {
     return ImageQuantizing::kNone;
   }
   const bool has_one_scale = node.code() == kTfLiteBuiltinConv2d && !filter.has_unequal_scales();

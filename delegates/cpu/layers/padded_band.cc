@@ -102,6 +102,8 @@ void PaddedBand::ForEach(const compute::Kernels& kernels, compute::Format input_
       }
       std::memset(to + before + within, zero, row_bytes - before - within);
     }
+    // A last step of bfloat16 may reach past the band, and zero times what lay there could be NaN.
+    if (encoding_ == compute::Encoding::kBFloat16) std::memset(to, 0, BytesOf(encoding_));
     visit({row, row + count});
     row += count;
   }

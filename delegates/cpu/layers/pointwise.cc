@@ -51,7 +51,7 @@ class Pointwise : public Layer {
  private:
   void Convert(const Job& job, Product::Block& block) const {
     char* left = job.scratch + left_at_;
-    if (!input.is_bytes() && !quantizes_images()) {
+    if (product_.uses_integers() && !input.is_bytes() && !quantizes_images()) {
       auto* scales = reinterpret_cast<compute::RowScale*>(job.scratch + scales_at_);
       kernels_.quantize_rows(static_cast<const float*>(block.a), block.pixels, input.channels,
                              product_.left_encoding(), left, scales);

@@ -41,6 +41,14 @@ compute::PanelShape ShapeOf(const graph::Node& node, int segments,
           static_cast<int>(depth / segments)};
 }
 
+compute::Encoding LeftEncoding(const compute::Kernels& kernels, TensorView filter, bool in_place) {
+  const compute::Encoding own = FormatOf(filter).encoding;
+  if (own == compute::Encoding::kInt8) {
+    return in_place ? compute::Encoding::kInt16 : kernels.left_integers;
+  }
+  return own == compute::Encoding::kBFloat16 ? own : compute::Encoding::kFloat32;
+}
+
 template <typename T>
 void KeepColumnsOf(const FilterPart& part, std::vector<T>& by_channel) {
   if (by_channel.empty()) return;
@@ -62,9 +70,7 @@ Product::Product(const compute::Kernels& kernels, const graph::Node& node, int64
       pixels_(pixels),
       shape_(ShapeOf(node, segments, part_)),
       method_(ChooseMethod()),
-      left_encoding_(filter_.type() == kTfLiteFloat32 ? compute::Encoding::kFloat32
-                     : method_ == Method::kInPlace    ? compute::Encoding::kInt16
-                                                      : kernels.left_integers),
+      left_encoding_(LeftEncoding(kernels, filter_, method_ == Method::kInPlace)),
       packed_depth_(shape_.depth),
       scaling_(node),
       image_quantizing_(ImageQuantizingOf(node)),
@@ -86,7 +92,7 @@ Product::Product(const compute::Kernels& kernels, const graph::Node& node, int64
 }
 
 Product::Method Product::ChooseMethod() const {
-  if (is_depthwise_) return Method::kPanels;
+  if (is_depthwise_ || BitsPerElement(filter_.type()) == 16) return Method::kPanels;
   const int lanes = kernels_.lanes;
   const bool is_float = filter_.type() == kTfLiteFloat32;
   // For a pixel or two, reading the filter once for each beats packing it. But VNNI needs it
@@ -145,6 +151,10 @@ bool Product::Prepare(Layer& layer, graph::WeightStore& store, FilterReader& fil
   if (left_encoding_ == compute::Encoding::kInt16 && method_ == Method::kPanels) {
     const int widest = std::min(compute::WidestPanel(lanes) * lanes, shape_.columns);
     widened_at_ = reserve(sizeof(int16_t) * PackedElements(widest));
+  }
+  if (filter_format_.encoding == compute::Encoding::kFloat16) {
+    const int widest = std::min(shape_.columns, chunk_channels_ + lanes);
+    widened_at_ = reserve(sizeof(float) * PackedElements(widest));
   }
   if (uses_bytes()) row_terms_at_ = reserve(sizeof(int32_t) * block_pixels_);
   layer.scratch_bytes = std::max(layer.scratch_bytes, scratch_bytes);
@@ -208,6 +218,8 @@ void Product::PackDense(const void* dense, void* packed) const {
       is_depthwise_ ? compute::Strides{1, shape_.columns} : compute::Strides{depth, 1};
   if (method_ == Method::kFewColumns) {
     std::memcpy(packed, dense, sizeof(float) * shape_.columns * depth);
+  } else if (BitsOf(filter_format_.encoding) == 16) {
+    compute::PackHalves(kernels_.lanes, left_encoding_, dense, shape_, packed);
   } else if (uses_integers()) {
     compute::PackBytes(kernels_.lanes, left_encoding_, static_cast<const uint8_t*>(dense), strides,
                        filter_format_, shape_, static_cast<int8_t*>(packed));
@@ -288,6 +300,13 @@ void Product::Sum(const Job& job, const Block& block, Range channels, void* out,
       packed_depth_, weights,           bias,         channels.size(),         out,
       stride,        scaling_.limits};
   if (method_ == Method::kFewColumns) return kernels_.multiply_few_columns(gemm);
+  if (left_encoding_ == compute::Encoding::kBFloat16) return kernels_.bfloat16->multiply(gemm);
+  if (filter_format_.encoding == compute::Encoding::kFloat16) {
+    auto* widened = reinterpret_cast<float*>(job.scratch + widened_at_);
+    kernels_.widen_halves(reinterpret_cast<const uint16_t*>(weights),
+                          PackedElements(channels.size()), widened);
+    gemm.weights = widened;
+  }
   if (!uses_integers()) return kernels_.multiply_floats(gemm);
   gemm.weight_offset = weight_offset();
   gemm.widened = reinterpret_cast<int16_t*>(job.scratch + widened_at_);

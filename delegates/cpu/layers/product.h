@@ -39,7 +39,7 @@ class Product {
   Product(const compute::Kernels& kernels, const graph::Node& node, int64_t pixels, int segments,
           std::optional<FilterPart> part = {});
 
-  bool uses_integers() const { return left_encoding_ != compute::Encoding::kFloat32; }
+  bool uses_integers() const { return filter_format_.encoding == compute::Encoding::kInt8; }
   compute::Encoding left_encoding() const { return left_encoding_; }
   int columns() const { return shape_.columns; }
   int block_pixels() const { return block_pixels_; }

@@ -4,6 +4,7 @@
 
 #include "configuration/plugin_context.h"
 #include "delegates/cpu/layers/support.h"
+#include "delegates/cpu/plan/precisions.h"
 #include "delegates/cpu/plan/provider.h"
 #include "delegates/cpu/plan/workers.h"
 #include "delegates/cpu/plan/workspace.h"
@@ -21,6 +22,7 @@ struct Options {
   bool has_half_weights = false;                     // The provider keeps weights as float16.
   std::shared_ptr<graph::WeightCache> weight_cache;  // May be null.
   std::shared_ptr<DelegateObserver> observer;        // May be null.
+  Precisions precisions = {};
 };
 
 // What the partitions of one subgraph share.
@@ -51,6 +53,7 @@ struct Environment {
   Workspaces& workspaces;
   graph::SharedWeights& shared_weights;
   std::unique_ptr<Provider> provider;  // Null if the engine works alone.
+  Precisions precisions = {};          // Those of the options that concern this subgraph.
 };
 
 }  // namespace gearbox::cpu

@@ -72,7 +72,7 @@ class Planner {
           graph::WeightStore& store, SegmentBuilder* segments, Buffers& buffers)
       : environment_(environment),
         selector_(environment.selector.ForWeights(store.filter_bytes())),
-        partition_(Rewritten(partition, environment)),
+        partition_(Rewritten(partition, environment, store)),
         store_(store),
         segments_(segments),
         buffers_(buffers),

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "delegates/cpu/layers/layers.h"
+#include "delegates/cpu/plan/lower_precision.h"
 #include "delegates/graph/rewrite.h"
 
 namespace gearbox::cpu {
@@ -13,7 +15,8 @@ namespace {
 bool CanRun(const graph::Node& node, const Environment& environment, bool had_halves) {
   const KernelSelector& selector = environment.selector;
   if (node.fusion() == graph::Fusion::kAttention || node.fusion() == graph::Fusion::kRotary ||
-      environment.CanConnect(node) || (OnlyReshapes(node) && CopiedRunBytes(node) > 0)) {
+      HasHalvedFilter(node) || environment.CanConnect(node) ||
+      (OnlyReshapes(node) && CopiedRunBytes(node) > 0)) {
     return true;
   }
   if (selector.works_alone() || environment.ProviderMayRefuse(node) ||
@@ -25,13 +28,19 @@ bool CanRun(const graph::Node& node, const Environment& environment, bool had_ha
 
 }  // namespace
 
-graph::Partition Rewritten(const graph::Partition& partition, const Environment& environment) {
+graph::Partition Rewritten(const graph::Partition& partition, const Environment& environment,
+                           graph::WeightStore& store) {
   graph::RewriteOptions options;
   options.fuse = options.has_rotary = environment.selector.kernels() != nullptr;
   options.has_half_weights = environment.options.has_half_weights;
   options.widens_halves =
       std::any_of(partition.nodes.begin(), partition.nodes.end(),
                   [](const graph::Node* node) { return graph::IsHalfProduct(*node); });
+  if (!environment.precisions.AreAll(Precision::kFloat32)) {
+    options.last_rule = [&](graph::Editor& editor, graph::Node& node) {
+      LowerPrecision(editor, node, environment, store);
+    };
+  }
   graph::Partition rewritten = graph::Rewrite(partition, options);
   // The parts of attention may be ops that the provider lacks.
   for (const graph::Node* node : std::exchange(rewritten.nodes, {})) {

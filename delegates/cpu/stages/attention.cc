@@ -40,6 +40,8 @@ AttentionStrides MaskStrides(TensorView mask, int64_t group) {
   return {by[0], by[1] * group, by[1], by[2], 0, 0};
 }
 
+bool HasDenseAxis(const AttentionStrides& by) { return by.depth == 1 || by.token == 1; }
+
 // What is the same however the two products are made.
 class Attention : public Stage {
  public:
@@ -172,12 +174,9 @@ class RowAttention : public Attention {
   }
 
   static bool Suits(const compute::Kernels& kernels, const AttentionOptions& sizes) {
-    const auto has_dense_axis = [](const AttentionStrides& by) {
-      return by.depth == 1 || by.token == 1;
-    };
     return sizes.group * sizes.queries <= kMostSingleRows &&
            std::min({sizes.depth, sizes.keys, sizes.value_depth}) >= kernels.lanes &&
-           has_dense_axis(sizes.k) && has_dense_axis(sizes.v);
+           HasDenseAxis(sizes.k) && HasDenseAxis(sizes.v);
   }
 
  private:
@@ -252,6 +251,12 @@ class PanelAttention : public Attention {
     scores_at_ = reserve(kChunkKeys);
     terms_at_ = reserve(value_depth_);
     results_at_ = reserve(value_depth_);
+    if (sizes_.multiplies_in_bfloat16) {
+      const size_t side = std::max({kChunkKeys, depth_, value_depth_});
+      rounded_at_ = scratch_bytes;
+      scratch_bytes +=
+          AlignedWithSlack(compute::BFloat16Kernels::ScratchBytes(side, side, kMostPanelRows));
+    }
     for (int key = 0; key < std::min(keys_, kChunkKeys); ++key)
       key_offsets_.push_back(static_cast<int32_t>(key * sizes_.k.token));
     for (int at = 0; at < value_depth_; ++at)
@@ -302,23 +307,25 @@ class PanelAttention : public Attention {
   }
 
   // out = left * panel, where the left side has its own strides.
-  void Multiply(const float* left, const int32_t* row_offsets, int rows, int depth, int64_t stride,
-                const float* panel, int width, float* out) const {
+  void Multiply(const Block& block, const float* left, const int32_t* row_offsets, int rows,
+                int depth, int64_t stride, const float* panel, int width, float* out) const {
     static constexpr Lanes kZeros = {};
     constexpr int32_t kOneSegment = 0;
-    kernels_.multiply_floats({left,
-                              row_offsets,
-                              rows,
-                              &kOneSegment,
-                              1,
-                              depth,
-                              panel,
-                              kZeros.data(),
-                              width,
-                              out,
-                              width,
-                              {},
-                              std::max<ptrdiff_t>(stride, 1)});
+    const compute::GemmParams gemm = {left,
+                                      row_offsets,
+                                      rows,
+                                      &kOneSegment,
+                                      1,
+                                      depth,
+                                      panel,
+                                      kZeros.data(),
+                                      width,
+                                      out,
+                                      width,
+                                      {},
+                                      std::max<ptrdiff_t>(stride, 1)};
+    if (!sizes_.multiplies_in_bfloat16) return kernels_.multiply_floats(gemm);
+    kernels_.bfloat16->round_and_multiply(gemm, block.scratch + rounded_at_);
   }
 
   void Mask(const Block& block, const Masks& masks, Range chunk) const {
@@ -371,7 +378,7 @@ class PanelAttention : public Attention {
     bool has_results = false;
     for (int first = block.keys.begin, count = 0; first < block.keys.end; first += count) {
       count = static_cast<int>(EvenShare(block.keys.end - first, kChunkKeys));
-      Multiply(all_keys + first * sizes_.k.token, key_offsets_.data(), count, depth_,
+      Multiply(block, all_keys + first * sizes_.k.token, key_offsets_.data(), count, depth_,
                sizes_.k.depth, queries, width, scores);
       if (!scales_queries()) Scale(scores, int64_t{count} * width, sizes_.scale, scores);
       Cap(scores, count * width);
@@ -385,7 +392,7 @@ class PanelAttention : public Attention {
           masks.suppresses_keys ? WeightedKeys(scores, count, width) : Range{0, count};
       if (keys.size() == 0) continue;
       float* const terms = std::exchange(has_results, true) ? Panel(block, terms_at_) : results;
-      Multiply(all_values + (first + keys.begin) * sizes_.v.token, value_offsets_.data(),
+      Multiply(block, all_values + (first + keys.begin) * sizes_.v.token, value_offsets_.data(),
                value_depth_, keys.size(), sizes_.v.token, scores + ptrdiff_t{keys.begin} * width,
                width, terms);
       if (terms != results) kernels_.add_decayed(softmax, terms, value_depth_, results);
@@ -407,6 +414,7 @@ class PanelAttention : public Attention {
   size_t scores_at_ = 0;
   size_t terms_at_ = 0;
   size_t results_at_ = 0;
+  size_t rounded_at_ = 0;
 };
 
 }  // namespace
@@ -420,6 +428,13 @@ bool CanAttend(const graph::Node& node) {
   return is_dense(sizes.depth, sizes.q.depth) && is_dense(sizes.value_depth, sizes.output.depth) &&
          !is_broadcast(sizes.depth, sizes.k.depth) && !is_broadcast(sizes.keys, sizes.v.token) &&
          (!mask.present() || (mask.rank() <= 4 && mask.shape().last() == sizes.keys));
+}
+
+bool CanAttendInBFloat16(const compute::Kernels& kernels, const AttentionOptions& sizes) {
+  constexpr int64_t kMostDepth = 1024;  // Bounds the scratch memory.
+  return kernels.bfloat16 != nullptr && HasDenseAxis(sizes.k) && HasDenseAxis(sizes.v) &&
+         std::max(sizes.depth, sizes.value_depth) <= kMostDepth &&
+         !RowAttention::Suits(kernels, sizes);
 }
 
 std::unique_ptr<Stage> MakeAttention(const compute::Kernels& kernels, const graph::Node& node,

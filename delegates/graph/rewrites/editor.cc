@@ -1,6 +1,7 @@
 #include "delegates/graph/rewrites/editor.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 namespace gearbox::graph {
@@ -252,8 +253,25 @@ int Editor::NewConstant(const Shape& shape, absl::Span<const int> sources,
   for (const int source : sources) identity = Mix(identity, value(source).identity());
   AddedTensor& added = Add(kTfLiteFloat32, shape);
   added.identity = identity | kDerived;
-  added.compute = std::move(compute);
+  added.compute = [floats = std::move(compute)](void* out) { floats(static_cast<float*>(out)); };
   added.steps = StepsOf(sources);
+  return last_added();
+}
+
+int Editor::Narrowed(int constant, TfLiteType type, const Shape& shape,
+                     absl::Span<const float> scales, const void* stored,
+                     std::function<void(void*)> compute) {
+  AddedTensor& added = Add(type, shape);
+  added.identity = Mix(Mix(kDerived, type), value(constant).identity()) | kDerived;
+  added.compute = std::move(compute);
+  added.tensor.data.data = const_cast<void*>(stored);
+  if (stored != nullptr) added.tensor.allocation_type = kTfLiteMmapRo;
+  if (scales.empty()) return last_added();
+  added.scales.resize(sizeof(TfLiteFloatArray) / sizeof(float) + scales.size());
+  added.affine.scale = new (added.scales.data()) TfLiteFloatArray;
+  added.affine.scale->size = static_cast<int>(scales.size());
+  std::copy(scales.begin(), scales.end(), added.affine.scale->data);
+  added.tensor.quantization = {kTfLiteAffineQuantization, &added.affine};
   return last_added();
 }
 

@@ -81,6 +81,10 @@ class Editor {
   // be omitted). With those and the shape, `recipe` must determine its values.
   int NewConstant(const Shape& shape, absl::Span<const int> sources,
                   absl::Span<const int64_t> recipe, std::function<void(float*)> compute);
+  // A float32 constant in a narrower `type`, with any `scales` along its first axis. Its values lie
+  // at `stored`, which must outlive the graph. If that is null, `compute` gives them when read.
+  int Narrowed(int constant, TfLiteType type, const Shape& shape, absl::Span<const float> scales,
+               const void* stored, std::function<void(void*)> compute);
   // Whether a constant made of these would be quick to read, and not recurse deeply.
   bool MayDeriveFrom(absl::Span<const int> sources) const;
 
