@@ -546,7 +546,7 @@ _gearbox_library(gearbox_delegates_cpu PACKAGE delegates/cpu ALWAYSLINK PRIVATE_
   DEPS gearbox_delegates_cpu_engine gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_schema_configuration)
 
 _gearbox_library(gearbox_delegates_cpu_engine PACKAGE delegates/cpu PRIVATE_C_NAMES
-  SOURCES delegates/cpu/back_end.cc delegates/cpu/kernel.cc delegates/cpu/layers/convolution.cc delegates/cpu/layers/depthwise.cc delegates/cpu/layers/epilogue.cc delegates/cpu/layers/image.cc delegates/cpu/layers/image_ranges.cc delegates/cpu/layers/kernel_selector.cc delegates/cpu/layers/padded_band.cc delegates/cpu/layers/pixel_layers.cc delegates/cpu/layers/pointwise.cc delegates/cpu/layers/product.cc delegates/cpu/layers/sampling.cc delegates/cpu/layers/streamed.cc delegates/cpu/layers/support.cc delegates/cpu/layers/transposed_convolution.cc delegates/cpu/layers/weights.cc delegates/cpu/layers/winograd.cc delegates/cpu/plan/buffers.cc delegates/cpu/plan/chain.cc delegates/cpu/plan/cuts.cc delegates/cpu/plan/grouping.cc delegates/cpu/plan/planner.cc delegates/cpu/plan/rewriting.cc delegates/cpu/plan/schedule.cc delegates/cpu/stages/attention.cc delegates/cpu/stages/concatenation.cc delegates/cpu/stages/copies.cc delegates/cpu/stages/host_kernel.cc delegates/cpu/stages/mask_ranges.cc delegates/cpu/stages/rotary.cc delegates/cpu/stages/streamed_stages.cc
+  SOURCES delegates/cpu/back_end.cc delegates/cpu/kernel.cc delegates/cpu/layers/convolution.cc delegates/cpu/layers/depthwise.cc delegates/cpu/layers/epilogue.cc delegates/cpu/layers/image.cc delegates/cpu/layers/image_ranges.cc delegates/cpu/layers/kernel_selector.cc delegates/cpu/layers/padded_band.cc delegates/cpu/layers/pixel_layers.cc delegates/cpu/layers/pointwise.cc delegates/cpu/layers/product.cc delegates/cpu/layers/sampling.cc delegates/cpu/layers/streamed.cc delegates/cpu/layers/support.cc delegates/cpu/layers/transposed_convolution.cc delegates/cpu/layers/weights.cc delegates/cpu/layers/winograd.cc delegates/cpu/plan/buffers.cc delegates/cpu/plan/chain.cc delegates/cpu/plan/cuts.cc delegates/cpu/plan/grouping.cc delegates/cpu/plan/lower_precision.cc delegates/cpu/plan/planner.cc delegates/cpu/plan/precisions.cc delegates/cpu/plan/rewriting.cc delegates/cpu/plan/schedule.cc delegates/cpu/stages/attention.cc delegates/cpu/stages/concatenation.cc delegates/cpu/stages/copies.cc delegates/cpu/stages/host_kernel.cc delegates/cpu/stages/mask_ranges.cc delegates/cpu/stages/rotary.cc delegates/cpu/stages/streamed_stages.cc
   DEPS gearbox_base_arena_planner gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_pages gearbox_base_shape gearbox_base_status_macros gearbox_compute_kernels gearbox_compute_thread_pool gearbox_configuration_plugin_context gearbox_delegates_graph gearbox_delegates_graph_cache gearbox_runtime_c gearbox_runtime_c_views absl::function_ref absl::status absl::statusor absl::strings absl::span)
 
 _gearbox_library(gearbox_delegates_external PACKAGE delegates/external ALWAYSLINK PRIVATE_C_NAMES
@@ -642,7 +642,7 @@ _gearbox_library(gearbox_delegates_xnnpack_provider PACKAGE delegates/xnnpack AL
 
 _gearbox_library(gearbox_delegates_xnnpack PACKAGE delegates/xnnpack ALWAYSLINK PRIVATE_C_NAMES
   SOURCES delegates/xnnpack/plugin.cc
-  DEPS gearbox_delegates_xnnpack_back_end gearbox_configuration_delegate_registry gearbox_delegates_graph_cache gearbox_runtime_c_default_delegate gearbox_schema_configuration)
+  DEPS gearbox_delegates_xnnpack_back_end gearbox_configuration_delegate_registry gearbox_delegates_graph_cache gearbox_runtime_c_default_delegate gearbox_schema_configuration gearbox_cpuinfo)
 
 _gearbox_library(gearbox_packaging_cpp_runtime PACKAGE packaging ALWAYSLINK
   SOURCES packaging/host_allocator.c)
@@ -943,6 +943,10 @@ _gearbox_generate(gearbox_schema_state_headers PACKAGE schema
   COMMAND ${GEARBOX_FLATC} --cpp --keep-prefix --no-warnings -I . -o ${GEARBOX_BIN}/schema schema/state.fbs
   COMMAND ${GEARBOX_CODEGEN} namespace ${GEARBOX_BIN}/schema/state_generated.h)
 
+_gearbox_library(gearbox_tools_budget PACKAGE tools/budget PRIVATE_C_NAMES
+  SOURCES tools/budget/error_meter.cc tools/budget/margin.cc tools/budget/mix.cc tools/budget/search.cc tools/budget/tuner.cc
+  DEPS gearbox_acceleration_execution_interpreter gearbox_acceleration_validation_comparison gearbox_acceleration_validation_validator gearbox_base_status_macros gearbox_base_system absl::function_ref absl::statusor absl::strings)
+
 _gearbox_program(gearbox_tools_codegen PACKAGE tools/codegen PRIVATE_C_NAMES
   FILE codegen
   SOURCES tools/codegen/codegen.cc)
@@ -1093,10 +1097,10 @@ _gearbox_library(gearbox_tools_text PACKAGE tools PRIVATE_C_NAMES
 
 _gearbox_library(gearbox_tools_validation_commands PACKAGE tools PRIVATE_C_NAMES
   SOURCES tools/bisection.cc tools/diagnose_command.cc tools/tune_command.cc tools/tuning.cc
-  DEPS gearbox_tools_workload gearbox_acceleration_execution gearbox_acceleration_validation_validator gearbox_schema_policy
+  DEPS gearbox_tools_workload gearbox_acceleration_execution gearbox_acceleration_validation_validator gearbox_schema_policy gearbox_tools_budget
   OPTIONS -O0 -U_FORTIFY_SOURCE)
 
 _gearbox_library(gearbox_tools_workload PACKAGE tools PRIVATE_C_NAMES
   SOURCES tools/input_sources.cc tools/inputs.cc tools/model_outline.cc tools/provider_flags.cc tools/record_report.cc tools/workload.cc
-  DEPS gearbox_tools_arrays gearbox_tools_command gearbox_tools_images gearbox_tools_metadata gearbox_tools_model_argument gearbox_tools_text gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_execution_interpreter gearbox_acceleration_policy gearbox_base_file gearbox_base_json gearbox_configuration_delegate_provider gearbox_configuration_settings_file gearbox_runtime_bundle gearbox_runtime_kernels_builtin_ops absl::no_destructor absl::str_format
+  DEPS gearbox_tools_arrays gearbox_tools_command gearbox_tools_images gearbox_tools_metadata gearbox_tools_model_argument gearbox_tools_text gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_execution_interpreter gearbox_acceleration_policy gearbox_acceleration_validation_comparison gearbox_base_file gearbox_base_json gearbox_configuration_delegate_provider gearbox_configuration_settings_file gearbox_runtime_bundle gearbox_runtime_kernels_builtin_ops absl::no_destructor absl::str_format
   OPTIONS -O0 -U_FORTIFY_SOURCE)

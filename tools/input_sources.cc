@@ -1,10 +1,14 @@
 #include "tools/input_sources.h"
 
 #include <algorithm>
+#include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/status_macros.h"
 #include "tools/array.h"
 #include "tools/text.h"
@@ -15,6 +19,7 @@ namespace {
 // Room for the largest array and its header.
 constexpr size_t kMaxFileBytes = kMaxArrayBytes + (1 << 20);
 constexpr size_t kMaxInputsListed = 8;
+constexpr size_t kMaxSamples = 1000;
 
 using Sources = std::vector<std::optional<InputSource>>;
 
@@ -75,7 +80,69 @@ absl::StatusOr<bool> AssignByName(const ModelOutline& model, const std::string& 
                  argument.substr(0, argument.find('=')), "'; ", ListInputs(model));
 }
 
+bool HasEveryInput(const ModelOutline& model, const std::string& path) {
+  if (!IsArchive(path)) return false;
+  const absl::StatusOr<Bundle> archive = Bundle::FromFile(path);
+  if (!archive.ok()) return true;  // Reading it will say what is wrong.
+  std::set<size_t> given;
+  for (const Bundle::File& file : archive->files()) {
+    if (const auto position = PositionFor(model, absl::StripSuffix(file.name, ".npy"))) {
+      given.insert(*position);
+    }
+  }
+  return given.size() == model.entry_point().inputs.size();
+}
+
+// Folders also hold notes and thumbnails, so here the extension counts. Loose files cannot say
+// which of several inputs they are for.
+absl::Status AppendFilesOf(const std::string& folder, size_t inputs,
+                           std::vector<std::string>& files) {
+  const std::vector<std::string> extensions =
+      inputs == 1 ? std::vector<std::string>{".npz", ".npy", ".png", ".jpg", ".jpeg"}
+                  : std::vector<std::string>{".npz"};
+  const size_t before = files.size();
+  for (const std::string& name : ListFolder(folder)) {
+    const auto ends = [&name](const std::string& end) {
+      return absl::EndsWithIgnoreCase(name, end);
+    };
+    if (name.front() != '.' && std::any_of(extensions.begin(), extensions.end(), ends)) {
+      files.push_back(absl::StrCat(absl::StripSuffix(folder, "/"), "/", name));
+    }
+  }
+  if (files.size() > before) return absl::OkStatus();
+  return Invalid("--input ", folder, ": the folder has no ", absl::StrJoin(extensions, " or "),
+                 " file");
+}
+
 }  // namespace
+
+absl::StatusOr<std::vector<std::vector<std::string>>> SplitIntoSamples(
+    const ModelOutline& model, const std::vector<std::string>& arguments) {
+  const size_t inputs = model.entry_point().inputs.size();
+  std::vector<std::string> files;
+  for (const std::string& argument : arguments) {
+    if (const std::optional<FileFacts> facts = FactsOf(argument); facts && facts->is_folder) {
+      GEARBOX_RETURN_IF_ERROR(AppendFilesOf(argument, inputs, files));
+    } else {
+      files.push_back(argument);
+    }
+  }
+  const bool are_archives = std::all_of(files.begin(), files.end(), IsArchive);
+  size_t each = files.size();
+  if (inputs == 1 || (are_archives && HasEveryInput(model, files.front()))) {
+    each = 1;
+  } else if (inputs > 0 && files.size() % inputs == 0 &&
+             std::none_of(files.begin(), files.end(), IsArchive)) {
+    each = inputs;
+  }
+  if (files.size() / each > kMaxSamples) {
+    return OverLimit("--input gives ", files.size() / each, " samples; the limit is ", kMaxSamples);
+  }
+  std::vector<std::vector<std::string>> samples(files.size() / each);
+  for (size_t index = 0; index < files.size(); ++index)
+    samples[index / each].push_back(files[index]);
+  return samples;
+}
 
 absl::StatusOr<std::string> InputSource::Read() const {
   return archive ? archive->Read(entry) : ReadFile(path, kMaxFileBytes);

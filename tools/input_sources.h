@@ -28,6 +28,12 @@ struct InputSource {
 absl::StatusOr<std::vector<InputSource>> AssignInputSources(
     const ModelOutline& model, const std::vector<std::string>& arguments);
 
+// The arguments of each sample, for a command that takes several. A folder stands for the arrays
+// and pictures in it. Each .npz file that has every input is a sample; other files make up samples
+// in their order, as many at a time as the model has inputs.
+absl::StatusOr<std::vector<std::vector<std::string>>> SplitIntoSamples(
+    const ModelOutline& model, const std::vector<std::string>& arguments);
+
 // For messages: "input 0 'x'", and "the model has 2 inputs: ...".
 std::string InputLabel(const ModelOutline& model, size_t position);
 std::string ListInputs(const ModelOutline& model);

@@ -1,12 +1,16 @@
 #include <algorithm>
+#include <map>
 #include <memory>
+#include <optional>
 #include <thread>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "acceleration/execution/local_executor.h"
 #include "acceleration/validation/validator.h"
 #include "base/status_macros.h"
 #include "configuration/settings_file.h"
+#include "tools/budget/tuner.h"
 #include "tools/model_outline.h"
 #include "tools/subcommands.h"
 #include "tools/text.h"
@@ -19,6 +23,7 @@ namespace {
 struct TuneFlags {
   WorkloadFlags workload;
   bool search = false;
+  std::optional<std::string> max_error;
   std::string output;
   std::string events;
 };
@@ -59,6 +64,9 @@ Json Report(const std::vector<Assessment>& ranking, const DecisionRecord& record
     Json entry = Json::Object();
     entry.Set("candidate", one.candidate->name);
     entry.Set("delegate", one.candidate->kind);
+    Json options = Json::Object();
+    for (const auto& [key, value] : one.candidate->options) options.Set(key, value);
+    entry.Set("options", std::move(options));
     entry.Set("outcome", OutcomeName(OutcomeOf(one)));
     entry.Set("reason", one.verdict ? one.verdict->reason : "");
     if (one.verdict) {
@@ -88,25 +96,84 @@ Json Report(const std::vector<Assessment>& ranking, const DecisionRecord& record
   return report;
 }
 
-// The winner, and the best XNNPACK for devices on which that fails.
-std::vector<Candidate> ToShip(const std::vector<Assessment>& ranking) {
-  std::vector<Candidate> chosen = {*ranking.front().candidate};
-  for (const Assessment& one : ranking) {
-    if (chosen.back().is_cpu() || chosen.back().kind == "xnnpack") break;
-    if (one.measurement && one.candidate->kind == "xnnpack") chosen.push_back(*one.candidate);
+std::map<std::string, int> CountLayers(const budget::Tuner& tuner, const Candidate& winner) {
+  std::map<std::string, int> counts;
+  if (!budget::NamesLayers(winner)) return counts;
+  for (const auto& [layer, precision] : tuner.search().mix) ++counts[precision];
+  return counts;
+}
+
+std::string DescribeBudget(const budget::Tuner& tuner, const Candidate& winner) {
+  const std::optional<budget::Errors> errors = tuner.ErrorsOf(winner);
+  if (!errors) return "It keeps the model's own precision.\n";
+  std::string text;
+  for (const auto& [precision, count] : CountLayers(tuner, winner)) {
+    absl::StrAppend(&text, text.empty() ? "Layers: " : ", ", count, " in ", precision);
   }
-  return chosen;
+  return absl::StrFormat("%s%sError: %.3g at most on %s, and %.3g with a margin for other inputs\n",
+                         text, text.empty() ? "" : "\n", errors->largest,
+                         Counted(static_cast<int64_t>(tuner.samples()), "sample"),
+                         errors->predicted);
+}
+
+Json BudgetReport(const budget::Tuner& tuner, const Candidate& winner) {
+  const budget::Errors errors = tuner.ErrorsOf(winner).value_or(budget::Errors());
+  Json layers = Json::Object();
+  for (const auto& [precision, count] : CountLayers(tuner, winner)) layers.Set(precision, count);
+  return Json::Object({{"max_error", tuner.max_error()},
+                       {"samples", tuner.samples()},
+                       {"error", errors.largest},
+                       {"predicted_error", errors.predicted},
+                       {"layers", std::move(layers)}});
+}
+
+absl::StatusOr<std::optional<double>> MaxErrorOf(const TuneFlags& flags) {
+  if (!flags.max_error) return std::nullopt;
+  double share = 0;
+  if (!absl::SimpleAtod(*flags.max_error, &share) || !(share > 0 && share < 1)) {
+    return UsageError(absl::StrCat("--max-error: '", *flags.max_error,
+                                   "' is not a number between 0 and 1, such as 0.02 for 2%"));
+  }
+  if (flags.workload.inputs.empty()) {
+    return UsageError(
+        "--max-error needs real inputs, since the error on random ones says little of them; give "
+        "several with --input");
+  }
+  return share;
+}
+
+void PrintProgress(const std::string& step) { PrintMessage("progress", step); }
+
+absl::StatusOr<std::vector<Candidate>> CandidatesToTry(const TuneFlags& flags,
+                                                       std::vector<Candidate> candidates,
+                                                       std::optional<budget::Tuner>& tuner) {
+  if (!flags.search && !tuner) return candidates;
+  const int most_threads =
+      flags.workload.threads ? 0 : static_cast<int>(std::thread::hardware_concurrency());
+  if (!tuner) return WithVariations(candidates, most_threads);
+  GEARBOX_ASSIGN_OR_RETURN(const std::optional<Candidate> mixed,
+                           tuner->AddMix(candidates, PrintProgress));
+  candidates = WithVariations(candidates, most_threads);
+  if (!mixed) {
+    PrintMessage("note", "no layer of the model is lowered: " + tuner->search().why_empty);
+    return candidates;
+  }
+  // They come last, so that they must be clearly faster to win.
+  for (Candidate& one : WithVariations({*mixed}, most_threads))
+    candidates.push_back(std::move(one));
+  return candidates;
 }
 
 std::vector<Assessment> Assess(Validator& validator, LocalModel& model,
-                               const std::vector<Candidate>& candidates) {
+                               const std::vector<Candidate>& candidates,
+                               std::optional<budget::Tuner>& tuner) {
   const EntryShapes graph = model.layout().front();
   for (const Candidate& candidate : candidates) {
     if (candidate.is_cpu()) continue;
-    PrintMessage("progress", absl::StrCat("validating ", candidate.name));
+    PrintProgress("validating " + candidate.name);
     validator.Check(candidate, model, graph, ValidationWait::Forever());
   }
-  PrintMessage("progress", "measuring those that passed");
+  PrintProgress("measuring those that passed");
   std::vector<Assessment> ranking = validator
                                         .Rank(AddressesOf(candidates), model, graph,
                                               ValidationWait::Forever(), Effort::kMeasureAfresh)
@@ -116,23 +183,27 @@ std::vector<Assessment> Assess(Validator& validator, LocalModel& model,
     one.measurement.reset();
     one.verdict = {one.candidate->name, Outcome::kExecutionError, "it cannot run the model"};
   }
+  if (tuner) tuner->RequireMargin(ranking);
   std::stable_partition(ranking.begin(), ranking.end(),
                         [](const Assessment& one) { return !one.has_failed(); });
   return ranking;
 }
 
 void Advise(const TuneFlags& flags, const Assessment& winner) {
-  if (flags.workload.state_dir.empty()) {
+  if (flags.workload.state_dir.empty() && !flags.max_error) {
     PrintMessage("note", "without --state-dir, the app will not know these results");
   }
-  if (flags.workload.inputs.empty() && PrecisionOf(*winner.candidate) == Precision::kHalf) {
-    PrintMessage("note", "half precision may overflow on real inputs; give one with --input");
+  if (flags.workload.inputs.empty() && PrecisionOf(*winner.candidate) != Precision::kSingle) {
+    PrintMessage("note", "a lower precision may go wrong on real inputs; give one with --input");
   }
 }
 
 absl::Status Tune(const TuneFlags& flags) {
+  GEARBOX_ASSIGN_OR_RETURN(const std::optional<double> max_error, MaxErrorOf(flags));
   GEARBOX_ASSIGN_OR_RETURN(const Workload workload, Workload::Load(flags.workload));
-  GEARBOX_ASSIGN_OR_RETURN(const RunnerOptions options, workload.Options({}));
+  GEARBOX_ASSIGN_OR_RETURN(RunnerOptions options, workload.Options({}));
+  // The settings have no such budget, so its verdicts must not pass for theirs.
+  if (max_error) options.validation.revision = absl::StrCat("max_error ", *max_error);
   GEARBOX_ASSIGN_OR_RETURN(const auto outline,
                            ModelOutline::Open(flags.workload.model, flags.workload.signature));
   GEARBOX_ASSIGN_OR_RETURN(const auto model, LocalModel::Create(outline->parts(), options.signature,
@@ -144,12 +215,18 @@ absl::Status Tune(const TuneFlags& flags) {
   validator.plan().validates_all = true;
   if (!flags.events.empty()) validator.plan().event_file = flags.events;
 
-  std::vector<Candidate> candidates = launch->decision().candidates;
-  if (flags.search) {
-    const int cores = static_cast<int>(std::thread::hardware_concurrency());
-    candidates = WithVariations(candidates, flags.workload.threads ? 0 : cores);
+  std::optional<budget::Tuner> tuner;
+  if (max_error) {
+    validator.plan().max_error = *max_error;
+    PrintProgress("running the samples on the CPU kernels");
+    auto meter =
+        budget::ErrorMeter::Create(outline->parts(), options.signature, workload.samples());
+    if (!meter.ok()) return At(flags.workload.model.place(), meter.status());
+    tuner.emplace(*std::move(meter), *max_error);
   }
-  const std::vector<Assessment> ranking = Assess(validator, *model, candidates);
+  GEARBOX_ASSIGN_OR_RETURN(const std::vector<Candidate> candidates,
+                           CandidatesToTry(flags, launch->decision().candidates, tuner));
+  const std::vector<Assessment> ranking = Assess(validator, *model, candidates, tuner);
   if (ranking.empty() || !ranking.front().measurement) {
     std::vector<Failure> failures;
     for (const Assessment& one : ranking) {
@@ -161,11 +238,17 @@ absl::Status Tune(const TuneFlags& flags) {
   }
   Advise(flags, ranking.front());
   if (!flags.output.empty()) {
-    GEARBOX_RETURN_IF_ERROR(
-        SaveSettings(PolicyOf(ToShip(ranking), workload.settings()), flags.output));
+    GEARBOX_RETURN_IF_ERROR(SaveSettings(
+        PolicyOf(ToShip(ranking), workload.settings(), max_error, model->Describe().fingerprint),
+        flags.output));
   }
   const DecisionRecord record = launch->log().record();
-  Print(flags.workload.json ? Report(ranking, record).ToString() : Describe(ranking, record));
+  const Candidate& winner = *ranking.front().candidate;
+  Json report = Report(ranking, record);
+  if (tuner) report.Set("budget", BudgetReport(*tuner, winner));
+  Print(flags.workload.json
+            ? report.ToString()
+            : Describe(ranking, record) + (tuner ? DescribeBudget(*tuner, winner) : ""));
   return absl::OkStatus();
 }
 
@@ -176,7 +259,13 @@ void AddTuneCommand(Command& gearbox) {
   Command& command =
       gearbox.AddSubcommand("tune", "Validate and measure the candidates, and name the fastest");
   flags->workload.AddTo(command, /*has_outputs=*/false);
-  command.Add("--search", "", &flags->search, "Also try other thread counts and precisions");
+  flags->workload.takes_samples = true;
+  command.Find("--input").help += ". Repeat them, or give a folder, for several samples";
+  command.Add("--search", "", &flags->search,
+              "Also try other thread counts, kernels and precisions");
+  command.Add("--max-error", "E", &flags->max_error,
+              "Search for the fastest precision of each layer, while the L2 norm of each\n"
+              "output's error stays within E times that of the output. Needs --input");
   command
       .Add("--output", "FILE", &flags->output,
            "Write the winner as a policy: .json, .textproto, .pb or .fb")
@@ -186,7 +275,9 @@ void AddTuneCommand(Command& gearbox) {
   command.footer =
       "Examples:\n"
       "  gearbox tune model.tflite --settings policy.json --state-dir state --input cat.jpg\n"
-      "  gearbox tune model.tflite --search --output fastest.json";
+      "  gearbox tune model.tflite --search --output fastest.json\n"
+      "  gearbox tune model.tflite --search --max-error 0.02 --input samples/ --output "
+      "fastest.json";
   command.action = [flags] { return Tune(*flags); };
 }
 

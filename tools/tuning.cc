@@ -11,6 +11,7 @@
 #include "acceleration/policy/protection.h"
 #include "configuration/delegate_registry.h"
 #include "schema/policy_generated.h"
+#include "tools/budget/mix.h"
 
 namespace gearbox::tools {
 namespace {
@@ -61,20 +62,60 @@ Candidate AtOtherPrecision(const Candidate& candidate) {
   return Varied(candidate, settings, to_half ? "fp16" : "fp32");
 }
 
+int ThreadsOf(const Candidate& xnnpack) {
+  tflite::TFLiteSettingsT settings = Unpacked(xnnpack);
+  const int own = Made(settings.xnnpack_settings).num_threads;
+  return own > 0 ? own : std::max(Made(settings.cpu_settings).num_threads, 1);
+}
+
 void AddThreadCounts(const Candidate& candidate, int most_threads, std::vector<Candidate>& all) {
   tflite::TFLiteSettingsT settings = Unpacked(candidate);
   int& threads = Made(settings.xnnpack_settings).num_threads;
-  const int general = settings.cpu_settings ? settings.cpu_settings->num_threads : 1;
-  const int own = threads > 0 ? threads : std::max(general, 1);
   std::set<int> counts;
   for (int count = 1; count < 2 * most_threads; count *= 2) {
     counts.insert(std::min(count, most_threads));
   }
-  counts.erase(own);
+  counts.erase(ThreadsOf(candidate));
   for (const int count : counts) {
     threads = count;
     all.push_back(Varied(candidate, settings, absl::StrCat("threads=", count)));
   }
+}
+
+// Only with the most threads, since a small model leaves idle those that it cannot use.
+void AddOwnKernels(const Candidate& candidate, int most_threads, std::vector<Candidate>& all) {
+  if (candidate.options.count("own_kernels") != 0 ||
+      OwnPrecision(budget::WithMix(candidate, {})) != Precision::kSingle) {
+    return;
+  }
+  const Candidate widest =
+      most_threads > 0 && ThreadsOf(all.back()) == most_threads ? all.back() : candidate;
+  for (const char* choice : {"off", "all"}) {
+    Candidate& varied = all.emplace_back(widest);
+    varied.options["own_kernels"] = choice;
+    absl::StrAppend(&varied.name, "+own_kernels=", choice);
+  }
+}
+
+// Layers go by their indices, and a budget was proved on certain weights.
+void TieToModel(const std::vector<Candidate>& candidates, const std::string& fingerprint,
+                schema::PolicyT& policy) {
+  if (std::none_of(candidates.begin(), candidates.end(), budget::NamesLayers)) return;
+  schema::RuleT& own = Made(policy.rules.emplace_back());
+  own.name = "the model that was tuned";
+  schema::ConditionT& condition = Made(own.when.emplace_back());
+  condition.variable = "model.fingerprint";
+  condition.equals = fingerprint;
+  schema::RuleT& others = Made(policy.rules.emplace_back());
+  others.name = "any other model";
+  schema::ConditionT& any = Made(others.when.emplace_back());
+  any.variable = condition.variable;
+  any.matches = "*";
+  for (const Candidate& candidate : candidates) {
+    own.prefer.push_back(candidate.name);
+    if (!budget::NamesLayers(candidate)) others.prefer.push_back(candidate.name);
+  }
+  if (others.prefer.empty()) others.prefer = {"cpu"};
 }
 
 std::unique_ptr<schema::CandidateT> EntryFor(const Candidate& candidate) {
@@ -110,18 +151,37 @@ std::vector<Candidate> WithVariations(const std::vector<Candidate>& candidates, 
     const bool has_twin = std::any_of(candidates.begin(), candidates.end(), [&](const auto& other) {
       return other.kind == candidate.kind && OwnPrecision(other) != OwnPrecision(candidate);
     });
-    if (!has_twin && (candidate.kind == "gpu" || candidate.kind == "xnnpack")) {
+    if (!has_twin && !budget::NamesPrecision(candidate) &&
+        (candidate.kind == "gpu" || candidate.kind == "xnnpack")) {
       precisions.push_back(AtOtherPrecision(candidate));
     }
     for (const Candidate& one : precisions) {
       all.push_back(one);
-      if (one.kind == "xnnpack") AddThreadCounts(one, most_threads, all);
+      if (one.kind != "xnnpack") continue;
+      AddThreadCounts(one, most_threads, all);
+      AddOwnKernels(one, most_threads, all);
     }
   }
   return all;
 }
 
-Settings PolicyOf(const std::vector<Candidate>& candidates, const Settings& source) {
+std::vector<Candidate> ToShip(const std::vector<Assessment>& ranking) {
+  const auto is_on_cpu = [](const Candidate& one) {
+    return IsBuiltInCpu(one, PluginRegistry::Global());
+  };
+  std::vector<Candidate> chosen = {*ranking.front().candidate};
+  for (const Assessment& one : ranking) {
+    const bool has_cpu = is_on_cpu(chosen.back());
+    if (has_cpu && PrecisionOf(chosen.back()) == Precision::kSingle) break;
+    if (!one.measurement || one.candidate->is_cpu() || !is_on_cpu(*one.candidate)) continue;
+    if (!has_cpu || PrecisionOf(*one.candidate) == Precision::kSingle)
+      chosen.push_back(*one.candidate);
+  }
+  return chosen;
+}
+
+Settings PolicyOf(const std::vector<Candidate>& candidates, const Settings& source,
+                  std::optional<double> max_error, const std::string& model_fingerprint) {
   schema::PolicyT old;
   if (source.policy() != nullptr) source.policy()->UnPackTo(&old);
   schema::PolicyT policy;
@@ -133,6 +193,11 @@ Settings PolicyOf(const std::vector<Candidate>& candidates, const Settings& sour
   policy.memory_days = old.memory_days;
   // FASTEST has every candidate validated, which the devices that get this policy still need.
   if (PicksFastest(source)) Made(policy.validation);
+  const auto lowers = [](const Candidate& one) { return PrecisionOf(one) != Precision::kSingle; };
+  if (max_error && std::any_of(candidates.begin(), candidates.end(), lowers)) {
+    Made(policy.validation).max_error = *max_error;
+  }
+  TieToModel(candidates, model_fingerprint, policy);
   for (const Candidate& candidate : candidates) {
     policy.candidates.push_back(EntryFor(candidate));
     if (candidate.excluded_ops.empty()) continue;

@@ -18,6 +18,7 @@
 #include "configuration/settings_file.h"
 #include "configuration/settings_reading.h"
 #include "schema/policy_generated.h"
+#include "tools/input_sources.h"
 #include "tools/inputs.h"
 #include "tools/npy.h"
 #include "tools/record_report.h"
@@ -29,6 +30,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr size_t kMaxLabelledOutputs = 16;
+constexpr size_t kMostValidatedSamples = 4;
 
 absl::StatusOr<std::vector<double>> ParseNumbers(absl::string_view flag, absl::string_view list) {
   std::vector<double> numbers;
@@ -57,11 +59,32 @@ absl::StatusOr<Settings> SettingsFrom(const WorkloadFlags& flags) {
   return LoadSettings(flags.settings, type);
 }
 
-absl::StatusOr<std::string> TensorBytes(const Array& array, TensorView like) {
-  IoTensor tensor(*like.raw());
-  GEARBOX_RETURN_IF_ERROR(tensor.Reshape(std::vector<int>(array.shape.begin(), array.shape.end())));
-  GEARBOX_RETURN_IF_ERROR(CopyToTensor(array, TensorView(&tensor.get())));
-  return std::string(tensor.get().data.raw, tensor.get().bytes);
+absl::StatusOr<TensorCopies> SampleOf(const std::vector<Array>& arrays, const ModelOutline& model) {
+  TensorCopies sample;
+  for (const Array& array : arrays) {
+    IoTensor tensor(*model.input(sample.size()).raw());
+    GEARBOX_RETURN_IF_ERROR(
+        tensor.Reshape(std::vector<int>(array.shape.begin(), array.shape.end())));
+    GEARBOX_RETURN_IF_ERROR(CopyToTensor(array, TensorView(&tensor.get())));
+    sample.push_back(TensorCopy::Of(tensor.get()));
+  }
+  return sample;
+}
+
+// Validation runs at one set of shapes, and a few samples show all that it looks for.
+std::vector<ValidationSample> ForValidation(const std::vector<TensorCopies>& samples) {
+  std::vector<ValidationSample> chosen;
+  const auto same_shape = [](const TensorCopy& a, const TensorCopy& b) {
+    return a.shape == b.shape;
+  };
+  for (const TensorCopies& sample : samples) {
+    if (chosen.size() == kMostValidatedSamples) break;
+    if (!std::equal(sample.begin(), sample.end(), samples.front().begin(), same_shape)) continue;
+    ValidationSample& copy = chosen.emplace_back();
+    std::string buffer;
+    for (const TensorCopy& input : sample) copy.inputs.emplace_back(input.Unpack(buffer));
+  }
+  return chosen;
 }
 
 void NoteSignatures(const tflite::Interpreter& interpreter) {
@@ -158,10 +181,14 @@ absl::StatusOr<Workload> Workload::Load(const WorkloadFlags& flags) {
 absl::Status Workload::LoadInputs(const ModelOutline& model, const Normalization& normalization,
                                   const Metadata& metadata) {
   const std::vector<InputLayer>& layers = flags_->input_layers;
-  GEARBOX_ASSIGN_OR_RETURN(inputs_,
-                           flags_->inputs.empty()
-                               ? MakeInputs(model, layers)
-                               : tools::LoadInputs(model, flags_->inputs, normalization, metadata));
+  std::vector<std::vector<std::string>> arguments = {flags_->inputs};
+  if (flags_->takes_samples && !flags_->inputs.empty()) {
+    GEARBOX_ASSIGN_OR_RETURN(arguments, SplitIntoSamples(model, flags_->inputs));
+  }
+  GEARBOX_ASSIGN_OR_RETURN(
+      inputs_, flags_->inputs.empty()
+                   ? MakeInputs(model, layers)
+                   : tools::LoadInputs(model, arguments.front(), normalization, metadata));
   const auto has_file = [](const InputLayer& layer) { return !layer.file.empty(); };
   const size_t files = std::count_if(layers.begin(), layers.end(), has_file);
   has_random_inputs_ = flags_->inputs.empty() && files < inputs_.size();
@@ -170,9 +197,11 @@ absl::Status Workload::LoadInputs(const ModelOutline& model, const Normalization
                                     : "the inputs that have no file are seeded random values");
   }
   if (has_random_inputs_ || inputs_.empty()) return absl::OkStatus();
-  ValidationSample& sample = samples_.emplace_back();
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    GEARBOX_ASSIGN_OR_RETURN(sample.inputs.emplace_back(), TensorBytes(inputs_[i], model.input(i)));
+  GEARBOX_ASSIGN_OR_RETURN(samples_.emplace_back(), SampleOf(inputs_, model));
+  for (size_t i = 1; i < arguments.size(); ++i) {
+    GEARBOX_ASSIGN_OR_RETURN(const std::vector<Array> arrays,
+                             tools::LoadInputs(model, arguments[i], normalization, metadata));
+    GEARBOX_ASSIGN_OR_RETURN(samples_.emplace_back(), SampleOf(arrays, model));
   }
   return absl::OkStatus();
 }
@@ -213,7 +242,7 @@ absl::StatusOr<RunnerOptions> Workload::Options(RunnerOptions options) const {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     options.input_shapes[i].assign(inputs_[i].shape.begin(), inputs_[i].shape.end());
   }
-  options.validation.samples = samples_;
+  options.validation.samples = ForValidation(samples_);
   options.on_event = [progress = progress_](const Event& event) {
     if (event.kind == Event::Kind::kSelected) ++progress->selections;
     if (event.kind == Event::Kind::kWarning) PrintMessage("warning", event.reason);

@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "acceleration/runner.h"
+#include "acceleration/validation/tensor_copy.h"
 #include "base/json.h"
 #include "tools/array.h"
 #include "tools/command.h"
@@ -48,7 +49,8 @@ struct WorkloadFlags {
   std::string compatibility_db;
   std::vector<std::string> attributes;
   bool json = false;
-  bool wants_labels = false;  // Whether to read those in the model's metadata.
+  bool wants_labels = false;   // Whether to read those in the model's metadata.
+  bool takes_samples = false;  // Whether `inputs` may give several, as SplitIntoSamples reads them.
 };
 
 // The labels that a model's metadata gives one of its outputs.
@@ -67,6 +69,8 @@ class Workload {
   // Only loads the settings and the inputs, for a command that opens the model in its own way.
   static absl::StatusOr<Workload> Load(const WorkloadFlags& flags);
   const Settings& settings() const { return settings_; }
+  // The inputs from files, each set with its own shapes. Runs use the first.
+  const std::vector<TensorCopies>& samples() const { return samples_; }
   // `options` with all that the flags and the inputs say.
   absl::StatusOr<RunnerOptions> Options(RunnerOptions options) const;
 
@@ -118,7 +122,7 @@ class Workload {
   std::vector<Array> inputs_;
   bool has_random_inputs_ = false;
   std::map<size_t, OutputLabels> output_labels_;
-  std::vector<ValidationSample> samples_;
+  std::vector<TensorCopies> samples_;
   std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
   std::unique_ptr<Runner> runner_;
   Duration init_time_{};

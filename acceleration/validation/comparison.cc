@@ -190,7 +190,7 @@ class Case {
   Difference difference_;
   double magnitude_ = 0;
   double l2_error_ = 0;  // Only under a budget.
-  Difference spread_;          // The most that a rerun moved it.
+  Difference spread_;    // The most that a rerun moved it.
 };
 
 }  // namespace
