@@ -375,6 +375,8 @@ _gearbox_library(gearbox_base_shared_library PACKAGE base PRIVATE_C_NAMES
   SOURCES base/library_file.cc ${choice_0}
   DEPS gearbox_base_file gearbox_base_os gearbox_base_platform gearbox_base_system gearbox_base_win32)
 
+_gearbox_library(gearbox_base_short_copy PACKAGE base PRIVATE_C_NAMES)
+
 _gearbox_library(gearbox_base_shortage PACKAGE base PRIVATE_C_NAMES)
 
 _gearbox_library(gearbox_base_statistics PACKAGE base PRIVATE_C_NAMES)
@@ -546,8 +548,8 @@ _gearbox_library(gearbox_delegates_cpu PACKAGE delegates/cpu ALWAYSLINK PRIVATE_
   DEPS gearbox_delegates_cpu_engine gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_schema_configuration)
 
 _gearbox_library(gearbox_delegates_cpu_engine PACKAGE delegates/cpu PRIVATE_C_NAMES
-  SOURCES delegates/cpu/back_end.cc delegates/cpu/kernel.cc delegates/cpu/layers/convolution.cc delegates/cpu/layers/depthwise.cc delegates/cpu/layers/epilogue.cc delegates/cpu/layers/image.cc delegates/cpu/layers/image_ranges.cc delegates/cpu/layers/kernel_selector.cc delegates/cpu/layers/padded_band.cc delegates/cpu/layers/pixel_layers.cc delegates/cpu/layers/pointwise.cc delegates/cpu/layers/product.cc delegates/cpu/layers/sampling.cc delegates/cpu/layers/streamed.cc delegates/cpu/layers/support.cc delegates/cpu/layers/transposed_convolution.cc delegates/cpu/layers/weights.cc delegates/cpu/layers/winograd.cc delegates/cpu/plan/buffers.cc delegates/cpu/plan/chain.cc delegates/cpu/plan/cuts.cc delegates/cpu/plan/grouping.cc delegates/cpu/plan/lower_precision.cc delegates/cpu/plan/planner.cc delegates/cpu/plan/precisions.cc delegates/cpu/plan/rewriting.cc delegates/cpu/plan/schedule.cc delegates/cpu/stages/attention.cc delegates/cpu/stages/concatenation.cc delegates/cpu/stages/copies.cc delegates/cpu/stages/host_kernel.cc delegates/cpu/stages/mask_ranges.cc delegates/cpu/stages/rotary.cc delegates/cpu/stages/streamed_stages.cc
-  DEPS gearbox_base_arena_planner gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_pages gearbox_base_shape gearbox_base_status_macros gearbox_compute_kernels gearbox_compute_thread_pool gearbox_configuration_plugin_context gearbox_delegates_graph gearbox_delegates_graph_cache gearbox_runtime_c gearbox_runtime_c_views absl::function_ref absl::status absl::statusor absl::strings absl::span)
+  SOURCES delegates/cpu/back_end.cc delegates/cpu/kernel.cc delegates/cpu/layers/convolution.cc delegates/cpu/layers/depthwise.cc delegates/cpu/layers/epilogue.cc delegates/cpu/layers/image.cc delegates/cpu/layers/image_ranges.cc delegates/cpu/layers/kernel_selector.cc delegates/cpu/layers/padded_band.cc delegates/cpu/layers/padding.cc delegates/cpu/layers/pixel_layers.cc delegates/cpu/layers/pointwise.cc delegates/cpu/layers/product.cc delegates/cpu/layers/sampling.cc delegates/cpu/layers/step.cc delegates/cpu/layers/streamed.cc delegates/cpu/layers/support.cc delegates/cpu/layers/transposed_convolution.cc delegates/cpu/layers/weights.cc delegates/cpu/layers/winograd.cc delegates/cpu/plan/buffers.cc delegates/cpu/plan/chain.cc delegates/cpu/plan/cuts.cc delegates/cpu/plan/grouping.cc delegates/cpu/plan/lower_precision.cc delegates/cpu/plan/planner.cc delegates/cpu/plan/precisions.cc delegates/cpu/plan/rewriting.cc delegates/cpu/plan/schedule.cc delegates/cpu/stages/attention.cc delegates/cpu/stages/batch_product.cc delegates/cpu/stages/concatenation.cc delegates/cpu/stages/copies.cc delegates/cpu/stages/host_kernel.cc delegates/cpu/stages/mask_ranges.cc delegates/cpu/stages/reduction.cc delegates/cpu/stages/rotary.cc delegates/cpu/stages/streamed_stages.cc delegates/cpu/stages/views.cc
+  DEPS gearbox_base_arena_planner gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_pages gearbox_base_shape gearbox_base_short_copy gearbox_base_status_macros gearbox_compute_kernels gearbox_compute_thread_pool gearbox_configuration_plugin_context gearbox_delegates_graph gearbox_delegates_graph_cache gearbox_runtime_c gearbox_runtime_c_views absl::function_ref absl::status absl::statusor absl::strings absl::span)
 
 _gearbox_library(gearbox_delegates_external PACKAGE delegates/external ALWAYSLINK PRIVATE_C_NAMES
   SOURCES delegates/external/plugin.cc
@@ -608,7 +610,7 @@ _gearbox_library(gearbox_delegates_graph_cache PACKAGE delegates/graph/cache PRI
   DEPS gearbox_base_build_id gearbox_base_file gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_mapped_file gearbox_base_pages gearbox_base_status_macros gearbox_base_stored_file gearbox_base_version gearbox_configuration_plugin_context gearbox_delegates_graph gearbox_runtime_c gearbox_runtime_c_views absl::cleanup absl::function_ref absl::span gearbox_cpuinfo)
 
 _gearbox_library(gearbox_delegates_graph PACKAGE delegates/graph PRIVATE_C_NAMES
-  SOURCES delegates/graph/back_end.cc delegates/graph/graph.cc delegates/graph/node_selection.cc delegates/graph/op_requirements.cc delegates/graph/rewrite.cc delegates/graph/rewrites/activations.cc delegates/graph/rewrites/attention.cc delegates/graph/rewrites/constants.cc delegates/graph/rewrites/duplicates.cc delegates/graph/rewrites/editor.cc delegates/graph/rewrites/halves.cc delegates/graph/rewrites/layer_norm.cc delegates/graph/rewrites/layers.cc delegates/graph/rewrites/layout.cc delegates/graph/rewrites/operands.cc delegates/graph/rewrites/rotary.cc delegates/graph/rewrites/views.cc delegates/graph/strided_view.cc
+  SOURCES delegates/graph/back_end.cc delegates/graph/graph.cc delegates/graph/node_selection.cc delegates/graph/op_requirements.cc delegates/graph/rewrite.cc delegates/graph/rewrites/activations.cc delegates/graph/rewrites/attention.cc delegates/graph/rewrites/constants.cc delegates/graph/rewrites/duplicates.cc delegates/graph/rewrites/editor.cc delegates/graph/rewrites/halves.cc delegates/graph/rewrites/layer_norm.cc delegates/graph/rewrites/layers.cc delegates/graph/rewrites/layout.cc delegates/graph/rewrites/operands.cc delegates/graph/rewrites/rotary.cc delegates/graph/rewrites/tables.cc delegates/graph/rewrites/views.cc delegates/graph/strided_view.cc
   DEPS gearbox_base_fork_safety gearbox_base_half gearbox_base_math_constants gearbox_base_status_macros gearbox_configuration_plugin_context gearbox_runtime_c gearbox_runtime_c_views absl::inlined_vector absl::function_ref absl::statusor absl::span)
 
 _gearbox_library(gearbox_delegates_stable_plugin PACKAGE delegates/stable ALWAYSLINK PRIVATE_C_NAMES
@@ -724,7 +726,7 @@ _gearbox_library(gearbox_runtime_kernels_framework PACKAGE runtime/kernels/frame
 
 _gearbox_library(gearbox_runtime_kernels_indexing PACKAGE runtime/kernels/indexing PRIVATE_C_NAMES
   SOURCES runtime/kernels/indexing/gather.cc runtime/kernels/indexing/lookup.cc runtime/kernels/indexing/positions.cc runtime/kernels/indexing/scatter.cc
-  DEPS gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework)
+  DEPS gearbox_base_short_copy gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework)
 
 _gearbox_library(gearbox_runtime_kernels_language PACKAGE runtime/kernels/language INNER_LOOPS PRIVATE_C_NAMES
   SOURCES runtime/kernels/language/attention.cc
@@ -760,7 +762,7 @@ _gearbox_library(gearbox_runtime_kernels_signal PACKAGE runtime/kernels/signal I
 
 _gearbox_library(gearbox_runtime_kernels_stablehlo PACKAGE runtime/kernels/stablehlo PRIVATE_C_NAMES
   SOURCES runtime/kernels/stablehlo/combiner.cc runtime/kernels/stablehlo/gather_scatter.cc runtime/kernels/stablehlo/index_map.cc runtime/kernels/stablehlo/windows.cc
-  DEPS gearbox_base_extremes gearbox_base_half gearbox_runtime_core gearbox_runtime_kernels_arrays gearbox_runtime_kernels_control gearbox_runtime_kernels_framework gearbox_runtime_kernels_movement)
+  DEPS gearbox_base_extremes gearbox_base_half gearbox_base_short_copy gearbox_runtime_core gearbox_runtime_kernels_arrays gearbox_runtime_kernels_control gearbox_runtime_kernels_framework gearbox_runtime_kernels_movement)
 
 _gearbox_library(gearbox_runtime_kernels_text PACKAGE runtime/kernels/text PRIVATE_C_NAMES
   SOURCES runtime/kernels/text/farm_hash.cc runtime/kernels/text/lsh_projection.cc runtime/kernels/text/skip_gram.cc
@@ -768,7 +770,7 @@ _gearbox_library(gearbox_runtime_kernels_text PACKAGE runtime/kernels/text PRIVA
 
 _gearbox_library(gearbox_runtime_kernels_vision PACKAGE runtime/kernels/vision PRIVATE_C_NAMES
   SOURCES runtime/kernels/vision/argmax_pooling.cc runtime/kernels/vision/detection_postprocess.cc runtime/kernels/vision/int16_softmax.cc runtime/kernels/vision/non_max_suppression.cc runtime/kernels/vision/normalization.cc runtime/kernels/vision/pool_options.cc runtime/kernels/vision/pooling.cc runtime/kernels/vision/reals.cc runtime/kernels/vision/resize.cc
-  DEPS gearbox_base_extremes gearbox_base_half gearbox_compute_portable gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework gearbox_runtime_kernels_linear gearbox_third_party_flatbuffers_headers)
+  DEPS gearbox_base_extremes gearbox_base_half gearbox_base_short_copy gearbox_compute_portable gearbox_runtime_kernels_arrays gearbox_runtime_kernels_framework gearbox_runtime_kernels_linear gearbox_third_party_flatbuffers_headers)
 
 _gearbox_library(gearbox_runtime_kernels_all_kernels PACKAGE runtime/kernels ALWAYSLINK PRIVATE_C_NAMES
   SOURCES runtime/kernels/all_kernels.cc

@@ -1,4 +1,4 @@
-// Activations, sums and products of floats. The op is a template argument of the loop, so the
+// Activations and arithmetic on floats. The op is a template argument of the loop, so the
 // choice is made once for a block and not for each vector. Functions such as the logistic are short
 // polynomials without branches or tables, and their constants stay in registers.
 
@@ -6,6 +6,27 @@ HWY_INLINE Floats Logistic(Floats x) {
   const Floats small = ExpOfNegative(hn::Neg(hn::Abs(x)));
   const Floats top = hn::IfThenElse(hn::Lt(x, hn::Zero(kF32)), small, Splat(1));
   return hn::Div(top, hn::Add(small, Splat(1)));
+}
+
+// Near zero the quotient would lose its digits, so a series takes over.
+HWY_INLINE Floats Tanh(Floats x) {
+  const Floats size = hn::Abs(x);
+  const Floats small = ExpOfNegative(hn::Mul(size, Splat(-2)));
+  const Floats square = hn::Mul(x, x);
+  Floats series = Splat(62.0F / 2835);
+  for (const float term : {-17.0F / 315, 2.0F / 15, -1.0F / 3})
+    series = hn::MulAdd(series, square, Splat(term));
+  const Floats quotient = hn::Div(hn::Sub(Splat(1), small), hn::Add(Splat(1), small));
+  return hn::CopySignToAbs(
+      hn::IfThenElse(hn::Lt(size, Splat(0.35F)), hn::MulAdd(hn::Mul(series, square), size, size),
+                     quotient),
+      x);
+}
+
+// ExpOfNegative holds up to 87 as well. Half of any argument whose result is finite is below that.
+HWY_INLINE Floats Exp(Floats x) {
+  const Floats root = ExpOfNegative(hn::Mul(AtMost(Splat(100), x), Splat(0.5F)));
+  return hn::Mul(root, root);
 }
 
 // One step of Newton's method refines the estimate, except at zero and infinity, where it is exact
@@ -52,6 +73,26 @@ HWY_INLINE Floats Compute(Floats x, Floats operand) {
       return hn::Mul(x, operand);
     case Elementwise::kPrelu:
       return hn::IfThenElse(hn::Lt(x, hn::Zero(kF32)), hn::Mul(x, operand), x);
+    case Elementwise::kSub:
+      return hn::Sub(x, operand);
+    case Elementwise::kSubFrom:
+      return hn::Sub(operand, x);
+    case Elementwise::kDiv:
+      return hn::Div(x, operand);
+    case Elementwise::kDivInto:
+      return hn::Div(operand, x);
+    case Elementwise::kMax:
+      return Extreme<true>(x, operand);
+    case Elementwise::kMin:
+      return Extreme<false>(x, operand);
+    case Elementwise::kSquaredDifference:
+      return hn::Mul(hn::Sub(x, operand), hn::Sub(x, operand));
+    case Elementwise::kAbs:
+      return hn::Abs(x);
+    case Elementwise::kTanh:
+      return Tanh(x);
+    case Elementwise::kExp:
+      return Exp(x);
     case Elementwise::kHardSwish:
       return hn::Mul(x, Limit(hn::MulAdd(x, Splat(1.0F / 6), Splat(0.5F)), Splat(0), Splat(1)));
     case Elementwise::kLogistic:
@@ -74,48 +115,51 @@ HWY_INLINE Floats Compute(Floats x, Floats operand) {
   return x;
 }
 
-template <Elementwise::Op kOp>
-HWY_NOINLINE void ApplyToRows(const Elementwise block) {
-  constexpr bool kHasOperand =
-      kOp == Elementwise::kAdd || kOp == Elementwise::kMul || kOp == Elementwise::kPrelu;
-  const Floats min = Splat(block.limits.min);
-  const Floats max = Splat(block.limits.max);
-  float repeated[kLanes];
-  StoreFloats(Splat(block.operand_is_scalar ? *block.operand : 0), repeated);
-  const int64_t operand_mask = block.operand_is_scalar ? 0 : -1;
+// Stores combine(number, operand) for all of a block. The last vector of a row overlaps the one
+// before, and is computed first so that the work can be in place.
+template <class D, typename Combine>
+HWY_INLINE void ForEachPair(D tag, const Operands<hn::TFromD<D>>& block, const Combine& combine) {
+  using T = hn::TFromD<D>;
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
+  const int64_t last = HWY_MAX(block.columns - kStep, 0);
+  const bool has_rows = block.operand != nullptr && !block.operand_is_scalar;
+  const int64_t operand_mask = has_rows ? -1 : 0;
+  T repeated[kStep] = {};
   for (int64_t row = 0; row < block.rows; ++row) {
-    const float* in = block.in + row * block.stride;
-    const float* operand = !kHasOperand || block.operand_is_scalar
-                               ? repeated
-                               : block.operand + row * block.operand_stride;
-    FillRow(kF32, block.columns, block.out + row * block.stride, [=](int64_t at) HWY_ATTR {
-      const Floats x = LoadFloats(in + at);
-      if constexpr (kHasOperand || kOp == Elementwise::kCopy) {
-        return Limit(Compute<kOp>(x, LoadFloats(operand + (at & operand_mask))), min, max);
-      } else {
-        return Compute<kOp>(x, x);
-      }
-    });
+    const T* in = block.in + row * block.stride;
+    T* out = block.out + row * block.stride;
+    const T* operand = has_rows ? block.operand + row * block.operand_stride : repeated;
+    if (!has_rows && block.operand != nullptr)
+      hn::StoreU(hn::Set(tag, block.operand[row * block.operand_stride]), tag, repeated);
+    const auto tail = combine(LoadSome(tag, in + last, block.columns),
+                              LoadSome(tag, operand + (last & operand_mask), block.columns));
+    HWY_UNROLL(1)
+    for (int64_t at = 0; at < last; at += kStep) {
+      hn::StoreU(combine(hn::LoadU(tag, in + at), hn::LoadU(tag, operand + (at & operand_mask))),
+                 tag, out + at);
+    }
+    StoreSome(tail, tag, out + last, block.columns);
   }
 }
 
-void ApplyElementwise(const Elementwise& block) {
-  constexpr void (*kByOp[])(Elementwise) = {
-      ApplyToRows<Elementwise::kCopy>,      ApplyToRows<Elementwise::kAdd>,
-      ApplyToRows<Elementwise::kMul>,       ApplyToRows<Elementwise::kPrelu>,
-      ApplyToRows<Elementwise::kHardSwish>, ApplyToRows<Elementwise::kLogistic>,
-      ApplyToRows<Elementwise::kSwish>,     ApplyToRows<Elementwise::kGelu>,
-      ApplyToRows<Elementwise::kTanhGelu>,  ApplyToRows<Elementwise::kSqrt>,
-      ApplyToRows<Elementwise::kRsqrt>,     ApplyToRows<Elementwise::kLog>};
-  if (block.columns >= kLanes) return kByOp[block.op](block);
-  const bool has_rows = block.operand != nullptr && !block.operand_is_scalar;
-  for (int64_t row = 0; row < block.rows; ++row) {
-    ShortRow<float> values(block.in + row * block.stride, block.columns);
-    const ShortRow<float> operand(has_rows ? block.operand + row * block.operand_stride : block.in,
-                                  has_rows ? block.columns : 0);
-    kByOp[block.op]({block.op, values.values, values.values, 1, kLanes, 0,
-                     has_rows ? operand.values : block.operand, 0, block.operand_is_scalar,
-                     block.limits});
-    std::memcpy(block.out + row * block.stride, values.values, block.columns * sizeof(float));
-  }
+template <Elementwise::Op kOp>
+HWY_NOINLINE void ApplyToRows(const Elementwise& shared) {
+  constexpr bool kIsLimited = kOp < Elementwise::kAbs;
+  Operands<float> block = shared.block;
+  if (!kIsLimited || kOp == Elementwise::kCopy) block.operand = nullptr;
+  const Floats min = Splat(shared.limits.min);
+  const Floats max = Splat(shared.limits.max);
+  ForEachPair(kF32, block, [=](Floats x, Floats operand) HWY_ATTR {
+    return kIsLimited ? Limit(Compute<kOp>(x, operand), min, max) : Compute<kOp>(x, operand);
+  });
+}
+
+template <size_t... kOps>
+constexpr auto TableOfOps(std::index_sequence<kOps...> /*ops*/) {
+  return std::array{ApplyToRows<static_cast<Elementwise::Op>(kOps)>...};
+}
+
+void ApplyElementwise(const Elementwise& work) {
+  static constexpr auto kByOp = TableOfOps(std::make_index_sequence<Elementwise::kLog + 1>());
+  kByOp[work.op](work);
 }

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 // Each target costs code size. The others add nothing that the kernels use, or lack fused
 // multiply-add, or have vectors of unknown size, which cannot form arrays. Naming those that are
@@ -33,17 +34,21 @@ namespace {
 // These build on that one,
 #include "compute/quantized-inl.h"
 #include "compute/weights-inl.h"
-// and the rest on all before them.
+// these on all before them,
+#include "compute/elementwise-inl.h"
+#include "compute/gemm-inl.h"
+// and the rest too.
 #include "compute/attention-inl.h"
+#include "compute/bytes-inl.h"
 #include "compute/depthwise-inl.h"
 #include "compute/dynamic_range-inl.h"
-#include "compute/elementwise-inl.h"
 #include "compute/few_columns-inl.h"
-#include "compute/gemm-inl.h"
 #include "compute/gemv-inl.h"
+#include "compute/reduction-inl.h"
 #include "compute/rows-inl.h"
 #include "compute/sampling-inl.h"
 #include "compute/streamed-inl.h"
+#include "compute/transpose-inl.h"
 #include "compute/winograd-inl.h"
 #if HWY_TARGET == HWY_AVX3
 #include "compute/bfloat16-inl.h"
@@ -68,19 +73,23 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
           NarrowToHalves,
           Depthwise,
           PackVector,
-          MaxPool,
+          Pool,
           Interpolate,
           WinogradIn,
           WinogradOut,
           Recode,
           Requantize,
-          AddBytes,
+          CombineBytes,
+          LookUpBytes,
           QuantizeRows,
           FindExtremes,
           Quantize,
           Dequantize,
           ApplyElementwise,
+          Reduce,
+          Transpose,
           Normalize,
+          Softmax,
           Exponentiate,
           FindOpenKeys,
           FillMasked,

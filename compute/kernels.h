@@ -35,18 +35,20 @@ struct DepthwiseRun {
   Rescaling rescaling;  // With scales, `out` is bytes. Only if left_integers is kInt8.
 };
 
-// One output row of max pooling, with channels >= lanes. The fields are as in DepthwiseRun.
+// One output row of pooling. The fields are as in DepthwiseRun.
 struct PoolRun {
-  const float* const* rows;
+  bool averages;  // Over the taps that are not padding. Otherwise it takes their maximum.
+  Format format;  // Floats or bytes, on both sides.
+  const void* const* rows;
   int row_count;
   int input_pixels;
   int start;
   int taps;
   int stride;
   int channels;
-  float* out;
+  void* out;
   int out_pixels;
-  Limits limits;
+  Limits limits;  // For bytes: as in Rescaling.
 };
 
 // A position that lies `share` of the way from one pixel to another.
@@ -67,46 +69,111 @@ struct Requantization {
   ptrdiff_t out_stride;
 };
 
-// Fixed-point addition of bytes: ((a * a_factor + b * b_factor + bias) >> shift), limited. All are
-// taken in their flipped, unsigned form.
-struct ByteSum {
+// The rows of an elementwise op, which may work in place.
+template <typename T>
+struct Operands {
+  const T* in;
+  T* out;
+  int64_t rows;
+  int64_t columns;
+  ptrdiff_t stride;
+  const T* operand = nullptr;
+  ptrdiff_t operand_stride = 0;
+  bool operand_is_scalar = false;  // It has one number for each row.
+};
+
+// An op on two bytes, which are taken in their flipped, unsigned form.
+struct ByteArithmetic {
+  enum Op : uint8_t { kSum, kProduct, kSquaredDifference };
+
+  Op op;
+  Rescaling result;  // Without scales. Its flip is that of the operands too.
+  // A sum is (a * a_factor + b * b_factor + bias) >> shift.
   int32_t a_factor;
   int32_t b_factor;
   int32_t bias;
   int shift;
-  int32_t zero_point;
-  int32_t min;
-  int32_t max;
-  uint8_t flip;
+  // Less their zero points, the others are a * b * scale and (a - b * b_ratio)^2 * scale.
+  int32_t a_zero_point;
+  int32_t b_zero_point;
+  float b_ratio;
+  float scale;
 };
 
-// out = op(in, operand) on a block of floats, in place or not. Only the first four ops are limited.
+// out = op(in, operand) on a block of floats.
 struct Elementwise {
   enum Op : uint8_t {
     kCopy,
     kAdd,
     kMul,
     kPrelu,
+    kSub,
+    kSubFrom,  // operand - in
+    kDiv,
+    kDivInto,  // operand / in
+    kMax,
+    kMin,
+    kSquaredDifference,
+    // From here on they take no operand, and no limits.
+    kAbs,
     kHardSwish,
     kLogistic,
     kSwish,
     kGelu,
     kTanhGelu,
+    kTanh,
+    kExp,
     kSqrt,
     kRsqrt,
     kLog
   };
 
   Op op;
+  Operands<float> block;
+  Limits limits = {};
+};
+
+// Reduces each column of some matrices that follow each other. A stride of 1 means one column.
+struct Reduction {
+  enum Op : uint8_t { kSum, kMax, kMin };
+
+  Op op;
+  const void* in;  // Floats or bytes.
+  Format format;
+  int matrices;
+  int64_t rows;
+  int columns;
+  ptrdiff_t stride;
+  float* out;  // [matrix][column]
+};
+
+// out[column][row] = in[row][column], for each of some matrices.
+struct Transposition {
+  int element_bytes;  // 1 or 4.
+  const void* in;
+  void* out;
+  int rows;
+  int columns;
+  ptrdiff_t in_stride;
+  ptrdiff_t out_stride;
+  int matrices = 1;
+  ptrdiff_t in_step = 0;  // From one matrix to the next.
+  ptrdiff_t out_step = 0;
+};
+
+// Rows of any length that follow each other. `in` and `out` may be the same.
+struct DenseRows {
   const float* in;
   float* out;
-  int64_t rows;
-  int64_t columns;
-  ptrdiff_t stride;
-  const float* operand = nullptr;
-  ptrdiff_t operand_stride = 0;
-  bool operand_is_scalar = false;
-  Limits limits = {};
+  int rows;
+  int columns;
+};
+
+struct Normalization {
+  bool subtracts_mean;  // Otherwise it is an RMS norm.
+  float epsilon;
+  const float* gamma;
+  const float* beta;
 };
 
 // Winograd's F(2x2, 3x3) turns a tile of 4x4 pixels into one row in each of 16 matrices.
@@ -217,7 +284,7 @@ struct Kernels {
   void (*depthwise)(const DepthwiseRun& run);
   PackVectorFunction* pack_vector;
 
-  void (*max_pool)(const PoolRun& run);
+  void (*pool)(const PoolRun& run);
   // One output row, `share` of the way from `top` to `bottom`.
   void (*interpolate)(const float* top, const float* bottom, float share, const Sample* columns,
                       int pixels, int channels, float* out);
@@ -231,8 +298,9 @@ struct Kernels {
   // From bytes to words, floats, or bytes without a flip.
   void (*recode)(const void* bytes, Format from, int64_t count, Encoding to, void* out);
   void (*requantize)(const Requantization& block);
-  void (*add_bytes)(const ByteSum& sum, const uint8_t* a, const uint8_t* b, int64_t count,
-                    uint8_t* out);
+  void (*combine_bytes)(const ByteArithmetic& how, const Operands<uint8_t>& block);
+  // `table` has the result for each byte as it is stored.
+  void (*look_up_bytes)(const uint8_t* table, const Operands<uint8_t>& block);
   // Spreads each row over 256 steps that include zero. Words get no zero point.
   void (*quantize_rows)(const float* in, int rows, int columns, Encoding to, void* out,
                         RowScale* scales);
@@ -244,12 +312,12 @@ struct Kernels {
   void (*dequantize)(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization& how,
                      int rows, int columns, float* out, ptrdiff_t out_stride);
 
-  void (*elementwise)(const Elementwise& block);
-  // One row of a layer normalisation, or of an RMS one. This and the next three need count >=
-  // lanes.
-  void (*normalize)(const float* in, int count, bool subtracts_mean, float epsilon,
-                    const float* gamma, const float* beta, float* out);
-  // Replaces each number with exp(x - max).
+  void (*elementwise)(const Elementwise& work);
+  void (*reduce)(const Reduction& reduction);
+  void (*transpose)(const Transposition& transposition);
+  void (*normalize)(const DenseRows& rows, const Normalization& how);
+  void (*softmax)(const DenseRows& rows, float beta);
+  // Replaces each number with exp(x - max). This and the next two need count >= lanes.
   Exponentials (*exponentiate)(float* row, int count);
   OpenKeys (*find_open_keys)(const float* mask, int count, float margin);
   // Writes `fill` where the mask's booleans equal `masks_when`.

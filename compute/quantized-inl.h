@@ -1,4 +1,4 @@
-// Conversions to and from quantised numbers, and their addition. Sums are scaled as floats,
+// Conversions to and from quantised numbers. Sums are scaled as floats,
 // limited, and rounded by adding a large constant, which leaves the integer in the low bits.
 // Flipping the top bit makes int8 unsigned, so one loop serves both int8 and uint8.
 
@@ -12,6 +12,27 @@ HWY_INLINE Ints RoundToInts(Floats x, int32_t addend) {
 
 HWY_INLINE auto ToBytes(Ints x, uint8_t flip) {
   return hn::Xor(hn::DemoteTo(kNarrowBytes, x), hn::Set(kNarrowBytes, flip));
+}
+
+// For steps from the zero point, which the format can hold.
+HWY_INLINE auto StepsToBytes(Ints steps, Format format) {
+  if constexpr (HWY_TARGET == HWY_AVX3) {
+    // Here dropping the high bits is one instruction, and a flip is then an addition.
+    steps = hn::Add(steps, hn::Set(kI32, format.zero_point + format.flip));
+    return hn::TruncateTo(kNarrowBytes, hn::BitCast(hn::ScalableTag<uint32_t>(), steps));
+  } else {
+    return ToBytes(hn::Add(steps, hn::Set(kI32, format.zero_point)), format.flip);
+  }
+}
+
+// `count` floats, or the numbers that as many bytes stand for. Other lanes are undefined.
+HWY_INLINE Floats LoadNumbers(const float* from, size_t count, Format /*format*/) {
+  return LoadSome(kF32, from, count);
+}
+HWY_INLINE Floats LoadNumbers(const uint8_t* from, size_t count, Format format) {
+  const auto bytes =
+      hn::Xor(LoadSome(kNarrowBytes, from, count), hn::Set(kNarrowBytes, format.flip));
+  return hn::ConvertTo(kF32, hn::Sub(hn::PromoteTo(kI32, bytes), hn::Set(kI32, format.zero_point)));
 }
 
 void Recode(const void* source, Format from, int64_t count, Encoding to, void* out) {
@@ -62,12 +83,8 @@ class Rescaler {
       return hn::Round(scaled);
     } else if constexpr (std::is_same_v<hn::TFromD<D>, int16_t>) {
       return hn::DemoteTo(tag, RoundToInts(scaled, 0));
-    } else if constexpr (HWY_TARGET == HWY_AVX3) {
-      // Here dropping the high bits is one instruction, and a flip is then an addition.
-      const Ints steps = RoundToInts(scaled, format_.zero_point + format_.flip);
-      return hn::TruncateTo(tag, hn::BitCast(hn::ScalableTag<uint32_t>(), steps));
     } else {
-      return ToBytes(RoundToInts(scaled, format_.zero_point), format_.flip);
+      return StepsToBytes(RoundToInts(scaled, 0), format_);
     }
   }
 
@@ -120,23 +137,4 @@ HWY_INLINE void RequantizeFrom(const Requantization& block) {
 void Requantize(const Requantization& block) {
   if (block.sums_are_floats) return RequantizeFrom<float>(block);
   RequantizeFrom<int32_t>(block);
-}
-
-void AddBytes(const ByteSum& shared, const uint8_t* a, const uint8_t* b, int64_t count,
-              uint8_t* out) {
-  if (count < kLanes) {
-    ShortRow<uint8_t> row(a, count);
-    AddBytes(shared, row.values, ShortRow<uint8_t>(b, count).values, kLanes, row.values);
-    std::memcpy(out, row.values, count);
-    return;
-  }
-  const ByteSum sum = shared;
-  const Format format = {Encoding::kInt8, sum.flip, 0};
-  FillRow(kNarrowBytes, count, out, [=](int64_t at) HWY_ATTR {
-    Ints x = hn::Set(kI32, sum.bias);
-    x = hn::Add(x, hn::Mul(LoadBytes(kI32, a + at, format), hn::Set(kI32, sum.a_factor)));
-    x = hn::Add(x, hn::Mul(LoadBytes(kI32, b + at, format), hn::Set(kI32, sum.b_factor)));
-    x = hn::Add(hn::ShiftRightSame(x, sum.shift), hn::Set(kI32, sum.zero_point));
-    return ToBytes(hn::Clamp(x, hn::Set(kI32, sum.min), hn::Set(kI32, sum.max)), sum.flip);
-  });
 }

@@ -1,35 +1,108 @@
 // Kernels that reduce a whole row before they write it: layer and RMS normalisation, and the
-// exponentials of a softmax. Each makes a few passes, and the row stays in the cache between them.
-// The last vector of a row overlaps the one before and is masked in sums, so there is no scalar
-// loop.
+// softmax. Each makes a few passes, and the row stays in the cache between them.
+// A pass ends in a slow sum across lanes, so it goes through several rows, whose sums overlap.
 
-// Adds term(at) over the vectors of a row, counting each lane once.
-template <typename Term>
-HWY_INLINE float SumRow(int count, const Term& term) {
-  const int last = count - kLanes;
-  Floats sums = hn::IfThenElseZero(UncoveredLanes(kF32, count), term(last));
-  for (int at = 0; at < last; at += kLanes) sums = hn::Add(sums, term(at));
-  return hn::ReduceSum(kF32, sums);
+constexpr int kRowsAtOnce = 16;
+
+// Calls visit(at, lanes) for each vector of a row. Only the last may lack some lanes.
+template <typename Visit>
+HWY_INLINE void ForEachPart(int count, const Visit& visit) {
+  int at = 0;
+  HWY_UNROLL(1)
+  for (; at + kLanes <= count; at += kLanes) visit(at, kLanes);
+  if (at < count) visit(at, count - at);
 }
 
-void Normalize(const float* in, int count, bool subtracts_mean, float epsilon, const float* gamma,
-               const float* beta, float* out) {
-  const float share = 1 / static_cast<float>(count);
-  const Floats mean = Splat(
-      subtracts_mean ? share * SumRow(count, [=](int at) HWY_ATTR { return LoadFloats(in + at); })
-                     : 0);
-  const auto centred = [=](int64_t at) HWY_ATTR { return hn::Sub(LoadFloats(in + at), mean); };
-  const float variance =
-      share * SumRow(count, [=](int at) HWY_ATTR { return hn::Mul(centred(at), centred(at)); });
-  // An overflow scales every number to zero, but an infinity on the way would give NaN.
-  if (HWY_UNLIKELY(!std::isfinite(variance)) &&
-      std::all_of(in, in + count, [](float x) { return std::isfinite(x); })) {
-    std::copy_n(beta, count, out);
-    return;
+// Adds term(x) over a row.
+template <typename Term>
+HWY_INLINE float SumRow(const float* row, int count, const Term& term) {
+  Floats sums[2] = {hn::Zero(kF32), hn::Zero(kF32)};
+  ForEachPart(count, [&](int at, int lanes) HWY_ATTR {
+    const Floats terms = term(LoadSome(kF32, row + at, lanes));
+    sums[0] = hn::Add(sums[0],
+                      lanes == kLanes ? terms : hn::IfThenElseZero(hn::FirstN(kF32, lanes), terms));
+    std::swap(sums[0], sums[1]);
+  });
+  return hn::ReduceSum(kF32, hn::Add(sums[0], sums[1]));
+}
+
+// Calls visit(in, out, rows) for each few rows.
+template <typename Visit>
+HWY_INLINE void ForEachFewRows(const DenseRows all, const Visit& visit) {
+  for (ptrdiff_t first = 0; first < all.rows; first += kRowsAtOnce) {
+    visit(all.in + first * all.columns, all.out + first * all.columns,
+          static_cast<int>(HWY_MIN(all.rows - first, kRowsAtOnce)));
   }
-  const Floats scale = Splat(1 / std::sqrt(variance + epsilon));
-  FillRow(kF32, count, out, [=](int64_t at) HWY_ATTR {
-    return hn::MulAdd(hn::Mul(centred(at), scale), LoadFloats(gamma + at), LoadFloats(beta + at));
+}
+
+void Normalize(const DenseRows& all, const Normalization& shared) {
+  const Normalization how = shared;
+  const int count = all.columns;
+  const float share = 1 / static_cast<float>(count);
+  ForEachFewRows(all, [=](const float* in, float* out, int rows) HWY_ATTR {
+    float means[kRowsAtOnce] = {};
+    float variances[kRowsAtOnce] = {};
+    float scales[kRowsAtOnce];
+    for (ptrdiff_t row = 0; row < rows && how.subtracts_mean; ++row) {
+      means[row] = share * SumRow(in + row * count, count, [](Floats x) HWY_ATTR { return x; });
+    }
+    for (ptrdiff_t row = 0; row < rows; ++row) {
+      variances[row] =
+          share * SumRow(in + row * count, count, [mean = Splat(means[row])](Floats x) HWY_ATTR {
+            return hn::Mul(hn::Sub(x, mean), hn::Sub(x, mean));
+          });
+    }
+    for (int row = 0; row < rows; row += kLanes) {
+      const Floats deviations = hn::Sqrt(hn::Add(LoadFloats(variances + row), Splat(how.epsilon)));
+      StoreFloats(hn::Div(Splat(1), deviations), scales + row);
+    }
+    for (int row = 0; row < rows; ++row, in += count, out += count) {
+      // An overflow scales every number to zero, but an infinity on the way would give NaN.
+      if (HWY_UNLIKELY(!std::isfinite(variances[row])) &&
+          std::all_of(in, in + count, [](float x) { return std::isfinite(x); })) {
+        std::copy_n(how.beta, count, out);
+        continue;
+      }
+      const Floats mean = Splat(means[row]);
+      const Floats scale = Splat(scales[row]);
+      ForEachPart(count, [=](int at, int lanes) HWY_ATTR {
+        const auto load = [=](const float* from)
+                              HWY_ATTR { return LoadSome(kF32, from + at, lanes); };
+        StoreSome(
+            hn::MulAdd(hn::Mul(hn::Sub(load(in), mean), scale), load(how.gamma), load(how.beta)),
+            kF32, out + at, lanes);
+      });
+    }
+  });
+}
+
+// For a positive `beta`.
+void Softmax(const DenseRows& all, float beta) {
+  const int count = all.columns;
+  ForEachFewRows(all, [=](const float* in, float* out, int rows) HWY_ATTR {
+    const auto load = [=](ptrdiff_t row, int at, int lanes) HWY_ATTR {
+      const float* from = in + row * count + at;
+      return lanes == kLanes ? LoadFloats(from) : hn::LoadNOr(Splat(-INFINITY), kF32, from, lanes);
+    };
+    float by_row[kRowsAtOnce];
+    for (ptrdiff_t row = 0; row < rows; ++row) {
+      Floats highs = Splat(-INFINITY);
+      ForEachPart(
+          count, [&](int at, int lanes) HWY_ATTR { highs = hn::Max(load(row, at, lanes), highs); });
+      by_row[row] = hn::ReduceMax(kF32, highs);
+    }
+    for (ptrdiff_t row = 0; row < rows; ++row) {
+      const Floats highest = Splat(by_row[row]);
+      Floats sums = hn::Zero(kF32);
+      ForEachPart(count, [&](int at, int lanes) HWY_ATTR {
+        const Floats power =
+            ExpOfNegative(hn::Mul(hn::Sub(load(row, at, lanes), highest), Splat(beta)));
+        StoreSome(power, kF32, out + row * count + at, lanes);
+        sums = hn::Add(sums, power);
+      });
+      by_row[row] = 1 / hn::ReduceSum(kF32, sums);
+    }
+    ApplyElementwise({Elementwise::kMul, {out, out, rows, count, count, by_row, 1, true}});
   });
 }
 

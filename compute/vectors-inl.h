@@ -98,6 +98,23 @@ HWY_INLINE void FillRow(D tag, int64_t count, hn::TFromD<D>* out, const Compute&
   hn::StoreU(tail, tag, out + last);
 }
 
+// For `count` lanes up to all. Some processors take many cycles for part of a vector.
+template <class D>
+HWY_INLINE hn::Vec<D> LoadSome(D tag, const hn::TFromD<D>* from, size_t count) {
+  return HWY_LIKELY(count >= hn::Lanes(tag)) ? hn::LoadU(tag, from) : hn::LoadN(tag, from, count);
+}
+template <class D>
+HWY_INLINE void StoreSome(hn::Vec<D> value, D tag, hn::TFromD<D>* to, size_t count) {
+  HWY_LIKELY(count >= hn::Lanes(tag)) ? hn::StoreU(value, tag, to)
+                                      : hn::StoreN(value, tag, to, count);
+}
+
+// The larger or the smaller, or NaN if either is.
+template <bool kIsMax>
+HWY_INLINE Floats Extreme(Floats a, Floats b) {
+  return hn::IfThenElse(hn::IsNaN(a), a, kIsMax ? AtLeast(a, b) : AtMost(a, b));
+}
+
 // A row shorter than a vector, padded with zeros.
 template <typename T>
 struct ShortRow {

@@ -41,7 +41,7 @@ void WorkerPool::Announce() {
 void WorkerPool::AwaitJobAfter(uint32_t seen) {
   using Clock = std::chrono::steady_clock;
   // Beyond this, the cost of waking is small beside the wait.
-  const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(1);
+  const Clock::time_point deadline = Clock::now() + std::chrono::microseconds(400);
   const auto has_come = [&] { return jobs_ != seen; };
   WaitUntil([&] {
     return has_come() || !more_follows_.load(std::memory_order_relaxed) || Clock::now() > deadline;

@@ -1,7 +1,8 @@
-// The float32 ops that Rewrite() makes out of several nodes.
+// The ops that Rewrite() makes out of several nodes. All but kTable are on float32.
 
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "base/shape.h"
@@ -24,7 +25,12 @@ enum class Fusion {
   // and broadcast to x's rows. They have an angle for each element of a row, or of half a row. It
   // has no parts.
   kRotary,
+  // Any function from one 8-bit number to another. It has no parts.
+  kTable,
 };
+
+// The result for each byte, both as they are stored.
+using TableOptions = std::array<uint8_t, 256>;
 
 struct LayerNormOptions {
   float epsilon;

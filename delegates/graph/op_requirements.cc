@@ -152,6 +152,14 @@ bool IsComplete(const Node& node, const Requirements& op) {
          (node.has_options() || !op.needs_options);
 }
 
+}  // namespace
+
+int64_t LargestSum(const Node& node) {
+  const Value filter = node.input(1);
+  const bool is_centred = filter.type() == kTfLiteInt8 && filter.zero_point() == 0;
+  return filter.elements() / BiasOf(node).elements() * 255 * (is_centred ? 128 : 255);
+}
+
 // Back ends add the bias to their sums in 32 bits, and the CPU kernels in 64. Converters clip the
 // bias of a channel with tiny weights to the ends of int32, or lately to half of that.
 bool BiasMayOverflow(const Node& node) {
@@ -164,29 +172,20 @@ bool BiasMayOverflow(const Node& node) {
   if (!bias.present() || bias.type() != kTfLiteInt32 || bias.elements() == 0) return false;
   const auto values = bias.Integers();
   if (!values.ok()) return true;
-  const Value filter = node.input(1);
-  const int64_t depth = filter.elements() / bias.elements();
-  const auto* weights = filter.type() == kTfLiteInt8 && node.code() != kTfLiteBuiltinDepthwiseConv2d
-                            ? static_cast<const int8_t*>(filter.stored_data())
-                            : nullptr;
-  for (size_t channel = 0; channel < values->size(); ++channel) {
-    const int64_t room = INT32_MAX - std::abs((*values)[channel]);
-    if (room >= std::min<int64_t>(depth * 255 * 255, 1 << 29)) continue;
-    if (weights == nullptr || !IsSymmetric(filter)) return true;
-    // The weights of such a channel are mostly small or zero.
-    int64_t magnitude = 0;
-    for (int64_t at = 0; at < depth; ++at) magnitude += std::abs(weights[channel * depth + at]);
-    if (room < 255 * magnitude) return true;
-  }
-  return false;
+  const int64_t limit = INT32_MAX - std::min<int64_t>(LargestSum(node), 1 << 29);
+  return std::any_of(values->begin(), values->end(),
+                     [limit](int64_t value) { return std::abs(value) > limit; });
 }
 
-}  // namespace
-
-absl::Status CheckOperands(const Node& node) {
+absl::Status CheckCompleteness(const Node& node) {
   const Requirements* op = RequirementsOf(node);
   if (op == nullptr) return Unsupported("the back end has no such op");
   if (!IsComplete(node, *op)) return Unsupported("its operands or options are incomplete");
+  return absl::OkStatus();
+}
+
+absl::Status CheckOperands(const Node& node) {
+  GEARBOX_RETURN_IF_ERROR(CheckCompleteness(node));
   if (BiasMayOverflow(node)) {
     return Unsupported("its bias is not constant, or is so large that a 32-bit sum may overflow");
   }

@@ -29,6 +29,7 @@ Partition Rewrite(const Partition& partition, const RewriteOptions& options) {
                   FuseLayerNorm, FuseRotary, MatMulToFullyConnected});
     editor.Sweep({SinkTranspose, MergeTransposes, MergeReshapes, HoistReshape});
     editor.Sweep({FoldScaleOrShift, FoldClamp, FoldPad, FoldSpaceToBatch});
+    if (options.has_tables) editor.Sweep({FuseTable});
     // Nothing may follow these, since other rules do not look inside a fused node's parts.
     if (options.fuse) editor.Sweep({FuseAttention, SpellOutSwish, SpellOutLayerNorm});
     if (options.last_rule) {

@@ -16,6 +16,8 @@ struct RewriteOptions {
   bool has_half_weights = false;
   // The back end has a kernel for Fusion::kRotary.
   bool has_rotary = false;
+  // The back end has a kernel for Fusion::kTable.
+  bool has_tables = false;
   // The back end has no products of float16, and takes those of float32 between casts.
   bool widens_halves = false;
   // A rule of the back end's own, which sees each node after all others. May be empty.

@@ -60,15 +60,23 @@ bool LacksWeights(const graph::Node& node) {
          (blocks != nullptr && (filter.type() != kTfLiteInt4 || blocks->blocksize < 32));
 }
 
+// Whether it is an op, or has a bias, that only the engine may be able to take.
+bool IsBeyondXnnpack(const graph::Node& node) {
+  const int code = node.code();
+  return code == kTfLiteBuiltinResizeNearestNeighbor || code == kTfLiteBuiltinMirrorPad ||
+         code == kTfLiteBuiltinReduceMax || code == kTfLiteBuiltinReduceMin ||
+         graph::BiasMayOverflow(node);
+}
+
 cpu::KernelPreferences PreferencesFor(const Options& options) {
   const bool is_off = options.own_kernels == OwnKernels::kOff || options.Has(kForceFloat16);
   const compute::Kernels* kernels = is_off ? nullptr : compute::BestKernels();
   const bool all = options.own_kernels == OwnKernels::kAll;
-  return {kernels,
-          all || (kProductsWin && kernels != nullptr && !HasInstructionsThatWeLack(*kernels)),
-          all || kProductsWin, [](const graph::Node& node) {
-            return LacksKernel(node) || LacksWeights(node) || PadsWindow(node);
-          }};
+  return {
+      kernels, all || (kProductsWin && kernels != nullptr && !HasInstructionsThatWeLack(*kernels)),
+      all || kProductsWin, [](const graph::Node& node) {
+        return LacksKernel(node) || LacksWeights(node) || PadsWindow(node) || IsBeyondXnnpack(node);
+      }};
 }
 
 class Provider : public cpu::Provider {
@@ -80,6 +88,10 @@ class Provider : public cpu::Provider {
     if (LacksWeights(node) && !context_.options.Has(kNoDynamicQuantization) &&
         selector.MakeStreamed(node) != nullptr) {
       return absl::OkStatus();
+    }
+    if (selector.kernels() != nullptr && graph::CheckCompleteness(node).ok() &&
+        IsBeyondXnnpack(node)) {
+      return cpu::CheckNode(node, selector);
     }
     SubgraphBuilder dry_run(context_.options, nullptr, {}, {});
     LowerNode(node, dry_run);

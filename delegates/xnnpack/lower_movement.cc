@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/half.h"
+#include "delegates/graph/slices.h"
 #include "delegates/xnnpack/lowering.h"
 #include "delegates/xnnpack/steps.h"
 
@@ -211,31 +212,11 @@ void LowerSlice(const graph::Node& node, SubgraphBuilder& builder) {
 }
 
 void LowerStridedSlice(const graph::Node& node, SubgraphBuilder& builder) {
-  const auto& options = node.options<TfLiteStridedSliceParams>();
   const Operand input = builder.Tensor(node.input(0));
   const Operand output = OutputLike(builder, input, node.output());
-  const std::vector<int64_t> begin = builder.Integers(node.input(1));
-  const std::vector<int64_t> strides = builder.Integers(node.input(3));
-  builder.Require(
-      std::all_of(strides.begin(), strides.end(), [](int64_t step) { return step == 1; }),
-      "a stride is not 1");
-  if (!builder.Require(options.ellipsis_mask == 0 && options.new_axis_mask == 0,
-                       "it has an ellipsis or a new axis")) {
-    return;
-  }
-  // With strides of 1, the output's shape says where each range ends.
-  std::vector<size_t> offsets;
-  Shape box;
-  int output_axis = 0;
-  for (int axis = 0; axis < input.shape.rank(); ++axis) {
-    const bool is_listed = axis < static_cast<int>(begin.size());
-    const auto has_bit = [&](int mask) { return is_listed && ((mask >> axis) & 1) != 0; };
-    const int64_t start = !is_listed || has_bit(options.begin_mask) ? 0 : begin[axis];
-    const int64_t size = input.shape[axis];
-    offsets.push_back(std::clamp<int64_t>(start < 0 ? start + size : start, 0, size));
-    box.Append(has_bit(options.shrink_axis_mask) ? 1 : output.shape[output_axis++]);
-  }
-  Slice(builder, input, offsets, box, output);
+  const auto box = graph::BoxOfStridedSlice(node);
+  if (!box.ok()) return builder.Fail(box.status());
+  Slice(builder, input, {box->begin.begin(), box->begin.end()}, box->size, output);
 }
 
 void LowerSplit(const graph::Node& node, SubgraphBuilder& builder) {

@@ -1,8 +1,16 @@
 #include "delegates/cpu/layers/image.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace gearbox::cpu {
+
+bool IsFloatsOrBytes(TensorView tensor) {
+  const bool is_bytes = (tensor.type() == kTfLiteInt8 || tensor.type() == kTfLiteUInt8) &&
+                        !tensor.is_per_channel() && std::isnormal(tensor.scale()) &&
+                        tensor.scale() > 0;
+  return (is_bytes || tensor.type() == kTfLiteFloat32) && tensor.elements() > 0;
+}
 
 compute::Format FormatOf(TensorView tensor) {
   if (tensor.type() == kTfLiteFloat32) return {};
@@ -23,6 +31,15 @@ Image ImageOf(TensorView tensor) {
 Image PixelsOf(TensorView tensor) {
   const Image image = ImageOf(tensor);
   return image.height == 1 ? image.Transposed() : image;
+}
+
+Image ElementwiseImage(TensorView tensor) {
+  Image image = PixelsOf(tensor);
+  for (int axis = tensor.rank() - 2; axis >= 0 && image.channels == 1; --axis) {
+    image = {1, static_cast<int>(tensor.elements() / tensor.dim(axis)), 1, tensor.dim(axis),
+             image.format};
+  }
+  return image;
 }
 
 Range RowsUnder(const WindowAxis& window, Range output_rows) {

@@ -47,6 +47,9 @@ struct Image {
   compute::Format format;
 };
 
+// Whether it is float32, or int8 or uint8 with one positive scale, and is not empty.
+bool IsFloatsOrBytes(TensorView tensor);
+
 // For floats, int8 and uint8.
 compute::Format FormatOf(TensorView tensor);
 
@@ -55,6 +58,9 @@ Image ImageOf(TensorView tensor);
 
 // For layers that treat each pixel alone. A single row is turned on end, so that it has bands.
 Image PixelsOf(TensorView tensor);
+
+// The same, but axes of size 1 at the end do not make pixels of one channel.
+Image ElementwiseImage(TensorView tensor);
 
 // The rows of `input` under the windows of some rows of its output.
 Range RowsUnder(const WindowAxis& window, Range output_rows);

@@ -3,6 +3,7 @@
 #include "delegates/cpu/layers/layers.h"
 #include "delegates/cpu/layers/streamed.h"
 #include "delegates/cpu/stages/attention.h"
+#include "delegates/cpu/stages/reduction.h"
 #include "runtime/c/builtin_op_data.h"
 
 namespace gearbox::cpu {
@@ -21,10 +22,6 @@ bool HasPlainWeights(const graph::Node& node) {
          filter.blockwise() == nullptr && (!bias.present() || bias.is_constant());
 }
 
-bool IsComputedFloat(graph::Value value) {
-  return value.type() == kTfLiteFloat32 && !value.is_constant();
-}
-
 // One tap, which moves one pixel at a time and never meets padding.
 bool IsPointwise(const WindowAxis& axis) {
   return axis.filter == 1 && axis.stride == 1 && axis.input == axis.output;
@@ -37,12 +34,6 @@ bool KernelSelector::TakesProductsOf(const graph::Node& node) const {
   constexpr TypeSet kSigned = {kTfLiteInt8, kTfLiteInt4};
   return kSigned.contains(node.input(1).type()) ? preferences_.takes_signed_products
                                                 : preferences_.takes_products;
-}
-
-// It pays among our other layers, so it follows the products.
-bool KernelSelector::TakesPoolingOf(const graph::Node& node) const {
-  return preferences_.takes_products && IsComputedFloat(node.input(0)) &&
-         node.output().shape().last() >= KernelsFor(node).lanes;
 }
 
 // Products can store part of a wide vector, which beats narrow ones unless the row fills exactly
@@ -90,20 +81,41 @@ std::unique_ptr<Layer> KernelSelector::MakeLayer(const graph::Node& node) const 
       TakesProductsOf(node)) {
     return MakePointwise(KernelsForGemm(node), node);
   }
-  if (node.code() == kTfLiteBuiltinMaxPool2d && TakesPoolingOf(node)) {
-    return MakeMaxPool(KernelsFor(node), node);
-  }
-  // Always ours, since XNNPACK's kernel turns an infinity into NaN.
-  if (node.code() == kTfLiteBuiltinResizeBilinear && IsComputedFloat(node.input(0))) {
-    return MakeBilinear(KernelsFor(node), node);
-  }
   if (IsTransposedConvolution(node) && HasPlainWeights(node) && TakesProductsOf(node)) {
     return MakeTransposedConvolution(*kernels_, node);
   }
   const bool is_windowed =
       node.code() == kTfLiteBuiltinConv2d || node.code() == kTfLiteBuiltinDepthwiseConv2d;
   if (is_windowed && HasPlainWeights(node)) return MakeWindowed(node);
-  return {};
+  return MakeWeightless(node);
+}
+
+std::unique_ptr<Layer> KernelSelector::MakeWeightless(const graph::Node& node) const {
+  const graph::Value input = node.input(0);
+  if (!input.present() || input.is_constant() || !IsFloatsOrBytes(input) ||
+      !IsFloatsOrBytes(node.output()) || input.type() != node.output().type()) {
+    return {};
+  }
+  // Always ours, since XNNPACK's kernel turns an infinity into NaN.
+  const bool mixes_floats =
+      node.code() == kTfLiteBuiltinResizeBilinear && input.type() == kTfLiteFloat32;
+  if (!mixes_floats && !TakesWeightless(node)) return {};
+  switch (node.code()) {
+    case kTfLiteBuiltinAveragePool2d:
+    case kTfLiteBuiltinMaxPool2d:
+      return CanReduce(node) ? nullptr : MakePooling(*kernels_, node);
+    case kTfLiteBuiltinResizeBilinear:
+    case kTfLiteBuiltinResizeNearestNeighbor:
+      return MakeResize(*kernels_, node);
+    case kTfLiteBuiltinMirrorPad:
+    case kTfLiteBuiltinPad:
+    case kTfLiteBuiltinPadv2:
+      return MakePadding(*kernels_, node);
+    case kTfLiteBuiltinSoftmax:
+      return MakeSoftmax(*kernels_, node);
+    default:
+      return {};
+  }
 }
 
 std::unique_ptr<Layer> KernelSelector::MakeWindowed(const graph::Node& node) const {

@@ -30,6 +30,13 @@ class KernelSelector {
     return works_alone() || (kernels_ != nullptr && preferences_.provider_lacks(node));
   }
 
+  // Whether it takes the ops without weights wherever it can. They pay among our other layers, so
+  // they follow the products.
+  bool takes_weightless() const { return kernels_ != nullptr && preferences_.takes_products; }
+  bool TakesWeightless(const graph::Node& node) const {
+    return takes_weightless() || MustTake(node);
+  }
+
   // For a partition whose filters take `bytes` in all.
   KernelSelector ForWeights(size_t bytes) const;
 
@@ -47,7 +54,7 @@ class KernelSelector {
   const compute::Kernels& KernelsFor(const graph::Node& node) const;
   const compute::Kernels& KernelsForGemm(const graph::Node& node) const;
   bool TakesProductsOf(const graph::Node& node) const;
-  bool TakesPoolingOf(const graph::Node& node) const;
+  std::unique_ptr<Layer> MakeWeightless(const graph::Node& node) const;
   std::unique_ptr<Layer> MakeWindowed(const graph::Node& node) const;
 
   KernelPreferences preferences_;

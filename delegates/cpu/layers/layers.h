@@ -57,11 +57,13 @@ std::unique_ptr<Layer> MakeWinograd(const compute::Kernels& kernels, const graph
                                     const Geometry& geometry);
 std::unique_ptr<Layer> MakeDepthwise(const compute::Kernels& kernels, const graph::Node& node,
                                      const Geometry& geometry);
-// For float32 with at least a vector of channels.
-std::unique_ptr<Layer> MakeMaxPool(const compute::Kernels& kernels, const graph::Node& node);
+// These are for floats and for bytes. They check their shapes and quantisation themselves.
+std::unique_ptr<Layer> MakePooling(const compute::Kernels& kernels, const graph::Node& node);
+std::unique_ptr<Layer> MakeResize(const compute::Kernels& kernels, const graph::Node& node);
+std::unique_ptr<Layer> MakePadding(const compute::Kernels& kernels, const graph::Node& node);
+std::unique_ptr<Layer> MakeSoftmax(const compute::Kernels& kernels, const graph::Node& node);
+
 std::unique_ptr<Layer> MakeLayerNorm(const compute::Kernels& kernels, const graph::Node& node);
-// For float32.
-std::unique_ptr<Layer> MakeBilinear(const compute::Kernels& kernels, const graph::Node& node);
 // Does nothing but its epilogue, which must not stay empty.
 std::unique_ptr<Layer> MakeElementwise(const compute::Kernels& kernels, TensorView input);
 

@@ -10,8 +10,11 @@
 #include "base/status_macros.h"
 #include "delegates/cpu/layers/epilogue.h"
 #include "delegates/cpu/layers/layers.h"
+#include "delegates/cpu/layers/weights.h"
+#include "delegates/cpu/stages/batch_product.h"
 #include "delegates/cpu/stages/concatenation.h"
 #include "delegates/cpu/stages/copies.h"
+#include "delegates/cpu/stages/reduction.h"
 #include "delegates/graph/op_requirements.h"
 #include "delegates/graph/options.h"
 
@@ -74,8 +77,10 @@ absl::Status CheckWeights(const graph::Node& node, int rank, int channel_axis) {
       Require(!bias.present() || (bias.is_constant() && bias.elements() == channels &&
                                   bias.type() == (is_float ? kTfLiteFloat32 : kTfLiteInt32)),
               "its bias is not one constant float32 or int32 for each channel"));
-  return filter.type() == kTfLiteFloat32 ? absl::OkStatus()
-                                         : CheckQuantizedFilter(node, channel_axis);
+  if (filter.type() == kTfLiteFloat32) return absl::OkStatus();
+  GEARBOX_RETURN_IF_ERROR(CheckQuantizedFilter(node, channel_axis));
+  return Require(!graph::BiasMayOverflow(node) || !OutputScaling(node).is_distorted,
+                 "its bias is so large that a 32-bit sum may overflow");
 }
 
 absl::Status CheckImages(const graph::Node& node) {
@@ -120,16 +125,13 @@ absl::Status CheckFullyConnected(const graph::Node& node) {
       "its weights do not match its input");
 }
 
-absl::Status CheckResize(const graph::Node& node) {
-  GEARBOX_RETURN_IF_ERROR(CheckImages(node));
-  return Require(node.input(1).is_known_early(), "its size is not constant");
-}
-
 absl::Status CheckElementwise(const graph::Node& node) {
   const int inputs = std::min(node.input_count(), 2);
   for (int side = 0; side < inputs; ++side) {
     const graph::Value main = node.input(side);
-    if (main.is_constant() || !Step::For(node, main)) continue;
+    if (main.is_constant() || !IsFloatsOrBytes(main) ||
+        !Step::For(node, main, ElementwiseImage(main).channels))
+      continue;
     return CheckData(node.input(inputs - 1 - side), {main.type()});
   }
   return Unsupported("the engine has no kernel for this op, or none for its types and shapes");
@@ -139,10 +141,11 @@ absl::Status CheckElementwise(const graph::Node& node) {
 
 absl::Status CheckNode(const graph::Node& node, const KernelSelector& selector) {
   // Rewrites make fused nodes, out of nodes that have been checked.
-  if (node.fusion() == graph::Fusion::kNone) GEARBOX_RETURN_IF_ERROR(graph::CheckOperands(node));
+  if (node.fusion() == graph::Fusion::kNone)
+    GEARBOX_RETURN_IF_ERROR(graph::CheckCompleteness(node));
   const graph::Value input = node.input(0);
-  if (node.fusion() == graph::Fusion::kLayerNorm) {
-    return Require(selector.MakeLayer(node) != nullptr, "its rows are shorter than a vector");
+  if (node.fusion() == graph::Fusion::kLayerNorm || node.fusion() == graph::Fusion::kTable) {
+    return Require(!input.is_constant(), "its input is constant");
   }
   if (selector.MakeStreamed(node) != nullptr) return absl::OkStatus();
   GEARBOX_RETURN_IF_ERROR(CheckData(graph::MainOperand(node), kTypes));
@@ -153,10 +156,11 @@ absl::Status CheckNode(const graph::Node& node, const KernelSelector& selector) 
     return Require(!input.is_constant() && input.elements() == node.output().elements(),
                    "its input is constant, or its sizes differ");
   }
+  if (CanCopy(node) || CanReduce(node) || CanMultiplyBatches(node)) return absl::OkStatus();
   switch (node.code()) {
     case kTfLiteBuiltinConcatenation:
-      return Require(CanConcatenate(node),
-                     "it has a constant or empty input, or does more than move bytes");
+    case kTfLiteBuiltinPack:
+      return Require(CanConcatenate(node), "it has an empty input, or does more than move bytes");
     case kTfLiteBuiltinConv2d:
     case kTfLiteBuiltinDepthwiseConv2d:
       GEARBOX_RETURN_IF_ERROR(CheckConvolution(node));
@@ -164,14 +168,10 @@ absl::Status CheckNode(const graph::Node& node, const KernelSelector& selector) 
     case kTfLiteBuiltinFullyConnected:
       GEARBOX_RETURN_IF_ERROR(CheckFullyConnected(node));
       break;
-    case kTfLiteBuiltinMaxPool2d:
-      GEARBOX_RETURN_IF_ERROR(CheckImages(node));
-      break;
-    case kTfLiteBuiltinResizeBilinear:
-      GEARBOX_RETURN_IF_ERROR(CheckResize(node));
-      break;
     default:
-      if (!IsTransposedConvolution(node)) return CheckElementwise(node);
+      if (!IsTransposedConvolution(node)) {
+        return selector.MakeLayer(node) != nullptr ? absl::OkStatus() : CheckElementwise(node);
+      }
       GEARBOX_RETURN_IF_ERROR(CheckTransposedConvolution(node));
   }
   return Require(selector.MakeLayer(node) != nullptr,

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include "base/fingerprint.h"
 #include "delegates/graph/op_requirements.h"
@@ -84,6 +85,18 @@ OutputScaling::OutputScaling(const graph::Node& node)
   const float output_scale = result.scale();
   for (float& scale : scales) scale = input_scale * scale / output_scale;
   limits = QuantizedLimits(limits, result);
+  if (!bias.present()) return;
+  const int64_t largest = graph::LargestSum(node);
+  const auto most = static_cast<int32_t>(INT32_MAX - std::min<int64_t>(largest, 1 << 29));
+  for (size_t channel = 0; channel < padded; ++channel) {
+    const int32_t shrunk = std::clamp(integer_bias[channel], -most, most);
+    if (shrunk == integer_bias[channel]) continue;
+    const double scale = scales[channel];
+    const double grown = scale * std::exchange(integer_bias[channel], shrunk) / shrunk;
+    const bool saturates = scale * static_cast<double>(most - largest) > 256;
+    is_distorted |= !saturates && (grown - scale) * static_cast<double>(largest) > 0.5;
+    scales[channel] = static_cast<float>(grown);
+  }
 }
 
 }  // namespace gearbox::cpu

@@ -55,6 +55,9 @@ const void* PackedFrom(graph::WeightStore& store, graph::WeightKey key, size_t b
 struct OutputScaling {
   explicit OutputScaling(const graph::Node& node);
 
+  // Whether a bias that leaves no room for the sums has been shrunk, and its scale grown to match,
+  // by so much that a result could move by half a step. The sums of such a channel hardly count.
+  bool is_distorted = false;
   std::vector<float> float_bias;  // For a float output.
   std::vector<int32_t> integer_bias;
   std::vector<float> scales;  // For integer weights.

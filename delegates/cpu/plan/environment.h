@@ -43,7 +43,7 @@ struct Environment {
   // Whether a plan can hold a node that fails Check. Only Gearbox's runtime has checked it by now.
   bool CanConnect(const graph::Node& node) const {
     return node.graph().is_in_own_runtime() && IsAuxiliary(node, provider != nullptr) &&
-           (CopiedRunBytes(node) > 0 || CanCallHostKernel(node));
+           (CanCopy(node) || CanCallHostKernel(node));
   }
 
   const Options& options;

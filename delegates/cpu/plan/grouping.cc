@@ -6,6 +6,7 @@
 #include "delegates/cpu/plan/grouping.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -37,9 +38,19 @@ class Grouper {
   Grouping Group() && {
     for (; selector_.kernels() != nullptr && position_ < nodes_.size(); ++position_) {
       const graph::Node& node = *nodes_[position_];
+      // A sum may take this in. If none does, it becomes a layer at the end.
+      if (AppendsZeroChannels(node)) {
+        channel_pads_[node.output().index()] = position_;
+        continue;
+      }
       result_.is_taken[position_] =
           TryAsLayer(node) || TryAsEpilogue(node) || TryAsElementwise(node);
-      if (AppendsZeroChannels(node)) channel_pads_[node.output().index()] = position_;
+    }
+    path_ends_.clear();
+    for (const auto& [tensor, position] : channel_pads_) {
+      position_ = position;
+      if (!result_.is_taken[position]) result_.is_taken[position] = TryAsLayer(*nodes_[position]);
+      path_ends_.clear();
     }
     return std::move(result_);
   }
@@ -87,7 +98,7 @@ class Grouper {
       Path* other = PathInto(node.input(side));
       if (other == nullptr || (path != nullptr && other->positions.back() < path->positions.back()))
         continue;
-      if (auto fitting = Step::For(node, node.input(side))) {
+      if (auto fitting = Step::For(node, node.input(side), other->layers.back()->output.channels)) {
         path = other;
         step = fitting;
       }
@@ -99,9 +110,9 @@ class Grouper {
     return true;
   }
 
-  // Beside a provider: only right after a layer, since a stage of ours would otherwise split a
-  // segment, or right before a convolution, with which it can share a chain. But a provider needs
-  // several passes for some functions to be right at huge and infinite values.
+  // Where the provider has the products: only right after a layer, since a stage of ours would
+  // otherwise split a segment, or right before a convolution, with which it can share a chain. But
+  // a provider needs several passes for some functions to be right at huge and infinite values.
   bool TryAsElementwise(const graph::Node& node) {
     const bool follows_layer = position_ > 0 && result_.is_taken[position_ - 1];
     const bool feeds_convolution = position_ + 1 < nodes_.size() &&
@@ -110,12 +121,12 @@ class Grouper {
     const bool is_faster = node.code() == kTfLiteBuiltinSqrt ||
                            node.code() == kTfLiteBuiltinRsqrt ||
                            node.code() == kTfLiteBuiltinGelu || node.code() == kTfLiteBuiltinLog;
-    if (!follows_layer && !feeds_convolution && !is_faster && !selector_.works_alone())
+    if (!follows_layer && !feeds_convolution && !is_faster && !selector_.takes_weightless())
       return false;
     for (int side = 0; side < std::min(node.input_count(), 2); ++side) {
       const graph::Value main = node.input(side);
-      if (!main.present() || main.is_constant()) continue;
-      const std::optional<Step> step = Step::For(node, main);
+      if (!main.present() || main.is_constant() || !IsFloatsOrBytes(main)) continue;
+      const std::optional<Step> step = Step::For(node, main, ElementwiseImage(main).channels);
       if (!step) continue;
       std::unique_ptr<Layer> layer = MakeElementwise(*selector_.kernels(), main);
       layer->epilogue.Append(*step);
@@ -127,7 +138,8 @@ class Grouper {
 
   // A shortcut that is widened with zeros need not be written out.
   void AbsorbChannelPad(Step& step) {
-    if (step.op != compute::Elementwise::kAdd || step.byte_sum || step.operand_is_scalar) return;
+    if (step.op != compute::Elementwise::kAdd || step.is_on_bytes() || step.operand_is_scalar)
+      return;
     const auto pad = channel_pads_.find(step.operand.index());
     if (pad == channel_pads_.end() || !HasOneReader(step.operand)) return;
     step.TakeUnpadded(nodes_[pad->second]->input(0));
@@ -140,7 +152,7 @@ class Grouper {
   size_t position_ = 0;
   // Both by the tensor that they give.
   std::unordered_map<int, size_t> path_ends_;
-  std::unordered_map<int, size_t> channel_pads_;
+  std::map<int, size_t> channel_pads_;
 };
 
 }  // namespace

@@ -21,17 +21,21 @@
 #include "delegates/cpu/plan/grouping.h"
 #include "delegates/cpu/plan/rewriting.h"
 #include "delegates/cpu/stages/attention.h"
+#include "delegates/cpu/stages/batch_product.h"
 #include "delegates/cpu/stages/concatenation.h"
 #include "delegates/cpu/stages/copies.h"
 #include "delegates/cpu/stages/host_kernel.h"
+#include "delegates/cpu/stages/reduction.h"
 #include "delegates/cpu/stages/rotary.h"
 #include "delegates/cpu/stages/streamed_stages.h"
 
 namespace gearbox::cpu {
 namespace {
 
-// Waking a worker takes a system call, and then tens of microseconds pass before it helps.
-constexpr double kLeastCyclesPerThread = 150'000;
+// Waking a worker takes a system call, and then tens of microseconds pass before it helps. One that
+// is still awake from the run before is worth having for less.
+constexpr double kLeastCyclesToWake = 150'000;
+constexpr double kLeastCyclesPerThread = 40'000;
 
 constexpr int kSiblingsAhead = 4;
 
@@ -92,7 +96,7 @@ class Planner {
     }
     GEARBOX_RETURN_IF_ERROR(EndSegment());
     return std::make_unique<Schedule>(partition_.graph, std::move(stages_), environment_.pools,
-                                      threads_);
+                                      threads_, is_worth_waking_);
   }
 
  private:
@@ -114,9 +118,10 @@ class Planner {
     // Doubling keeps the number of pools small.
     while (threads_ < environment_.most_threads) {
       const int more = std::min(2 * threads_, environment_.most_threads);
-      if (cycles < more * kLeastCyclesPerThread) break;
+      if (cycles < more * (more == 2 ? kLeastCyclesPerThread : kLeastCyclesToWake)) break;
       threads_ = more;
     }
+    is_worth_waking_ = cycles >= 2 * kLeastCyclesToWake;
   }
 
   // A chain runs where its last node stood, since by then all that it reads is there.
@@ -234,6 +239,15 @@ class Planner {
     return AddStage(MakeAttention(*selector_.kernels(), node, ranges, threads_, operands_));
   }
 
+  // Whether it is one of the ops without weights that join no chain, and is the engine's to run.
+  bool HasOwnStage(const graph::Node& node) const {
+    if (!selector_.TakesWeightless(node)) return false;
+    // A provider packs constant weights only once, and a reshape in its segment costs nothing.
+    return CanReduce(node) || CanConcatenate(node) ||
+           (CanMultiplyBatches(node) && !node.input(1).is_constant()) ||
+           (CanCopy(node) && (segment_.empty() || !OnlyReshapes(node)));
+  }
+
   // Whether the provider can run the node, and should.
   bool IsForProvider(const graph::Node& node) const {
     if (segments_ == nullptr || graph::IsHalfProduct(node) ||
@@ -241,6 +255,7 @@ class Planner {
         node.code() == kTfLiteBuiltinDynamicUpdateSlice) {
       return false;
     }
+    if (HasOwnStage(node)) return false;
     // Moving a few bytes is not worth splitting a segment for, nor starting one.
     if (selector_.kernels() != nullptr) {
       if (CanConcatenate(node) && (segment_.empty() || node.output().elements() >= 32 << 10)) {
@@ -249,6 +264,14 @@ class Planner {
       if (segment_.empty() && CopiedRunBytes(node) >= 64) return false;
     }
     return !environment_.ProviderMayRefuse(node) || environment_.Check(node).ok();
+  }
+
+  absl::Status AddCopies(const graph::Node& node) {
+    for (int position = 0; position < node.output_count(); ++position) {
+      GEARBOX_RETURN_IF_ERROR(
+          AddStage(MakeCopy(selector_.kernels(), node, position, threads_, operands_)));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status AddNode(const graph::Node& node) {
@@ -270,8 +293,13 @@ class Planner {
       GEARBOX_RETURN_IF_ERROR(AddStage(MakeOperandCopy(node, threads_, operands_)));
       return AddStage(MakeSliceUpdate(node, operands_));
     }
-    if (CanConcatenate(node)) return AddStage(MakeConcatenation(node, threads_, buffers_));
-    if (CopiedRunBytes(node) > 0) return AddStage(MakeCopy(node, threads_, operands_));
+    if (CanConcatenate(node)) return AddStage(MakeConcatenation(node, threads_, operands_));
+    if (CanCopy(node)) return AddCopies(node);
+    if (const compute::Kernels* kernels = selector_.kernels()) {
+      if (CanReduce(node)) return AddStage(MakeReduction(*kernels, node, threads_, operands_));
+      if (CanMultiplyBatches(node))
+        return AddStage(MakeBatchProduct(*kernels, node, threads_, operands_));
+    }
     if (CanCallHostKernel(node)) return AddStage(MakeHostKernelCall(node, operands_));
     return absl::InternalError("the plan has no kernel for a node");
   }
@@ -305,7 +333,9 @@ class Planner {
     }
     GEARBOX_ASSIGN_OR_RETURN(
         std::unique_ptr<Stage> stage,
-        segments_->Build(TakeSegment(), environment_.pools.Get(gain > 0 ? threads_ : 1), buffers_));
+        segments_->Build(TakeSegment(),
+                         environment_.pools.Get(gain > 0 && is_worth_waking_ ? threads_ : 1),
+                         buffers_));
     return AddStage(std::move(stage));
   }
 
@@ -319,6 +349,7 @@ class Planner {
 
   Grouping grouping_;
   int threads_ = 1;
+  bool is_worth_waking_ = false;
   std::map<size_t, PlannedChain> chains_;  // By position.
   // By the mask's identity, and the value of a boolean that masks.
   std::map<std::pair<uint64_t, bool>, const MaskRanges*> mask_ranges_;

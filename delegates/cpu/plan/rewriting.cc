@@ -15,15 +15,16 @@ namespace {
 bool CanRun(const graph::Node& node, const Environment& environment, bool had_halves) {
   const KernelSelector& selector = environment.selector;
   if (node.fusion() == graph::Fusion::kAttention || node.fusion() == graph::Fusion::kRotary ||
-      HasHalvedFilter(node) || environment.CanConnect(node) ||
-      (OnlyReshapes(node) && CopiedRunBytes(node) > 0)) {
+      HasHalvedFilter(node) || node.fusion() == graph::Fusion::kTable ||
+      environment.CanConnect(node) || (OnlyReshapes(node) && CanCopy(node))) {
     return true;
   }
   if (selector.works_alone() || environment.ProviderMayRefuse(node) ||
       (had_halves && node.fusion() == graph::Fusion::kNone)) {
     return environment.Check(node).ok();
   }
-  return !selector.MustTake(node) || selector.MakeLayer(node) != nullptr;
+  return !selector.MustTake(node) || selector.MakeLayer(node) != nullptr ||
+         CheckNode(node, selector).ok();
 }
 
 }  // namespace
@@ -32,6 +33,7 @@ graph::Partition Rewritten(const graph::Partition& partition, const Environment&
                            graph::WeightStore& store) {
   graph::RewriteOptions options;
   options.fuse = options.has_rotary = environment.selector.kernels() != nullptr;
+  options.has_tables = environment.selector.takes_weightless();
   options.has_half_weights = environment.options.has_half_weights;
   options.widens_halves =
       std::any_of(partition.nodes.begin(), partition.nodes.end(),

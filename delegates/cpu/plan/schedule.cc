@@ -11,8 +11,9 @@
 namespace gearbox::cpu {
 
 Schedule::Schedule(std::shared_ptr<const graph::Graph> graph,
-                   std::vector<std::unique_ptr<Stage>> stages, WorkersBySize& pools, int threads)
-    : graph_(std::move(graph)), stages_(std::move(stages)) {
+                   std::vector<std::unique_ptr<Stage>> stages, WorkersBySize& pools, int threads,
+                   bool is_worth_waking)
+    : graph_(std::move(graph)), stages_(std::move(stages)), is_worth_waking_(is_worth_waking) {
   const auto is_shared = [](const auto& stage) { return stage->uses_pool || stage->tasks > 1; };
   if (std::any_of(stages_.begin(), stages_.end(), is_shared)) pool_ = pools.Get(threads);
   if (pool_ != nullptr) threads_ = pool_->count();
@@ -42,9 +43,14 @@ absl::Status Schedule::Run(char* scratch) {
     return sequence.is_shared || stages_[sequence.begin]->uses_pool;
   };
   const auto last = std::find_if(sequences_.rbegin(), sequences_.rend(), wakes_workers);
-  for (const Sequence& sequence : sequences_) {
-    RunSequence(sequence, last != sequences_.rend() && &sequence == &*last);
+  const uint32_t pauses = pool_ != nullptr ? pool_->BeginRun() : 0;
+  const bool is_back_to_back = std::exchange(pauses_, pauses) == pauses;
+  for (Sequence sequence : sequences_) {
+    const bool is_last = last != sequences_.rend() && sequence.begin == last->begin;
+    sequence.is_shared &= is_back_to_back || is_worth_waking_;
+    RunSequence(sequence, is_last && !is_back_to_back && is_worth_waking_);
   }
+  if (pool_ != nullptr) pool_->EndRun();
   return std::exchange(status_, absl::OkStatus());
 }
 

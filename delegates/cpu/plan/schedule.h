@@ -18,12 +18,14 @@ namespace gearbox::cpu {
 //
 // The workers are woken once for a whole sequence of stages. Each thread works through its own
 // share of a stage's tasks and then takes others' from the far end, so a worker that is slow to
-// wake holds nothing up. When the last stage is over, the workers sleep.
+// wake holds nothing up. When the last stage is over, the workers sleep, unless runs have been
+// coming back to back. They then spin for a moment, and an app that stops burns only that moment.
 class Schedule {
  public:
   // Starts no thread unless a stage can use it. `graph` is the one that the stages were made from.
+  // Unless it `is_worth_waking` the workers, they help only with runs that come back to back.
   Schedule(std::shared_ptr<const graph::Graph> graph, std::vector<std::unique_ptr<Stage>> stages,
-           WorkersBySize& pools, int threads);
+           WorkersBySize& pools, int threads, bool is_worth_waking);
 
   // For all threads together.
   size_t scratch_bytes() const { return threads_ * scratch_stride_; }
@@ -59,6 +61,8 @@ class Schedule {
   Workers* pool_ = nullptr;
   uint32_t fork_depth_ = ForkDepth();
   int threads_ = 1;
+  bool is_worth_waking_;
+  uint32_t pauses_ = 0;  // The pool's, when the last run began.
   size_t scratch_stride_ = 0;
   std::vector<Sequence> sequences_;
   std::vector<Progress> progress_;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -21,9 +24,24 @@ class Workers {
   // calls need not be concurrent. Unless `then_sleep`, the workers then spin for a moment.
   virtual void Run(absl::FunctionRef<void(int)> work, bool then_sleep) = 0;
 
+  // These two enclose each run of a partition. The first returns how often the pool has paused so
+  // far: been idle between two runs for longer than its workers spin.
+  uint32_t BeginRun() {
+    if (Clock::now() - ended_.load(std::memory_order_relaxed) > kLongestGap) ++pauses_;
+    return pauses_;
+  }
+  void EndRun() { ended_.store(Clock::now(), std::memory_order_relaxed); }
+
   void Sleep() {
     Run([](int) {}, /*then_sleep=*/true);
   }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::microseconds kLongestGap{200};
+
+  std::atomic<Clock::time_point> ended_{};
+  std::atomic<uint32_t> pauses_{0};
 };
 
 // A delegate's pools. A pool wakes all its threads or none, so there is one for each size that a

@@ -120,7 +120,7 @@ class Attention : public Stage {
   }
 
   void Scale(const float* in, int64_t count, float factor, float* out) const {
-    kernels_.elementwise({Elementwise::kMul, in, out, 1, count, 0, &factor, 0, true});
+    kernels_.elementwise({Elementwise::kMul, {in, out, 1, count, 0, &factor, 0, true}});
   }
 
   // cap * tanh(s) is 2 cap * logistic(2 s) - cap.
@@ -128,9 +128,9 @@ class Attention : public Stage {
     if (sizes_.cap <= 0) return;
     const float shift = -sizes_.cap;
     Scale(scores, count, 2, scores);
-    kernels_.elementwise({Elementwise::kLogistic, scores, scores, 1, count, 0});
+    kernels_.elementwise({Elementwise::kLogistic, {scores, scores, 1, count, 0}});
     Scale(scores, count, 2 * sizes_.cap, scores);
-    kernels_.elementwise({Elementwise::kAdd, scores, scores, 1, count, 0, &shift, 0, true});
+    kernels_.elementwise({Elementwise::kAdd, {scores, scores, 1, count, 0, &shift, 0, true}});
   }
 
   const compute::Kernels& kernels_;
@@ -206,8 +206,9 @@ class RowAttention : public Attention {
       kernels_.fill_masked(reinterpret_cast<const uint8_t*>(mask_->data) + first, sizes_.masks_when,
                            sizes_.fill, keys.size(), scores);
     } else {
-      kernels_.elementwise({Elementwise::kAdd, scores, scores, 1, keys.size(), 0,
-                            reinterpret_cast<const float*>(mask_->data) + first});
+      kernels_.elementwise({Elementwise::kAdd,
+                            {scores, scores, 1, keys.size(), 0,
+                             reinterpret_cast<const float*>(mask_->data) + first}});
     }
     if (!ranges_->SuppressesKeys(mask_row)) return keys;
     const compute::OpenKeys open = kernels_.find_open_keys(scores, keys.size(), kVanishing);

@@ -9,39 +9,30 @@
 #include <cstring>
 #include <vector>
 
+#include "delegates/cpu/layers/copy_run.h"
 #include "runtime/c/builtin_op_data.h"
 
 namespace gearbox::cpu {
 namespace {
 
-// Copies `count` runs of `bytes` that lie side by side in `from` and `stride` apart in `to`.
-void Spread(const char* from, size_t bytes, int64_t count, size_t stride, char* to) {
-  constexpr size_t kVector = 16;
-  for (; count > 0; --count, from += bytes, to += stride) {
-    if (bytes < kVector || bytes > 8 * kVector) {
-      std::memcpy(to, from, bytes);
-      continue;
-    }
-    // A call would cost more than such a copy.
-    for (size_t at = 0;; at = std::min(at + kVector, bytes - kVector)) {
-      std::memcpy(to + at, from + at, kVector);
-      if (at == bytes - kVector) break;
-    }
-  }
+int AxisOf(const graph::Node& node) {
+  const int axis = node.code() == kTfLiteBuiltinPack
+                       ? node.options<TfLitePackParams>().axis
+                       : node.options<TfLiteConcatenationParams>().axis;
+  return axis < 0 ? axis + node.output().rank() : axis;
 }
 
 class Concatenation : public Stage {
  public:
-  Concatenation(const graph::Node& node, int threads, Buffers& buffers) {
-    const int axis = node.options<TfLiteConcatenationParams>().axis;
+  Concatenation(const graph::Node& node, int threads, Operands& operands) {
     const graph::Value output = node.output();
-    rows_ = output.shape().Product(0, axis < 0 ? axis + output.rank() : axis);
+    rows_ = output.shape().Product(0, AxisOf(node));
     for (int position = 0; position < node.input_count(); ++position) {
       const graph::Value input = node.input(position);
-      parts_.push_back({buffers.Read(input), BytesFor(input.type(), input.elements() / rows_)});
+      parts_.push_back({operands.Read(input), BytesFor(input.type(), input.elements() / rows_)});
       row_bytes_ += parts_.back().bytes;
     }
-    output_ = buffers.Write(output);
+    output_ = operands.Write(output);
     name = "Concatenation";
     const auto cycles = static_cast<int64_t>(rows_ * row_bytes_ / 16);
     if (cycles >= kLeastSharedCycles) tasks = static_cast<int>(std::min<int64_t>(threads, rows_));
@@ -54,7 +45,11 @@ class Concatenation : public Stage {
     for (int64_t row = rows_ * task / tasks; row < end; row += block) {
       char* to = output_->data + row * row_bytes_;
       for (const auto& [buffer, bytes] : parts_) {
-        Spread(buffer->data + row * bytes, bytes, std::min(block, end - row), row_bytes_, to);
+        const char* const from = buffer->data + row * bytes;
+        const size_t run = bytes;
+        const size_t pitch = row_bytes_;
+        for (int64_t at = 0, count = std::min(block, end - row); at < count; ++at)
+          CopyRun(from + at * run, to + at * pitch, run);
         to += bytes;
       }
     }
@@ -76,23 +71,23 @@ class Concatenation : public Stage {
 }  // namespace
 
 bool CanConcatenate(const graph::Node& node) {
-  if (node.code() != kTfLiteBuiltinConcatenation) return false;
   const graph::Value output = node.output();
-  if (node.options<TfLiteConcatenationParams>().activation != kTfLiteActNone ||
-      BitsPerElement(output.type()) % 8 != 0) {
-    return false;
-  }
+  const bool only_moves = node.code() == kTfLiteBuiltinPack ||
+                          (node.code() == kTfLiteBuiltinConcatenation &&
+                           node.options<TfLiteConcatenationParams>().activation == kTfLiteActNone);
+  const int bits = only_moves ? BitsPerElement(output.type()) : 0;
+  if (bits == 0 || bits % 8 != 0) return false;
   for (int position = 0; position < node.input_count(); ++position) {
     const graph::Value input = node.input(position);
-    if (input.is_constant() || input.elements() == 0 || !SameTypeAndQuantization(input, output)) {
+    if (input.elements() == 0 || !SameTypeAndQuantization(input, output)) {
       return false;
     }
   }
   return true;
 }
 
-std::unique_ptr<Stage> MakeConcatenation(const graph::Node& node, int threads, Buffers& buffers) {
-  return std::make_unique<Concatenation>(node, threads, buffers);
+std::unique_ptr<Stage> MakeConcatenation(const graph::Node& node, int threads, Operands& operands) {
+  return std::make_unique<Concatenation>(node, threads, operands);
 }
 
 }  // namespace gearbox::cpu

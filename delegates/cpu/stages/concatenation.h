@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "delegates/cpu/plan/buffers.h"
 #include "delegates/cpu/plan/stage.h"
+#include "delegates/cpu/stages/operands.h"
 #include "delegates/graph/graph.h"
 
 namespace gearbox::cpu {
@@ -11,6 +11,6 @@ namespace gearbox::cpu {
 // Whether the node is a concatenation that only moves bytes.
 bool CanConcatenate(const graph::Node& node);
 
-std::unique_ptr<Stage> MakeConcatenation(const graph::Node& node, int threads, Buffers& buffers);
+std::unique_ptr<Stage> MakeConcatenation(const graph::Node& node, int threads, Operands& operands);
 
 }  // namespace gearbox::cpu

@@ -1,13 +1,16 @@
 // One side of a copy is dense, and the other is a StridedView. The view's innermost loop, if it is
 // dense too, becomes one run of bytes. Tasks divide the runs, or the bytes if there is only one.
+// If a run would be a single element, but some other loop is dense, the two are a transposition.
 
 #include "delegates/cpu/stages/copies.h"
 
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <vector>
 
 #include "base/status_macros.h"
+#include "delegates/cpu/layers/copy_run.h"
 #include "delegates/graph/op_requirements.h"
 #include "delegates/graph/strided_view.h"
 
@@ -59,16 +62,8 @@ class Runs {
   }
 
   void Repeat(int64_t count, const char* from, int64_t from_step, char* to, int64_t to_step) const {
-    const auto repeat = [=](auto bytes) {
-      for (int64_t at = 0; at < count; ++at) {
-        std::memcpy(to + at * to_step, from + at * from_step, bytes);
-      }
-    };
-    // A call would cost more than a copy of one element.
-    if (bytes_ == 4) return repeat(std::integral_constant<size_t, 4>());
-    if (bytes_ == 2) return repeat(std::integral_constant<size_t, 2>());
-    if (bytes_ == 1) return repeat(std::integral_constant<size_t, 1>());
-    repeat(static_cast<size_t>(bytes_));
+    const auto bytes = static_cast<size_t>(bytes_);
+    for (; count > 0; --count, from += from_step, to += to_step) CopyRun(from, to, bytes);
   }
 
   StridedView::Loops loops_;  // With strides in bytes.
@@ -78,11 +73,12 @@ class Runs {
 
 class Copy : public Stage {
  public:
-  Copy(const graph::Node& node, const StridedView& view, int threads, Operands& operands)
-      : runs_(view, node.output().type()),
-        offset_(BytesFor(node.output().type(), view.offset())),
-        input_(operands.Read(node.input(0))),
-        output_(operands.Write(node.output())) {
+  Copy(graph::Value input, graph::Value output, const StridedView& view, int threads,
+       Operands& operands)
+      : runs_(view, output.type()),
+        offset_(BytesFor(output.type(), view.offset())),
+        input_(operands.Read(input)),
+        output_(operands.Write(output)) {
     name = "Copy";
     if (runs_.count() * (runs_.bytes() / 16 + 1) >= kLeastSharedCycles) tasks = threads;
   }
@@ -102,6 +98,82 @@ class Copy : public Stage {
  private:
   Runs runs_;
   size_t offset_;
+  const Buffer* input_;
+  const Buffer* output_;
+};
+
+class Transposition : public Stage {
+ public:
+  // `dense` is the loop whose stride is 1.
+  Transposition(const compute::Kernels& kernels, graph::Value input, graph::Value output,
+                const StridedView& view, size_t dense, int threads, Operands& operands)
+      : kernels_(kernels),
+        offset_(view.offset()),
+        input_(operands.Read(input)),
+        output_(operands.Write(output)) {
+    name = "Transposition";
+    const StridedView::Loops& loops = view.loops();
+    matrix_ = {BitsPerElement(output.type()) / 8,
+               nullptr,
+               nullptr,
+               static_cast<int>(loops.back().count),
+               static_cast<int>(loops[dense].count),
+               static_cast<ptrdiff_t>(loops.back().stride)};
+    int64_t out_stride = loops.back().count;
+    for (size_t index = loops.size() - 1; index-- > 0; out_stride *= loops[index].count) {
+      if (index == dense) {
+        matrix_.out_stride = static_cast<ptrdiff_t>(out_stride);
+      } else {
+        outer_.push_back({loops[index].count, loops[index].stride, out_stride});
+        matrices_ *= loops[index].count;
+      }
+    }
+    if (outer_.empty()) outer_.push_back({1, 0, 0});
+    if (output.elements() / 4 >= kLeastSharedCycles) tasks = threads;
+  }
+
+  absl::Status Run(int task, bool /*resumes*/, char* /*scratch*/) override {
+    const bool divides_matrices = matrices_ >= tasks;
+    const auto edge = [&](int64_t count, bool is_divided, int past) {
+      return is_divided ? count * (task + past) / tasks : count * past;
+    };
+    compute::Transposition part = matrix_;
+    const int64_t column = edge(matrix_.columns, !divides_matrices, 0);
+    part.columns = static_cast<int>(edge(matrix_.columns, !divides_matrices, 1) - column);
+    part.in_step = static_cast<ptrdiff_t>(outer_[0].in_stride);
+    part.out_step = static_cast<ptrdiff_t>(outer_[0].out_stride);
+    const int64_t end = edge(matrices_, divides_matrices, 1);
+    for (int64_t first = edge(matrices_, divides_matrices, 0); first < end;
+         first += part.matrices) {
+      int64_t from = offset_ + column;
+      int64_t to = column * part.out_stride;
+      int64_t rest = first;
+      for (const Loop& loop : outer_) {
+        from += rest % loop.count * loop.in_stride;
+        to += rest % loop.count * loop.out_stride;
+        rest /= loop.count;
+      }
+      part.in = input_->data + from * part.element_bytes;
+      part.out = output_->data + to * part.element_bytes;
+      part.matrices =
+          static_cast<int>(std::min(end - first, outer_[0].count - first % outer_[0].count));
+      kernels_.transpose(part);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Loop {
+    int64_t count;
+    int64_t in_stride;
+    int64_t out_stride;
+  };
+
+  const compute::Kernels& kernels_;
+  compute::Transposition matrix_;
+  std::vector<Loop> outer_;  // Innermost first.
+  int64_t matrices_ = 1;
+  int64_t offset_;
   const Buffer* input_;
   const Buffer* output_;
 };
@@ -155,32 +227,34 @@ class SliceUpdate : public Stage {
   const Buffer* output_;
 };
 
-std::optional<StridedView> ViewOf(const graph::Node& node) {
-  const bool is_view = OnlyReshapes(node) || node.code() == kTfLiteBuiltinSlice ||
-                       node.code() == kTfLiteBuiltinTranspose ||
-                       node.code() == kTfLiteBuiltinBroadcastTo;
-  if (!is_view || !HasWholeBytes(node.output()) || node.input(0).type() != node.output().type()) {
-    return std::nullopt;
-  }
-  StridedView view(node.input(0).elements());
-  if (!view.Apply(node)) return std::nullopt;
-  return view;
-}
-
 }  // namespace
 
-bool OnlyReshapes(const graph::Node& node) {
-  return node.code() == kTfLiteBuiltinReshape || node.code() == kTfLiteBuiltinSqueeze ||
-         node.code() == kTfLiteBuiltinExpandDims;
+bool CanCopy(const graph::Node& node) {
+  for (int position = 0; position < node.output_count(); ++position) {
+    if (!ViewOf(node, position) ||
+        (!OnlyReshapes(node) &&
+         !SameTypeAndQuantization(graph::MainOperand(node), node.output(position))))
+      return false;
+  }
+  return true;
 }
 
 int64_t CopiedRunBytes(const graph::Node& node) {
-  const std::optional<StridedView> view = ViewOf(node);
-  return view ? Runs(*view, node.output().type()).bytes() : 0;
+  return CanCopy(node) ? Runs(*ViewOf(node), node.output().type()).bytes() : 0;
 }
 
-std::unique_ptr<Stage> MakeCopy(const graph::Node& node, int threads, Operands& operands) {
-  return std::make_unique<Copy>(node, *ViewOf(node), threads, operands);
+std::unique_ptr<Stage> MakeCopy(const compute::Kernels* kernels, const graph::Node& node,
+                                int position, int threads, Operands& operands) {
+  const graph::Value input = graph::MainOperand(node);
+  const graph::Value output = node.output(position);
+  const StridedView view = *ViewOf(node, position);
+  const int bits = BitsPerElement(output.type());
+  const StridedView::Loops& loops = view.loops();
+  for (size_t index = 0; index + 1 < loops.size() && kernels != nullptr; ++index) {
+    if (loops[index].stride != 1 || (bits != 8 && bits != 32)) continue;
+    return std::make_unique<Transposition>(*kernels, input, output, view, index, threads, operands);
+  }
+  return std::make_unique<Copy>(input, output, view, threads, operands);
 }
 
 absl::Status CheckSliceUpdate(const graph::Node& node) {
@@ -203,7 +277,8 @@ absl::Status CheckSliceUpdate(const graph::Node& node) {
 }
 
 std::unique_ptr<Stage> MakeOperandCopy(const graph::Node& node, int threads, Operands& operands) {
-  return std::make_unique<Copy>(node, StridedView(node.output().elements()), threads, operands);
+  return std::make_unique<Copy>(node.input(0), node.output(), StridedView(node.output().elements()),
+                                threads, operands);
 }
 
 std::unique_ptr<Stage> MakeSliceUpdate(const graph::Node& node, Operands& operands) {

@@ -98,20 +98,38 @@ bool IsAuxiliary(const graph::Node& node, bool has_provider) {
     case kTfLiteBuiltinStablehloScatter:
     case kTfLiteBuiltinTile:
       return true;
+    case kTfLiteBuiltinBatchToSpaceNd:
+    case kTfLiteBuiltinSpaceToBatchNd:
+      if (node.output().rank() == 3) return true;
+      break;
+    case kTfLiteBuiltinAbs:
     case kTfLiteBuiltinAdd:
     case kTfLiteBuiltinBatchMatmul:
     case kTfLiteBuiltinConcatenation:
+    case kTfLiteBuiltinDequantize:
     case kTfLiteBuiltinDiv:
+    case kTfLiteBuiltinElu:
+    case kTfLiteBuiltinExp:
+    case kTfLiteBuiltinGelu:
+    case kTfLiteBuiltinHardSwish:
+    case kTfLiteBuiltinLeakyRelu:
+    case kTfLiteBuiltinLogistic:
+    case kTfLiteBuiltinMaximum:
     case kTfLiteBuiltinMean:
+    case kTfLiteBuiltinMinimum:
     case kTfLiteBuiltinMul:
     case kTfLiteBuiltinNeg:
-    case kTfLiteBuiltinSlice:
+    case kTfLiteBuiltinPow:
+    case kTfLiteBuiltinQuantize:
+    case kTfLiteBuiltinRelu:
+    case kTfLiteBuiltinRelu6:
+    case kTfLiteBuiltinRsqrt:
     case kTfLiteBuiltinSoftmax:
+    case kTfLiteBuiltinSqrt:
     case kTfLiteBuiltinSquaredDifference:
     case kTfLiteBuiltinSub:
     case kTfLiteBuiltinTanh:
-    case kTfLiteBuiltinTranspose:
-      if (!has_provider && node.output().type() == kTfLiteFloat32) return true;
+      if (!has_provider && IsFloatsOrBytes(node.output())) return true;
       break;
     case kTfLiteBuiltinCustom:
       return false;

@@ -118,6 +118,15 @@ class Formula {
 
 }  // namespace
 
+double EvaluateGated(const Node& node, double x) {
+  const bool approximate =
+      node.code() == kTfLiteBuiltinGelu && node.options<TfLiteGeluParams>().approximate;
+  const auto is_its_own = [&](const Activation& activation) {
+    return activation.code == node.code() && activation.approximate == approximate;
+  };
+  return x * std::find_if(std::begin(kActivations), std::end(kActivations), is_its_own)->gate(x);
+}
+
 void FuseActivation(Editor& editor, Node& node) {
   Formula formula;
   if (!IsBinary(node) || !IsScalarArithmetic(&node) || !formula.Find(editor, node) ||

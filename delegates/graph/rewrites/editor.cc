@@ -29,6 +29,7 @@ bool IsRemoved(const Node& node) { return node.output_count() == 0; }
 const char* NameOf(Fusion fusion) {
   if (fusion == Fusion::kLayerNorm) return "LayerNorm";
   if (fusion == Fusion::kRotary) return "Rotary";
+  if (fusion == Fusion::kTable) return "Table";
   return fusion == Fusion::kSwish ? "Swish" : "Attention";
 }
 

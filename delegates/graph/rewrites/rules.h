@@ -28,6 +28,8 @@ Editor::Rule FuseLayerNorm, SpellOutLayerNorm;
 Editor::Rule FuseAttention;
 // rotary.cc
 Editor::Rule FuseRotary;
+// tables.cc
+Editor::Rule FuseTable;
 // halves.cc
 Editor::Rule WidenHalfProduct;
 // duplicates.cc
@@ -74,6 +76,11 @@ struct Range {
 std::optional<Range> RangeOf(TfLiteFusedActivation activation);
 // Of RELU and its kin.
 std::optional<Range> ClampRange(const Node& node);
+
+// ---- activations.cc ----
+
+// Of a GELU or a HARD_SWISH.
+double EvaluateGated(const Node& node, double x);
 
 // ---- constants.cc ----
 

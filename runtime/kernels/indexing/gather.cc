@@ -9,11 +9,11 @@
 #include <cstring>
 #include <utility>
 
+#include "base/short_copy.h"
 #include "runtime/kernels/arrays/converter.h"
 #include "runtime/kernels/arrays/elements.h"
 #include "runtime/kernels/arrays/operands.h"
 #include "runtime/kernels/arrays/scale_runs.h"
-#include "runtime/kernels/arrays/short_copy.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/kernel.h"
 

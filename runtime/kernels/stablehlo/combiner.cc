@@ -10,12 +10,12 @@
 
 #include "base/extremes.h"
 #include "base/half.h"
+#include "base/short_copy.h"
 #include "base/status_macros.h"
 #include "runtime/c/builtin_op_data.h"
 #include "runtime/c/builtin_ops.h"
 #include "runtime/core/program.h"
 #include "runtime/kernels/arrays/elements.h"
-#include "runtime/kernels/arrays/short_copy.h"
 #include "runtime/kernels/framework/checks.h"
 
 namespace gearbox::kernels {

@@ -12,7 +12,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "runtime/kernels/arrays/short_copy.h"
+#include "base/short_copy.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/kernel.h"
 #include "runtime/kernels/framework/quantization.h"

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstring>
 
-namespace gearbox::kernels {
+namespace gearbox {
 
 // From kWidth to twice as many bytes, as two pieces that may overlap.
 template <size_t kWidth>
@@ -27,4 +27,4 @@ inline void ShortCopy(const char* from, char* to, size_t bytes) {
   }
 }
 
-}  // namespace gearbox::kernels
+}  // namespace gearbox
