@@ -270,6 +270,9 @@ _gearbox_library(gearbox_base_fingerprint_avx2 PACKAGE base INNER_LOOPS PRIVATE_
   OPTIONS -mavx2)
 endif()
 
+_gearbox_library(gearbox_base_fixed_point_multiplier PACKAGE base PRIVATE_C_NAMES
+  SOURCES base/fixed_point_multiplier.cc)
+
 _gearbox_library(gearbox_base_float8 PACKAGE base PRIVATE_C_NAMES)
 
 set(choice_0 base/fork_safety.cc)
@@ -460,7 +463,7 @@ _gearbox_program(gearbox_bindings_litert_libgearbox_delegate.so PACKAGE bindings
 
 _gearbox_library(gearbox_compute_kernels PACKAGE compute INNER_LOOPS PRIVATE_C_NAMES
   SOURCES compute/kernels.cc
-  DEPS gearbox_compute_packing gearbox_cpuinfo gearbox_highway_hwy
+  DEPS gearbox_compute_packing gearbox_base_fixed_point_multiplier gearbox_cpuinfo gearbox_highway_hwy
   OPTIONS -ffp-contract=off)
 
 _gearbox_library(gearbox_compute_packing PACKAGE compute INNER_LOOPS PRIVATE_C_NAMES
@@ -548,8 +551,8 @@ _gearbox_library(gearbox_delegates_cpu PACKAGE delegates/cpu ALWAYSLINK PRIVATE_
   DEPS gearbox_delegates_cpu_engine gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_schema_configuration)
 
 _gearbox_library(gearbox_delegates_cpu_engine PACKAGE delegates/cpu PRIVATE_C_NAMES
-  SOURCES delegates/cpu/back_end.cc delegates/cpu/kernel.cc delegates/cpu/layers/convolution.cc delegates/cpu/layers/depthwise.cc delegates/cpu/layers/epilogue.cc delegates/cpu/layers/image.cc delegates/cpu/layers/image_ranges.cc delegates/cpu/layers/kernel_selector.cc delegates/cpu/layers/padded_band.cc delegates/cpu/layers/padding.cc delegates/cpu/layers/pixel_layers.cc delegates/cpu/layers/pointwise.cc delegates/cpu/layers/product.cc delegates/cpu/layers/sampling.cc delegates/cpu/layers/step.cc delegates/cpu/layers/streamed.cc delegates/cpu/layers/support.cc delegates/cpu/layers/transposed_convolution.cc delegates/cpu/layers/weights.cc delegates/cpu/layers/winograd.cc delegates/cpu/plan/buffers.cc delegates/cpu/plan/chain.cc delegates/cpu/plan/cuts.cc delegates/cpu/plan/grouping.cc delegates/cpu/plan/lower_precision.cc delegates/cpu/plan/planner.cc delegates/cpu/plan/precisions.cc delegates/cpu/plan/rewriting.cc delegates/cpu/plan/schedule.cc delegates/cpu/stages/attention.cc delegates/cpu/stages/batch_product.cc delegates/cpu/stages/concatenation.cc delegates/cpu/stages/copies.cc delegates/cpu/stages/host_kernel.cc delegates/cpu/stages/mask_ranges.cc delegates/cpu/stages/reduction.cc delegates/cpu/stages/rotary.cc delegates/cpu/stages/streamed_stages.cc delegates/cpu/stages/views.cc
-  DEPS gearbox_base_arena_planner gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_pages gearbox_base_shape gearbox_base_short_copy gearbox_base_status_macros gearbox_compute_kernels gearbox_compute_thread_pool gearbox_configuration_plugin_context gearbox_delegates_graph gearbox_delegates_graph_cache gearbox_runtime_c gearbox_runtime_c_views absl::function_ref absl::status absl::statusor absl::strings absl::span)
+  SOURCES delegates/cpu/back_end.cc delegates/cpu/kernel.cc delegates/cpu/layers/convolution.cc delegates/cpu/layers/depthwise.cc delegates/cpu/layers/epilogue.cc delegates/cpu/layers/image.cc delegates/cpu/layers/image_ranges.cc delegates/cpu/layers/kernel_selector.cc delegates/cpu/layers/padded_band.cc delegates/cpu/layers/padding.cc delegates/cpu/layers/pixel_layers.cc delegates/cpu/layers/pointwise.cc delegates/cpu/layers/product.cc delegates/cpu/layers/sampling.cc delegates/cpu/layers/step.cc delegates/cpu/layers/streamed.cc delegates/cpu/layers/support.cc delegates/cpu/layers/transposed_convolution.cc delegates/cpu/layers/weights.cc delegates/cpu/layers/winograd.cc delegates/cpu/plan/buffers.cc delegates/cpu/plan/chain.cc delegates/cpu/plan/cuts.cc delegates/cpu/plan/grouping.cc delegates/cpu/plan/lower_precision.cc delegates/cpu/plan/planner.cc delegates/cpu/plan/precisions.cc delegates/cpu/plan/rewriting.cc delegates/cpu/plan/schedule.cc delegates/cpu/stages/attention.cc delegates/cpu/stages/batch_product.cc delegates/cpu/stages/concatenation.cc delegates/cpu/stages/copies.cc delegates/cpu/stages/host_kernel.cc delegates/cpu/stages/mask_ranges.cc delegates/cpu/stages/reduction.cc delegates/cpu/stages/rotary.cc delegates/cpu/stages/row_programs/lower_nodes.cc delegates/cpu/stages/row_programs/lower_recurrent_ops.cc delegates/cpu/stages/row_programs/product.cc delegates/cpu/stages/row_programs/program.cc delegates/cpu/stages/row_programs/selection.cc delegates/cpu/stages/row_programs/stage.cc delegates/cpu/stages/streamed_stages.cc delegates/cpu/stages/views.cc
+  DEPS gearbox_base_arena_planner gearbox_base_fingerprint gearbox_base_fixed_point_multiplier gearbox_base_fork_safety gearbox_base_pages gearbox_base_shape gearbox_base_short_copy gearbox_base_status_macros gearbox_compute_kernels gearbox_compute_thread_pool gearbox_configuration_plugin_context gearbox_delegates_graph gearbox_delegates_graph_cache gearbox_runtime_c gearbox_runtime_c_views absl::function_ref absl::status absl::statusor absl::strings absl::span)
 
 _gearbox_library(gearbox_delegates_external PACKAGE delegates/external ALWAYSLINK PRIVATE_C_NAMES
   SOURCES delegates/external/plugin.cc
@@ -717,12 +720,12 @@ _gearbox_library(gearbox_runtime_kernels_arrays PACKAGE runtime/kernels/arrays P
   DEPS gearbox_base_float8 gearbox_base_half gearbox_runtime_kernels_framework)
 
 _gearbox_library(gearbox_runtime_kernels_control PACKAGE runtime/kernels/control PRIVATE_C_NAMES
-  SOURCES runtime/kernels/control/control_flow.cc runtime/kernels/control/resources.cc runtime/kernels/control/subgraph_call.cc
+  SOURCES runtime/kernels/control/control_flow.cc runtime/kernels/control/loop_analysis.cc runtime/kernels/control/resources.cc runtime/kernels/control/subgraph_call.cc
   DEPS gearbox_runtime_core gearbox_runtime_kernels_framework)
 
 _gearbox_library(gearbox_runtime_kernels_framework PACKAGE runtime/kernels/framework PRIVATE_C_NAMES
   SOURCES runtime/kernels/framework/checks.cc runtime/kernels/framework/half_adapter.cc runtime/kernels/framework/op.cc runtime/kernels/framework/option_map.cc runtime/kernels/framework/quantization.cc runtime/kernels/framework/registration.cc
-  DEPS gearbox_base_half gearbox_base_shape gearbox_base_status_macros gearbox_runtime_c gearbox_runtime_c_views gearbox_third_party_flatbuffers_headers absl::status absl::statusor absl::strings absl::span)
+  DEPS gearbox_base_fixed_point_multiplier gearbox_base_half gearbox_base_shape gearbox_base_status_macros gearbox_runtime_c gearbox_runtime_c_views gearbox_third_party_flatbuffers_headers absl::status absl::statusor absl::strings absl::span)
 
 _gearbox_library(gearbox_runtime_kernels_indexing PACKAGE runtime/kernels/indexing PRIVATE_C_NAMES
   SOURCES runtime/kernels/indexing/gather.cc runtime/kernels/indexing/lookup.cc runtime/kernels/indexing/positions.cc runtime/kernels/indexing/scatter.cc

@@ -44,7 +44,9 @@ namespace {
 #include "compute/dynamic_range-inl.h"
 #include "compute/few_columns-inl.h"
 #include "compute/gemv-inl.h"
+#include "compute/integer_lstm-inl.h"
 #include "compute/reduction-inl.h"
+#include "compute/row_ops-inl.h"
 #include "compute/rows-inl.h"
 #include "compute/sampling-inl.h"
 #include "compute/streamed-inl.h"
@@ -97,7 +99,9 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
           UnpackPanel,
           WeighScores,
           AddDecayed,
-          Rotate};
+          Rotate,
+          RunRowOps,
+          StepIntegerLstm};
 }
 
 const Kernels* TargetKernels() {

@@ -11,6 +11,7 @@
 #include "compute/formats.h"
 #include "compute/gemm.h"
 #include "compute/matrix.h"
+#include "compute/row_ops.h"
 
 namespace gearbox::compute {
 
@@ -331,6 +332,13 @@ struct Kernels {
   // results = results * decay + terms, for two panels. A decay of zero leaves nothing, even of NaN.
   void (*add_decayed)(const RunningSoftmax& softmax, const float* terms, int depth, float* results);
   void (*rotate)(const Rotation& rotation);
+
+  // Runs instructions up to the first that is left to the caller, and returns that.
+  const RowOp* (*run_row_ops)(const RowOp* first);
+  // The sums are by gate and cell, within 2^30, and padded. `cell` has padded_cells() numbers, and
+  // then as many bytes for the output. `gates` is room for four times as many numbers.
+  void (*step_integer_lstm)(const IntegerLstm& lstm, const int32_t* from_input,
+                            const int32_t* from_state, int16_t* cell, int16_t* gates);
 
   const BFloat16Kernels* bfloat16 = nullptr;  // Null without the instructions.
 };

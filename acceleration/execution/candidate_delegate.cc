@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/status_macros.h"
+#include "runtime/c/builtin_ops.h"
 #include "runtime/c/views/int_array.h"
 #include "runtime/c/views/op_name.h"
 
@@ -88,8 +89,12 @@ bool CandidateDelegate::IsExcluded(TfLiteContext* context, int node_index) const
   if (context == subgraph_ && excluded_nodes_.count(node_index) != 0) return true;
   TfLiteNode* node = nullptr;
   TfLiteRegistration* registration = nullptr;
-  return context->GetNodeAndRegistration(context, node_index, &node, &registration) == kTfLiteOk &&
-         excluded_ops_.count(OpName(*registration)) != 0;
+  if (context->GetNodeAndRegistration(context, node_index, &node, &registration) != kTfLiteOk) {
+    return false;
+  }
+  // A delegate that took a loop would run all the ops of its body.
+  if (registration->builtin_code == kTfLiteBuiltinWhile) return !excluded_ops_.empty();
+  return excluded_ops_.count(OpName(*registration)) != 0;
 }
 
 }  // namespace gearbox

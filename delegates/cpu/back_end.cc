@@ -15,8 +15,10 @@ class Compiler : public graph::Compiler {
 
   absl::Status Check(const graph::Node& node) override { return environment_.Check(node); }
   bool CanConnect(const graph::Node& node) override { return environment_.CanConnect(node); }
+  bool TakesVariablesOf(const graph::Node& node) override { return IsRecurrentOp(node); }
 
   std::unique_ptr<graph::PartitionKernel> CreateKernel(graph::Partition partition) override {
+    ClaimLoops(partition);
     return std::make_unique<Kernel>(environment_, std::move(partition));
   }
 

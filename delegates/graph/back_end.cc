@@ -41,12 +41,19 @@ Partition LivePartition(const std::shared_ptr<const Graph>& graph,
   }
   std::unordered_set<int> needed(partition.outputs.begin(), partition.outputs.end());
   const auto is_needed = [&needed](int tensor) { return needed.count(tensor) != 0; };
+  const auto is_variable = [&graph](int tensor) {
+    return tensor != kTfLiteOptionalTensor && graph->value(tensor).is_variable();
+  };
   const absl::Span<const int> indices = AsSpan(params.nodes_to_replace);
   for (auto index = indices.rbegin(); index != indices.rend(); ++index) {
     const Node& node = graph->node(*index);
     const std::vector<int>& outputs = node.output_indices();
-    if (node.is_folded() || std::none_of(outputs.begin(), outputs.end(), is_needed)) continue;
-    needed.insert(node.input_indices().begin(), node.input_indices().end());
+    const std::vector<int>& inputs = node.input_indices();
+    if (node.is_folded() || (std::none_of(outputs.begin(), outputs.end(), is_needed) &&
+                             std::none_of(inputs.begin(), inputs.end(), is_variable))) {
+      continue;
+    }
+    needed.insert(inputs.begin(), inputs.end());
     partition.nodes.push_back(&node);
   }
   std::reverse(partition.nodes.begin(), partition.nodes.end());
@@ -74,7 +81,7 @@ void FreeKernel(TfLiteContext* /*context*/, void* kernel) { delete static_cast<K
 // As after a resize to a batch of 0. The kernel then keeps its plan and weights for the next shape.
 bool HasOnlyEmptyOutputs(const TfLiteContext& context, const TfLiteNode& node) {
   const absl::Span<const int> outputs = AsSpan(node.outputs);
-  return std::all_of(outputs.begin(), outputs.end(), [&context](int index) {
+  return !outputs.empty() && std::all_of(outputs.begin(), outputs.end(), [&context](int index) {
     const TensorView output(&context.tensors[index]);
     return !output.is_dynamic() && output.elements() == 0;
   });

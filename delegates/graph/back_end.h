@@ -13,7 +13,8 @@
 
 namespace gearbox::graph {
 
-// What one kernel computes. Folded nodes, and nodes whose results nothing needs, are left out.
+// What one kernel computes. Folded nodes, and nodes whose results nothing needs and that update no
+// variable, are left out.
 struct Partition {
   std::shared_ptr<const Graph> graph;
   std::vector<const Node*> nodes;
@@ -38,8 +39,11 @@ class Compiler {
   virtual ~Compiler() = default;
 
   // Succeeds if a kernel can run the node; otherwise the message is the reason for refusing it.
-  // Not asked about nodes that are folded or that touch dynamic or variable tensors.
+  // Not asked about nodes that are folded or that touch dynamic tensors, nor about those that touch
+  // variable tensors unless TakesVariablesOf says so.
   virtual absl::Status Check(const Node& node) = 0;
+  // Whether a kernel could update the node's variable inputs in place.
+  virtual bool TakesVariablesOf(const Node& /*node*/) { return false; }
   // Whether a kernel can also run a node that failed Check, though no faster than the host. Such a
   // node is taken only if another that is taken reads its result, so that it splits no partition.
   virtual bool CanConnect(const Node& /*node*/) { return false; }

@@ -190,9 +190,13 @@ absl::Status Graph::ReadPlan() {
     return absl::InternalError("the host did not give its execution plan");
   }
   is_in_own_runtime_ = IsOwnRuntime(context_);
-  nodes_.reserve(AsSpan(plan).size());
+  return ReadNodes(AsSpan(plan));
+}
+
+absl::Status Graph::ReadNodes(absl::Span<const int> indices) {
+  nodes_.reserve(indices.size());
   folded_sources_.assign(context_->tensors_size, kTfLiteOptionalTensor);
-  for (const int index : AsSpan(plan)) {
+  for (const int index : indices) {
     TfLiteNode* source = nullptr;
     TfLiteRegistration* registration = nullptr;
     if (context_->GetNodeAndRegistration(context_, index, &source, &registration) != kTfLiteOk) {

@@ -168,6 +168,8 @@ class Graph {
 
   // Only during a delegate's Prepare.
   absl::Status ReadPlan();
+  // In place of that, and at any time in Gearbox's runtime: reads only these nodes.
+  absl::Status ReadNodes(absl::Span<const int> indices);
 
   TfLiteContext* context() const { return context_; }
   // Gearbox's runtime checks a node before a delegate sees it. LiteRT does so only afterwards.

@@ -13,14 +13,16 @@ namespace gearbox::graph {
 namespace {
 
 // What rules a node out for every back end.
-absl::Status CheckTensors(const Node& node) {
+absl::Status CheckTensors(const Node& node, bool takes_variables = false) {
   for (int position = 0; position < node.input_count() + node.output_count(); ++position) {
     const bool is_input = position < node.input_count();
     const Value value =
         is_input ? node.input(position) : node.output(position - node.input_count());
     if (!value.present()) continue;
     if (value.is_dynamic()) return Unsupported("its shapes are known only during a run");
-    if (value.is_variable()) return Unsupported("it uses a variable tensor");
+    if (value.is_variable() && !(is_input && takes_variables)) {
+      return Unsupported("it uses a variable tensor");
+    }
     if (value.has_scale_tensor() && value.blockwise() == nullptr) {
       return Unsupported("it uses a tensor that is quantised along several axes");
     }
@@ -69,7 +71,7 @@ absl::Status CheckNode(const Node& node, Compiler& compiler) {
       node.options<TfLiteFullyConnectedParams>().quant_spec_size > 0) {
     return Unsupported("its option quant_spec names an arithmetic of its own");
   }
-  GEARBOX_RETURN_IF_ERROR(CheckTensors(node));
+  GEARBOX_RETURN_IF_ERROR(CheckTensors(node, compiler.TakesVariablesOf(node)));
   return compiler.Check(node);
 }
 

@@ -72,11 +72,15 @@ cpu::KernelPreferences PreferencesFor(const Options& options) {
   const bool is_off = options.own_kernels == OwnKernels::kOff || options.Has(kForceFloat16);
   const compute::Kernels* kernels = is_off ? nullptr : compute::BestKernels();
   const bool all = options.own_kernels == OwnKernels::kAll;
-  return {
-      kernels, all || (kProductsWin && kernels != nullptr && !HasInstructionsThatWeLack(*kernels)),
-      all || kProductsWin, [](const graph::Node& node) {
-        return LacksKernel(node) || LacksWeights(node) || PadsWindow(node) || IsBeyondXnnpack(node);
-      }};
+  return {kernels,
+          all || (kProductsWin && kernels != nullptr && !HasInstructionsThatWeLack(*kernels)),
+          all || kProductsWin,
+          [](const graph::Node& node) {
+            return LacksKernel(node) || LacksWeights(node) || PadsWindow(node) ||
+                   IsBeyondXnnpack(node);
+          },
+          !options.Has(kNoDynamicQuantization),
+          options.Has(kSignedQuantized)};
 }
 
 class Provider : public cpu::Provider {

@@ -8,6 +8,7 @@ from tests.conformance import test_conformance as conformance
 from tests.delegates import test_decoders as decoders
 from tests.delegates import test_own_kernels as engine
 from tests.delegates import test_precision as precision
+from tests.delegates import test_recurrent as recurrent
 from tests.delegates import test_streamed as streamed
 from tests.random_graphs.check import Gearbox, check
 
@@ -63,6 +64,14 @@ def test_a_processor_without_our_kernels_keeps_floats(command, tmp_path, lowered
     assert (
         precision.error(precision.output(command, tmp_path, graph, precision=lowered), exact) == 0
     )
+
+
+@pytest.mark.parametrize("target", ENGINE_TARGETS)
+@pytest.mark.parametrize("seed", range(18))
+def test_row_programs_are_right(command, tmp_path, seed):
+    recurrent.test_a_sequence_lstm_is_one_step(command, tmp_path, seed)
+    (tmp_path / "loop").mkdir()
+    recurrent.test_a_loop_is_one_step(command, tmp_path / "loop", seed)
 
 
 @pytest.mark.parametrize("target", ["AVX2"])

@@ -28,19 +28,25 @@ absl::Status ImageRanges::Run(int task, bool /*resumes*/, char* /*scratch*/) {
   return absl::OkStatus();
 }
 
-// One input that rounds the other way moves its results by a whole step, so this follows the CPU
-// kernels' arithmetic to the bit.
 compute::Quantization ImageRanges::QuantizationOf(int image) const {
   float low = 0;
   float high = 0;
   for (int task = 0; task < tasks; ++task) {
     const compute::Limits& part = extremes_[int64_t{image} * tasks + task];
-    if (std::isnan(part.max)) return {{part.max, 128}, 1};
+    if (std::isnan(part.max)) return QuantizationFor(part, is_symmetric_);
     low = std::min(low, part.min);
     high = std::max(high, part.max);
   }
+  return QuantizationFor({low, high}, is_symmetric_);
+}
+
+// One input that rounds the other way moves its results by a whole step, so this follows the CPU
+// kernels' arithmetic to the bit.
+compute::Quantization QuantizationFor(compute::Limits extremes, bool is_symmetric) {
+  const auto [low, high] = extremes;
+  if (std::isnan(high)) return {{high, 128}, 1};
   if (low == high) return {{1, 128}, 1};
-  if (is_symmetric_) {
+  if (is_symmetric) {
     const float magnitude = std::max(-low, high);
     return {{magnitude / 127, 128}, 127 / magnitude};
   }

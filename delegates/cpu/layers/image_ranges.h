@@ -9,6 +9,9 @@
 
 namespace gearbox::cpu {
 
+// How the CPU kernels quantise floats whose range, with zero, is `extremes`.
+compute::Quantization QuantizationFor(compute::Limits extremes, bool is_symmetric);
+
 // A dynamic-range convolution quantises each image as a whole. This stage comes before it, and
 // finds the range of each.
 class ImageRanges : public Stage {

@@ -15,6 +15,9 @@ struct KernelPreferences {
   bool takes_products = true;
   // Names the layers that the provider cannot run correctly. Null if there is no provider.
   bool (*provider_lacks)(const graph::Node& node) = nullptr;
+  // For nodes that the provider is not asked about.
+  bool takes_dynamic_range = true;
+  bool takes_int8 = true;
 };
 
 // Chooses the layer and the vector width for a node. That depends on the preferences and on the
@@ -25,6 +28,7 @@ class KernelSelector {
       : preferences_(preferences), kernels_(preferences.kernels) {}
 
   bool works_alone() const { return preferences_.provider_lacks == nullptr; }
+  const KernelPreferences& preferences() const { return preferences_; }
   // Whether nothing else in the partition can run the node.
   bool MustTake(const graph::Node& node) const {
     return works_alone() || (kernels_ != nullptr && preferences_.provider_lacks(node));

@@ -10,6 +10,7 @@
 #include "delegates/cpu/plan/workspace.h"
 #include "delegates/cpu/stages/copies.h"
 #include "delegates/cpu/stages/host_kernel.h"
+#include "delegates/cpu/stages/row_programs/row_programs.h"
 #include "delegates/graph/op_requirements.h"
 
 namespace gearbox::cpu {
@@ -30,6 +31,7 @@ struct Environment {
   // Whether the engine or the provider has a kernel for the node.
   absl::Status Check(const graph::Node& node) const {
     if (node.code() == kTfLiteBuiltinDynamicUpdateSlice) return CheckSliceUpdate(node);
+    if (NeedsRowProgram(node)) return CheckRowProgram(selector, node);
     // A rewrite makes it a product of floats. If the plan cannot use that, the host runs it.
     if (provider != nullptr && graph::IsHalfProduct(node) && CanCallHostKernel(node))
       return absl::OkStatus();

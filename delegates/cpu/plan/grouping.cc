@@ -35,8 +35,12 @@ class Grouper {
     }
   }
 
-  Grouping Group() && {
+  Grouping Group(const std::vector<RowProgram>& programs) && {
+    for (const RowProgram& program : programs) {
+      for (size_t at = program.begin; at < program.end; ++at) result_.is_taken[at] = true;
+    }
     for (; selector_.kernels() != nullptr && position_ < nodes_.size(); ++position_) {
+      if (result_.is_taken[position_]) continue;
       const graph::Node& node = *nodes_[position_];
       // A sum may take this in. If none does, it becomes a layer at the end.
       if (AppendsZeroChannels(node)) {
@@ -157,8 +161,9 @@ class Grouper {
 
 }  // namespace
 
-Grouping GroupNodes(const graph::Partition& partition, const KernelSelector& selector) {
-  return Grouper(partition, selector).Group();
+Grouping GroupNodes(const graph::Partition& partition, const KernelSelector& selector,
+                    const std::vector<RowProgram>& programs) {
+  return Grouper(partition, selector).Group(programs);
 }
 
 }  // namespace gearbox::cpu

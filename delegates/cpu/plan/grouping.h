@@ -7,6 +7,7 @@
 
 #include "delegates/cpu/layers/kernel_selector.h"
 #include "delegates/cpu/plan/chain.h"
+#include "delegates/cpu/stages/row_programs/row_programs.h"
 #include "delegates/graph/back_end.h"
 
 namespace gearbox::cpu {
@@ -28,6 +29,8 @@ struct Grouping {
   std::unordered_map<int, int> reads;
 };
 
-Grouping GroupNodes(const graph::Partition& partition, const KernelSelector& selector);
+// The nodes of `programs` count as taken.
+Grouping GroupNodes(const graph::Partition& partition, const KernelSelector& selector,
+                    const std::vector<RowProgram>& programs);
 
 }  // namespace gearbox::cpu

@@ -81,13 +81,17 @@ class Planner {
         segments_(segments),
         buffers_(buffers),
         operands_(store, buffers),
-        grouping_(GroupNodes(partition_, selector_)) {}
+        programs_(FindRowPrograms(selector_.kernels(), partition_)),
+        grouping_(GroupNodes(partition_, selector_, programs_)) {}
 
   absl::StatusOr<std::unique_ptr<Schedule>> Plan() && {
     ChooseThreads();
     CutPaths();
+    auto program = programs_.begin();
     for (size_t position = 0; position < partition_.nodes.size(); ++position) {
-      if (const auto chain = chains_.find(position); chain != chains_.end()) {
+      if (program != programs_.end() && program->begin == position) {
+        GEARBOX_RETURN_IF_ERROR(AddRowProgram(*program++));
+      } else if (const auto chain = chains_.find(position); chain != chains_.end()) {
         GEARBOX_RETURN_IF_ERROR(IsStreamed(chain->second) ? AddStreamed(position)
                                                           : AddChain(chain->second));
       } else if (!grouping_.is_taken[position]) {
@@ -109,6 +113,7 @@ class Planner {
   void ChooseThreads() {
     if (environment_.most_threads <= 1) return;
     double cycles = 0;
+    for (const RowProgram& each : programs_) cycles += each.program.shared_cycles;
     for (const Path& path : grouping_.paths) {
       for (const auto& layer : path.layers) cycles += static_cast<double>(cpu::CyclesOf(*layer));
     }
@@ -222,6 +227,12 @@ class Planner {
       outputs.push_back({std::move(layer), buffers_.Write(path->tensors.back())});
     }
     return AddStage(MakeStreamedProducts(std::move(outputs), threads_, input));
+  }
+
+  absl::Status AddRowProgram(const RowProgram& program) {
+    GEARBOX_RETURN_IF_ERROR(EndSegment());
+    return AddStage(MakeRowProgram(*selector_.kernels(), program, environment_.pools.Get(threads_),
+                                   store_, buffers_));
   }
 
   absl::Status AddAttention(const graph::Node& node) {
@@ -347,6 +358,7 @@ class Planner {
   Buffers& buffers_;
   Operands operands_;
 
+  std::vector<RowProgram> programs_;
   Grouping grouping_;
   int threads_ = 1;
   bool is_worth_waking_ = false;

@@ -15,7 +15,7 @@ namespace {
 bool CanRun(const graph::Node& node, const Environment& environment, bool had_halves) {
   const KernelSelector& selector = environment.selector;
   if (node.fusion() == graph::Fusion::kAttention || node.fusion() == graph::Fusion::kRotary ||
-      HasHalvedFilter(node) || node.fusion() == graph::Fusion::kTable ||
+      HasHalvedFilter(node) || NeedsRowProgram(node) || node.fusion() == graph::Fusion::kTable ||
       environment.CanConnect(node) || (OnlyReshapes(node) && CanCopy(node))) {
     return true;
   }

@@ -28,6 +28,8 @@ constexpr OptionsSize kOptionsSizes[] = {
     {kTfLiteBuiltinArgMin, 0},
     {kTfLiteBuiltinAveragePool2d, offsetof(TfLitePoolParams, computed)},
     {kTfLiteBuiltinBatchMatmul, sizeof(TfLiteBatchMatMulParams)},
+    {kTfLiteBuiltinBidirectionalSequenceLstm, 0},
+    {kTfLiteBuiltinBidirectionalSequenceRnn, 0},
     {kTfLiteBuiltinCast, 0},
     {kTfLiteBuiltinConcatenation, sizeof(TfLiteConcatenationParams)},
     {kTfLiteBuiltinConv2d, sizeof(TfLiteConvParams)},
@@ -42,6 +44,7 @@ constexpr OptionsSize kOptionsSizes[] = {
     {kTfLiteBuiltinL2Normalization, sizeof(TfLiteL2NormParams)},
     {kTfLiteBuiltinL2Pool2d, offsetof(TfLitePoolParams, computed)},
     {kTfLiteBuiltinLeakyRelu, sizeof(TfLiteLeakyReluParams)},
+    {kTfLiteBuiltinLstm, 0},
     {kTfLiteBuiltinMaxPool2d, offsetof(TfLitePoolParams, computed)},
     {kTfLiteBuiltinMean, sizeof(TfLiteReducerParams)},
     {kTfLiteBuiltinMirrorPad, sizeof(TfLiteMirrorPaddingParams)},
@@ -55,6 +58,7 @@ constexpr OptionsSize kOptionsSizes[] = {
     {kTfLiteBuiltinReshape, sizeof(TfLiteReshapeParams)},
     {kTfLiteBuiltinResizeBilinear, sizeof(TfLiteResizeBilinearParams)},
     {kTfLiteBuiltinResizeNearestNeighbor, sizeof(TfLiteResizeNearestNeighborParams)},
+    {kTfLiteBuiltinRnn, 0},
     {kTfLiteBuiltinShape, 0},
     {kTfLiteBuiltinSoftmax, sizeof(TfLiteSoftmaxParams)},
     {kTfLiteBuiltinSpaceToDepth, sizeof(TfLiteSpaceToDepthParams)},
@@ -66,7 +70,10 @@ constexpr OptionsSize kOptionsSizes[] = {
     {kTfLiteBuiltinSub, offsetof(TfLiteSubParams, pot_scale_int16) + sizeof(bool)},
     {kTfLiteBuiltinSum, sizeof(TfLiteReducerParams)},
     {kTfLiteBuiltinTransposeConv, sizeof(TfLiteTransposeConvParams)},
+    {kTfLiteBuiltinUnidirectionalSequenceLstm, 0},
+    {kTfLiteBuiltinUnidirectionalSequenceRnn, 0},
     {kTfLiteBuiltinUnpack, sizeof(TfLiteUnpackParams)},
+    {kTfLiteBuiltinWhile, 0},
 };
 
 // Gathers numbers and lists, to hash them at once.

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "runtime/core/program.h"
+#include "runtime/kernels/control/loop_analysis.h"
 #include "runtime/kernels/control/subgraph_call.h"
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/kernel.h"
@@ -110,6 +111,8 @@ class Composite : public Branching {
 // order without overwriting one that it has yet to copy.
 class While : public Kernel {
  public:
+  While() { PublishLoopHost(); }
+
   absl::Status CheckTypes(const Op& op) override {
     return CheckSameTypes("output", OutputsOf(op), InputsOf(op));
   }
@@ -123,8 +126,10 @@ class While : public Kernel {
     GEARBOX_RETURN_IF_ERROR(CheckSameTypes("result", body.results(), OutputsOf(op)));
     GEARBOX_RETURN_IF_ERROR(condition.Prepare(InputsOf(op)));
     GEARBOX_ASSIGN_OR_RETURN(const bool prepared, body.TryToPrepare(InputsOf(op)));
+    CountedLoop loop;
     const bool shapes_stay =
-        prepared && !body.HasDynamicResult() && SameShapes(body.results(), InputsOf(op));
+        prepared && (body.HasDynamicResult() ? AnalyzeLoop(op.context(), op.node(), loop)
+                                             : SameShapes(body.results(), InputsOf(op)));
     return shapes_stay ? SetOutputs(op, InputsOf(op)) : op.DeferShapes();
   }
 
@@ -136,10 +141,13 @@ class While : public Kernel {
     const Tensors state = OutputsOf(op);
     while (true) {
       GEARBOX_RETURN_IF_ERROR(condition.Call(state));
-      GEARBOX_ASSIGN_OR_RETURN(const bool holds, ReadCondition(condition.results().front()));
+      GEARBOX_ASSIGN_OR_RETURN(const bool holds, ReadCondition(condition.result(0)));
       if (!holds) return absl::OkStatus();
       GEARBOX_RETURN_IF_ERROR(body.Call(state));
-      GEARBOX_RETURN_IF_ERROR(SetOutputs(op, body.results()));
+      for (int index = 0; index < op.output_count(); ++index) {
+        if (!body.PassesOn(index))
+          GEARBOX_RETURN_IF_ERROR(SetOutput(op, index, body.result(index)));
+      }
     }
   }
 };

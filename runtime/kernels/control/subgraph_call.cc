@@ -60,10 +60,18 @@ absl::Status CopyValues(TensorView from, TensorView to) {
   return absl::OkStatus();
 }
 
+absl::Status SetOutput(Op& op, int index, TensorView result) {
+  const TensorView output = op.output(index);
+  if (!op.running() || output.is_dynamic() ||
+      AsSpan(output.raw()->dims) != AsSpan(result.raw()->dims)) {
+    GEARBOX_RETURN_IF_ERROR(op.SetOutputShape(index, result.shape()));
+  }
+  return op.running() ? CopyValues(result, output) : absl::OkStatus();
+}
+
 absl::Status SetOutputs(Op& op, const Tensors& results) {
   for (int index = 0; index < op.output_count(); ++index) {
-    GEARBOX_RETURN_IF_ERROR(op.SetOutputShape(index, results[index].shape()));
-    if (op.running()) GEARBOX_RETURN_IF_ERROR(CopyValues(results[index], op.output(index)));
+    GEARBOX_RETURN_IF_ERROR(SetOutput(op, index, results[index]));
   }
   return absl::OkStatus();
 }
@@ -105,8 +113,20 @@ absl::StatusOr<bool> Callee::TryToPrepare(const Tensors& arguments) {
   return false;
 }
 
+// The usual case in a loop, which Prepare would find out more slowly.
+bool Callee::IsReadyFor(const Tensors& arguments) const {
+  const auto fits = [this](TensorView argument, int index) {
+    const TfLiteTensor& parameter = subgraph_->tensors()[index];
+    return argument.type() == parameter.type && !argument.is_sparse() &&
+           AsSpan(argument.raw()->dims) == AsSpan(parameter.dims);
+  };
+  const std::vector<int>& parameters = subgraph_->graph().inputs;
+  return subgraph_->is_allocated() && !subgraph_->executor().busy() &&
+         std::equal(arguments.begin(), arguments.end(), parameters.begin(), parameters.end(), fits);
+}
+
 absl::Status Callee::Call(const Tensors& arguments) {
-  GEARBOX_RETURN_IF_ERROR(Prepare(arguments));
+  if (!IsReadyFor(arguments)) GEARBOX_RETURN_IF_ERROR(Prepare(arguments));
   core::Graph& graph = subgraph_->graph();
   for (size_t index = 0; index < arguments.size(); ++index) {
     GEARBOX_RETURN_IF_ERROR(

@@ -23,7 +23,8 @@ absl::Status CheckSameTypes(absl::string_view what, const Tensors& given, const 
 // Copies values between tensors of one type and shape.
 absl::Status CopyValues(TensorView from, TensorView to);
 
-// Gives the op's outputs the shapes, and during a run also the values, of `results`.
+// Gives one of the op's outputs the shape, and during a run also the values, of `result`.
+absl::Status SetOutput(Op& op, int index, TensorView result);
 absl::Status SetOutputs(Op& op, const Tensors& results);
 
 // Whether `condition`, a bool tensor of one element, holds.
@@ -42,11 +43,20 @@ class Callee {
   // Prepares and runs. The results last until the next call.
   absl::Status Call(const Tensors& arguments);
 
+  TensorView result(int position) const {
+    return TensorView(&subgraph_->tensors()[subgraph_->graph().outputs[position]]);
+  }
+  // Whether it returns that parameter unchanged, in the same position.
+  bool PassesOn(int position) const {
+    return subgraph_->graph().outputs[position] == subgraph_->graph().inputs[position] &&
+           !result(position).is_variable();
+  }
   Tensors results() const { return Views(subgraph_->graph().outputs); }
   bool HasDynamicResult() const;
 
  private:
   explicit Callee(core::Subgraph& subgraph) : subgraph_(&subgraph) {}
+  bool IsReadyFor(const Tensors& arguments) const;
   Tensors Views(const std::vector<int>& indices) const;
 
   core::Subgraph* subgraph_;

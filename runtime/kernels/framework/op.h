@@ -67,6 +67,7 @@ class Op {
   }
 
   TfLiteContext* context() const { return context_; }
+  const TfLiteNode& node() const { return *node_; }
 
   // For Prepare, when output shapes depend on values:
   //
