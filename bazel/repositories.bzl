@@ -12,6 +12,7 @@ SOURCE_LIBRARIES = {
     "cpuinfo": "cpuinfo",
     "flatbuffers": "flatbuffers",
     "highway": "highway",
+    "libsodium": "libsodium",
     "opencl_headers": "opencl_headers",
     "pthreadpool": "pthreadpool",
     "rapidjson": "rapidjson",

@@ -106,6 +106,23 @@ else()
   target_include_directories(gearbox_zlib SYSTEM PUBLIC "${folder}")
 endif()
 
+# libsodium has no CMakeLists.txt. These are the files and options of its overlay.BUILD.
+if(TARGET sodium)
+  _gearbox_use(gearbox_libsodium sodium)
+elseif(GEARBOX_FIND_PACKAGES)
+  _gearbox_add_installed(gearbox_libsodium libsodium)
+else()
+  _gearbox_source(libsodium folder)
+  set(folder "${folder}/src/libsodium")
+  file(GLOB_RECURSE files "${folder}/*.c")
+  list(REMOVE_ITEM files "${folder}/sodium/version.c")
+  add_library(gearbox_libsodium STATIC EXCLUDE_FROM_ALL ${files})
+  target_include_directories(gearbox_libsodium SYSTEM PUBLIC "${folder}/include"
+    PRIVATE "${folder}/include/sodium")
+  target_compile_definitions(gearbox_libsodium PRIVATE CONFIGURED=1 HAVE_PTHREAD SODIUM_STATIC)
+  target_compile_options(gearbox_libsodium PRIVATE -w -fno-strict-aliasing -fno-strict-overflow)
+endif()
+
 # The packages and targets that the options leave out. What depends on them goes without.
 set(GEARBOX_LEFT_OUT)
 
