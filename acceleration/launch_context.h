@@ -61,6 +61,8 @@ class LaunchContext {
   Protection ProtectionOf(const Candidate& candidate) const;
   bool IsBuiltInCpu(const Candidate& candidate) const;
 
+  // Has crash markers name the update that is on trial. Call it before any is made.
+  void set_update(uint64_t update) { update_ = update; }
   // A marker for calls into the candidate's delegate, with its deadline for runs. It must not
   // outlive this context.
   std::unique_ptr<CrashMarker> Mark(const Candidate& candidate);
@@ -95,6 +97,7 @@ class LaunchContext {
   std::optional<VerdictStore> verdicts_;
   Decision decision_;
   experiments::Circumstances circumstances_;
+  uint64_t update_ = 0;
   DecisionLog log_;
   experiments::Participation participation_{options_,
                                             [this](const auto& text) { log_.Warn(text); }};

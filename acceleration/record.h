@@ -101,6 +101,9 @@ struct DecisionRecord {
   // choose.
   int entry_nodes = 0;
   int entry_delegated_nodes = 0;  // By the candidate's delegate or by XNNPACK.
+
+  int64_t revision = 0;    // Of the policy in use.
+  bool is_update = false;  // The settings in use are not those that the app shipped.
 };
 
 // For an app's own telemetry.
@@ -114,6 +117,7 @@ struct Event {
     kCrashFound,   // An earlier process died inside a candidate's delegate.
     kQuarantined,  // A candidate will not be used at later launches.
     kWarning,      // Only `reason` is set.
+    kRolledBack,   // An update has failed or expired, and is used no more. Only `reason` is set.
   };
 
   Kind kind;

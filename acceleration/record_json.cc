@@ -55,6 +55,8 @@ Json RecordJson(const DecisionRecord& record) {
                        {"model_fingerprint", record.model_fingerprint},
                        {"model_variant", record.model_variant},
                        {"settings_fingerprint", record.settings_fingerprint},
+                       {"revision", record.revision},
+                       {"is_update", record.is_update},
                        {"candidates", Json::ArrayOf(record.candidates)},
                        {"matched_rules", Json::ArrayOf(record.matched_rules)},
                        {"excluded", Json::ArrayOf(record.excluded, ExclusionJson)},

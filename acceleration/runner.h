@@ -23,6 +23,7 @@
 #include "acceleration/model_variants.h"
 #include "acceleration/record.h"
 #include "acceleration/service_options.h"
+#include "acceleration/updates/options.h"
 #include "acceleration/validation/options.h"
 #include "configuration/plugin_context.h"
 #include "configuration/settings.h"
@@ -58,6 +59,8 @@ struct RunnerOptions : ServiceOptions {
   bool profile_ops = false;
   // Must outlive the runner.
   NodeProfiler* profiler = nullptr;
+
+  UpdateOptions updates;
 };
 
 // One way into a model: its primary subgraph, or a signature.
@@ -137,8 +140,8 @@ class Entry {
 // A forked child may go on using a runner, on XNNPACK and the CPU kernels only, and may close it.
 class Runner final : public Entry {
  public:
-  // `settings` may be a TFLiteSettings, a ComputeSettings or a Policy. If ReplaceSettings once
-  // replaced these very settings for this model, the replacement is used.
+  // `settings` may be a TFLiteSettings, a ComputeSettings or a Policy. If ReplaceSettings or
+  // StoreUpdate has stored an update of them for this model, that is used.
   static absl::StatusOr<std::unique_ptr<Runner>> Open(const std::string& model_path,
                                                       const Settings& settings = {},
                                                       RunnerOptions options = {});
@@ -163,9 +166,8 @@ class Runner final : public Entry {
   void ResetState();
 
   // Sets the model up under other settings, and changes over between two runs, with its tensors
-  // and state. They are kept in the state folder for later launches of this model. If they are
-  // faulty or too new, name no plugin that is linked, or leave no candidate that works, nothing
-  // changes.
+  // and state. They are kept in the state folder for later launches of this model. An error says
+  // why they are refused, and the present settings stay. docs/updates.md has the rules.
   absl::Status ReplaceSettings(const Settings& settings);
 
   // If a better candidate is being validated or set up in the background, waits until it is in use.

@@ -1,15 +1,10 @@
 #include "acceleration/runner_core.h"
 
-#include <optional>
 #include <utility>
 
 #include "acceleration/execution/model_facts.h"
-#include "acceleration/state/default_folder.h"
-#include "acceleration/state/replacements.h"
 #include "base/fingerprint.h"
-#include "base/mapped_file.h"
 #include "base/status_macros.h"
-#include "configuration/policy_check.h"
 #include "runtime/kernels/linked_kernels.h"
 
 namespace gearbox {
@@ -38,39 +33,21 @@ class OverlayResolver : public tflite::OpResolver {
   const std::shared_ptr<const tflite::OpResolver> built_in_ = LinkedKernelsToBuildWith();
 };
 
-// Such settings would be stored, and leave every later launch on the fallbacks.
-absl::Status CheckSomePluginIsLinked(const Settings& settings, const PluginRegistry& registry) {
-  absl::Status first_missing;
-  for (const Candidate& candidate : NamedCandidates(settings)) {
-    absl::Status linked = CheckLinked(candidate, registry);
-    if (linked.ok() || (candidate.is_default && settings.policy() == nullptr)) {
-      return absl::OkStatus();
-    }
-    first_missing.Update(At(candidate.name, linked));
-  }
-  return At("this program has none of the candidates", first_missing);
-}
-
 }  // namespace
-
-RunnerCore::Launch::Launch(std::unique_ptr<LaunchContext> started,
-                           const ValidationOptions& validation, const std::string& signature,
-                           LocalModel& model)
-    : context(std::move(started)),
-      validator(*context, validation, signature),
-      executor(CandidateChain(*context, validator, model)) {}
 
 RunnerCore::RunnerCore(std::shared_ptr<const tflite::FlatBufferModel> model, Settings shipped,
                        RunnerOptions options)
     : model_(std::move(model)),
       shipped_(std::move(shipped)),
       options_(std::move(options)),
-      resolver_(std::make_unique<OverlayResolver>(options_.custom_ops)) {
+      resolver_(std::make_unique<OverlayResolver>(options_.custom_ops)),
+      updates_(shipped_, options_, options_.updates, [this] { return ModelIdentity(); }) {
   model_name = options_.model_name;
 }
 
-std::string RunnerCore::OwnStateDir() const {
-  return options_.state_dir == kNoStateDir ? "" : options_.state_dir;
+// Validation in the background may have ended since the last run.
+RunnerCore::~RunnerCore() {
+  if (launch_ != nullptr) ReviewTrial();
 }
 
 std::string RunnerCore::ModelIdentity() const {
@@ -116,57 +93,7 @@ absl::Status RunnerCore::UseVariant(const std::string& name) {
 
 absl::Status RunnerCore::Open() {
   GEARBOX_RETURN_IF_ERROR(Instantiate({model_}));
-  const Layout layout = instance_->layout();
-
-  absl::StatusOr<std::unique_ptr<Launch>> started;
-  absl::Status replacement_fault;
-  if (const std::optional<Settings> stored =
-          LoadReplacement(OwnStateDir(), shipped_, [this] { return ModelIdentity(); })) {
-    started = StartLaunch(*stored, layout, /*is_first=*/true);
-    replacement_fault = started.status();
-  }
-  if (!started.ok()) started = StartLaunch(shipped_, layout, /*is_first=*/true);
-  GEARBOX_ASSIGN_OR_RETURN(launch_, std::move(started));
-  if (!replacement_fault.ok()) {
-    launch_->context->log().Warn(absl::StrCat(
-        "the stored replacement of the settings is unusable: ", replacement_fault.message()));
-  }
-  return launch_->executor.TakeOver();
-}
-
-absl::StatusOr<std::unique_ptr<RunnerCore::Launch>> RunnerCore::StartLaunch(
-    const Settings& settings, const Layout& layout, bool is_first) {
-  // Other settings may put the unit in an arm whose model it cannot change to. So that this sets no
-  // arm apart, it then takes no part in experiments on variants until it opens again.
-  offers_variants_ =
-      is_first ||
-      (offers_variants_ && settings.flatbuffer() == launch_->context->settings().flatbuffer());
-  GEARBOX_ASSIGN_OR_RETURN(std::unique_ptr<LaunchContext> context,
-                           LaunchContext::Start(
-                               settings, options_, [this] { return instance_->Describe(); },
-                               /*enrols=*/true, this));
-  // A driver may take long.
-  for (const Candidate& candidate : context->decision().candidates) {
-    if (!context->IsBuiltInCpu(candidate)) MappedFile::LateListening::End();
-  }
-  auto launch = std::make_unique<Launch>(
-      std::move(context),
-      loaded_.has_own_interface ? validation_without_samples_ : options_.validation,
-      options_.signature, *instance_);
-  absl::Status started = launch->executor.Start(is_first ? instance_->layout() : layout,
-                                                /*may_start_instantly=*/is_first);
-  if (started.ok()) return launch;
-  if (!is_first || variant.empty()) return started;
-  launch.reset();
-  has_variant_failed_ = true;
-  GEARBOX_RETURN_IF_ERROR(UseVariant(""));
-  absl::StatusOr<std::unique_ptr<Launch>> without = StartLaunch(settings, layout, is_first);
-  has_variant_failed_ = false;
-  if (without.ok()) {
-    (*without)->context->log().Warn(
-        absl::StrCat("the model's variant failed: ", started.message()));
-  }
-  return without;
+  return UseStoredSettings();
 }
 
 absl::Status RunnerCore::CheckFork() {
@@ -221,10 +148,13 @@ absl::Status RunnerCore::Allocate(IoBindings& entry) {
 
 absl::Status RunnerCore::Run(IoBindings& entry) {
   GEARBOX_RETURN_IF_ERROR(CheckFork());
+  ChooseAgainIfDue();
   const std::lock_guard lock(running_);
   GEARBOX_RETURN_IF_ERROR(AllocateLocked(entry));
   absl::Status status = launch_->executor.Run();
   if (StateCarrier* carrier = instance_->carrier()) carrier->EndRun(status.ok());
+  // A run that no candidate takes is the app's mistake.
+  if (status.ok()) ReviewTrial();
   return status;
 }
 
@@ -237,41 +167,12 @@ void RunnerCore::ResetState() {
 
 void RunnerCore::Settle() {
   if (!CheckFork().ok()) return;
-  const std::lock_guard lock(running_);
+  std::unique_lock lock(running_);
   // The next run meets any failure again, and reports it.
   launch_->executor.Settle().IgnoreError();
-}
-
-absl::Status RunnerCore::ReplaceSettings(const Settings& settings) {
-  // Protobuf reads a download that was cut to nothing as valid settings.
-  if (shipped_.policy() != nullptr && settings.flatbuffer() == Settings().flatbuffer()) {
-    return Invalid("empty settings cannot replace a policy");
-  }
-  if (settings.policy() != nullptr) GEARBOX_RETURN_IF_ERROR(CheckPolicy(*settings.policy()));
-  GEARBOX_RETURN_IF_ERROR(CheckSomePluginIsLinked(settings, *options_.registry));
-  GEARBOX_RETURN_IF_ERROR(CheckFork());
-  const std::lock_guard one_at_a_time(replacing_);
-  std::unique_lock running(running_);
-  const Layout layout = instance_->bound_layout();
-  running.unlock();
-  GEARBOX_ASSIGN_OR_RETURN(std::shared_ptr<Launch> launch,
-                           StartLaunch(settings, layout, /*is_first=*/false));
-  DecisionLog& log = launch->context->log();
-
-  running.lock();
-  GEARBOX_RETURN_IF_ERROR(launch_->executor.SaveState());
-  GEARBOX_RETURN_IF_ERROR(launch->executor.TakeOver());
-  {
-    const std::lock_guard lock(changing_over_);
-    launch_.swap(launch);
-  }
-  running.unlock();
-
-  const absl::Status stored = StoreReplacement(OwnStateDir(), shipped_, ModelIdentity(), settings);
-  if (!stored.ok()) {
-    log.Warn(absl::StrCat("the new settings will not last past this launch: ", stored.message()));
-  }
-  return absl::OkStatus();
+  ReviewTrial();
+  lock.unlock();
+  ChooseAgainIfDue();
 }
 
 absl::Status RunnerCore::LogMetric(const Metric& metric, double value) {

@@ -10,8 +10,10 @@
 #include "acceleration/execution/local_executor.h"
 #include "acceleration/fallback/fallback_executor.h"
 #include "acceleration/runner.h"
+#include "acceleration/updates/update_store.h"
 #include "acceleration/variant_list.h"
 #include "base/fork_safety.h"
+#include "configuration/expiry.h"
 
 namespace gearbox {
 
@@ -20,6 +22,7 @@ class RunnerCore final : private ModelSwitch {
  public:
   RunnerCore(std::shared_ptr<const tflite::FlatBufferModel> model, Settings shipped,
              RunnerOptions options);
+  ~RunnerCore();
 
   // The rest needs this to have succeeded.
   absl::Status Open();
@@ -48,19 +51,34 @@ class RunnerCore final : private ModelSwitch {
     Launch(std::unique_ptr<LaunchContext> started, const ValidationOptions& validation,
            const std::string& signature, LocalModel& model);
 
+    absl::Status TakeFault() const;
+
+    std::shared_ptr<UpdateTrial> trial;  // Null unless its settings are an update on trial.
     std::unique_ptr<LaunchContext> context;
     Validator validator;
     FallbackExecutor executor;
   };
 
+  // These five need `replacing_`, except in Open. The shipped settings are known by their address.
   absl::StatusOr<std::unique_ptr<Launch>> StartLaunch(const Settings& settings,
-                                                      const Layout& layout, bool is_first);
+                                                      const std::shared_ptr<UpdateTrial>& trial);
+  // A failure changes nothing.
+  absl::Status ChangeOver(const Settings& settings, const std::shared_ptr<UpdateTrial>& trial);
+  // Changes over to the best of the stored updates and the shipped settings that works.
+  absl::Status UseStoredSettings();
+  absl::Status Replace(const Settings& settings);
+  void TellOfUpdates();
+
+  // Leaves an update that has expired or been rolled back. It takes both locks.
+  void ChooseAgainIfDue();
+  // Rolls an update back if its launch has shown a fault. It needs `running_`.
+  void ReviewTrial();
+
   bool HasVariant(const std::string& name) const override;
   absl::Status UseVariant(const std::string& name) override;
   // Replaces `instance_`, unless it fails.
   absl::Status Instantiate(VariantList::Loaded loaded);
   absl::Status AllocateLocked(IoBindings& entry);
-  std::string OwnStateDir() const;
   std::string ModelIdentity() const;
 
   const std::shared_ptr<const tflite::FlatBufferModel> model_;
@@ -74,6 +92,9 @@ class RunnerCore final : private ModelSwitch {
   bool has_variant_failed_ = false;
 
   bool offers_variants_ = true;  // To the launch that is being started.
+
+  UpdateStore updates_;
+  std::atomic<int64_t> choose_again_at_{kNeverExpires};  // As UpdateStore::Now gives it.
 
   // In the order in which they are taken. The second is held throughout a run.
   std::mutex replacing_;

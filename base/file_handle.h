@@ -75,8 +75,17 @@ class FileRef {
 // No spawned program inherits it, and others can rename or delete the file while it is open.
 class File : public FileRef {
  public:
-  // Only kReadStream waits for the other end of a named pipe.
-  enum class Mode : uint8_t { kRead, kReadStream, kWrite, kReadWrite, kOpenOrCreate, kCreateNew };
+  // Only kReadStream waits for the other end of a named pipe. kCreatePrivate is kCreateNew for a
+  // file that only its owner may read; on Windows it has its folder's permissions.
+  enum class Mode : uint8_t {
+    kRead,
+    kReadStream,
+    kWrite,
+    kReadWrite,
+    kOpenOrCreate,
+    kCreateNew,
+    kCreatePrivate
+  };
 
   static File Open(const char* path, Mode mode);
   static File Open(const std::string& path, Mode mode) { return Open(path.c_str(), mode); }

@@ -126,9 +126,11 @@ bool FileRef::TryLock(Lock lock) const {
 File File::Open(const char* path, Mode mode) {
   constexpr int kFlags[] = {O_RDONLY | O_NONBLOCK,         O_RDONLY,
                             O_WRONLY | O_NONBLOCK,         O_RDWR | O_NONBLOCK,
-                            O_RDWR | O_CREAT | O_NONBLOCK, O_WRONLY | O_CREAT | O_EXCL};
+                            O_RDWR | O_CREAT | O_NONBLOCK, O_WRONLY | O_CREAT | O_EXCL,
+                            O_WRONLY | O_CREAT | O_EXCL};
+  const int permissions = mode == Mode::kCreatePrivate ? 0600 : 0666;
   while (true) {
-    const int descriptor = open(path, kFlags[static_cast<int>(mode)] | O_CLOEXEC, 0666);
+    const int descriptor = open(path, kFlags[static_cast<int>(mode)] | O_CLOEXEC, permissions);
     if (descriptor >= 0 || errno != EINTR) return File(descriptor);
   }
 }

@@ -241,6 +241,7 @@ File File::Open(const char* path, Mode mode) {
     case Mode::kOpenOrCreate:
       return OpenPath(path, kBoth, OPEN_ALWAYS, 0);
     case Mode::kCreateNew:
+    case Mode::kCreatePrivate:
       return OpenPath(path, kBoth, CREATE_NEW, 0);
   }
   return File();

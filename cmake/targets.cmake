@@ -26,7 +26,7 @@ _gearbox_library(gearbox_fault_plugin PACKAGE . ALWAYSLINK
   PRIVATE_DEPS gearbox_delegates_testing)
 
 _gearbox_library(gearbox_gearbox PACKAGE .
-  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service_options.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
+  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service_options.h acceleration/updates.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/updates/options.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
   AFTER gearbox_schema_configuration_headers gearbox_schema_enums_headers gearbox_schema_model_headers gearbox_schema_policy_headers
   DEPS gearbox_bundles gearbox_service
   PRIVATE_DEPS gearbox_acceleration_runner)
@@ -50,7 +50,7 @@ _gearbox_library(gearbox_plugin_api PACKAGE .
   PRIVATE_DEPS gearbox_configuration_delegate_registry gearbox_configuration_settings)
 
 _gearbox_library(gearbox_service PACKAGE .
-  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service_options.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
+  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service_options.h acceleration/updates.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/updates/options.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
   AFTER gearbox_schema_configuration_headers gearbox_schema_enums_headers gearbox_schema_model_headers gearbox_schema_policy_headers
   DEPS gearbox_interpreter gearbox_plugin_api
   PRIVATE_DEPS gearbox_acceleration_service gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark)
@@ -64,6 +64,11 @@ _gearbox_library(gearbox_settings_protobuf PACKAGE .
   HEADERS configuration/settings_file.h
   DEPS gearbox_plugin_api
   PRIVATE_DEPS gearbox_configuration_settings_file)
+
+_gearbox_library(gearbox_signed_policies PACKAGE .
+  HEADERS configuration/signing/signature.h
+  DEPS gearbox_plugin_api
+  PRIVATE_DEPS gearbox_configuration_signing_signature)
 
 _gearbox_library(gearbox_stable_plugin PACKAGE . ALWAYSLINK
   REGISTERS GpuModulePlugin StableDelegatePlugin
@@ -108,7 +113,7 @@ _gearbox_library(gearbox_acceleration_experiments_event_schema PACKAGE accelerat
 
 _gearbox_library(gearbox_acceleration_experiments_events PACKAGE acceleration/experiments PRIVATE_C_NAMES
   SOURCES acceleration/experiments/events.cc
-  DEPS gearbox_acceleration_experiments_storage)
+  DEPS gearbox_acceleration_experiments_storage gearbox_acceleration_updates)
 
 _gearbox_library(gearbox_acceleration_experiments_metric PACKAGE acceleration/experiments PRIVATE_C_NAMES)
 
@@ -137,8 +142,15 @@ _gearbox_library(gearbox_acceleration_policy PACKAGE acceleration/policy PRIVATE
   DEPS gearbox_acceleration_policy_candidate gearbox_acceleration_policy_conditions gearbox_acceleration_record gearbox_acceleration_experiments_assignment gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings gearbox_configuration_variables gearbox_configuration_encoding_flatbuffer gearbox_schema_policy absl::strings)
 
 _gearbox_library(gearbox_acceleration_state PACKAGE acceleration/state PRIVATE_C_NAMES
-  SOURCES acceleration/state/crash_marker.cc acceleration/state/crash_site.cc acceleration/state/crash_tracker.cc acceleration/state/default_folder.cc acceleration/state/history.cc acceleration/state/marker_file.cc acceleration/state/replacements.cc acceleration/state/verdict_store.cc acceleration/state/watchdog.cc
+  SOURCES acceleration/state/crash_marker.cc acceleration/state/crash_site.cc acceleration/state/crash_tracker.cc acceleration/state/default_folder.cc acceleration/state/history.cc acceleration/state/marker_file.cc acceleration/state/verdict_store.cc acceleration/state/watchdog.cc
   DEPS gearbox_acceleration_record gearbox_acceleration_policy_candidate gearbox_base_custom_op_scope gearbox_base_fatal_signals gearbox_base_file gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_os gearbox_base_platform gearbox_base_shortage gearbox_base_status_macros gearbox_base_stored_file gearbox_base_system gearbox_base_thread gearbox_base_version gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_schema_policy gearbox_schema_state gearbox_third_party_flatbuffers_headers absl::function_ref absl::strings)
+
+_gearbox_library(gearbox_acceleration_updates_options PACKAGE acceleration/updates PRIVATE_C_NAMES
+  DEPS gearbox_configuration_settings absl::status)
+
+_gearbox_library(gearbox_acceleration_updates PACKAGE acceleration/updates PRIVATE_C_NAMES
+  SOURCES acceleration/updates/confinement.cc acceleration/updates/revision.cc acceleration/updates/stored_updates.cc acceleration/updates/trial.cc acceleration/updates/update_log.cc acceleration/updates/update_store.cc
+  DEPS gearbox_acceleration_updates_options gearbox_acceleration_record gearbox_acceleration_service_options gearbox_acceleration_experiments_assignment gearbox_acceleration_experiments_bucketing gearbox_acceleration_experiments_storage gearbox_acceleration_policy gearbox_acceleration_state gearbox_base_file gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_status_macros gearbox_base_stored_file gearbox_base_version gearbox_configuration_external_options gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings gearbox_configuration_encoding_flatbuffer gearbox_configuration_encoding_spelling gearbox_schema_configuration gearbox_schema_policy gearbox_schema_state absl::function_ref absl::strings)
 
 _gearbox_library(gearbox_acceleration_validation_child PACKAGE acceleration/validation PRIVATE_C_NAMES
   DEPS gearbox_acceleration_validation_trial_server gearbox_runtime)
@@ -186,8 +198,8 @@ _gearbox_library(gearbox_acceleration_runner PACKAGE acceleration PRIVATE_C_NAME
   DEPS gearbox_acceleration_service gearbox_runtime_bundle gearbox_runtime_kernels_all_kernels)
 
 _gearbox_library(gearbox_acceleration_service PACKAGE acceleration PRIVATE_C_NAMES
-  SOURCES acceleration/carry_over.cc acceleration/model_variants.cc acceleration/runner.cc acceleration/runner_core.cc
-  DEPS gearbox_acceleration_quarantine gearbox_acceleration_execution gearbox_acceleration_experiments_metric gearbox_acceleration_fallback gearbox_acceleration_state gearbox_acceleration_validation_options gearbox_base_file gearbox_base_mapped_file gearbox_base_status_macros gearbox_configuration_policy_check gearbox_runtime_c_views gearbox_runtime_kernels_linked_kernels)
+  SOURCES acceleration/carry_over.cc acceleration/model_variants.cc acceleration/runner.cc acceleration/runner_core.cc acceleration/runner_updates.cc acceleration/updates.cc
+  DEPS gearbox_acceleration_quarantine gearbox_acceleration_execution gearbox_acceleration_experiments_metric gearbox_acceleration_fallback gearbox_acceleration_state gearbox_acceleration_updates gearbox_acceleration_validation_options gearbox_base_file gearbox_base_mapped_file gearbox_base_status_macros gearbox_configuration_policy_check gearbox_runtime_c_views gearbox_runtime_kernels_linked_kernels)
 
 _gearbox_library(gearbox_acceleration_service_options PACKAGE acceleration PRIVATE_C_NAMES
   DEPS gearbox_acceleration_record gearbox_configuration_delegate_registry)
@@ -430,7 +442,7 @@ _gearbox_library(gearbox_base_win32 PACKAGE base PRIVATE_C_NAMES
 
 _gearbox_library(gearbox_bindings_c PACKAGE bindings/c ALWAYSLINK PRIVATE_C_NAMES
   SOURCES bindings/c/bundles.cc bindings/c/inputs.cc bindings/c/json.cc bindings/c/runner.cc bindings/c/tensors.cc
-  DEPS gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_base_file gearbox_base_held_bytes gearbox_base_shape gearbox_base_status_macros gearbox_base_utf8 gearbox_base_version gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings_json gearbox_runtime_bundle gearbox_runtime_c_views)
+  DEPS gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_service gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_base_file gearbox_base_held_bytes gearbox_base_shape gearbox_base_status_macros gearbox_base_utf8 gearbox_base_version gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings_json gearbox_configuration_signing_signature gearbox_runtime_bundle gearbox_runtime_c_views)
 
 set(choice_0 -Wl,--version-script=${PROJECT_SOURCE_DIR}/bindings/litert/exports.lds -Wl,-soname,libgearbox_delegate.so -Wl,-z,nodelete)
 if(GEARBOX_OS STREQUAL "ios")
@@ -499,6 +511,16 @@ _gearbox_library(gearbox_configuration_encoding_text PACKAGE configuration/encod
   DEPS gearbox_configuration_encoding_flatbuffer gearbox_configuration_encoding_spelling gearbox_base_file gearbox_base_status_macros gearbox_base_utf8 gearbox_third_party_flatbuffers_headers absl::function_ref absl::strings
   PRIVATE_DEPS gearbox_rapidjson)
 
+_gearbox_library(gearbox_configuration_signing_signature PACKAGE configuration/signing PRIVATE_C_NAMES
+  SOURCES configuration/signing/keys.cc configuration/signing/signature.cc configuration/signing/signed_policy.cc
+  DEPS gearbox_base_status_macros gearbox_configuration_settings absl::strings
+  PRIVATE_DEPS gearbox_libsodium)
+
+_gearbox_library(gearbox_configuration_signing_signer PACKAGE configuration/signing PRIVATE_C_NAMES
+  SOURCES configuration/signing/signer.cc
+  DEPS gearbox_configuration_signing_signature gearbox_base_status_macros
+  PRIVATE_DEPS gearbox_libsodium)
+
 _gearbox_library(gearbox_configuration_delegate_provider PACKAGE configuration PRIVATE_C_NAMES
   SOURCES configuration/delegate_provider.cc
   DEPS gearbox_configuration_settings gearbox_base_status_macros gearbox_schema_policy absl::no_destructor
@@ -516,7 +538,7 @@ _gearbox_library(gearbox_configuration_plugin_context PACKAGE configuration PRIV
   DEPS gearbox_runtime_c)
 
 _gearbox_library(gearbox_configuration_policy_check PACKAGE configuration PRIVATE_C_NAMES
-  SOURCES configuration/experiment_check.cc configuration/policy_check.cc
+  SOURCES configuration/experiment_check.cc configuration/expiry.cc configuration/policy_check.cc
   DEPS gearbox_configuration_external_options gearbox_configuration_policy_tables gearbox_configuration_settings_type gearbox_configuration_variables gearbox_base_status_macros gearbox_configuration_encoding_spelling gearbox_schema_policy)
 
 _gearbox_library(gearbox_configuration_policy_tables PACKAGE configuration PRIVATE_C_NAMES
@@ -540,7 +562,7 @@ _gearbox_library(gearbox_configuration_settings_type PACKAGE configuration PRIVA
 
 _gearbox_library(gearbox_configuration_settings_warnings PACKAGE configuration PRIVATE_C_NAMES
   SOURCES configuration/policy_warnings.cc configuration/settings_warnings.cc
-  DEPS gearbox_configuration_delegate_registry gearbox_configuration_policy_tables gearbox_configuration_settings gearbox_configuration_variables gearbox_configuration_encoding_flatbuffer gearbox_configuration_encoding_spelling gearbox_schema_configuration gearbox_schema_enums gearbox_schema_policy absl::strings)
+  DEPS gearbox_configuration_delegate_registry gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings gearbox_configuration_variables gearbox_configuration_encoding_flatbuffer gearbox_configuration_encoding_spelling gearbox_schema_configuration gearbox_schema_enums gearbox_schema_policy absl::strings)
 
 _gearbox_library(gearbox_configuration_variables PACKAGE configuration PRIVATE_C_NAMES
   SOURCES configuration/variables.cc
@@ -662,7 +684,7 @@ if(GEARBOX_OS STREQUAL "android")
 endif()
 _gearbox_program(gearbox_packaging_gearbox PACKAGE packaging
   FILE libgearbox.so SHARED
-  WHOLE gearbox_acceleration_record gearbox_acceleration_runner gearbox_acceleration_compatibility_json gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark gearbox_bindings_c gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_settings_json gearbox_delegates_cpu gearbox_delegates_external gearbox_delegates_stable gearbox_delegates_gpu gearbox_delegates_xnnpack gearbox_runtime gearbox_runtime_callbacks gearbox_runtime_op_resolver gearbox_runtime_bundle gearbox_runtime_c gearbox_runtime_kernels_builtin_ops ${choice_0}
+  WHOLE gearbox_acceleration_record gearbox_acceleration_runner gearbox_acceleration_compatibility_json gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark gearbox_bindings_c gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_settings_json gearbox_configuration_signing_signature gearbox_delegates_cpu gearbox_delegates_external gearbox_delegates_stable gearbox_delegates_gpu gearbox_delegates_xnnpack gearbox_runtime gearbox_runtime_callbacks gearbox_runtime_op_resolver gearbox_runtime_bundle gearbox_runtime_c gearbox_runtime_kernels_builtin_ops ${choice_0}
   LINK_OPTIONS -Wl,--version-script=${PROJECT_SOURCE_DIR}/packaging/libgearbox.lds -Wl,-soname,libgearbox.so -Wl,-z,defs -Wl,-Bsymbolic -Wl,-z,nodelete -Wl,--icf=safe -Wl,-O2 ${choice_1})
 
 _gearbox_library(gearbox_packaging_validation_child_main PACKAGE packaging
@@ -1092,13 +1114,18 @@ _gearbox_library(gearbox_tools_run_command PACKAGE tools PRIVATE_C_NAMES
   OPTIONS -O0 -U_FORTIFY_SOURCE)
 
 _gearbox_library(gearbox_tools_settings_command PACKAGE tools PRIVATE_C_NAMES
-  SOURCES tools/settings_command.cc
-  DEPS gearbox_tools_command gearbox_tools_text gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_configuration_policy_check gearbox_configuration_settings_file gearbox_configuration_settings_warnings gearbox_configuration_encoding_text
+  SOURCES tools/settings_command.cc tools/signing_command.cc tools/update_command.cc
+  DEPS gearbox_tools_command gearbox_tools_text gearbox_tools_update_flags gearbox_acceleration_service gearbox_acceleration_experiments_events gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings_file gearbox_configuration_settings_warnings gearbox_configuration_encoding_text gearbox_configuration_signing_signer gearbox_schema_policy
   OPTIONS -O0 -U_FORTIFY_SOURCE)
 
 _gearbox_library(gearbox_tools_text PACKAGE tools PRIVATE_C_NAMES
   SOURCES tools/text.cc
   DEPS gearbox_base_console gearbox_base_printable absl::strings)
+
+_gearbox_library(gearbox_tools_update_flags PACKAGE tools PRIVATE_C_NAMES
+  SOURCES tools/update_flags.cc
+  DEPS gearbox_tools_command gearbox_acceleration_service gearbox_base_file gearbox_base_status_macros gearbox_configuration_encoding_text gearbox_configuration_signing_signature
+  OPTIONS -O0 -U_FORTIFY_SOURCE)
 
 _gearbox_library(gearbox_tools_validation_commands PACKAGE tools PRIVATE_C_NAMES
   SOURCES tools/bisection.cc tools/diagnose_command.cc tools/tune_command.cc tools/tuning.cc
@@ -1107,5 +1134,5 @@ _gearbox_library(gearbox_tools_validation_commands PACKAGE tools PRIVATE_C_NAMES
 
 _gearbox_library(gearbox_tools_workload PACKAGE tools PRIVATE_C_NAMES
   SOURCES tools/input_sources.cc tools/inputs.cc tools/model_outline.cc tools/provider_flags.cc tools/record_report.cc tools/workload.cc
-  DEPS gearbox_tools_arrays gearbox_tools_command gearbox_tools_images gearbox_tools_metadata gearbox_tools_model_argument gearbox_tools_text gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_execution_interpreter gearbox_acceleration_policy gearbox_acceleration_validation_comparison gearbox_base_file gearbox_base_json gearbox_configuration_delegate_provider gearbox_configuration_settings_file gearbox_runtime_bundle gearbox_runtime_kernels_builtin_ops absl::no_destructor absl::str_format
+  DEPS gearbox_tools_arrays gearbox_tools_command gearbox_tools_images gearbox_tools_metadata gearbox_tools_model_argument gearbox_tools_text gearbox_tools_update_flags gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_execution_interpreter gearbox_acceleration_policy gearbox_acceleration_validation_comparison gearbox_base_file gearbox_base_json gearbox_configuration_delegate_provider gearbox_configuration_settings_file gearbox_runtime_bundle gearbox_runtime_kernels_builtin_ops absl::no_destructor absl::str_format
   OPTIONS -O0 -U_FORTIFY_SOURCE)

@@ -8,6 +8,7 @@
 #include "base/status_macros.h"
 #include "configuration/encoding/spelling.h"
 #include "configuration/experiment_check.h"
+#include "configuration/expiry.h"
 #include "configuration/external_options.h"
 #include "configuration/limits.h"
 #include "configuration/policy_tables.h"
@@ -276,6 +277,18 @@ absl::Status CheckNumbers(const schema::Policy& policy) {
   return CheckAmount("memory_days", policy.memory_days());
 }
 
+absl::Status CheckUpdateFields(const schema::Policy& policy) {
+  if (policy.revision() < 0) return Invalid("revision: must not be negative");
+  if (View(policy.name()).size() > kMaxPolicyWordBytes) {
+    return OverLimit("name: longer than the limit of ", kMaxPolicyWordBytes, " bytes");
+  }
+  const double share = policy.rollout() != nullptr ? policy.rollout()->share() : 1;
+  if (!(share >= 0 && share <= 1)) {
+    return Invalid("rollout.share: must be from 0 to 1; one device in ten is 0.1");
+  }
+  return ExpiryOf(policy).status();
+}
+
 }  // namespace
 
 absl::Status CheckPolicy(const schema::Policy& policy) {
@@ -284,6 +297,7 @@ absl::Status CheckPolicy(const schema::Policy& policy) {
   GEARBOX_RETURN_IF_ERROR(CheckRules(policy, names));
   GEARBOX_RETURN_IF_ERROR(CheckModelRules(policy));
   GEARBOX_RETURN_IF_ERROR(CheckExperiments(policy, names));
+  GEARBOX_RETURN_IF_ERROR(CheckUpdateFields(policy));
   return CheckNumbers(policy);
 }
 

@@ -18,6 +18,7 @@
       gearbox::Entry::*;
       gearbox::ErrorCollector::*;
       gearbox::ExportEvents*;
+      gearbox::ExportUpdateEvents*;
       gearbox::LoadJsonSettings*;
       gearbox::ModelVariants::Add*;
       gearbox::OutcomeName*;
@@ -31,6 +32,7 @@
       gearbox::RegisterJsonDatabaseReader*;
       gearbox::RegisterStableDelegate*;
       gearbox::RegisterXnnpackPlugin*;
+      gearbox::RequireSignature*;
       gearbox::Runner::CarryOverByName*;
       gearbox::Runner::LogMetric*;
       gearbox::Runner::Open*;
@@ -43,6 +45,7 @@
       gearbox::Runner::?Runner*;
       gearbox::ServeValidationIfAsked*;
       gearbox::Settings::*;
+      gearbox::StoreUpdate*;
       typeinfo?for?gearbox::ErrorCollector;
       vtable?for?gearbox::ErrorCollector;
 

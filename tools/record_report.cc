@@ -25,6 +25,10 @@ std::string DescribePlacement(const DecisionRecord& record, const std::string& n
 
 std::string DescribeRecord(const DecisionRecord& record, const std::string& signature) {
   std::string text;
+  if (record.is_update) {
+    absl::StrAppend(&text, "Settings: a stored update",
+                    record.revision > 0 ? absl::StrCat(", revision ", record.revision) : "", "\n");
+  }
   for (const ArmAssignment& arm : record.experiments) {
     absl::StrAppend(&text, "Experiment ", Printable(arm.key), ": arm ", Printable(arm.arm),
                     arm.left_because.empty() ? "" : ", left because ", Printable(arm.left_because),

@@ -88,7 +88,8 @@ void AddTypeFlag(Command& command, Options& options) {
 
 void AddSettingsCommand(Command& gearbox) {
   const auto options = std::make_shared<Options>();
-  Command& settings = gearbox.AddSubcommand("settings", "Check or convert a settings file");
+  Command& settings =
+      gearbox.AddSubcommand("settings", "Check, convert, sign or store a settings file");
 
   Command& check =
       settings.AddSubcommand("check", "Report mistakes, and settings that will have no effect");
@@ -105,6 +106,9 @@ void AddSettingsCommand(Command& gearbox) {
               "Convert even if fields from a newer schema would be lost");
   convert.footer = "Example:\n  gearbox settings convert settings.json settings.fb";
   convert.action = [options] { return Convert(*options); };
+
+  AddSigningCommands(settings);
+  AddUpdateCommands(settings);
 }
 
 }  // namespace gearbox::tools

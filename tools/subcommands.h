@@ -17,4 +17,8 @@ void AddDiagnoseCommand(Command& gearbox);
 void AddQuarantineCommand(Command& gearbox);
 void AddSettingsCommand(Command& gearbox);
 
+// These add several subcommands to `gearbox settings`.
+void AddSigningCommands(Command& settings);
+void AddUpdateCommands(Command& settings);
+
 }  // namespace gearbox::tools

@@ -152,6 +152,7 @@ void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
   command.Add("--compatibility-db", "FILE", &compatibility_db,
               "LiteRT's GPU compatibility database, binary or JSON");
   command.Add("--attribute", "NAME=VALUE", &attributes, "A variable for the policy's conditions");
+  updates.AddTo(command);
   command.Add("--json", "", &json, "Print one JSON object instead of text");
   providers.AddTo(command);
 }
@@ -239,6 +240,7 @@ absl::StatusOr<RunnerOptions> Workload::Options(RunnerOptions options) const {
   GEARBOX_ASSIGN_OR_RETURN(options.dimensions, ParsePairs("--dimension", flags_->dimensions));
   GEARBOX_ASSIGN_OR_RETURN(const auto variants, ParsePairs("--variant", flags_->variants));
   for (const auto& [name, path] : variants) options.model_variants.Add(name, path);
+  GEARBOX_RETURN_IF_ERROR(flags_->updates.ApplyTo(options));
   for (size_t i = 0; i < inputs_.size(); ++i) {
     options.input_shapes[i].assign(inputs_[i].shape.begin(), inputs_[i].shape.end());
   }

@@ -18,6 +18,7 @@
 #include "tools/command.h"
 #include "tools/inputs.h"
 #include "tools/provider_flags.h"
+#include "tools/update_flags.h"
 
 namespace gearbox::tools {
 
@@ -48,6 +49,7 @@ struct WorkloadFlags {
   std::vector<std::string> variants;
   std::string compatibility_db;
   std::vector<std::string> attributes;
+  UpdateFlags updates;
   bool json = false;
   bool wants_labels = false;   // Whether to read those in the model's metadata.
   bool takes_samples = false;  // Whether `inputs` may give several, as SplitIntoSamples reads them.

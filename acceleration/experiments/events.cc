@@ -5,6 +5,7 @@
 #include "acceleration/experiments/event_log.h"
 #include "acceleration/experiments/identity.h"
 #include "acceleration/experiments/launch_file.h"
+#include "acceleration/updates/update_log.h"
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/status_macros.h"
@@ -16,12 +17,11 @@ using experiments::EventLog;
 
 constexpr std::chrono::seconds kLockTimeout{5};
 
-// Whether a state folder has ever seen an experiment. Asking leaves nothing behind in it.
-absl::StatusOr<bool> HasExperiments(const std::string& state_dir) {
+// Whether a state folder has ever had a log in `folder`. Asking leaves nothing behind in it.
+absl::StatusOr<bool> HasLog(const std::string& state_dir, const std::string& folder) {
   const std::optional<FileFacts> facts = FactsOf(state_dir);
   if (!facts) return FileError(state_dir, "open the folder");
   if (!facts->is_folder) return Invalid(state_dir, ": not a folder");
-  const std::string folder = experiments::FolderIn(state_dir);
   if (FactsOf(folder)) return true;
   if (errno != ENOENT) return FileError(folder, "open the folder");
   return false;
@@ -48,13 +48,10 @@ absl::StatusOr<EventLog::Contents> Gather(const std::string& folder,
   return log->Read();
 }
 
-}  // namespace
-
-absl::StatusOr<ExportedEvents> ExportEvents(const std::string& state_dir) {
+absl::StatusOr<ExportedEvents> Export(const std::string& state_dir, const std::string& folder) {
   ExportedEvents exported;
-  GEARBOX_ASSIGN_OR_RETURN(const bool any, HasExperiments(state_dir));
+  GEARBOX_ASSIGN_OR_RETURN(const bool any, HasLog(state_dir, folder));
   if (!any) return exported;
-  const std::string folder = experiments::FolderIn(state_dir);
   GEARBOX_ASSIGN_OR_RETURN(const EventLog::Contents contents, Gather(folder, exported.warnings));
   for (const std::string& event : contents.events) absl::StrAppend(&exported.lines, event, "\n");
   if (contents.damaged > 0) {
@@ -64,12 +61,26 @@ absl::StatusOr<ExportedEvents> ExportEvents(const std::string& state_dir) {
   return exported;
 }
 
+}  // namespace
+
+absl::StatusOr<ExportedEvents> ExportEvents(const std::string& state_dir) {
+  return Export(state_dir, experiments::FolderIn(state_dir));
+}
+
+absl::StatusOr<ExportedEvents> ExportUpdateEvents(const std::string& state_dir) {
+  return Export(state_dir, UpdateLogIn(state_dir));
+}
+
 absl::StatusOr<int> AcknowledgeEvents(const std::string& state_dir, std::string_view lines) {
-  GEARBOX_ASSIGN_OR_RETURN(const bool any, HasExperiments(state_dir));
-  if (!any) return 0;
-  GEARBOX_ASSIGN_OR_RETURN(EventLog log,
-                           EventLog::Lock(experiments::FolderIn(state_dir), kLockTimeout));
-  return log.Remove(lines);
+  int total = 0;
+  for (const std::string& folder : {experiments::FolderIn(state_dir), UpdateLogIn(state_dir)}) {
+    GEARBOX_ASSIGN_OR_RETURN(const bool any, HasLog(state_dir, folder));
+    if (!any) continue;
+    GEARBOX_ASSIGN_OR_RETURN(EventLog log, EventLog::Lock(folder, kLockTimeout));
+    GEARBOX_ASSIGN_OR_RETURN(const int removed, log.Remove(lines));
+    total += removed;
+  }
+  return total;
 }
 
 }  // namespace gearbox

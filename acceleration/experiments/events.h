@@ -6,7 +6,7 @@
 //     gearbox::AcknowledgeEvents(state_dir, events->lines).IgnoreError();
 //   }
 //
-// Both calls are safe on any thread and in any process, also while models are running. They do
+// These calls are safe on any thread and in any process, also while models are running. They do
 // file I/O, and may wait up to five seconds for another process.
 
 #pragma once
@@ -32,7 +32,11 @@ struct ExportedEvents {
 // so far. Removes nothing, and an event is the same text each time that it is exported.
 absl::StatusOr<ExportedEvents> ExportEvents(const std::string& state_dir);
 
-// Removes the events that are whole lines of `lines`, and no others. Returns how many there were.
+// The same for what became of updates of the settings. docs/updates.md has their schema.
+absl::StatusOr<ExportedEvents> ExportUpdateEvents(const std::string& state_dir);
+
+// Removes the events, of either kind, that are whole lines of `lines`, and no others. Returns how
+// many there were.
 absl::StatusOr<int> AcknowledgeEvents(const std::string& state_dir, std::string_view lines);
 
 }  // namespace gearbox

@@ -54,6 +54,10 @@ class FallbackExecutor {
   void StartWith(ActiveCandidate active);
 
   bool IsReady() const { return state() == State::kReady; }
+  // Whether it has the CPU kernels alone, and waits for nothing better.
+  bool IsLeftOnCpu() const {
+    return active_.executor != nullptr && active_.candidate->is_cpu() && !pending_ && !background_;
+  }
   // A failure of either of these two leaves it fit for another try, with other shapes or inputs.
   absl::Status Prepare();
   absl::Status Run();

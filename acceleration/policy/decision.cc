@@ -148,8 +148,10 @@ class Chooser {
       : policy_(policy), inputs_(inputs), ruling_(ruling) {}
 
   void Choose(const std::vector<Place>& order, Decision& decision) const {
+    bool is_past_cpu = false;
     for (const Place& place : order) {
       Candidate candidate = Build(place.name);
+      is_past_cpu |= candidate.is_cpu();
       candidate.reason = place.reason;
       std::optional<std::string> reason = Denial(place.name);
       if (!reason && WantsLeftoversTaken(candidate)) {
@@ -157,6 +159,9 @@ class Chooser {
       }
       if (!reason) reason = ExclusionReason(candidate, inputs_);
       if (reason) {
+        if (!is_past_cpu && ruling_.denials.count(place.name) == 0) {
+          decision.unusable.push_back(decision.excluded.size());
+        }
         decision.excluded.push_back({place.name, *std::move(reason)});
       } else {
         decision.candidates.push_back(std::move(candidate));

@@ -18,6 +18,9 @@ struct Decision {
   // Empty if all are excluded and the settings allow no fallback.
   std::vector<Candidate> candidates;
   std::vector<Exclusion> excluded;
+  // The positions in `excluded` of a policy's candidates that come before the CPU, and that no rule
+  // denies: this device or this version cannot use them.
+  std::vector<size_t> unusable;
   std::vector<std::string> matched_rules;  // By name, or as "rules[2]".
   std::vector<ArmAssignment> experiments;
   std::vector<std::string> warnings;

@@ -60,6 +60,19 @@ void Keep(const std::string& state_dir, const std::string& path) {
   TrimFolder(folder, kMarkerSuffix, kMostKept, UINT64_MAX);
 }
 
+std::optional<DeadMarker> FindCrash(
+    const std::string& state_dir, absl::FunctionRef<bool(const MarkerLabel&, FileRef)> is_wanted) {
+  // In the order in which a marker moves, since another process may be moving it.
+  for (const char* folder : {kMarkerFolder, kKeptFolder}) {
+    for (const std::string& path : MarkersIn(state_dir + folder)) {
+      const File file = File::Open(path, File::Mode::kRead);
+      std::optional<DeadMarker> marker = DeadMarker::Read(file);
+      if (marker && marker->is_crash() && is_wanted(marker->label, file)) return marker;
+    }
+  }
+  return std::nullopt;
+}
+
 Evidence EvidenceFrom(ExitKind kind, const DeadMarker& marker) {
   if (kind == ExitKind::kNativeCrash) return Evidence::kCrashInCall;
   // An app stops responding when its main thread is stuck, whatever its other threads are in.
@@ -92,15 +105,20 @@ std::vector<Event> CollectCrashes(const std::string& state_dir) {
 }
 
 std::optional<Stage> FindCrashOfLaunch(const std::string& state_dir, uint32_t launch) {
-  // In the order in which a marker moves, since another process may be moving it.
-  for (const char* folder : {kMarkerFolder, kKeptFolder}) {
-    for (const std::string& path : MarkersIn(state_dir + folder)) {
-      const std::optional<DeadMarker> marker =
-          DeadMarker::Read(File::Open(path, File::Mode::kRead));
-      if (marker && marker->label.launch == launch && marker->is_crash()) return marker->stage;
-    }
-  }
-  return std::nullopt;
+  const std::optional<DeadMarker> marker =
+      FindCrash(state_dir,
+                [&](const MarkerLabel& label, FileRef /*file*/) { return label.launch == launch; });
+  return marker ? std::optional(marker->stage) : std::nullopt;
+}
+
+std::optional<std::string> FindCrashOfUpdate(const std::string& state_dir, uint64_t update) {
+  // A process that holds its marker lives, and its overdue call may yet return.
+  const std::optional<DeadMarker> marker =
+      FindCrash(state_dir, [&](const MarkerLabel& label, FileRef file) {
+        return label.update == update && file.TryLock(FileRef::Lock::kShared);
+      });
+  if (!marker) return std::nullopt;
+  return absl::StrCat("it crashed: ", marker->label.candidate, ": a process ", marker->Describe());
 }
 
 absl::Status ExplainExit(const std::string& state_dir, int process_id, ExitKind kind) {

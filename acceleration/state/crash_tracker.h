@@ -27,6 +27,9 @@ std::vector<Event> CollectCrashes(const std::string& state_dir);
 // The stage in which a delegate crashed or hung a launch whose process is dead, if one did.
 std::optional<Stage> FindCrashOfLaunch(const std::string& state_dir, uint32_t launch);
 
+// What happened, if a delegate crashed or hung a process, now dead, that had this update on trial.
+std::optional<std::string> FindCrashOfUpdate(const std::string& state_dir, uint64_t update);
+
 // What the system says of the end of a process.
 enum class ExitKind : uint8_t { kNativeCrash, kNotResponding, kOther };
 

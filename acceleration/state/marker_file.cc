@@ -14,19 +14,19 @@ namespace {
 constexpr StoredFormat kFormat = {"GBCM", 1, kMaxMarkerBytes};
 constexpr size_t kMaxNameBytes = 200;
 
-// Process ids alone repeat, across boots and containers.
+}  // namespace
+
 uint64_t ThisProcess() {
   static const auto kFirstAsked = std::chrono::system_clock::now().time_since_epoch().count();
   return Checksum(absl::StrCat(ProcessId(), " ", kFirstAsked));
 }
 
-}  // namespace
-
 std::string PackMarker(const MarkerLabel& label) {
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(stored::CreateMarkerDirect(
       builder, label.key.c_str(), label.candidate.substr(0, kMaxNameBytes).c_str(), ThisProcess(),
-      ProcessId(), label.launch, label.model.c_str(), label.lifetime.count(), kVersion));
+      ProcessId(), label.launch, label.model.c_str(), label.lifetime.count(), kVersion,
+      label.update));
   return Seal(kFormat, BytesOf(builder));
 }
 
@@ -42,10 +42,15 @@ std::optional<DeadMarker> DeadMarker::Read(FileRef marker_file) {
     return std::nullopt;
   }
   using flatbuffers::GetString;
-  MarkerLabel label = {GetString(marker->key()),   GetString(marker->candidate()),
-                       GetString(marker->model()), std::chrono::milliseconds(marker->lifetime()),
-                       marker->launch(),           marker->process(),
-                       marker->process_id(),       GetString(marker->version())};
+  MarkerLabel label = {GetString(marker->key()),
+                       GetString(marker->candidate()),
+                       GetString(marker->model()),
+                       std::chrono::milliseconds(marker->lifetime()),
+                       marker->launch(),
+                       marker->process(),
+                       marker->process_id(),
+                       GetString(marker->version()),
+                       marker->update()};
   // The key becomes the name of a file.
   if (label.key.find_first_not_of("0123456789abcdef") != std::string::npos) return std::nullopt;
   return DeadMarker{std::move(label),      stage,

@@ -44,11 +44,15 @@ struct MarkerLabel {
   std::string model;
   std::chrono::milliseconds lifetime{};
   uint32_t launch = 0;
-  // PackMarker takes these three from the present process.
+  // PackMarker takes the next three from the present process.
   uint64_t process = 0;
   int process_id = 0;
   std::string version;
+  uint64_t update = 0;
 };
+
+// Tells this process from all others. Process ids alone repeat, across boots and containers.
+uint64_t ThisProcess();
 
 inline constexpr char kMarkerFolder[] = "/markers/";
 inline constexpr char kMarkerSuffix[] = ".marker";

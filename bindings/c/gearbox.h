@@ -127,6 +127,11 @@ void GearboxOptionsDelete(GearboxOptions* options);
 //   dimension.NAME       What experiments' reports are broken down by, as in "dimension.version".
 //                        It is logged, and conditions see it as app.NAME.
 //   variant.NAME         The path of a variant of the model, which is read only if it is chosen.
+// Each call with one of these adds to a list:
+//   update_key           A public key, as the text of its .pub file or the middle line of that.
+//                        Updates must then be signed by one of the keys.
+//   update_library       A library, or a folder of them, that an update may load.
+//   update_folder        A folder in which an update may keep files.
 GearboxError* GearboxOptionsSet(GearboxOptions* options, const char* key, const char* value);
 
 // Lists a model that a policy may run, by this name, in place of the one that is opened. Unless
@@ -178,8 +183,8 @@ GearboxError* GearboxRunnerResetState(GearboxRunner* runner);
 GearboxError* GearboxRunnerSettle(GearboxRunner* runner);
 
 // These two may be called from any thread, during a run too.
-// Changes over between two runs, and stores the settings for later launches. A failure changes
-// nothing.
+// Changes over between two runs, and stores the settings for later launches. After a failure the
+// present settings stay.
 GearboxError* GearboxRunnerReplaceSettings(GearboxRunner* runner, const GearboxSettings* settings);
 // What was decided and why, as a JSON object.
 GearboxError* GearboxRunnerRecord(const GearboxRunner* runner, GearboxText** record);
@@ -276,6 +281,24 @@ GearboxError* GearboxExportEvents(const char* state_dir, GearboxText** lines,
                                   GearboxText** warnings);
 // Removes the events that are whole lines of `lines`.
 GearboxError* GearboxAcknowledgeEvents(const char* state_dir, const char* lines);
+
+// ---- Updates ----
+
+enum {
+  kGearboxUpdateStored = 1,
+  kGearboxUpdateAlreadyHeld = 2,   // The app ships this revision, or the device has it.
+  kGearboxUpdateNotInRollout = 3,  // It is staged to other devices, and nothing is stored.
+};
+
+// Has the next GearboxRunnerOpen with `shipped` try `update`, a policy with a revision, and opens
+// no model. `options` are those that the app opens with, and need a state_dir. `shipped` and
+// `result` may be null. An error says why the update is refused. Safe on any thread and in any
+// process.
+GearboxError* GearboxStoreUpdate(const GearboxSettings* shipped, const GearboxSettings* update,
+                                 const GearboxOptions* options, int32_t* result);
+// As GearboxExportEvents, for what became of updates. GearboxAcknowledgeEvents removes these too.
+GearboxError* GearboxExportUpdateEvents(const char* state_dir, GearboxText** lines,
+                                        GearboxText** warnings);
 
 // ---- Quarantines ----
 

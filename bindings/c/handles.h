@@ -28,6 +28,7 @@ struct GearboxModel {
 
 struct GearboxOptions {
   gearbox::RunnerOptions options;
+  std::vector<std::string> update_keys;
 };
 
 struct GearboxTensor {

@@ -16,6 +16,8 @@
 #include "configuration/policy_tables.h"
 #include "configuration/settings_json.h"
 #include "configuration/settings_reading.h"
+#include "configuration/signing/keys.h"
+#include "configuration/signing/signature.h"
 
 namespace gearbox::c_api {
 namespace {
@@ -51,7 +53,8 @@ absl::StatusOr<GearboxModel> Share(const std::shared_ptr<LoadedModel>& loaded) {
   return GearboxModel{{loaded, loaded->model.get()}};
 }
 
-absl::Status SetOption(absl::string_view key, const char* value, RunnerOptions& options) {
+absl::Status SetOption(absl::string_view key, const char* value, GearboxOptions& handle) {
+  RunnerOptions& options = handle.options;
   const std::pair<absl::string_view, std::string*> texts[] = {
       {"state_dir", &options.state_dir},
       {"signature", &options.signature},
@@ -74,6 +77,15 @@ absl::Status SetOption(absl::string_view key, const char* value, RunnerOptions& 
       return Invalid("threads is a number from 1 to ", kMaxThreads, ", and not '", value, "'");
     }
     options.num_threads = threads;
+  } else if (key == "update_key") {
+    // A malformed key is kept, so that an app which ignores the error accepts no update at all.
+    handle.update_keys.emplace_back(value);
+    options.updates.verify = RequireSignature(handle.update_keys);
+    return At(key, signing::ParsePublicKey(value).status());
+  } else if (key == "update_library") {
+    options.updates.libraries.emplace_back(value);
+  } else if (key == "update_folder") {
+    options.updates.folders.emplace_back(value);
   } else if (absl::StartsWith(key, "app.")) {
     options.attributes[std::string(key)] = value;
   } else if (absl::ConsumePrefix(&key, "device.")) {
@@ -86,7 +98,8 @@ absl::Status SetOption(absl::string_view key, const char* value, RunnerOptions& 
     options.model_variants.Add(std::string(key), value);
   } else {
     return Invalid("there is no option '", key, "'; there are ", known,
-                   "threads, app.NAME, device.VARIABLE, arm.KEY, dimension.NAME and variant.NAME");
+                   "threads, update_key, update_library, update_folder, app.NAME, device.VARIABLE, "
+                   "arm.KEY, dimension.NAME and variant.NAME");
   }
   return absl::OkStatus();
 }
@@ -186,7 +199,7 @@ void GearboxOptionsDelete(GearboxOptions* options) { delete options; }
 
 GearboxError* GearboxOptionsSet(GearboxOptions* options, const char* key, const char* value) {
   return Call(__func__, {{"options", options}, {"key", key}, {"value", value}},
-              [&] { return SetOption(key, value, options->options); });
+              [&] { return SetOption(key, value, *options); });
 }
 
 GearboxError* GearboxOptionsAddModelVariant(GearboxOptions* options, const char* name,

@@ -21,6 +21,8 @@ const char* KindName(Event::Kind kind) {
       return "crash_found";
     case Event::Kind::kQuarantined:
       return "quarantined";
+    case Event::Kind::kRolledBack:
+      return "rolled_back";
     case Event::Kind::kWarning:
       break;
   }

@@ -1,8 +1,9 @@
-// Errors, text, runners and experiments.
+// Errors, text, runners, updates and experiments.
 
 #include <algorithm>
 
 #include "acceleration/experiments/events.h"
+#include "acceleration/updates.h"
 #include "acceleration/validation/child.h"
 #include "base/shape.h"
 #include "base/status_macros.h"
@@ -68,6 +69,17 @@ GearboxRunner HandleOn(std::shared_ptr<Runner> runner, Entry& entry) {
     handle.outputs.push_back({&entry, entry.output(position), AsValidText(name), position, false});
   }
   return handle;
+}
+
+GearboxError* Export(const char* function,
+                     absl::StatusOr<ExportedEvents> (*export_events)(const std::string&),
+                     const char* state_dir, GearboxText** lines, GearboxText** warnings) {
+  if (warnings != nullptr) *warnings = nullptr;
+  return Make(function, {{"state_dir", state_dir}}, lines, [&]() -> absl::StatusOr<GearboxText> {
+    GEARBOX_ASSIGN_OR_RETURN(ExportedEvents events, export_events(state_dir));
+    if (warnings != nullptr) *warnings = new GearboxText{ToJson(events.warnings)};
+    return GearboxText{std::move(events.lines)};
+  });
 }
 
 }  // namespace
@@ -185,11 +197,23 @@ GearboxError* GearboxRunnerLogMetric(GearboxRunner* runner, const char* name, in
 
 GearboxError* GearboxExportEvents(const char* state_dir, GearboxText** lines,
                                   GearboxText** warnings) {
-  if (warnings != nullptr) *warnings = nullptr;
-  return Make(__func__, {{"state_dir", state_dir}}, lines, [&]() -> absl::StatusOr<GearboxText> {
-    GEARBOX_ASSIGN_OR_RETURN(ExportedEvents events, ExportEvents(state_dir));
-    if (warnings != nullptr) *warnings = new GearboxText{ToJson(events.warnings)};
-    return GearboxText{std::move(events.lines)};
+  return Export(__func__, ExportEvents, state_dir, lines, warnings);
+}
+
+GearboxError* GearboxExportUpdateEvents(const char* state_dir, GearboxText** lines,
+                                        GearboxText** warnings) {
+  return Export(__func__, ExportUpdateEvents, state_dir, lines, warnings);
+}
+
+GearboxError* GearboxStoreUpdate(const GearboxSettings* shipped, const GearboxSettings* update,
+                                 const GearboxOptions* options, int32_t* result) {
+  if (result != nullptr) *result = 0;
+  return Call(__func__, {{"update", update}, {"options", options}}, [&]() -> absl::Status {
+    GEARBOX_ASSIGN_OR_RETURN(const UpdateResult stored,
+                             StoreUpdate(shipped != nullptr ? shipped->settings : Settings(),
+                                         update->settings, options->options));
+    if (result != nullptr) *result = kGearboxUpdateStored + static_cast<int32_t>(stored);
+    return absl::OkStatus();
   });
 }
 

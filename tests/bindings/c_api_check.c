@@ -355,6 +355,50 @@ static void Threads(void) {
   GearboxRunnerDelete(runner);
 }
 
+static GearboxOptions* UpdateOptions(void) {
+  GearboxOptions* options = GearboxOptionsCreate();
+  file[Load("release.pub")] = 0;
+  OK(GearboxOptionsSet(options, "state_dir", "state"));
+  OK(GearboxOptionsSet(options, "update_key", file));
+  OK(GearboxOptionsSet(options, "update_folder", "caches"));
+  OK(GearboxOptionsSet(options, "update_library", "libvendor.so"));
+  return options;
+}
+
+// update.fb is update.json, signed.
+static void Updates(void) {
+  GearboxSettings *update, *not_signed;
+  GearboxText* lines;
+  int32_t result;
+  GearboxOptions* options = UpdateOptions();
+  OK(GearboxSettingsFromFile("update.json", NULL, &not_signed));
+  OK(GearboxSettingsFromBuffer(file, Load("update.fb"), NULL, &update));
+  FAILS(GearboxStoreUpdate(NULL, not_signed, options, &result), kGearboxInvalid, "not signed");
+  CHECK(result == 0);
+  OK(GearboxStoreUpdate(NULL, update, options, &result));
+  CHECK(result == kGearboxUpdateStored);
+  OK(GearboxStoreUpdate(NULL, update, options, &result));
+  CHECK(result == kGearboxUpdateAlreadyHeld);
+  REFUSES_NULL(GearboxStoreUpdate(NULL, NULL, options, NULL));
+  REFUSES_NULL(GearboxExportUpdateEvents(NULL, &lines, NULL));
+  FAILS(GearboxOptionsSet(options, "update_key", "AAAA"), kGearboxInvalid, "Ed25519 public key");
+  FAILS(GearboxStoreUpdate(NULL, update, options, NULL), kGearboxInvalid, "the app's key 2");
+  GearboxOptionsDelete(options);
+
+  GearboxRunner* runner = Open("model.tflite", NULL, UpdateOptions());
+  FAILS(GearboxRunnerReplaceSettings(runner, not_signed), kGearboxInvalid, "not signed");
+  CheckDoubles(runner);
+  PrintRecord(runner);
+  OK(GearboxExportUpdateEvents("state", &lines, NULL));
+  OK(GearboxAcknowledgeEvents("state", GearboxTextData(lines)));
+  PrintAndDelete(NULL, lines);
+  OK(GearboxExportUpdateEvents("state", &lines, NULL));
+  PrintAndDelete(NULL, lines);
+  GearboxRunnerDelete(runner);
+  GearboxSettingsDelete(update);
+  GearboxSettingsDelete(not_signed);
+}
+
 static void NullErrors(GearboxRunner* runner, GearboxOptions* options, GearboxTensor* tensor) {
   GearboxSettings* settings;
   GearboxModel* model;
@@ -473,7 +517,8 @@ int main(int argc, char** argv) {
                  {"models", Models},     {"settings", Settings},
                  {"policy", Policy},     {"threads", Threads},
                  {"nulls", Nulls},       {"quarantines", Quarantines},
-                 {"variants", Variants}, {"bundles", Bundles}};
+                 {"variants", Variants}, {"bundles", Bundles},
+                 {"updates", Updates}};
   for (size_t i = 0; argc == 2 && i < sizeof kChecks / sizeof *kChecks; ++i) {
     if (strcmp(argv[1], kChecks[i].name) != 0) continue;
     kChecks[i].run();

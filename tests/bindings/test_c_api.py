@@ -84,6 +84,20 @@ def test_bundles(check, cli):
     assert check("bundles") == []
 
 
+def test_a_signed_update_is_stored_and_used(check, cli):
+    candidates = [
+        {"name": "new", "cache_directory": "caches/new"},
+        {"name": "vendor", "external": {"path": "libvendor.so"}},
+    ]
+    policy = {"policy_version": 1, "revision": 4, "candidates": candidates}
+    cli("settings", "keygen", "release")
+    unsigned = cli.write("update.json", json.dumps(policy))
+    cli("settings", "sign", unsigned, "update.fb", "--key", "release.key")
+    record, *log = check("updates")
+    assert (record["candidate"], record["revision"], record["is_update"]) == ("new", 4, True)
+    assert [line["event"] for line in log] == ["refused", "stored", "refused", "tried", "refused"]
+
+
 def test_settings_are_told_apart_by_their_content(check, cli):
     cli("settings", "convert", "policy.json", "policy.fb")
     cli.write("utf16.json", json.dumps(POLICY).encode("utf-16"))

@@ -10,6 +10,7 @@
 
 #include "acceleration/experiments/events.h"
 #include "acceleration/runner.h"
+#include "acceleration/updates.h"
 #include "acceleration/validation/child.h"
 #include "configuration/settings_file.h"
 #include "configuration/settings_json.h"
@@ -22,6 +23,7 @@ extern int argc;
 extern char** argv;
 extern std::string app_data_folder;
 extern std::string bytes_of_input_0;
+extern std::string downloaded;
 extern std::vector<float> pixels;
 extern gearbox::Settings settings;
 extern gearbox::RunnerOptions options;

@@ -1,5 +1,6 @@
 """Starting points for the fuzzers, made from the project's own fixtures."""
 
+import base64
 import json
 import re
 import subprocess
@@ -12,6 +13,7 @@ from tests.random_graphs.generate import generate
 from tests.support import bundles
 
 ROOT = Path(__file__).parents[2]
+KEY_PREFIXES = {"private": "302e020100300506032b657004220420", "public": "302a300506032b6570032100"}
 LAYOUT = ROOT / "tests/configuration/schema_layout.txt"
 # Mutations of a larger model mostly land in its weights.
 MAX_SEED_BYTES = 16384
@@ -79,6 +81,14 @@ def write_settings_seeds(folder, gearbox):
         for suffix in (".textproto", ".pb", ".fb"):
             command = [gearbox, "settings", "convert", source, source.with_suffix(suffix)]
             subprocess.run(command, check=True)
+    update = {"policy_version": 1, "revision": 2, "expires": "2999-12-31T23:59:59Z"}
+    update["candidates"] = [{"name": "a", "external": {"path": "lib/a.so", "options": "dir:/b"}}]
+    (folder / "update.json").write_text(json.dumps(update))
+    for name, prefix in KEY_PREFIXES.items():
+        key = base64.b64encode(bytes.fromhex(prefix) + bytes(range(32))).decode()
+        (folder / name).write_text(f"-----BEGIN KEY-----\n{key}\n-----END KEY-----\n")
+    command = [gearbox, "settings", "sign", "update.json", "update.fb", "--key", "private"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
     (folder / "fleet.jsonl").write_text((ROOT / "examples/policy/fleet.jsonl").read_text())
     (folder / "database.json").write_text(DATABASE)
     (folder / "newer.json").write_text(NEWER_POLICY)

@@ -1,5 +1,5 @@
 // Reads the input in every encoding. Whatever is accepted must convert to every encoding and back.
-// It is also read as a device file and as a compatibility database.
+// It is also read as a device file, a compatibility database and a key.
 
 #include <algorithm>
 #include <cstdint>
@@ -12,8 +12,11 @@
 #include "absl/strings/str_cat.h"
 #include "acceleration/compatibility/database.h"
 #include "acceleration/policy/decision.h"
+#include "acceleration/updates/confinement.h"
+#include "acceleration/updates/revision.h"
 #include "configuration/settings_file.h"
 #include "configuration/settings_warnings.h"
+#include "configuration/signing/signed_policy.h"
 #include "configuration/variables.h"
 #include "schema/policy_generated.h"
 #include "tools/device_file.h"
@@ -57,12 +60,28 @@ void CheckDecision(const Settings& settings) {
           "a policy that is not strict has lost the CPU");
 }
 
+void CheckAsUpdate(const Settings& settings) {
+  Require(CheckPaths(settings, settings, {}).ok(), "settings refuse their own paths");
+  CheckPaths(settings, Settings(), {{"lib"}, {"/"}}).IgnoreError();
+  Require(CheckOrder(settings, settings, "").ok(), "settings cannot replace themselves");
+  ExpiryOf(settings);
+  const auto split = signing::SignedPolicy::Split(settings.flatbuffer());
+  Require(!split.ok() || split->Join() == settings.flatbuffer(), "joining signatures differs");
+}
+
+void ReadAsKey(absl::string_view input) {
+  const absl::StatusOr<signing::PublicKey> key = signing::ParsePublicKey(input);
+  Require(!key.ok() || !signing::ParsePrivateKey(input).ok(), "a key is both public and private");
+  Require(!key.ok() || signing::ParsePublicKey(signing::ToPem(*key)) == key, "a key has changed");
+}
+
 void CheckAccepted(const Settings& settings) {
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(settings.flatbuffer().data()),
                                  settings.flatbuffer().size());
   Require(Verifies(settings.type(), verifier), "the generated verifier refuses what was accepted");
   SettingsWarnings(settings, PluginRegistry::Global());
   CheckDecision(settings);
+  CheckAsUpdate(settings);
 
   const std::optional<std::string> meaning = Meaning(settings);
   const Settings copy = Settings::CopyOf(settings.tflite_settings());
@@ -133,5 +152,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   gearbox::ReadEveryWay(input);
   gearbox::ReadAsDevices(input);
   gearbox::ReadAsDatabase(input);
+  gearbox::ReadAsKey(input);
   return 0;
 }
