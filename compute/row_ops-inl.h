@@ -38,6 +38,16 @@ HWY_INLINE void MapFloatsOf(const RowOp& op, const Function& function) {
                     HWY_ATTR { return function(FloatsAt(a + at), FloatsAt(b + at)); });
 }
 
+// The two are the same or apart.
+HWY_INLINE void CopyRowBytes(const char* from, int bytes, char* to) {
+  if (bytes < kRowOpBytes) return static_cast<void>(std::memmove(to, from, bytes));
+  const hn::ScalableTag<uint8_t> tag;
+  ForEachVector<kRowOpBytes>(bytes, [=](int64_t at) HWY_ATTR {
+    hn::StoreU(hn::LoadU(tag, reinterpret_cast<const uint8_t*>(from) + at), tag,
+               reinterpret_cast<uint8_t*>(to) + at);
+  });
+}
+
 const RowOp* RunRowOps(const RowOp* op) {
   for (;; ++op) {
     switch (op->kind) {
@@ -67,7 +77,7 @@ const RowOp* RunRowOps(const RowOp* op) {
       case RowOp::kCopy:
       case RowOp::kCopyIf:
         ForEachRowOf(*op, [op](char* out, const char* a, const char* b) HWY_ATTR {
-          if (op->kind == RowOp::kCopy || *b != 0) std::memmove(out, a, op->row_bytes);
+          if (op->kind == RowOp::kCopy || *b != 0) CopyRowBytes(a, op->row_bytes, out);
         });
         break;
       case RowOp::kSet:

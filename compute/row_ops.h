@@ -28,6 +28,7 @@ struct RowOp {
     kSet,     // To `number`.
     // These are left to the caller.
     kProduct,
+    kStep,
     kIntegerLstm,
     kEnd,
   };

@@ -72,6 +72,10 @@ def test_row_programs_are_right(command, tmp_path, seed):
     recurrent.test_a_sequence_lstm_is_one_step(command, tmp_path, seed)
     (tmp_path / "loop").mkdir()
     recurrent.test_a_loop_is_one_step(command, tmp_path / "loop", seed)
+    (tmp_path / "int8").mkdir()
+    recurrent.test_an_unrolled_int8_cell_gives_the_bytes_of_its_separate_ops(
+        command, tmp_path / "int8", seed
+    )
 
 
 @pytest.mark.parametrize("target", ["AVX2"])

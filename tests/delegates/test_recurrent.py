@@ -139,6 +139,54 @@ def test_a_loop_may_cover_part_of_a_sequence_and_swap_its_states(gearbox, tmp_pa
     assert "Loop" in compare(gearbox, tmp_path, outputs, back_end)
 
 
+@pytest.mark.parametrize("operand", [(), (7,), (3, 1), (3, 7)])
+@pytest.mark.parametrize("name", ["ADD", "SUB", "MUL", "DIV", "MAXIMUM", "SQUARED_DIFFERENCE"])
+def test_a_loop_may_hold_any_elementwise_op(gearbox, tmp_path, name, operand):
+    random = np.random.default_rng(0)
+    other = const(random.uniform(1, 2, operand), "float32")
+
+    def step(count, state, x):
+        left, right, _ = layers.split(item_of(x, count), 3)
+        first = same("NEG", same(name, left, other))
+        second = same(name, other, same("EXP", same("RELU_N1_TO_1", right)))
+        clamped = same("ADD", first, second, fused_activation_function="RELU6")
+        return [same("HARD_SWISH", same("SUB", clamped, state)), x]
+
+    outputs = counted(0, 3, [zeros(3, 7), floats(random, 3, 3, 21)], step)
+    assert "Loop" in compare(gearbox, tmp_path, outputs)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_unrolled_int8_cell_gives_the_bytes_of_its_separate_ops(gearbox, tmp_path, seed):
+    """One step alone is too short a run, so its ops are layers."""
+    random = np.random.default_rng(seed)
+    _, batch, _, units = sizes(random)
+    stored = layers.weights(random, "dynamic_range", 2 * units, units)
+    offsets = random.integers(-999, 999, 2 * units)
+
+    def int8(width, scale):
+        return Tensor("int8", (batch, width), scale=scale, zero_point=seed - 4)
+
+    def step(h):
+        bias = const(offsets, "int32", scale=stored.scale * h.scale)
+        both = op("FULLY_CONNECTED", h, stored, bias, out=int8(2 * units, 1 / 30))
+        gate, new = op("SPLIT", 1, both, out=[int8(units, 1 / 30)] * 2, num_splits=2)
+        gate = op("LOGISTIC", gate, out=int8(units, 1 / 256).but(zero_point=-128))
+        return op("SUB", op("MUL", gate, new, out=int8(units, 1 / 50)), h, out=int8(units, 1 / 40))
+
+    def start(data):
+        return int8(units, 1 / 40).but(data=data)
+
+    first = expected = random.integers(-128, 128, (batch, units), "int8")
+    for _ in range(3):
+        (expected,) = run(gearbox, tmp_path, Graph(step(start(expected))), "engine").outputs
+    graph = Graph(step(step(step(start(first)))))
+    np.testing.assert_array_equal(
+        run(gearbox, tmp_path, graph, back_end_for(seed)).outputs[0], expected
+    )
+    assert "SmallOps" in steps_of(gearbox, tmp_path, back_end_for(seed))
+
+
 def test_two_loops_keep_their_own_weights(gearbox, tmp_path):
     """Their bodies have the same tensors at the same indices."""
     random = np.random.default_rng(0)

@@ -6,7 +6,7 @@
 #include "delegates/cpu/layers/weights.h"
 #include "delegates/cpu/stages/copies.h"
 #include "delegates/cpu/stages/row_programs/lowering.h"
-#include "delegates/graph/options.h"
+#include "delegates/graph/slices.h"
 #include "runtime/c/builtin_op_data.h"
 #include "runtime/c/views/counted_loop.h"
 
@@ -29,9 +29,30 @@ int InnerBytes(const Value& tensor, int axis) {
 
 // Whether it is of a size and a type that views can describe.
 bool IsPlain(const Value& tensor) {
-  constexpr TypeSet kTypes = {kTfLiteFloat32, kTfLiteBool, kTfLiteInt32};
+  constexpr TypeSet kTypes = {kTfLiteFloat32, kTfLiteInt8, kTfLiteBool, kTfLiteInt32};
   return !tensor.is_dynamic() && kTypes.contains(tensor.type()) && tensor.elements() > 0 &&
          tensor.elements() <= 1 << 27;
+}
+
+// The instruction for an op on floats.
+RowOp::Kind KindOf(compute::Elementwise::Op op) {
+  switch (op) {
+    case compute::Elementwise::kCopy:
+      return RowOp::kClamp;
+    case compute::Elementwise::kAdd:
+      return RowOp::kAdd;
+    case compute::Elementwise::kSub:
+    case compute::Elementwise::kSubFrom:
+      return RowOp::kSub;
+    case compute::Elementwise::kMul:
+      return RowOp::kMul;
+    case compute::Elementwise::kLogistic:
+      return RowOp::kLogistic;
+    case compute::Elementwise::kTanh:
+      return RowOp::kTanh;
+    default:
+      return RowOp::kStep;
+  }
 }
 
 class NodeLowering {
@@ -47,7 +68,9 @@ class NodeLowering {
   void Lower(const Node& node) {
     if (!writer_.Require(node.is_known_to_host() && node.output_count() > 0)) return;
     for (int position = 0; position < node.output_count(); ++position) {
-      writer_.Require(IsPlain(node.output(position)));
+      const Value output = node.output(position);
+      // Int8 ops need the checks and rewrites of a partition, which a loop's body has not had.
+      writer_.Require(IsPlain(output) && (loop_ == nullptr || output.type() != kTfLiteInt8));
     }
     if (!writer_.ok()) return;
     if (OnlyReshapes(node)) return Give(node.output(), Read(node.input(0)));
@@ -56,9 +79,9 @@ class NodeLowering {
       case kTfLiteBuiltinStridedSlice:
         return Slice(node);
       case kTfLiteBuiltinSplit:
-        return Split(node, node.input(1), IntegerAt(node.input(0), 0));
+        return Split(node, node.input(1), AxisIn(node.input(0)));
       case kTfLiteBuiltinSplitV:
-        return Split(node, node.input(0), IntegerAt(node.input(2), 0));
+        return Split(node, node.input(0), AxisIn(node.input(2)));
       case kTfLiteBuiltinUnpack:
         return Split(node, node.input(0), node.options<TfLiteUnpackParams>().axis);
       case kTfLiteBuiltinPack:
@@ -68,9 +91,12 @@ class NodeLowering {
         return Join(node, node.options<TfLiteConcatenationParams>().axis);
       case kTfLiteBuiltinGather:
         return Gather(node);
+      case kTfLiteBuiltinFullyConnected:
+        return Give(node.output(), Multiply(node));
+      case kTfLiteBuiltinSelectV2:
+        return Give(node.output(), Select(node));
       default:
-        if (!writer_.Require(node.output().type() == kTfLiteFloat32)) return;
-        return Give(node.output(), Compute(node));
+        return Elementwise(node);
     }
   }
 
@@ -111,30 +137,30 @@ class NodeLowering {
     if (is_needed_(tensor.index())) writer_.Copy(view, writer_.Output(tensor));
   }
 
-  int IntegerAt(const Value& list, int position) {
-    const auto* values = static_cast<const int32_t*>(list.stored_data());
-    if (list.raw()->allocation_type == kTfLitePersistentRo) values = list.data<const int32_t>();
-    const bool is_known = list.type() == kTfLiteInt32 && values != nullptr;
-    return writer_.Require(is_known && position < list.elements()) ? values[position] : 0;
+  // Empty unless they are known.
+  static std::vector<int64_t> IntegersOf(const Value& list) {
+    return list.Integers().value_or(std::vector<int64_t>());
+  }
+
+  int AxisIn(const Value& list) {
+    const std::vector<int64_t> axes = IntegersOf(list);
+    return writer_.Require(axes.size() == 1) ? static_cast<int>(axes[0]) : 0;
   }
 
   void Slice(const Node& node) {
     const Value input = node.input(0);
+    graph::Box box = {{}, node.output().shape()};
+    if (node.code() == kTfLiteBuiltinSlice) {
+      box.begin = IntegersOf(node.input(1));
+    } else if (auto strided = graph::BoxOfStridedSlice(node); strided.ok()) {
+      box = *std::move(strided);
+    }
+    if (!writer_.Require(box.size.rank() == input.rank() && box.begin.size() == 0U + input.rank()))
+      return;
     View view = Read(input);
-    for (int axis = 0, kept = 0; axis < input.rank() && writer_.ok(); ++axis) {
-      const int length = input.dim(axis);
-      int begin = IntegerAt(node.input(1), axis);
-      bool shrinks = false;
-      if (node.code() == kTfLiteBuiltinStridedSlice) {
-        const auto& options = node.options<TfLiteStridedSliceParams>();
-        writer_.Require((options.ellipsis_mask | options.new_axis_mask) == 0 &&
-                        IntegerAt(node.input(3), axis) == 1);
-        begin = (options.begin_mask >> axis & 1) != 0 ? 0 : begin < 0 ? begin + length : begin;
-        shrinks = (options.shrink_axis_mask >> axis & 1) != 0;
-      }
-      if (!writer_.Require(shrinks || kept < node.output().rank())) return;
-      view = writer_.Cut(view, length, InnerBytes(input, axis), begin,
-                         shrinks ? 1 : node.output().dim(kept++));
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      view = writer_.Cut(view, input.dim(axis), InnerBytes(input, axis),
+                         static_cast<int>(box.begin[axis]), static_cast<int>(box.size[axis]));
     }
     Give(node.output(), view);
   }
@@ -148,6 +174,7 @@ class NodeLowering {
     const View rows = writer_.WithWidth(view, length * inner);
     for (int at = 0, begin = 0; at < (joins ? node.input_count() : node.output_count()); ++at) {
       const Value part = joins ? node.input(at) : node.output(at);
+      writer_.Require(SameTypeAndQuantization(part, whole));
       const int size = part.rank() == whole.rank() ? part.dim(axis) : 1;
       const View place = writer_.Cut(rows, length, inner, begin, size);
       joins ? writer_.Copy(Read(part), place) : Give(part, place);
@@ -203,51 +230,49 @@ class NodeLowering {
   View Multiply(const Node& node) {
     const auto& options = node.options<TfLiteFullyConnectedParams>();
     writer_.Require(
-        node.input(0).type() == kTfLiteFloat32 && options.activation <= kTfLiteActRelu6 &&
+        node.input(0).type() == node.output().type() && options.activation <= kTfLiteActRelu6 &&
         options.weights_format == kTfLiteFullyConnectedWeightsFormatDefault &&
         (node.version() < kTfLiteFirstVersionWithQuantSpec || options.quant_spec_size == 0));
-    const ProductSpec spec = {
-        ProductSpec::kFloats, 1, {Passed(node.input(1))}, {Passed(node.input(2))}};
+    ProductSpec spec = {ProductSpec::kFloats, 1, {Passed(node.input(1))}, {Passed(node.input(2))}};
+    if (node.output().type() == kTfLiteInt8) {
+      spec.input = ProductSpec::kBytes;
+      spec.zero_point = node.input(0).zero_point();
+      spec.node = &node;
+      writer_.Require(spec.IsSupported() && spec.filters[0].type() == kTfLiteInt8 &&
+                      !OutputScaling(node).is_distorted);
+    }
     return writer_.Multiply(Read(node.input(0)), spec, LimitsOf(options.activation));
   }
 
-  View Compute(const Node& node) {
-    RowOp::Kind kind = RowOp::kEnd;
-    TfLiteFusedActivation activation = graph::ActivationOf(node);
-    switch (node.code()) {
-      case kTfLiteBuiltinFullyConnected:
-        return Multiply(node);
-      case kTfLiteBuiltinSelectV2:
-        return Select(node);
-      case kTfLiteBuiltinAdd:
-        kind = RowOp::kAdd;
-        break;
-      case kTfLiteBuiltinSub:
-        kind = RowOp::kSub;
-        break;
-      case kTfLiteBuiltinMul:
-        kind = RowOp::kMul;
-        break;
-      case kTfLiteBuiltinLogistic:
-        activation = kTfLiteActSigmoid;
-        break;
-      case kTfLiteBuiltinTanh:
-        activation = kTfLiteActTanh;
-        break;
-      case kTfLiteBuiltinRelu:
-        activation = kTfLiteActRelu;
-        break;
-      case kTfLiteBuiltinRelu6:
-        activation = kTfLiteActRelu6;
-        break;
-      default:
-        writer_.Require(false);
-        return writer_.New(1, 4);
+  void Elementwise(const Node& node) {
+    const Value output = node.output();
+    const bool has_two = node.input_count() == 2 && node.input(1).present();
+    const bool swaps = has_two && node.input(1).elements() == output.elements() &&
+                       node.input(0).elements() != output.elements();
+    const Value main = node.input(swaps ? 1 : 0);
+    if (!writer_.Require(main.present() && IsPlain(main) && output.type() != kTfLiteBool)) return;
+    const std::optional<Step> step = Step::For(node, main, LastOf(output));
+    if (!step) return static_cast<void>(writer_.Require(false));
+    const int bytes = BitsPerElement(output.type()) / 8;
+    const View in = writer_.WithWidth(Read(main), LastOf(output) * bytes);
+    RowOp::Kind kind = step->is_on_bytes() ? RowOp::kStep : KindOf(step->op);
+    if (kind <= RowOp::kMul && !has_two) kind = RowOp::kStep;
+    View other = in;
+    if (step->operand.present() && kind != RowOp::kStep) {
+      other = Broadcast(step->operand, output);
+    } else if (step->operand.present()) {
+      writer_.Require(step->cycle == 1 || step->cycle == in.rows);
+      other = writer_.WithWidth(Read(step->operand), step->operand_channels * bytes);
     }
-    View view = Broadcast(node.input(0), node.output());
-    if (kind != RowOp::kEnd)
-      view = writer_.Map(kind, view, Broadcast(node.input(1), node.output()));
-    return writer_.Activate(view, activation);
+    if (kind == RowOp::kStep) return Give(output, writer_.Apply(*step, in, other));
+    View result = in;
+    if (kind != RowOp::kClamp) {
+      result = step->op == compute::Elementwise::kSubFrom ? writer_.Map(kind, other, in)
+               : has_two                                  ? writer_.Map(kind, in, other)
+                                                          : writer_.Map(kind, in);
+    }
+    const bool is_limited = step->limits.has_min() || step->limits.has_max();
+    Give(output, is_limited ? writer_.Clamp(result, step->limits) : result);
   }
 
   Writer& writer_;

@@ -14,6 +14,7 @@
 #include "compute/packing.h"
 #include "delegates/cpu/layers/image.h"
 #include "delegates/cpu/layers/image_ranges.h"
+#include "delegates/cpu/layers/weights.h"
 #include "delegates/cpu/plan/stage.h"
 #include "delegates/graph/op_requirements.h"
 
@@ -28,6 +29,8 @@ constexpr int64_t kPieceBytes = 24 << 10;
 // Keeps a sum of bytes below 2^29.
 constexpr int kMostDepth = 1 << 14;
 constexpr int32_t kNoOffset = 0;
+// Sets our names of weights apart from others in the store.
+constexpr uint64_t kWeightKind = 0x524F5753;
 
 // A last vector is packed in a panel with some of those before it.
 int ChunksOf(int columns, int lanes) {
@@ -62,9 +65,10 @@ int64_t ProductSpec::Cycles() const {
 }
 
 bool ProductSpec::operator==(const ProductSpec& other) const {
-  return count == 1 && other.count == 1 && filters[0].raw() == other.filters[0].raw() &&
-         biases[0].raw() == other.biases[0].raw() && input == other.input && rows == other.rows &&
-         steps == other.steps && stride == other.stride && step == other.step;
+  return count == 1 && other.count == 1 && node == other.node &&
+         filters[0].raw() == other.filters[0].raw() && biases[0].raw() == other.biases[0].raw() &&
+         input == other.input && rows == other.rows && steps == other.steps &&
+         stride == other.stride && step == other.step;
 }
 
 bool Product::Prepare(const compute::Kernels& kernels, const ProductSpec& spec, Workers* workers,
@@ -103,79 +107,99 @@ bool Product::Prepare(const compute::Kernels& kernels, const ProductSpec& spec, 
     widened_bytes_ = AlignedWithSlack(sizeof(int16_t) * kChunkColumns * packed_depth_);
     scratch_bytes_ = widened_at_ + threads * widened_bytes_;
   }
-  return Pack(spec, store);
+  if (!Pack(spec, store)) return false;
+  ReadScaling(spec);
+  return true;
 }
 
-// The block holds the panels, and then four arrays. It is never saved in the weight cache, whose
-// keys do not cover the constants of a loop's body.
+// The block holds the panels, and then the sums of their columns. It is never saved in the weight
+// cache, whose keys do not cover the constants of a loop's body.
 bool Product::Pack(const ProductSpec& spec, graph::WeightStore& store) {
-  const int lanes = kernels_->lanes;
-  const TfLiteType type = spec.filters[0].type();
   const size_t panel_bytes =
-      BytesFor(type, compute::PackedElements({columns_, 1, packed_depth_}, lanes));
-  const size_t array = size_t{1} * columns_ + compute::kMaxLanes;
-  const size_t bytes = panel_bytes + 4 * array * sizeof(float);
-  uint64_t name = input_ * 256 + zero_point_;
+      BytesFor(spec.filters[0].type(),
+               compute::PackedElements({columns_, 1, packed_depth_}, kernels_->lanes));
+  first_sums_.resize(size_t{1} * columns_ + compute::kMaxLanes);
+  const size_t bytes = panel_bytes + first_sums_.size() * sizeof(int32_t);
+  uint64_t name = 0;
   for (int index = 0; index < spec.count; ++index) {
-    for (const graph::Value& constant : {spec.filters[index], spec.biases[index]}) {
-      // Identities alone would confuse the tensors of two subgraphs.
-      const TfLiteTensor* source = constant.source().raw();
-      name = Checksum("product", name + constant.identity());
-      name += reinterpret_cast<uintptr_t>(source != nullptr ? source->dims : nullptr);
-    }
+    // Identities alone would confuse the tensors of two subgraphs.
+    const TfLiteTensor* source = spec.filters[index].source().raw();
+    name = Checksum("product", name + spec.filters[index].identity());
+    name += reinterpret_cast<uintptr_t>(source != nullptr ? source->dims : nullptr);
   }
-  const uint64_t id = store.Id(/*kind=*/0x524F5753, name, bytes);
+  const uint64_t id = store.Id(kWeightKind, name, bytes);
   const void* block = store.Find(id, /*is_lasting=*/false);
   if (block == nullptr) {
-    const size_t filter_bytes = BytesFor(type, spec.filters[0].elements());
-    const std::unique_ptr<char[]> dense(new (std::nothrow) char[spec.count * filter_bytes]);
-    auto* packed = static_cast<char*>(dense == nullptr ? nullptr : store.Allocate(bytes));
-    if (packed == nullptr) return false;
-    auto* sums = reinterpret_cast<int32_t*>(packed + panel_bytes);
-    int32_t* first_sums = sums + array;
-    auto* bias = reinterpret_cast<float*>(first_sums + array);
-    std::memset(sums, 0, bytes - panel_bytes);
-    const int each = columns_ / spec.count;
-    for (int index = 0; index < spec.count; ++index) {
-      const graph::Value filter = spec.filters[index];
-      const ptrdiff_t first = ptrdiff_t{index} * each;
-      filter.ReadConstant(dense.get() + index * filter_bytes);
-      graph::ReleaseFromModel(filter);
-      if (spec.biases[index].present()) {
-        spec.biases[index].ReadConstant(first_sums + first +
-                                        (input_ == ProductSpec::kBytes ? 0 : array));
-      }
-      for (int column = 0; column < each && type == kTfLiteInt8; ++column) {
-        bias[array + first + column] = filter.scale(column);
-      }
-    }
-    if (type == kTfLiteFloat32) {
-      compute::PackFloats(lanes, kernels_->pack_vector, reinterpret_cast<float*>(dense.get()),
-                          {depth_, 1}, columns_, depth_, reinterpret_cast<float*>(packed));
-    } else {
-      compute::PackBytes(lanes, left_, reinterpret_cast<uint8_t*>(dense.get()), {depth_, 1},
-                         {Encoding::kInt8, 0x80, 128}, {columns_, 1, depth_},
-                         reinterpret_cast<int8_t*>(packed));
-    }
+    auto* packed = static_cast<char*>(store.Allocate(bytes));
+    if (packed == nullptr || !PackFilters(spec, packed)) return false;
+    std::memset(packed + panel_bytes, 0, bytes - panel_bytes);
     // Bytes are multiplied with their zero point still in them, which needs the sums of the
     // weights: their product with a row of ones.
     if (left_ == Encoding::kInt8) {
       const std::vector<uint8_t> ones(packed_depth_, 1);
-      const std::vector<int32_t> zeros(array);
       kernels_->multiply_integers({ones.data(), &kNoOffset, 1, &kNoOffset, 1, packed_depth_, packed,
-                                   zeros.data(), columns_, sums, 0});
-      for (int column = 0; column < columns_ && input_ == ProductSpec::kBytes; ++column) {
-        first_sums[column] -= sums[column] * (zero_point_ + 128);
-      }
+                                   first_sums_.data(), columns_, packed + panel_bytes, 0});
     }
     block = store.Keep(id, /*is_lasting=*/false, packed, bytes);
   }
   weights_ = static_cast<const char*>(block);
   weight_sums_ = reinterpret_cast<const int32_t*>(weights_ + panel_bytes);
-  first_sums_ = weight_sums_ + array;
-  bias_ = reinterpret_cast<const float*>(first_sums_ + array);
-  scales_ = bias_ + array;
   return true;
+}
+
+// Filters that end where panels do are packed one by one. Others are first put side by side.
+bool Product::PackFilters(const ProductSpec& spec, char* packed) const {
+  const TfLiteType type = spec.filters[0].type();
+  const int each = columns_ / spec.count;
+  const int together = each % kChunkColumns == 0 ? 1 : spec.count;
+  const size_t filter_bytes = BytesFor(type, int64_t{each} * depth_);
+  for (int first = 0; first < spec.count; first += together) {
+    const void* dense = together == 1 ? spec.filters[first].stored_data() : nullptr;
+    std::unique_ptr<char[]> copy;
+    if (dense == nullptr) {
+      copy.reset(new (std::nothrow) char[together * filter_bytes]);
+      if ((dense = copy.get()) == nullptr) return false;
+      for (int at = 0; at < together; ++at)
+        spec.filters[first + at].ReadConstant(&copy[at * filter_bytes]);
+    }
+    char* panels = packed + BytesFor(type, int64_t{first} * each * packed_depth_);
+    if (type == kTfLiteFloat32) {
+      compute::PackFloats(kernels_->lanes, kernels_->pack_vector, static_cast<const float*>(dense),
+                          {depth_, 1}, together * each, depth_, reinterpret_cast<float*>(panels));
+    } else {
+      compute::PackBytes(kernels_->lanes, left_, static_cast<const uint8_t*>(dense), {depth_, 1},
+                         {Encoding::kInt8, 0x80, 128}, {together * each, 1, depth_},
+                         reinterpret_cast<int8_t*>(panels));
+    }
+    for (int at = 0; at < together; ++at) graph::ReleaseFromModel(spec.filters[first + at]);
+  }
+  return true;
+}
+
+void Product::ReadScaling(const ProductSpec& spec) {
+  bias_.resize(first_sums_.size());
+  scales_.resize(first_sums_.size());
+  const int each = columns_ / spec.count;
+  for (int index = 0, first = 0; index < spec.count; ++index, first += each) {
+    if (spec.biases[index].present()) {
+      spec.biases[index].ReadConstant(
+          input_ == ProductSpec::kBytes ? static_cast<void*>(&first_sums_[first]) : &bias_[first]);
+    }
+    for (int column = 0; column < each && left_ != Encoding::kFloat32; ++column) {
+      scales_[first + column] = spec.filters[index].scale(column);
+    }
+  }
+  if (spec.node != nullptr) {
+    OutputScaling scaling(*spec.node);
+    first_sums_ = std::move(scaling.integer_bias);
+    scales_ = std::move(scaling.scales);
+    rescaling_ = {scales_.data(), scaling.limits, FormatOf(spec.node->output())};
+  }
+  // It may wrap around, as the kernel's sum then does on its way back.
+  for (int column = 0; column < columns_ && input_ == ProductSpec::kBytes; ++column) {
+    first_sums_[column] = static_cast<int32_t>(first_sums_[column] -
+                                               int64_t{weight_sums_[column]} * (zero_point_ + 128));
+  }
 }
 
 void Product::Quantize(const char* in, int rows, char* scratch) const {
@@ -210,28 +234,40 @@ void Product::RunPiece(compute::GemmParams gemm, int piece, int thread, char* sc
       gemm.columns = static_cast<int>(chunks * (piece + 1) / pieces) * kChunkColumns;
     if ((gemm.columns -= first) == 0) return;
   }
-  float* const out = static_cast<float*>(gemm.out) + first;
-  gemm.out = out;
+  const bool gives_bytes = rescaling_.scales != nullptr;
+  void* const out = gemm.out =
+      static_cast<char*>(gemm.out) + ptrdiff_t{first} * (gives_bytes ? 1 : 4);
   if (left_ == Encoding::kFloat32) {
     gemm.weights = weights_ + sizeof(float) * first * depth_;
-    gemm.bias = bias_ + first;
+    gemm.bias = &bias_[first];
     return kernels_->multiply_floats(gemm);
   }
   gemm.weights = weights_ + ptrdiff_t{first} * packed_depth_;
-  gemm.bias = first_sums_ + first;
+  gemm.bias = &first_sums_[first];
   gemm.widened = reinterpret_cast<int16_t*>(scratch + widened_at_ + thread * widened_bytes_);
-  if (input_ == ProductSpec::kBytes) return kernels_->multiply_integers(gemm);
-  gemm.dequantization = {reinterpret_cast<compute::RowScale*>(scratch + row_scales_at_),
-                         1,
-                         weight_sums_ + first,
-                         scales_ + first,
-                         bias_ + first,
-                         gemm.limits};
+  if (gives_bytes) {
+    gemm.rescaling = {&scales_[first], rescaling_.limits, rescaling_.format};
+  } else if (input_ == ProductSpec::kBytes) {
+    return kernels_->multiply_integers(gemm);
+  } else {
+    gemm.dequantization = {reinterpret_cast<compute::RowScale*>(scratch + row_scales_at_),
+                           1,
+                           weight_sums_ + first,
+                           &scales_[first],
+                           &bias_[first],
+                           gemm.limits};
+  }
   if (left_ == Encoding::kInt8) return kernels_->multiply_integers(gemm);
+  // The kernel for words does not finish its own sums.
   int32_t* const sums = reinterpret_cast<int32_t*>(scratch + sums_at_) + first;
   gemm.out = sums;
   kernels_->multiply_integers(gemm);
-  kernels_->dequantize(sums, columns_, gemm.dequantization, gemm.rows, gemm.columns, out, columns_);
+  if (gives_bytes) {
+    return kernels_->requantize(
+        {sums, false, columns_, gemm.rescaling, gemm.rows, gemm.columns, out, columns_});
+  }
+  kernels_->dequantize(sums, columns_, gemm.dequantization, gemm.rows, gemm.columns,
+                       static_cast<float*>(out), columns_);
 }
 
 void Product::Run(const char* in, int rows, compute::Limits limits, char* out, char* scratch) {

@@ -19,7 +19,7 @@ struct ProductSpec {
     kFloats,      // As for the engine's fully connected ops.
     kSymmetric,   // These two are as for the plain CPU kernels.
     kAsymmetric,  //
-    kBytes,       // Int8. The results are int32 sums.
+    kBytes,       // Int8. The results are int32 sums, unless there is a node.
   };
 
   bool IsSupported() const;
@@ -33,8 +33,9 @@ struct ProductSpec {
   Input input;
   int count;
   graph::Value filters[4];
-  graph::Value biases[4];  // Optional.
-  int zero_point;          // For kBytes.
+  graph::Value biases[4];   // Optional.
+  int zero_point;           // For kBytes.
+  const graph::Node* node;  // If given, a fully connected op that says how to rescale the sums.
 
   // A call takes `rows` from each of up to `steps` steps. The two distances are in bytes.
   int rows;
@@ -57,6 +58,8 @@ class Product {
 
  private:
   bool Pack(const ProductSpec& spec, graph::WeightStore& store);
+  bool PackFilters(const ProductSpec& spec, char* packed) const;
+  void ReadScaling(const ProductSpec& spec);
   void Quantize(const char* in, int rows, char* scratch) const;
   void RunPiece(compute::GemmParams gemm, int piece, int thread, char* scratch) const;
 
@@ -73,12 +76,13 @@ class Product {
   bool is_dense_ = false;
   bool goes_backward_ = false;
 
-  // The rest of the pointers are into the weights' block, and by column.
   const char* weights_ = nullptr;
+  // These are by column, and padded.
   const int32_t* weight_sums_ = nullptr;
-  const int32_t* first_sums_ = nullptr;
-  const float* bias_ = nullptr;
-  const float* scales_ = nullptr;
+  std::vector<int32_t> first_sums_;
+  std::vector<float> bias_;
+  std::vector<float> scales_;
+  compute::Rescaling rescaling_;  // It has scales if the results are bytes.
   // Of the rows in the input, and then in the quantised copy, which begins the scratch.
   std::vector<int32_t> offsets_;
   size_t row_scales_at_ = 0;

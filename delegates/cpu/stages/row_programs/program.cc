@@ -130,6 +130,14 @@ View Writer::Activate(const View& view, TfLiteFusedActivation activation) {
   return Clamp(view, LimitsOf(activation));
 }
 
+View Writer::Apply(const Step& step, const View& main, const View& operand) {
+  const View dense = main.is_dense() ? main : Copied(main);
+  const View out = New(main.rows, main.width);
+  Emit(RowOp::kStep, out, dense, operand).number = static_cast<int32_t>(program_.steps.size());
+  program_.steps.push_back(step);
+  return out;
+}
+
 View Writer::Multiply(const View& input, const ProductSpec& filters, compute::Limits limits) {
   if (!Require(filters.IsSupported())) return input;
   ProductSpec spec = filters;
@@ -139,7 +147,8 @@ View Writer::Multiply(const View& input, const ProductSpec& filters, compute::Li
   spec.stride = view.stride;
   spec.step = view.step;
   spec.steps = is_known ? static_cast<int>(EvenShare(steps_, DivideUp(kRowsAtOnce, view.rows))) : 1;
-  View out = New(int64_t{spec.steps} * view.rows, int64_t{4} * spec.columns());
+  View out =
+      New(int64_t{spec.steps} * view.rows, int64_t{spec.node != nullptr ? 1 : 4} * spec.columns());
   if (spec.steps > 1) {
     out.rows = view.rows;
     out.step = out.rows * out.width;

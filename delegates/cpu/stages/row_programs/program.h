@@ -17,6 +17,7 @@
 
 #include "base/arena_planner.h"
 #include "compute/row_ops.h"
+#include "delegates/cpu/layers/step.h"
 #include "delegates/cpu/stages/row_programs/product.h"
 #include "delegates/graph/graph.h"
 
@@ -45,7 +46,7 @@ struct Block {
 };
 
 struct Instruction {
-  compute::RowOp op;  // Without addresses. For kProduct, `number` is an index; for kEnd, the steps.
+  compute::RowOp op;  // Without addresses. `number` is an index, or for kEnd a count of steps.
   View operands[3];
 };
 
@@ -55,6 +56,7 @@ struct Program {
   std::vector<Block> blocks;
   std::vector<Instruction> instructions;  // Each kEnd repeats those since the one before.
   std::vector<ProductSpec> products;
+  std::vector<Step> steps;  // Elementwise ops that have no instruction of their own.
   compute::IntegerLstm integer_lstm = {};
 };
 
@@ -93,6 +95,7 @@ class Writer {
     return Map(compute::RowOp::kClamp, view, view, limits);
   }
   View Activate(const View& view, TfLiteFusedActivation activation);
+  View Apply(const Step& step, const View& main, const View& operand);
   View Multiply(const View& input, const ProductSpec& filters, compute::Limits limits = {});
   // It takes its rows from `out`. An operand of one row serves them all.
   compute::RowOp& Emit(Kind kind, const View& out, const View& a, const View& b);

@@ -30,7 +30,8 @@ bool IsSmall(const graph::Node& node) {
       if (node.input(1).elements() > kMostWeights) return false;
       [[fallthrough]];
     default:
-      return node.output_count() > 0 && node.output().type() == kTfLiteFloat32 &&
+      return node.output_count() > 0 &&
+             (node.output().type() == kTfLiteFloat32 || node.output().type() == kTfLiteInt8) &&
              (node.output().elements() <= kMostResults || OnlyReshapes(node));
   }
 }

@@ -16,7 +16,10 @@ using rows::Block;
 class RowProgramStage : public Stage {
  public:
   RowProgramStage(const compute::Kernels& kernels, const rows::Program& program)
-      : kernels_(kernels), products_(program.products.size()), lstm_(program.integer_lstm) {
+      : kernels_(kernels),
+        products_(program.products.size()),
+        steps_(program.steps),
+        lstm_(program.integer_lstm) {
     scratch_bytes = sizeof(int16_t) * 4 * lstm_.padded_cells();
   }
 
@@ -110,6 +113,33 @@ class RowProgramStage : public Stage {
     return places;
   }
 
+  template <typename T>
+  static compute::Operands<T> OperandsOf(const Step& step, const RowOp& op) {
+    constexpr int kBytes = sizeof(T);
+    return {reinterpret_cast<const T*>(op.data[1]),
+            reinterpret_cast<T*>(op.data[0]),
+            op.rows,
+            op.row_bytes / kBytes,
+            op.row_bytes / kBytes,
+            reinterpret_cast<const T*>(op.data[2]),
+            op.strides[2] / kBytes,
+            step.operand_is_scalar};
+  }
+
+  void Apply(const Step& step, const RowOp& op) const {
+    if (step.is_on_bytes()) {
+      const compute::Operands<uint8_t> block = OperandsOf<uint8_t>(step, op);
+      return step.arithmetic ? kernels_.combine_bytes(*step.arithmetic, block)
+                             : kernels_.look_up_bytes(step.table, block);
+    }
+    compute::Operands<float> block = OperandsOf<float>(step, op);
+    if (!step.operand.present()) {
+      block.operand = &step.scalar;
+      block.operand_stride = 0;
+    }
+    kernels_.elementwise({step.op, block, step.limits});
+  }
+
   void RunStep(const RowOp* op, int step, int steps, char* scratch) {
     for (;; ++op) {
       op = kernels_.run_row_ops(op);
@@ -119,6 +149,10 @@ class RowProgramStage : public Stage {
         if (product.steps() > 1 && step % product.steps() != 0) continue;
         product.Run(op->data[1], op->rows * std::min(product.steps(), steps - step), op->limits,
                     op->data[0], scratch);
+        continue;
+      }
+      if (op->kind == RowOp::kStep) {
+        Apply(steps_[op->number], *op);
         continue;
       }
       for (ptrdiff_t row = 0; row < op->rows; ++row) {
@@ -133,6 +167,7 @@ class RowProgramStage : public Stage {
 
   const compute::Kernels& kernels_;
   std::vector<rows::Product> products_;
+  std::vector<Step> steps_;
   compute::IntegerLstm lstm_;
   std::vector<RowOp> ops_;
   std::vector<Address> addresses_;  // Three for each instruction.
