@@ -3,123 +3,17 @@
 //
 //   experiment_simulations [EXPERIMENTS [DAYS]]
 
+#include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
 
-#include "absl/strings/match.h"
-#include "base/math_constants.h"
+#include "benchmarks/simulated_fleet.h"
 #include "tools/report/verdict.h"
 
 namespace gearbox::report {
 namespace {
-
-// SplitMix64, so that every standard library gives the same fleets.
-class Random {
- public:
-  explicit Random(uint64_t seed) : state_(seed) {}
-
-  double Uniform() {
-    uint64_t bits = state_ += 0x9E3779B97F4A7C15;
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-    return (static_cast<double>((bits ^ bits >> 31) >> 11) + 0.5) * 0x1p-53;
-  }
-  double Normal() {
-    const double radius = std::sqrt(-2 * std::log(Uniform()));
-    return radius * std::cos(2 * gearbox::kPi * Uniform());
-  }
-  bool Chance(double probability) { return Uniform() < probability; }
-
- private:
-  uint64_t state_;
-};
-
-struct Hardware {
-  const char* gpu;
-  const char* soc;
-  double microseconds;
-};
-
-// Equally common.
-constexpr Hardware kHardware[] = {
-    {"adreno_(tm)_610", "sm6115", 60e3}, {"adreno_(tm)_640", "sm8150", 24e3},
-    {"adreno_(tm)_730", "sm8450", 11e3}, {"adreno_(tm)_740", "sm8550", 8e3},
-    {"mali_g52_mc2", "mt6769", 70e3},    {"mali_g57", "mt6833", 45e3},
-    {"mali_g72", "exynos9610", 40e3},    {"mali_g76", "exynos9820", 26e3},
-    {"mali_g78", "gs101", 14e3},         {"powervr_rogue_ge8320", "mt6765", 110e3},
-};
-constexpr char kPlantedFamily[] = "mali_g7";
-
-struct Truth {
-  int arrivals;            // Devices a day.
-  double share;            // Of them, in the second arm.
-  double ratio = 1;        // Of latency.
-  double spread = 0;       // Of the logarithm of that ratio, between devices.
-  double planted = 1;      // A further factor on one GPU family.
-  double crashes = 0.002;  // For each launch, in both arms.
-};
-
-// Devices keep arriving, and those that have arrived keep launching, so their figures move too.
-class SimulatedFleet {
- public:
-  SimulatedFleet(const Truth& truth, uint64_t seed) : truth_(truth), random_(seed) {
-    trial_.arms = {{"control", 1 - truth.share}, {"gpu", truth.share}};
-  }
-
-  const Trial& NextDay() {
-    for (int i = 0; i < truth_.arrivals; ++i) Arrive();
-    for (size_t i = 0; i < habits_.size(); ++i) {
-      DeviceSummary& device = trial_.devices[i];
-      if (device.launches == 0 || random_.Chance(habits_[i].activity)) Launch(habits_[i], device);
-    }
-    return trial_;
-  }
-
- private:
-  struct Habit {
-    double latency;  // Its logarithm.
-    double activity;
-  };
-
-  void Arrive() {
-    const Hardware& hardware =
-        kHardware[static_cast<size_t>(random_.Uniform() * std::size(kHardware))];
-    DeviceSummary& device = trial_.devices.emplace_back();
-    device.arm = random_.Chance(truth_.share) ? 1 : 0;
-    device.gpu_model = hardware.gpu;
-    device.soc_model = hardware.soc;
-    double latency = std::log(hardware.microseconds) + 0.15 * random_.Normal();
-    // A few are badly throttled, so the logarithms are skewed as well as lumpy.
-    if (random_.Chance(0.05)) latency -= std::log(random_.Uniform());
-    if (device.arm == 1) {
-      latency += std::log(truth_.ratio) + truth_.spread * random_.Normal();
-      if (absl::StartsWith(hardware.gpu, kPlantedFamily)) latency += std::log(truth_.planted);
-    }
-    habits_.push_back({latency, random_.Uniform()});
-  }
-
-  void Launch(const Habit& habit, DeviceSummary& device) {
-    const double median = habit.latency + 0.2 * random_.Normal();
-    const double today[kMetrics] = {median, median - 0.3 * std::log(random_.Uniform()), median + 2,
-                                    11};
-    const double launches = static_cast<double>(++device.launches);
-    for (int metric = 0; metric < kMetrics; ++metric) {
-      device.logarithms[metric] += (today[metric] - device.logarithms[metric]) / launches;
-    }
-    if (random_.Chance(truth_.crashes)) {
-      device.adverse_events[kCrashed] = true;
-      device.adverse_events[kLeftArm] = device.arm == 1;
-    }
-  }
-
-  Truth truth_;
-  Random random_;
-  Trial trial_;
-  std::vector<Habit> habits_;
-};
 
 // Small and large fleets, evenly and unevenly split.
 Truth VariedFleet(int experiment) {
@@ -127,22 +21,24 @@ Truth VariedFleet(int experiment) {
   return {kArrivals[experiment % 3], experiment % 2 == 0 ? 0.5 : 0.2};
 }
 
-Contrast ContrastOf(const Trial& trial) {
-  Contrast contrast;
-  for (const DeviceSummary& device : trial.devices) {
-    (device.arm == 1 ? contrast.arm : contrast.control).Add(device);
-  }
-  return contrast;
+Contrast ContrastOf(const Trial& trial, bool adjusts = true) {
+  return Breakdown(trial, 1, {adjusts}).Total(0);
 }
 
 bool Covers(const Interval& interval, double truth) {
   return interval.low <= truth && truth <= interval.high;
 }
 
+template <bool kIsRich>
 bool RaisesFalseAlarm(int experiment, int days) {
-  SimulatedFleet fleet(VariedFleet(experiment), experiment);
+  Truth truth = VariedFleet(experiment);
+  truth.is_rich = kIsRich;
+  SimulatedFleet fleet(truth, experiment);
   for (int day = 0; day < days; ++day) {
-    if (Judge(fleet.NextDay(), 1, {}).found_difference) return true;
+    const Trial& trial = fleet.NextDay();
+    for (int arm = 1; arm < static_cast<int>(trial.arms.size()); ++arm) {
+      if (Judge(trial, arm, {}).found_difference) return true;
+    }
   }
   return false;
 }
@@ -151,30 +47,39 @@ bool RaisesFalseAlarm(int experiment, int days) {
 bool NaiveTestRaisesFalseAlarm(int experiment, int days) {
   SimulatedFleet fleet(VariedFleet(experiment), experiment);
   for (int day = 0; day < days; ++day) {
-    const Contrast contrast = ContrastOf(fleet.NextDay());
-    const Sample &arm = contrast.arm.samples[kMedian], &control = contrast.control.samples[kMedian];
-    if (arm.size < 20 || control.size < 20) continue;
-    double variance = 0;
-    for (const Sample& sample : {arm, control}) {
-      variance += (sample.squares - sample.sum * sample.Mean()) /
-                  static_cast<double>(sample.size * (sample.size - 1));
-    }
-    if (std::abs(arm.Mean() - control.Mean()) > 1.96 * std::sqrt(variance)) return true;
+    const Contrast contrast = ContrastOf(fleet.NextDay(), /*adjusts=*/false);
+    const Effect& effect = contrast.effects[kMedian];
+    if (contrast.Measured() >= 20 && std::abs(effect.difference()) > 1.96 * effect.error)
+      return true;
   }
   return false;
 }
 
-template <Metric kMetric>
+// The effect differs between devices, and on a fifth of the hardware it is three times the rest's.
+template <Cost kCost>
 bool RatioIsAlwaysCovered(int experiment, int days) {
   Truth truth = VariedFleet(experiment);
   truth.ratio = 0.8;
   truth.spread = 0.4;
+  truth.planted = experiment % 4 < 2 ? 1 : 3;
   SimulatedFleet fleet(truth, experiment + 1'000'000);
   for (int day = 0; day < days; ++day) {
-    const auto [arm, control] = ContrastOf(fleet.NextDay());
-    if (!Covers(Ratio(arm.samples[kMetric], control.samples[kMetric], kAlpha), truth.ratio)) {
+    if (!Covers(Ratio(ContrastOf(fleet.NextDay()).effects[kCost], kAlpha),
+                truth.ratio * std::pow(truth.planted, 0.2))) {
       return false;
     }
+  }
+  return true;
+}
+
+// Each experiment takes one of the three metrics, on which the arms are the same.
+bool MetricIsAlwaysCovered(int experiment, int days) {
+  Truth truth = VariedFleet(experiment);
+  truth.is_rich = true;
+  SimulatedFleet fleet(truth, experiment + 6'000'000);
+  for (int day = 0; day < days; ++day) {
+    const Effect effect = ContrastOf(fleet.NextDay()).effects[kCosts + experiment / 6 % 3];
+    if (!Covers(Difference(effect, kAlpha), 0)) return false;
   }
   return true;
 }
@@ -197,33 +102,96 @@ bool RatesAreAlwaysCovered(int experiment, int days) {
   return true;
 }
 
-// The arm takes 0.7 of the time, but 1.5 of it on one family.
-bool NamesPlantedFamily(int experiment, int days) {
+// The arm takes 0.7 of the time, but 1.5 of it on two of a family's three GPUs.
+bool NamesPlantedGpus(int experiment, int days) {
   SimulatedFleet fleet({2800 / days + 1, 0.5, 0.7, 0.1, 1.5 / 0.7}, experiment + 3'000'000);
   for (int day = 1; day < days; ++day) fleet.NextDay();
   const Judgement judgement = Judge(fleet.NextDay(), 1, {});
-  return judgement.exceptions.size() == 1 &&
-         judgement.exceptions[0].segment.value == std::string(kPlantedFamily) + "*";
+  const std::vector<Condition> planted = {
+      {experiments::kGpuFact.variable, {"mali_g72", "mali_g76"}}};
+  return judgement.exceptions.size() == 1 && judgement.exceptions[0].group.when == planted;
 }
 
-double Share(bool (*happens)(int, int), int experiments, int days) {
+// The arm takes half of the time with one model, and 1.2 of it with the other.
+bool EverShipsDespiteOneModel(int experiment, int days) {
+  SimulatedFleet fleet({40, 0.5, 0.5, 0.1, 1, true, 1.2 / 0.5}, experiment + 5'000'000);
+  for (int day = 0; day < days; ++day) {
+    if (Judge(fleet.NextDay(), 1, {}).ships()) return true;
+  }
+  return false;
+}
+
+constexpr int kLongestWait = 400;
+
+// Of an arm that takes 0.9 of the time, with 100 new devices a day.
+double DevicesUntilShipped(int experiment, bool adjusts) {
+  SimulatedFleet fleet({100, 0.5, 0.9, 0.1}, experiment + 4'000'000);
+  Criteria criteria;
+  criteria.adjusts_for_hardware = adjusts;
+  for (int day = 1;; ++day) {
+    const Trial& trial = fleet.NextDay();
+    if (day == kLongestWait || Judge(trial, 1, criteria).advice == Advice::kShip) {
+      return static_cast<double>(trial.devices.size());
+    }
+  }
+}
+
+// The devices that the same arm has at its verdict, over what the report foresaw at 200.
+double ShareOfForecast(int experiment) {
+  constexpr size_t kAtForecast = 200;
+  SimulatedFleet fleet({25, 0.5, 0.9, 0.1}, experiment + 7'000'000);
+  double foreseen = NAN;
+  for (int day = 1;; ++day) {
+    const Trial& trial = fleet.NextDay();
+    if (trial.devices.size() < kAtForecast) continue;
+    const Judgement judgement = Judge(trial, 1, {});
+    if (day == kLongestWait || judgement.advice != Advice::kNotEnoughData) {
+      return static_cast<double>(trial.devices.size()) / foreseen;
+    }
+    if (trial.devices.size() > kAtForecast) continue;
+    const std::optional<int64_t> more = MoreDevicesNeeded(trial, judgement, {});
+    foreseen = more ? static_cast<double>(*more + kAtForecast) : HUGE_VAL;
+  }
+}
+
+double ShareOf(bool (*happens)(int, int), int experiments, int days) {
   int count = 0;
   for (int experiment = 0; experiment < experiments; ++experiment)
     count += happens(experiment, days);
   return static_cast<double>(count) / experiments;
 }
 
+template <typename Measure>
+void PrintQuantiles(const char* name, int experiments, Measure measure) {
+  std::vector<double> values;
+  for (int experiment = 0; experiment < experiments; ++experiment) {
+    if (const double value = measure(experiment); !std::isnan(value)) values.push_back(value);
+  }
+  if (values.empty()) return;
+  std::sort(values.begin(), values.end());
+  std::printf(",\n  \"%s\": {\"p20\": %g, \"median\": %g, \"p80\": %g}", name,
+              values[values.size() / 5], values[values.size() / 2], values[values.size() * 4 / 5]);
+}
+
 void Simulate(int experiments, int days) {
   std::printf("{\n  \"experiments\": %d,\n  \"daily_looks\": %d", experiments, days);
   const auto print = [&](const char* name, bool (*happens)(int, int), int count) {
-    std::printf(",\n  \"%s\": %.4f", name, Share(happens, count, days));
+    std::printf(",\n  \"%s\": %.4f", name, ShareOf(happens, count, days));
   };
-  print("false_alarms", RaisesFalseAlarm, experiments);
+  print("false_alarms", RaisesFalseAlarm<false>, experiments);
+  print("false_alarms_of_a_rich_fleet", RaisesFalseAlarm<true>, experiments / 2);
   print("false_alarms_of_a_z_test", NaiveTestRaisesFalseAlarm, experiments);
   print("median_ratio_always_covered", RatioIsAlwaysCovered<kMedian>, experiments);
   print("tail_ratio_always_covered", RatioIsAlwaysCovered<kTail>, experiments);
   print("rates_always_covered", RatesAreAlwaysCovered, experiments / 5);
-  print("planted_family_named", NamesPlantedFamily, experiments / 10);
+  print("metric_always_covered", MetricIsAlwaysCovered, experiments / 2);
+  print("planted_gpus_named", NamesPlantedGpus, experiments / 10);
+  print("ever_shipped_despite_one_model", EverShipsDespiteOneModel, experiments / 10);
+  PrintQuantiles("devices_for_a_tenth", experiments / 10,
+                 [](int experiment) { return DevicesUntilShipped(experiment, true); });
+  PrintQuantiles("devices_for_a_tenth_unadjusted", experiments / 10,
+                 [](int experiment) { return DevicesUntilShipped(experiment, false); });
+  PrintQuantiles("devices_over_forecast", experiments / 5, ShareOfForecast);
   std::printf("\n}\n");
 }
 

@@ -984,13 +984,17 @@ _gearbox_program(gearbox_tools_op_table PACKAGE tools/op_table PRIVATE_C_NAMES
   DEPS gearbox_delegates_gpu_lowering gearbox_delegates_xnnpack_back_end gearbox_runtime_c_views gearbox_runtime_kernels_builtin_ops gearbox_runtime_kernels_framework absl::strings
   OPTIONS -O0 -U_FORTIFY_SOURCE)
 
+_gearbox_library(gearbox_tools_report_analysis PACKAGE tools/report PRIVATE_C_NAMES
+  SOURCES tools/report/analysis.cc tools/report/series.cc
+  DEPS gearbox_tools_report_verdict gearbox_tools_text)
+
 _gearbox_library(gearbox_tools_report_log_reader PACKAGE tools/report PRIVATE_C_NAMES
-  SOURCES tools/report/fleet.cc tools/report/gaps.cc tools/report/log_reader.cc tools/report/record.cc
-  DEPS gearbox_tools_report_verdict gearbox_base_console gearbox_base_file gearbox_base_status_macros gearbox_configuration_encoding_text gearbox_rapidjson)
+  SOURCES tools/report/device_summaries.cc tools/report/enrolment.cc tools/report/fleet.cc tools/report/gaps.cc tools/report/log_reader.cc tools/report/record.cc tools/report/software.cc
+  DEPS gearbox_tools_report_verdict gearbox_base_console gearbox_base_file gearbox_base_status_macros gearbox_configuration_variables gearbox_configuration_encoding_text gearbox_rapidjson)
 
 _gearbox_library(gearbox_tools_report PACKAGE tools/report PRIVATE_C_NAMES
-  SOURCES tools/report/analysis.cc tools/report/charts.cc tools/report/html.cc tools/report/summary.cc
-  DEPS gearbox_tools_report_log_reader gearbox_tools_report_style gearbox_tools_report_verdict gearbox_base_json gearbox_base_version gearbox_tools_text
+  SOURCES tools/report/charts.cc tools/report/comparison.cc tools/report/html.cc tools/report/json.cc tools/report/model_sections.cc tools/report/policy_edits.cc tools/report/promotion.cc tools/report/rules.cc tools/report/series_chart.cc tools/report/text.cc
+  DEPS gearbox_tools_report_analysis gearbox_tools_report_log_reader gearbox_tools_report_style gearbox_tools_report_verdict gearbox_acceleration_policy gearbox_base_json gearbox_base_version gearbox_configuration_policy_check gearbox_schema_policy gearbox_tools_text
   OPTIONS -O0 -U_FORTIFY_SOURCE)
 
 _gearbox_library(gearbox_tools_report_style PACKAGE tools/report
@@ -1002,8 +1006,8 @@ _gearbox_generate(gearbox_tools_report_style_header PACKAGE tools/report
   COMMAND ${GEARBOX_CODEGEN} bytes kReportStyle tools/report/report.css ${GEARBOX_BIN}/tools/report/style.h)
 
 _gearbox_library(gearbox_tools_report_verdict PACKAGE tools/report PRIVATE_C_NAMES
-  SOURCES tools/report/harm.cc tools/report/segments.cc tools/report/statistics.cc tools/report/verdict.cc tools/report/wording.cc
-  DEPS gearbox_acceleration_experiments_event_schema gearbox_base_math_constants absl::strings absl::str_format)
+  SOURCES tools/report/assessment.cc tools/report/contrast.cc tools/report/exceptions.cc tools/report/gpu_families.cc tools/report/harm.cc tools/report/segments.cc tools/report/statistics.cc tools/report/verdict.cc tools/report/wording.cc
+  DEPS gearbox_acceleration_experiments_event_schema gearbox_base_math_constants absl::strings absl::str_format absl::time)
 
 _gearbox_library(gearbox_tools_rules_arguments PACKAGE tools/rules PRIVATE_C_NAMES
   DEPS gearbox_base_file gearbox_base_printable gearbox_base_status_macros)
@@ -1058,7 +1062,7 @@ _gearbox_library(gearbox_tools_device_file PACKAGE tools PRIVATE_C_NAMES
 
 _gearbox_library(gearbox_tools_experiment_command PACKAGE tools PRIVATE_C_NAMES
   SOURCES tools/experiment_command.cc
-  DEPS gearbox_tools_command gearbox_tools_text gearbox_acceleration_experiments_events gearbox_tools_report
+  DEPS gearbox_tools_command gearbox_tools_text gearbox_acceleration_experiments_events gearbox_configuration_settings_file gearbox_tools_report
   OPTIONS -O0 -U_FORTIFY_SOURCE)
 
 _gearbox_library(gearbox_tools_explain_command PACKAGE tools PRIVATE_C_NAMES

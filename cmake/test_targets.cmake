@@ -7,7 +7,7 @@ _gearbox_program(gearbox_benchmarks_bandwidth PACKAGE benchmarks
 
 _gearbox_program(gearbox_benchmarks_experiment_simulations PACKAGE benchmarks
   FILE experiment_simulations
-  SOURCES benchmarks/experiment_simulations.cc
+  SOURCES benchmarks/experiment_simulations.cc benchmarks/simulated_fleet.cc
   DEPS gearbox_tools_report_verdict)
 
 _gearbox_program(gearbox_benchmarks_language_worker PACKAGE benchmarks

@@ -1,14 +1,19 @@
 
 #include <cerrno>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <memory>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "absl/time/civil_time.h"
 #include "acceleration/experiments/events.h"
 #include "base/console.h"
 #include "base/file.h"
 #include "base/status_macros.h"
+#include "configuration/settings_file.h"
+#include "tools/report/promotion.h"
 #include "tools/report/render.h"
 #include "tools/subcommands.h"
 #include "tools/text.h"
@@ -30,6 +35,12 @@ struct ExperimentFlags {
   bool allow_gaps = false;
   int min_devices = report::Criteria().min_devices;
   std::string crash_margin;
+  std::vector<std::string> margins;
+  bool unadjusted = false;
+  std::string from;
+  std::string to;
+  std::string policy;
+  std::string output;
 };
 
 // Drawn on standard error, and wiped when it is done.
@@ -97,9 +108,51 @@ absl::Status Acknowledge(const ExperimentFlags& flags) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<report::Margin> ParseMargin(const std::string& name, absl::string_view text) {
+  report::Margin margin;
+  margin.is_share = absl::ConsumeSuffix(&text, "%");
+  if (!absl::SimpleAtod(text, &margin.amount) || !std::isfinite(margin.amount) ||
+      margin.amount < 0) {
+    return UsageError(absl::StrCat("--margin: '", text, "' is not an amount such as 0.01 or 2%"));
+  }
+  if (name == experiments::kLatency && !margin.is_share) {
+    return UsageError("--margin: that of latency is a percentage, such as latency=10%");
+  }
+  if (margin.is_share) margin.amount /= 100;
+  // It is a share already, and the control's is often 0.
+  if (name == experiments::kDisagreement) margin.is_share = false;
+  return margin;
+}
+
+// The start of the day that is `later` days after `text`.
+absl::StatusOr<uint64_t> ParseDay(absl::string_view flag, const std::string& text, int later) {
+  absl::CivilDay day;
+  if (!absl::ParseCivilTime(text, &day) || day.year() < 1970 || day.year() > 9999) {
+    return UsageError(absl::StrCat(flag, ": '", text, "' is not a date such as 2030-01-31"));
+  }
+  return (day - absl::CivilDay() + later) * report::kMillisecondsPerDay;
+}
+
+absl::StatusOr<report::Period> PeriodOf(const ExperimentFlags& flags) {
+  report::Period period;
+  if (!flags.from.empty()) {
+    GEARBOX_ASSIGN_OR_RETURN(period.from_ms, ParseDay("--from", flags.from, 0));
+  }
+  if (!flags.to.empty()) {
+    GEARBOX_ASSIGN_OR_RETURN(period.until_ms, ParseDay("--to", flags.to, 1));
+  }
+  if (period.from_ms >= period.until_ms) return UsageError("--from is later than --to");
+  return period;
+}
+
 absl::StatusOr<report::Criteria> CriteriaOf(const ExperimentFlags& flags) {
   report::Criteria criteria = {flags.min_devices};
   criteria.allow_gaps = flags.allow_gaps;
+  criteria.adjusts_for_hardware = !flags.unadjusted;
+  GEARBOX_ASSIGN_OR_RETURN(const auto margins, ParsePairs("--margin", flags.margins));
+  for (const auto& [name, text] : margins) {
+    GEARBOX_ASSIGN_OR_RETURN(criteria.margins[name], ParseMargin(name, text));
+  }
   if (flags.crash_margin.empty()) return criteria;
   double points = 0;
   if (!absl::SimpleAtod(flags.crash_margin, &points) || !(points > 0 && points <= 100)) {
@@ -131,10 +184,27 @@ void WarnOfBadLines(const report::InputSummary& input) {
   }
 }
 
+absl::Status WriteNextPolicy(const ExperimentFlags& flags, const Settings& policy,
+                             report::Report& result) {
+  absl::StatusOr<report::NextPolicy> next = report::ApplyReport(policy, result.experiments);
+  if (!next.ok()) return At(flags.policy, next.status());
+  GEARBOX_RETURN_IF_ERROR(SaveSettings(next->settings, flags.output));
+  result.changes = std::move(next->changes);
+  return absl::OkStatus();
+}
+
 absl::Status Report(const ExperimentFlags& flags) {
   GEARBOX_ASSIGN_OR_RETURN(const report::Criteria criteria, CriteriaOf(flags));
-  report::Fleet fleet;
+  if (flags.policy.empty() != flags.output.empty()) {
+    return UsageError("--apply and --output go together");
+  }
+  Settings policy;
+  if (!flags.policy.empty()) {
+    GEARBOX_ASSIGN_OR_RETURN(policy, LoadSettings(flags.policy));
+  }
   report::Report result;
+  GEARBOX_ASSIGN_OR_RETURN(result.period, PeriodOf(flags));
+  report::Fleet fleet(result.period);
   GEARBOX_RETURN_IF_ERROR(ReadLogs(flags, fleet, result.input));
   WarnOfBadLines(result.input);
   if (result.input.records == 0 && result.input.skipped > 0) {
@@ -145,8 +215,11 @@ absl::Status Report(const ExperimentFlags& flags) {
   if (!flags.html.empty()) {
     GEARBOX_RETURN_IF_ERROR(WriteFileAtomically(flags.html, RenderHtml(result)));
   }
+  // The report shows why, if there is no next policy.
+  absl::Status applied;
+  if (!flags.policy.empty()) applied = WriteNextPolicy(flags, policy, result);
   Print(flags.json ? RenderJson(result) : RenderText(result));
-  return absl::OkStatus();
+  return applied;
 }
 
 void AddReport(Command& experiment, const std::shared_ptr<ExperimentFlags>& flags) {
@@ -161,14 +234,28 @@ void AddReport(Command& experiment, const std::shared_ptr<ExperimentFlags>& flag
       .Between(5, 1'000'000'000);
   command.Add("--crash-margin", "POINTS", &flags->crash_margin,
               "Ship only once the share of devices that crash is shown to rise by less than this");
+  command.Add("--margin", "NAME=AMOUNT", &flags->margins,
+              "Let a metric or latency be worse by this much, such as 0.01 or 2%, and\n"
+              "ship only once it is shown to be no worse than that");
+  command.Add("--from", "DATE", &flags->from, "The first day to count, in UTC, such as 2030-01-01");
+  command.Add("--to", "DATE", &flags->to, "The last day to count");
+  command.Add("--unadjusted", "", &flags->unadjusted,
+              "Compare the arms whole, rather than on the same hardware");
+  command.Add("--apply", "POLICY", &flags->policy,
+              "Make the next revision of this policy: winners promoted, exceptions added");
+  command
+      .Add("--output", "FILE", &flags->output,
+           "Where to write it; the extension gives the encoding")
+      .Output();
   command.Add("--include-forced", "", &flags->include_forced, "Keep units whose arm was forced");
   command.Add("--allow-gaps", "", &flags->allow_gaps,
               "The logs were filtered on purpose: give a verdict despite missing events");
   command.Add("--progress", "", &flags->progress, "Show progress even without a terminal");
   command.footer =
       "The intervals and the verdict stay valid however often you look.\n\n"
-      "Example:\n"
-      "  gearbox experiment report logs/*.jsonl --html report.html";
+      "Examples:\n"
+      "  gearbox experiment report logs/*.jsonl --html report.html\n"
+      "  gearbox experiment report logs/*.jsonl --apply policy.json --output next.json";
   command.action = [flags] { return Report(*flags); };
 }
 

@@ -306,7 +306,7 @@ def test_the_example_fleet_goes_from_policy_to_report(cli):
     control, xnnpack = cli.arms(log)
     assert control["launches"] == 2 * control["units"] > 0
     assert control["crash_units"] == 0 < xnnpack["crash_units"] == xnnpack["fallback_units"]
-    assert "mali_g7*" in (cli.folder / "report.html").read_text()
+    assert "mali_g72 and mali_g76" in (cli.folder / "report.html").read_text()
     warehouse.check(cli.gearbox, warehouse.reduce_in_duckdb, cli.folder, log)
 
 

@@ -23,13 +23,19 @@ def steady(counts, times=(10, 10), **fields):
 
 def test_simulations_with_daily_looks(built):
     program = built("benchmarks/experiment_simulations")
-    shares = json.loads(subprocess.check_output([program, "1000", "14"]))
+    shares = json.loads(subprocess.check_output([program, "400", "14"]))
     assert shares["false_alarms"] <= 0.05
+    assert shares["false_alarms_of_a_rich_fleet"] <= 0.05
     assert shares["false_alarms_of_a_z_test"] > 0.10  # So these looks can fool a test.
     assert shares["median_ratio_always_covered"] >= 0.94
     assert shares["tail_ratio_always_covered"] >= 0.94
     assert shares["rates_always_covered"] >= 0.94
-    assert shares["planted_family_named"] >= 0.9
+    assert shares["metric_always_covered"] >= 0.94
+    assert shares["planted_gpus_named"] >= 0.9
+    assert shares["ever_shipped_despite_one_model"] == 0
+    for quantile, devices in shares["devices_for_a_tenth"].items():
+        assert devices <= shares["devices_for_a_tenth_unadjusted"][quantile] / 2
+    assert 0.5 <= shares["devices_over_forecast"]["median"] <= 2
 
 
 def test_intervals_from_events_cover_the_true_ratio(cli):
@@ -162,9 +168,12 @@ def test_a_fast_median_does_not_excuse_a_slow_tail(cli):
     [
         (
             {"ratio": lambda gpu: 1.8 if gpu.startswith("mali_g7") else 0.6},
-            {"matches": "mali_g7*"},
+            {"one_of": ["mali_g72", "mali_g76"]},
         ),
-        ({"ratio": lambda gpu: 3 if gpu.startswith("mali") else 0.6}, {"matches": "mali_*"}),
+        (
+            {"ratio": lambda gpu: 3 if gpu.startswith("mali") else 0.6},
+            {"one_of": ["mali_g52_mc2", "mali_g57", "mali_g72", "mali_g76"]},
+        ),
         (
             {"ratio": lambda gpu: 0.6, "crashes": lambda gpu: 0.6 * (gpu == "mali_g57")},
             {"equals": "mali_g57"},
@@ -235,6 +244,7 @@ def rewritten(event):
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: ("\ufeff" + text).encode("utf-16-be"),
         lambda text: "".join(map(rewritten, SMALL)),
+        lambda text: text.replace('"android_sdk_version":"34"', '"android_sdk_version":34'),
     ],
 )
 def test_logs_as_pipelines_leave_them_read_like_clean_ones(cli, mangle):
@@ -268,6 +278,11 @@ def test_bad_lines_are_counted_and_named(cli):
         changed(set_up_us=1e30): '"set_up_us" must be a whole number',
         changed(latency_histogram="640:1", runs=1): "buckets below 640",
         changed(latency_histogram="300:2", runs=1): "histogram holds 2",
+        changed(metrics="a:lower:mean:1"): '"metrics" must',
+        changed(metrics="a:lower:mean:1:nan"): '"metrics" must',
+        changed(metrics="<b>:lower:mean:1:1"): '"metrics" must',
+        changed(dimensions="version"): '"dimensions" must',
+        changed(event="device", daily_histogram="1:640:1"): '"daily_histogram" must',
         changed()[:-1] + ', "arm": "gpu"}': "twice",
         '{"x":' + "[" * 100_000: "nested",
         changed() + "\0x": "zero byte",
@@ -317,7 +332,25 @@ class Page(HTMLParser):
 def test_the_page_is_self_contained_and_keeps_text_as_text(cli):
     markup = "\"'></title></pre><script>x</script><img src onerror>&amp;"
     text = lines(fleet(600, lambda gpu: 3 if gpu == "mali_g57" else 0.5, lambda gpu: 0.005))
-    for word in ("mali_g57", "rollout", "control", "gpu-fp16", "sm8150", "xnnpack"):
+    events = [json.loads(line) for line in text.splitlines()]
+    for event in events:
+        side = event["unit"][0] < "8"
+        event["dimensions"], event["device_model"] = f"tier=paid{side}", f"phone{side}"
+        event["model_name"], event["model_fingerprint"] = "detector", str(side)
+        event["time_ms"] += event["sequence"] * 86_400_000
+    text = lines(events)
+    for word in (
+        "tier",
+        "paid",
+        "phone",
+        "detector",
+        "mali_g57",
+        "rollout",
+        "control",
+        "gpu-fp16",
+        "sm8150",
+        "xnnpack",
+    ):
         text = text.replace(word, word + json.dumps(markup)[1:-1])
     cli.analyse(text + markup, "--html", "report.html")
     html = (cli.folder / "report.html").read_text()
@@ -330,5 +363,6 @@ def test_the_page_is_self_contained_and_keeps_text_as_text(cli):
     assert "nan" not in html.lower()
 
 
-def test_duckdb_reduces_events_to_rows_with_the_same_report(gearbox, tmp_path):
-    warehouse.check(gearbox, warehouse.reduce_in_duckdb, tmp_path, warehouse.awkward_log())
+@pytest.mark.parametrize("case", warehouse.CASES)
+def test_duckdb_reduces_events_to_rows_with_the_same_report(gearbox, tmp_path, case):
+    warehouse.check(gearbox, warehouse.reduce_in_duckdb, tmp_path, *warehouse.CASES[case]())

@@ -1,11 +1,10 @@
 #include "tools/report/analysis.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
-#include "base/json.h"
+#include "tools/report/wording.h"
 #include "tools/text.h"
 
 namespace gearbox::report {
@@ -15,53 +14,98 @@ using tools::Counted;
 
 constexpr int64_t kLeastToShow = 5;
 
-std::string Quoted(const std::string& text) { return Json(text).ToString(Json::Style::kLine); }
-
-std::string RulesFor(const std::vector<HarmedSegment>& exceptions,
-                     const std::vector<std::string>& candidates) {
-  if (exceptions.empty() || candidates.empty()) return "";
-  const std::string denied = absl::StrJoin(
-      candidates, ", ", [](std::string* out, const std::string& name) { *out += Quoted(name); });
-  std::vector<std::string> rules;
-  for (const auto& [segment, harm] : exceptions) {
-    rules.push_back(absl::StrCat("  {\"when\": [{\"variable\": \"", segment.variable, "\", \"",
-                                 segment.is_pattern ? "matches" : "equals",
-                                 "\": ", Quoted(segment.value), "}], \"deny\": [", denied, "]}"));
-  }
-  return absl::StrCat("\"rules\": [\n", absl::StrJoin(rules, ",\n"), "\n]");
+int64_t Devices(const Contrast& contrast) {
+  return contrast.arm.devices + contrast.control.devices;
 }
 
-void AddSegments(const Trial& trial, int arm, ArmResult& result) {
-  const Breakdown breakdown(trial, arm);
-  result.segments_tested = breakdown.segments().size();
-  const double alpha = SegmentAlpha(trial, result.segments_tested);
+SegmentResult ResultOf(const Group& group, const Contrast& contrast, double alpha,
+                       std::string harm) {
+  return {group, contrast, Ratio(contrast.effects[kMedian], alpha),
+          RateDifference(contrast.arm.Of(kCrashed), contrast.control.Of(kCrashed), alpha),
+          std::move(harm)};
+}
+
+void AddSegments(const Breakdown& breakdown, const HarmTests& tests, ArmResult& result) {
+  const std::vector<Exception>& exceptions = result.judgement.exceptions;
+  for (const Exception& exception : exceptions) {
+    if (exception.group.when.front().values.size() == 1) continue;
+    result.models[exception.model].segments.push_back(
+        ResultOf(exception.group, exception.contrast, exception.alpha, tests.Name(exception.harm)));
+  }
   for (const Segment& segment : breakdown.segments()) {
+    ModelResult& model = result.models[segment.model];
+    model.segments_tested += !segment.is_repeat;
+    const Group& group = breakdown.group(segment.group);
     const Contrast contrast = breakdown.Of(segment);
-    const auto& [treated, control] = contrast;
-    std::optional<Harm> harm = FindHarm(contrast, alpha, alpha);
+    const double alpha = LevelOf(segment, tests, SegmentsAlpha(tests.trial()));
+    std::optional<Harm> harm = tests.Clearest(contrast, Levels::All(alpha)).harm;
     // Harm may show only once another segment is set aside.
-    for (const HarmedSegment& exception : result.judgement.exceptions) {
-      if (exception.segment.cells == segment.cells) harm = exception.harm;
+    for (const Exception& exception : exceptions) {
+      if (exception.model == segment.model && exception.group.when == group.when) {
+        harm = exception.harm;
+      }
     }
-    if (!harm && std::min(treated.devices, control.devices) < kLeastToShow) continue;
-    result.segments.push_back({segment, contrast,
-                               Ratio(treated.samples[kMedian], control.samples[kMedian], alpha),
-                               RateDifference(treated.Of(kCrashed), control.Of(kCrashed), alpha),
-                               harm ? HarmName(*harm) : ""});
+    if (!harm && std::min(contrast.arm.devices, contrast.control.devices) < kLeastToShow) continue;
+    model.segments.push_back(ResultOf(group, contrast, alpha, harm ? tests.Name(*harm) : ""));
   }
 }
 
-void CompareWithControl(const Tally& control, bool is_control, ArmResult& result) {
-  const Tally& tally = result.tally;
-  for (int metric = 0; metric < kMetrics; ++metric) {
-    result.ratios[metric] = is_control
-                                ? Interval{1, 1, 1}
-                                : Ratio(tally.samples[metric], control.samples[metric], kAlpha);
+void CompareWithControl(const Trial& trial, int arm, const Criteria& criteria, ArmResult& result) {
+  const Breakdown breakdown(trial, arm, {criteria.adjusts_for_hardware});
+  for (int model = 0; model < static_cast<int>(trial.models.size()); ++model) {
+    ModelResult& own = result.models.emplace_back();
+    own.contrast = breakdown.Total(model);
+    if (arm == 0) own.contrast.control = own.contrast.arm;
+    if (arm > 0) own.days = ByDay(trial, breakdown.members(model));
   }
-  for (const AdverseEvent event : {kFellBack, kCrashed, kLeftArm}) {
-    result.rates[event] = Rate(tally.Of(event), kAlpha);
-    result.differences[event] =
-        is_control ? Interval{} : RateDifference(tally.Of(event), control.Of(event), kAlpha);
+  if (arm == 0) return;
+  result.judgement = Judge(trial, arm, criteria);
+  result.more_devices = MoreDevicesNeeded(trial, result.judgement, criteria);
+  AddSegments(breakdown, HarmTests(trial, criteria), result);
+}
+
+void AddDevice(const DeviceSummary& device, ArmResult& arm) {
+  ++arm.devices;
+  arm.launches += device.launches;
+  arm.runs += device.runs;
+  arm.without_runs += device.runs == 0;
+  arm.missing_events += device.missing_events;
+  arm.with_gaps += device.missing_events > 0;
+  arm.with_unexplained_gaps += device.has_unexplained_gap;
+  for (int incident = 0; incident < kIncidents; ++incident) {
+    arm.incidents[incident] +=
+        std::any_of(device.models.begin(), device.models.end(),
+                    [&](const Figures& figures) { return figures.incidents[incident]; });
+  }
+  const auto count = [](std::map<std::string, int64_t>& counts, std::string_view name) {
+    if (!name.empty()) ++counts[std::string(name)];
+  };
+  count(arm.candidates, device.candidate);
+  count(arm.fallback_causes, device.fallback_cause);
+  count(arm.withheld_causes, device.withheld);
+  count(arm.guardrails, device.guardrail);
+}
+
+void WarnOfMetrics(const Analysis& analysis, std::vector<std::string>& warnings) {
+  const std::vector<LoggedMetric>& metrics = analysis.trial->metrics;
+  for (const auto& margin : analysis.criteria.margins) {
+    const auto is_it = [&](const LoggedMetric& metric) { return metric.name == margin.first; };
+    if (margin.first == experiments::kLatency ||
+        std::any_of(metrics.begin(), metrics.end(), is_it)) {
+      continue;
+    }
+    warnings.push_back(
+        absl::StrCat("No device logged \"", margin.first, "\", so its margin has no effect."));
+  }
+  for (size_t metric = 0; metric < metrics.size(); ++metric) {
+    for (const ArmResult& arm : analysis.arms) {
+      const auto has_it = [&](const ModelResult& model) {
+        return model.contrast.arm.samples[kCosts + metric].size > 0;
+      };
+      if (arm.devices == 0 || std::any_of(arm.models.begin(), arm.models.end(), has_it)) continue;
+      warnings.push_back(absl::StrCat("In \"", arm.plan.name, "\", no device logged ",
+                                      metrics[metric].name, ", so it cannot be compared."));
+    }
   }
 }
 
@@ -80,17 +124,28 @@ std::vector<std::string> Warnings(const Analysis& analysis) {
           "The arms or their weights changed on the way, so the arms may hold different kinds of "
           "device. Start again under a new key.");
   warn_if(trial.policies > 1, "The devices had ", trial.policies, " different policies.");
-  warn_if(trial.models > 1, "The devices ran ", trial.models,
-          " different models, whose latencies are pooled.");
+  warn_if(trial.models.size() > 1, "The devices ran ", trial.models.size(),
+          " models, which are compared one by one.");
+  warn_if(trial.pooled_files > 0, "The runs of ", trial.pooled_files,
+          " model files are taken together, since the arms did not share them.");
+  warn_if(std::any_of(trial.models.begin(), trial.models.end(),
+                      [](const Model& model) { return model.assumes_exact_control; }),
+          "The guard checked too few of the control's devices, so their disagreement with the CPU "
+          "is taken as 0.");
+  warn_if(trial.metrics_left_out > 0, "Left out, as there are too many: the rarest ",
+          Counted(trial.metrics_left_out, "metric"), ".");
+  warn_if(trial.dimensions_left_out > 0, "Left out, as there are too many: the rarest ",
+          Counted(trial.dimensions_left_out, "dimension"), ".");
+  WarnOfMetrics(analysis, warnings);
   for (const ArmResult& arm : analysis.arms) {
-    const int64_t unexplained = arm.tally.with_unexplained_gaps;
-    warn_if(arm.tally.with_gaps > 0, "In \"", arm.plan.name, "\", gaps in the logs of ",
-            Counted(arm.tally.with_gaps, "device"), " leave ",
-            Counted(arm.tally.missing_events, "event"), " missing. ",
+    const int64_t unexplained = arm.with_unexplained_gaps;
+    warn_if(arm.with_gaps > 0, "In \"", arm.plan.name, "\", gaps in the logs of ",
+            Counted(arm.with_gaps, "device"), " leave ", Counted(arm.missing_events, "event"),
+            " missing. ",
             unexplained == 0
                 ? "Full logs dropped them, and kept the crashes and guardrail events."
                 : absl::StrCat("On ", Counted(unexplained, "device"), " they may hide a crash."));
-    const int64_t unmeasured = arm.tally.devices - arm.tally.samples[kMedian].size;
+    const int64_t unmeasured = arm.without_runs;
     warn_if(unmeasured > 0, "In \"", arm.plan.name, "\", ", Counted(unmeasured, "device"),
             " finished no run. The rates count them, but the latencies cannot.");
   }
@@ -100,40 +155,49 @@ std::vector<std::string> Warnings(const Analysis& analysis) {
 }  // namespace
 
 Analysis Analyse(const Trial& trial, const Criteria& criteria) {
-  Analysis analysis = {&trial, CheckSampleRatio(trial)};
-  for (const ArmPlan& plan : trial.arms) analysis.arms.push_back({plan});
-  for (const DeviceSummary& device : trial.devices) {
-    ArmResult& arm = analysis.arms[device.arm];
-    arm.tally.Add(device);
-    arm.launches += device.launches;
-    arm.runs += device.runs;
-    if (!device.candidate.empty()) ++arm.candidates[std::string(device.candidate)];
-    if (device.adverse_events[kFellBack]) ++arm.fallback_causes[std::string(device.fallback_cause)];
-    if (device.adverse_events[kLeftArm]) ++arm.guardrails[std::string(device.guardrail)];
+  Analysis analysis = {&trial, criteria, CheckSampleRatio(trial)};
+  std::vector<ArmResult>& arms = analysis.arms;
+  for (const ArmPlan& plan : trial.arms) arms.push_back({plan});
+  for (const DeviceSummary& device : trial.devices) AddDevice(device, arms[device.arm]);
+  for (int arm = 0; arm < static_cast<int>(arms.size()); ++arm) {
+    CompareWithControl(trial, arm, criteria, arms[arm]);
   }
-  for (int index = 0; index < static_cast<int>(analysis.arms.size()); ++index) {
-    ArmResult& arm = analysis.arms[index];
-    CompareWithControl(analysis.arms.front().tally, index == 0, arm);
-    if (index == 0) continue;
-    arm.judgement = Judge(trial, index, criteria);
-    arm.rules = RulesFor(arm.judgement.exceptions, arm.plan.candidates);
-    AddSegments(trial, index, arm);
-  }
+  if (arms.size() > 1) arms[0].judgement.deciding_model = arms[1].judgement.deciding_model;
   analysis.warnings = Warnings(analysis);
   return analysis;
 }
 
-std::vector<const SegmentResult*> SegmentsToShow(const ArmResult& arm, size_t limit) {
-  std::vector<const SegmentResult*> shown;
-  for (const SegmentResult& segment : arm.segments) shown.push_back(&segment);
+std::vector<const SegmentResult*> SegmentsToShow(const ModelResult& model, size_t limit) {
+  std::vector<const SegmentResult*> ranked, shown;
+  for (const SegmentResult& segment : model.segments) ranked.push_back(&segment);
   const auto rank = [](const SegmentResult* of) {
-    return std::pair(!of->harm.empty(), of->contrast.arm.devices + of->contrast.control.devices);
+    return std::pair(!of->harm.empty(), Devices(of->contrast));
   };
-  std::sort(shown.begin(), shown.end(),
-            [&](auto a, auto b) { return std::pair(rank(b), a) < std::pair(rank(a), b); });
-  shown.resize(std::min(shown.size(), limit));
+  std::stable_sort(ranked.begin(), ranked.end(), [&](auto a, auto b) { return rank(b) < rank(a); });
+  std::map<std::string_view, size_t> counts;
+  for (const SegmentResult* segment : ranked) {
+    if (++counts[segment->group.heading] <= limit) shown.push_back(segment);
+  }
   std::sort(shown.begin(), shown.end());
   return shown;
+}
+
+std::vector<int> ModelsToShow(const ArmResult& arm, size_t limit) {
+  std::vector<int> shown(arm.models.size());
+  std::iota(shown.begin(), shown.end(), 0);
+  const auto rank = [&](int model) {
+    return std::pair(model == arm.judgement.deciding_model, Devices(arm.models[model].contrast));
+  };
+  std::stable_sort(shown.begin(), shown.end(), [&](int a, int b) { return rank(b) < rank(a); });
+  shown.resize(std::min(shown.size(), limit));
+  return shown;
+}
+
+std::string DescribeNeed(const ArmResult& arm) {
+  if (!arm.more_devices) return "";
+  return absl::StrCat("If the figures stay as they are, a verdict takes about ",
+                      FormatCount(*arm.more_devices), " more device",
+                      *arm.more_devices == 1 ? "" : "s", " in the experiment.");
 }
 
 const char* AdviceLabel(Advice advice) {

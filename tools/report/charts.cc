@@ -23,11 +23,15 @@ double RoundUp(double value) {
   return 10 * power;
 }
 
-std::string Open(const char* kind, int height, std::string_view description) {
-  const std::string text = Escape(description);
-  return absl::StrFormat(
-      R"(<svg class="%s" height="%d" role="img" aria-label="%s"><title>%s</title>)", kind, height,
-      text, text);
+// The labels are the values times `unit`.
+Axis CentredAxis(double reach, double unit) {
+  reach = RoundUp(reach);
+  Axis axis = {-reach, reach, false, {}, 0};
+  for (const double step : {-1.0, -0.5, 0.0, 0.5, 1.0}) {
+    const char* sign = step < 0 ? "−" : step > 0 ? "+" : "";
+    axis.ticks.push_back({step * reach, absl::StrCat(sign, std::abs(unit * step * reach))});
+  }
+  return axis;
 }
 
 std::string Grid(const Axis& axis) {
@@ -90,13 +94,15 @@ Axis RatioAxis(const std::vector<Interval>& ratios) {
 Axis DifferenceAxis(const std::vector<Interval>& differences) {
   double reach = 0.001;
   for (const Interval& range : differences) reach = std::max({reach, -range.low, range.high});
-  reach = RoundUp(reach);
-  Axis axis = {-reach, reach, false, {}, 0};
-  for (const double step : {-1.0, -0.5, 0.0, 0.5, 1.0}) {
-    const char* sign = step < 0 ? "−" : step > 0 ? "+" : "";
-    axis.ticks.push_back({step * reach, absl::StrCat(sign, std::abs(100 * step * reach))});
+  return CentredAxis(reach, 100);
+}
+
+Axis AmountAxis(const Interval& difference) {
+  double reach = 1e-12;
+  for (const double value : {difference.estimate, difference.low, difference.high}) {
+    if (std::isfinite(value)) reach = std::max(reach, std::abs(value));
   }
-  return axis;
+  return CentredAxis(reach, 1);
 }
 
 Axis TimeAxis(double shortest, double longest) {
@@ -132,12 +138,22 @@ std::string AxisLabels(const Axis& axis) {
   return svg + "</svg>";
 }
 
+std::string OpenChart(const char* kind, int height, std::string_view description) {
+  const std::string text = Escape(description);
+  return absl::StrFormat(
+      R"(<svg class="%s" height="%d" role="img" aria-label="%s"><title>%s</title>)", kind, height,
+      text, text);
+}
+
+const char* IntervalClass(const Axis& axis, const Interval& interval) {
+  const bool is_higher = interval.low > axis.reference;
+  if (!is_higher && !(interval.high < axis.reference)) return "interval";
+  return is_higher == axis.higher_is_better ? "interval better" : "interval worse";
+}
+
 std::string IntervalChart(const Axis& axis, const Interval& interval,
                           std::string_view description) {
-  const char* kind = interval.high < axis.reference  ? "interval better"
-                     : interval.low > axis.reference ? "interval worse"
-                                                     : "interval";
-  std::string svg = Open(kind, 44, description) + Grid(axis);
+  std::string svg = OpenChart(IntervalClass(axis, interval), 44, description) + Grid(axis);
   if (std::isnan(interval.estimate)) return svg + "</svg>";
   const double left = axis.Position(interval.low), right = axis.Position(interval.high);
   absl::StrAppendFormat(
@@ -161,7 +177,7 @@ std::vector<double> BinShares(const Axis& axis, const std::vector<double>& value
 
 std::string Histogram(const Axis& axis, const std::vector<double>& shares, double tallest,
                       double typical, std::string_view description) {
-  std::string svg = Open("histogram", 68, description) + Grid(axis);
+  std::string svg = OpenChart("histogram", 68, description) + Grid(axis);
   const double width = (100 - 2 * kMargin) / static_cast<double>(shares.size());
   for (size_t bin = 0; bin < shares.size(); ++bin) {
     if (shares[bin] == 0) continue;

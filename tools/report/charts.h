@@ -28,18 +28,25 @@ struct Axis {
   bool logarithmic;
   std::vector<Tick> ticks;
   double reference;  // Where "no change" is, or NaN.
+  bool higher_is_better = false;
 };
 
 // Each is wide enough for the estimates and, within reason, for the intervals.
 Axis RatioAxis(const std::vector<Interval>& ratios);
 Axis DifferenceAxis(const std::vector<Interval>& differences);
+// For the difference in a metric, in its own units.
+Axis AmountAxis(const Interval& difference);
 // For times in microseconds.
 Axis TimeAxis(double shortest, double longest);
 
 std::string AxisLabels(const Axis& axis);
 
-// A dot on a line, coloured if it excludes the reference. Higher is worse. `description` is for
-// screen readers and tooltips.
+// The start of an svg element. `description` is for screen readers and tooltips.
+std::string OpenChart(const char* kind, int height, std::string_view description);
+// It colours an interval that excludes the reference.
+const char* IntervalClass(const Axis& axis, const Interval& interval);
+
+// A dot on a line.
 std::string IntervalChart(const Axis& axis, const Interval& interval, std::string_view description);
 
 // The share of `values` in each of `bins` equal parts of the axis.

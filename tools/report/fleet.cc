@@ -1,17 +1,14 @@
 #include "tools/report/fleet.h"
 
 #include <algorithm>
-#include <cmath>
+#include <map>
 #include <set>
 
-#include "acceleration/experiments/event_schema.h"
-#include "base/math_constants.h"
 #include "base/status_macros.h"
+#include "tools/report/device_summaries.h"
 
 namespace gearbox::report {
 namespace {
-
-constexpr double kTailShare = 0.95;
 
 // Joins text so that different pieces never give the same key.
 void MakeKey(std::string& key, std::initializer_list<std::string_view> pieces) {
@@ -21,30 +18,6 @@ void MakeKey(std::string& key, std::initializer_list<std::string_view> pieces) {
     key.append(reinterpret_cast<const char*>(&size), sizeof size).append(piece);
   }
 }
-
-double Runs(const std::vector<BucketCount>& histogram) {
-  double runs = 0;
-  for (const BucketCount& entry : histogram) runs += entry.count;
-  return runs;
-}
-
-// The logarithm of a quantile in microseconds, with a bucket's runs spread evenly across it.
-double LogQuantile(const std::vector<BucketCount>& histogram, double share) {
-  double rank = share * Runs(histogram);
-  for (const BucketCount& entry : histogram) {
-    if (rank <= entry.count) {
-      const double position = entry.bucket + rank / entry.count;
-      return position * kLn2 / experiments::kBucketsPerDoubling - std::log(1000.0);
-    }
-    rank -= entry.count;
-  }
-  return NAN;
-}
-
-double LogIfPositive(double value) { return value > 0 ? std::log(value) : NAN; }
-
-// So that the sum over any fleet fits.
-int64_t Capped(double count) { return static_cast<int64_t>(std::min(count, 1e11)); }
 
 int FindArm(const Trial& trial, std::string_view name) {
   const auto named = [&](const ArmPlan& arm) { return arm.name == name; };
@@ -72,7 +45,8 @@ absl::Status Fleet::CheckDesign(const Record& record) {
 bool Fleet::IsNew(const Record& record) {
   if (record.is_row()) {
     MakeKey(key_, {record.unit, record.experiment, record.arm, record.assignment,
-                   std::to_string(record.events)});
+                   record.model_fingerprint, record.android_sdk_version, record.os,
+                   record.os_version, record.dimensions, std::to_string(record.events)});
     if (!seen_rows_[key_].Insert(record.time_ms)) return false;
   }
   record_logs_.clear();
@@ -86,9 +60,9 @@ bool Fleet::IsNew(const Record& record) {
   return true;
 }
 
-absl::StatusOr<bool> Fleet::Add(const Record& record) {
+absl::StatusOr<Fleet::Added> Fleet::Add(const Record& record) {
   GEARBOX_RETURN_IF_ERROR(CheckDesign(record));
-  if (!IsNew(record)) return false;
+  if (!IsNew(record)) return Added::kDuplicate;
   // One arm may be reached in two ways, as when a flag service takes over from the hash.
   const bool is_forced = record.assignment == "forced";
   MakeKey(key_, {record.experiment, record.arm, is_forced ? "forced" : "", record.unit});
@@ -101,8 +75,17 @@ absl::StatusOr<bool> Fleet::Add(const Record& record) {
     enrolment.unit = std::string_view(entry->first).substr(key_.size() - record.unit.size());
   }
   enrolment.logs.insert(record_logs_.begin(), record_logs_.end());
-  Merge(record, enrolment);
-  return true;
+  enrolment.earlier_crashes += static_cast<double>(record.earlier_crashes);
+  if (period_.Holds(record.first_ms) && period_.Holds(record.time_ms)) {
+    Merge(record, enrolment);
+    return Added::kCounted;
+  }
+  if (record.time_ms < period_.from_ms) {
+    enrolment.earlier_crashes += static_cast<double>(record.crashes);
+  } else if (record.first_ms < period_.until_ms) {
+    ++straddling_rows_;
+  }
+  return Added::kOutsidePeriod;
 }
 
 void Fleet::Merge(const Record& record, Enrolment& enrolment) {
@@ -113,11 +96,14 @@ void Fleet::Merge(const Record& record, Enrolment& enrolment) {
   keep_greatest(enrolment.arm_candidate, record.arm_candidate);
   keep_greatest(enrolment.own_candidates, record.own_candidates);
   keep_greatest(enrolment.policy, record.policy_fingerprint);
-  keep_greatest(enrolment.model, record.model_fingerprint);
+  keep_greatest(enrolment.arm_model, record.arm_model);
+  keep_greatest(enrolment.device_model, record.device_model);
+  keep_greatest(enrolment.withheld, record.withheld);
   keep_greatest(enrolment.gpu_model, record.gpu_model);
   keep_greatest(enrolment.soc_model, record.soc_model);
   keep_greatest(enrolment.guardrail, record.guardrail);
 
+  using Dated = Enrolment::Dated;
   const auto dated = [&](std::string_view text) {
     return Dated(record.time_ms, record.sequence, text);
   };
@@ -133,46 +119,43 @@ void Fleet::Merge(const Record& record, Enrolment& enrolment) {
   }
 
   enrolment.launches += static_cast<double>(record.launches);
-  enrolment.crashes += static_cast<double>(record.crashes);
-  enrolment.set_ups += static_cast<double>(record.set_ups);
-  enrolment.set_up_us += static_cast<double>(record.set_up_us);
-  enrolment.peak_rss_kb = std::max(enrolment.peak_rss_kb, record.peak_rss_kb);
-  for (const BucketCount& entry : record.histogram) {
-    const auto below = [](const BucketCount& a, int bucket) { return a.bucket < bucket; };
-    auto place = std::lower_bound(enrolment.histogram.begin(), enrolment.histogram.end(),
-                                  entry.bucket, below);
-    if (place != enrolment.histogram.end() && place->bucket == entry.bucket) {
-      place->count += entry.count;
-    } else {
-      enrolment.histogram.insert(place, entry);
-    }
-  }
+  MergeUsage(record, enrolment);
 }
 
-DeviceSummary Fleet::Summarise(const Enrolment& enrolment) {
-  DeviceSummary device;
-  device.logarithms[kMedian] = LogQuantile(enrolment.histogram, 0.5);
-  device.logarithms[kTail] = LogQuantile(enrolment.histogram, kTailShare);
-  device.logarithms[kSetUp] =
-      LogIfPositive(enrolment.set_ups > 0 ? enrolment.set_up_us / enrolment.set_ups : 0);
-  device.logarithms[kMemory] = LogIfPositive(static_cast<double>(enrolment.peak_rss_kb));
-  device.launches = Capped(enrolment.launches);
-  device.runs = Capped(Runs(enrolment.histogram));
-  device.gpu_model = enrolment.gpu_model;
-  device.soc_model = enrolment.soc_model;
-  device.candidate = std::get<2>(enrolment.last_candidate);
-  device.fallback_cause = std::get<2>(enrolment.first_cause);
-  device.guardrail = enrolment.guardrail;
-  device.adverse_events[kFellBack] = !device.fallback_cause.empty();
-  // Later events repeat why the unit left, so they tell of a crash whose own event is lost.
-  device.adverse_events[kCrashed] = enrolment.crashes > 0 || enrolment.guardrail == "crash";
-  device.adverse_events[kLeftArm] = !enrolment.guardrail.empty();
-  for (const LogCoverage* log : enrolment.logs) {
-    const Missing missing = log->MissingFor(enrolment.unit);
-    device.missing_events += Capped(missing.events);
-    device.has_unexplained_gap |= missing.unexplained > 0;
+void Fleet::MergeUsage(const Record& record, Enrolment& enrolment) {
+  auto entry = enrolment.usages.find({record.model_fingerprint, record.android_sdk_version,
+                                      record.os, record.os_version, record.dimensions});
+  if (entry == enrolment.usages.end()) {
+    const Setting setting = {Intern(record.model_fingerprint), Intern(record.android_sdk_version),
+                             Intern(record.os), Intern(record.os_version),
+                             Intern(record.dimensions)};
+    entry = enrolment.usages.try_emplace(setting).first;
   }
-  return device;
+  auto& [setting, usage] = *entry;
+  if (!record.model_name.empty()) {
+    std::string_view& name = model_names_[setting.model];
+    if (record.model_name > name) name = Intern(record.model_name);
+  }
+  if (!record.guardrail.empty() &&
+      (enrolment.left_in == nullptr || std::tie(record.guardrail_ms, setting) <
+                                           std::tie(enrolment.left_at_ms, *enrolment.left_in))) {
+    enrolment.left_in = &setting;
+    enrolment.left_at_ms = record.guardrail_ms;
+  }
+  usage.crashes += static_cast<double>(record.crashes);
+  usage.set_ups += static_cast<double>(record.set_ups);
+  usage.set_up_us += static_cast<double>(record.set_up_us);
+  usage.peak_rss_kb = std::max(usage.peak_rss_kb, record.peak_rss_kb);
+  usage.fell_back |= !record.fallback_cause.empty();
+  usage.withheld |= !record.withheld.empty();
+  usage.left_arm |= !record.guardrail.empty();
+  usage.AddRuns(record.histogram);
+  usage.AddDays(record.days);
+  for (const MetricSum& total : record.metric_sums) {
+    const auto known = usage.metrics.find(total.key);
+    usage.AddMetric(
+        {known != usage.metrics.end() ? known->first : Intern(total.key), total.count, total.sum});
+  }
 }
 
 // The commonest design gives the order of the arms. Each device adds its own design's weights.
@@ -217,27 +200,41 @@ absl::StatusOr<Trial> Fleet::MakeTrial(const std::vector<const Enrolment*>& enro
     trial.forced_units += own.empty();
   }
   GEARBOX_RETURN_IF_ERROR(PlanArms(kept.empty() ? enrolments : kept, trial));
-  std::set<std::string_view> policies, models;
+  std::set<std::string_view> policies;
   for (const Enrolment* enrolment : kept) {
-    DeviceSummary& device = trial.devices.emplace_back(Summarise(*enrolment));
-    device.arm = FindArm(trial, enrolment->arm);
-    std::vector<std::string> own = ParseNames(enrolment->own_candidates);
-    if (own.empty() && !enrolment->arm_candidate.empty())
-      own.emplace_back(enrolment->arm_candidate);
-    std::vector<std::string>& known = trial.arms[device.arm].candidates;
-    if (own > known) known = std::move(own);
+    const int arm = trial.devices.emplace_back().arm = FindArm(trial, enrolment->arm);
+    ArmPlan& plan = trial.arms[arm];
+    plan.candidates = std::max(plan.candidates, ParseNames(enrolment->own_candidates));
+    if (enrolment->arm_candidate > plan.first_candidate) {
+      plan.first_candidate = enrolment->arm_candidate;
+    }
+    if (enrolment->arm_model > plan.model) plan.model = enrolment->arm_model;
     policies.insert(enrolment->policy);
-    models.insert(enrolment->model);
   }
   trial.policies = static_cast<int>(policies.size());
-  trial.models = static_cast<int>(models.size());
+  // An arm that only reorders the control's candidates is known by its first.
+  const ArmPlan& control = trial.arms.front();
+  for (ArmPlan& plan : trial.arms) {
+    const bool only_changes_model =
+        plan.model != control.model && plan.first_candidate == control.first_candidate;
+    if (plan.candidates.empty() && !plan.first_candidate.empty() && !only_changes_model) {
+      plan.candidates = {plan.first_candidate};
+    }
+  }
+  SummariseDevices(kept, model_names_, trial);
   return trial;
 }
 
 absl::StatusOr<std::vector<Trial>> Fleet::Trials(bool include_forced) const {
+  if (straddling_rows_ > 0) {
+    return Invalid(straddling_rows_,
+                   " of the rows sum events from inside and outside the dates, and cannot be "
+                   "split; set the period at the top of devices.sql instead");
+  }
   std::map<std::string_view, std::vector<const Enrolment*>> by_experiment;
-  for (const auto& [key, enrolment] : enrolments_)
-    by_experiment[enrolment.experiment].push_back(&enrolment);
+  for (const auto& [key, enrolment] : enrolments_) {
+    if (!enrolment.usages.empty()) by_experiment[enrolment.experiment].push_back(&enrolment);
+  }
   std::vector<Trial> trials;
   for (auto& [experiment, enrolments] : by_experiment) {
     // A fixed order makes the sums, to the last bit, independent of the order of the lines.

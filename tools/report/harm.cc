@@ -9,121 +9,116 @@
 namespace gearbox::report {
 namespace {
 
-struct Finding {
-  std::optional<Harm> harm;
-  double surplus = 0;  // Evidence beyond what its level asks for.
-};
+// A tail that is slower by less than this does not matter.
+constexpr double kTailMargin = 0.10;
+// Lower precision always disagrees with the CPU kernels more than the control does, on purpose.
+constexpr double kDisagreementMargin = 0.05;
+// The normal distribution's 95th percentile.
+constexpr double kOneLookErrors = 1.645;
 
-Finding Clearest(const Contrast& contrast, double median_alpha, double alpha) {
-  const auto& [arm, control] = contrast;
-  const bool has_latency = Measured(contrast) >= kLeastForLatency;
-  Finding clearest;
-  const auto weigh = [&](Harm harm, double evidence, double level) {
-    const double surplus = evidence + std::log(level);
-    if (surplus > clearest.surplus) clearest = {harm, surplus};
-  };
-  weigh(Harm::kCrashes, EvidenceOfHigherRate(arm.Of(kCrashed), control.Of(kCrashed)), alpha);
-  weigh(Harm::kNoRuns,
-        EvidenceOfHigherRate({arm.never_ran, arm.devices}, {control.never_ran, control.devices}),
-        alpha);
-  if (has_latency) {
-    weigh(Harm::kSlower, EvidenceOfRatioAbove(arm.samples[kMedian], control.samples[kMedian], 1),
-          median_alpha);
-  }
-  // The other two often follow from these, which say more.
-  if (clearest.harm) return clearest;
-  weigh(Harm::kValidation, EvidenceOfRateAbove({arm.failed_validation, arm.devices}, kMostFailing),
-        alpha);
-  if (has_latency) {
-    weigh(Harm::kSlowerTail,
-          EvidenceOfRatioAbove(arm.samples[kTail], control.samples[kTail], kTailMargin), alpha);
-  }
-  return clearest;
+Count CountOf(const Harm& harm, const Tally& tally) {
+  if (harm.kind == Harm::kCrashes) return tally.Of(kCrashed);
+  return {harm.kind == Harm::kNoRuns ? tally.never_ran : tally.failed_validation, tally.devices};
 }
 
-bool Contains(const Segment& outer, const Segment& inner) {
-  return std::includes(outer.cells.begin(), outer.cells.end(), inner.cells.begin(),
-                       inner.cells.end());
-}
-
-// Whether the harm that was found in part of `wider`, now set aside, is in the rest of it too.
-bool Extends(const Breakdown& breakdown, const Segment& wider, Harm harm) {
-  if (FindHarm(breakdown.Of(wider), kAlpha, kAlpha) != harm) return false;
-  const auto gains = [&](const Segment& part) {
-    if (!Contains(wider, part)) return false;
-    const auto [arm, control] = breakdown.Of(part);
-    return Ratio(arm.samples[kMedian], control.samples[kMedian], kAlpha).high < 1 &&
-           arm.adverse_events[kCrashed] + arm.adverse_events[kLeftArm] == 0;
-  };
-  return std::none_of(breakdown.segments().begin(), breakdown.segments().end(), gains);
+std::string SomeOf(Count count) {
+  return absl::StrCat(FormatCount(count.hits), " of ", FormatCount(count.size));
 }
 
 }  // namespace
 
-int64_t Measured(const Contrast& contrast) {
-  return std::min(contrast.arm.samples[kMedian].size, contrast.control.samples[kMedian].size);
+Effect HarmTests::Worsening(size_t figure, const Contrast& contrast) const {
+  Effect effect = contrast.effects[figure];
+  if (figure >= kCosts && trial_.metrics[figure - kCosts].higher_is_better) {
+    std::swap(effect.arm, effect.control);
+  }
+  return effect;
 }
 
-std::optional<Harm> FindHarm(const Contrast& contrast, double median_alpha, double alpha) {
-  return Clearest(contrast, median_alpha, alpha).harm;
+const Margin* HarmTests::GivenMargin(size_t figure) const {
+  const auto margin = criteria_.margins.find(
+      figure < kCosts ? experiments::kLatency : trial_.metrics[figure - kCosts].name);
+  return margin == criteria_.margins.end() ? nullptr : &margin->second;
 }
 
-const char* HarmName(Harm harm) {
-  constexpr const char* kNames[kHarmTests] = {"crashes more", "is slower",
-                                              "fails to run more often", "often fails validation",
-                                              "has a slower tail"};
-  return kNames[static_cast<int>(harm)];
+double HarmTests::Allowance(size_t figure, const Contrast& contrast) const {
+  const Margin* margin = GivenMargin(figure);
+  if (figure < kCosts) {
+    return std::log1p(
+        std::max(margin != nullptr ? margin->amount : 0, figure == kTail ? kTailMargin : 0));
+  }
+  if (margin == nullptr) {
+    return trial_.metrics[figure - kCosts].is_built_in() ? kDisagreementMargin : 0;
+  }
+  return margin->amount * (margin->is_share ? std::abs(contrast.effects[figure].control) : 1);
 }
 
-std::string Describe(Harm harm, const Contrast& contrast) {
-  const auto& [arm, control] = contrast;
-  const auto some = [](int64_t count, const Tally& of) {
-    return absl::StrCat(FormatCount(count), " of ", FormatCount(of.devices));
+Finding HarmTests::Clearest(const Contrast& contrast, const Levels& levels) const {
+  Finding clearest;
+  const auto weigh = [&](const Harm& harm, double evidence, double level) {
+    const double surplus = evidence + std::log(level);
+    if (surplus > clearest.surplus) clearest = {harm, surplus};
   };
-  if (harm == Harm::kCrashes) {
-    return absl::StrCat(HarmName(harm), ": on ", some(arm.adverse_events[kCrashed], arm),
-                        " devices, against ", some(control.adverse_events[kCrashed], control));
+  const auto weigh_mean = [&](const Harm& harm, double level) {
+    if (contrast.Measured(harm.figure) < kLeastForMean) return;
+    weigh(harm,
+          EvidenceOfDifferenceAbove(Worsening(harm.figure, contrast),
+                                    Allowance(harm.figure, contrast)),
+          level);
+  };
+  for (const Harm harm : {Harm{Harm::kCrashes}, Harm{Harm::kNoRuns}}) {
+    weigh(harm, EvidenceOfHigherRate(CountOf(harm, contrast.arm), CountOf(harm, contrast.control)),
+          levels.other);
   }
-  if (harm == Harm::kNoRuns) {
-    return absl::StrCat(HarmName(harm), ": on ", some(arm.never_ran, arm), " devices, against ",
-                        some(control.never_ran, control));
+  weigh_mean({Harm::kSlower, kMedian}, levels.median);
+  // The rest often follow from these, which say more.
+  if (clearest.harm) return clearest;
+  const Harm validation = {Harm::kValidation};
+  weigh(validation, EvidenceOfRateAbove(CountOf(validation, contrast.arm), kMostFailing),
+        levels.other);
+  weigh_mean({Harm::kSlowerTail, kTail}, levels.other);
+  for (size_t figure = kCosts; figure < trial_.figures(); ++figure) {
+    weigh_mean({Harm::kWorseMetric, figure}, levels.metric);
   }
-  if (harm == Harm::kValidation) {
-    return absl::StrCat(HarmName(harm), ": on ", some(arm.failed_validation, arm), " devices");
-  }
-  const Metric metric = harm == Harm::kSlower ? kMedian : kTail;
-  const double ratio = std::exp(arm.samples[metric].Mean() - control.samples[metric].Mean());
-  return absl::StrCat(HarmName(harm), metric == kMedian ? ": median" : ": p95", " latency is ",
-                      FormatRatio(ratio), " the control's");
+  return clearest;
 }
 
-// Segments overlap, so the clearest harm is set aside first, and the rest are tested without it.
-// One model often gives clearer evidence than its family, whose members differ in speed, so a
-// finding is widened to the family and then to the brand if they share it.
-std::vector<HarmedSegment> SetAsideHarmed(Breakdown& breakdown, double alpha) {
-  std::vector<HarmedSegment> exceptions;
-  while (true) {
-    Finding worst;
-    const Segment* where = nullptr;
-    for (const Segment& segment : breakdown.segments()) {
-      const Finding found = Clearest(breakdown.Of(segment), alpha, alpha);
-      if (found.surplus <= worst.surplus) continue;
-      worst = found;
-      where = &segment;
-    }
-    if (where == nullptr) return exceptions;
-    breakdown.SetAside(*where);
-    for (const Segment& wider : breakdown.segments()) {
-      if (wider.cells.size() <= where->cells.size() || !Contains(wider, *where)) continue;
-      if (!Extends(breakdown, wider, *worst.harm)) break;
-      where = &wider;
-      breakdown.SetAside(wider);
-    }
-    const auto covered = [&](const HarmedSegment& old) { return Contains(*where, old.segment); };
-    exceptions.erase(std::remove_if(exceptions.begin(), exceptions.end(), covered),
-                     exceptions.end());
-    exceptions.push_back({*where, *worst.harm});
+double HarmTests::Excess(const Harm& harm, const Contrast& contrast) const {
+  if (!harm.is_rate()) {
+    return Worsening(harm.figure, contrast).difference() - Allowance(harm.figure, contrast);
   }
+  const double allowed = harm.kind == Harm::kValidation ? kMostFailing
+                         : contrast.control.devices > 0 ? Share(CountOf(harm, contrast.control))
+                                                        : 0;
+  return Share(CountOf(harm, contrast.arm)) - allowed;
+}
+
+bool HarmTests::LeansWorse(size_t figure, const Contrast& contrast) const {
+  return Excess({Harm::kWorseMetric, figure}, contrast) >
+         kOneLookErrors * contrast.effects[figure].error;
+}
+
+std::string HarmTests::Name(const Harm& harm) const {
+  constexpr const char* kNames[] = {"crashes more", "is slower", "fails to run more often",
+                                    "often fails validation", "has a slower tail"};
+  if (harm.kind != Harm::kWorseMetric) return kNames[harm.kind];
+  const LoggedMetric& metric = trial_.metrics[harm.figure - kCosts];
+  return metric.is_built_in() ? "disagrees more with the CPU" : "is worse in " + metric.name;
+}
+
+std::string HarmTests::Describe(const Harm& harm, const Contrast& contrast) const {
+  if (harm.is_rate()) {
+    return absl::StrCat(Name(harm), ": on ", SomeOf(CountOf(harm, contrast.arm)), " devices",
+                        harm.kind == Harm::kValidation
+                            ? ""
+                            : ", against " + SomeOf(CountOf(harm, contrast.control)));
+  }
+  const Effect& effect = contrast.effects[harm.figure];
+  if (harm.kind == Harm::kWorseMetric) {
+    return absl::StrCat(Name(harm), ": ", FormatChange(effect));
+  }
+  return absl::StrCat(Name(harm), harm.figure == kMedian ? ": median" : ": p95", " latency is ",
+                      FormatRatio(std::exp(effect.difference())), " the control's");
 }
 
 }  // namespace gearbox::report

@@ -1,44 +1,77 @@
-// Tests for the ways in which an arm can be worse than the control, and finds where it is.
+// Tests for the ways in which an arm can be worse than the control.
 
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "tools/report/segments.h"
+#include "tools/report/contrast.h"
+#include "tools/report/criteria.h"
 
 namespace gearbox::report {
 
-enum class Harm : uint8_t { kCrashes, kSlower, kNoRuns, kValidation, kSlowerTail };
-inline constexpr int kHarmTests = 5;
+struct Harm {
+  enum Kind : uint8_t { kCrashes, kSlower, kNoRuns, kValidation, kSlowerTail, kWorseMetric };
+
+  bool operator==(const Harm& other) const { return kind == other.kind && figure == other.figure; }
+  bool operator!=(const Harm& other) const { return !(*this == other); }
+  bool is_rate() const { return kind == kCrashes || kind == kNoRuns || kind == kValidation; }
+
+  Kind kind;
+  size_t figure = kMedian;  // Unless it is a rate.
+};
 
 // The share of devices that may fail validation. The guardrail's other causes affect the control
 // too, which cannot leave, so they are left to the tests that compare the arms.
 inline constexpr double kMostFailing = 0.10;
-// A tail that is slower by less than this does not matter.
-inline constexpr double kTailMargin = 1.10;
-// Fewer devices than this in an arm say too little of their own spread to be trusted on latency.
-inline constexpr int kLeastForLatency = 5;
+// Fewer devices than this in an arm say too little of their own spread to be trusted on a mean.
+inline constexpr int kLeastForMean = 5;
 
-// The devices with a latency, in whichever arm has fewer.
-int64_t Measured(const Contrast& contrast);
+// The chance of a false alarm that each test is given.
+struct Levels {
+  static Levels All(double alpha) { return {alpha, alpha, alpha}; }
 
-// The clearest harm. The median is tested at `median_alpha`, and each of the others at `alpha`.
-std::optional<Harm> FindHarm(const Contrast& contrast, double median_alpha, double alpha);
-
-// "is slower".
-const char* HarmName(Harm harm);
-// "is slower: median latency is 1.60× the control's".
-std::string Describe(Harm harm, const Contrast& contrast);
-
-struct HarmedSegment {
-  Segment segment;
-  Harm harm;
+  double median;
+  double metric;
+  double other;
 };
 
-// Sets aside segments until none shows harm at `alpha`, and returns them.
-std::vector<HarmedSegment> SetAsideHarmed(Breakdown& breakdown, double alpha);
+struct Finding {
+  std::optional<Harm> harm;
+  double surplus = 0;  // Evidence beyond what its level asks for.
+};
+
+// Borrows its arguments.
+class HarmTests {
+ public:
+  HarmTests(const Trial& trial, const Criteria& criteria) : trial_(trial), criteria_(criteria) {}
+
+  const Trial& trial() const { return trial_; }
+  const Criteria& criteria() const { return criteria_; }
+  size_t count() const { return Harm::kWorseMetric + trial_.metrics.size(); }
+
+  Finding Clearest(const Contrast& contrast, const Levels& levels) const;
+
+  // A figure's effect, with the sign changed if higher is better.
+  Effect Worsening(size_t figure, const Contrast& contrast) const;
+  // How much of that is no harm.
+  double Allowance(size_t figure, const Contrast& contrast) const;
+  // Null unless the reader gave one.
+  const Margin* GivenMargin(size_t figure) const;
+  // The estimate of a harm, less its allowance. NaN without data.
+  double Excess(const Harm& harm, const Contrast& contrast) const;
+  // Whether a test that is made once, at 5%, would find a figure worse than is allowed.
+  bool LeansWorse(size_t figure, const Contrast& contrast) const;
+
+  // "is slower".
+  std::string Name(const Harm& harm) const;
+  // "is slower: median latency is 1.60× the control's".
+  std::string Describe(const Harm& harm, const Contrast& contrast) const;
+
+ private:
+  const Trial& trial_;
+  const Criteria& criteria_;
+};
 
 }  // namespace gearbox::report

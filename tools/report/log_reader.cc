@@ -57,8 +57,9 @@ class LineReader {
     scratch_ = Trim(text);
     if (scratch_.empty()) return absl::OkStatus();
     GEARBOX_RETURN_IF_ERROR(ParseRecord(scratch_, record_));
-    GEARBOX_ASSIGN_OR_RETURN(const bool is_new, fleet_.Add(record_));
-    ++(is_new ? summary_.records : summary_.duplicates);
+    GEARBOX_ASSIGN_OR_RETURN(const Fleet::Added added, fleet_.Add(record_));
+    ++(added == Fleet::Added::kDuplicate ? summary_.duplicates : summary_.records);
+    summary_.outside_period += added == Fleet::Added::kOutsidePeriod;
     return absl::OkStatus();
   }
 

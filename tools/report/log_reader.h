@@ -22,7 +22,8 @@ struct BadLine {
 struct InputSummary {
   static constexpr size_t kMaxNamed = 100;
 
-  int64_t records = 0;  // Without the duplicates.
+  int64_t records = 0;         // Without the duplicates.
+  int64_t outside_period = 0;  // Of those.
   int64_t duplicates = 0;
   int64_t skipped = 0;
   std::vector<BadLine> bad_lines;  // The first of the skipped.

@@ -23,6 +23,8 @@ struct Field {
   std::string_view name;
   std::string_view Record::* text;
   uint64_t Record::* number;
+  // A warehouse may take this text for a number. If so, its place in Record::numbers.
+  int spare = -1;
 };
 
 // In the order of an export, which is where the search for the next key starts.
@@ -41,13 +43,20 @@ constexpr Field kFields[] = {
     {"design", &Record::design},
     {"arm_candidate", &Record::arm_candidate},
     {"own_candidates", &Record::own_candidates},
+    {"arm_model", &Record::arm_model},
+    {"withheld", &Record::withheld},
+    {"model_variant"},
     {"policy_fingerprint", &Record::policy_fingerprint},
     {"model_fingerprint", &Record::model_fingerprint},
+    {"model_name", &Record::model_name},
     {"gearbox_version"},
     {"gpu_model", &Record::gpu_model},
     {"soc_model", &Record::soc_model},
-    {"device_model"},
-    {"android_sdk_version"},
+    {"device_model", &Record::device_model, nullptr, 0},
+    {"android_sdk_version", &Record::android_sdk_version, nullptr, 1},
+    {"os", &Record::os},
+    {"os_version", &Record::os_version, nullptr, 2},
+    {"dimensions", &Record::dimensions},
     {"candidate", &Record::candidate},
     {"delegate"},
     {"fallback_cause", &Record::fallback_cause},
@@ -57,11 +66,17 @@ constexpr Field kFields[] = {
     {"peak_rss_kb", nullptr, &Record::peak_rss_kb},
     {"runs", nullptr, &Record::runs},
     {"latency_histogram", &Record::latency_histogram},
+    {"metrics", &Record::metrics},
     {"events", nullptr, &Record::events},
     {"launches", nullptr, &Record::launches},
     {"crashes", nullptr, &Record::crashes},
     {"set_ups", nullptr, &Record::set_ups},
     {"log_spans", &Record::log_spans},
+    {"first_ms", nullptr, &Record::first_ms},
+    {"guardrail_ms", nullptr, &Record::guardrail_ms},
+    {"earlier_crashes", nullptr, &Record::earlier_crashes},
+    {"daily_events", &Record::daily_events},
+    {"daily_histogram", &Record::daily_histogram},
 };
 
 // Consumes the digits at the start of `text`.
@@ -87,11 +102,13 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   bool Null() { return depth_ > 0 || Default(); }
   bool Uint(unsigned value) { return Uint64(value); }
   bool Uint64(uint64_t value) {
+    if (field_ != nullptr && field_->spare >= 0) return NumberAsText(absl::StrCat(value));
     if (field_ == nullptr || field_->number == nullptr || value > kMaxNumber) return Default();
     record_.*field_->number = value;
     return true;
   }
   bool Double(double value) {
+    if (field_ != nullptr && field_->spare >= 0) return NumberAsText(absl::StrCat(value));
     const bool whole = value >= 0 && value <= kMaxNumber && value == std::floor(value);
     return whole ? Uint64(static_cast<uint64_t>(value)) : Default();
   }
@@ -136,6 +153,10 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   }
 
  private:
+  bool NumberAsText(std::string text) {
+    record_.*field_->text = record_.numbers[field_->spare] = std::move(text);
+    return true;
+  }
   bool Descend() {
     return ++depth_ <= kMaxNesting || Fail(OverLimit("nested more than ", kMaxNesting, " deep"));
   }
@@ -190,6 +211,78 @@ absl::Status ParseSpans(Record& record) {
   return absl::OkStatus();
 }
 
+// Calls `take` for each "day:a:b" of a row's list. False if one is faulty, or is refused.
+template <typename Take>
+bool ForEachDay(std::string_view text, Take take) {
+  while (!text.empty()) {
+    uint64_t day = 0, first = 0, second = 0;
+    if (!TakeNumber(text, day) || !TakeCharacter(text, ':') || !TakeNumber(text, first) ||
+        !TakeCharacter(text, ':') || !TakeNumber(text, second) ||
+        !(text.empty() || TakeCharacter(text, ',')) || !take(day, first, second)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+absl::Status ParseDays(Record& record) {
+  const auto add_events = [&](uint64_t day, uint64_t events, uint64_t crashes) {
+    record.days.emplace_back(day, DayCount::kEvents, events);
+    if (crashes > 0) record.days.emplace_back(day, DayCount::kCrashes, crashes);
+    return true;
+  };
+  const auto add_runs = [&](uint64_t day, uint64_t bucket, uint64_t count) {
+    if (bucket >= experiments::kBuckets) return false;
+    if (count > 0) record.days.emplace_back(day, static_cast<int>(bucket), count);
+    return true;
+  };
+  if (record.is_row()) {
+    if (ForEachDay(record.daily_events, add_events) &&
+        ForEachDay(record.daily_histogram, add_runs)) {
+      return absl::OkStatus();
+    }
+    return Invalid("\"daily_events\" and \"daily_histogram\" must be as devices.sql writes them");
+  }
+  const uint64_t day = record.time_ms / kMillisecondsPerDay;
+  for (const BucketCount& entry : record.histogram) {
+    add_runs(day, entry.bucket, static_cast<uint64_t>(entry.count));
+  }
+  add_events(day, 1, record.crashes);
+  return absl::OkStatus();
+}
+
+absl::Status ParseMetrics(Record& record) {
+  if (record.metrics.empty()) return absl::OkStatus();
+  for (const std::string_view entry : absl::StrSplit(record.metrics, ',')) {
+    const std::vector<std::string_view> parts = absl::StrSplit(entry, absl::MaxSplits(':', 5));
+    uint64_t count = 0;
+    double sum = 0;
+    if (parts.size() != 5 || !experiments::IsMetricName(parts[0]) ||
+        !absl::SimpleAtoi(parts[3], &count) || count == 0 || count > kMaxNumber ||
+        !absl::SimpleAtod(parts[4], &sum) ||
+        !(std::abs(sum) <= 2 * experiments::kLargestMetricValue * static_cast<double>(count))) {
+      return Invalid("\"metrics\" must be like \"energy:lower:mean:2:0.75\"");
+    }
+    // A later release may have other directions and kinds.
+    if ((parts[1] != "lower" && parts[1] != "higher") ||
+        (parts[2] != "mean" && parts[2] != "total")) {
+      continue;
+    }
+    const size_t key_size = parts[0].size() + parts[1].size() + parts[2].size() + 2;
+    record.metric_sums.push_back({entry.substr(0, key_size), static_cast<double>(count), sum});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckDimensions(std::string_view list) {
+  for (const std::string_view entry : absl::StrSplit(list, ',', absl::SkipEmpty())) {
+    const size_t equals = entry.find('=');
+    if (equals != 0 && equals != std::string_view::npos) continue;
+    return Invalid("\"dimensions\" must be like \"tier=free,version=3.2\"");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Complete(Record& record) {
   const auto missing = [](const char* name) { return Invalid("\"", name, "\" is missing"); };
   if (record.schema_version == 0) return missing("schema_version");
@@ -209,13 +302,18 @@ absl::Status Complete(Record& record) {
     if (record.log_id.empty()) return missing("log_id");
     if (record.sequence == 0) return missing("sequence");
     record.events = 1;
+    record.first_ms = record.guardrail_ms = record.time_ms;
+    record.earlier_crashes = 0;
     record.launches = record.event == "exposure";
     record.crashes = record.event == "crash";
     record.set_ups = record.set_up_us > 0;
     record.spans.push_back(
         {record.log_id, record.sequence, record.sequence, 1, record.is_gap() ? record.part : 0});
   }
-  return ParseHistogram(record);
+  GEARBOX_RETURN_IF_ERROR(ParseHistogram(record));
+  GEARBOX_RETURN_IF_ERROR(ParseMetrics(record));
+  GEARBOX_RETURN_IF_ERROR(CheckDimensions(record.dimensions));
+  return ParseDays(record);
 }
 
 }  // namespace
@@ -223,9 +321,12 @@ absl::Status Complete(Record& record) {
 absl::Status ParseRecord(std::string& line, Record& record) {
   std::vector<BucketCount> histogram = std::move(record.histogram);
   std::vector<Span> spans = std::move(record.spans);
+  std::vector<DayCount> days = std::move(record.days);
+  days.clear();
   histogram.clear();
   spans.clear();
   record = {};
+  record.days = std::move(days);
   record.spans = std::move(spans);
   record.histogram = std::move(histogram);
 
@@ -247,6 +348,14 @@ std::vector<std::string> ParseNames(std::string_view list) {
   for (const std::string_view name : absl::StrSplit(list, ',', absl::SkipEmpty()))
     names.push_back(Unescape(name));
   return names;
+}
+
+std::vector<std::pair<std::string, std::string>> ParseDimensions(std::string_view list) {
+  std::vector<std::pair<std::string, std::string>> dimensions;
+  for (const std::string& entry : ParseNames(list)) {
+    dimensions.push_back(absl::StrSplit(entry, absl::MaxSplits('=', 1)));
+  }
+  return dimensions;
 }
 
 absl::StatusOr<std::vector<ArmWeight>> ParseDesign(std::string_view design) {

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
-#include <optional>
 
 #include "acceleration/experiments/event_schema.h"
 #include "base/math_constants.h"
@@ -26,30 +25,72 @@ constexpr double kSampleRatioPrior = 20;
 // handful of devices, and costs a large fleet only a few per cent in width.
 constexpr double kEffectVariance = 4;
 
-// Welch's t statistic, under that mixture.
-struct Welch {
-  double difference;
-  double standard_error;
-  double freedom;
-  double shrinkage;  // The share of the mixture's precision that is still the prior's.
+// Equal values that were summed in another order differ by less than this share of their size.
+constexpr double kRoundingShare = 1e-6;
+
+// The share of the mixture's precision that is still the prior's.
+double Shrinkage(const Effect& effect) { return 1 / (1 + kEffectVariance * effect.information); }
+
+// A sum of estimated variances, with Satterthwaite's degrees of freedom.
+struct VarianceSum {
+  void Add(double term, double its_freedom) {
+    sum += term;
+    squares += term * term / its_freedom;
+  }
+  double freedom() const { return sum * sum / squares; }
+
+  double sum = 0;
+  double squares = 0;
 };
 
-std::optional<Welch> Compare(const Sample& arm, const Sample& control) {
-  if (arm.size < 2 || control.size < 2) return std::nullopt;
-  const auto variance_of_mean = [](const Sample& sample) {
-    const double size = static_cast<double>(sample.size);
-    const double variance = (sample.squares - sample.sum * sample.Mean()) / (size - 1);
-    return std::max(variance, kLeastVariance) / size;
-  };
-  const double a = variance_of_mean(arm), b = variance_of_mean(control);
-  const double n = static_cast<double>(arm.size), m = static_cast<double>(control.size);
-  return Welch{arm.Mean() - control.Mean(), std::sqrt(a + b),
-               (a + b) * (a + b) / (a * a / (n - 1) + b * b / (m - 1)),
-               1 / (1 + kEffectVariance * n * m / (n + m))};
+double Size(const Sample& sample) { return static_cast<double>(sample.size); }
+
+double Information(const Stratum& stratum) {
+  const double n = Size(stratum.arm), m = Size(stratum.control);
+  return n * m > 0 ? n * m / (n + m) : 0;
 }
 
-double Share(Count count) {
-  return count.size > 0 ? static_cast<double>(count.hits) / static_cast<double>(count.size) : kNan;
+Sample Joined(const Stratum& stratum) {
+  Sample both = stratum.arm;
+  both.Merge(stratum.control);
+  return both;
+}
+
+// Sets the error and the degrees of freedom of an effect that has its means. Each stratum weighs as
+// much as its information, as in a regression with an intercept for each.
+void EstimateError(const std::vector<Stratum>& strata, Scale scale, Effect& effect) {
+  const double size = std::max({std::abs(effect.arm), std::abs(effect.control), 1e-30});
+  const double least =
+      scale == Scale::kLogarithmic ? kLeastVariance : std::pow(kRoundingShare * size, 2);
+  const auto variance_of = [&](const Sample& sample) {
+    return std::max(sample.deviations / (Size(sample) - 1), least);
+  };
+  VarianceSum by_arm, if_alike;
+  double between = 0;
+  for (const Stratum& stratum : strata) {
+    const double weight = Information(stratum);
+    if (weight == 0) continue;
+    const Sample both = Joined(stratum);
+    double variance = 0;
+    for (const Sample* side : {&stratum.arm, &stratum.control}) {
+      // One device shows no spread of its own.
+      const Sample& spread = side->size > 1 ? *side : both;
+      variance += variance_of(spread) / Size(*side);
+      by_arm.Add(weight * weight * variance_of(spread) / Size(*side), Size(spread) - 1);
+    }
+    if_alike.Add(weight * variance_of(both), Size(both) - 1);
+    // Where the effect differs between strata, the mix that chance gave adds to the error.
+    const double share = Size(stratum.arm) / Size(both);
+    const double distance = stratum.arm.mean - stratum.control.mean - effect.difference();
+    between += weight * (1 - 3 * share * (1 - share)) *
+               (distance * distance - variance * (1 - weight / effect.information));
+  }
+  // An arm that has not yet met a rare value looks far too steady. The spread of both arms together
+  // is right if they are alike, so it is a floor.
+  const bool is_floored = scale == Scale::kUnknown && if_alike.sum > by_arm.sum;
+  const VarianceSum& within = is_floored ? if_alike : by_arm;
+  effect.error = std::sqrt(within.sum + std::max(between, 0.0)) / effect.information;
+  effect.freedom = within.freedom();
 }
 
 // Evidence against a rate: the likelihood under Jeffreys' prior, over that under the rate.
@@ -126,27 +167,62 @@ double CentralShareOfT(double angle, int64_t freedom) {
 
 }  // namespace
 
-double Sample::Mean() const { return size > 0 ? sum / static_cast<double>(size) : kNan; }
-
-Interval Ratio(const Sample& arm, const Sample& control, double alpha) {
-  const double difference = arm.Mean() - control.Mean();
-  const Interval unbounded = {std::exp(difference), 0, kInfinity};
-  const std::optional<Welch> welch = Compare(arm, control);
-  if (!welch) return unbounded;
-  const double level = std::pow(alpha * alpha * welch->shrinkage, 1 / (welch->freedom + 1));
-  if (level <= welch->shrinkage) return unbounded;
-  const double radius =
-      welch->standard_error * std::sqrt(welch->freedom * (1 - level) / (level - welch->shrinkage));
-  return {unbounded.estimate, std::exp(difference - radius), std::exp(difference + radius)};
+void Sample::Merge(const Sample& other) {
+  if (other.size == 0) return;
+  size += other.size;
+  const double distance = other.mean - mean, share = Size(other) / Size(*this);
+  deviations += other.deviations + distance * distance * share * (Size(*this) - Size(other));
+  mean += distance * share;
 }
 
-double EvidenceOfRatioAbove(const Sample& arm, const Sample& control, double ratio) {
-  const std::optional<Welch> welch = Compare(arm, control);
-  if (!welch || welch->difference <= std::log(ratio)) return -kInfinity;
-  const double t = (welch->difference - std::log(ratio)) / welch->standard_error;
-  const double x = t * t / welch->freedom;
-  return (std::log(welch->shrinkage) +
-          (welch->freedom + 1) * (std::log1p(x) - std::log1p(welch->shrinkage * x))) /
+double Sample::Mean() const { return size > 0 ? mean : kNan; }
+
+Effect Effect::Scaled(double factor) const {
+  return {control, arm, error / std::sqrt(factor), freedom * factor, information * factor};
+}
+
+Effect EstimateEffect(const std::vector<Stratum>& strata, Scale scale) {
+  Effect effect = {0, 0};
+  Stratum all, compared;
+  for (const Stratum& stratum : strata) {
+    const double weight = Information(stratum);
+    all.Merge(stratum);
+    if (weight == 0) continue;
+    compared.Merge(stratum);
+    effect.information += weight;
+    effect.arm += (stratum.arm.mean - effect.arm) * (weight / effect.information);
+    effect.control += (stratum.control.mean - effect.control) * (weight / effect.information);
+  }
+  // Arms that have hardly any hardware in common can only be compared whole.
+  if (strata.size() > 1 && 4 * effect.information < Information(all)) {
+    return EstimateEffect({all}, scale);
+  }
+  if (effect.information == 0) return {all.control.Mean(), all.arm.Mean()};
+  if (compared.arm.size > 1 && compared.control.size > 1) EstimateError(strata, scale, effect);
+  return effect;
+}
+
+// The t statistic, under the mixture.
+Interval Difference(const Effect& effect, double alpha) {
+  const double estimate = effect.difference(), shrinkage = Shrinkage(effect);
+  const double level = std::pow(alpha * alpha * shrinkage, 1 / (effect.freedom + 1));
+  if (!effect.is_bounded() || level <= shrinkage) return {estimate, -kInfinity, kInfinity};
+  const double radius =
+      effect.error * std::sqrt(effect.freedom * (1 - level) / (level - shrinkage));
+  return {estimate, estimate - radius, estimate + radius};
+}
+
+Interval Ratio(const Effect& effect, double alpha) {
+  const auto [estimate, low, high] = Difference(effect, alpha);
+  return {std::exp(estimate), std::exp(low), std::exp(high)};
+}
+
+double EvidenceOfDifferenceAbove(const Effect& effect, double difference) {
+  if (!effect.is_bounded() || effect.difference() <= difference) return -kInfinity;
+  const double t = (effect.difference() - difference) / effect.error;
+  const double x = t * t / effect.freedom, shrinkage = Shrinkage(effect);
+  return (std::log(shrinkage) +
+          (effect.freedom + 1) * (std::log1p(x) - std::log1p(shrinkage * x))) /
          2;
 }
 
@@ -156,10 +232,13 @@ Interval GeometricMean(const Sample& sample, double alpha) {
   const auto surprise = [&](double angle) {
     return -std::log(std::max(1 - CentralShareOfT(angle, sample.size - 1), 0.0));
   };
-  const double deviations = std::max(sample.squares - sample.sum * mean, 0.0);
-  const double radius = std::tan(FindEnd(surprise, 0, kPi / 2, alpha)) *
-                        std::sqrt(deviations / static_cast<double>(sample.size));
+  const double radius =
+      std::tan(FindEnd(surprise, 0, kPi / 2, alpha)) * std::sqrt(sample.deviations / Size(sample));
   return {std::exp(mean), std::exp(mean - radius), std::exp(mean + radius)};
+}
+
+double Share(Count count) {
+  return count.size > 0 ? static_cast<double>(count.hits) / static_cast<double>(count.size) : kNan;
 }
 
 Interval Rate(Count count, double alpha) {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 namespace gearbox::report {
@@ -21,26 +22,58 @@ struct Interval {
   double high;
 };
 
-// Logarithms of a positive quantity, one for each device.
+// One number from each device.
 struct Sample {
-  void Add(double logarithm) { Merge({1, logarithm, logarithm * logarithm}); }
-  void Merge(const Sample& other) {
-    size += other.size;
-    sum += other.sum;
-    squares += other.squares;
-  }
+  void Add(double value) { Merge({1, value, 0}); }
+  void Merge(const Sample& other);
   double Mean() const;
 
   int64_t size = 0;
-  double sum = 0;
-  double squares = 0;
+  double mean = 0;
+  double deviations = 0;  // The sum of their squares.
 };
 
-// Of the geometric means, `arm` over `control`.
-Interval Ratio(const Sample& arm, const Sample& control, double alpha);
-double EvidenceOfRatioAbove(const Sample& arm, const Sample& control, double ratio);
+// An arm's mean and the control's, both for the same mix of hardware.
+struct Effect {
+  double difference() const { return arm - control; }
+  bool is_bounded() const { return error < std::numeric_limits<double>::infinity(); }
+  // What this many times the devices would give, if the means and the spread stayed.
+  Effect Scaled(double factor) const;
 
-// Student's interval, which unlike the rest is for a sample whose size was fixed beforehand.
+  double control = std::numeric_limits<double>::quiet_NaN();
+  double arm = std::numeric_limits<double>::quiet_NaN();
+  double error = std::numeric_limits<double>::infinity();  // The difference's standard error.
+  double freedom = 0;
+  double information = 0;  // nm / (n + m) for arms of n and m devices, summed over the strata.
+};
+
+// Devices that are alike.
+struct Stratum {
+  void Merge(const Stratum& other) {
+    arm.Merge(other.arm);
+    control.Merge(other.control);
+  }
+
+  Sample arm;
+  Sample control;
+};
+
+enum class Scale : uint8_t {
+  kLogarithmic,  // Of a cost, which is roughly normal and is measured in buckets.
+  kUnknown,      // Perhaps nearly always 0, or with rare huge values.
+};
+
+// Compares within each stratum and takes the weighted mean, which leaves the differences between
+// strata out of the error. With one stratum this is Welch's comparison.
+Effect EstimateEffect(const std::vector<Stratum>& strata, Scale scale);
+
+Interval Difference(const Effect& effect, double alpha);
+// For logarithms: the ratio of the geometric means, the arm's over the control's.
+Interval Ratio(const Effect& effect, double alpha);
+double EvidenceOfDifferenceAbove(const Effect& effect, double difference);
+
+// Of logarithms. Student's interval, which unlike the rest is for a sample whose size was fixed
+// beforehand.
 Interval GeometricMean(const Sample& sample, double alpha);
 
 struct Count {
@@ -48,6 +81,8 @@ struct Count {
   int64_t size = 0;
 };
 
+// NaN for no devices.
+double Share(Count count);
 Interval Rate(Count count, double alpha);
 double EvidenceOfRateAbove(Count count, double rate);
 

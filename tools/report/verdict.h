@@ -1,4 +1,4 @@
-// Whether an arm should ship. docs/experiments.md states the rules.
+// Whether an arm should ship. docs/experiment-reports.md states the rules.
 
 #pragma once
 
@@ -7,38 +7,44 @@
 #include <string>
 #include <vector>
 
-#include "tools/report/harm.h"
+#include "tools/report/criteria.h"
+#include "tools/report/exceptions.h"
 #include "tools/report/trial.h"
 
 namespace gearbox::report {
 
-struct Criteria {
-  // To ship, each arm needs this many devices with a latency.
-  int min_devices = 20;
-  // If set, shipping needs proof that the crash rate rises by less than this.
-  std::optional<double> crash_margin;
-  // For logs that were filtered on purpose: gaps are taken to hide nothing.
-  bool allow_gaps = false;
-};
-
 enum class Advice : uint8_t { kShip, kShipExcept, kDoNotShip, kNotEnoughData };
 
 struct Judgement {
+  bool ships() const { return advice == Advice::kShip || advice == Advice::kShipExcept; }
+
   Advice advice = Advice::kNotEnoughData;
   // Whether any test found the arm to differ from the control. If it does not differ, this is ever
   // true in at most 5% of experiments.
   bool found_difference = false;
   std::vector<std::string> reasons;  // Sentences, the deciding one first.
   std::vector<std::string> caveats;  // What to know before shipping.
-  std::vector<HarmedSegment> exceptions;
+  std::vector<Exception> exceptions;
+  // Whether it is refused only for the harm in its exceptions, and may yet ship elsewhere.
+  bool is_open_elsewhere = false;
+  // By model, of the devices that are in no exception.
+  std::vector<Contrast> rest;
+  // The model with which the arm is harmful, or else least favourable.
+  int deciding_model = 0;
 };
 
 SampleRatio CheckSampleRatio(const Trial& trial);
 bool IsMismatch(const SampleRatio& sample_ratio);
 
-// The level of each test in each of `segments` segments.
-double SegmentAlpha(const Trial& trial, size_t segments);
+// The chance of a false alarm that one arm's segments share.
+double SegmentsAlpha(const Trial& trial);
 
 Judgement Judge(const Trial& trial, int arm, const Criteria& criteria);
+
+// For a judgement of not enough data: about how many more devices the whole experiment needs for a
+// verdict, if the estimates stay as they are. Nothing if more devices are not what it lacks, or if
+// a thousand times as many would not do.
+std::optional<int64_t> MoreDevicesNeeded(const Trial& trial, const Judgement& judgement,
+                                         const Criteria& criteria);
 
 }  // namespace gearbox::report
