@@ -15,7 +15,7 @@ GPUS = [f"{brand}{model}" for brand in ("adreno_(tm)_", "mali_g") for model in r
 
 EVENT = (
     '{{"schema_version":1,"log_id":"{unit:016x}","sequence":%d,"launch_id":"%016x","part":%d,'
-    '"event":"%s","time_ms":1790000000000,"experiment":"gpu-rollout","unit":"{unit:032x}",'
+    '"event":"%s","time_ms":%d,"experiment":"gpu-rollout","unit":"{unit:032x}",'
     '"arm":"{arm}","assignment":"hash","design":"control=0.5,gpu=0.5","arm_candidate":"{runs_on}",'
     '"own_candidates":"",'
     '"policy_fingerprint":"{stamp}","model_fingerprint":"{stamp}","gearbox_version":"0.1.0",'
@@ -39,10 +39,11 @@ def write_log(path: Path, events: int, devices: int) -> None:
         fleet.append((line, rng.randrange(60)))
     with path.open("w") as log:
         for day in range(events // devices // 2):
+            now = 1_790_000_000_000 + day * 86_400_000
             for line, speed in fleet:
-                log.write(line % (2 * day + 1, day, 0, "exposure", 0, 0, ""))
+                log.write(line % (2 * day + 1, day, 0, "exposure", now, 0, 0, ""))
                 histogram = histograms[speed + day % 8]
-                log.write(line % (2 * day + 2, day, 1, "outcome", 20000, 120, histogram))
+                log.write(line % (2 * day + 2, day, 1, "outcome", now, 20000, 120, histogram))
 
 
 def measure(gearbox: Path, log: Path) -> tuple[int, float, float, float]:

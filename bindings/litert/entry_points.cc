@@ -71,9 +71,11 @@ absl::Status SetOption(const std::string& key, const std::string& value, Options
     if (!absl::SimpleAtob(value, &options.verbose)) return Invalid("verbose is true or false");
   } else if (absl::StartsWith(key, "app.")) {
     options.service.attributes[key] = value;
+  } else if (absl::StartsWith(key, "dimension.")) {
+    options.service.dimensions[key.substr(key.find('.') + 1)] = value;
   } else {
     return Invalid("there is no option '", key, "'; there are settings, state_dir, unit_id, ",
-                   "compatibility_db, verbose and app.NAME");
+                   "compatibility_db, verbose, app.NAME and dimension.NAME");
   }
   return absl::OkStatus();
 }

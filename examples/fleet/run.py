@@ -1,7 +1,7 @@
 """Runs policy.json on a small fleet of real processes, and turns their events into a report.
 
-Each device is a state folder and a unit id, and is told which GPU to claim. One family is given a
-driver that crashes, so the verdict should be to ship everywhere else.
+Each device is a state folder and a unit id, and is told which GPU to claim. Two GPUs are given a
+driver that crashes, so the verdict should be to ship everywhere else, and the next policy does.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 GPUS = ["Adreno (TM) 640", "Adreno (TM) 730", "Mali-G57", "Mali-G72", "Mali-G76", "Xclipse 920"]
-FAULTY_FAMILY = "Mali-G7"
+FAULTY_GPUS = ["Mali-G72", "Mali-G76"]
 LAUNCHES = 2
 
 
@@ -34,11 +34,12 @@ def write_faulty_policy(path: Path) -> None:
 def live(gearbox: Path, folder: Path, number: int) -> bytes:
     """Launches the app on one device, and returns the events that it would upload."""
     gpu = GPUS[number % len(GPUS)]
-    policy = folder / "faulty.json" if gpu.startswith(FAULTY_FAMILY) else HERE / "policy.json"
+    policy = folder / "faulty.json" if gpu in FAULTY_GPUS else HERE / "policy.json"
     state = ["--state-dir", str(folder / f"device-{number}")]
     launch = [str(gearbox), "run", str(ROOT / "examples/demo/model.tflite"), *state]
     launch += ["--settings", str(policy), "--unit-id", f"user-{number}", "--runs", "30"]
     launch += ["--attribute", f"tflite.gpu_model={gpu}"]
+    launch += ["--dimension", f"version=3.{number // len(GPUS) % 2}"]
     for _ in range(LAUNCHES):
         done = subprocess.run(launch, capture_output=True, text=True)
         if done.returncode > 0:  # A crash gives a negative one.
@@ -55,14 +56,20 @@ def main() -> None:
     folder = flags.folder or Path(tempfile.mkdtemp(prefix="gearbox-fleet-"))
     folder.mkdir(parents=True, exist_ok=True)
     log, page = folder / "events.jsonl", folder / "report.html"
+    next_policy = folder / "next-policy.json"
 
     print(f"Launching {flags.devices} devices, {LAUNCHES} times each...\n", flush=True)
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         write_faulty_policy(Path(scratch) / "faulty.json")
         uploads = pool.map(lambda n: live(flags.gearbox, Path(scratch), n), range(flags.devices))
         log.write_bytes(b"".join(uploads))
-    subprocess.run([flags.gearbox, "experiment", "report", log, "--html", page], check=True)
+    report = [flags.gearbox, "experiment", "report", log, "--html", page]
+    # It fails if there are too few devices to change anything, and says so.
+    applied = subprocess.run([*report, "--apply", HERE / "policy.json", "--output", next_policy])
     print(f"\nThe events are in {log}\nThe report is {page}")
+    if applied.returncode != 0:
+        sys.exit(applied.returncode)
+    print(f"The next policy is {next_policy}")
 
 
 if __name__ == "__main__":

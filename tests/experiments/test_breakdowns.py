@@ -1,6 +1,7 @@
 """Groups of devices, days, and what the report says of them."""
 
 import json
+import random
 import re
 
 import pytest
@@ -105,7 +106,7 @@ def test_an_uneven_mix_of_hardware_does_not_pass_for_an_effect(cli):
 
 
 def test_the_devices_that_it_asks_for_are_enough_and_not_far_too_many(cli):
-    events = list(steady((40, 40), (10, 10.2)))
+    events = list(steady((40, 40), (10, 10.45)))
     more = cli.arms(events)[1]["more_units_needed"]
     assert f"about {more:,} more devices" in cli("experiment", "report", "log.jsonl").stdout
 
@@ -196,6 +197,25 @@ def test_each_figure_of_the_verdict_is_in_a_chart(cli):
     assert round(100 * (1 - ratio)) == lower
     assert arm / control == pytest.approx(ratio, abs=0.01)
     assert re.search(r"change by (\S+) points", gpu["caveats"][0])[1] in charts
+
+
+def test_mutated_events_and_rows_never_break_the_report(cli):
+    rng = random.Random(0)
+    log = cli.folder / cli.write("clean", lines(population(150, busy_life)))
+    warehouse.reduce_in_duckdb(log, cli.folder / "rows")
+    pieces = [*":,=%-.e0", "", "1e308", "999999999999999", "higher", "disagreement", "é", "<"]
+    texts = ["metrics", "dimensions", "daily_events", "daily_histogram", "model_fingerprint"]
+    texts += ["gpu_model", "android_sdk_version", "withheld", "guardrail"]
+    for source in ("clean", "rows") * 4:
+        records = [json.loads(line) for line in (cli.folder / source).read_text().splitlines()]
+        for record in rng.choices(records, k=len(records)):
+            field = rng.choice(texts)
+            text = record.get(field) or ""
+            at = rng.randint(0, len(text))
+            record[field] = text[:at] + rng.choice(pieces) + text[at + rng.randint(0, 3) :]
+        report = cli.analyse(records, "--html", "page.html")
+        assert 0 < report["input"]["skipped_lines"] < len(records) / 2
+        assert not re.search(r"\b(nan|inf)\b", (cli.folder / "page.html").read_text())
 
 
 def test_the_order_of_a_busy_log_does_not_matter(cli):

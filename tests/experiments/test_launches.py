@@ -307,6 +307,10 @@ def test_the_example_fleet_goes_from_policy_to_report(cli):
     assert control["launches"] == 2 * control["units"] > 0
     assert control["crash_units"] == 0 < xnnpack["crash_units"] == xnnpack["fallback_units"]
     assert "mali_g72 and mali_g76" in (cli.folder / "report.html").read_text()
+    explain = ["explain", "--settings", "next-policy.json", "--json", "--attribute"]
+    for gpu in ("Mali-G72", "Mali-G710"):
+        rules = json.loads(cli(*explain, f"tflite.gpu_model={gpu}").stdout)["matched_rules"]
+        assert len(rules) == (gpu == "Mali-G72")
     warehouse.check(cli.gearbox, warehouse.reduce_in_duckdb, cli.folder, log)
 
 

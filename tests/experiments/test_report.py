@@ -1,3 +1,4 @@
+import itertools
 import json
 import math
 import random
@@ -7,7 +8,7 @@ from html.parser import HTMLParser
 import pytest
 
 from tests.experiments import warehouse
-from tests.experiments.logs import Device, fleet, lines
+from tests.experiments.logs import Device, as_first_release, fleet, lines
 
 SMALL = list(fleet(60, ratio=lambda gpu: 0.5, crashes=lambda gpu: 0.2))
 
@@ -72,6 +73,25 @@ def test_a_ratio_ends_where_its_e_value_is_twenty(cli):
         assert t_density(t, math.sqrt(1 + 4 * n * m / (n + m))) / t_density(t, 1) == pytest.approx(
             20
         )
+
+
+def test_logs_and_rows_of_the_first_release_give_the_answers_that_it_gave(cli):
+    events = as_first_release(fleet(400, lambda gpu: 0.6, lambda gpu: 0.01))
+    warehouse.reduce_in_duckdb(cli.folder / cli.write("old", lines(events)), cli.folder / "rows")
+    later = {"first_ms", "guardrail_ms", "daily_events", "daily_histogram", "device_model"}
+    rows = [json.loads(line) for line in (cli.folder / "rows").read_text().splitlines()]
+    rows = as_first_release({k: v for k, v in row.items() if k not in later} for row in rows)
+    for log, flags in itertools.product([events, rows], [[], ["--unadjusted"]]):
+        gpu = cli.arms(log, *flags)[1]
+        counts = [gpu[field] for field in ("units", "runs", "crash_units", "fallback_units")]
+        assert (counts, gpu["verdict"]) == ([197, 1463, 4, 4], "not_enough_data")
+        assert gpu["latency_us"] == pytest.approx(19449.0005248)
+        assert gpu["crash_difference"]["high"] == pytest.approx(0.094822553)
+        ratio = list(gpu["latency_ratio"].values())
+        if flags:
+            assert ratio == pytest.approx([0.593001562, 0.443363077, 0.793144198])
+        else:
+            assert 0.5 < ratio[1] < 0.6 < ratio[2] < 0.7
 
 
 def test_the_device_is_the_unit(cli):

@@ -19,10 +19,13 @@ int64_t Devices(const Contrast& contrast) {
 }
 
 SegmentResult ResultOf(const Group& group, const Contrast& contrast, double alpha,
-                       std::string harm) {
-  return {group, contrast, Ratio(contrast.effects[kMedian], alpha),
+                       const HarmTests& tests, const std::optional<Harm>& harm) {
+  return {group,
+          contrast,
+          Ratio(contrast.effects[kMedian], alpha),
           RateDifference(contrast.arm.Of(kCrashed), contrast.control.Of(kCrashed), alpha),
-          std::move(harm)};
+          harm ? tests.Name(*harm) : "",
+          harm ? tests.Describe(*harm, contrast) : ""};
 }
 
 void AddSegments(const Breakdown& breakdown, const HarmTests& tests, ArmResult& result) {
@@ -30,7 +33,7 @@ void AddSegments(const Breakdown& breakdown, const HarmTests& tests, ArmResult& 
   for (const Exception& exception : exceptions) {
     if (exception.group.when.front().values.size() == 1) continue;
     result.models[exception.model].segments.push_back(
-        ResultOf(exception.group, exception.contrast, exception.alpha, tests.Name(exception.harm)));
+        ResultOf(exception.group, exception.contrast, exception.alpha, tests, exception.harm));
   }
   for (const Segment& segment : breakdown.segments()) {
     ModelResult& model = result.models[segment.model];
@@ -46,7 +49,7 @@ void AddSegments(const Breakdown& breakdown, const HarmTests& tests, ArmResult& 
       }
     }
     if (!harm && std::min(contrast.arm.devices, contrast.control.devices) < kLeastToShow) continue;
-    model.segments.push_back(ResultOf(group, contrast, alpha, harm ? tests.Name(*harm) : ""));
+    model.segments.push_back(ResultOf(group, contrast, alpha, tests, harm));
   }
 }
 

@@ -19,7 +19,8 @@ struct SegmentResult {
   Contrast contrast;
   Interval latency_ratio;
   Interval crash_difference;
-  std::string harm;  // Empty if none is found.
+  std::string harm;     // Empty if none is found.
+  std::string finding;  // The same, with its figures.
 };
 
 // An arm beside the control, with one model. The control is set beside itself.

@@ -120,7 +120,7 @@ std::string SegmentLabel(const SegmentResult& result) {
   }
   std::string label = Captioned(Name(result.group.name), caption);
   if (!result.harm.empty()) {
-    StrAppend(&label, "<small class=\"flag\">▲ It ", Escape(result.harm), "</small>");
+    StrAppend(&label, "<small class=\"flag\">▲ It ", Escape(result.finding), "</small>");
   }
   return label;
 }

@@ -1,5 +1,5 @@
 // Anytime-valid inference: however often one looks as devices arrive, the chance that an interval
-// ever misses the truth is at most `alpha`. docs/experiments.md has the formulae.
+// ever misses the truth is at most `alpha`. docs/experiment-reports.md has the formulae.
 //
 // Evidence is the logarithm of an e-value. A hypothesis is rejected at level `alpha` once evidence
 // against it passes -log(alpha), which is also when the interval leaves it behind.
