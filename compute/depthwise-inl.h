@@ -11,7 +11,7 @@ HWY_INLINE void AddSlidingRow(const DepthwiseRun& run, const float* row, int sta
                               const float* weights, Floats* sums) {
   constexpr int kSpan = (kPixels - 1) * kStride + kTaps;
   Floats taps[kTaps];
-  HWY_UNROLL(5)
+  HWY_UNROLL(7)
   for (int tap = 0; tap < kTaps; ++tap) taps[tap] = LoadFloats(weights + tap * run.channels);
   ptrdiff_t offset = start * run.input_pitch;
   HWY_UNROLL(20)
@@ -66,6 +66,25 @@ HWY_INLINE void StoreTile(const DepthwiseRun& run, ptrdiff_t at, int64_t channel
   for (int pixel = 0; pixel < kPixels; ++pixel, out += run.out_pitch) StoreFloats(sums[pixel], out);
 }
 
+template <int kTaps, int kStride, int kPixels>
+HWY_INLINE void DepthwiseTile(const DepthwiseRun& run, int first) {
+  const int start = run.start + first * run.stride;
+  ForEachVector(run.channels, [&](int64_t channel) HWY_ATTR {
+    Floats sums[kPixels];
+    HWY_UNROLL(8) for (Floats& sum : sums) sum = LoadFloats(run.bias + channel);
+    const float* weights = run.weights + channel;
+    HWY_UNROLL(1)
+    for (int row = 0; row < run.row_count; ++row, weights += run.taps * run.channels) {
+      if constexpr (kTaps == 0) {
+        AddAnyRow<kPixels>(run, run.rows[row] + channel, start, weights, sums);
+      } else {
+        AddSlidingRow<kPixels, kTaps, kStride>(run, run.rows[row] + channel, start, weights, sums);
+      }
+    }
+    StoreTile<kPixels>(run, first * run.out_pitch + channel, channel, sums);
+  });
+}
+
 // Covers the pixels from `first` on with the fewest tiles, of nearly equal width. kTaps = 0 takes
 // any window. `run` is a copy, so that the compiler knows that no store changes it.
 template <int kTaps, int kStride, int kPixels = 8>
@@ -74,22 +93,7 @@ HWY_NOINLINE void DepthwiseTiles(const DepthwiseRun& shared, int first) {
   const int pixels_left = run.out_pixels - first;
   const int tiles = (pixels_left + kPixels - 1) / kPixels;
   for (int full = pixels_left - tiles * (kPixels - 1); full > 0; --full, first += kPixels) {
-    const int start = run.start + first * run.stride;
-    ForEachVector(run.channels, [&](int64_t channel) HWY_ATTR {
-      Floats sums[kPixels];
-      HWY_UNROLL(8) for (Floats& sum : sums) sum = LoadFloats(run.bias + channel);
-      const float* weights = run.weights + channel;
-      HWY_UNROLL(1)
-      for (int row = 0; row < run.row_count; ++row, weights += run.taps * run.channels) {
-        if constexpr (kTaps == 0) {
-          AddAnyRow<kPixels>(run, run.rows[row] + channel, start, weights, sums);
-        } else {
-          AddSlidingRow<kPixels, kTaps, kStride>(run, run.rows[row] + channel, start, weights,
-                                                 sums);
-        }
-      }
-      StoreTile<kPixels>(run, first * run.out_pitch + channel, channel, sums);
-    });
+    DepthwiseTile<kTaps, kStride, kPixels>(run, first);
   }
   if constexpr (kPixels > 1) {
     if (first < run.out_pixels) DepthwiseTiles<kTaps, kStride, kPixels - 1>(shared, first);
@@ -129,6 +133,14 @@ HWY_NOINLINE void NarrowDepthwise(const DepthwiseRun& shared) {
   }
 }
 
+// Only one width of tile, since each would be large. The last overlaps the one before.
+HWY_NOINLINE void SevenTaps(const DepthwiseRun& shared) {
+  const DepthwiseRun run = shared;
+  ForEachVector<7>(run.out_pixels, [&](int64_t first) HWY_ATTR {
+    DepthwiseTile<7, 1, 7>(run, static_cast<int>(first));
+  });
+}
+
 void Depthwise(const DepthwiseRun& run) {
   if (run.channels < kLanes) return NarrowDepthwise(run);
   const int end = run.start + (run.out_pixels - 1) * run.stride + run.taps;
@@ -137,6 +149,7 @@ void Depthwise(const DepthwiseRun& run) {
     if (run.taps == 3 && run.stride == 2) return DepthwiseTiles<3, 2>(run, 0);
     if (run.taps == 5 && run.stride == 1) return DepthwiseTiles<5, 1>(run, 0);
     if (run.taps == 5 && run.stride == 2) return DepthwiseTiles<5, 2>(run, 0);
+    if (run.taps == 7 && run.stride == 1 && run.out_pixels >= 7) return SevenTaps(run);
   }
   DepthwiseTiles<0, 0>(run, 0);
 }

@@ -136,9 +136,14 @@ void Dequantize(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization
   const Floats min = Splat(how.limits.min);
   const Floats max = Splat(how.limits.max);
   for (int row = 0; row < rows; ++row, sums += sums_stride, out += out_stride) {
-    const float step = how.row_scales[row * how.row_scales_stride].step;
+    const RowScale scale = how.row_scales[row * how.row_scales_stride];
     const auto real = [&](int64_t at) HWY_ATTR {
-      return Limit(ToReal(how, hn::LoadU(kI32, sums + at), step, at), min, max);
+      Ints net = hn::LoadU(kI32, sums + at);
+      if (how.weight_sums != nullptr) {
+        net = hn::Sub(
+            net, hn::Mul(hn::LoadU(kI32, how.weight_sums + at), hn::Set(kI32, scale.zero_point)));
+      }
+      return Limit(ToReal(how, net, scale.step, at), min, max);
     };
     if (columns < kLanes) {
       hn::StoreN(real(0), kF32, out, columns);

@@ -4,27 +4,6 @@
 
 constexpr int kFewColumnsRows = 4;
 
-// The totals of four vectors, side by side. They share most of their shuffles.
-HWY_INLINE auto AddLanesOfFour(const Floats* sums) {
-  const auto add_pair = [](Floats a, Floats b) HWY_ATTR {
-    return hn::Add(hn::InterleaveLower(kF32, a, b), hn::InterleaveUpper(kF32, a, b));
-  };
-  // Each block of four lanes now has a share of each total.
-  const Floats blocks = add_pair(add_pair(sums[0], sums[2]), add_pair(sums[1], sums[3]));
-  const auto add_halves = [](auto wide) HWY_ATTR {
-    const hn::Half<hn::DFromV<decltype(wide)>> half;
-    return hn::Add(hn::LowerHalf(half, wide), hn::UpperHalf(half, wide));
-  };
-#if HWY_MAX_BYTES == 64
-  return add_halves(add_halves(blocks));
-#elif HWY_MAX_BYTES == 32
-  return add_halves(blocks);
-#else
-  static_cast<void>(add_halves);
-  return blocks;
-#endif
-}
-
 template <int kColumns>
 HWY_NOINLINE void MultiplyColumns(const GemmParams& shared, int first_column) {
   constexpr int kRows = kFewColumnsRows;
@@ -63,7 +42,7 @@ HWY_NOINLINE void MultiplyColumns(const GemmParams& shared, int first_column) {
     HWY_UNROLL(2)
     for (int column = 0; column < kColumns; ++column) {
       const auto bias = hn::Set(four, static_cast<const float*>(gemm.bias)[first_column + column]);
-      const auto results = Limit(hn::Add(AddLanesOfFour(sums[column]), bias),
+      const auto results = Limit(hn::Add(AddLanesOfFour(kF32, sums[column]), bias),
                                  hn::Set(four, gemm.limits.min), hn::Set(four, gemm.limits.max));
       float by_row[kRows];
       hn::StoreU(results, four, by_row);

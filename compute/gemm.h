@@ -38,7 +38,7 @@ struct GemmParams {
 
   // For bytes.
   const int32_t* row_terms = nullptr;  // If given, added to all of a row's sums.
-  Rescaling rescaling = {};            // With scales, `out` is bytes or floats, and unpadded.
+  Rescaling rescaling = {};            // With scales, none above 1, `out` is bytes, and unpadded.
   Dequantization dequantization = {};  // With scales, `out` is floats, and unpadded.
 };
 

@@ -52,9 +52,12 @@ namespace {
 #include "compute/streamed-inl.h"
 #include "compute/transpose-inl.h"
 #include "compute/winograd-inl.h"
+#if HWY_ARCH_X86
+#include "compute/vnni-inl.h"
+#endif
 #if HWY_TARGET == HWY_AVX3
 #include "compute/bfloat16-inl.h"
-#include "compute/vnni-inl.h"
+#include "compute/byte_depthwise-inl.h"
 #endif
 
 template <class IntegerDots>
@@ -106,10 +109,17 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
 
 const Kernels* TargetKernels() {
 #if HWY_TARGET == HWY_AVX3
-  static constexpr Kernels kVnni =
-      KernelsWith<ByteDots>(Encoding::kInt8, Multiply<ByteSums>, SumRows);
+  static constexpr Kernels kVnni = [] {
+    Kernels kernels = KernelsWith<ByteDots>(Encoding::kInt8, Multiply<ByteSums>, SumRows);
+    kernels.depthwise_bytes = DepthwiseBytes;
+    return kernels;
+  }();
   static constexpr Kernels kBFloat16 = WithBFloat16(kVnni);
   if (cpuinfo_has_x86_avx512vnni()) return cpuinfo_has_x86_avx512bf16() ? &kBFloat16 : &kVnni;
+#elif HWY_TARGET == HWY_AVX2
+  static constexpr Kernels kVnni =
+      KernelsWith<ByteDots>(Encoding::kInt8, Multiply<ByteSums>, SumRows);
+  if (cpuinfo_has_x86_avxvnni()) return &kVnni;
 #endif
   static constexpr Kernels kPlain =
       KernelsWith<WordDots>(Encoding::kInt16, Multiply<WordSums>, nullptr);

@@ -33,7 +33,29 @@ struct DepthwiseRun {
   int out_pixels;
   ptrdiff_t out_pitch;
   Limits limits;
-  Rescaling rescaling;  // With scales, `out` is bytes. Only if left_integers is kInt8.
+  Rescaling rescaling;  // With scales, `out` is bytes. Only if StoresPartly().
+};
+
+// The same for bytes, and for one vector of their channels at most. Position p of a row lies at
+// p * pitch + first_channel.
+struct ByteDepthwiseRun {
+  const uint8_t* rows[5];  // As many as `taps`.
+  Format input_format;
+  int input_pixels;
+  ptrdiff_t pitch;  // Of the output too.
+  int taps;         // 3 or 5.
+  int stride;       // 1 or 2.
+  int step;         // Both sides have only every step-th pixel.
+  int channels;
+  int first_channel = 0;
+  int start = 0;
+  int rounds = 1;  // With 3 taps, a weight may be the sum of two bytes.
+  // These three have their channels in the order that interleaving gives.
+  const int8_t* weights = nullptr;  // [round][row / 4][tap][channel][row % 4]
+  const int32_t* bias = nullptr;
+  Rescaling rescaling = {};  // To bytes. No scale is above 1.
+  uint8_t* out = nullptr;
+  int out_pixels = 0;
 };
 
 // One output row of pooling. The fields are as in DepthwiseRun.
@@ -177,13 +199,22 @@ struct Normalization {
   const float* beta;
 };
 
-// Winograd's F(2x2, 3x3) turns a tile of 4x4 pixels into one row in each of 16 matrices.
-inline constexpr int kWinogradPlanes = 16;
+// Where the polynomials of a Winograd tile of 4x4 are evaluated, with both signs. These round about
+// a third as badly as the usual 1 and 2.
+inline constexpr float kWinogradPoints[] = {0.625F, 1.5F};
 
+// The input under a tile of Winograd's convolution is (size + 2)^2 pixels. It becomes one row in
+// each of as many matrices, column by column. Rows of the matrices are padded to one vector at
+// least, and so is the input at its end.
 struct WinogradTile {
-  int channels;            // At least one vector.
+  int size;  // 2 or 4.
+  int channels;
+  float* corner;  // The first pixel, of the input or of the output.
+  ptrdiff_t row_stride;
   float* planes;           // The tile's row in the first matrix.
   ptrdiff_t plane_stride;  // To the next matrix.
+  int height = 0;          // How much of the tile lies within the output.
+  int width = 0;
 };
 
 // The part of a row of a mask or of scores outside which all values are far below its highest. It
@@ -290,11 +321,9 @@ struct Kernels {
   void (*interpolate)(const float* top, const float* bottom, float share, const Sample* columns,
                       int pixels, int channels, float* out);
 
-  void (*winograd_in)(const float* corner, ptrdiff_t row_stride, const WinogradTile& tile);
-  // `out` holds the four pixels in reading order. Returns a bit for each whose sums are not all
-  // finite.
-  int (*winograd_out)(const WinogradTile& tile, const float* bias, Limits limits,
-                      float* const* out);
+  void (*winograd_in)(const WinogradTile& tile);
+  // Returns a bit for each pixel, in reading order, that may be inexact or wrongly not finite.
+  int (*winograd_out)(const WinogradTile& tile, const float* bias, Limits limits);
 
   // From bytes to words, floats, or bytes without a flip.
   void (*recode)(const void* bytes, Format from, int64_t count, Encoding to, void* out);
@@ -309,7 +338,7 @@ struct Kernels {
   Limits (*find_extremes)(const float* in, int64_t count);
   // Words get no zero point. Floats get the real values that their steps stand for.
   void (*quantize)(const float* in, int64_t count, Quantization how, Encoding to, void* out);
-  // For the sums of words, whose rows are padded to one vector at least.
+  // For sums whose rows are padded to one vector at least.
   void (*dequantize)(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization& how,
                      int rows, int columns, float* out, ptrdiff_t out_stride);
 
@@ -340,7 +369,9 @@ struct Kernels {
   void (*step_integer_lstm)(const IntegerLstm& lstm, const int32_t* from_input,
                             const int32_t* from_state, int16_t* cell, int16_t* gates);
 
-  const BFloat16Kernels* bfloat16 = nullptr;  // Null without the instructions.
+  // These are null without the instructions.
+  void (*depthwise_bytes)(const ByteDepthwiseRun& run) = nullptr;
+  const BFloat16Kernels* bfloat16 = nullptr;
 };
 
 // The kernels for the widest vectors of this processor. Null without AVX2, AVX-512 or 64-bit NEON.

@@ -48,6 +48,10 @@ void Recode(const void* source, Format from, int64_t count, Encoding to, void* o
       if (to == Encoding::kInt16) words[at] = number;
       if (to == Encoding::kFloat32) floats[at] = number;
     }
+  } else if (to == Encoding::kInt8 && count >= 4 * kLanes) {
+    ForEachVector<4 * kLanes>(count, [=](int64_t at) HWY_ATTR {
+      hn::StoreU(hn::Xor(hn::LoadU(kU8, bytes + at), hn::Set(kU8, from.flip)), kU8, plain + at);
+    });
   } else if (to == Encoding::kInt8) {
     const hn::Rebind<uint8_t, decltype(kI16)> tag;
     ForEachVector<2 * kLanes>(count, [=](int64_t at) HWY_ATTR {

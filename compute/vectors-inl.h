@@ -5,11 +5,13 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr hn::ScalableTag<float> kF32;
 constexpr hn::ScalableTag<int32_t> kI32;
 constexpr hn::ScalableTag<int16_t> kI16;
+constexpr hn::ScalableTag<uint8_t> kU8;
 constexpr int kLanes = static_cast<int>(hn::MaxLanes(kF32));
 static_assert(kLanes <= kMaxLanes);
 
 using Floats = hn::Vec<decltype(kF32)>;
 using Ints = hn::Vec<decltype(kI32)>;
+using Bytes = hn::Vec<decltype(kU8)>;
 using Words = hn::Vec<decltype(kI16)>;
 
 // Adding this rounds a float below 2^22 to a whole number, which then sits in its low bits.
@@ -41,6 +43,28 @@ HWY_INLINE void TransposeSquare(Floats (&square)[kLanes]) {
     HWY_UNROLL(16)
     for (int i = 0; i < kLanes; ++i) square[i] = next[i];
   }
+}
+
+// The totals of four vectors, side by side. They share most of their shuffles.
+template <class D>
+HWY_INLINE auto AddLanesOfFour(D tag, const hn::Vec<D>* sums) {
+  const auto add_pair = [tag](auto a, auto b) HWY_ATTR {
+    return hn::Add(hn::InterleaveLower(tag, a, b), hn::InterleaveUpper(tag, a, b));
+  };
+  // Each block of four lanes now has a share of each total.
+  const auto blocks = add_pair(add_pair(sums[0], sums[2]), add_pair(sums[1], sums[3]));
+  const auto add_halves = [](auto wide) HWY_ATTR {
+    const hn::Half<hn::DFromV<decltype(wide)>> half;
+    return hn::Add(hn::LowerHalf(half, wide), hn::UpperHalf(half, wide));
+  };
+#if HWY_MAX_BYTES == 64
+  return add_halves(add_halves(blocks));
+#elif HWY_MAX_BYTES == 32
+  return add_halves(blocks);
+#else
+  static_cast<void>(add_halves);
+  return blocks;
+#endif
 }
 
 // Makes the compiler compute `value` here. With few registers, its own order would spill them.

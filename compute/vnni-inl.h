@@ -1,4 +1,4 @@
-// Products of bytes with AVX-512 VNNI, which multiplies and adds four pairs in each lane: four
+// Products of bytes with VNNI, which multiplies and adds four pairs in each lane: four
 // times the rate of floats. At that rate a second pass over the sums would show, so tiles rescale
 // their own.
 
@@ -11,9 +11,57 @@ struct ByteDots {
   // Highway has this only in a further target, which would be another copy of every kernel.
   template <class Unsigned, class Signed>
   static HWY_INLINE Sum Add(Sum sum, Unsigned left, Signed weights) {
+#if HWY_TARGET == HWY_AVX3
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(weights.raw));
+#else
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(weights.raw));
+#endif
     return sum;
   }
+};
+
+// Rescales four vectors of sums into one of bytes. Narrowing saturates, so it does the limiting
+// too.
+class BytePacker {
+ public:
+  explicit HWY_INLINE BytePacker(const Rescaling& how)
+      : zero_point_(hn::Set(kI16, static_cast<int16_t>(how.format.zero_point))),
+        min_(hn::Set(
+            kU8, static_cast<uint8_t>(static_cast<int>(how.limits.min) + how.format.zero_point))),
+        max_(hn::Set(
+            kU8, static_cast<uint8_t>(static_cast<int>(how.limits.max) + how.format.zero_point))),
+        flip_(hn::Set(kU8, how.format.flip)) {}
+
+  // No scale is above 1, so the result fits. Highway's conversion would check that.
+  static HWY_INLINE Ints Scale(Ints sums, Floats scales) {
+    asm("vcvtps2dq %1, %0" : "=v"(sums.raw) : "v"(hn::Mul(hn::ConvertTo(kF32, sums), scales).raw));
+    return sums;
+  }
+
+  // Each block of 16 bytes gets four from the same block of each vector.
+  HWY_INLINE Bytes Narrow(const Ints* steps) const {
+    const auto pair = [this](Ints a, Ints b) HWY_ATTR {
+      return hn::SaturatedAdd(hn::ReorderDemote2To(kI16, a, b), zero_point_);
+    };
+    const Bytes all = hn::ReorderDemote2To(kU8, pair(steps[0], steps[1]), pair(steps[2], steps[3]));
+    return hn::Xor(hn::Clamp(all, min_, max_), flip_);
+  }
+
+  // With each vector's bytes together.
+  HWY_INLINE Bytes NarrowInOrder(const Ints* steps) const {
+    constexpr int kBlocks = kLanes / 4;
+    const Ints place = hn::Iota(kI32, 0);
+    const Ints source = hn::Add(hn::ShiftLeft<2>(hn::And(place, hn::Set(kI32, kBlocks - 1))),
+                                hn::ShiftRight<kBlocks / 2>(place));
+    return hn::BitCast(kU8, hn::TableLookupLanes(hn::BitCast(kI32, Narrow(steps)),
+                                                 hn::IndicesFromVec(kI32, source)));
+  }
+
+ private:
+  Words zero_point_;
+  Bytes min_;
+  Bytes max_;
+  Bytes flip_;
 };
 
 struct ByteSums {
@@ -50,26 +98,47 @@ struct ByteSums {
                                          [out](Sum sum, ptrdiff_t at)
                                              HWY_ATTR { hn::StoreU(sum, kI32, out + at); });
     }
-    const Rescaler rescaler(gemm.rescaling);
-    Floats scaled[kRows * kVectors];
-    HWY_UNROLL(24)
-    for (int i = 0; i < kRows * kVectors; ++i) {
-      const Floats scales = LoadFloats(gemm.rescaling.scales + starts[i % kVectors]);
-      scaled[i] = rescaler.Scale(hn::ConvertTo(kF32, sums[i]), scales);
+    FinishAsBytes<kRows, kVectors>(gemm, row, starts, sums);
+  }
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void FinishAsBytes(const GemmParams& gemm, int row, const int* starts,
+                                       const Sum* sums) {
+    constexpr int kCount = kRows * kVectors;
+    const BytePacker packer(gemm.rescaling);
+    Bytes packed[(kCount + 3) / 4];
+    HWY_UNROLL(6)
+    for (int first = 0; first < kCount; first += 4) {
+      Ints steps[4];
+      for (int i = 0; i < 4; ++i) {
+        const int index = HWY_MIN(first + i, kCount - 1);
+        steps[i] = BytePacker::Scale(sums[index],
+                                     LoadFloats(gemm.rescaling.scales + starts[index % kVectors]));
+      }
+      packed[first / 4] = packer.NarrowInOrder(steps);
     }
-    const auto store_all = [&](auto* out) HWY_ATTR {
-      const size_t count = HWY_MIN(gemm.columns, kLanes);
-      ForEachSum<kRows, kVectors>(gemm, row, starts, scaled, [&](Floats x, ptrdiff_t at) HWY_ATTR {
-        const hn::Rebind<std::remove_pointer_t<decltype(out)>, decltype(kF32)> tag;
-        const auto stored = rescaler.Encode(tag, x);
-        if constexpr (kVectors == 1) return hn::StoreN(stored, tag, out + at, count);
-        hn::StoreU(stored, tag, out + at);
-      });
-    };
-    if (gemm.rescaling.format.encoding == Encoding::kFloat32) {
-      return store_all(static_cast<float*>(gemm.out));
+    auto* const out = static_cast<uint8_t*>(gemm.out);
+    if (kVectors == 4 && starts[3] - starts[0] == 3 * kLanes) {
+      return ForEachSum<kRows, 1>(gemm, row, starts, packed,
+                                  [out](Bytes bytes, ptrdiff_t at)
+                                      HWY_ATTR { hn::StoreU(bytes, kU8, out + at); });
     }
-    store_all(static_cast<uint8_t*>(gemm.out));
+    hn::Vec<decltype(kNarrowBytes)> quarters[(kCount + 3) / 4 * 4];
+    HWY_UNROLL(12)
+    for (int i = 0; i < kCount; i += 2) {
+      const hn::Half<decltype(kU8)> tag;
+      const auto half =
+          i % 4 == 0 ? hn::LowerHalf(tag, packed[i / 4]) : hn::UpperHalf(tag, packed[i / 4]);
+      quarters[i] = hn::LowerHalf(kNarrowBytes, half);
+      quarters[i + 1] = hn::UpperHalf(kNarrowBytes, half);
+    }
+    const size_t count = HWY_MIN(gemm.columns, kLanes);
+    ForEachSum<kRows, kVectors>(gemm, row, starts, quarters,
+                                [=](auto bytes, ptrdiff_t at) HWY_ATTR {
+                                  if (kVectors == 1 && StoresPartly(kLanes))
+                                    return hn::StoreN(bytes, kNarrowBytes, out + at, count);
+                                  hn::StoreU(bytes, kNarrowBytes, out + at);
+                                });
   }
 
   template <int kRows, int kVectors>
@@ -93,23 +162,30 @@ struct ByteSums {
   }
 };
 
+// Four rows at a time, which share the adding up of their lanes.
 void SumRows(const GemmParams& shared, int32_t* terms) {
   const GemmParams gemm = shared;
-  const hn::FixedTag<uint8_t, 16> bytes;
-  const hn::FixedTag<uint64_t, 2> halves;
-  const int last = (gemm.depth - 1) / 16 * 16;
-  const auto tail = hn::FirstN(bytes, gemm.depth - last);
-  for (int row = 0; row < gemm.rows; ++row) {
-    auto sums = hn::Zero(halves);
-    for (int segment = 0; segment < gemm.segments; ++segment) {
-      const uint8_t* run = static_cast<const uint8_t*>(gemm.a) + gemm.row_offsets[row] +
-                           gemm.segment_offsets[segment];
-      HWY_UNROLL(1)
-      for (int at = 0; at < last; at += 16) {
-        sums = hn::Add(sums, hn::SumsOf8(hn::LoadU(bytes, run + at)));
-      }
-      sums = hn::Add(sums, hn::SumsOf8(hn::MaskedLoad(tail, bytes, run + last)));
+  const hn::FixedTag<int32_t, 4> four;
+  for (int first = 0; first < gemm.rows; first += 4) {
+    const int count = HWY_MIN(gemm.rows - first, 4);
+    const uint8_t* rows[4];
+    Ints sums[4];
+    for (int row = 0; row < 4; ++row) {
+      rows[row] =
+          static_cast<const uint8_t*>(gemm.a) + gemm.row_offsets[first + HWY_MIN(row, count - 1)];
+      sums[row] = hn::Zero(kI32);
     }
-    terms[row] = static_cast<int32_t>(hn::ReduceSum(halves, sums) * gemm.weight_offset);
+    for (int segment = 0; segment < gemm.segments; ++segment) {
+      HWY_UNROLL(1)
+      for (int done = 0; done < gemm.depth; done += 4 * kLanes) {
+        const ptrdiff_t at = gemm.segment_offsets[segment] + done;
+        for (int row = 0; row < 4; ++row) {
+          const auto eights = hn::SumsOf8(LoadSome(kU8, rows[row] + at, gemm.depth - done));
+          sums[row] = hn::Add(sums[row], hn::BitCast(kI32, eights));
+        }
+      }
+    }
+    StoreSome(hn::Mul(AddLanesOfFour(kI32, sums), hn::Set(four, gemm.weight_offset)), four,
+              terms + first, count);
   }
 }

@@ -1,71 +1,147 @@
-// The transforms of Winograd's F(2x2, 3x3), each applied along rows and then along columns. They
-// only add and subtract. Vectors run along channels, and each of a tile's 16 positions goes to a
-// matrix of its own, so the step between the two transforms is 16 ordinary matrix products.
+// The transforms of Winograd's convolution, each applied along rows and then along columns. Vectors
+// run along channels, and each position of a tile goes to a matrix of its own, so the step between
+// the two transforms is as many ordinary matrix products.
 
-struct Four {
-  Floats a, b, c, d;
+template <int kTile>
+struct Transforms;
+
+template <>
+struct Transforms<2> {
+  static HWY_INLINE void Spread(const Floats* in, Floats* out) {
+    out[0] = hn::Sub(in[0], in[2]);
+    out[1] = hn::Add(in[1], in[2]);
+    out[2] = hn::Sub(in[2], in[1]);
+    out[3] = hn::Sub(in[1], in[3]);
+  }
+  static HWY_INLINE void Gather(const Floats* in, Floats* out) {
+    out[0] = hn::Add(hn::Add(in[0], in[1]), in[2]);
+    out[1] = hn::Sub(hn::Sub(in[1], in[2]), in[3]);
+  }
 };
 
-HWY_INLINE Four Spread(Floats a, Floats b, Floats c, Floats d) {
-  return {hn::Sub(a, c), hn::Add(b, c), hn::Sub(c, b), hn::Sub(b, d)};
-}
+// The positions are the points 0, a, -a, b, -b and infinity.
+template <>
+struct Transforms<4> {
+  static constexpr float kA = kWinogradPoints[0];
+  static constexpr float kB = kWinogradPoints[1];
 
-HWY_INLINE void Gather(Floats a, Floats b, Floats c, Floats d, Floats& first, Floats& second) {
-  first = hn::Add(hn::Add(a, b), c);
-  second = hn::Sub(hn::Sub(b, c), d);
-}
-
-void WinogradIn(const float* corner, ptrdiff_t row_stride, const WinogradTile& shared) {
-  const WinogradTile tile = shared;
-  const ptrdiff_t pitch = tile.channels;
-  ForEachVector(tile.channels, [=](int64_t channel) HWY_ATTR {
-    const auto row = [=](int y) HWY_ATTR {
-      const float* in = corner + y * row_stride + channel;
-      return Spread(LoadFloats(in), LoadFloats(in + pitch), LoadFloats(in + 2 * pitch),
-                    LoadFloats(in + 3 * pitch));
+  static HWY_INLINE void Spread(const Floats* in, Floats* out) {
+    const auto end = [in](int first) HWY_ATTR {
+      return hn::MulAdd(in[first], Splat(kA * kA * kB * kB),
+                        hn::NegMulAdd(in[first + 2], Splat(kA * kA + kB * kB), in[first + 4]));
     };
-    const auto store_column = [=](int x, const Four& column) HWY_ATTR {
-      float* out = tile.planes + x * tile.plane_stride + channel;
-      StoreFloats(column.a, out);
-      StoreFloats(column.b, out + 4 * tile.plane_stride);
-      StoreFloats(column.c, out + 8 * tile.plane_stride);
-      StoreFloats(column.d, out + 12 * tile.plane_stride);
+    const auto pair = [in](float point, float other, Floats* both) HWY_ATTR {
+      const Floats even = hn::NegMulAdd(in[2], Splat(other * other), in[4]);
+      const Floats odd = hn::NegMulAdd(in[1], Splat(other * other), in[3]);
+      both[0] = hn::MulAdd(odd, Splat(point), even);
+      both[1] = hn::NegMulAdd(odd, Splat(point), even);
     };
-    const Four rows[] = {row(0), row(1), row(2), row(3)};
-    store_column(0, Spread(rows[0].a, rows[1].a, rows[2].a, rows[3].a));
-    store_column(1, Spread(rows[0].b, rows[1].b, rows[2].b, rows[3].b));
-    store_column(2, Spread(rows[0].c, rows[1].c, rows[2].c, rows[3].c));
-    store_column(3, Spread(rows[0].d, rows[1].d, rows[2].d, rows[3].d));
-  });
-}
+    out[0] = end(0);
+    pair(kA, kB, out + 1);
+    pair(kB, kA, out + 3);
+    out[5] = end(1);
+  }
+  static HWY_INLINE void Gather(const Floats* in, Floats* out) {
+    const Floats even_a = hn::Add(in[1], in[2]);
+    const Floats odd_a = hn::Sub(in[1], in[2]);
+    const Floats even_b = hn::Add(in[3], in[4]);
+    const Floats odd_b = hn::Sub(in[3], in[4]);
+    out[0] = hn::Add(hn::Add(in[0], even_a), even_b);
+    out[1] = hn::MulAdd(odd_a, Splat(kA), hn::Mul(odd_b, Splat(kB)));
+    out[2] = hn::MulAdd(even_a, Splat(kA * kA), hn::Mul(even_b, Splat(kB * kB)));
+    out[3] = hn::MulAdd(odd_a, Splat(kA * kA * kA), hn::MulAdd(odd_b, Splat(kB * kB * kB), in[5]));
+  }
+};
 
-int WinogradOut(const WinogradTile& shared, const float* bias, Limits limits, float* const* out) {
+template <int kTile>
+HWY_NOINLINE void SpreadTile(const WinogradTile& shared) {
+  constexpr int kSide = kTile + 2;
   const WinogradTile tile = shared;
-  const ptrdiff_t step = tile.plane_stride;
-  // Zero times a number that is not finite is NaN, which then stays.
-  const Floats zero = hn::Zero(kF32);
-  Floats checks[4] = {zero, zero, zero, zero};
-  ForEachVector(tile.channels, [=, &checks](int64_t channel) HWY_ATTR {
-    Floats left[4];
-    Floats right[4];
-    HWY_UNROLL(4)
-    for (int y = 0; y < 4; ++y) {
-      const float* in = tile.planes + step * 4 * y + channel;
-      Gather(LoadFloats(in), LoadFloats(in + step), LoadFloats(in + 2 * step),
-             LoadFloats(in + 3 * step), left[y], right[y]);
+  ForEachVector(HWY_MAX(tile.channels, kLanes), [=](int64_t channel) HWY_ATTR {
+    Floats rows[kSide][kSide];
+    Floats line[kSide];
+    HWY_UNROLL(6)
+    for (int y = 0; y < kSide; ++y) {
+      const float* in = tile.corner + y * tile.row_stride + channel;
+      HWY_UNROLL(6)
+      for (ptrdiff_t x = 0; x < kSide; ++x) line[x] = LoadFloats(in + x * tile.channels);
+      Transforms<kTile>::Spread(line, rows[y]);
     }
-    Floats pixels[4];
-    Gather(left[0], left[1], left[2], left[3], pixels[0], pixels[2]);
-    Gather(right[0], right[1], right[2], right[3], pixels[1], pixels[3]);
-    HWY_UNROLL(4) for (int i = 0; i < 4; ++i) checks[i] = hn::MulAdd(pixels[i], zero, checks[i]);
-    HWY_UNROLL(4) for (Floats& pixel : pixels) pixel = hn::Add(pixel, LoadFloats(bias + channel));
-    LimitAll<4>(pixels, limits);
-    HWY_UNROLL(4) for (int i = 0; i < 4; ++i) StoreFloats(pixels[i], out[i] + channel);
+    float* out = tile.planes + channel;
+    HWY_UNROLL(6)
+    for (int x = 0; x < kSide; ++x) {
+      Floats column[kSide];
+      HWY_UNROLL(6) for (int y = 0; y < kSide; ++y) line[y] = rows[y][x];
+      Transforms<kTile>::Spread(line, column);
+      HWY_UNROLL(6)
+      for (int y = 0; y < kSide; ++y, out += tile.plane_stride) StoreFloats(column[y], out);
+    }
   });
-  const auto has_nan = [](Floats check) HWY_ATTR { return !hn::AllFalse(kF32, hn::IsNaN(check)); };
-  if (HWY_LIKELY(!has_nan(hn::Or(hn::Or(checks[0], checks[1]), hn::Or(checks[2], checks[3])))))
-    return 0;
-  int spoilt = 0;
-  HWY_UNROLL(4) for (int i = 0; i < 4; ++i) spoilt |= has_nan(checks[i]) ? 1 << i : 0;
-  return spoilt;
+}
+
+// A larger tile mixes inputs into pixels whose windows do not hold them. They cancel but for
+// rounding, which would show in a pixel that is this many times smaller than another of its tile.
+constexpr float kMostContrast = 128;
+
+// `squares` has, for each pixel, shares of the sum of the squares of its channels.
+template <int kTile>
+HWY_INLINE int DoubtfulPixels(const Floats* squares) {
+  Floats all = squares[0];
+  HWY_UNROLL(16) for (int i = 1; i < kTile * kTile; ++i) all = hn::Add(all, squares[i]);
+  const float total = hn::ReduceSum(kF32, all);
+  if (HWY_UNLIKELY(!(total < INFINITY))) return -1;
+  if (kTile == 2) return 0;
+  const float least = total / (kMostContrast * kMostContrast * kTile * kTile);
+  int doubtful = 0;
+  HWY_UNROLL(4)
+  for (int i = 0; i < kTile * kTile; ++i) {
+    if (HWY_UNLIKELY(hn::AllTrue(kF32, hn::Lt(squares[i], Splat(least))))) doubtful |= 1 << i;
+  }
+  return doubtful;
+}
+
+template <int kTile>
+HWY_NOINLINE int GatherTile(const WinogradTile& shared, const float* bias, Limits limits) {
+  constexpr int kSide = kTile + 2;
+  const WinogradTile tile = shared;
+  Floats squares[kTile * kTile];
+  for (Floats& sum : squares) sum = hn::Zero(kF32);
+  ForEachVector(HWY_MAX(tile.channels, kLanes), [&](int64_t channel) HWY_ATTR {
+    Floats columns[kSide][kTile];
+    Floats line[kSide];
+    const float* in = tile.planes + channel;
+    HWY_UNROLL(6)
+    for (int x = 0; x < kSide; ++x) {
+      HWY_UNROLL(6)
+      for (int y = 0; y < kSide; ++y, in += tile.plane_stride) line[y] = LoadFloats(in);
+      Transforms<kTile>::Gather(line, columns[x]);
+    }
+    HWY_UNROLL(2)
+    for (int y = 0; y < kTile; ++y) {
+      Floats pixels[kTile];
+      HWY_UNROLL(6) for (int x = 0; x < kSide; ++x) line[x] = columns[x][y];
+      Transforms<kTile>::Gather(line, pixels);
+      HWY_UNROLL(4)
+      for (int x = 0; x < kTile; ++x) {
+        pixels[x] = hn::Add(pixels[x], LoadFloats(bias + channel));
+        squares[y * kTile + x] = hn::MulAdd(pixels[x], pixels[x], squares[y * kTile + x]);
+      }
+      LimitAll<kTile>(pixels, limits);
+      float* out = tile.corner + y * tile.row_stride + channel;
+      HWY_UNROLL(4)
+      for (ptrdiff_t x = 0; x < kTile; ++x) {
+        if (y < tile.height && x < tile.width)
+          StoreSome(pixels[x], kF32, out + x * tile.channels, tile.channels);
+      }
+    }
+  });
+  return DoubtfulPixels<kTile>(squares);
+}
+
+void WinogradIn(const WinogradTile& tile) {
+  tile.size == 2 ? SpreadTile<2>(tile) : SpreadTile<4>(tile);
+}
+
+int WinogradOut(const WinogradTile& tile, const float* bias, Limits limits) {
+  return tile.size == 2 ? GatherTile<2>(tile, bias, limits) : GatherTile<4>(tile, bias, limits);
 }

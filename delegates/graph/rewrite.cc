@@ -27,7 +27,7 @@ Partition Rewrite(const Partition& partition, const RewriteOptions& options) {
     // Patterns are matched first, while they are still as converters spell them.
     editor.Sweep({FoldConstants, DropNoOp, DropQuantizePair, DropDuplicate, FuseActivation,
                   FuseLayerNorm, FuseRotary, MatMulToFullyConnected});
-    editor.Sweep({SinkTranspose, MergeTransposes, MergeReshapes, HoistReshape});
+    editor.Sweep({GatherToSlice, SinkTranspose, MergeTransposes, MergeReshapes, HoistReshape});
     editor.Sweep({FoldScaleOrShift, FoldClamp, FoldPad, FoldSpaceToBatch});
     if (options.has_tables) editor.Sweep({FuseTable});
     // Nothing may follow these, since other rules do not look inside a fused node's parts.

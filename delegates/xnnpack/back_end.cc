@@ -19,11 +19,8 @@ namespace {
 // take only what needs less arithmetic or less memory traffic.
 constexpr bool kProductsWin = CPUINFO_ARCH_X86_64 != 0;
 
-// Dot products without AVX-512, and matrix units. XNNPACK uses them for signed weights only.
-bool HasInstructionsThatWeLack(const compute::Kernels& kernels) {
-  if (kernels.left_integers == compute::Encoding::kInt8) return cpuinfo_has_x86_amx_int8();
-  return cpuinfo_has_x86_avxvnni();
-}
+// Matrix units, which XNNPACK uses for signed weights only.
+bool HasInstructionsThatWeLack() { return cpuinfo_has_x86_amx_int8(); }
 
 // Whether XNNPACK would fill out the window of a float convolution with zero weights, under which
 // it reads the next pixel's inputs. An infinity there would become NaN. It does so when each
@@ -73,7 +70,7 @@ cpu::KernelPreferences PreferencesFor(const Options& options) {
   const compute::Kernels* kernels = is_off ? nullptr : compute::BestKernels();
   const bool all = options.own_kernels == OwnKernels::kAll;
   return {kernels,
-          all || (kProductsWin && kernels != nullptr && !HasInstructionsThatWeLack(*kernels)),
+          all || (kProductsWin && kernels != nullptr && !HasInstructionsThatWeLack()),
           all || kProductsWin,
           [](const graph::Node& node) {
             return LacksKernel(node) || LacksWeights(node) || PadsWindow(node) ||

@@ -6,6 +6,7 @@ import pytest
 
 from tests.conformance import test_conformance as conformance
 from tests.delegates import test_decoders as decoders
+from tests.delegates import test_layers as layers
 from tests.delegates import test_own_kernels as engine
 from tests.delegates import test_precision as precision
 from tests.delegates import test_recurrent as recurrent
@@ -13,7 +14,7 @@ from tests.delegates import test_streamed as streamed
 from tests.random_graphs.check import Gearbox, check
 
 # AVX3 is Highway's name for AVX-512, here without VNNI.
-ENGINE_TARGETS = ["AVX3", "AVX2"]
+ENGINE_TARGETS = ["AVX3", "AVX2", "AVX_VNNI"]
 SKIPPED = 77
 
 
@@ -33,6 +34,13 @@ def test_the_engine_is_right(command, tmp_path, seed):
     engine.test_dynamic_range_convolutions_quantise_each_image_as_the_cpu_does(
         command, tmp_path, seed
     )
+
+
+@pytest.mark.parametrize("target", ["AVX2", "AVX_VNNI"])
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("case", layers.CASES)
+def test_each_kind_of_layer_is_right(command, tmp_path, case, seed):
+    layers.test_each_kind_agrees_with_the_plain_kernels(command, tmp_path, case, seed)
 
 
 @pytest.mark.parametrize("target", ENGINE_TARGETS)

@@ -42,7 +42,7 @@ class Ops(Network):
         shape = [batch, rows * down + more[0], columns * across + more[1], channels]
         filter, bias = self.weights(x, (channels, height, width, depth), 0)
         return op(
-            "TRANSPOSE_CONV", shape, filter, x, bias, out=self.result(), padding=padding,
+            "TRANSPOSE_CONV", shape, filter, x, bias, out=self.result() or "float32", padding=padding,
             stride_h=down, stride_w=across, fused_activation_function=pick(["NONE", "RELU"]),
         )  # fmt: skip
 
@@ -64,6 +64,17 @@ class Ops(Network):
     def few_columns(self):
         x = self.some_image(self.random.choice([16, 21, 70]))
         return self.convolve(x, x.data.shape, False, (3, 2), self.random.randint(1, 5))[0]
+
+    def narrow(self):
+        pick = self.random.choice
+        x = self.image((2, 13, pick([24, 30, 64]), pick([3, 8, 16])))
+        window = pick([(1, 1), (3, 3), (2, 5)])
+        return self.convolve(x, x.data.shape, False, window, pick([1, 2, 3, 4, 8]))[0]
+
+    def depthwise(self):
+        x = self.some_image(self.random.choice([8, 21, 64, 150]))
+        window = self.random.choice([(3, 3), (5, 5), (7, 7), (7, 3), (1, 5)])
+        return self.convolve(x, x.data.shape, True, window, x.data.shape[3])[0]
 
     def winograd(self):
         x = self.some_image(self.random.choice([8, 16, 21, 64]))
@@ -160,6 +171,8 @@ CASES = {
     "transposed": "TransposedConvolution",
     "grouped": "Convolution",
     "few_columns": "Convolution",
+    "narrow": "",
+    "depthwise": "Depthwise",
     "winograd": "",
     "pool": "MaxPool",
     "average": "AveragePool",
@@ -209,3 +222,18 @@ def test_a_bias_at_the_end_of_int32_stays_in_the_engine(gearbox, tmp_path, back_
     bias = const([100] * 14 + [-(2**31), 2**31 - 1], "int32", scale=[s * x.scale for s in scales])
     y = op("CONV_2D", x, filter, bias, out=network.result(), padding="SAME", stride_h=1, stride_w=1)
     assert_right(gearbox, tmp_path, Graph(y), back_end, "Convolution")
+
+
+@pytest.mark.parametrize("outlier", [1e4, 1e9, 1e30])
+def test_an_outlier_does_not_swamp_the_pixels_of_its_winograd_tile(gearbox, tmp_path, outlier):
+    network = Ops(0, "float32")
+    x = network.image((1, 32, 32, 24))
+    x.data[0, 3::7, 2::9, 5] = outlier
+    y = op(
+        "CONV_2D", x, *network.weights(x, (20, 3, 3, 24), 0), padding="SAME", stride_h=1, stride_w=1
+    )
+    (expected,) = on_the_cpu(gearbox, tmp_path, Graph(y))
+    (actual,) = outputs_of(gearbox, tmp_path, Graph(y), "xnnpack")
+    assert "Winograd" in steps_of(gearbox, tmp_path, "xnnpack")
+    errors = np.linalg.norm(actual - expected.astype(float), axis=-1)
+    assert (errors < 1e-4 * np.linalg.norm(expected.astype(float), axis=-1)).all()

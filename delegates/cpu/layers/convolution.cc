@@ -1,8 +1,9 @@
 // Dense convolution as a product whose rows are windows of a padded band. Each row of a window is
 // contiguous there, so even an image of three channels gives runs that are worth a loop.
-// Each group of a grouped convolution is a product of its own, on the same band.
+// Each group of a grouped convolution is a product of its own, on the same band. If integers would
+// fill half a vector or less, a row of the product is several neighbouring pixels, under one wider
+// window. Floats cannot do that, since the zeros in it would turn an infinity into NaN.
 
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -39,19 +40,25 @@ int GroupsOf(const graph::Node& node) {
 }
 
 std::vector<Product> ProductsOf(const compute::Kernels& kernels, const graph::Node& node,
-                                const Geometry& geometry) {
+                                const Geometry& geometry, int joined) {
   const int groups = GroupsOf(node);
-  const int columns = geometry.output.channels / groups;
+  const int channels = geometry.output.channels / groups;
+  const int width = geometry.columns.filter + (joined - 1) * geometry.columns.stride;
   std::vector<Product> products;
   products.reserve(groups);
   for (int group = 0; group < groups; ++group) {
     std::optional<FilterPart> part;
-    if (groups > 1) {
-      part.emplace().taps.resize(size_t{1} * geometry.rows.filter * geometry.columns.filter);
-      std::iota(part->taps.begin(), part->taps.end(), 0);
-      for (int at = 0; at < columns; ++at) part->columns.push_back({group * columns + at, 0});
+    if (groups > 1 || joined > 1) {
+      part.emplace();
+      // A single row may have been turned on end.
+      const int across = joined > 1 ? width : node.input(1).dim(2);
+      for (int tap = 0; tap < geometry.rows.filter * width; ++tap)
+        part->taps.push_back({tap / across, tap % across});
+      for (int at = 0; at < joined * channels; ++at)
+        part->columns.push_back(
+            {group * channels + at % channels, -(at / channels) * geometry.columns.stride});
     }
-    products.emplace_back(kernels, node, geometry.output.pixels(),
+    products.emplace_back(kernels, node, geometry.output.pixels() / joined,
                           Segments(geometry, groups).count(), std::move(part));
   }
   return products;
@@ -62,7 +69,8 @@ class Convolution : public Layer {
   Convolution(const compute::Kernels& kernels, const graph::Node& node, const Geometry& geometry)
       : Layer(kernels, geometry.input, geometry.output),
         filter_(node.input(1)),
-        products_(ProductsOf(kernels, node, geometry)),
+        joined_(PixelsToJoin(kernels, node, geometry)),
+        products_(ProductsOf(kernels, node, geometry, joined_)),
         geometry_(geometry),
         band_(geometry, products_[0].left_encoding()) {
     traits.name = "Convolution";
@@ -83,23 +91,26 @@ class Convolution : public Layer {
         return false;
       }
     }
-    band_rows_ = band_.ChooseRows(products_[0].block_pixels());
+    band_rows_ = band_.ChooseRows(products_[0].block_pixels() * joined_);
     band_at_ = ReserveScratch(band_.Bytes(band_rows_));
-    offsets_ =
-        band_.Grid(band_rows_, geometry_.rows.stride, output.width, geometry_.columns.stride);
+    offsets_ = band_.Grid(band_rows_, geometry_.rows.stride, output.width / joined_,
+                          int64_t{geometry_.columns.stride} * joined_);
     return true;
   }
 
   void Run(const Job& job) const override {
     char* band = job.scratch + band_at_;
     band_.ForEach(kernels_, input.format, job, band_rows_, band, [&](Range rows) {
-      const int total = rows.size() * output.width;
+      const int total = rows.size() * output.width / joined_;
       for (int done = 0; done < total;) {
-        const auto pixels = static_cast<int>(EvenShare(total - done, products_[0].block_pixels()));
-        char* out = job.output.At(rows.begin) + done * output.pixel_bytes();
-        MultiplyGroups(job, {band, &offsets_[done], pixels, out, output.channels});
-        epilogue.RunInPlace(out, int64_t{rows.begin} * output.width + done, pixels, job.channels);
-        done += pixels;
+        const auto count = static_cast<int>(EvenShare(total - done, products_[0].block_pixels()));
+        const int64_t pixel = int64_t{done} * joined_;
+        char* out = job.output.At(rows.begin) + pixel * output.pixel_bytes();
+        MultiplyGroups(job,
+                       {band, &offsets_[done], count, out, ptrdiff_t{output.channels} * joined_});
+        epilogue.RunInPlace(out, int64_t{rows.begin} * output.width + pixel,
+                            int64_t{count} * joined_, job.channels);
+        done += count;
       }
     });
   }
@@ -108,7 +119,7 @@ class Convolution : public Layer {
   int groups() const { return static_cast<int>(products_.size()); }
 
   void MultiplyGroups(const Job& job, Product::Block block) const {
-    if (groups() == 1) return products_[0].Multiply(job, block, job.channels);
+    if (traits.channel_step > 0) return products_[0].Multiply(job, block, job.channels);
     const int64_t group_bytes = BytesOf(products_[0].left_encoding(), input.channels / groups());
     for (const Product& product : products_) {
       product.Multiply(job, block, {0, product.columns()});
@@ -118,6 +129,7 @@ class Convolution : public Layer {
   }
 
   graph::Value filter_;  // Valid until Prepare returns.
+  int joined_;
   std::vector<Product> products_;
   Geometry geometry_;
   PaddedBand band_;
@@ -127,6 +139,17 @@ class Convolution : public Layer {
 };
 
 }  // namespace
+
+int PixelsToJoin(const compute::Kernels& kernels, const graph::Node& node,
+                 const Geometry& geometry) {
+  if (node.code() != kTfLiteBuiltinConv2d || BitsPerElement(node.input(1).type()) != 8 ||
+      GroupsOf(node) != 1 || geometry.columns.dilation != 1 || geometry.columns.stride > 2) {
+    return 1;
+  }
+  int joined = std::max(kernels.lanes / geometry.output.channels, 1);
+  while (geometry.output.width % joined != 0) --joined;
+  return joined;
+}
 
 std::unique_ptr<Layer> MakeConvolution(const compute::Kernels& kernels, const graph::Node& node,
                                        const Geometry& geometry) {

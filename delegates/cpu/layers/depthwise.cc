@@ -32,7 +32,7 @@ class Depthwise : public Layer {
     traits.weight_bytes = filter_.elements() * int64_t{sizeof(float)};
     traits.cycles = output.elements() * (taps * 2 / 3 + (is_quantized_ ? 3 : 1)) / kernels.lanes;
     traits.wanted_input = compute::Encoding::kFloat32;
-    traits.encodes_output = true;
+    traits.outputs = Outputs::kAny;
     traits.image_quantizing = ImageQuantizingOf(node);
   }
 
@@ -42,7 +42,7 @@ class Depthwise : public Layer {
     if (converts_input()) ring_at_ = ReserveScratch(WideRowBytes() * RingRows());
     if (is_quantized_) {
       scaling_.float_bias.assign(scaling_.integer_bias.begin(), scaling_.integer_bias.end());
-      keeps_sums_ = !output.is_bytes() || kernels_.left_integers != compute::Encoding::kInt8;
+      keeps_sums_ = !output.is_bytes() || !compute::StoresPartly(kernels_.lanes);
       if (keeps_sums_) sums_at_ = ReserveScratch(sizeof(float) * output.width * output.channels);
     }
     weights_ = static_cast<const float*>(

@@ -1,5 +1,7 @@
 #include "delegates/cpu/layers/kernel_selector.h"
 
+#include <algorithm>
+
 #include "delegates/cpu/layers/layers.h"
 #include "delegates/cpu/layers/streamed.h"
 #include "delegates/cpu/stages/attention.h"
@@ -12,6 +14,9 @@ namespace {
 constexpr int64_t kLeastStreamedBytes = 128 << 10;
 // Weights of this size come from memory in each run, and a packed copy would be felt.
 constexpr size_t kLargeWeightBytes = 32 << 20;
+// Those of a language model, whose signatures should share them.
+constexpr size_t kHugeWeightBytes = 128 << 20;
+constexpr int kLeastRowsToPack = 512;
 
 bool HasPlainWeights(const graph::Node& node) {
   constexpr TypeSet kTypes = {kTfLiteFloat32, kTfLiteInt8, kTfLiteUInt8};
@@ -50,7 +55,7 @@ const compute::Kernels& KernelSelector::KernelsFor(const graph::Node& node) cons
 
 KernelSelector KernelSelector::ForWeights(size_t bytes) const {
   KernelSelector selector = *this;
-  selector.weights_exceed_cache_ = bytes >= kLargeWeightBytes;
+  selector.weight_bytes_ = bytes;
   return selector;
 }
 
@@ -58,11 +63,14 @@ std::unique_ptr<Layer> KernelSelector::MakeStreamed(const graph::Node& node) con
   if (kernels_ == nullptr) return {};
   std::unique_ptr<StreamedLayer> layer = StreamedLayer::Make(*kernels_, node);
   if (layer == nullptr || !TakesProductsOf(node)) return {};
-  if (!HasPlainWeights(node) || weights_exceed_cache_) return layer;
-  // The others could be packed, which pays if they are small or the rows leave vectors half empty.
+  if (!HasPlainWeights(node)) return layer;
+  // The others could be packed. That pays if they are small, if the rows leave vectors partly
+  // empty, or if there are so many rows that arranging them costs more.
   const int rows = layer->rows().rows();
+  if (rows >= kLeastRowsToPack && weight_bytes_ < kHugeWeightBytes) return {};
+  if (weight_bytes_ >= kLargeWeightBytes) return layer;
   const int padded = compute::VectorsFor(rows, kernels_->lanes) * kernels_->lanes;
-  const bool fills_vectors = !layer->rows().has_panels() || padded - rows <= rows / 8;
+  const bool fills_vectors = !layer->rows().has_panels() || padded - rows <= std::min(rows / 8, 6);
   if (!fills_vectors || layer->traits.weight_bytes < kLeastStreamedBytes) return {};
   return layer;
 }
@@ -131,11 +139,14 @@ std::unique_ptr<Layer> KernelSelector::MakeWindowed(const graph::Node& node) con
   if (!TakesProductsOf(node)) return {};
   // On a single channel, a depthwise convolution is a dense one.
   if (is_depthwise && geometry.input.channels > 1) {
+    if (auto layer = MakeByteDepthwise(*kernels_, node, geometry)) return layer;
     // Fewer channels than a vector holds are slow.
     if (geometry.input.channels < KernelsFor(node).lanes && !MustTake(node)) return {};
     return MakeDepthwise(KernelsFor(node), node, geometry);
   }
-  if (is_dense && IsPointwise(geometry.rows) && IsPointwise(geometry.columns)) {
+  if (is_dense && IsPointwise(geometry.rows) && IsPointwise(geometry.columns) &&
+      (geometry.input.channels > 32 || geometry.input.height == 1 ||
+       PixelsToJoin(*kernels_, node, geometry) == 1)) {
     return MakePointwise(KernelsForGemm(node), node);
   }
   // A single row is turned on end, so that it has bands.

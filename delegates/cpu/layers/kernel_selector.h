@@ -63,7 +63,7 @@ class KernelSelector {
 
   KernelPreferences preferences_;
   const compute::Kernels* kernels_;
-  bool weights_exceed_cache_ = false;
+  size_t weight_bytes_ = 0;
 };
 
 }  // namespace gearbox::cpu

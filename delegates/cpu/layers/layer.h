@@ -40,6 +40,9 @@ inline void ConvertInput(const compute::Kernels& kernels, const Job& job, comput
 
 class Layer {
  public:
+  // The formats in which it can write quantised numbers.
+  enum class Outputs : uint8_t { kAsStored, kAnyBytes, kAny };
+
   // What the planner needs to know, before any weight is read.
   struct Traits {
     const char* name = "";
@@ -48,10 +51,10 @@ class Layer {
     // What suits it best, if its input is quantised and comes from another layer. Without one, it
     // takes bytes as the model stores them.
     std::optional<compute::Encoding> wanted_input;
-    bool encodes_output = false;  // It can write quantised numbers in any encoding.
-    int row_step = 1;             // It works best on a multiple of this many rows.
-    int channel_step = 0;         // If positive, a job may start at a multiple of this.
-    bool is_streamed = false;     // It is a StreamedLayer, which joins no chain.
+    Outputs outputs = Outputs::kAsStored;
+    int row_step = 1;          // It works best on a multiple of this many rows.
+    int channel_step = 0;      // If positive, a job may start at a multiple of this.
+    bool is_streamed = false;  // It is a StreamedLayer, which joins no chain.
     // If it does, it needs all of its input before it can start.
     ImageQuantizing image_quantizing = ImageQuantizing::kNone;
   };

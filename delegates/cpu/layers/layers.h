@@ -48,6 +48,9 @@ inline ImageQuantizing ImageQuantizingOf(const graph::Node& node) {
 
 // A fully connected op, or a convolution that treats each pixel alone.
 std::unique_ptr<Layer> MakePointwise(const compute::Kernels& kernels, const graph::Node& node);
+// How many neighbouring pixels MakeConvolution would compute in one vector.
+int PixelsToJoin(const compute::Kernels& kernels, const graph::Node& node,
+                 const Geometry& geometry);
 std::unique_ptr<Layer> MakeConvolution(const compute::Kernels& kernels, const graph::Node& node,
                                        const Geometry& geometry);
 // For TRANSPOSE_CONV, and for MediaPipe's op of that kind. It checks the windows itself.
@@ -55,6 +58,8 @@ std::unique_ptr<Layer> MakeTransposedConvolution(const compute::Kernels& kernels
                                                  const graph::Node& node);
 std::unique_ptr<Layer> MakeWinograd(const compute::Kernels& kernels, const graph::Node& node,
                                     const Geometry& geometry);
+std::unique_ptr<Layer> MakeByteDepthwise(const compute::Kernels& kernels, const graph::Node& node,
+                                         const Geometry& geometry);
 std::unique_ptr<Layer> MakeDepthwise(const compute::Kernels& kernels, const graph::Node& node,
                                      const Geometry& geometry);
 // These are for floats and for bytes. They check their shapes and quantisation themselves.

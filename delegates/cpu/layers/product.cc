@@ -13,7 +13,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "delegates/cpu/layers/layers.h"
 
 namespace gearbox::cpu {
@@ -123,10 +122,10 @@ void Product::Describe(Layer::Traits& traits) const {
   const int64_t bytes = BytesOf(filter_format_.encoding, packed);
   traits.weight_bytes += bytes;
   traits.cycles += pixels_ * packed * BitsOf(left_encoding_) / (int64_t{64} * lanes) +
-                   pixels_ * std::max(shape_.columns, lanes) * (uses_integers() ? 3 : 1) / lanes;
+                   pixels_ * std::max(shape_.columns, lanes) * (uses_integers() ? 2 : 1) / lanes;
   if (method_ == Method::kInPlace) traits.cycles += bytes / 16;
   traits.wanted_input = left_encoding_;
-  traits.encodes_output = true;
+  traits.outputs = uses_bytes() ? Layer::Outputs::kAnyBytes : Layer::Outputs::kAny;
   traits.image_quantizing = image_quantizing_;
   traits.channel_step = part_ ? 0 : compute::UsualPanel(lanes) * lanes;
 }
@@ -136,10 +135,10 @@ bool Product::Prepare(Layer& layer, graph::WeightStore& store, FilterReader& fil
   const int lanes = kernels_.lanes;
   segment_offsets_ = std::move(segment_offsets);
   output_format_ = layer.output.format;
-  keeps_sums_ = uses_bytes()
-                    ? output_format_.encoding == compute::Encoding::kInt16
-                    : uses_integers() || (shape_.columns < lanes && !compute::StoresPartly(lanes) &&
-                                          method_ != Method::kFewColumns);
+  const bool would_overrun =
+      shape_.columns < lanes && !compute::StoresPartly(lanes) && method_ != Method::kFewColumns;
+  keeps_sums_ = would_overrun ||
+                (uses_bytes() ? !is_dynamic_range() && !scaling_.only_shrinks() : uses_integers());
   size_t scratch_bytes = 0;
   const auto reserve = [&scratch_bytes](size_t bytes) {
     return std::exchange(scratch_bytes, scratch_bytes + AlignedWithSlack(bytes));
@@ -179,8 +178,9 @@ bool Product::Pack(graph::WeightStore& store, FilterReader& filter) {
   std::string form = absl::StrCat(is_depthwise_ ? "depthwise " : "",
                                   method_ == Method::kPanels ? "panels" : "columns");
   if (part_) {
-    absl::StrAppend(&form, " ", part_->columns[0].channel, " ", part_->columns[0].first_tap, " ",
-                    shape_.columns, " ", absl::StrJoin(part_->taps, ","));
+    absl::StrAppend(&form, " ", part_->columns[0].channel, " ", shape_.columns, " ",
+                    part_->columns.back().shift);
+    for (const auto [y, x] : part_->taps) absl::StrAppend(&form, " ", y, ",", x);
   }
   const graph::WeightKey key =
       KeyFor(filter_, form,
@@ -203,11 +203,16 @@ bool Product::Pack(graph::WeightStore& store, FilterReader& filter) {
 
 void Product::GatherPart(const char* filter, char* dense) const {
   const size_t tap_bytes = BytesFor(filter_.type(), filter_.dim(3));
-  const int64_t taps = int64_t{filter_.dim(1)} * filter_.dim(2);
-  for (const auto [channel, first_tap] : part_->columns) {
-    for (const int tap : part_->taps) {
-      dense =
-          std::copy_n(filter + (channel * taps + first_tap + tap) * tap_bytes, tap_bytes, dense);
+  const int height = filter_.dim(1);
+  const int width = filter_.dim(2);
+  const auto zero = static_cast<char>(filter_format_.zero_point ^ filter_format_.flip);
+  for (const auto [channel, shift] : part_->columns) {
+    for (const auto [y, unshifted] : part_->taps) {
+      const int x = unshifted + shift;
+      dense = x < 0 || x >= width
+                  ? std::fill_n(dense, tap_bytes, zero)
+                  : std::copy_n(filter + ((int64_t{channel} * height + y) * width + x) * tap_bytes,
+                                tap_bytes, dense);
     }
   }
 }

@@ -9,16 +9,20 @@
 
 namespace gearbox::cpu {
 
-// Some of a filter's channels and taps: one group of a convolution, or one phase of a transposed
-// one.
+// Some of a filter's channels and taps: one group of a convolution, one phase of a transposed one,
+// or the channels of several neighbouring pixels.
 struct FilterPart {
   struct Column {
     int channel;
-    int first_tap;
+    int shift;  // Added to each tap's x. Outside the filter, weights are zero.
+  };
+  struct Tap {
+    int y;
+    int x;
   };
 
   std::vector<Column> columns;
-  std::vector<int> taps;  // From a column's first. Taps are counted row by row.
+  std::vector<Tap> taps;
 };
 
 // Multiplies pixels, or windows of them, by a constant filter, and finishes the results. The layer

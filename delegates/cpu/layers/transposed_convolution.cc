@@ -119,7 +119,7 @@ class TransposedConvolution : public Layer {
     }
     for (int y = 0; y < rows_.TapsOf(down); ++y) {
       for (int x = 0; x < columns_.TapsOf(across); ++x)
-        part.taps.push_back(rows_.Tap(down, y) * columns_.filter + columns_.Tap(across, x));
+        part.taps.push_back({rows_.Tap(down, y), columns_.Tap(across, x)});
     }
     return part;
   }

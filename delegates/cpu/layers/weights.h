@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string_view>
@@ -54,6 +55,11 @@ const void* PackedFrom(graph::WeightStore& store, graph::WeightKey key, size_t b
 // Arrays have one number for each channel, and padding.
 struct OutputScaling {
   explicit OutputScaling(const graph::Node& node);
+
+  // Whether no scale is above 1, as with all real models. Some kernels count on that.
+  bool only_shrinks() const {
+    return std::all_of(scales.begin(), scales.end(), [](float scale) { return scale <= 1; });
+  }
 
   // Whether a bias that leaves no room for the sums has been shrunk, and its scale grown to match,
   // by so much that a result could move by half a step. The sums of such a channel hardly count.

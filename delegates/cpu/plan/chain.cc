@@ -143,10 +143,10 @@ class Chain : public Stage {
 compute::Format LinkFormat(const Layer& from, const Layer& to) {
   const compute::Format stored = from.output.format;
   // Epilogues work on bytes as the model stores them.
-  if (!from.output.is_bytes() || !from.traits.encodes_output || !from.epilogue.empty() ||
-      !to.traits.wanted_input) {
+  if (!from.output.is_bytes() || !from.epilogue.empty() || !to.traits.wanted_input) return stored;
+  const bool wants_bytes = to.traits.wanted_input == compute::Encoding::kInt8;
+  if (from.traits.outputs < (wants_bytes ? Layer::Outputs::kAnyBytes : Layer::Outputs::kAny))
     return stored;
-  }
   return {*to.traits.wanted_input, 0, stored.zero_point};
 }
 

@@ -162,15 +162,17 @@ class BatchProduct : public Stage {
     gemm.a = scratch + spare_at_;
     gemm.weight_offset = weight_offset();
     const compute::Rescaling rescaling = {scales_.data(), limits_, out_.format};
+    int32_t terms[kBlockRows];
     if (left_ == Encoding::kInt8) {
-      auto* terms = reinterpret_cast<int32_t*>(scratch + sums_at_);
       compute::GemmParams unpadded = gemm;
       unpadded.depth = b_.rows;
       kernels_.sum_rows(unpadded, terms);
       gemm.row_terms = terms;
       gemm.bias = scratch + bias_at_;
-      gemm.rescaling = rescaling;
-      return kernels_.multiply_integers(gemm);
+      if (scales_[0] <= 1 && (b_.columns == padded_ || compute::StoresPartly(kernels_.lanes))) {
+        gemm.rescaling = rescaling;
+        return kernels_.multiply_integers(gemm);
+      }
     }
     void* const out = std::exchange(gemm.out, scratch + sums_at_);
     gemm.out_stride = padded_;

@@ -239,10 +239,12 @@ int Editor::Widened(int constant) {
   return last_added();
 }
 
-int Editor::NewIntegers(absl::Span<const int64_t> values) {
-  AddedTensor& added = Add(kTfLiteInt32, {static_cast<int64_t>(values.size())});
+int Editor::NewIntegers(absl::Span<const int64_t> values, int64_t columns) {
+  const auto count = static_cast<int64_t>(values.size());
+  AddedTensor& added =
+      Add(kTfLiteInt32, columns > 0 ? Shape{count / columns, columns} : Shape{count});
   added.integers.assign(values.begin(), values.end());
-  added.identity = MixAll(kTfLiteInt32, values) | kDerived;
+  added.identity = MixAll(kTfLiteInt32 + 256 * columns, values) | kDerived;
   added.tensor.data.data = added.integers.data();
   added.tensor.allocation_type = kTfLiteMmapRo;
   return last_added();

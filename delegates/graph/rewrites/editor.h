@@ -76,7 +76,8 @@ class Editor {
   int NewFloats(const Shape& shape);
   // A float32 view of a float16 constant of the model.
   int Widened(int constant);
-  int NewIntegers(absl::Span<const int64_t> values);
+  // A vector, or a matrix if `columns` is given.
+  int NewIntegers(absl::Span<const int64_t> values, int64_t columns = 0);
   // A float32 constant that `compute` gives when it is read, from the constants `sources` (some may
   // be omitted). With those and the shape, `recipe` must determine its values.
   int NewConstant(const Shape& shape, absl::Span<const int> sources,

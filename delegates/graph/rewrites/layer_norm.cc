@@ -171,8 +171,13 @@ class Match {
              IsSquare(InputOf(node, 1), mean);
     };
     const auto difference = [&](int t) { return Is(t, kTfLiteBuiltinSub, by_moments); };
-    return IsAverage(tensor, squared_distance) || difference(tensor) ||
-           Unary(tensor, kTfLiteBuiltinRelu, difference) ||
+    // Keras also subtracts the square of the mean of the distances, which is zero but for rounding.
+    const auto corrected = [&](const Node& node) {
+      const auto residue = [&](int t) { return IsAverage(t, [&](int d) { return IsCentred(d); }); };
+      return IsAverage(InputOf(node, 0), squared_distance) && IsSquare(InputOf(node, 1), residue);
+    };
+    return IsAverage(tensor, squared_distance) || Is(tensor, kTfLiteBuiltinSub, corrected) ||
+           difference(tensor) || Unary(tensor, kTfLiteBuiltinRelu, difference) ||
            Either(tensor, kTfLiteBuiltinMaximum, [&](int t) { return Equals(t, 0); }, difference);
   }
 

@@ -13,7 +13,6 @@ namespace {
 // What every back end can transpose.
 constexpr size_t kMostAxes = 6;
 constexpr size_t kLongestRowChain = 8;
-constexpr size_t kMostSlices = 16;
 
 // Whether it leaves its first input as it is, given an output of the same shape and kind.
 bool IsIdentity(const Node& node) {
@@ -91,58 +90,6 @@ void TransposeFrom(Editor& editor, Node& node, int source, const StridedView::Lo
   if (to == node.output().shape()) editor.Absorb(transpose, node);
 }
 
-// What gives `shape` when it is transposed by `order`.
-Shape Untransposed(const Shape& shape, absl::Span<const int64_t> order) {
-  Shape result = shape;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    result[static_cast<int>(order[axis])] = shape[axis];
-  }
-  return result;
-}
-
-// The operand of a node on single elements as it would be before `transpose`, or kOmitted.
-int OperandBefore(Editor& editor, const Node& transpose, Value operand) {
-  const std::vector<int64_t> order = OrderOf(transpose);
-  const int rank = static_cast<int>(order.size());
-  if (operand.is_constant()) {
-    if (operand.elements() == 1) return operand.index();
-    if (!IsFloat(operand) || !editor.MayDeriveFrom({operand.index()})) return kOmitted;
-    const Shape shape = operand.shape().Extended(rank);
-    if (*std::max_element(shape.begin(), shape.end()) != shape.elements()) return kOmitted;
-    return Reshaped(editor, operand.index(), Untransposed(shape, order));
-  }
-  const Node* other = editor.PrivateProducer(operand.index());
-  return IsTranspose(other) && OrderOf(*other) == order ? InputOf(*other) : kOmitted;
-}
-
-// The inputs that `node` would have before `transpose`, or none if it cannot move there.
-std::vector<int> InputsBefore(Editor& editor, const Node& transpose, const Node& node) {
-  const int transposed = OutputOf(transpose);
-  if (node.code() == kTfLiteBuiltinSlice) {
-    const absl::Span<Node* const> readers = editor.Readers(transposed);
-    if (editor.IsExported(transposed) || readers.size() > kMostSlices) return {};
-    int64_t elements = 0;
-    for (const Node* reader : readers) {
-      if (!IsSlice(reader)) return {};
-      elements += reader->output().elements();
-    }
-    if (elements > transpose.output().elements()) return {};
-    const auto list = [&](const Shape& values) {
-      const Shape moved = Untransposed(values, OrderOf(transpose));
-      return editor.NewIntegers(absl::MakeConstSpan(moved.begin(), moved.end()));
-    };
-    return {InputOf(transpose), list(Shape(absl::Span<const int64_t>(IntegersOf(node.input(1))))),
-            list(node.output().shape())};
-  }
-  if (!editor.IsPrivate(transposed) || node.output().rank() != transpose.output().rank()) return {};
-  std::vector<int> inputs;
-  for (int position = 0; position < node.input_count(); ++position) {
-    inputs.push_back(OperandBefore(editor, transpose, node.input(position)));
-    if (inputs.back() == kOmitted) return {};
-  }
-  return inputs;
-}
-
 // The position of the input whose rows a node treats alike and one by one, or -1.
 int RowInput(const Node& node, int rank) {
   if (IsUnary(node) || node.fusion() == Fusion::kLayerNorm) return 0;
@@ -206,6 +153,40 @@ void DropQuantizePair(Editor& editor, Node& node) {
   }
 }
 
+// PyTorch's converter writes some slices as gathers of consecutive rows.
+void GatherToSlice(Editor& editor, Node& node) {
+  if (node.code() != kTfLiteBuiltinGatherNd) return;
+  const Value input = node.input(0);
+  const Value indices = node.input(1);
+  if (!TypeSet{kTfLiteFloat32, kTfLiteInt8}.contains(input.type()) || input.is_constant() ||
+      !indices.is_constant() || indices.rank() == 0 ||
+      !SameTypeAndQuantization(input, node.output())) {
+    return;
+  }
+  const std::vector<int64_t> numbers = IntegersOf(indices);
+  const auto axes = static_cast<int>(indices.shape().last());
+  if (numbers.empty() || axes > input.rank()) return;
+  int64_t first = 0;
+  int64_t count = 0;
+  for (auto number = numbers.begin(); number != numbers.end(); ++count) {
+    int64_t row = 0;
+    for (int axis = 0; axis < axes; ++axis, ++number) {
+      if (*number < 0 || *number >= input.dim(axis)) return;
+      row = row * input.dim(axis) + *number;
+    }
+    if (count == 0) first = row;
+    if (row != first + count) return;
+  }
+  const int64_t rows = input.shape().Product(0, axes);
+  const int64_t width = input.elements() / rows;
+  const int matrix = editor.NewTensor(input, {rows, width});
+  const int part = editor.NewTensor(input, {count, width});
+  editor.Insert(kTfLiteBuiltinReshape, {input.index()}, matrix);
+  editor.Insert(kTfLiteBuiltinSlice,
+                {matrix, editor.NewIntegers({first, 0}), editor.NewIntegers({count, width})}, part);
+  editor.Become(node, kTfLiteBuiltinReshape, {part});
+}
+
 void MergeReshapes(Editor& editor, Node& node) {
   if (IsReshape(&node)) ReshapeFrom(editor, node, InputOf(node));
 }
@@ -234,22 +215,6 @@ void MergeTransposes(Editor& editor, Node& node) {
              both.loops().size() <= kMostAxes) {
     TransposeFrom(editor, node, BeforeReshapes(editor, InputOf(*first)), both.loops());
   }
-}
-
-// Moving down, a transposition may meet its inverse, and leaves activations next to their layers.
-void SinkTranspose(Editor& editor, Node& node) {
-  if (!IsUnary(node) && !IsBinary(node) && node.code() != kTfLiteBuiltinSlice) return;
-  // A back end may run such a node with the host's kernel, which is prepared for its old shapes.
-  if (node.output().type() == kTfLiteInt64 || node.output().type() == kTfLiteBool) return;
-  const bool is_second = IsBinary(node) && node.input(0).is_constant();
-  const Node* transpose = editor.Producer(InputOf(node, is_second ? 1 : 0));
-  if (!IsTranspose(transpose)) return;
-  std::vector<int> inputs = InputsBefore(editor, *transpose, node);
-  if (inputs.empty()) return;
-  const int result =
-      editor.NewTensor(node.output(), Untransposed(node.output().shape(), OrderOf(*transpose)));
-  editor.Insert(node, std::move(inputs), result);
-  editor.Become(node, kTfLiteBuiltinTranspose, {result, InputOf(*transpose, 1)});
 }
 
 // Moves a reshape up past nodes that work row by row, if it then meets another or is not needed.

@@ -16,8 +16,10 @@ namespace gearbox::graph {
 // constants.cc
 Editor::Rule FoldConstants;
 // layout.cc
-Editor::Rule DropNoOp, DropQuantizePair, MergeReshapes, MergeTransposes, SinkTranspose,
+Editor::Rule DropNoOp, DropQuantizePair, GatherToSlice, MergeReshapes, MergeTransposes,
     HoistReshape;
+// transposes.cc
+Editor::Rule SinkTranspose;
 // layers.cc
 Editor::Rule MatMulToFullyConnected, FoldScaleOrShift, FoldClamp, FoldPad, FoldSpaceToBatch;
 // activations.cc
