@@ -46,22 +46,9 @@ HWY_INLINE void AddAnyRow(const DepthwiseRun& run, const float* row, int start,
 }
 
 template <int kPixels>
-HWY_INLINE void StoreTile(const DepthwiseRun& run, ptrdiff_t at, int64_t channel, Floats* sums) {
-  if constexpr (HWY_TARGET == HWY_AVX3) {
-    if (run.rescaling.scales != nullptr) {
-      const Rescaler rescaler(run.rescaling);
-      const Floats scales = LoadFloats(run.rescaling.scales + channel);
-      uint8_t* out = static_cast<uint8_t*>(run.out) + at;
-      HWY_UNROLL(8)
-      for (int pixel = 0; pixel < kPixels; ++pixel, out += run.out_pitch) {
-        hn::StoreU(rescaler.Encode(kNarrowBytes, rescaler.Scale(sums[pixel], scales)), kNarrowBytes,
-                   out);
-      }
-      return;
-    }
-  }
+HWY_INLINE void StoreTile(const DepthwiseRun& run, ptrdiff_t at, Floats* sums) {
   LimitAll<kPixels>(sums, run.limits);
-  float* out = static_cast<float*>(run.out) + at;
+  float* out = run.out + at;
   HWY_UNROLL(8)
   for (int pixel = 0; pixel < kPixels; ++pixel, out += run.out_pitch) StoreFloats(sums[pixel], out);
 }
@@ -81,23 +68,31 @@ HWY_INLINE void DepthwiseTile(const DepthwiseRun& run, int first) {
         AddSlidingRow<kPixels, kTaps, kStride>(run, run.rows[row] + channel, start, weights, sums);
       }
     }
-    StoreTile<kPixels>(run, first * run.out_pitch + channel, channel, sums);
+    StoreTile<kPixels>(run, first * run.out_pitch + channel, sums);
   });
 }
 
-// Covers the pixels from `first` on with the fewest tiles, of nearly equal width. kTaps = 0 takes
-// any window. `run` is a copy, so that the compiler knows that no store changes it.
-template <int kTaps, int kStride, int kPixels = 8>
-HWY_NOINLINE void DepthwiseTiles(const DepthwiseRun& shared, int first) {
+// `tiles` tiles, from `first` on. One that would reach past the last pixel overlaps the one before.
+// kTaps = 0 takes any window. `run` is a copy, so that the compiler knows that no store changes it.
+template <int kTaps, int kStride, int kPixels>
+HWY_NOINLINE void DepthwiseTiles(const DepthwiseRun& shared, int first, int tiles) {
   const DepthwiseRun run = shared;
-  const int pixels_left = run.out_pixels - first;
-  const int tiles = (pixels_left + kPixels - 1) / kPixels;
-  for (int full = pixels_left - tiles * (kPixels - 1); full > 0; --full, first += kPixels) {
-    DepthwiseTile<kTaps, kStride, kPixels>(run, first);
+  for (; tiles > 0; --tiles, first += kPixels) {
+    DepthwiseTile<kTaps, kStride, kPixels>(run, HWY_MIN(first, run.out_pixels - kPixels));
   }
-  if constexpr (kPixels > 1) {
-    if (first < run.out_pixels) DepthwiseTiles<kTaps, kStride, kPixels - 1>(shared, first);
+}
+
+// Networks for pictures of 224 pixels have widths that are multiples of seven.
+template <int kTaps, int kStride>
+HWY_INLINE void DepthwiseRow(const DepthwiseRun& run) {
+  const int width = run.out_pixels;
+  if constexpr (kTaps > 0) {
+    if (width % 7 == 0) return DepthwiseTiles<kTaps, kStride, 7>(run, 0, width / 7);
   }
+  const auto [large, small, single] = CoverWithTiles<8, 4>(width);
+  if (large > 0) DepthwiseTiles<kTaps, kStride, 8>(run, 0, large);
+  if (small > 0) DepthwiseTiles<kTaps, kStride, 4>(run, 8 * large, small);
+  if (single > 0) DepthwiseTiles<kTaps, kStride, 1>(run, width - single, single);
 }
 
 // For fewer channels than a vector has.
@@ -127,29 +122,23 @@ HWY_NOINLINE void NarrowDepthwise(const DepthwiseRun& shared) {
     HWY_UNROLL(4)
     for (int pixel = 0; pixel < kPixels; ++pixel) {
       if (first + pixel >= run.out_pixels) break;
-      float* out = static_cast<float*>(run.out) + (first + pixel) * run.out_pitch;
+      float* out = run.out + (first + pixel) * run.out_pitch;
       hn::StoreN(sums[pixel], kF32, out, run.channels);
     }
   }
-}
-
-// Only one width of tile, since each would be large. The last overlaps the one before.
-HWY_NOINLINE void SevenTaps(const DepthwiseRun& shared) {
-  const DepthwiseRun run = shared;
-  ForEachVector<7>(run.out_pixels, [&](int64_t first) HWY_ATTR {
-    DepthwiseTile<7, 1, 7>(run, static_cast<int>(first));
-  });
 }
 
 void Depthwise(const DepthwiseRun& run) {
   if (run.channels < kLanes) return NarrowDepthwise(run);
   const int end = run.start + (run.out_pixels - 1) * run.stride + run.taps;
   if (run.dilation == 1 && -run.start <= run.taps / 2 && end - run.input_pixels <= run.taps / 2) {
-    if (run.taps == 3 && run.stride == 1) return DepthwiseTiles<3, 1>(run, 0);
-    if (run.taps == 3 && run.stride == 2) return DepthwiseTiles<3, 2>(run, 0);
-    if (run.taps == 5 && run.stride == 1) return DepthwiseTiles<5, 1>(run, 0);
-    if (run.taps == 5 && run.stride == 2) return DepthwiseTiles<5, 2>(run, 0);
-    if (run.taps == 7 && run.stride == 1 && run.out_pixels >= 7) return SevenTaps(run);
+    if (run.taps == 3 && run.stride == 1) return DepthwiseRow<3, 1>(run);
+    if (run.taps == 3 && run.stride == 2) return DepthwiseRow<3, 2>(run);
+    if (run.taps == 5 && run.stride == 1) return DepthwiseRow<5, 1>(run);
+    if (run.taps == 5 && run.stride == 2) return DepthwiseRow<5, 2>(run);
+    if (run.taps == 7 && run.stride == 1 && run.out_pixels >= 7) {
+      return DepthwiseTiles<7, 1, 7>(run, 0, (run.out_pixels + 6) / 7);
+    }
   }
-  DepthwiseTiles<0, 0>(run, 0);
+  DepthwiseRow<0, 0>(run);
 }

@@ -170,19 +170,24 @@ HWY_INLINE void MultiplyTile(const GemmParams& gemm, int first_row, const Weight
   Sums::template Finish<kRows, kVectors>(gemm, first_row, starts, sums);
 }
 
-// Covers the rows from `row` on with the fewest tiles, of nearly equal height: a very low tile
-// would wait on its own sums.
-template <class Sums, int kVectors, int kRows = TileRows(kVectors), class Weight>
-HWY_NOINLINE void MultiplyPanel(const GemmParams& gemm, int row, const Weight* weights,
+// `tiles` tiles, from `row` on. One that would reach past the last row overlaps the one before.
+template <class Sums, int kVectors, int kRows, class Weight>
+HWY_NOINLINE void MultiplyTiles(const GemmParams& gemm, int row, int tiles, const Weight* weights,
                                 const int* starts) {
-  const int rows_left = gemm.rows - row;
-  const int tiles = (rows_left + kRows - 1) / kRows;
-  for (int full = rows_left - tiles * (kRows - 1); full > 0; --full, row += kRows) {
-    MultiplyTile<Sums, kRows, kVectors>(gemm, row, weights, starts);
+  for (; tiles > 0; --tiles, row += kRows) {
+    MultiplyTile<Sums, kRows, kVectors>(gemm, HWY_MIN(row, gemm.rows - kRows), weights, starts);
   }
-  if constexpr (kRows > 1) {
-    if (row < gemm.rows) MultiplyPanel<Sums, kVectors, kRows - 1>(gemm, row, weights, starts);
-  }
+}
+
+template <class Sums, int kVectors, class Weight>
+HWY_INLINE void MultiplyPanel(const GemmParams& gemm, const Weight* weights, const int* starts) {
+  constexpr int kTall = TileRows(kVectors);
+  constexpr int kLow = kTall / 2 + 1;
+  const auto [tall, low, single] = CoverWithTiles<kTall, kLow>(gemm.rows);
+  if (tall > 0) MultiplyTiles<Sums, kVectors, kTall>(gemm, 0, tall, weights, starts);
+  if (low > 0) MultiplyTiles<Sums, kVectors, kLow>(gemm, tall * kTall, low, weights, starts);
+  if (single > 0)
+    MultiplyTiles<Sums, kVectors, 1>(gemm, gemm.rows - single, single, weights, starts);
 }
 
 template <class Sums>
@@ -194,11 +199,11 @@ void Multiply(const GemmParams& gemm) {
     const auto* weights = Sums::Panel(gemm, vector * vector_weights, width * vector_weights);
     int starts[4];
     for (int v = 0; v < width; ++v) starts[v] = VectorStart(vector++, gemm.columns, kLanes);
-    if (width == 1) MultiplyPanel<Sums, 1>(gemm, 0, weights, starts);
-    if (width == 2) MultiplyPanel<Sums, 2>(gemm, 0, weights, starts);
-    if (width == 3) MultiplyPanel<Sums, 3>(gemm, 0, weights, starts);
+    if (width == 1) MultiplyPanel<Sums, 1>(gemm, weights, starts);
+    if (width == 2) MultiplyPanel<Sums, 2>(gemm, weights, starts);
+    if (width == 3) MultiplyPanel<Sums, 3>(gemm, weights, starts);
     if constexpr (WidestPanel(kLanes) == 4) {
-      if (width == 4) MultiplyPanel<Sums, 4>(gemm, 0, weights, starts);
+      if (width == 4) MultiplyPanel<Sums, 4>(gemm, weights, starts);
     }
   }
 }

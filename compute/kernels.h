@@ -15,8 +15,7 @@
 
 namespace gearbox::compute {
 
-// A run of pixels in one output row of a depthwise convolution. `rescaling` needs channels >=
-// lanes.
+// A run of pixels in one output row of a depthwise convolution.
 struct DepthwiseRun {
   const float* const* rows;  // Pixel 0 of the input row under each row of taps.
   int row_count;
@@ -29,11 +28,10 @@ struct DepthwiseRun {
   const float* weights;  // [row][tap][channel]
   const float* bias;
   int channels;
-  void* out;
+  float* out;
   int out_pixels;
   ptrdiff_t out_pitch;
   Limits limits;
-  Rescaling rescaling;  // With scales, `out` is bytes. Only if StoresPartly().
 };
 
 // The same for bytes, and for one vector of their channels at most. Position p of a row lies at

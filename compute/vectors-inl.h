@@ -122,6 +122,26 @@ HWY_INLINE void FillRow(D tag, int64_t count, hn::TFromD<D>* out, const Compute&
   hn::StoreU(tail, tag, out + last);
 }
 
+// How many tiles of each size cover a count, in that order. They may overlap a little. A tile for
+// every size would be faster by a percent or so, for three times the code.
+struct Tiles {
+  int large;
+  int small;
+  int single;
+};
+
+template <int kLarge, int kSmall>
+HWY_INLINE Tiles CoverWithTiles(int count) {
+  const int large = count / kLarge;
+  const int rest = count % kLarge;
+  if (count < kSmall) return {0, 0, count};
+  if (rest <= 1) return {large, 0, rest};
+  if (large > 0 && kLarge + rest <= 2 * kSmall) return {large - 1, 2, 0};
+  if (rest <= kSmall) return {large, 1, 0};
+  if (large > 0) return {large + 1, 0, 0};
+  return rest == kSmall + 1 ? Tiles{0, 1, 1} : Tiles{0, 2, 0};
+}
+
 // For `count` lanes up to all. Some processors take many cycles for part of a vector.
 template <class D>
 HWY_INLINE hn::Vec<D> LoadSome(D tag, const hn::TFromD<D>* from, size_t count) {

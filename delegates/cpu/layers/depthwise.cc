@@ -1,5 +1,5 @@
 // Depthwise convolution. Quantised numbers are computed as floats too: their sums are whole numbers
-// that a float holds exactly, and no integer instruction does the job as cheaply.
+// that a float holds exactly, and without VNNI no integer instruction does the job as cheaply.
 // With dynamic range, both sides are the real values that their steps stand for.
 
 #include <algorithm>
@@ -42,8 +42,7 @@ class Depthwise : public Layer {
     if (converts_input()) ring_at_ = ReserveScratch(WideRowBytes() * RingRows());
     if (is_quantized_) {
       scaling_.float_bias.assign(scaling_.integer_bias.begin(), scaling_.integer_bias.end());
-      keeps_sums_ = !output.is_bytes() || !compute::StoresPartly(kernels_.lanes);
-      if (keeps_sums_) sums_at_ = ReserveScratch(sizeof(float) * output.width * output.channels);
+      sums_at_ = ReserveScratch(sizeof(float) * output.width * output.channels);
     }
     weights_ = static_cast<const float*>(
         filter_.type() == kTfLiteFloat32 ? DenseConstant(store, filter_) : Widen(store));
@@ -63,9 +62,9 @@ class Depthwise : public Layer {
         }
       }
       char* out = job.output.At(row);
-      char* sums = keeps_sums_ ? job.scratch + sums_at_ : out;
-      SumRow(converts_input() ? ring : job.input, row, sums);
-      if (keeps_sums_) {
+      char* sums = is_quantized_ ? job.scratch + sums_at_ : out;
+      SumRow(converts_input() ? ring : job.input, row, reinterpret_cast<float*>(sums));
+      if (is_quantized_) {
         kernels_.requantize({sums, true, output.channels, rescaling(), output.width,
                              output.channels, out, output.channels});
       }
@@ -96,8 +95,7 @@ class Depthwise : public Layer {
     return {scaling_.scales.data(), scaling_.limits, output.format};
   }
 
-  void SumRow(const Rows& floats, int row, char* out) const {
-    const bool rescales = is_quantized_ && !keeps_sums_;
+  void SumRow(const Rows& floats, int row, float* out) const {
     const int y = row % output.height;
     const int top = row / output.height * input.height;
     const WindowAxis::Taps taps = rows_.TapsAt(y);
@@ -122,8 +120,7 @@ class Depthwise : public Layer {
                                  out,
                                  output.width,
                                  channels,
-                                 is_quantized_ ? compute::Limits() : scaling_.limits,
-                                 rescales ? rescaling() : compute::Rescaling()};
+                                 is_quantized_ ? compute::Limits() : scaling_.limits};
     const int step = columns_.dilation;
     if (step == 1 || columns_.stride != 1 || columns_.pad_before % step != 0 ||
         std::min(input.width, output.width) < step) {
@@ -134,7 +131,7 @@ class Depthwise : public Layer {
     run.start /= step;
     run.dilation = 1;
     for (int phase = 0; phase < step; ++phase) {
-      run.out = out + phase * channels * (rescales ? 1 : sizeof(float));
+      run.out = out + phase * channels;
       run.input_pixels = static_cast<int>(DivideUp(input.width - phase, step));
       run.out_pixels = static_cast<int>(DivideUp(output.width - phase, step));
       kernels_.depthwise(run);
@@ -148,8 +145,7 @@ class Depthwise : public Layer {
   bool is_quantized_;
   OutputScaling scaling_;
   const float* weights_ = nullptr;
-  bool keeps_sums_ = false;  // A row of them, for a second pass to rescale.
-  size_t sums_at_ = 0;
+  size_t sums_at_ = 0;  // For bytes: a row of sums, which a second pass rescales.
   size_t ring_at_ = 0;  // If the input is converted: its latest rows, as floats.
 };
 

@@ -86,12 +86,13 @@ class Match {
   }
 
   // Whether an op of kind `code` gives the tensor and passes `test`. If not, nothing is noted.
-  bool Is(int tensor, int code, absl::FunctionRef<bool(const Node&)> test) {
+  bool Is(int tensor, int code, absl::FunctionRef<bool(const Node&)> test,
+          TfLiteFusedActivation activation = kTfLiteActNone) {
     Node* node = editor_.Producer(BeforeReshapes(editor_, tensor));
     if (node == nullptr || node->code() != code) return false;
     const size_t noted = nodes_.size();
     const Operands before = found_;
-    if (SkipReshapes(tensor) == OutputOf(*node) && ActivationOf(*node) == kTfLiteActNone &&
+    if (SkipReshapes(tensor) == OutputOf(*node) && ActivationOf(*node) == activation &&
         IsAligned(*node) && test(*node)) {
       nodes_.push_back(node);
       return true;
@@ -170,14 +171,18 @@ class Match {
       return IsAverage(InputOf(node, 0), [&](int t) { return IsSquare(t, x); }) &&
              IsSquare(InputOf(node, 1), mean);
     };
-    const auto difference = [&](int t) { return Is(t, kTfLiteBuiltinSub, by_moments); };
     // Keras also subtracts the square of the mean of the distances, which is zero but for rounding.
     const auto corrected = [&](const Node& node) {
       const auto residue = [&](int t) { return IsAverage(t, [&](int d) { return IsCentred(d); }); };
       return IsAverage(InputOf(node, 0), squared_distance) && IsSquare(InputOf(node, 1), residue);
     };
-    return IsAverage(tensor, squared_distance) || Is(tensor, kTfLiteBuiltinSub, corrected) ||
-           difference(tensor) || Unary(tensor, kTfLiteBuiltinRelu, difference) ||
+    const auto is_either = [&](const Node& node) { return by_moments(node) || corrected(node); };
+    const auto difference = [&](int t) {
+      return Is(t, kTfLiteBuiltinSub, is_either) ||
+             Is(t, kTfLiteBuiltinSub, is_either, kTfLiteActRelu);
+    };
+    return IsAverage(tensor, squared_distance) || difference(tensor) ||
+           Unary(tensor, kTfLiteBuiltinRelu, difference) ||
            Either(tensor, kTfLiteBuiltinMaximum, [&](int t) { return Equals(t, 0); }, difference);
   }
 

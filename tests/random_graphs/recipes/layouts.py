@@ -5,8 +5,9 @@ Each returns how many nodes of some kinds the rewrites must leave.
 
 import numpy as np
 
+from tests.conformance.graph import const
 from tests.random_graphs import tolerance
-from tests.random_graphs.builder import ANY, FLOAT, ONE, fixed, product
+from tests.random_graphs.builder import ANY, FLOAT, ONE, fixed, product, total
 from tests.random_graphs.recipes.elementwise import apply, calculate
 from tests.random_graphs.recipes.folds import spoiler
 from tests.random_graphs.recipes.linear import fully_connected, has_channels
@@ -83,7 +84,7 @@ def channels_first(g):
         y = inside = transposed(g, x, order)
         axis = g.random.randrange(rank)
         size = g.shapes[y][axis].stored
-        if g.chance(0.5):
+        if is_sliced := g.chance(0.5):
             halves = [sliced(g, y, axis, begin, size // 2) for begin in (0, size // 2)]
             y = calculate(g, "MUL", halves[0], apply(g, "LOGISTIC", halves[1]))
         else:
@@ -94,8 +95,39 @@ def channels_first(g):
         transposed(g, y, np.argsort(order).tolist())
     if miss == "output":
         g.outputs.append(inside)
+        if not is_sliced:
+            return {"TRANSPOSE": 1}
     # Halves of size 1 can turn a transposition into a reshape.
     return {"TRANSPOSE": 2 if miss else 0} if size > 3 or not miss else {}
+
+
+def branches_with_channels_first(g):
+    """Several ops read one transposition, and each of their ways ends in its inverse."""
+    x = g.pick(FLOAT, ranks=(3, 4), where=is_solid)
+    rank = len(g.shapes[x])
+    order = shuffled(g, rank)
+    back = np.argsort(order).tolist()
+    with g.group():
+        y = transposed(g, x, order)
+        amounts = [(g.between(0, 2), g.between(1, 2)) for _ in range(rank)]
+        transposed(g, padded(g, y, amounts, g.choice((None, -3.0))), back)
+        parts, axis = [calculate(g, "ADD", y, apply(g, "TANH", y)), y], g.random.randrange(rank)
+        joined = [total([d, d]) if at == axis else d for at, d in enumerate(g.shapes[y])]
+        transposed(
+            g, g.add("CONCATENATION", parts, joined, tolerance.exact, axis=axis - rank), back
+        )
+    return {"TRANSPOSE": 0}
+
+
+def gathered_rows(g):
+    """A slice, as PyTorch's converter may write it."""
+    x = g.pick(FLOAT, ranks=(2, 3), where=is_solid)
+    miss = spoiler(g, "order")
+    rows = list(range(g.shapes[x][0].stored))[g.between(0, 1) * (g.shapes[x][0].stored > 2) :]
+    places = const([[row] for row in (rows[::-1] if miss else rows)], "int32")
+    with g.group():
+        g.add("GATHER_ND", [x, places], (*fixed(len(rows)), *g.shapes[x][1:]), tolerance.exact)
+    return {"GATHER_ND": int(bool(miss))}
 
 
 def flattened_rows(g):
@@ -118,5 +150,7 @@ RECIPES = [
     transposes_in_a_row,
     transposes_that_do_not_merge,
     channels_first,
+    branches_with_channels_first,
+    gathered_rows,
     flattened_rows,
 ]

@@ -90,7 +90,11 @@ def average(g, x, axis, keep=True):
 
 
 def variance_of(g, x, mean, centred, axis):
-    spelling = g.choice(("difference", "difference", "square", "moments"))
+    spelling = g.choice(("difference", "difference", "square", "moments", "corrected"))
+    if spelling == "corrected":
+        plain = average(g, calculate(g, "SQUARED_DIFFERENCE", x, mean), axis)
+        excess = calculate(g, "SUB", plain, square(g, average(g, centred(), axis)))
+        return calculate(g, "MAXIMUM", excess, 0)
     if spelling == "moments":
         excess = calculate(g, "SUB", average(g, square(g, x), axis), square(g, mean))
         return calculate(g, "MAXIMUM", excess, 0)
