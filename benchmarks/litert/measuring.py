@@ -1,4 +1,4 @@
-"""What LiteRT's workers share; benchmarks/measuring.h is the same for Gearbox's.
+"""What the workers in Python share; benchmarks/measuring.h is the same for those in C++.
 
 A worker opens its model and runs it. It prints the seconds that took, the growth of its peak
 resident memory in KiB after a second run, and the page faults until the first result.

@@ -4,15 +4,18 @@ import gzip
 import json
 import math
 import struct
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from benchmarks.litert.engines import Array as Array
+from benchmarks.litert.engines import Input
+
+Shape = tuple[int, ...]
 
 TYPE_NAMES = {
     code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()
@@ -25,13 +28,6 @@ class CannotRunError(Exception):
 
 
 @dataclass
-class Input:
-    index: int
-    values: Array
-    is_resized: bool
-
-
-@dataclass
 class Model:
     name: str
     path: Path
@@ -41,6 +37,43 @@ class Model:
     # Multiply-adds of convolutions and products in the primary subgraph, as the file states them.
     float_work: int
     integer_work: int
+    # What the file stores for those ops' weights. A table that is only looked up is no part of it.
+    weight_bytes: int = 0
+    # As the file states them.
+    input_shapes: list[Shape] = field(default_factory=list)
+    output_shapes: list[Shape] = field(default_factory=list)
+    batch: int = 1
+
+    def batched(self, batch: int) -> "Model":
+        """Repeats each input whose leading size is 1."""
+        if batch == 1:
+            return self
+        if not any(one.values.shape[:1] == (1,) for one in self.inputs):
+            raise CannotRunError("no input has a leading size of 1")
+        inputs = [
+            Input(one.index, one.values.repeat(batch, 0), True)
+            if one.values.shape[:1] == (1,)
+            else one
+            for one in self.inputs
+        ]
+        floats, integers = self.float_work * batch, self.integer_work * batch
+        return replace(self, inputs=inputs, float_work=floats, integer_work=integers, batch=batch)
+
+    def check_batch(self, outputs: list[Array]) -> None:
+        """A model whose shapes are fixed inside may accept a batch, and still compute one item."""
+        for shape, output in zip(self.output_shapes, outputs, strict=True):
+            if self.batch > 1 and shape[:1] == (1,) and output.shape[:1] != (self.batch,):
+                raise CannotRunError(f"its outputs do not follow a batch of {self.batch}")
+
+    def other_shapes(self) -> list[list[list[int]]]:
+        """Shapes that its inputs might also take: the file's, or these with one axis doubled."""
+        present = [list(one.values.shape) for one in self.inputs]
+        choices = [[list(shape) for shape in self.input_shapes]]
+        for axis in range(3):
+            choices.append(
+                [[n * 2 if at == axis else n for at, n in enumerate(s)] for s in present]
+            )
+        return [shapes for shapes in choices if shapes != present]
 
 
 def load_array(folder: Path, stem: str) -> Array | None:
@@ -66,7 +99,7 @@ def stored_inputs(folder: Path) -> list[Array]:
             return inputs
 
 
-def shape_of(tensor: Any) -> tuple[int, ...]:
+def shape_of(tensor: Any) -> Shape:
     return tuple(tensor.Shape(axis) for axis in range(tensor.ShapeLength()))
 
 
@@ -88,6 +121,26 @@ def random_input(tensor: Any, random: np.random.Generator) -> Array:
         limits = np.iinfo(dtype)
         return np.asarray(random.integers(limits.min, limits.max, shape, endpoint=True), dtype)
     return np.zeros(shape, dtype)
+
+
+def exported_inputs(path: Path) -> list[Array]:
+    """NAME.npz holds an input of NAME_FORM.tflite, as arr_0, arr_1 and so on."""
+    sample = path.resolve().with_name(path.resolve().stem.rpartition("_")[0] + ".npz")
+    if not sample.is_file():
+        return []
+    with np.load(sample) as arrays:
+        return [arrays[name] for name in arrays if name.startswith("arr_")]
+
+
+def input_values(path: Path, tensors: list[Any]) -> list[Array]:
+    if path.name == "model.tflite" and (stored := stored_inputs(path.parent)):
+        return stored
+    random = np.random.default_rng(0)
+    arrays = [random_input(tensor, random) for tensor in tensors]
+    for at, real in enumerate(exported_inputs(path)[: len(arrays)]):
+        if (real.shape, real.dtype) == (arrays[at].shape, arrays[at].dtype):
+            arrays[at] = real
+    return arrays
 
 
 def product_of(name: str, inputs: list[Any], output: Any) -> tuple[Any, Any, int] | None:
@@ -115,18 +168,31 @@ def product_of(name: str, inputs: list[Any], output: Any) -> tuple[Any, Any, int
     return None
 
 
-def products(root: Any) -> list[tuple[Any, Any, int]]:
+def operators(root: Any) -> Iterator[tuple[str, list[int], int]]:
+    """The name, the inputs and the first output of each op in the primary subgraph."""
     graph = root.Subgraphs(0)
-    found = []
     for op in map(graph.Operators, range(graph.OperatorsLength())):
         code = root.OperatorCodes(op.OpcodeIndex())
         builtin = OP_NAMES.get(max(code.BuiltinCode(), code.DeprecatedBuiltinCode()), "")
         name = code.CustomCode().decode() if builtin == "CUSTOM" else builtin
-        indices = map(op.Inputs, range(op.InputsLength()))
+        if op.OutputsLength():
+            yield name, [op.Inputs(at) for at in range(op.InputsLength())], op.Outputs(0)
+
+
+def products(root: Any) -> tuple[list[tuple[Any, Any, int]], int]:
+    """Each product_of(), and the bytes of the constants that those ops read."""
+    graph = root.Subgraphs(0)
+    found, buffers = [], set()
+    stored_as: dict[int, int] = {}
+    for name, indices, output in operators(root):
         inputs = [graph.Tensors(index) if index >= 0 else None for index in indices]
-        if op.OutputsLength() and (one := product_of(name, inputs, graph.Tensors(op.Outputs(0)))):
+        sources = [stored_as.get(index, index) for index in indices if index >= 0]
+        if name in ("DEQUANTIZE", "DENSIFY"):
+            stored_as[output] = sources[0]
+        elif one := product_of(name, inputs, graph.Tensors(output)):
             found.append(one)
-    return found
+            buffers |= {graph.Tensors(index).Buffer() for index in sources}
+    return found, sum(one.DataLength() or one.Size() for one in map(root.Buffers, buffers))
 
 
 def name_of(path: Path) -> str:
@@ -138,15 +204,14 @@ def describe(path: Path) -> Model:
     graph = root.Subgraphs(0)
     indices = [graph.Inputs(position) for position in range(graph.InputsLength())]
     tensors = [graph.Tensors(index) for index in indices]
-    random = np.random.default_rng(0)
-    arrays = stored_inputs(path.parent) if path.name == "model.tflite" else []
-    arrays = arrays or [random_input(tensor, random) for tensor in tensors]
+    arrays = input_values(path, tensors)
     inputs = [
         Input(index, array, array.shape != shape_of(tensor))
         for index, tensor, array in zip(indices, tensors, arrays, strict=True)
     ]
     work = {"float": 0, "8-bit": 0, "hybrid": 0}
-    for activations, weights, count in products(root):
+    found, weight_bytes = products(root)
+    for activations, weights, count in found:
         kind = "float" if is_float(weights) else "hybrid" if is_float(activations) else "8-bit"
         work[kind] += count
     if work["8-bit"] or work["hybrid"]:
@@ -156,7 +221,11 @@ def describe(path: Path) -> Model:
         kind = "8-bit" if has_bytes and not work["float"] else "float"
     if any(one.is_resized for one in inputs):
         work = dict.fromkeys(work, 0)
-    return Model(name_of(path), path, inputs, kind, work["float"], work["8-bit"] + work["hybrid"])
+    outputs = [graph.Tensors(graph.Outputs(at)) for at in range(graph.OutputsLength())]
+    return Model(
+        name_of(path), path, inputs, kind, work["float"], work["8-bit"] + work["hybrid"],
+        weight_bytes, list(map(shape_of, tensors)), list(map(shape_of, outputs)),
+    )  # fmt: skip
 
 
 def read_model(path: Path) -> Model:

@@ -2,28 +2,18 @@
 
 import statistics
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
+from benchmarks.litert.floor import Machine
 from benchmarks.litert.models import Model
-from benchmarks.litert.trial import Pair, StartUp
+from benchmarks.litert.race import Race
+from benchmarks.litert.trial import StartUp
 
 # Below this time of LiteRT's, Python's overhead would flatter Gearbox.
 LEAST_SECONDS = 0.2e-3
+# The worst ratio is of all models that take this long on either side.
+LEAST_SECONDS_FOR_WORST = 0.04e-3
 # No win counts as more than threefold.
 LEAST_RATIO = 1 / 3
-
-
-@dataclass
-class Peak:
-    """Multiply-adds a second on one core."""
-
-    floats: float
-    integers: float
-    instructions: str
-
-    def share(self, model: Model, seconds: float, threads: int) -> str:
-        least = model.float_work / self.floats + model.integer_work / self.integers
-        return f"{least / seconds / threads:.0%}" if least else ""
 
 
 def table(head: list[str], rows: Iterable[list[str]], text_columns: int = 1) -> str:
@@ -52,34 +42,64 @@ def worst(ratios: list[float]) -> str:
     return f"{max(ratios):.2f}" if ratios else ""
 
 
-def latency_table(results: list[tuple[Model, list[Pair]]], threads: list[int], peak: Peak) -> str:
-    """Each model has a pair for each thread count."""
+def counts_in_mean(race: Race) -> bool:
+    return race.pairs["LiteRT"].theirs >= LEAST_SECONDS
+
+
+def counts_in_worst(race: Race) -> bool:
+    return max(race.hardest.ours, race.hardest.theirs) >= LEAST_SECONDS_FOR_WORST
+
+
+def latency_table(
+    results: list[tuple[Model, list[Race]]], threads: list[int], machine: Machine
+) -> str:
+    """Each model has a race for each thread count."""
     head = ["Model", "Kind"]
     for count in threads:
-        head += [f"{count} thread{'s' * (count > 1)} (ms)", "LiteRT (ms)", "Ratio", "Of peak"]
+        head += [f"{count} thread{'s' * (count > 1)} (ms)", "Best peer (ms)", "Ratio", "Of floor"]
     rows = []
-    for model, pairs in results:
+    for model, races in results:
         rows.append([model.name, model.kind])
-        for count, pair in zip(threads, pairs, strict=True):
-            ratio = f"{pair.ratio:.2f}" if pair.theirs >= LEAST_SECONDS else f"({pair.ratio:.2f})"
-            share = peak.share(model, pair.ours, count)
-            rows[-1] += [milliseconds(pair.ours), milliseconds(pair.theirs), ratio, share]
+        for count, race in zip(threads, races, strict=True):
+            pair, floor = race.hardest, machine.floor(model, count)
+            rows[-1] += [
+                milliseconds(pair.ours),
+                f"{race.fastest_peer} {milliseconds(pair.theirs)}",
+                f"{pair.ratio:.2f}" if counts_in_mean(race) else f"({pair.ratio:.2f})",
+                f"{floor / pair.ours:.0%}" if floor else "",
+            ]
 
-    def summary(label: str, sum_up: Callable[[list[float]], str], kind: str = "") -> list[str]:
-        row = [label, ""]
-        for column in range(len(threads)):
-            pairs = [pairs[column] for model, pairs in results if kind in ("", model.kind)]
-            row += ["", "", sum_up([p.ratio for p in pairs if p.theirs >= LEAST_SECONDS]), ""]
-        return row
+    def summarise(
+        label: str,
+        sum_up: Callable[[list[float]], str],
+        counts: Callable[[Race], bool],
+        chosen: list[tuple[Model, list[Race]]] = results,
+    ) -> None:
+        rows.append([label, ""])
+        for column in zip(*(races for _, races in chosen), strict=True):
+            rows[-1] += ["", "", sum_up([r.hardest.ratio for r in column if counts(r)]), ""]
 
-    rows.append(summary("**Geometric mean**", mean))
-    rows.append(summary("Float models alone", mean, "float"))
-    rows.append(summary("Worst", worst))
+    summarise("**Geometric mean**", mean, counts_in_mean)
+    floats = [result for result in results if result[0].kind == "float"]
+    others = [result for result in results if result[0].kind != "float"]
+    if floats and others:
+        summarise("Float models alone", mean, counts_in_mean, floats)
+        summarise("Quantised models alone", mean, counts_in_mean, others)
+    if not all(counts_in_mean(race) for _, races in results for race in races):
+        summarise("With those in brackets", mean, lambda _: True)
+    summarise("Worst", worst, counts_in_worst)
+    return table(head, rows, text_columns=2)
+
+
+def latency_legend(machine: Machine) -> str:
+    rates = ", ".join(f"{rate / 1e9:.0f} GB/s on {n}" for n, rate in machine.bandwidth.items())
+    memory = f"\nWeights beyond {machine.cache_bytes >> 20} MiB are read at {rates} thread(s)."
     return (
-        f"{table(head, rows, text_columns=2)}\n\n"
-        "A ratio in brackets does not count, since LiteRT takes under 0.2 ms. No ratio counts as\n"
-        f"less than a third. One core's peak with {peak.instructions} is {peak.floats / 1e9:.0f} G "
-        f"float or {peak.integers / 1e9:.0f} G 8-bit multiply-adds a second."
+        "A ratio in brackets is no part of the mean, since LiteRT takes under 0.2 ms. No ratio\n"
+        "counts as less than a third. The worst is of all models that take 0.04 ms or more.\n"
+        f"One core's peak with {machine.instructions} is {machine.floats / 1e9:.0f} G float or "
+        f"{machine.integers / 1e9:.0f} G 8-bit multiply-adds a second."
+        f"{memory if rates else ''}"
     )
 
 

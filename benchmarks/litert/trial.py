@@ -1,5 +1,7 @@
 """Measures one model on both sides, in turns."""
 
+import json
+import math
 import select
 import shutil
 import signal
@@ -8,18 +10,21 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+from benchmarks.litert.engines import Job
 from benchmarks.litert.models import CannotRunError, Model
 
 TIMEOUT_SECONDS = 600
 TURN_SECONDS = 0.01
 # Two threads sometimes run slowly for a whole process, so no one process decides a result.
 SECONDS_PER_PROCESS = 1.2
+# However long a model takes, so that there is a median.
+LEAST_ROUNDS = 3
 
 Command = list[str | Path]
 
@@ -87,24 +92,32 @@ class Pair:
         return Pair(*map(statistics.median, (ours, theirs, ratios)))
 
 
-def latencies(
-    our_side: tuple[str, Command], their_side: tuple[str, Command], seconds: float
-) -> Pair:
-    """Each side is a name and its worker's command."""
-    ours: list[float] = []
-    theirs: list[float] = []
+def take_turns(
+    launch: Callable[[ExitStack], list[Worker]], seconds: float
+) -> dict[str, list[float]]:
+    """Each side's time in every round. `launch` starts fresh workers on the stack."""
+    times: dict[str, list[float]] = {}
     processes = max(1, round(seconds / SECONDS_PER_PROCESS))
     for _ in range(processes):
-        with worker(*our_side) as a, worker(*their_side) as b:
-            end = time.monotonic() + seconds / processes
-            turns = [(ours, a), (theirs, b)]
-            while True:
-                for times, side in turns:
-                    times.append(side.take_turn())
-                turns.reverse()
-                if time.monotonic() >= end:
-                    break
-    return Pair.of(ours, theirs)
+        with ExitStack() as stack:
+            workers = launch(stack)
+            end, rounds = time.monotonic() + seconds / processes, 0
+            while rounds < math.ceil(LEAST_ROUNDS / processes) or time.monotonic() < end:
+                for one in workers:
+                    times.setdefault(one.side, []).append(one.take_turn())
+                workers.reverse()
+                rounds += 1
+    return times
+
+
+def latencies(ours: tuple[str, Command], theirs: tuple[str, Command], seconds: float) -> Pair:
+    """Each side is a name and its worker's command."""
+
+    def launch(stack: ExitStack) -> list[Worker]:
+        return [stack.enter_context(worker(*side)) for side in (ours, theirs)]
+
+    times = take_turns(launch, seconds)
+    return Pair.of(times[ours[0]], times[theirs[0]])
 
 
 @dataclass
@@ -126,20 +139,57 @@ class Trial:
     settings: Path
     primer: Path | None
     scratch: Path
+    # "runner", "c-api", "interpreter", or "plugin", which needs the plug-in's library.
+    interface: str = "runner"
+    plugin: Path | None = None
+    # If there are any, Gearbox runs at these shapes first and is then resized.
+    first_shapes: list[list[int]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.words: Command = [self.model.path, str(self.threads), self.primer or ""]
+        inputs = []
         for position, one in enumerate(self.model.inputs):
             one.values.tofile(path := self.scratch / f"input_{position}")
-            self.words += [",".join(map(str, one.values.shape)), path]
+            shape = list(one.values.shape)
+            self.words += [",".join(map(str, shape)), path]
+            inputs.append((one.index, str(path), one.values.dtype.name, shape, one.is_resized))
+        self.job = Job("LiteRT", str(self.model.path), self.threads, inputs, str(self.scratch))
+
+    def in_python(self, python: str | Path, **changes: Any) -> Command:
+        job = json.dumps(asdict(replace(self.job, **changes)), default=str)
+        return [python, "-m", "benchmarks.litert.worker", job]
 
     def gearbox(self, state: Path | None = None) -> Command:
-        return [self.gearbox_worker, self.settings, state or "", *self.words]
+        if self.interface == "plugin":
+            return self.in_python(
+                sys.executable,
+                primer=self.primer,
+                has_default_delegate=False,
+                plugin=self.plugin,
+                plugin_options={"settings": self.settings}
+                | ({"state_dir": state} if state else {}),
+                first_shapes=self.first_shapes,
+            )
+        flags = [f"--interface={self.interface}"] if self.interface != "runner" else []
+        flags += [f"--first={','.join(map(str, shape))}" for shape in self.first_shapes]
+        return [self.gearbox_worker, *flags, self.settings, state or "", *self.words]
 
-    def litert(self) -> Command:
-        layout = [f"{i.index}:{i.values.dtype}:{int(i.is_resized)}" for i in self.model.inputs]
-        module = "benchmarks.litert.worker"
-        return [sys.executable, "-m", module, " ".join(layout), self.back_end, *self.words]
+    def litert(self, outputs: Path | None = None) -> Command:
+        has_xnnpack = self.back_end == "xnnpack"
+        return self.in_python(
+            sys.executable, primer=self.primer, outputs=outputs, has_default_delegate=has_xnnpack
+        )
+
+    def peer(self, name: str, python: Path, outputs: Path) -> Command:
+        return self.in_python(python, engine=name, outputs=outputs)
+
+    def after_resize(self) -> "Trial":
+        """This trial, starting from the first other size at which Gearbox can run the model."""
+        for shapes in self.model.other_shapes():
+            trial = replace(self, first_shapes=shapes)
+            with suppress(CannotRunError), worker("Gearbox", trial.gearbox()):
+                return trial
+        raise CannotRunError("Gearbox can run it at no other size that was tried")
 
     def latency(self, seconds: float) -> Pair:
         return latencies(("Gearbox", self.gearbox()), ("LiteRT", self.litert()), seconds)
@@ -162,8 +212,8 @@ class Trial:
         with worker("LiteRT", commands["litert"]) as side:
             latency = min(side.take_turn() for _ in range(5))
 
-        def pair(ours: list[Start], field: str) -> Pair:
-            return Pair.of(*([getattr(start, field) for start in side] for side in (ours, theirs)))
+        def pair(ours: list[Start], name: str) -> Pair:
+            return Pair.of(*([getattr(start, name) for start in side] for side in (ours, theirs)))
 
         return {
             name: StartUp(
