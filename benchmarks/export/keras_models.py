@@ -202,12 +202,23 @@ def silu() -> Any:
     return keras.Model(image, head(unit(layers.Concatenate()(pyramid), 96)))
 
 
+def keep_scale(taps: int) -> Any:
+    """For depthwise filters. Under Keras's default, a few of them leave no signal to quantise."""
+    return keras.initializers.RandomNormal(stddev=(2 / taps) ** 0.5)
+
+
+def scaled_depthwise(x: Any, size: int = 3, stride: int = 1) -> Any:
+    return layers.DepthwiseConv2D(size, stride, "same", depthwise_initializer=keep_scale(size**2))(
+        x
+    )
+
+
 def sound_events() -> Any:
     """Separable convolutions over a log-mel spectrogram, with attention pooling over time."""
     mel = sample(96, 64, 1)
     x = conv(mel, 24, 3, 2)
     for channels, stride in ((48, 1), (96, 2), (96, 1), (192, 2), (192, 1), (256, (1, 2))):
-        x = conv(layers.ReLU()(depthwise(x, 3, 1)), channels, 1)
+        x = conv(layers.ReLU()(scaled_depthwise(x)), channels, 1)
         x = x if stride == 1 else layers.AveragePooling2D(stride)(x)
     frames = keras.ops.mean(x, axis=2)
     weights = layers.Softmax(axis=1)(layers.Dense(50)(frames))
@@ -217,13 +228,19 @@ def sound_events() -> Any:
 
 def speech_commands() -> Any:
     """MatchboxNet: long separable filters along time."""
+
+    def separable(x: Any, channels: int, size: int, **options: Any) -> Any:
+        return layers.SeparableConv1D(
+            channels, size, padding="same", depthwise_initializer=keep_scale(size), **options
+        )(x)
+
     features = sample(128, 64)
-    x = layers.SeparableConv1D(128, 11, 2, "same", activation="relu")(features)
+    x = separable(features, 128, 11, strides=2, activation="relu")
     for size in (13, 15, 17):
-        y = layers.SeparableConv1D(64, size, padding="same", activation="relu")(x)
-        y = layers.SeparableConv1D(64, size, padding="same")(y)
+        y = separable(x, 64, size, activation="relu")
+        y = separable(y, 64, size)
         x = layers.ReLU()(y + layers.Conv1D(64, 1)(x))
-    x = layers.SeparableConv1D(128, 29, padding="same", dilation_rate=2, activation="relu")(x)
+    x = separable(x, 128, 29, dilation_rate=2, activation="relu")
     x = layers.Conv1D(128, 1, activation="relu")(x)
     return keras.Model(features, classify(layers.GlobalAveragePooling1D()(x), 35))
 
@@ -240,14 +257,14 @@ def pose() -> Any:
     for channels in (32, 64, 96):
         extra = [[0, 0], [0, 0], [0, 0], [0, channels - x.shape[-1]]]
         shortcut = keras.ops.pad(layers.MaxPool2D()(x), extra)
-        x = prelu(shortcut + layers.Conv2D(channels, 1)(depthwise(x, 5, 2)))
+        x = prelu(shortcut + layers.Conv2D(channels, 1)(scaled_depthwise(x, 5, 2)))
         for _ in range(2):
-            x = prelu(x + layers.Conv2D(channels, 1)(depthwise(x, 5)))
+            x = prelu(x + layers.Conv2D(channels, 1)(scaled_depthwise(x, 5)))
         levels.append(x)
     x = conv(levels.pop(), 32, 1)
     for level in reversed(levels):
         x = layers.UpSampling2D(interpolation="bilinear")(x) + conv(level, 32, 1)
-        x = conv(depthwise(x), 32, 1)
+        x = conv(scaled_depthwise(x), 32, 1)
     heat = layers.Conv2D(17, 1, activation="sigmoid")(x)
     return keras.Model(image, [heat, layers.Conv2D(34, 1)(x)])
 
@@ -257,7 +274,9 @@ def text_line() -> Any:
     image = sample(32, 192, 1)
     x = conv(image, 16, 3, 2, "hard_swish")
     for channels, pool in ((32, (2, 1)), (64, (2, 2)), (128, (2, 1))):
-        x = conv(layers.Activation("hard_swish")(depthwise(x, 5)), channels, 1, act="hard_swish")
+        x = conv(
+            layers.Activation("hard_swish")(scaled_depthwise(x, 5)), channels, 1, act="hard_swish"
+        )
         squeezed = layers.GlobalAveragePooling2D(keepdims=True)(x)
         squeezed = layers.Conv2D(channels // 4, 1, activation="relu")(squeezed)
         x = x * layers.Conv2D(channels, 1, activation="hard_sigmoid")(squeezed)
@@ -280,7 +299,7 @@ def depth() -> Any:
     ]
     x = conv(layers.Concatenate()(context), 48, 1)
     for skip in reversed(skips[:-1]):
-        x = conv(depthwise(layers.UpSampling2D()(x), 5), skip.shape[-1], 1, act="elu") + skip
+        x = conv(scaled_depthwise(layers.UpSampling2D()(x), 5), skip.shape[-1], 1, act="elu") + skip
     disparity = layers.Conv2D(1, 3, padding="same", activation="sigmoid")(x)
     return keras.Model(image, layers.UpSampling2D(interpolation="bilinear")(disparity))
 
