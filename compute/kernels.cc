@@ -45,6 +45,7 @@ namespace {
 #include "compute/few_columns-inl.h"
 #include "compute/gemv-inl.h"
 #include "compute/integer_lstm-inl.h"
+#include "compute/one_row-inl.h"
 #include "compute/reduction-inl.h"
 #include "compute/row_ops-inl.h"
 #include "compute/rows-inl.h"
@@ -103,6 +104,7 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
           WeighScores,
           AddDecayed,
           Rotate,
+          MultiplyOneRow,
           RunRowOps,
           StepIntegerLstm};
 }

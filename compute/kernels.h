@@ -360,6 +360,8 @@ struct Kernels {
   void (*add_decayed)(const RunningSoftmax& softmax, const float* terms, int depth, float* results);
   void (*rotate)(const Rotation& rotation);
 
+  // For floats or words, with one row of one segment and no weight offset. `out` is padded.
+  void (*multiply_one_row)(const GemmParams& gemm, Encoding left);
   // Runs instructions up to the first that is left to the caller, and returns that.
   const RowOp* (*run_row_ops)(const RowOp* first);
   // The sums are by gate and cell, within 2^30, and padded. `cell` has padded_cells() numbers, and

@@ -224,6 +224,11 @@ void Product::Quantize(const char* in, int rows, char* scratch) const {
   }
 }
 
+void Product::Sum(const compute::GemmParams& gemm) const {
+  if (gemm.rows == 1 && left_ != Encoding::kInt8) return kernels_->multiply_one_row(gemm, left_);
+  (left_ == Encoding::kFloat32 ? kernels_->multiply_floats : kernels_->multiply_integers)(gemm);
+}
+
 void Product::RunPiece(compute::GemmParams gemm, int piece, int thread, char* scratch) const {
   const int pieces = pieces_ * (workers_ != nullptr ? workers_->count() : 1);
   int first = 0;
@@ -240,7 +245,7 @@ void Product::RunPiece(compute::GemmParams gemm, int piece, int thread, char* sc
   if (left_ == Encoding::kFloat32) {
     gemm.weights = weights_ + sizeof(float) * first * depth_;
     gemm.bias = &bias_[first];
-    return kernels_->multiply_floats(gemm);
+    return Sum(gemm);
   }
   gemm.weights = weights_ + ptrdiff_t{first} * packed_depth_;
   gemm.bias = &first_sums_[first];
@@ -248,7 +253,7 @@ void Product::RunPiece(compute::GemmParams gemm, int piece, int thread, char* sc
   if (gives_bytes) {
     gemm.rescaling = {&scales_[first], rescaling_.limits, rescaling_.format};
   } else if (input_ == ProductSpec::kBytes) {
-    return kernels_->multiply_integers(gemm);
+    return Sum(gemm);
   } else {
     gemm.dequantization = {reinterpret_cast<compute::RowScale*>(scratch + row_scales_at_),
                            1,
@@ -257,11 +262,11 @@ void Product::RunPiece(compute::GemmParams gemm, int piece, int thread, char* sc
                            &bias_[first],
                            gemm.limits};
   }
-  if (left_ == Encoding::kInt8) return kernels_->multiply_integers(gemm);
+  if (left_ == Encoding::kInt8) return Sum(gemm);
   // The kernel for words does not finish its own sums.
   int32_t* const sums = reinterpret_cast<int32_t*>(scratch + sums_at_) + first;
   gemm.out = sums;
-  kernels_->multiply_integers(gemm);
+  Sum(gemm);
   if (gives_bytes) {
     return kernels_->requantize(
         {sums, false, columns_, gemm.rescaling, gemm.rows, gemm.columns, out, columns_});

@@ -61,6 +61,7 @@ class Product {
   bool PackFilters(const ProductSpec& spec, char* packed) const;
   void ReadScaling(const ProductSpec& spec);
   void Quantize(const char* in, int rows, char* scratch) const;
+  void Sum(const compute::GemmParams& gemm) const;
   void RunPiece(compute::GemmParams gemm, int piece, int thread, char* scratch) const;
 
   const compute::Kernels* kernels_ = nullptr;
