@@ -3,7 +3,8 @@
 // Arguments and results are copied, because each subgraph has its own arena and may have several
 // callers. Prepare tries the subgraphs at the op's input shapes. If all branches agree on their
 // result shapes, or a loop's body keeps its shapes, the op's outputs are static and the nodes after
-// it can be planned and delegated. Otherwise the outputs are dynamic.
+// it can be planned and delegated. Otherwise the outputs are dynamic. See also
+// loop_analysis.cc.
 
 #include <optional>
 
