@@ -1,4 +1,4 @@
-"""Loops, recurrent ops and unrolled cells as the engine's row programs, against the plain kernels."""
+"""Loops, recurrent ops and unrolled cells as row programs, against the plain kernels."""
 
 import itertools
 import json

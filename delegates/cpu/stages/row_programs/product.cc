@@ -158,7 +158,8 @@ bool Product::PackFilters(const ProductSpec& spec, char* packed) const {
     std::unique_ptr<char[]> copy;
     if (dense == nullptr) {
       copy.reset(new (std::nothrow) char[together * filter_bytes]);
-      if ((dense = copy.get()) == nullptr) return false;
+      if (copy == nullptr) return false;
+      dense = copy.get();
       for (int at = 0; at < together; ++at)
         spec.filters[first + at].ReadConstant(&copy[at * filter_bytes]);
     }
@@ -237,7 +238,8 @@ void Product::RunPiece(compute::GemmParams gemm, int piece, int thread, char* sc
     first = static_cast<int>(chunks * piece / pieces) * kChunkColumns;
     if (piece + 1 < pieces)
       gemm.columns = static_cast<int>(chunks * (piece + 1) / pieces) * kChunkColumns;
-    if ((gemm.columns -= first) == 0) return;
+    gemm.columns -= first;
+    if (gemm.columns == 0) return;
   }
   const bool gives_bytes = rescaling_.scales != nullptr;
   void* const out = gemm.out =
