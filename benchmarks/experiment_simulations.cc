@@ -29,11 +29,22 @@ bool Covers(const Interval& interval, double truth) {
   return interval.low <= truth && truth <= interval.high;
 }
 
-template <bool kIsRich>
-bool RaisesFalseAlarm(int experiment, int days) {
+Truth RichFleet(int experiment) {
   Truth truth = VariedFleet(experiment);
-  truth.is_rich = kIsRich;
-  SimulatedFleet fleet(truth, experiment);
+  truth.is_rich = true;
+  return truth;
+}
+
+// A small arm that has not yet met a slow device looks both fast and steady.
+Truth LopsidedFleet(int experiment) {
+  Truth truth = {40, 0.05};
+  truth.saving_power = 0.1 * (1 + experiment % 3);
+  return truth;
+}
+
+template <Truth (*kFleet)(int)>
+bool RaisesFalseAlarm(int experiment, int days) {
+  SimulatedFleet fleet(kFleet(experiment), experiment);
   for (int day = 0; day < days; ++day) {
     const Trial& trial = fleet.NextDay();
     for (int arm = 1; arm < static_cast<int>(trial.arms.size()); ++arm) {
@@ -74,9 +85,7 @@ bool RatioIsAlwaysCovered(int experiment, int days) {
 
 // Each experiment takes one of the three metrics, on which the arms are the same.
 bool MetricIsAlwaysCovered(int experiment, int days) {
-  Truth truth = VariedFleet(experiment);
-  truth.is_rich = true;
-  SimulatedFleet fleet(truth, experiment + 6'000'000);
+  SimulatedFleet fleet(RichFleet(experiment), experiment + 6'000'000);
   for (int day = 0; day < days; ++day) {
     const Effect effect = ContrastOf(fleet.NextDay()).effects[kCosts + experiment / 6 % 3];
     if (!Covers(Difference(effect, kAlpha), 0)) return false;
@@ -178,8 +187,9 @@ void Simulate(int experiments, int days) {
   const auto print = [&](const char* name, bool (*happens)(int, int), int count) {
     std::printf(",\n  \"%s\": %.4f", name, ShareOf(happens, count, days));
   };
-  print("false_alarms", RaisesFalseAlarm<false>, experiments);
-  print("false_alarms_of_a_rich_fleet", RaisesFalseAlarm<true>, experiments / 2);
+  print("false_alarms", RaisesFalseAlarm<VariedFleet>, experiments);
+  print("false_alarms_of_a_rich_fleet", RaisesFalseAlarm<RichFleet>, experiments / 2);
+  print("false_alarms_of_a_lopsided_fleet", RaisesFalseAlarm<LopsidedFleet>, experiments / 2);
   print("false_alarms_of_a_z_test", NaiveTestRaisesFalseAlarm, experiments);
   print("median_ratio_always_covered", RatioIsAlwaysCovered<kMedian>, experiments);
   print("tail_ratio_always_covered", RatioIsAlwaysCovered<kTail>, experiments);

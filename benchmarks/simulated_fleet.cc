@@ -85,6 +85,7 @@ void SimulatedFleet::Arrive() {
   double latency = std::log(phone.microseconds) + 0.15 * random_.Normal();
   // A few are badly throttled, so the logarithms are skewed as well as lumpy.
   if (random_.Chance(0.05)) latency -= std::log(random_.Uniform());
+  if (truth_.saving_power > 0 && random_.Chance(truth_.saving_power)) latency += std::log(3.0);
   if (device.arm == 1) {
     latency += std::log(truth_.ratio) + truth_.spread * random_.Normal();
     if (device.gpu_model == "mali_g72" || device.gpu_model == "mali_g76") {

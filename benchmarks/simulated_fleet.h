@@ -43,6 +43,7 @@ struct Truth {
   // system, and an app that devices update.
   bool is_rich = false;
   double second_model = 1;  // A further factor, in the second arm of a rich fleet.
+  double saving_power = 0;  // The share of devices that take three times as long for that reason.
 };
 
 // Devices keep arriving, and those that have arrived keep launching, so their figures move too. The

@@ -189,10 +189,10 @@ def test_each_figure_of_the_verdict_is_in_a_chart(cli):
     gpu = cli.arms(events, "--html", "page.html")[1]
     text = Page((cli.folder / "page.html").read_text()).text
     charts = text[text.index("What “gpu” changes") :]
-    slower = re.search(r"[\d.]+×", gpu["reasons"][0])[0]
-    assert re.search(rf"mali_g72 and mali_g76[^×]*{slower}", charts)
+    slower = re.search(r"[\d.]+\xd7", gpu["reasons"][0])[0]
+    assert re.search(rf"mali_g72 and mali_g76[^\xd7]*{slower}", charts)
     lower = int(re.search(r"(\d+)% lower", gpu["reasons"][1])[1])
-    rest = r"on the other \d+ devices.*?Median latency([\d.]+) ms → ([\d.]+) ms([\d.]+)×"
+    rest = r"on the other \d+ devices.*?Median latency([\d.]+) ms → ([\d.]+) ms([\d.]+)\xd7"
     control, arm, ratio = map(float, re.search(rest, charts, re.DOTALL).groups())
     assert round(100 * (1 - ratio)) == lower
     assert arm / control == pytest.approx(ratio, abs=0.01)

@@ -27,6 +27,7 @@ def test_simulations_with_daily_looks(built):
     shares = json.loads(subprocess.check_output([program, "400", "14"]))
     assert shares["false_alarms"] <= 0.05
     assert shares["false_alarms_of_a_rich_fleet"] <= 0.05
+    assert shares["false_alarms_of_a_lopsided_fleet"] <= 0.05
     assert shares["false_alarms_of_a_z_test"] > 0.10  # So these looks can fool a test.
     assert shares["median_ratio_always_covered"] >= 0.94
     assert shares["tail_ratio_always_covered"] >= 0.94

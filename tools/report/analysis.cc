@@ -54,6 +54,10 @@ void AddSegments(const Breakdown& breakdown, const HarmTests& tests, ArmResult& 
 }
 
 void CompareWithControl(const Trial& trial, int arm, const Criteria& criteria, ArmResult& result) {
+  if (arm > 0) {
+    result.judgement = Judge(trial, arm, criteria);
+    result.more_devices = MoreDevicesNeeded(trial, result.judgement, criteria);
+  }
   const Breakdown breakdown(trial, arm, {criteria.adjusts_for_hardware});
   for (int model = 0; model < static_cast<int>(trial.models.size()); ++model) {
     ModelResult& own = result.models.emplace_back();
@@ -61,10 +65,7 @@ void CompareWithControl(const Trial& trial, int arm, const Criteria& criteria, A
     if (arm == 0) own.contrast.control = own.contrast.arm;
     if (arm > 0) own.days = ByDay(trial, breakdown.members(model));
   }
-  if (arm == 0) return;
-  result.judgement = Judge(trial, arm, criteria);
-  result.more_devices = MoreDevicesNeeded(trial, result.judgement, criteria);
-  AddSegments(breakdown, HarmTests(trial, criteria), result);
+  if (arm > 0) AddSegments(breakdown, HarmTests(trial, criteria), result);
 }
 
 void AddDevice(const DeviceSummary& device, ArmResult& arm) {
