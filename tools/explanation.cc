@@ -110,7 +110,7 @@ std::string DescribeDecision(const Decision& decision) {
 
 std::string DescribeOrder(const Decision& decision) {
   if (decision.candidates.empty()) return "no candidate";
-  const std::string order =
+  std::string order =
       absl::StrJoin(decision.candidates, ", ", [](std::string* out, const Candidate& each) {
         out->append(each.name);
         if (each.excluded_ops.empty()) return;
