@@ -106,7 +106,7 @@ Axis AmountAxis(const Interval& difference) {
 }
 
 Axis TimeAxis(double shortest, double longest) {
-  constexpr size_t kMostTicks = 6;
+  constexpr double kLabelWidth = 16;  // In per cent, on a phone.
   Axis axis = {shortest / 1.15, longest * 1.15, true, {}, NAN};
   if (const double lack = 3 / (axis.high / axis.low); lack > 1) {
     axis.low /= std::sqrt(lack);
@@ -124,7 +124,11 @@ Axis TimeAxis(double shortest, double longest) {
                                                    : absl::StrCat(time / 1e6, " s")});
       }
     }
-    if (axis.ticks.size() <= kMostTicks) break;
+    const auto collide = [&](const Axis::Tick& left, const Axis::Tick& right) {
+      return axis.Position(right.value) - axis.Position(left.value) < kLabelWidth;
+    };
+    if (std::adjacent_find(axis.ticks.begin(), axis.ticks.end(), collide) == axis.ticks.end())
+      break;
   }
   return axis;
 }
