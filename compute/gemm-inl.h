@@ -33,6 +33,7 @@ struct FloatSums {
   using Element = float;
   using Result = float;
   using Sum = Floats;
+  static constexpr int kColumns = kLanes;  // In a vector.
   static constexpr int kDepthStep = 1;
 
   static HWY_INLINE Sum Start(const float* bias) { return LoadFloats(bias); }
@@ -44,7 +45,24 @@ struct FloatSums {
 
   template <int kRows, int kVectors>
   static HWY_INLINE void Finish(const GemmParams& gemm, int row, const int* starts, Sum* sums) {
+    AddAddend<kRows, kVectors>(gemm, row, starts, sums);
     Store<kRows, kVectors>(gemm, gemm.limits, row, starts, sums);
+  }
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void AddAddend(const GemmParams& gemm, int row, const int* starts, Sum* sums) {
+    if (!StoresPartly(kLanes) || gemm.addend.data == nullptr) return;
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v) {
+      const auto within =
+          hn::FirstN(kF32, HWY_MIN(HWY_MAX(gemm.addend.columns - starts[v], 0), kLanes));
+      const float* from = gemm.addend.data + row * gemm.addend.stride + starts[v];
+      HWY_UNROLL(8)
+      for (int r = 0; r < kRows; ++r, from += gemm.addend.stride) {
+        Sum& sum = sums[r * kVectors + v];
+        sum = hn::MaskedAddOr(sum, within, sum, hn::MaskedLoad(within, kF32, from));
+      }
+    }
   }
 
   template <int kRows, int kVectors>
@@ -73,6 +91,7 @@ struct WordSums {
     Ints first;
     Ints second;  // Only NEON needs it.
   };
+  static constexpr int kColumns = kLanes;
   static constexpr int kDepthStep = 2;
 
   static HWY_INLINE Sum Start(const int32_t* bias) {
@@ -155,7 +174,7 @@ HWY_INLINE void MultiplyTile(const GemmParams& gemm, int first_row, const Weight
       HWY_UNROLL(4)
       for (int v = 0; v < kVectors; ++v) {
         panel_row[v] = Sums::Load(gemm, weights);
-        weights += kLanes * Sums::kDepthStep;
+        weights += Sums::kColumns * Sums::kDepthStep;
       }
       HWY_UNROLL(8)
       for (int row = 0; row < kRows; ++row) {
@@ -192,13 +211,16 @@ HWY_INLINE void MultiplyPanel(const GemmParams& gemm, const Weight* weights, con
 
 template <class Sums>
 void Multiply(const GemmParams& gemm) {
-  const int vectors = VectorsFor(gemm.columns, kLanes);
-  const int64_t vector_weights = int64_t{gemm.segments} * gemm.depth * kLanes;
+  const int vectors = VectorsFor(gemm.columns, Sums::kColumns);
+  const int64_t vector_weights = int64_t{gemm.segments} * gemm.depth * Sums::kColumns;
   for (int vector = 0; vector < vectors;) {
     const int width = PanelVectors(vectors - vector, kLanes);
     const auto* weights = Sums::Panel(gemm, vector * vector_weights, width * vector_weights);
     int starts[4];
-    for (int v = 0; v < width; ++v) starts[v] = VectorStart(vector++, gemm.columns, kLanes);
+    for (int v = 0; v < width; ++v, ++vector) {
+      starts[v] = Sums::kColumns == kLanes ? VectorStart(vector, gemm.columns, kLanes)
+                                           : vector * Sums::kColumns;
+    }
     if (width == 1) MultiplyPanel<Sums, 1>(gemm, weights, starts);
     if (width == 2) MultiplyPanel<Sums, 2>(gemm, weights, starts);
     if (width == 3) MultiplyPanel<Sums, 3>(gemm, weights, starts);

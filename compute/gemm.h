@@ -10,6 +10,13 @@
 
 namespace gearbox::compute {
 
+// Rows of floats that are added to the first columns of a result.
+struct Addend {
+  const float* data = nullptr;
+  ptrdiff_t stride = 0;
+  int columns = 0;
+};
+
 // out = a * weights + bias, where each row of `a` lies in `segments` runs of `depth` elements.
 //
 // `a` is floats, bfloat16, words or unsigned bytes. Each step of a product takes four bytes of a
@@ -31,6 +38,7 @@ struct GemmParams {
   Limits limits = {};  // For floats.
 
   ptrdiff_t step_stride = 1;  // For float sums: in steps, from one of a row to the next. Not 0.
+  Addend addend = {};         // For float sums, if StoresPartly(). It comes before the limits.
 
   // For words.
   int weight_offset = 0;       // Added to each weight.
@@ -56,6 +64,14 @@ inline int PanelVectors(int vectors_left, int lanes) {
 // The first column of a vector. The last overlaps the one before, so that no store is partial.
 inline int VectorStart(int vector, int columns, int lanes) {
   return std::max(0, std::min(vector * lanes, columns - lanes));
+}
+
+// Whether Kernels::multiply_pairs, where there is one, beats multiply_floats.
+inline bool SuitsPairs(int columns, int depth) {
+  const int rest = columns % 16;
+  return depth % 2 == 0 &&
+         (columns <= 16 ? depth >= 8
+                        : rest >= 1 && rest <= 8 && columns <= 88 && depth >= columns / 3 + 8);
 }
 
 // Writes `depth` vectors, `out_stride` apart, with one column in each lane. Spare lanes are zero.

@@ -59,12 +59,13 @@ namespace {
 #if HWY_TARGET == HWY_AVX3
 #include "compute/bfloat16-inl.h"
 #include "compute/byte_depthwise-inl.h"
+#include "compute/pairs-inl.h"
 #endif
 
 template <class IntegerDots>
 constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&),
                               void (*sum_rows)(const GemmParams&, int32_t*)) {
-  return {kLanes,
+  Kernels kernels = {kLanes,
           left,
           Multiply<FloatSums>,
           MultiplyFewColumns,
@@ -107,6 +108,10 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
           MultiplyOneRow,
           RunRowOps,
           StepIntegerLstm};
+#if HWY_TARGET == HWY_AVX3
+  kernels.multiply_pairs = Multiply<PairSums>;
+#endif
+  return kernels;
 }
 
 const Kernels* TargetKernels() {

@@ -370,6 +370,9 @@ struct Kernels {
                             const int32_t* from_state, int16_t* cell, int16_t* gates);
 
   // These are null without the instructions.
+  // For floats, with weights from PackPairs and a bias that is padded to whole vectors. No row of
+  // `out` needs padding.
+  void (*multiply_pairs)(const GemmParams& gemm) = nullptr;
   void (*depthwise_bytes)(const ByteDepthwiseRun& run) = nullptr;
   const BFloat16Kernels* bfloat16 = nullptr;
 };

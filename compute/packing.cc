@@ -104,6 +104,20 @@ void PackFloats(int lanes, PackVectorFunction* pack_vector, const float* weights
   });
 }
 
+void PackPairs(const float* weights, int64_t column_stride, int columns, int depth, float* packed) {
+  constexpr int kColumns = kMaxLanes / 2;
+  const int vectors = VectorsFor(columns, kColumns);
+  for (int first = 0, end = 0; first < vectors; first = end) {
+    end += PanelVectors(vectors - first, kMaxLanes);
+    for (int at = 0; at < depth; at += 2) {
+      for (int column = first * kColumns; column < end * kColumns; ++column, packed += 2) {
+        const float* from = weights + std::min(column, columns - 1) * column_stride + at;
+        std::memcpy(packed, from, 2 * sizeof(float));
+      }
+    }
+  }
+}
+
 void PackBytes(int lanes, Encoding left, const uint8_t* weights, Strides strides, Format format,
                const PanelShape& shape, int8_t* packed) {
   // What fills a segment's last step must add nothing. Only beside words is each weight offset.

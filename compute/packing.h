@@ -29,6 +29,8 @@ struct Strides {
 int64_t PackedElements(const PanelShape& shape, int lanes);
 void PackFloats(int lanes, PackVectorFunction* pack_vector, const float* weights, Strides strides,
                 int columns, int depth, float* packed);
+// For Kernels::multiply_pairs: as PackedElements() for 8 lanes. The depth is even and contiguous.
+void PackPairs(const float* weights, int64_t column_stride, int columns, int depth, float* packed);
 // Stores (byte ^ flip) - 128, so that GemmParams::weight_offset is 128 - zero_point. `left` is the
 // other side's encoding.
 void PackBytes(int lanes, Encoding left, const uint8_t* weights, Strides strides, Format format,

@@ -88,13 +88,19 @@ HWY_NOINLINE void PoolBy(const PoolRun& shared) {
     const ptrdiff_t taps = HWY_MIN(start + run.taps, run.input_pixels) - first;
     ForEachVector<kVectors * kStep>(HWY_MAX(run.channels, kStep), [&](int64_t channel) HWY_ATTR {
       Pooling poolings[kVectors];
-      HWY_UNROLL(1)
-      for (int row = 0; row < run.row_count; ++row) {
-        const T* values = static_cast<const T*>(run.rows[row]) + first * run.channels + channel;
+      const auto add = [&](int row, ptrdiff_t tap) HWY_ATTR {
+        const T* values =
+            static_cast<const T*>(run.rows[row]) + (first + tap) * run.channels + channel;
+        for (int v = 0; v < kVectors; ++v)
+          poolings[v].Add(run, LoadSome(Tag(), values + v * kStep, lanes));
+      };
+      // The loops would cost more than the commonest window does.
+      if (taps == 2 && run.row_count == 2 && lanes == kStep) {
+        HWY_UNROLL(4) for (int at = 0; at < 4; ++at) add(at / 2, at % 2);
+      } else {
         HWY_UNROLL(1)
-        for (ptrdiff_t tap = 0; tap < taps; ++tap, values += run.channels) {
-          for (int v = 0; v < kVectors; ++v)
-            poolings[v].Add(run, LoadSome(Tag(), values + v * kStep, lanes));
+        for (int row = 0; row < run.row_count; ++row) {
+          HWY_UNROLL(1) for (ptrdiff_t tap = 0; tap < taps; ++tap) add(row, tap);
         }
       }
       T* out = static_cast<T*>(run.out) + pixel * run.channels + channel;
@@ -113,10 +119,8 @@ void Pool(const PoolRun& run) {
     return is_wide ? PoolBy<FloatMaximum, 2>(run) : PoolBy<FloatMaximum, 1>(run);
   }
   if (run.averages) return is_wide ? PoolBy<ByteAverage, 2>(run) : PoolBy<ByteAverage, 1>(run);
-  // Only some processors have masks for bytes.
-  if (StoresPartly(kLanes) || run.channels >= 4 * kLanes) {
-    return PoolBy<ByteMaximum<hn::ScalableTag<uint8_t>>, 1>(run);
-  }
+  if (run.channels >= 4 * kLanes) return PoolBy<ByteMaximum<hn::ScalableTag<uint8_t>>, 1>(run);
+  if (run.channels >= 16) return PoolBy<ByteMaximum<hn::Full128<uint8_t>>, 1>(run);
   PoolBy<ByteMaximum<hn::Full64<uint8_t>>, 1>(run);
 }
 

@@ -68,6 +68,7 @@ struct ByteSums {
   using Element = uint8_t;
   using Result = int32_t;
   using Sum = Ints;
+  static constexpr int kColumns = kLanes;
   static constexpr int kDepthStep = 4;
 
   static HWY_INLINE Sum Start(const int32_t* bias) { return hn::LoadU(kI32, bias); }

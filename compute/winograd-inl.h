@@ -135,6 +135,9 @@ HWY_NOINLINE int GatherTile(const WinogradTile& shared, const float* bias, Limit
       }
     }
   });
+  if (tile.channels < kLanes) {
+    for (Floats& sum : squares) sum = hn::IfThenElseZero(hn::FirstN(kF32, tile.channels), sum);
+  }
   return DoubtfulPixels<kTile>(squares);
 }
 

@@ -119,7 +119,7 @@ class Convolution : public Layer {
   int groups() const { return static_cast<int>(products_.size()); }
 
   void MultiplyGroups(const Job& job, Product::Block block) const {
-    if (traits.channel_step > 0) return products_[0].Multiply(job, block, job.channels);
+    if (groups() == 1 && joined_ == 1) return products_[0].Multiply(job, block, job.channels);
     const int64_t group_bytes = BytesOf(products_[0].left_encoding(), input.channels / groups());
     for (const Product& product : products_) {
       product.Multiply(job, block, {0, product.columns()});

@@ -56,6 +56,19 @@ bool Epilogue::Prepare(graph::WeightStore& store, Buffers& buffers) {
   return true;
 }
 
+void Epilogue::OfferSum(absl::FunctionRef<bool(compute::Limits limits)> takes) {
+  if (steps_.empty()) return;
+  const Step& step = steps_.front();
+  if (step.op != compute::Elementwise::kAdd || step.is_on_bytes() || step.operand_is_scalar ||
+      step.cycle != pixels_ || !takes(step.limits)) {
+    return;
+  }
+  addend_ = operands_.front();
+  addend_channels_ = step.operand_channels;
+  steps_.erase(steps_.begin());
+  operands_.erase(operands_.begin());
+}
+
 void Epilogue::Run(const char* in, char* out, int64_t first_pixel, int64_t pixels,
                    Range channels) const {
   for (size_t index = 0; index < steps_.size(); ++index, in = out) {

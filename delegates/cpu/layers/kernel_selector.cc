@@ -41,14 +41,6 @@ bool KernelSelector::TakesProductsOf(const graph::Node& node) const {
                                                 : preferences_.takes_products;
 }
 
-// Products can store part of a wide vector, which beats narrow ones unless the row fills exactly
-// one of those.
-const compute::Kernels& KernelSelector::KernelsForGemm(const graph::Node& node) const {
-  const compute::Kernels& narrow = KernelsFor(node);
-  const bool is_float = node.input(1).type() == kTfLiteFloat32;
-  return is_float && node.output().shape().last() == narrow.lanes ? narrow : *kernels_;
-}
-
 const compute::Kernels& KernelSelector::KernelsFor(const graph::Node& node) const {
   return compute::KernelsForRows(*kernels_, node.output().shape().last());
 }
@@ -87,7 +79,7 @@ std::unique_ptr<Layer> KernelSelector::MakeLayer(const graph::Node& node) const 
   if (std::unique_ptr<Layer> streamed = MakeStreamed(node)) return streamed;
   if (node.code() == kTfLiteBuiltinFullyConnected && HasPlainWeights(node) &&
       TakesProductsOf(node)) {
-    return MakePointwise(KernelsForGemm(node), node);
+    return MakePointwise(*kernels_, node);
   }
   if (IsTransposedConvolution(node) && HasPlainWeights(node) && TakesProductsOf(node)) {
     return MakeTransposedConvolution(*kernels_, node);
@@ -147,11 +139,11 @@ std::unique_ptr<Layer> KernelSelector::MakeWindowed(const graph::Node& node) con
   if (is_dense && IsPointwise(geometry.rows) && IsPointwise(geometry.columns) &&
       (geometry.input.channels > 32 || geometry.input.height == 1 ||
        PixelsToJoin(*kernels_, node, geometry) == 1)) {
-    return MakePointwise(KernelsForGemm(node), node);
+    return MakePointwise(*kernels_, node);
   }
   // A single row is turned on end, so that it has bands.
   if (geometry.input.height == 1 && IsPointwise(geometry.rows)) geometry = geometry.Transposed();
-  return MakeConvolution(KernelsForGemm(node), node, geometry);
+  return MakeConvolution(*kernels_, node, geometry);
 }
 
 }  // namespace gearbox::cpu

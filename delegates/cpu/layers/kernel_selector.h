@@ -56,7 +56,6 @@ class KernelSelector {
  private:
   // The kernels whose vectors suit the node's channels.
   const compute::Kernels& KernelsFor(const graph::Node& node) const;
-  const compute::Kernels& KernelsForGemm(const graph::Node& node) const;
   bool TakesProductsOf(const graph::Node& node) const;
   std::unique_ptr<Layer> MakeWeightless(const graph::Node& node) const;
   std::unique_ptr<Layer> MakeWindowed(const graph::Node& node) const;

@@ -79,7 +79,7 @@ class Layer {
 
  protected:
   Layer(const compute::Kernels& kernels, const Image& from, const Image& to)
-      : input(from), output(to), epilogue(kernels, to.channels), kernels_(kernels) {}
+      : input(from), output(to), epilogue(kernels, to), kernels_(kernels) {}
 
   // Adds to scratch_bytes, and returns the offset of the new part.
   size_t ReserveScratch(size_t bytes) {

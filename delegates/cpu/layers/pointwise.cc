@@ -25,6 +25,7 @@ class Pointwise : public Layer {
   bool Prepare(graph::WeightStore& store) override {
     FilterReader filter(filter_);
     if (!product_.Prepare(*this, store, filter, {0})) return false;
+    epilogue.OfferSum([this](compute::Limits limits) { return product_.TakeSum(limits); });
     for (int pixel = 0; pixel < product_.block_pixels(); ++pixel)
       offsets_.push_back(pixel * input.channels);
     // A last step of bytes could reach past the end of a tensor.
@@ -42,6 +43,7 @@ class Pointwise : public Layer {
     ForEachRun(*this, job, product_.block_pixels(),
                [&](const char* in, char* out, int64_t first_pixel, int pixels) {
                  Product::Block block = {in, offsets_.data(), pixels, out, output.channels};
+                 block.addend = epilogue.AddendFrom(first_pixel);
                  if (converts_) Convert(job, block);
                  product_.Multiply(job, block, job.channels);
                  epilogue.RunInPlace(out, first_pixel, pixels, job.channels);

@@ -51,7 +51,7 @@ compute::Encoding LeftEncoding(const compute::Kernels& kernels, TensorView filte
 template <typename T>
 void KeepColumnsOf(const FilterPart& part, std::vector<T>& by_channel) {
   if (by_channel.empty()) return;
-  std::vector<T> by_column(std::max<size_t>(part.columns.size(), compute::kMaxLanes));
+  std::vector<T> by_column(part.columns.size() + compute::kMaxLanes);
   for (size_t column = 0; column < part.columns.size(); ++column) {
     by_column[column] = by_channel[part.columns[column].channel];
   }
@@ -75,8 +75,8 @@ Product::Product(const compute::Kernels& kernels, const graph::Node& node, int64
       image_quantizing_(ImageQuantizingOf(node)),
       filter_format_(FormatOf(filter_)),
       weights_encoding_(filter_format_.encoding),
-      chunk_channels_(method_ == Method::kInPlace ? std::max(shape_.columns, kernels.lanes)
-                                                  : kChunkChannels) {
+      chunk_channels_(method_ != Method::kPanels ? std::max(shape_.columns, kernels.lanes)
+                                                 : kChunkChannels) {
   if (part_) {
     KeepColumnsOf(*part_, scaling_.float_bias);
     KeepColumnsOf(*part_, scaling_.integer_bias);
@@ -102,18 +102,21 @@ Product::Method Product::ChooseMethod() const {
       shape_.depth >= 2 * lanes) {
     return Method::kInPlace;
   }
+  if (!is_float) return Method::kPanels;
+  const bool pairs =
+      kernels_.multiply_pairs != nullptr && compute::SuitsPairs(shape_.columns, shape_.depth);
   // Both in multiplications for a pixel. Adding up the lanes of a sum takes as long as six.
-  const int64_t across_columns = int64_t{shape_.segments} * shape_.depth;
+  const int64_t across_columns = int64_t{shape_.segments} * shape_.depth / (pairs ? 2 : 1);
   const int64_t along_depth =
       shape_.columns * (int64_t{shape_.segments} * compute::VectorsFor(shape_.depth, lanes) + 6);
-  return is_float && shape_.columns < lanes && 5 * along_depth < 4 * across_columns
-             ? Method::kFewColumns
-             : Method::kPanels;
+  if (shape_.columns < lanes && 5 * along_depth < 4 * across_columns) return Method::kFewColumns;
+  return pairs ? Method::kPairs : Method::kPanels;
 }
 
 int64_t Product::PackedElements(int columns) const {
-  return compute::PackedElements({columns, shape_.segments, packed_depth_},
-                                 method_ == Method::kFewColumns ? 1 : kernels_.lanes);
+  return compute::PackedElements(
+      {columns, shape_.segments, packed_depth_},
+      method_ == Method::kFewColumns ? 1 : kernels_.lanes / (method_ == Method::kPairs ? 2 : 1));
 }
 
 void Product::Describe(Layer::Traits& traits) const {
@@ -127,7 +130,7 @@ void Product::Describe(Layer::Traits& traits) const {
   traits.wanted_input = left_encoding_;
   traits.outputs = uses_bytes() ? Layer::Outputs::kAnyBytes : Layer::Outputs::kAny;
   traits.image_quantizing = image_quantizing_;
-  traits.channel_step = part_ ? 0 : compute::UsualPanel(lanes) * lanes;
+  traits.channel_step = part_ || method_ == Method::kPairs ? 0 : compute::UsualPanel(lanes) * lanes;
 }
 
 bool Product::Prepare(Layer& layer, graph::WeightStore& store, FilterReader& filter,
@@ -164,6 +167,15 @@ bool Product::Prepare(Layer& layer, graph::WeightStore& store, FilterReader& fil
   return true;
 }
 
+bool Product::TakeSum(compute::Limits limits) {
+  if (uses_integers() || !compute::StoresPartly(kernels_.lanes) || method_ > Method::kPairs ||
+      scaling_.limits.has_min() || scaling_.limits.has_max()) {
+    return false;
+  }
+  scaling_.limits = limits;
+  return true;
+}
+
 bool Product::ReadInPlace(graph::WeightStore& store) {
   const void* halves = filter_.stored_halves();
   if (halves != nullptr) weights_encoding_ = compute::Encoding::kFloat16;
@@ -175,8 +187,8 @@ bool Product::Pack(graph::WeightStore& store, FilterReader& filter) {
   const int lanes = kernels_.lanes;
   const size_t panel_bytes = BytesOf(filter_format_.encoding, PackedElements(shape_.columns));
   const size_t sum_bytes = uses_bytes() ? sizeof(int32_t) * std::max(shape_.columns, lanes) : 0;
-  std::string form = absl::StrCat(is_depthwise_ ? "depthwise " : "",
-                                  method_ == Method::kPanels ? "panels" : "columns");
+  std::string form =
+      absl::StrCat(is_depthwise_ ? "depthwise " : "", "product ", static_cast<int>(method_));
   if (part_) {
     absl::StrAppend(&form, " ", part_->columns[0].channel, " ", shape_.columns, " ",
                     part_->columns.back().shift);
@@ -223,6 +235,9 @@ void Product::PackDense(const void* dense, void* packed) const {
       is_depthwise_ ? compute::Strides{1, shape_.columns} : compute::Strides{depth, 1};
   if (method_ == Method::kFewColumns) {
     std::memcpy(packed, dense, sizeof(float) * shape_.columns * depth);
+  } else if (method_ == Method::kPairs) {
+    compute::PackPairs(static_cast<const float*>(dense), depth, shape_.columns, depth,
+                       static_cast<float*>(packed));
   } else if (BitsOf(filter_format_.encoding) == 16) {
     compute::PackHalves(kernels_.lanes, left_encoding_, dense, shape_, packed);
   } else if (uses_integers()) {
@@ -304,6 +319,11 @@ void Product::Sum(const Job& job, const Block& block, Range channels, void* out,
       block.a,       block.row_offsets, block.pixels, segment_offsets_.data(), shape_.segments,
       packed_depth_, weights,           bias,         channels.size(),         out,
       stride,        scaling_.limits};
+  if (block.addend.columns > channels.begin) {
+    gemm.addend = {block.addend.data + channels.begin, block.addend.stride,
+                   block.addend.columns - channels.begin};
+  }
+  if (method_ == Method::kPairs) return kernels_.multiply_pairs(gemm);
   if (method_ == Method::kFewColumns) return kernels_.multiply_few_columns(gemm);
   if (left_encoding_ == compute::Encoding::kBFloat16) return kernels_.bfloat16->multiply(gemm);
   if (filter_format_.encoding == compute::Encoding::kFloat16) {

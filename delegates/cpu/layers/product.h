@@ -37,6 +37,7 @@ class Product {
     char* out;   // At column 0.
     ptrdiff_t out_stride;
     const compute::RowScale* row_scales = nullptr;  // For a dynamic-range fully connected op.
+    compute::Addend addend = {};                    // Only after TakeSum().
   };
 
   // A run multiplies `pixels` windows, each of which is read as `segments` contiguous runs.
@@ -54,11 +55,13 @@ class Product {
   // before the layer reserves any. False if memory runs out.
   bool Prepare(Layer& layer, graph::WeightStore& store, FilterReader& filter,
                std::vector<int32_t> segment_offsets);
+  // Whether blocks may have an addend from now on. The sum then has these limits.
+  bool TakeSum(compute::Limits limits);
   // `columns` starts at a multiple of the layer's channel_step.
   void Multiply(const Job& job, const Block& block, Range columns) const;
 
  private:
-  enum class Method : uint8_t { kPanels, kInPlace, kFewColumns };
+  enum class Method : uint8_t { kPanels, kPairs, kInPlace, kFewColumns };
 
   bool uses_bytes() const { return left_encoding_ == compute::Encoding::kInt8; }
   bool is_dynamic_range() const { return uses_integers() && !scaling_.float_bias.empty(); }

@@ -70,7 +70,7 @@ OutputScaling::OutputScaling(const graph::Node& node)
   const graph::Value bias = graph::BiasOf(node);
   const graph::Value result = node.output();
   const bool is_float = result.type() == kTfLiteFloat32;
-  const size_t padded = std::max<int64_t>(result.shape().last(), compute::kMaxLanes);
+  const size_t padded = DivideUp(result.shape().last(), compute::kMaxLanes) * compute::kMaxLanes;
   if (is_float) float_bias.resize(padded);
   if (filter.type() != kTfLiteFloat32) {
     integer_bias.resize(padded);

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -58,8 +59,10 @@ class Winograd : public Layer {
         window_(geometry.rows),
         band_(geometry, compute::Encoding::kFloat32, tile),
         scaling_(node),
-        plane_weights_(
-            compute::PackedElements({output.channels, 1, input.channels}, kernels.lanes)),
+        uses_pairs_(kernels.multiply_pairs != nullptr &&
+                    compute::SuitsPairs(output.channels, input.channels)),
+        plane_weights_(compute::PackedElements({output.channels, 1, input.channels},
+                                               kernels.lanes / (uses_pairs_ ? 2 : 1))),
         tiles_across_(static_cast<int>(DivideUp(output.width, tile))) {
     traits.name = "Winograd";
     traits.weight_bytes = int64_t{sizeof(float)} * PlanesOf(tile) * plane_weights_;
@@ -74,7 +77,7 @@ class Winograd : public Layer {
   bool Prepare(graph::WeightStore& store) override {
     band_rows_ = band_.ChooseRows(std::max(kBlockTiles / tiles_across_, 1) * tile_ * output.width);
     for (int tile = 0; tile < kBlockTiles; ++tile) offsets_.push_back(tile * PitchOf(input));
-    zeros_.resize(PitchOf(output));
+    zeros_.resize(output.channels + compute::kMaxLanes);
     band_at_ = ReserveScratch(band_.Bytes(band_rows_));
     left_at_ = ReserveScratch(sizeof(float) * PlanesOf(tile_) * PlaneStride(input));
     sums_at_ = ReserveScratch(sizeof(float) * PlanesOf(tile_) * PlaneStride(output));
@@ -116,7 +119,6 @@ class Winograd : public Layer {
 
   // Each plane is a mixture of the nine taps, so those are packed and then mixed.
   void Transform(const float* filter, float* packed) const {
-    const int lanes = kernels_.lanes;
     const int depth = input.channels;
     std::vector<std::array<float, 9>> shares(PlanesOf(tile_));
     for (int plane = 0; plane < PlanesOf(tile_); ++plane) {
@@ -125,23 +127,23 @@ class Winograd : public Layer {
                                                 ShareOf(tile_, plane / (tile_ + 2), tap % 3));
       }
     }
-    // A panel at a time, which stays in the cache.
-    std::vector<float> taps;
-    const int vectors = compute::VectorsFor(output.channels, lanes);
-    for (int first = 0, width = 0; first < vectors; first += width) {
-      width = compute::PanelVectors(vectors - first, lanes);
-      const int elements = width * lanes * depth;
-      taps.resize(size_t{9} * elements);
-      for (int v = 0; v < width; ++v) {
-        const int64_t column = compute::VectorStart(first + v, output.channels, lanes);
-        kernels_.pack_vector(filter + column * 9 * depth, ptrdiff_t{9} * depth, 1,
-                             std::min(output.channels, lanes), 9 * depth,
-                             &taps[size_t{1} * v * lanes], ptrdiff_t{width} * lanes);
+    const std::unique_ptr<float[]> taps(new float[9 * plane_weights_]);
+    for (int64_t tap = 0; tap < 9; ++tap) {
+      float* to = &taps[tap * plane_weights_];
+      if (uses_pairs_) {
+        compute::PackPairs(filter + tap * depth, int64_t{9} * depth, output.channels, depth, to);
+      } else {
+        compute::PackFloats(kernels_.lanes, kernels_.pack_vector, filter + tap * depth,
+                            {int64_t{9} * depth, 1}, output.channels, depth, to);
       }
+    }
+    // A few vectors at a time, which stay in the cache.
+    for (int64_t done = 0, count = 0; done < plane_weights_; done += count) {
+      count = std::min<int64_t>(plane_weights_ - done, 256);
       for (int plane = 0; plane < PlanesOf(tile_); ++plane) {
-        kernels_.add_weighted_rows(
-            shares[plane].data(), 9, taps.data(), elements, elements,
-            packed + plane * plane_weights_ + int64_t{first} * lanes * depth);
+        kernels_.add_weighted_rows(shares[plane].data(), 9, &taps[done],
+                                   static_cast<ptrdiff_t>(plane_weights_), static_cast<int>(count),
+                                   packed + plane * plane_weights_ + done);
       }
     }
   }
@@ -180,11 +182,12 @@ class Winograd : public Layer {
     compute::GemmParams gemm = {
         nullptr,       offsets_.data(), tiles,   &segment,       1, input.channels, nullptr,
         zeros_.data(), PitchOf(output), nullptr, PitchOf(output)};
+    if (uses_pairs_) gemm.columns = output.channels;
     for (int plane = 0; plane < PlanesOf(tile_); ++plane) {
       gemm.a = Floats(job, left_at_) + plane * PlaneStride(input);
       gemm.weights = weights_ + plane * plane_weights_;
       gemm.out = Floats(job, sums_at_) + plane * PlaneStride(output);
-      kernels_.multiply_floats(gemm);
+      (uses_pairs_ ? kernels_.multiply_pairs : kernels_.multiply_floats)(gemm);
     }
   }
 
@@ -239,6 +242,7 @@ class Winograd : public Layer {
   WindowAxis window_;
   PaddedBand band_;
   OutputScaling scaling_;
+  bool uses_pairs_;
   int64_t plane_weights_;
   int tiles_across_;
 
