@@ -7,13 +7,17 @@
 HWY_INLINE RowScale ScaleFor(const float* row, int count) {
   Floats lows = hn::Zero(kF32);
   Floats highs = lows;
-  Floats squares = hn::Zero(kF32);  // NaN only if a value is.
-  ForEachVector(count, [&](int64_t at) HWY_ATTR {
-    lows = hn::Min(LoadFloats(row + at), lows);
-    highs = hn::Max(LoadFloats(row + at), highs);
-    squares = hn::MulAdd(LoadFloats(row + at), LoadFloats(row + at), squares);
-  });
-  if (HWY_UNLIKELY(!hn::AllFalse(kF32, hn::IsNaN(squares)))) return {NAN, 0};
+  auto has_nan = hn::MaskFalse(kF32);
+  // From both ends at once, which halves the chains of comparisons.
+  for (int front = 0, back = count - kLanes; front < back + kLanes;
+       front += kLanes, back -= kLanes) {
+    const Floats a = LoadFloats(row + front);
+    const Floats b = LoadFloats(row + back);
+    lows = hn::Min(hn::Min(a, b), lows);
+    highs = hn::Max(hn::Max(a, b), highs);
+    has_nan = hn::Or(has_nan, hn::IsEitherNaN(a, b));
+  }
+  if (HWY_UNLIKELY(!hn::AllFalse(kF32, has_nan))) return {NAN, 0};
   float low = hn::ReduceMin(kF32, lows);
   const float high = hn::ReduceMax(kF32, highs);
   float step = low == high ? 1 : 1 / (255 / (high - low));
@@ -52,7 +56,7 @@ void QuantizeRows(const float* in, int rows, int columns, Encoding to, void* out
         hn::StoreU(hn::DemoteTo(kNarrowWords, RoundToInts(x, 0)), kNarrowWords,
                    static_cast<int16_t*>(out) + at);
       } else {
-        hn::StoreU(ToBytes(RoundToInts(x, zero_point), 0), kNarrowBytes,
+        hn::StoreU(StepsToBytes(RoundToInts(x, 0), {Encoding::kInt8, 0, zero_point}), kNarrowBytes,
                    static_cast<uint8_t*>(out) + at);
       }
     });

@@ -61,6 +61,9 @@ struct StreamedProduct {
   int columns;
   void* unpacked;  // Room for kMostTileColumns columns, in the encoding `left`.
   float* sums;     // As [column][row], with the panel's padding.
+  // For summing: whole panels that follow each other can share the unpacking of their weights.
+  int panels = 1;
+  ptrdiff_t sums_stride = 0;  // From one panel's sums to the next.
 
   // For finishing.
   const float* steps = nullptr;  // These two are by row, with its padding, unless `left` is floats.

@@ -16,6 +16,7 @@ HWY_INLINE auto BroadcastStep(const T* from) {
 // A tile's columns. `weights` has them `pitch` apart, and `sums` a panel's width apart.
 template <class Dots>
 struct StreamedTile {
+  const void* panel;
   const typename Dots::Lane* weights;
   ptrdiff_t pitch;
   const float* block_scales;
@@ -34,7 +35,7 @@ HWY_NOINLINE void MultiplyStreamedTile(const StreamedProduct& product,
   const int depth = product.weights.depth;
   const int block = product.weights.block > 0 ? product.weights.block : depth;
   const int blocks = depth / block;
-  const auto* panel = static_cast<const Left*>(product.panel);
+  const auto* panel = static_cast<const Left*>(tile.panel);
   const auto* weights = tile.weights;
   ptrdiff_t fetched = 0;
   for (int index = 0; index < blocks; ++index) {
@@ -90,6 +91,8 @@ void SumStreamed(const StreamedProduct& product) {
   const int columns = TileRows(vectors);
   const ptrdiff_t pitch = BytesOf(matrix.type, matrix.depth);
   const auto steps = static_cast<ptrdiff_t>(matrix.depth * sizeof(Lane) / 4);
+  const ptrdiff_t share = columns * pitch / product.panels;  // Of the next tile's weights.
+  const ptrdiff_t rate = (share + steps - 1) / steps;
   auto* unpacked = static_cast<Lane*>(product.unpacked);
   for (int done = 0; done < product.columns; done += columns) {
     const ptrdiff_t first = HWY_MIN(done, product.columns - columns);
@@ -97,13 +100,16 @@ void SumStreamed(const StreamedProduct& product) {
     if constexpr (!kIsInPlace) {
       Weights::Unpack(stored, columns * pitch / Weights::kUnitBytes, unpacked);
     }
-    kMultiply[vectors - 1](
-        product, {kIsInPlace ? reinterpret_cast<const Lane*>(stored) : unpacked, matrix.depth,
-                  matrix.block > 0 ? static_cast<const float*>(matrix.block_scales) +
-                                         first * (matrix.depth / matrix.block)
-                                   : nullptr,
-                  product.sums + first * vectors * kLanes, stored + columns * pitch,
-                  columns * pitch / steps});
+    for (int panel = 0; panel < product.panels; ++panel) {
+      kMultiply[vectors - 1](
+          product, {static_cast<const char*>(product.panel) + panel * steps * vectors * kLanes * 4,
+                    kIsInPlace ? reinterpret_cast<const Lane*>(stored) : unpacked, matrix.depth,
+                    matrix.block > 0 ? static_cast<const float*>(matrix.block_scales) +
+                                           first * (matrix.depth / matrix.block)
+                                     : nullptr,
+                    product.sums + panel * product.sums_stride + first * vectors * kLanes,
+                    stored + columns * pitch + panel * share, rate});
+    }
   }
 }
 

@@ -23,6 +23,9 @@ using compute::Encoding;
 constexpr int kMostSingleRows = 4;
 // Whole tiles and whole vectors, of any size. The last chunk takes the columns that are left over.
 constexpr int kChunkColumns = 48;
+constexpr int kWidestChunk = 2 * kChunkColumns;
+// For weights that must be unpacked. More would push each other out of the cache.
+constexpr int kMostPanelsAtOnce = 2;
 // Beyond this, sums of bytes could overflow.
 constexpr int kMostDepth = 1 << 16;
 
@@ -174,7 +177,6 @@ StreamedLayer::StreamedLayer(const compute::Kernels& kernels, const graph::Node&
 }
 
 bool StreamedLayer::Prepare(graph::WeightStore& store) {
-  constexpr int kWidestChunk = 2 * kChunkColumns;
   const TensorView stored = filter_.source();
   if (const TfLiteBlockwiseQuantization* blocks = stored.blockwise()) {
     const TensorView scales = filter_.sibling(blocks->scale);
@@ -190,7 +192,8 @@ bool StreamedLayer::Prepare(graph::WeightStore& store) {
   if (rows_.has_panels()) {
     unpacked_at_ = ReserveScratch(
         BytesOf(rows_.encoding(), int64_t{compute::kMostTileColumns} * matrix_.depth));
-    sums_at_ = ReserveScratch(sizeof(float) * kWidestChunk * rows_.panel_rows());
+    sums_at_ =
+        ReserveScratch(sizeof(float) * kWidestChunk * rows_.panel_rows() * kMostPanelsAtOnce);
     if (rows_.encoding() == Encoding::kInt8) {
       weight_sums_.assign(output.channels, NAN);
       ones_.assign(matrix_.depth, 1);
@@ -202,19 +205,22 @@ bool StreamedLayer::Prepare(graph::WeightStore& store) {
 }
 
 void StreamedLayer::Run(const Job& job) const {
-  const int at_once = rows_.has_panels() ? rows_.panel_rows() : rows_.rows();
-  for (int row = 0; row < rows_.rows(); row += at_once) {
+  const int most = rows_.panel_rows() *
+                   (BitsOf(matrix_.type) < BitsOf(rows_.encoding()) ? kMostPanelsAtOnce : 1);
+  for (int row = 0, at_once = 0; row < rows_.rows(); row += at_once) {
+    const int left = rows_.rows() - row;
+    at_once = left >= most ? most : std::min(left, rows_.panel_rows());
     char* out = job.output.At(row);
     for (int first = job.channels.begin; first < job.channels.end;) {
       const bool is_last = job.channels.end - first < 2 * kChunkColumns;
       const Range chunk = {first, is_last ? job.channels.end : first + kChunkColumns};
       if (rows_.has_panels()) {
-        MultiplyPanel(job, row, chunk);
+        MultiplyPanels(job, {row, row + at_once}, chunk);
       } else {
         MultiplyRows(job, chunk);
       }
       // Here, where the weights that are on their way hide its cost.
-      epilogue.RunInPlace(out, row, std::min(at_once, rows_.rows() - row), chunk);
+      epilogue.RunInPlace(out, row, at_once, chunk);
       first = chunk.end;
     }
   }
@@ -263,24 +269,29 @@ void StreamedLayer::MultiplyRows(const Job& job, Range chunk) const {
   }
 }
 
-void StreamedLayer::MultiplyPanel(const Job& job, int first_row, Range chunk) const {
+void StreamedLayer::MultiplyPanels(const Job& job, Range rows, Range chunk) const {
   const char* prepared = job.input.base;
-  compute::StreamedProduct product = {rows_.At(prepared, first_row),
+  compute::StreamedProduct product = {rows_.At(prepared, rows.begin),
                                       rows_.encoding(),
-                                      std::min(rows_.panel_rows(), rows_.rows() - first_row),
+                                      std::min(rows_.panel_rows(), rows.size()),
                                       MatrixFor(job, chunk),
                                       chunk.size(),
                                       job.scratch + unpacked_at_,
                                       reinterpret_cast<float*>(job.scratch + sums_at_),
-                                      rows_.Steps(prepared, first_row),
-                                      rows_.ZeroPoints(prepared, first_row)};
+                                      static_cast<int>(DivideUp(rows.size(), rows_.panel_rows())),
+                                      ptrdiff_t{kWidestChunk} * rows_.panel_rows()};
   kernels_.sum_streamed(product);
   if (!weight_sums_.empty()) product.weight_sums = WeightSums(product.weights, chunk);
   if (bias_ != nullptr) product.bias = bias_ + chunk.begin;
   product.limits = limits_;
-  product.out = reinterpret_cast<float*>(job.output.At(first_row)) + chunk.begin;
   product.out_stride = output.channels;
-  kernels_.finish_streamed(product);
+  for (int row = rows.begin; row < rows.end; row += product.rows) {
+    product.steps = rows_.Steps(prepared, row);
+    product.zero_points = rows_.ZeroPoints(prepared, row);
+    product.out = reinterpret_cast<float*>(job.output.At(row)) + chunk.begin;
+    kernels_.finish_streamed(product);
+    product.sums += product.sums_stride;
+  }
 }
 
 // Their product with a row of ones, while they are still in the cache.

@@ -75,7 +75,7 @@ class StreamedLayer : public Layer {
  private:
   compute::Matrix MatrixFor(const Job& job, Range chunk) const;
   void MultiplyRows(const Job& job, Range chunk) const;
-  void MultiplyPanel(const Job& job, int first_row, Range chunk) const;
+  void MultiplyPanels(const Job& job, Range rows, Range chunk) const;
   const float* WeightSums(compute::Matrix matrix, Range chunk) const;
 
   graph::Value filter_;  // These two are valid until Prepare returns.
