@@ -47,32 +47,33 @@ void DequantizeRun(const void* dense, int64_t start, int64_t end, float scale, i
                    float* result) {
   const T* steps = static_cast<const T*>(dense);
   for (int64_t index = start; index < end; ++index) {
-    result[index] = scale * static_cast<float>(steps[index] - zero_point);
+    result[index - start] = scale * static_cast<float>(steps[index] - zero_point);
   }
 }
 
-void Dequantize(TensorView source, const void* dense, float* result) {
-  const int64_t count = source.elements();
+void Dequantize(TensorView source, const void* dense, int64_t first, int64_t count, float* result) {
   const TfLiteType type = source.type();
-  if (type == kTfLiteFloat16) return Widen(static_cast<const uint16_t*>(dense), count, result);
+  if (type == kTfLiteFloat16)
+    return Widen(static_cast<const uint16_t*>(dense) + first, count, result);
   const Shape shape = source.shape();
   const auto channels = static_cast<int64_t>(source.scales().size());
   const int64_t run =
-      channels == 1 ? count : shape.Product(source.quantized_axis() + 1, shape.rank());
-  for (int64_t start = 0; start < count; start += run) {
+      channels == 1 ? shape.elements() : shape.Product(source.quantized_axis() + 1, shape.rank());
+  for (int64_t start = first, end = 0; start < first + count; result += end - start, start = end) {
     const int64_t channel = start / run % channels;
+    end = std::min(start - start % run + run, first + count);
     const float scale = source.scale(channel);
     const int32_t zero_point = source.zero_point(channel);
     if (type == kTfLiteInt4) {
-      for (int64_t index = start; index < start + run; ++index) {
-        result[index] = scale * static_cast<float>(Int4At(dense, index) - zero_point);
+      for (int64_t index = start; index < end; ++index) {
+        result[index - start] = scale * static_cast<float>(Int4At(dense, index) - zero_point);
       }
       continue;
     }
     const auto dequantize = type == kTfLiteInt8    ? DequantizeRun<int8_t>
                             : type == kTfLiteUInt8 ? DequantizeRun<uint8_t>
                                                    : DequantizeRun<int16_t>;
-    dequantize(dense, start, start + run, scale, zero_point, result);
+    dequantize(dense, start, end, scale, zero_point, result);
   }
 }
 
@@ -137,8 +138,12 @@ void Value::ReadConstant(void* dense) const {
   }
   std::vector<char> densified(source_.is_sparse() ? source_bytes : 0);
   if (source_.is_sparse()) Densify(source_, densified.data());
-  Dequantize(source_, source_.is_sparse() ? densified.data() : source_.data<const void>(),
-             static_cast<float*>(dense));
+  Dequantize(source_, source_.is_sparse() ? densified.data() : source_.data<const void>(), 0,
+             source_.elements(), static_cast<float*>(dense));
+}
+
+void Value::DequantizePart(int64_t first, int64_t count, float* values) const {
+  Dequantize(source_, source_.data<const void>(), first, count, values);
 }
 
 absl::StatusOr<std::vector<int64_t>> Value::Integers() const {

@@ -60,6 +60,8 @@ class Value : public TensorView {
   TensorView source() const { return source_; }
   // For a constant: writes its dense values, BytesFor(type(), elements()) in all.
   void ReadConstant(void* dense) const;
+  // Some of them, if they are floats and the source is dense and of another type.
+  void DequantizePart(int64_t first, int64_t count, float* values) const;
 
   // Another tensor of the subgraph, such as the one that holds block scales.
   TensorView sibling(int index) const { return TensorView(raw() + (index - index_)); }

@@ -6,7 +6,9 @@ The shapes are large enough for bands and threads, and odd enough to leave vecto
 import numpy as np
 import pytest
 
-from tests.conformance.graph import Graph, const, op, quant
+from tests.conformance.graph import Graph, const, op, quant, tensor
+from tests.conformance.runner import run_gearbox
+from tests.conformance.serialize import serialize
 from tests.delegates.test_decoders import on_the_cpu
 from tests.delegates.test_own_kernels import TYPES, Network
 from tests.delegates.test_streamed import outputs_of, steps_of
@@ -237,3 +239,20 @@ def test_an_outlier_does_not_swamp_the_pixels_of_its_winograd_tile(gearbox, tmp_
     assert "Winograd" in steps_of(gearbox, tmp_path, "xnnpack")
     errors = np.linalg.norm(actual - expected.astype(float), axis=-1)
     assert (errors < 1e-4 * np.linalg.norm(expected.astype(float), axis=-1)).all()
+
+
+@pytest.mark.parametrize("name", ["EMBEDDING_LOOKUP", "GATHER"])
+@pytest.mark.parametrize("type", ["int8", "int4", "float16"])
+def test_a_quantised_table_is_read_by_rows(gearbox, tmp_path, name, type):
+    numbers = np.random.default_rng(0)
+    scales = {} if type == "float16" else {"scale": numbers.uniform(1, 2, 50).tolist(), "axis": 0}
+    table = op(
+        "DEQUANTIZE", const(numbers.integers(-7, 8, (50, 21)), type, **scales), out="float32"
+    )
+    rows = tensor([49, 0, 7, 7], "int32")
+    y = op(name, *((table, rows) if name == "GATHER" else (rows, table)), out="float32")
+    graph = Graph(op("TANH", y))
+    assert_right(gearbox, tmp_path, graph, "xnnpack", "Lookup")
+    failed = run_gearbox(gearbox, tmp_path, serialize(graph), [np.int32([0, 1, 50, 2])], "xnnpack")
+    assert failed.status != 0
+    assert "50" in failed.stderr

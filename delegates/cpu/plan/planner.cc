@@ -25,6 +25,7 @@
 #include "delegates/cpu/stages/concatenation.h"
 #include "delegates/cpu/stages/copies.h"
 #include "delegates/cpu/stages/host_kernel.h"
+#include "delegates/cpu/stages/lookup.h"
 #include "delegates/cpu/stages/reduction.h"
 #include "delegates/cpu/stages/rotary.h"
 #include "delegates/cpu/stages/streamed_stages.h"
@@ -311,6 +312,7 @@ class Planner {
       if (CanMultiplyBatches(node))
         return AddStage(MakeBatchProduct(*kernels, node, threads_, operands_));
     }
+    if (LooksUpQuantizedRows(node)) return AddStage(MakeLookup(node, operands_));
     if (CanCallHostKernel(node)) return AddStage(MakeHostKernelCall(node, operands_));
     return absl::InternalError("the plan has no kernel for a node");
   }
