@@ -79,7 +79,7 @@ def outputs_of(gearbox, folder, graph, back_end):
     return one.outputs
 
 
-@pytest.mark.parametrize(("kind", "rows"), [*itertools.product(KINDS, [1, 3, 16, 31, 46, 150])])
+@pytest.mark.parametrize(("kind", "rows"), [*itertools.product(KINDS, [1, 3, 16, 31, 46, 156])])
 def test_each_form_of_weights_is_multiplied_in_place(gearbox, tmp_path, kind, rows):
     numbers = np.random.default_rng([rows, KINDS.index(kind)])
     depth = int(numbers.choice([640, 896] if "block" in kind else [576, 612, 1028]))

@@ -62,7 +62,9 @@ std::unique_ptr<Layer> KernelSelector::MakeStreamed(const graph::Node& node) con
   if (rows >= kLeastRowsToPack && weight_bytes_ < kHugeWeightBytes) return {};
   if (weight_bytes_ >= kLargeWeightBytes) return layer;
   const int padded = compute::VectorsFor(rows, kernels_->lanes) * kernels_->lanes;
-  const bool fills_vectors = !layer->rows().has_panels() || padded - rows <= std::min(rows / 8, 6);
+  // Packing would widen weights that a DEQUANTIZE unpacks.
+  const int most_idle = node.input(1).stored_data() == nullptr ? rows / 8 : std::min(rows / 8, 6);
+  const bool fills_vectors = !layer->rows().has_panels() || padded - rows <= most_idle;
   if (!fills_vectors || layer->traits.weight_bytes < kLeastStreamedBytes) return {};
   return layer;
 }
