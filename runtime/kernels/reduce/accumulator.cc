@@ -99,36 +99,36 @@ void Choose(const void* input, int64_t first, Accumulator::Plane plane, float sc
 }
 
 template <bool kLargest>
-decltype(&Choose<kLargest, float>) ChooserFor(TfLiteType type) {
+Accumulator::Choose ChooserFor(TfLiteType type) {
   if (type == kTfLiteFloat32) return Choose<kLargest, float>;
   if (type == kTfLiteInt8) return Choose<kLargest, int8_t>;
   return type == kTfLiteUInt8 ? Choose<kLargest, uint8_t> : nullptr;
 }
 
-struct Rows {
-  Accumulator::Row merge;
-  Accumulator::Row fold;
-};
+using Loops = Accumulator::Loops;
 
 template <typename T, T (*kCombine)(T, T)>
-constexpr Rows kInOrder = {Merge<T, kCombine>, Fold<T, kCombine>};
+constexpr Loops kInOrder = {Merge<T, kCombine>, Fold<T, kCombine>};
 
-Rows RowsFor(Reduction reduction, bool integer) {
-  switch (reduction) {
-    case Reduction::kSum:
-    case Reduction::kMean:
-      return integer ? kInOrder<int64_t, WrappingAdd>
-                     : Rows{Merge<float, Sum>, FoldInLanes<Sum, false>};
-    case Reduction::kProduct:
-      return integer ? kInOrder<int64_t, WrappingMultiply> : kInOrder<float, Product>;
-    case Reduction::kMax:
-    case Reduction::kAny:
-      return integer ? kInOrder<int64_t, Maximum>
-                     : Rows{Merge<float, Maximum>, FoldInLanes<Maximum, true>};
-    default:
-      return integer ? kInOrder<int64_t, Minimum>
-                     : Rows{Merge<float, Minimum>, FoldInLanes<Minimum, true>};
+template <Reduction kReduction>
+Loops LoopsFor(TfLiteType type, bool integer) {
+  Loops loops;
+  if constexpr (kReduction == Reduction::kSum || kReduction == Reduction::kMean) {
+    loops = integer ? kInOrder<int64_t, WrappingAdd>
+                    : Loops{Merge<float, Sum>, FoldInLanes<Sum, false>};
+  } else if constexpr (kReduction == Reduction::kProduct) {
+    loops = integer ? kInOrder<int64_t, WrappingMultiply> : kInOrder<float, Product>;
+  } else if constexpr (kReduction == Reduction::kMax || kReduction == Reduction::kAny) {
+    loops = integer ? kInOrder<int64_t, Maximum>
+                    : Loops{Merge<float, Maximum>, FoldInLanes<Maximum, true>};
+  } else {
+    loops = integer ? kInOrder<int64_t, Minimum>
+                    : Loops{Merge<float, Minimum>, FoldInLanes<Minimum, true>};
   }
+  if constexpr (kReduction == Reduction::kMax || kReduction == Reduction::kMin) {
+    loops.choose = ChooserFor < kReduction == Reduction::kMax > (type);
+  }
+  return loops;
 }
 
 template <typename T>
@@ -140,19 +140,28 @@ T IdentityOf(Reduction reduction) {
 
 }  // namespace
 
-Accumulator::Accumulator(Reduction reduction, TensorView input, TensorView output, bool quantized)
-    : reduction_(reduction) {
+template <Reduction kReduction>
+Accumulator::Method Accumulator::MethodOf() {
+  return {kReduction, LoopsFor<kReduction>};
+}
+template Accumulator::Method Accumulator::MethodOf<Reduction::kSum>();
+template Accumulator::Method Accumulator::MethodOf<Reduction::kMean>();
+template Accumulator::Method Accumulator::MethodOf<Reduction::kProduct>();
+template Accumulator::Method Accumulator::MethodOf<Reduction::kMax>();
+template Accumulator::Method Accumulator::MethodOf<Reduction::kMin>();
+template Accumulator::Method Accumulator::MethodOf<Reduction::kAny>();
+template Accumulator::Method Accumulator::MethodOf<Reduction::kAll>();
+
+Accumulator::Accumulator(Method method, TensorView input, TensorView output, bool quantized)
+    : reduction_(method.reduction) {
+  const Reduction reduction = method.reduction;
   const TfLiteType type = input.type();
   const bool sums = reduction == Reduction::kSum || reduction == Reduction::kMean;
   const bool chooses = reduction == Reduction::kMax || reduction == Reduction::kMin;
   // A float holds any one narrow integer exactly.
   const bool fits_float = chooses && BitsPerElement(type) <= 16;
   integer_ = quantized ? sums : kIntegerTypes.contains(type) && !fits_float;
-  const Rows rows = RowsFor(reduction, integer_);
-  merge_ = rows.merge;
-  fold_ = rows.fold;
-  if (chooses)
-    choose_ = (reduction == Reduction::kMax ? ChooserFor<true> : ChooserFor<false>)(type);
+  loops_ = method.loops_for(type, integer_);
   real_identity_ = IdentityOf<float>(reduction);
   integer_identity_ =
       type == kTfLiteInt64 ? IdentityOf<int64_t>(reduction) : IdentityOf<int32_t>(reduction);
@@ -180,7 +189,7 @@ void Accumulator::Reset(void* totals, int64_t count, int64_t terms) const {
 
 void Accumulator::Add(const void* input, int64_t first, int64_t count, void* totals, int64_t index,
                       int64_t step) const {
-  const Row row = step == 0 ? fold_ : merge_;
+  const Row row = step == 0 ? loops_.fold : loops_.merge;
   Chunk buffer;
   ForEachChunk(count, [&](int64_t done, int64_t length) {
     row(reader_.Read(input, first + done, length, buffer), length,
@@ -190,9 +199,9 @@ void Accumulator::Add(const void* input, int64_t first, int64_t count, void* tot
 
 void Accumulator::AddPlane(const void* input, int64_t first, const Plane& plane, void* totals,
                            int64_t index) const {
-  if (choose_ != nullptr) {
-    choose_(input, first, plane, static_cast<float>(input_scale_),
-            static_cast<float>(input_zero_point_), static_cast<float*>(totals) + index);
+  if (loops_.choose != nullptr) {
+    loops_.choose(input, first, plane, static_cast<float>(input_scale_),
+                  static_cast<float>(input_zero_point_), static_cast<float*>(totals) + index);
     return;
   }
   for (int64_t row = 0; row < plane.rows.count; ++row) {

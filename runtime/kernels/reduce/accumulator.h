@@ -21,9 +21,27 @@ class Accumulator {
     LoopNest::Loop columns;
   };
 
+  using Choose = void (*)(const void* input, int64_t first, Plane plane, float scale,
+                          float zero_point, float* totals);
+
+  struct Loops {
+    Row merge = nullptr;
+    Row fold = nullptr;
+    // The largest or smallest of common types are found without the reader.
+    Choose choose = nullptr;
+  };
+
+  // A reduction with its loops. Each has its own function, so an app links only its ops' loops.
+  struct Method {
+    Reduction reduction;
+    Loops (*loops_for)(TfLiteType type, bool integer);
+  };
+  template <Reduction kReduction>
+  static Method MethodOf();
+
   Accumulator() = default;
   // The two have one type. If `quantized`, each has one positive scale.
-  Accumulator(Reduction reduction, TensorView input, TensorView output, bool quantized);
+  Accumulator(Method method, TensorView input, TensorView output, bool quantized);
 
   // The size of one total, in bytes.
   int width() const { return integer_ ? sizeof(int64_t) : sizeof(float); }
@@ -44,11 +62,7 @@ class Accumulator {
 
   Reduction reduction_ = Reduction::kSum;
   bool integer_ = false;
-  Row merge_ = nullptr;
-  Row fold_ = nullptr;
-  // The largest or smallest of common types are found without the reader.
-  void (*choose_)(const void* input, int64_t first, Plane plane, float scale, float zero_point,
-                  float* totals) = nullptr;
+  Loops loops_;
   float real_identity_ = 0;
   int64_t integer_identity_ = 0;
   Converter reader_;

@@ -20,7 +20,7 @@ namespace {
 // Keeps its totals in the node's working memory.
 class AccumulatingKernel : public Kernel {
  public:
-  explicit AccumulatingKernel(Reduction reduction) : reduction_(reduction) {}
+  explicit AccumulatingKernel(Accumulator::Method method) : method_(method) {}
 
   absl::Status CheckTypes(const Op& op) override {
     const TensorView input = op.input(0);
@@ -30,7 +30,7 @@ class AccumulatingKernel : public Kernel {
       GEARBOX_RETURN_IF_ERROR(CheckPerTensorQuantized("the input", input));
       GEARBOX_RETURN_IF_ERROR(CheckPerTensorQuantized("the output", op.output()));
     }
-    accumulator_ = Accumulator(reduction_, input, op.output(), quantized);
+    accumulator_ = Accumulator(method_, input, op.output(), quantized);
     return CheckOtherInputs(op);
   }
 
@@ -54,7 +54,7 @@ class AccumulatingKernel : public Kernel {
   int64_t terms_ = 0;
 
  private:
-  Reduction reduction_;
+  Accumulator::Method method_;
 };
 
 class AxisReductionKernel : public AccumulatingKernel {
@@ -146,7 +146,7 @@ class SegmentKernel : public AccumulatingKernel {
 
 class AddNKernel : public AccumulatingKernel {
  public:
-  AddNKernel() : AccumulatingKernel(Reduction::kSum) {}
+  AddNKernel() : AccumulatingKernel(Accumulator::MethodOf<Reduction::kSum>()) {}
 
   absl::Status Prepare(Op& op) override {
     const Shape shape = op.input(0).shape();
@@ -174,12 +174,12 @@ class AddNKernel : public AccumulatingKernel {
 
 template <Reduction kReduction>
 struct AlongAxes : AxisReductionKernel {
-  AlongAxes() : AxisReductionKernel(kReduction) {}
+  AlongAxes() : AxisReductionKernel(Accumulator::MethodOf<kReduction>()) {}
 };
 
 template <Reduction kReduction>
 struct BySegment : SegmentKernel {
-  BySegment() : SegmentKernel(kReduction) {}
+  BySegment() : SegmentKernel(Accumulator::MethodOf<kReduction>()) {}
 };
 
 constexpr TypeSet kUnquantizedTypes = kFloatTypes | kIndexTypes;
