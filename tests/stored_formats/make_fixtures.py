@@ -1,6 +1,6 @@
 """Has an installed Gearbox write one file of each stored format. Existing fixtures are kept.
 
-./dev python -m tests.stored_formats.make_fixtures PREFIX tests/stored_formats/version_1
+./dev python -m tests.stored_formats.make_fixtures PREFIX tests/stored_formats/version_N
 """
 
 import ctypes
@@ -96,6 +96,21 @@ def replaced_settings(cli, _):
     yield f"state/settings/{path.name}", path
 
 
+def updates(cli, _):
+    """A good update, and then one that is rolled back. The private key is not kept."""
+    cli("settings", "keygen", "release")
+    cli.write("shipped.json", json.dumps(scenes.NAMED))
+    for revision, candidate in [(2, {"name": "good"}), (3, {"name": "absent", "plugin": "Absent"})]:
+        policy = scenes.NAMED | {"revision": revision, "candidates": [candidate]}
+        source, signed = cli.write("a.json", json.dumps(policy)), f"revision_{revision}.fb"
+        cli("settings", "sign", source, signed, "--key", "release.key")
+        cli("settings", "store", signed, *scenes.TRUSTING)
+        cli.report("run", *scenes.TRUSTING)
+    for pattern in ["*.fb", "*.pub", "state/settings/*.settings", "state/updates/events"]:
+        for path in cli.folder.glob(pattern):
+            yield path.relative_to(cli.folder), path
+
+
 def export(cli, fixtures):
     shutil.copytree(fixtures / "state", cli.folder / "state")
     yield "events.jsonl", cli.folder / cli.write("e", cli("experiment", "export", *STATE).stdout)
@@ -104,7 +119,8 @@ def export(cli, fixtures):
 def main():
     prefix, fixtures = (Path(argument).resolve() for argument in sys.argv[1:])
     makers = [settings, database, crashes, verdict, measurement, benchmark_events, gpu]
-    for make in [*makers, replaced_settings, export]:
+    by_version = {"version_1": [*makers, replaced_settings, export], "version_2": [updates]}
+    for make in by_version[fixtures.name]:
         with tempfile.TemporaryDirectory() as folder:
             for name, path in make(
                 scenes.prepare(Cli(prefix / "bin/gearbox", Path(folder))), fixtures

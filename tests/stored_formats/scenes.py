@@ -8,6 +8,8 @@ from tests.conformance.graph import Graph, floats, op
 
 STATE = ["--state-dir", "state"]
 SHIPPED = {"policy_version": 1, "candidates": [{"name": "shipped"}]}
+NAMED = SHIPPED | {"name": "fixture", "revision": 1}
+TRUSTING = ["--settings", "shipped.json", "--trust-key", "release.pub", *STATE]
 
 
 def prepare(cli):
