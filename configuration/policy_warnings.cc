@@ -1,7 +1,6 @@
 #include "configuration/policy_warnings.h"
 
 #include <algorithm>
-#include <ctime>
 #include <set>
 #include <utility>
 
@@ -10,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "configuration/encoding/spelling.h"
-#include "configuration/expiry.h"
 #include "configuration/policy_tables.h"
 #include "configuration/variables.h"
 #include "schema/enums_generated.h"
@@ -92,9 +90,6 @@ class WarningCollector {
 
   std::vector<std::string> Run() && {
     CheckChoices();
-    if (ExpiryOf(policy_).value_or(kNeverExpires) <= std::time(nullptr)) {
-      Warn("expires", "has passed, so no device takes this policy as an update");
-    }
     if (policy_.rollout() != nullptr && policy_.revision() == 0) {
       Warn("rollout", "needs a revision, or any earlier download can undo it");
     }

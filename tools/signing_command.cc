@@ -1,5 +1,6 @@
 // gearbox settings keygen, sign and verify
 
+#include <algorithm>
 #include <ctime>
 #include <memory>
 #include <string>
@@ -68,6 +69,9 @@ std::string Describe(const schema::Policy& policy) {
   return Printable(text);
 }
 
+// It has passed CheckPolicy.
+bool HasExpired(const schema::Policy& policy) { return *ExpiryOf(policy) <= std::time(nullptr); }
+
 absl::Status CheckFitToSign(const Settings& settings) {
   const schema::Policy* policy = settings.policy();
   if (policy == nullptr) return absl::OkStatus();  // Sign says why.
@@ -95,6 +99,9 @@ absl::Status Sign(const Flags& flags) {
   for (const std::string& warning : SettingsWarnings(settings, PluginRegistry::Global())) {
     PrintMessage("warning", absl::StrCat(flags.input, ": ", warning));
   }
+  if (HasExpired(*settings.policy())) {
+    PrintMessage("warning", flags.input + ": expires: has passed, so no device takes this policy");
+  }
   GEARBOX_RETURN_IF_ERROR(WriteFileAtomically(flags.output, *bytes));
   Print(absl::StrCat(Printable(flags.output), ": signed ", Describe(*settings.policy()), "\n"));
   return absl::OkStatus();
@@ -102,7 +109,7 @@ absl::Status Sign(const Flags& flags) {
 
 absl::Status CheckUnexpired(const schema::Policy& policy) {
   GEARBOX_RETURN_IF_ERROR(CheckPolicy(policy));
-  if (*ExpiryOf(policy) > std::time(nullptr)) return absl::OkStatus();
+  if (!HasExpired(policy)) return absl::OkStatus();
   return Invalid("the signature is good, but the policy expired at ", View(policy.expires()));
 }
 

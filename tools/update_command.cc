@@ -1,6 +1,7 @@
 // gearbox settings store and events
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "acceleration/experiments/events.h"

@@ -1,5 +1,6 @@
 #include "acceleration/updates/update_log.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "acceleration/experiments/event_log.h"

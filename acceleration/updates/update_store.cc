@@ -1,5 +1,6 @@
 #include "acceleration/updates/update_store.h"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
