@@ -143,7 +143,7 @@ _gearbox_library(gearbox_acceleration_policy PACKAGE acceleration/policy PRIVATE
 
 _gearbox_library(gearbox_acceleration_state PACKAGE acceleration/state PRIVATE_C_NAMES
   SOURCES acceleration/state/crash_marker.cc acceleration/state/crash_site.cc acceleration/state/crash_tracker.cc acceleration/state/default_folder.cc acceleration/state/history.cc acceleration/state/marker_file.cc acceleration/state/verdict_store.cc acceleration/state/watchdog.cc
-  DEPS gearbox_acceleration_record gearbox_acceleration_policy_candidate gearbox_base_custom_op_scope gearbox_base_fatal_signals gearbox_base_file gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_os gearbox_base_platform gearbox_base_shortage gearbox_base_status_macros gearbox_base_stored_file gearbox_base_system gearbox_base_thread gearbox_base_version gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_schema_policy gearbox_schema_state gearbox_third_party_flatbuffers_headers absl::function_ref absl::strings)
+  DEPS gearbox_acceleration_record gearbox_acceleration_policy_candidate gearbox_base_custom_op_scope gearbox_base_fatal_signals gearbox_base_file gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_os gearbox_base_platform gearbox_base_shortage gearbox_base_status_macros gearbox_base_stored_file gearbox_base_system gearbox_base_thread gearbox_base_version gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_encoding_flatbuffer gearbox_schema_policy gearbox_schema_state gearbox_third_party_flatbuffers_headers absl::function_ref absl::strings)
 
 _gearbox_library(gearbox_acceleration_updates_options PACKAGE acceleration/updates PRIVATE_C_NAMES
   DEPS gearbox_configuration_settings absl::status)
@@ -492,7 +492,7 @@ _gearbox_library(gearbox_compute_thread_pool PACKAGE compute PRIVATE_C_NAMES
 
 _gearbox_library(gearbox_configuration_encoding_flatbuffer PACKAGE configuration/encoding PRIVATE_C_NAMES
   SOURCES configuration/encoding/copying.cc configuration/encoding/reading.cc configuration/encoding/tables.cc configuration/encoding/verifier.cc
-  DEPS gearbox_base_status_macros gearbox_configuration_settings_type gearbox_schema_configuration_reflection gearbox_third_party_flatbuffers_headers absl::strings)
+  DEPS gearbox_base_status_macros gearbox_configuration_settings_type gearbox_schema_configuration_enums gearbox_schema_configuration_reflection gearbox_third_party_flatbuffers_headers absl::strings)
 
 _gearbox_library(gearbox_configuration_encoding_json PACKAGE configuration/encoding PRIVATE_C_NAMES
   SOURCES configuration/encoding/json_reader.cc configuration/encoding/json_syntax.cc configuration/encoding/json_writer.cc
@@ -562,7 +562,7 @@ _gearbox_library(gearbox_configuration_settings_type PACKAGE configuration PRIVA
 
 _gearbox_library(gearbox_configuration_settings_warnings PACKAGE configuration PRIVATE_C_NAMES
   SOURCES configuration/policy_warnings.cc configuration/settings_warnings.cc
-  DEPS gearbox_configuration_delegate_registry gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings gearbox_configuration_variables gearbox_configuration_encoding_flatbuffer gearbox_configuration_encoding_spelling gearbox_schema_configuration gearbox_schema_enums gearbox_schema_policy absl::strings)
+  DEPS gearbox_configuration_delegate_registry gearbox_configuration_policy_tables gearbox_configuration_settings gearbox_configuration_variables gearbox_configuration_encoding_flatbuffer gearbox_configuration_encoding_spelling gearbox_schema_configuration gearbox_schema_enums gearbox_schema_policy absl::strings)
 
 _gearbox_library(gearbox_configuration_variables PACKAGE configuration PRIVATE_C_NAMES
   SOURCES configuration/variables.cc
@@ -866,6 +866,15 @@ _gearbox_generate(gearbox_schema_configuration_descriptors_header PACKAGE schema
   AFTER gearbox_schema_descriptor_set
   COMMAND ${GEARBOX_CODEGEN} bytes kConfigurationDescriptors ${GEARBOX_BIN}/schema/descriptor_set.pb ${GEARBOX_BIN}/schema/configuration_descriptors.h)
 
+_gearbox_library(gearbox_schema_configuration_enums PACKAGE schema
+  AFTER gearbox_schema_configuration_enums_header)
+
+_gearbox_generate(gearbox_schema_configuration_enums_header PACKAGE schema
+  INPUTS ${GEARBOX_BIN}/schema/policy_enums.bfbs
+  OUTPUTS ${GEARBOX_BIN}/schema/configuration_enums.h
+  AFTER gearbox_schema_split_bfbs
+  COMMAND ${GEARBOX_CODEGEN} bytes kConfigurationEnums ${GEARBOX_BIN}/schema/policy_enums.bfbs ${GEARBOX_BIN}/schema/configuration_enums.h)
+
 _gearbox_generate(gearbox_schema_configuration_fbs PACKAGE schema
   INPUTS schema/configuration.proto
   OUTPUTS ${GEARBOX_BIN}/schema/configuration.fbs
@@ -883,10 +892,10 @@ _gearbox_library(gearbox_schema_configuration_reflection PACKAGE schema
   AFTER gearbox_schema_configuration_reflection_header)
 
 _gearbox_generate(gearbox_schema_configuration_reflection_header PACKAGE schema
-  INPUTS ${GEARBOX_BIN}/schema/policy.bfbs
+  INPUTS ${GEARBOX_BIN}/schema/policy_tables.bfbs
   OUTPUTS ${GEARBOX_BIN}/schema/configuration_reflection.h
-  AFTER gearbox_schema_configuration_bfbs
-  COMMAND ${GEARBOX_CODEGEN} bytes kConfigurationReflection ${GEARBOX_BIN}/schema/policy.bfbs ${GEARBOX_BIN}/schema/configuration_reflection.h)
+  AFTER gearbox_schema_split_bfbs
+  COMMAND ${GEARBOX_CODEGEN} bytes kConfigurationReflection ${GEARBOX_BIN}/schema/policy_tables.bfbs ${GEARBOX_BIN}/schema/configuration_reflection.h)
 
 _gearbox_generate(gearbox_schema_descriptor_set PACKAGE schema
   INPUTS schema/configuration.proto schema/policy.proto
@@ -960,6 +969,12 @@ _gearbox_generate(gearbox_schema_policy_headers PACKAGE schema
   COMMAND ${GEARBOX_FLATC} --cpp --keep-prefix --no-warnings --gen-object-api --gen-compare -I ${GEARBOX_BIN}/schema/.. -I . -o ${GEARBOX_BIN}/schema ${GEARBOX_BIN}/schema/policy.fbs
   COMMAND ${GEARBOX_CODEGEN} namespace ${GEARBOX_BIN}/schema/policy_generated.h)
 
+_gearbox_generate(gearbox_schema_split_bfbs PACKAGE schema
+  INPUTS ${GEARBOX_BIN}/schema/policy.bfbs
+  OUTPUTS ${GEARBOX_BIN}/schema/policy_enums.bfbs ${GEARBOX_BIN}/schema/policy_tables.bfbs
+  AFTER gearbox_schema_configuration_bfbs
+  COMMAND ${GEARBOX_CODEGEN} split ${GEARBOX_BIN}/schema/policy.bfbs ${GEARBOX_BIN}/schema/policy_tables.bfbs ${GEARBOX_BIN}/schema/policy_enums.bfbs)
+
 _gearbox_library(gearbox_schema_state PACKAGE schema
   AFTER gearbox_schema_state_headers
   DEPS gearbox_third_party_flatbuffers_headers)
@@ -976,7 +991,8 @@ _gearbox_library(gearbox_tools_budget PACKAGE tools/budget PRIVATE_C_NAMES
 
 _gearbox_program(gearbox_tools_codegen PACKAGE tools/codegen PRIVATE_C_NAMES
   FILE codegen
-  SOURCES tools/codegen/codegen.cc)
+  SOURCES tools/codegen/codegen.cc tools/codegen/reflection.cc
+  DEPS gearbox_third_party_flatbuffers_headers)
 
 _gearbox_program(gearbox_tools_op_table PACKAGE tools/op_table PRIVATE_C_NAMES
   FILE op_table

@@ -13,44 +13,50 @@
 namespace gearbox {
 namespace {
 
-// `name` is that of the schema's table for T.
-template <typename T>
-bool IsNewer(const T* table, absl::string_view name) {
-  static const encoding::TableType& type = *encoding::FindTableType(name);
-  return table != nullptr &&
-         encoding::HasUnknownFields(reinterpret_cast<const flatbuffers::Table&>(*table), type);
+// Whether a table, or one of the policy's own tables inside it, has a field from a newer format.
+// Conditions are judged one by one, so they do not count.
+bool HasNewerPart(const flatbuffers::Table& table, const encoding::TableType& type) {
+  if (encoding::HasUnknownFields(table, type)) return true;
+  for (const reflection::Field* definition : *type.fields()) {
+    const encoding::Field field(*definition);
+    const encoding::TableType* inner = field.table_type();
+    if (inner == nullptr || field.name() == "when" || !encoding::IsPolicyTable(*inner)) continue;
+    const encoding::Values values(table, field);
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (HasNewerPart(values.Table(i), *inner)) return true;
+    }
+  }
+  return false;
 }
 
+// `name` is that of the schema's table for T.
 template <typename T>
-bool AnyIsNewer(const flatbuffers::Vector<flatbuffers::Offset<T>>* tables, absl::string_view name) {
-  return std::any_of(All(tables).begin(), All(tables).end(),
-                     [&](const T* table) { return IsNewer(table, name); });
+bool IsNewer(const T& table, absl::string_view name) {
+  static const encoding::TableType& type = *encoding::FindTableType(name);
+  return HasNewerPart(reinterpret_cast<const flatbuffers::Table&>(table), type);
+}
+
+bool AnyIsNewer(const ConditionList* conditions) {
+  return std::any_of(All(conditions).begin(), All(conditions).end(),
+                     [](const schema::Condition* each) { return IsNewer(*each, "Condition"); });
 }
 
 }  // namespace
 
-bool IsUnderstood(const schema::Candidate& candidate) {
-  return !IsNewer(&candidate, "Candidate") && !IsNewer(candidate.external(), "External") &&
-         !AnyIsNewer(candidate.options(), "PluginOption");
-}
+bool IsUnderstood(const schema::Candidate& candidate) { return !IsNewer(candidate, "Candidate"); }
 
 bool IsUnderstood(const schema::Condition& condition) {
-  if (IsNewer(&condition, "Condition")) return false;
+  if (IsNewer(condition, "Condition")) return false;
   const absl::string_view variable = View(condition.variable());
   return !absl::StartsWith(variable, kModelPrefix) || variable == kModelFingerprint ||
          variable == kModelOps || variable == kModelQuantized;
 }
 
 bool IsUnderstood(const schema::Experiment& experiment) {
-  for (const schema::Filter* filter : All(experiment.filters())) {
-    if (IsNewer(filter, "Filter") || AnyIsNewer(filter->ranges(), "FilterRange")) return false;
-  }
-  return !IsNewer(&experiment, "Experiment") && !AnyIsNewer(experiment.arms(), "Arm") &&
-         !IsNewer(experiment.namespace_(), "Namespace") &&
-         !IsNewer(experiment.guardrail(), "Guardrail");
+  return !IsNewer(experiment, "Experiment");
 }
 
-bool IsUnderstood(const schema::ModelRule& rule) { return !IsNewer(&rule, "ModelRule"); }
+bool IsUnderstood(const schema::ModelRule& rule) { return !IsNewer(rule, "ModelRule"); }
 
 bool IsUnderstood(const schema::Rule& rule) {
   return rule.min_reader_version() <= kPolicyReaderVersion && !HasUnknownActions(rule);
@@ -63,9 +69,7 @@ bool MakesChoices(const schema::Experiment& experiment) {
                      });
 }
 
-bool HasUnknownActions(const schema::Rule& rule) {
-  return IsNewer(&rule, "Rule") || AnyIsNewer(rule.keep_off(), "KeepOff");
-}
+bool HasUnknownActions(const schema::Rule& rule) { return IsNewer(rule, "Rule"); }
 
 std::string FirstUnknownRestriction(const schema::Policy& policy) {
   int i = 0;
@@ -75,21 +79,21 @@ std::string FirstUnknownRestriction(const schema::Policy& policy) {
   }
   i = 0;
   for (const schema::Rule* rule : All(policy.rules())) {
-    if (HasUnknownActions(*rule) || AnyIsNewer(rule->when(), "Condition")) {
+    if (HasUnknownActions(*rule) || AnyIsNewer(rule->when())) {
       return absl::StrCat("rules[", i, "]");
     }
     ++i;
   }
   i = 0;
   for (const schema::Experiment* experiment : All(policy.experiments())) {
-    if (!IsUnderstood(*experiment) || AnyIsNewer(experiment->when(), "Condition")) {
+    if (!IsUnderstood(*experiment) || AnyIsNewer(experiment->when())) {
       return absl::StrCat("experiments[", i, "]");
     }
     ++i;
   }
   i = 0;
   for (const schema::ModelRule* rule : All(policy.model_rules())) {
-    if (!IsUnderstood(*rule) || AnyIsNewer(rule->when(), "Condition")) {
+    if (!IsUnderstood(*rule) || AnyIsNewer(rule->when())) {
       return absl::StrCat("model_rules[", i, "]");
     }
     ++i;

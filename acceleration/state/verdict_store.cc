@@ -6,9 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "acceleration/policy/precision.h"
-#include "acceleration/state/payload.h"
 #include "base/fingerprint.h"
 #include "base/version.h"
+#include "configuration/encoding/copying.h"
 #include "schema/policy_generated.h"
 
 namespace gearbox {
@@ -30,16 +30,15 @@ std::string DriverStamp(const Candidate& candidate, const PluginRegistry& regist
   return driver->second.stamp(candidate.settings.tflite_settings(), {candidate.options});
 }
 
-// Packed afresh, so that it does not change with the rest of the policy.
+// Copied afresh, so that it does not change with the rest of the policy.
 std::string ValidationFingerprint(const Settings& settings) {
-  schema::ValidationT validation;
   const schema::Policy* policy = settings.policy();
-  if (policy != nullptr && policy->validation() != nullptr) {
-    policy->validation()->UnPackTo(&validation);
-  }
-  flatbuffers::FlatBufferBuilder builder;
-  builder.Finish(schema::Validation::Pack(builder, &validation));
-  return Fingerprint(BytesOf(builder));
+  // A table without fields has the defaults of any type.
+  const void* table = policy != nullptr ? policy->validation() : nullptr;
+  const Settings empty;
+  if (table == nullptr) table = &empty.tflite_settings();
+  return Fingerprint(encoding::CopyOf(*static_cast<const flatbuffers::Table*>(table),
+                                      *encoding::FindTableType("Validation"), {}));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "absl/strings/match.h"
+#include "schema/configuration_enums.h"
 #include "schema/configuration_reflection.h"
 
 namespace gearbox::encoding {
@@ -89,7 +90,8 @@ const TableType* Field::table_type() const {
 
 const reflection::Enum* Field::enum_type() const {
   const int index = definition_->type()->index();
-  return flatbuffers::IsInteger(kind()) && index >= 0 ? Schema().enums()->Get(index) : nullptr;
+  if (!flatbuffers::IsInteger(kind()) || index < 0) return nullptr;
+  return reflection::GetSchema(kConfigurationEnums)->enums()->Get(index);
 }
 
 std::vector<Field> FieldsOf(const TableType& type) {

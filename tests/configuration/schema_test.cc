@@ -17,6 +17,7 @@
 #include "google/protobuf/descriptor.pb.h"
 #include "gtest/gtest.h"
 #include "schema/configuration_descriptors.h"
+#include "schema/configuration_enums.h"
 #include "schema/configuration_reflection.h"
 
 namespace gearbox::encoding {
@@ -61,7 +62,7 @@ std::set<std::string> CurrentLayout() {
                    Describe(field, *message.FindFieldByName(std::string(field.name()))));
     }
   }
-  for (const reflection::Enum* type : *Schema().enums()) {
+  for (const reflection::Enum* type : *reflection::GetSchema(kConfigurationEnums)->enums()) {
     const std::string name = absl::StrReplaceAll(
         type->name()->str(), {{"tflite.", ""}, {"schema.", "proto."}, {"_.", "."}});
     for (const reflection::EnumVal* value : *type->values()) {

@@ -10,12 +10,15 @@
 #include <string_view>
 #include <vector>
 
+#include "tools/codegen/reflection.h"
+
 namespace {
 
 constexpr char kUsage[] = R"(usage: codegen COMMAND
   bytes VARIABLE FILE HEADER  Writes a header that defines FILE's bytes as gearbox::VARIABLE
   opencl HEADER FILE...       Writes each FILE as a string, as work_group.cl gives kWorkGroupSource
   schema FILE [ROOT_TYPE ID]  Finishes a schema that flatc made from a .proto file
+  split FILE TABLES ENUMS     Writes the two parts of a binary schema
   namespace HEADER...         Adds Gearbox's inline namespace to headers that flatc wrote
 )";
 
@@ -108,6 +111,10 @@ int main(int argc, char** argv) {
       schema += "root_type " + words[1] + ";\nfile_identifier \"" + words[2] + "\";\n";
     }
     Write(words[0], schema);
+  } else if (command == "split" && words.size() == 3) {
+    const std::string schema = Read(words[0], std::ios::binary);
+    Write(words[1], gearbox::codegen::TablesOf(schema));
+    Write(words[2], gearbox::codegen::EnumsOf(schema));
   } else if (command == "namespace") {
     for (const std::string& path : words) Write(path, WithInlineNamespace(Read(path)));
   } else {
