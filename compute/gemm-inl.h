@@ -132,8 +132,9 @@ struct WordSums {
                    addend);
   }
 
-  // Weights are kept as bytes, to halve their memory, and widened once for all rows.
+  // 8-bit weights are kept as bytes, to halve their memory, and widened once for all rows.
   static const int16_t* Panel(const GemmParams& gemm, int64_t offset, int64_t count) {
+    if (gemm.widened == nullptr) return static_cast<const int16_t*>(gemm.weights) + offset;
     const int8_t* bytes = static_cast<const int8_t*>(gemm.weights) + offset;
     const Words addend = hn::Set(kI16, static_cast<int16_t>(gemm.weight_offset));
     int16_t* words = gemm.widened;

@@ -42,7 +42,7 @@ struct GemmParams {
 
   // For words.
   int weight_offset = 0;       // Added to each weight.
-  int16_t* widened = nullptr;  // Aligned room for one panel as words.
+  int16_t* widened = nullptr;  // Aligned room for one panel as words. Null if they are words.
 
   // For bytes.
   const int32_t* row_terms = nullptr;  // If given, added to all of a row's sums.

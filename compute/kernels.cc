@@ -61,6 +61,7 @@ namespace {
 #include "compute/byte_depthwise-inl.h"
 #include "compute/pairs-inl.h"
 #endif
+#include "compute/words-inl.h"
 
 template <class IntegerDots>
 constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&),
@@ -70,6 +71,7 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
                      Multiply<FloatSums>,
                      MultiplyFewColumns,
                      multiply,
+                     Multiply<typename WordSumsBeside<IntegerDots>::Sums>,
                      sum_rows,
                      Gemv<IntegerDots>,
                      AddWeightedRows,
@@ -89,6 +91,7 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
                      CombineBytes,
                      LookUpBytes,
                      QuantizeRows,
+                     QuantizeByNorm,
                      FindExtremes,
                      Quantize,
                      Dequantize,

@@ -298,6 +298,7 @@ struct Kernels {
   // For floats, with weights as [column][segment][depth]. No row needs padding.
   void (*multiply_few_columns)(const GemmParams& gemm);
   void (*multiply_integers)(const GemmParams& gemm);
+  void (*multiply_words)(const GemmParams& gemm);
   // For bytes: terms[row] = weight_offset * the sum of the row. Here `depth` may be any number.
   void (*sum_rows)(const GemmParams& gemm, int32_t* terms);
   void (*gemv)(const GemvParams& gemv);
@@ -332,6 +333,9 @@ struct Kernels {
   // Spreads each row over 256 steps that include zero. Words get no zero point.
   void (*quantize_rows)(const float* in, int rows, int columns, Encoding to, void* out,
                         RowScale* scales);
+  // To words whose L2 norm is under 2^15, so that no product of two such rows overflows. A row's
+  // step is NaN unless it is all finite.
+  void (*quantize_by_norm)(const float* in, int rows, int columns, int16_t* out, RowScale* scales);
   // The range of some floats and zero, within kLargestQuantized.
   Limits (*find_extremes)(const float* in, int64_t count);
   // Words get no zero point. Floats get the real values that their steps stand for.

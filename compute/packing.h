@@ -35,7 +35,8 @@ void PackPairs(const float* weights, int64_t column_stride, int columns, int dep
 // other side's encoding.
 void PackBytes(int lanes, Encoding left, const uint8_t* weights, Strides strides, Format format,
                const PanelShape& shape, int8_t* packed);
-// For weights of 16 bits, as [column][depth]: bfloat16 beside its like, or float16 beside floats.
+// For weights of 16 bits, as [column][depth]: bfloat16 or words beside their like, or float16
+// beside floats.
 void PackHalves(int lanes, Encoding left, const void* weights, const PanelShape& shape,
                 void* packed);
 

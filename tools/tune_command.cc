@@ -10,6 +10,7 @@
 #include "acceleration/validation/validator.h"
 #include "base/status_macros.h"
 #include "configuration/settings_file.h"
+#include "schema/policy_generated.h"
 #include "tools/budget/tuner.h"
 #include "tools/model_outline.h"
 #include "tools/subcommands.h"
@@ -19,6 +20,8 @@
 
 namespace gearbox::tools {
 namespace {
+
+constexpr std::chrono::seconds kTimingAfterSearch(10);
 
 struct TuneFlags {
   WorkloadFlags workload;
@@ -218,6 +221,10 @@ absl::Status Tune(const TuneFlags& flags) {
   std::optional<budget::Tuner> tuner;
   if (max_error) {
     validator.plan().max_error = *max_error;
+    // After the search, it would be a waste to lose its result to noise.
+    const schema::Policy* policy = workload.settings().policy();
+    if (policy == nullptr || policy->timing() == nullptr)
+      validator.plan().timing_budget = kTimingAfterSearch;
     PrintProgress("running the samples on the CPU kernels");
     auto meter =
         budget::ErrorMeter::Create(outline->parts(), options.signature, workload.samples());

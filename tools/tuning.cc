@@ -1,5 +1,7 @@
 #include "tools/tuning.h"
 
+#include <cpuinfo.h>
+
 #include <algorithm>
 #include <memory>
 #include <set>
@@ -90,7 +92,11 @@ void AddOwnKernels(const Candidate& candidate, int most_threads, std::vector<Can
   }
   const Candidate widest =
       most_threads > 0 && ThreadsOf(all.back()) == most_threads ? all.back() : candidate;
-  for (const char* choice : {"off", "all"}) {
+  // On x86-64 `auto` already takes what the engine does well. If noise chose `all` there, it would
+  // be shipped to processors on which it is slower.
+  std::vector<const char*> choices = {"off"};
+  if (CPUINFO_ARCH_X86_64 == 0) choices.push_back("all");
+  for (const char* choice : choices) {
     Candidate& varied = all.emplace_back(widest);
     varied.options["own_kernels"] = choice;
     absl::StrAppend(&varied.name, "+own_kernels=", choice);

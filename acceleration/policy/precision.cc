@@ -23,7 +23,8 @@ Precision InOptions(const Candidate& candidate) {
   Precision lowest = Precision::kSingle;
   for (const auto& [key, value] : candidate.options) {
     if (key != "precision" && key != "layer_precisions") continue;
-    if (absl::StrContains(value, "int8") || absl::StrContains(value, "bfloat16")) {
+    if (absl::StrContains(value, "int8") || absl::StrContains(value, "int16") ||
+        absl::StrContains(value, "bfloat16")) {
       return Precision::kCoarse;
     }
     if (absl::StrContains(value, "float16")) lowest = Precision::kHalf;

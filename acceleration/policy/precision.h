@@ -6,7 +6,7 @@
 
 namespace gearbox {
 
-// kCoarse is bfloat16 or int8, whose errors only an error budget can judge.
+// kCoarse is bfloat16 or integers, whose errors only an error budget can judge.
 enum class Precision : uint8_t { kSingle, kHalf, kCoarse };
 
 // What a candidate's settings allow it, or whatever takes its leftover nodes, to compute floats in.

@@ -64,6 +64,12 @@ def test_lower_precisions_are_right(command, tmp_path, name, lowered):
     precision.test_a_layer_rounds_its_operands_and_nothing_else(command, tmp_path, name, lowered)
 
 
+@pytest.mark.parametrize("target", ENGINE_TARGETS)
+@pytest.mark.parametrize("name", ["rows", "odd depth"])
+def test_int16_precision_is_right(command, tmp_path, name):
+    precision.test_int16_is_nearly_exact_at_any_size_and_cannot_overflow(command, tmp_path, name, 1)
+
+
 @pytest.mark.parametrize("target", ["SSE2"])
 @pytest.mark.parametrize("lowered", precision.PRECISIONS)
 def test_a_processor_without_our_kernels_keeps_floats(command, tmp_path, lowered):

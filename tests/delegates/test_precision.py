@@ -5,6 +5,7 @@ A lowered layer must give what the plain CPU kernels give for operands that are 
 
 import json
 import os
+import platform
 import random
 import subprocess
 from pathlib import Path
@@ -25,6 +26,7 @@ LAYERS = {
     "one row": ((1, 512), (300, 512), None),
     "three rows": ((3, 256), (200, 256), None),
     "few columns": ((40, 200), (14, 200), None),
+    "odd depth": ((23, 131), (90, 131), None),
     "pointwise": ((2, 9, 11, 48), (70, 1, 1, 48), 1),
     "one pixel": ((1, 1, 1, 256), (192, 1, 1, 256), 1),
     "strided": ((1, 19, 17, 24), (81, 3, 3, 24), 2),
@@ -100,7 +102,7 @@ def rounded_layer(name, precision):
     if precision == "float16":
         return layer(x, const(np.float16(weights), "float32"), bias, stride)
     if precision == "bfloat16":
-        rounded = to_bfloat16 if has_bfloat16() else np.float32
+        rounded = to_bfloat16 if has_bfloat16() and name != "odd depth" else np.float32
         return layer(rounded(x), const(rounded(weights)), bias, stride)
     if stride and weights.shape[1] == 1:  # Each pixel is quantised by its own range.
         return layer(x.reshape(-1, x.shape[-1]), to_int8(weights[:, 0, 0]), bias, None)
@@ -120,6 +122,28 @@ def test_a_layer_rounds_its_operands_and_nothing_else(gearbox, tmp_path, name, p
         assert error(actual.reshape(expected.shape), expected) < (
             5e-4 if precision == "int8" else 2e-6
         )
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is faster with words")
+@pytest.mark.parametrize("size", [1e-30, 1, 1e25])
+@pytest.mark.parametrize("name", ["rows", "one row", "pointwise", "odd depth"])
+def test_int16_is_nearly_exact_at_any_size_and_cannot_overflow(gearbox, tmp_path, name, size):
+    x, weights, bias, stride = operands(name)
+    # The largest sum that any two rows can have.
+    weights[0] = x.reshape(-1, x.shape[-1])[0]
+    graph = layer(x * size, const(weights), bias * size, stride)
+    (expected,) = on_the_cpu(gearbox, tmp_path, graph)
+    actual = output(gearbox, tmp_path, graph, precision="int16", plugin="CpuPlugin")
+    assert 1e-5 < error(np.float64(actual), np.float64(expected)) < 4e-4
+
+
+@pytest.mark.parametrize("precision", [*PRECISIONS, "int16"])
+def test_a_nan_reaches_the_results_of_its_own_row(gearbox, tmp_path, precision):
+    x, weights, bias, _ = operands("odd depth")
+    x[7, 0] = np.nan
+    actual = output(gearbox, tmp_path, layer(x, const(weights), bias, None), precision=precision)
+    assert np.isnan(actual[7]).all()
+    assert np.isfinite(np.delete(actual, 7, 0)).all()
 
 
 @pytest.mark.parametrize("name", ["rows", "one row", "pointwise", "strided"])
@@ -208,7 +232,7 @@ def test_layers_of_signatures_go_by_their_subgraph(gearbox, tmp_path):
     [
         (
             {"precision": "int4"},
-            "precision is 'int4'; it must be float32, float16, bfloat16 or int8",
+            "precision is 'int4'; it must be float32, float16, bfloat16, int16 or int8",
         ),
         ({"layer_precisions": "int8 1"}, "layer_precisions needs ':' at character 6"),
         ({"layer_precisions": "int8: 1 2"}, "needs ',' or ';' at character 9"),
@@ -237,7 +261,7 @@ def test_mangled_lists_of_layers_run_or_are_refused(gearbox, tmp_path):
 def test_the_weight_cache_tells_precisions_apart(gearbox, tmp_path, name):
     x, weights, bias, stride = operands(name)
     graph = layer(x, const(weights), bias, stride)
-    precisions = ("float32", *PRECISIONS)
+    precisions = ("float32", "int16", *PRECISIONS)
     uncached = {one: output(gearbox, tmp_path, graph, precision=one) for one in precisions}
     for hits in (0, 1):
         for one in precisions:

@@ -29,8 +29,10 @@ namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-// The coarsest first.
-constexpr const char* kPrecisions[] = {"int8", "bfloat16", "float16"};
+// The coarsest first, whose errors show which layers are sensitive. Then by speed.
+constexpr const char* kPrecisions[] = {"int8", "int16", "bfloat16", "float16"};
+// Int16 is nearly exact, so a later precision must save this many times as much.
+constexpr double kLeastGain = 1.2;
 // Of processor time, for the second phase with one precision.
 constexpr Seconds kTimeForShares(20);
 constexpr size_t kMostSamplesForShares = 8;
@@ -148,6 +150,13 @@ class Search {
 
   absl::Status AddChoices(const std::string& precision) {
     GEARBOX_ASSIGN_OR_RETURN(auto layers, LayersFor(precision));
+    for (const auto& [layer, earlier] : choices_) {
+      const auto found = layers.find(layer);
+      if (found != layers.end() && earlier.back().precision == "int16" &&
+          found->second.saved_cycles < kLeastGain * earlier.back().saved_cycles) {
+        layers.erase(found);
+      }
+    }
     if (layers.empty()) return absl::OkStatus();
     progress_(absl::StrCat("measuring the error of ", layers.size(), " layers in ", precision));
     Mix all;

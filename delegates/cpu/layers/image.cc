@@ -16,6 +16,7 @@ compute::Format FormatOf(TensorView tensor) {
   if (tensor.type() == kTfLiteFloat32) return {};
   if (tensor.type() == kTfLiteFloat16) return {compute::Encoding::kFloat16};
   if (tensor.type() == kTfLiteBFloat16) return {compute::Encoding::kBFloat16};
+  if (tensor.type() == kTfLiteInt16) return {compute::Encoding::kInt16};
   const uint8_t flip = tensor.type() == kTfLiteInt8 ? 0x80 : 0;
   return {compute::Encoding::kInt8, flip, tensor.zero_point() + flip};
 }

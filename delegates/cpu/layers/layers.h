@@ -27,7 +27,7 @@ inline bool IsTransposedConvolution(const graph::Node& node) {
          node.custom_name() == "Convolution2DTransposeBias";
 }
 
-// Whether LowerPrecision has given the node a filter of float16 or bfloat16. Only a Product takes
+// Whether LowerPrecision has given the node a filter of 16 bits. Only a Product takes
 // one.
 inline bool HasHalvedFilter(const graph::Node& node) {
   const graph::Value filter = node.input(1);

@@ -45,7 +45,7 @@ compute::Encoding LeftEncoding(const compute::Kernels& kernels, TensorView filte
   if (own == compute::Encoding::kInt8) {
     return in_place ? compute::Encoding::kInt16 : kernels.left_integers;
   }
-  return own == compute::Encoding::kBFloat16 ? own : compute::Encoding::kFloat32;
+  return own == compute::Encoding::kFloat16 ? compute::Encoding::kFloat32 : own;
 }
 
 template <typename T>
@@ -150,7 +150,8 @@ bool Product::Prepare(Layer& layer, graph::WeightStore& store, FilterReader& fil
     const int widest = std::min(shape_.columns, chunk_channels_) + lanes;
     sums_at_ = reserve(sizeof(int32_t) * block_pixels_ * widest);
   }
-  if (left_encoding_ == compute::Encoding::kInt16 && method_ == Method::kPanels) {
+  if (left_encoding_ == compute::Encoding::kInt16 && method_ == Method::kPanels &&
+      !has_word_weights()) {
     const int widest = std::min(compute::WidestPanel(lanes) * lanes, shape_.columns);
     widened_at_ = reserve(sizeof(int16_t) * PackedElements(widest));
   }
@@ -333,6 +334,7 @@ void Product::Sum(const Job& job, const Block& block, Range channels, void* out,
     gemm.weights = widened;
   }
   if (!uses_integers()) return kernels_.multiply_floats(gemm);
+  if (has_word_weights()) return kernels_.multiply_words(gemm);
   gemm.weight_offset = weight_offset();
   gemm.widened = reinterpret_cast<int16_t*>(job.scratch + widened_at_);
   if (weight_offset() != 0)

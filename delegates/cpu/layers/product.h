@@ -44,7 +44,9 @@ class Product {
   Product(const compute::Kernels& kernels, const graph::Node& node, int64_t pixels, int segments,
           std::optional<FilterPart> part = {});
 
-  bool uses_integers() const { return filter_format_.encoding == compute::Encoding::kInt8; }
+  bool uses_integers() const { return filter_format_.encoding <= compute::Encoding::kInt16; }
+  // The rows must then come from Kernels::quantize_by_norm.
+  bool has_word_weights() const { return filter_format_.encoding == compute::Encoding::kInt16; }
   compute::Encoding left_encoding() const { return left_encoding_; }
   int columns() const { return shape_.columns; }
   int block_pixels() const { return block_pixels_; }

@@ -4,6 +4,9 @@
 //   int8      A dynamic-range op, with a scale for each channel. Either the engine or the provider
 //             runs it. A 1x1 convolution becomes a fully connected op, which quantises each pixel
 //             by its own range: that is more exact, and needs no pass over the whole image first.
+//   int16     The same in the engine alone, for products that treat each pixel alone. It has the
+//   rate
+//             of bfloat16 and about a tenth of its error, and needs no special instruction.
 //   bfloat16  A product of the engine's that rounds its input too. Attention has this form alone.
 //   float16   A product of the engine's that widens its weights, and computes in floats.
 //
@@ -13,7 +16,10 @@
 
 #include "delegates/cpu/plan/lower_precision.h"
 
+#include <cpuinfo.h>
+
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -28,8 +34,10 @@ namespace {
 using compute::Encoding;
 
 constexpr int kMostStreamedRows = 4;
-// Beyond this, sums of bytes could overflow.
-constexpr int64_t kMostInt8Depth = 1 << 16;
+// Beyond this, sums could overflow.
+constexpr int64_t kMostIntegerDepth = 1 << 16;
+// NEON multiplies words no faster than floats.
+constexpr bool kWordsAreFast = CPUINFO_ARCH_X86_64 != 0;
 // Its inverse is finite, and it counts as a normal number in any product.
 constexpr float kLeastScale = 0x1p-100F;
 // Float16 is for memory, so it may cost this much time.
@@ -41,6 +49,8 @@ constexpr double kToQuantizeVector = 4;
 constexpr double kToQuantizeRow = 24;
 constexpr double kToConvertVector = 1;
 constexpr double kRowsPerWidening = 72;
+
+bool IsInteger(Precision precision) { return precision >= Precision::kInt16; }
 
 // Calls visit(channel, values, depth) for each output channel of a float filter.
 void ForEachChannel(graph::Value filter,
@@ -58,21 +68,35 @@ void ForEachChannel(graph::Value filter,
   graph::ReleaseFromModel(filter);
 }
 
+// Returns their scale.
+float ToWords(const compute::Kernels& kernels, const float* values, int64_t count, int16_t* words) {
+  compute::RowScale scale = {};
+  kernels.quantize_by_norm(values, 1, static_cast<int>(count), words, &scale);
+  return scale.step;
+}
+
 // Empty if a weight is not finite, or if memory runs out.
-absl::Span<const float> Int8Scales(const compute::Kernels& kernels, graph::Value filter,
-                                   graph::WeightStore& store) {
+absl::Span<const float> ScalesOf(const compute::Kernels& kernels, graph::Value filter,
+                                 Precision precision, graph::WeightStore& store) {
   const size_t channels = filter.dim(0);
-  const auto* scales = static_cast<const float*>(
-      store.Get(KeyFor(filter, "int8 scales"), sizeof(float) * channels, [&](void* out) {
-        ForEachChannel(filter, [&](int64_t channel, const float* values, int64_t depth) {
-          const compute::Limits range = kernels.find_extremes(values, depth);
-          const float size = std::max(range.max, -range.min);
-          static_cast<float*>(out)[channel] =
-              size < compute::kLargestQuantized ? std::max(size / 127, kLeastScale) : 0;
-        });
-        return true;
-      }));
-  if (scales == nullptr || std::count(scales, scales + channels, 0.0F) > 0) return {};
+  const auto fill = [&](void* out) {
+    std::vector<int16_t> words(filter.elements() / channels);
+    ForEachChannel(filter, [&](int64_t channel, const float* values, int64_t depth) {
+      float& scale = static_cast<float*>(out)[channel];
+      if (precision == Precision::kInt16) {
+        scale = ToWords(kernels, values, depth, words.data());
+        return;
+      }
+      const compute::Limits range = kernels.find_extremes(values, depth);
+      const float size = std::max(range.max, -range.min);
+      scale = size < compute::kLargestQuantized ? std::max(size / 127, kLeastScale) : NAN;
+    });
+    return true;
+  };
+  const auto* scales = static_cast<const float*>(store.Get(
+      KeyFor(filter, "scales", static_cast<int>(precision)), sizeof(float) * channels, fill));
+  const auto is_nan = [](float scale) { return std::isnan(scale); };
+  if (scales == nullptr || std::any_of(scales, scales + channels, is_nan)) return {};
   return {scales, channels};
 }
 
@@ -84,6 +108,10 @@ void Narrow(const compute::Kernels& kernels, graph::Value filter, Precision prec
       kernels.quantize(values, depth, {{scales[channel], 128}, 1 / scales[channel]},
                        Encoding::kInt8, bytes);
       for (int64_t at = 0; at < depth; ++at) bytes[at] ^= 0x80;
+      return;
+    }
+    if (precision == Precision::kInt16) {
+      ToWords(kernels, values, depth, static_cast<int16_t*>(out) + channel * depth);
       return;
     }
     uint16_t* halves = static_cast<uint16_t*>(out) + channel * depth;
@@ -118,8 +146,8 @@ class FilterLowering {
   // Returns the cycles that it saves, or nothing if it leaves the node as it is.
   std::optional<double> Lower(Precision precision) {
     if (kernels_ == nullptr || !HasKernel(precision)) return std::nullopt;
-    if (precision == Precision::kInt8) {
-      scales_ = Int8Scales(*kernels_, filter_, store_);
+    if (IsInteger(precision)) {
+      scales_ = ScalesOf(*kernels_, filter_, precision, store_);
       if (scales_.empty()) return std::nullopt;
     }
     graph::Node trial = node_;
@@ -146,11 +174,15 @@ class FilterLowering {
   }
 
   bool IsStreamed(Precision precision) const {
-    return precision != Precision::kBFloat16 && rows_ <= kMostStreamedRows && IsPointwise();
+    return (precision == Precision::kInt8 || precision == Precision::kFloat16) &&
+           rows_ <= kMostStreamedRows && IsPointwise();
   }
 
   bool HasKernel(Precision precision) const {
-    if (precision == Precision::kInt8) return depth_ <= kMostInt8Depth;
+    if (precision == Precision::kInt8) return depth_ <= kMostIntegerDepth;
+    if (precision == Precision::kInt16) {
+      return kWordsAreFast && depth_ <= kMostIntegerDepth && IsPointwise();
+    }
     // A last step would reach into the next row, which may hold an infinity.
     if (precision == Precision::kBFloat16) {
       return kernels_->bfloat16 != nullptr && !(IsPointwise() && depth_ % 2 != 0);
@@ -175,7 +207,7 @@ class FilterLowering {
     const auto rows = static_cast<double>(rows_);
     const double input_vectors = static_cast<double>(node_.input(0).elements()) / kernels_->lanes;
     if (precision == Precision::kBFloat16) return kToConvertVector * input_vectors;
-    if (precision == Precision::kInt8) {
+    if (IsInteger(precision)) {
       return kToQuantizeVector * input_vectors + (IsPointwise() ? kToQuantizeRow * rows : 0);
     }
     const double weight_vectors = static_cast<double>(filter_.elements()) / kernels_->lanes;
@@ -184,9 +216,9 @@ class FilterLowering {
 
   // kOmitted if memory runs out.
   int NarrowFilter(Precision precision, const Shape& shape, bool is_stored) {
-    const TfLiteType type = precision == Precision::kInt8      ? kTfLiteInt8
-                            : precision == Precision::kFloat16 ? kTfLiteFloat16
-                                                               : kTfLiteBFloat16;
+    constexpr TfLiteType kTypes[] = {kTfLiteFloat32, kTfLiteFloat16, kTfLiteBFloat16, kTfLiteInt16,
+                                     kTfLiteInt8};
+    const TfLiteType type = kTypes[static_cast<int>(precision)];
     const auto narrow = [kernels = kernels_, filter = filter_, precision, scales = scales_.data()](
                             void* out) { Narrow(*kernels, filter, precision, scales, out); };
     if (!is_stored) return editor_.Narrowed(filter_.index(), type, shape, scales_, nullptr, narrow);
@@ -257,7 +289,8 @@ void LowerPrecision(graph::Editor& editor, graph::Node& node, const Environment&
   Precision precision = environment.precisions.OfNode(index);
   if (precision == Precision::kFloat32) return;
   std::optional<double> saved;
-  if (precision != Precision::kFloat16 && environment.selector.TakesAttention(node)) {
+  if ((precision == Precision::kBFloat16 || precision == Precision::kInt8) &&
+      environment.selector.TakesAttention(node)) {
     precision = Precision::kBFloat16;
     saved = LowerAttention(editor, node, *environment.selector.kernels());
   } else if (FilterLowering::Suits(node) && environment.Check(node).ok()) {

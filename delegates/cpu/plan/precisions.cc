@@ -9,8 +9,8 @@
 namespace gearbox::cpu {
 namespace {
 
-constexpr std::string_view kNames[] = {"float32", "float16", "bfloat16", "int8"};
-constexpr char kChoices[] = "float32, float16, bfloat16 or int8";
+constexpr std::string_view kNames[] = {"float32", "float16", "bfloat16", "int16", "int8"};
+constexpr char kChoices[] = "float32, float16, bfloat16, int16 or int8";
 
 // Each of these takes a token and the white space after it from the front of `text`, if it is
 // there.

@@ -12,7 +12,7 @@
 
 namespace gearbox::cpu {
 
-enum class Precision : uint8_t { kFloat32, kFloat16, kBFloat16, kInt8 };
+enum class Precision : uint8_t { kFloat32, kFloat16, kBFloat16, kInt16, kInt8 };
 
 std::string_view NameOf(Precision precision);
 
