@@ -81,8 +81,8 @@ def measure(args: argparse.Namespace, path: Path, samples: Path, scratch: Path) 
     """Prints a row. Returns whether the budget held."""
     settings = (args.keep or scratch) / f"{name_of(path)}.json"
     start = time.monotonic()
-    tuned = gearbox(args, "tune", path, "--search", "--max-error", args.max_error,
-                    "--input", samples / "tune", "--output", settings, "--state-dir", "off")  # fmt: skip
+    flags = "--search", "--max-error", args.max_error, "--input", samples / "tune"
+    tuned = gearbox(args, "tune", path, *flags, "--output", settings, "--state-dir", "off")
     seconds = time.monotonic() - start
 
     reference = Interpreter(str(path))

@@ -82,12 +82,17 @@ def to_int8(weights):
 
 
 def layer(x, weights, bias, stride):
-    x, bias, relu = tensor(x, "float32"), const(bias, "float32"), "RELU"
+    inputs = tensor(x, "float32"), weights, const(bias, "float32")
+    relu = {"fused_activation_function": "RELU"}
     if stride is None:
-        return Graph(op("FULLY_CONNECTED", x, weights, bias, asymmetric_quantize_inputs=True,
-                        fused_activation_function=relu))  # fmt: skip
-    return Graph(op("CONV_2D", x, weights, bias, padding="SAME", stride_h=stride, stride_w=stride,
-                    dilation_h_factor=1, dilation_w_factor=1, fused_activation_function=relu))  # fmt: skip
+        return Graph(op("FULLY_CONNECTED", *inputs, asymmetric_quantize_inputs=True, **relu))
+    window = {
+        "stride_h": stride,
+        "stride_w": stride,
+        "dilation_h_factor": 1,
+        "dilation_w_factor": 1,
+    }
+    return Graph(op("CONV_2D", *inputs, padding="SAME", **window, **relu))
 
 
 def operands(name):

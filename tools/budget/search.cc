@@ -3,8 +3,8 @@
 //
 // 1. For each precision, the back end says which layers it can lower and how many cycles each would
 //    save. Timing could not tell such small differences from noise.
-// 2. Where a precision does not fit the budget as a whole, each layer is run in it alone, to find
-//    its share of the error. A slow model gets fewer samples for this, and then groups of layers.
+// 2. Unless a precision's error is small as a whole, each layer is run in it alone, to find its
+//    share of the error. A slow model gets fewer samples for this, and then groups of layers.
 // 3. Each layer offers steps towards lower precisions. All are put in order of error added for each
 //    cycle saved, and bisection finds how many can be taken.
 //
@@ -34,9 +34,14 @@ constexpr const char* kPrecisions[] = {"int8", "int16", "bfloat16", "float16"};
 // Int16 is nearly exact, so a later precision must save this many times as much.
 constexpr double kLeastGain = 1.2;
 // Of processor time, for the second phase with one precision.
-constexpr Seconds kTimeForShares(20);
+constexpr Seconds kTimeForShares(12);
 constexpr size_t kMostSamplesForShares = 8;
 constexpr size_t kLeastGroups = 8;
+// A precision that takes less than this for all layers need not be measured for each.
+constexpr double kSmallShareOfBudget = 1.0 / 3;
+// Bisection goes on without a layer that stops it, until the mix uses this share of the budget.
+constexpr double kEnoughOfBudget = 0.85;
+constexpr int kMostSkipped = 2;
 
 // One layer in one precision.
 struct Choice {
@@ -50,6 +55,18 @@ struct Step {
   std::string precision;
   double price;  // The squared error that it adds for each cycle that it saves.
 };
+
+// The first so many steps.
+struct Prefix {
+  size_t count = 0;
+  double error = 0;  // As it is predicted.
+};
+
+Mix MixAfter(const std::vector<Step>& steps, size_t count) {
+  Mix mix;
+  for (size_t index = 0; index < count; ++index) mix[steps[index].layer] = steps[index].precision;
+  return mix;
+}
 
 // Those of subgraphs that run. The error of another signature, or of a branch that is not taken,
 // cannot be measured.
@@ -115,20 +132,16 @@ class Search {
     GEARBOX_RETURN_IF_ERROR(RunBaseline());
     for (const char* precision : kPrecisions) GEARBOX_RETURN_IF_ERROR(AddChoices(precision));
     if (choices_.empty()) return SearchResult{{}, why_no_choices_};
-    if (!Fits(baseline_)) {
+    if (meter_.ErrorsOf(baseline_).predicted > max_error_) {
       return SearchResult{{},
                           "even in full precision, it differs from the CPU kernels by too much"};
     }
-    GEARBOX_ASSIGN_OR_RETURN(Mix mix, Bisect());
+    GEARBOX_ASSIGN_OR_RETURN(Mix mix, TakeSteps());
     if (mix.empty()) return SearchResult{{}, "none fits the budget with a margin for other inputs"};
     return SearchResult{std::move(mix)};
   }
 
  private:
-  bool Fits(const Results& results) const {
-    return meter_.ErrorsOf(results).predicted <= max_error_;
-  }
-
   absl::Status RunBaseline() {
     const auto start = ThreadCpuTime();
     GEARBOX_ASSIGN_OR_RETURN(const auto interpreter, meter_.Open(base_));
@@ -169,7 +182,7 @@ class Search {
       why_no_choices_ = "their precision has no effect on these samples; give typical ones";
       return absl::OkStatus();
     }
-    if (Fits(results)) {
+    if (meter_.ErrorsOf(results).predicted <= kSmallShareOfBudget * max_error_) {
       ShareOut(squared_error, layers);
     } else {
       GEARBOX_RETURN_IF_ERROR(MeasureShares(layers));
@@ -219,26 +232,36 @@ class Search {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Mix> Bisect() const {
+  absl::StatusOr<Mix> TakeSteps() const {
     progress_("looking for the fastest mix within the budget");
     std::vector<Step> steps;
     for (const auto& [layer, choices] : choices_) AddSteps(layer, choices, steps);
     std::stable_sort(steps.begin(), steps.end(),
                      [](const Step& a, const Step& b) { return a.price < b.price; });
-    const auto mix_after = [&steps](size_t count) {
-      Mix mix;
-      for (size_t index = 0; index < count; ++index)
-        mix[steps[index].layer] = steps[index].precision;
-      return mix;
-    };
-    size_t fitting = 0;
-    for (size_t failing = steps.size() + 1; failing - fitting > 1;) {
-      const size_t count = (fitting + failing) / 2;
-      GEARBOX_ASSIGN_OR_RETURN(const Results results,
-                               meter_.Run(WithMix(base_, mix_after(count)), meter_.samples()));
-      (Fits(results) ? fitting : failing) = count;
+    Prefix taken;
+    for (int skipped = 0; skipped <= kMostSkipped; ++skipped) {
+      GEARBOX_ASSIGN_OR_RETURN(taken, Bisect(steps, taken));
+      if (taken.count == steps.size() || taken.error > kEnoughOfBudget * max_error_) break;
+      // The next step is worse than its estimate, or is very large. Later ones may still fit.
+      const auto next = steps.begin() + static_cast<ptrdiff_t>(taken.count);
+      const auto is_its = [layer = next->layer](const Step& step) { return step.layer == layer; };
+      steps.erase(std::remove_if(next, steps.end(), is_its), steps.end());
     }
-    return mix_after(fitting);
+    return MixAfter(steps, taken.count);
+  }
+
+  absl::StatusOr<Prefix> Bisect(const std::vector<Step>& steps, Prefix fitting) const {
+    for (size_t failing = steps.size() + 1; failing - fitting.count > 1;) {
+      const size_t count = (fitting.count + failing) / 2;
+      GEARBOX_ASSIGN_OR_RETURN(const Errors errors,
+                               meter_.Measure(WithMix(base_, MixAfter(steps, count))));
+      if (errors.predicted <= max_error_) {
+        fitting = {count, errors.predicted};
+      } else {
+        failing = count;
+      }
+    }
+    return fitting;
   }
 
   const ErrorMeter& meter_;

@@ -55,7 +55,8 @@ class Pointwise : public Layer {
     char* left = job.scratch + left_at_;
     auto* scales = reinterpret_cast<compute::RowScale*>(job.scratch + scales_at_);
     if (product_.has_word_weights()) {
-      kernels_.quantize_by_norm(static_cast<const float*>(block.a), block.pixels, input.channels, reinterpret_cast<int16_t*>(left), scales);
+      kernels_.quantize_by_norm(static_cast<const float*>(block.a), block.pixels, input.channels,
+                                reinterpret_cast<int16_t*>(left), scales);
       block.row_scales = scales;
     } else if (product_.uses_integers() && !input.is_bytes() && !quantizes_images()) {
       kernels_.quantize_rows(static_cast<const float*>(block.a), block.pixels, input.channels,
