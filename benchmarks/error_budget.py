@@ -13,6 +13,7 @@ The exit status is 1 if an unseen input is beyond the budget, or made a launch f
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -92,7 +93,9 @@ def measure(args: argparse.Namespace, path: Path, samples: Path, scratch: Path) 
     for sample in unseen:
         report = gearbox(args, "run", path, "--settings", settings, "--input", sample,
                          "--output-dir", scratch, "--state-dir", scratch / "state")  # fmt: skip
-        fallbacks += report["candidate"] != tuned["candidate"]
+        if report["candidate"] != tuned["candidate"]:
+            fallbacks += 1
+            shutil.rmtree(scratch / "state")  # Or the quarantine would count against the rest.
         errors.append(largest_error(reference, inputs_of(sample), scratch))
 
     model = read_model(path)

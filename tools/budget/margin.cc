@@ -2,7 +2,7 @@
 // taken to be normal, and the prediction lies some deviations above the mean. A few samples say
 // little of the deviation, and one says nothing. So theirs is pooled with a prior one, which is
 // wider for a small output, where the errors of a few elements may cancel by luck. The mean is
-// uncertain too. Together that asks for a factor of about 3.6 beside one sample, and 1.7 to 2.2
+// uncertain too. Together that asks for a factor of about 4.4 beside one sample, and 1.9 to 2.5
 // beside eight that are alike.
 
 #include "tools/budget/margin.h"
@@ -14,7 +14,8 @@
 namespace gearbox::budget {
 namespace {
 
-constexpr double kDeviations = 3;
+// The deviation is only estimated, so this leaves about one input in 300 beside eight samples.
+constexpr double kDeviations = 3.5;
 // Over varied photographs, speech and text, it lies between 0.1 and 0.3.
 constexpr double kPriorDeviation = 0.3;
 // The prior counts as this many samples.
