@@ -161,9 +161,9 @@ absl::StatusOr<std::vector<Candidate>> CandidatesToTry(const TuneFlags& flags,
     PrintMessage("note", "no layer of the model is lowered: " + tuner->search().why_empty);
     return candidates;
   }
-  // They come last, so that they must be clearly faster to win.
-  for (Candidate& one : WithVariations({*mixed}, most_threads))
-    candidates.push_back(std::move(one));
+  // The back end expects the mix to be faster, so it wins if timing on a busy machine cannot tell.
+  const std::vector<Candidate> mixes = WithVariations({*mixed}, most_threads);
+  candidates.insert(candidates.begin(), mixes.begin(), mixes.end());
   return candidates;
 }
 
