@@ -90,9 +90,7 @@ class WarningCollector {
 
   std::vector<std::string> Run() && {
     CheckChoices();
-    if (policy_.rollout() != nullptr && policy_.revision() == 0) {
-      Warn("rollout", "needs a revision, or any earlier download can undo it");
-    }
+    if (policy_.rollout() != nullptr) CheckRollout(*policy_.rollout());
     for (size_t i = 0; i < All(policy_.rules()).size() && HasRoom(); ++i) {
       CheckRule(*policy_.rules()->Get(i), Element("", "rules", i));
     }
@@ -238,6 +236,15 @@ class WarningCollector {
       CheckValue(variable, View(condition.equals()), place + ".equals");
     for (size_t i = 0; i < All(condition.one_of()).size(); ++i) {
       CheckValue(variable, View(condition.one_of()->Get(i)), Element(place, "one_of", i));
+    }
+  }
+
+  void CheckRollout(const schema::Rollout& rollout) {
+    if (policy_.revision() == 0) {
+      Warn("rollout", "needs a revision, or any earlier download can undo it");
+    }
+    if (!flatbuffers::IsFieldPresent(&rollout, schema::Rollout::VT_SHARE)) {
+      Warn("rollout", "has no share, so every device takes the policy");
     }
   }
 

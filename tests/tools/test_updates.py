@@ -1,4 +1,4 @@
-"""`gearbox settings keygen`, `sign`, `verify`, `store` and `events`, and the example that uses them."""
+"""`gearbox settings keygen`, `sign`, `verify`, `store` and `events`, and their example."""
 
 import base64
 import json
@@ -82,6 +82,12 @@ def test_a_signed_policy_is_an_ordinary_one_too(app):
 def test_what_no_device_should_get_is_not_signed(app, text, reason):
     assert reason in sign(app, text, status=1).stderr
     assert not (app.folder / "update.fb").exists()
+
+
+def test_a_rollout_that_would_not_hold_is_warned_of(app):
+    assert "rollout: has no share" in sign(app, policy(2, rollout={"share": None})).stderr
+    unordered = app.write("update.json", policy(0, rollout={"share": 0.5}))
+    assert "rollout: needs a revision" in app("settings", "check", unordered).stderr
 
 
 def test_mistakes_with_keys_and_files(app):
