@@ -32,13 +32,12 @@ from typing import Any, TypeVar
 
 from benchmarks.litert import report
 from benchmarks.litert.floor import measure_machine
-from benchmarks.litert.models import CannotRunError, Model, name_of, read_model
+from benchmarks.litert.models import CannotRunError, Model, find_models, name_of, read_model
 from benchmarks.litert.race import race
-from benchmarks.litert.trial import Trial
+from benchmarks.litert.trial import SETTINGS, Trial
 from tests.conformance.graph import Graph, Tensor, const, floats, op
 from tests.conformance.serialize import serialize
 
-SETTINGS = {"xnnpack": '{"delegate": "XNNPACK"}', "cpu": '{"disable_default_delegates": true}'}
 PLUGIN = "bindings/litert/libgearbox_delegate.so"
 
 Result = TypeVar("Result")
@@ -93,16 +92,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--resized is for latency only")
     if args.peers and (missing := missing_peers(args.peers)):
         parser.error(f"{args.peers} lacks {missing}")
-    args.groups = {}
-    for place in args.models:
-        found = [place] if place.is_file() else sorted(place.rglob("*.tflite"))
-        if not found:
-            parser.error(f"there is no .tflite file in {place}")
-        if chosen := [path for path in found if any(text in name_of(path) for text in args.only)]:
-            name = str(place) if len(found) > 1 else "single models"
-            args.groups.setdefault(name, []).extend(chosen)
-    if not args.groups:
-        parser.error("no model's name holds a text of --only")
+    try:
+        args.groups = find_models(args.models, args.only)
+    except CannotRunError as error:
+        parser.error(str(error))
     return args
 
 

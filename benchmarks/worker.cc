@@ -1,10 +1,13 @@
 // Gearbox's side of compare_litert.py, through any of its own interfaces:
 //
-//   worker [--interface=NAME] [--first=DIMS]...
+//   worker [--interface=NAME] [--first=DIMS]... [--marked]
 //          SETTINGS STATE_DIR MODEL THREADS PRIMER [DIMS FILE]...
 //
 // Each FILE holds an input's bytes. STATE_DIR may be empty, and so may PRIMER, a model that is run
 // beforehand. With a --first for each input, the model runs at those shapes and is then resized.
+// With --marked it only runs twice, and marks the second run for estimate/count_blocks.c.
+
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -35,6 +38,7 @@ struct Job {
   std::string interface_name = "runner";
   std::string settings, state_dir, model, primer;
   int threads = 1;
+  bool is_marked = false;
   Shapes first_shapes, shapes;
   std::vector<std::string> inputs;
 };
@@ -216,6 +220,8 @@ absl::StatusOr<Job> ReadJob(absl::Span<char* const> words) {
       job.interface_name = std::string(word);
     } else if (absl::ConsumePrefix(&word, "--first=")) {
       GEARBOX_ASSIGN_OR_RETURN(job.first_shapes.emplace_back(), ParseShape(word));
+    } else if (word == "--marked") {
+      job.is_marked = true;
     } else {
       break;
     }
@@ -244,7 +250,8 @@ absl::Status OpenAndRunOnZeros(Session& session, const std::string& model, const
 }
 
 // Returns the time of the invocation alone.
-absl::StatusOr<double> Run(Session& session, const std::vector<std::string>& inputs) {
+absl::StatusOr<double> Run(Session& session, const std::vector<std::string>& inputs,
+                           bool is_marked = false) {
   for (size_t position = 0; position < inputs.size(); ++position) {
     const absl::Span<char> bytes = session.Input(position);
     if (bytes.size() != inputs[position].size()) {
@@ -253,7 +260,9 @@ absl::StatusOr<double> Run(Session& session, const std::vector<std::string>& inp
     std::copy(inputs[position].begin(), inputs[position].end(), bytes.begin());
   }
   const auto start = Clock::now();
+  if (is_marked) getppid();
   GEARBOX_RETURN_IF_ERROR(session.Run());
+  if (is_marked) getppid();
   return SecondsSince(start);
 }
 
@@ -270,6 +279,10 @@ absl::Status Work(absl::Span<char* const> words) {
   } else {
     GEARBOX_RETURN_IF_ERROR(OpenAndRunOnZeros(*session, job.model, job.first_shapes));
     GEARBOX_RETURN_IF_ERROR(session->Resize(job.shapes));
+  }
+  if (job.is_marked) {
+    GEARBOX_RETURN_IF_ERROR(Run(*session, job.inputs).status());
+    return Run(*session, job.inputs, /*is_marked=*/true).status();
   }
   return launch.Serve([&] { return Run(*session, job.inputs); }, [&] { session->Settle(); });
 }

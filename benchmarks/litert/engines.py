@@ -38,6 +38,12 @@ class Job:
     plugin_options: dict[str, str] = field(default_factory=dict)
     first_shapes: list[list[int]] = field(default_factory=list)
 
+    def read_inputs(self) -> list[Input]:
+        return [
+            Input(index, np.fromfile(path, dtype).reshape(shape), is_resized)
+            for index, path, dtype, shape, is_resized in self.inputs
+        ]
+
 
 class Engine(Protocol):
     """Its constructor loads the library, which is no part of the start-up."""
@@ -89,10 +95,13 @@ class LiteRt:
                 self.interpreter.resize_tensor_input(one.index, one.values.shape)
         self.interpreter.allocate_tensors()
 
-    def run(self) -> float:
-        # A run may reuse the memory of its inputs.
+    def set_inputs(self) -> None:
         for one in self.inputs:
             self.interpreter.set_tensor(one.index, one.values)
+
+    def run(self) -> float:
+        # A run may reuse the memory of its inputs.
+        self.set_inputs()
         return timed(self.interpreter.invoke)
 
     def outputs(self) -> list[Array]:

@@ -199,6 +199,20 @@ def name_of(path: Path) -> str:
     return path.absolute().parent.name if path.name == "model.tflite" else path.stem
 
 
+def find_models(places: list[Path], texts: list[str]) -> dict[str, list[Path]]:
+    """Those whose names hold one of the texts, by folder. Single files form one more group."""
+    groups: dict[str, list[Path]] = {}
+    for place in places:
+        found = [place] if place.is_file() else sorted(place.rglob("*.tflite"))
+        if not found:
+            raise CannotRunError(f"there is no .tflite file in {place}")
+        if chosen := [path for path in found if any(text in name_of(path) for text in texts)]:
+            groups.setdefault(str(place) if len(found) > 1 else "single models", []).extend(chosen)
+    if not groups:
+        raise CannotRunError("no model's name holds a text of --only")
+    return groups
+
+
 def describe(path: Path) -> Model:
     root = schema.Model.GetRootAs(path.read_bytes())
     graph = root.Subgraphs(0)

@@ -25,6 +25,7 @@ TURN_SECONDS = 0.01
 SECONDS_PER_PROCESS = 1.2
 # However long a model takes, so that there is a median.
 LEAST_ROUNDS = 3
+SETTINGS = {"xnnpack": '{"delegate": "XNNPACK"}', "cpu": '{"disable_default_delegates": true}'}
 
 Command = list[str | Path]
 
@@ -155,9 +156,11 @@ class Trial:
             inputs.append((one.index, str(path), one.values.dtype.name, shape, one.is_resized))
         self.job = Job("LiteRT", str(self.model.path), self.threads, inputs, str(self.scratch))
 
-    def in_python(self, python: str | Path, **changes: Any) -> Command:
+    def in_python(
+        self, python: str | Path, module: str = "benchmarks.litert.worker", **changes: Any
+    ) -> Command:
         job = json.dumps(asdict(replace(self.job, **changes)), default=str)
-        return [python, "-m", "benchmarks.litert.worker", job]
+        return [python, "-m", module, job]
 
     def gearbox(self, state: Path | None = None) -> Command:
         if self.interface == "plugin":

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.litert.engines import ENGINES, Input, Job
+from benchmarks.litert.engines import ENGINES, Job
 from benchmarks.litert.measuring import Launch
 
 
@@ -24,10 +24,7 @@ def main(text: str) -> None:
         primer.open([])
         primer.run()
         del primer
-    inputs = [
-        Input(index, np.fromfile(path, dtype).reshape(shape), is_resized)
-        for index, path, dtype, shape, is_resized in job.inputs
-    ]
+    inputs = job.read_inputs()
     engine = ENGINES[job.engine](job)
     launch = Launch()
     engine.open(inputs)

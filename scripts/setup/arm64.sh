@@ -3,10 +3,11 @@
 
 ARM64_PACKAGES=(libc6-dev-arm64-cross libstdc++-12-dev-arm64-cross llvm-19 qemu-user)
 ARM64_SYSTEM=$GEARBOX_CACHE/arm64/system-r2
+ESTIMATOR_PREFIX=$GEARBOX_CACHE/arm64/${PYTHON_PREFIX##*/}
 
-# Debian 12's static libraries for arm64, which only the command and the tests link.
-unpack_arm64_system() {
-  local work=$ARM64_SYSTEM.work
+# arm64_binaries FOLDER PACKAGE...: unpacks Debian 12's packages for arm64. Call it in a subshell.
+arm64_binaries() {
+  local work=$1.index
   rm -rf "${work:?}"
   mkdir -p "$work"
   echo 'APT::Architecture "arm64"; APT::Architectures { "arm64"; };' >"$work/apt.conf"
@@ -15,7 +16,15 @@ unpack_arm64_system() {
   update_debian13_index
   sed -i -e '/^deb-src/d' -e 's/ trixie / bookworm /' "$DEBIAN13_STATE/sources.list"
   debian13_apt --error-on=any update
-  debian13_binaries "$work/packages" libexif-dev libgmock-dev libgtest-dev libjpeg62-turbo-dev \
+  debian13_binaries "$@"
+  rm -rf "${work:?}"
+}
+
+# Debian 12's static libraries for arm64, which only the command and the tests link.
+unpack_arm64_system() {
+  local work=$ARM64_SYSTEM.work
+  rm -rf "${work:?}"
+  arm64_binaries "$work/packages" libexif-dev libgmock-dev libgtest-dev libjpeg62-turbo-dev \
     libpng-dev libprotobuf-dev zlib1g-dev
   mkdir -p "$ARM64_SYSTEM/lib" "$ARM64_SYSTEM/include"
   cp "$work"/packages/usr/lib/aarch64-linux-gnu/*.a "$ARM64_SYSTEM/lib"
@@ -35,4 +44,19 @@ set_up_arm64() {
   local host=$PRECOMPILED_FOLDER
   set_up_precompiled --target=aarch64-linux-gnu
   [ -z "$host" ] || use_precompiled "$PRECOMPILED_FOLDER" "$host"
+}
+
+# Python and LiteRT for arm64, in the versions that the host has.
+unpack_arm64_python() {
+  local packages=()
+  arm64_binaries "$ESTIMATOR_PREFIX/root" libbz2-1.0 libc6 libexpat1 libffi8 libgcc-s1 liblzma5 \
+    libpython3.11-{minimal,stdlib} libssl3 libstdc++6 python3.11-minimal zlib1g
+  mapfile -t packages < <(grep -E '^(ai-edge-litert|numpy)==' "$GEARBOX_ROOT/scripts/requirements.txt")
+  "$PYTHON_PREFIX/bin/pip" install --no-deps --only-binary=:all: --python-version=3.11 \
+    --platform=manylinux_2_{17,27,28}_aarch64 --target="$ESTIMATOR_PREFIX/packages" "${packages[@]}"
+}
+
+set_up_estimator() {
+  install_packages llvm-22 qemu-user
+  once "$ESTIMATOR_PREFIX" "Fetching Python and LiteRT for arm64" unpack_arm64_python
 }

@@ -1,0 +1,74 @@
+"""Turns counted blocks into cycles, with llvm-mca's model of a core and a cost for each miss."""
+
+import re
+import subprocess
+from dataclasses import dataclass, field
+
+from benchmarks.estimate.cores import Core
+from benchmarks.estimate.emulation import Block
+
+LLVM_VERSION = 22
+# The blocks beyond this share of the code that ran are given the mean price of the others.
+PRICED_SHARE = 0.995
+ITERATIONS = 30
+
+
+@dataclass
+class Cost:
+    # With every load a hit in the first cache, and with the misses.
+    cycles: float = 0
+    with_caches: float = 0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.cycles + other.cycles, self.with_caches + other.with_caches)
+
+
+@dataclass
+class Pricer:
+    core: Core
+    # By code: the cycles of one pass, if the block were a loop.
+    known: dict[str, float] = field(default_factory=dict)
+
+    def costs(self, blocks: list[Block]) -> dict[Block, Cost]:
+        left = PRICED_SHARE * sum(block.weight for block in blocks)
+        heavy = []
+        for block in sorted(blocks, key=lambda block: -block.weight):
+            if left > 0:
+                heavy.append(block)
+            left -= block.weight
+        self.learn(list({block.code for block in heavy} - self.known.keys()))
+        priced = {block: block.runs * self.known[block.code] for block in heavy}
+        rate = sum(priced.values()) / sum(block.weight for block in heavy)
+        return {b: self.with_misses(b, priced.get(b, rate * b.weight)) for b in blocks}
+
+    def with_misses(self, block: Block, cycles: float) -> Cost:
+        """A core that runs out of order computes while it waits."""
+        waiting = sum(n * cost for n, cost in zip(block.misses, self.core.miss_cycles, strict=True))
+        return Cost(cycles, cycles + waiting if self.core.is_in_order else max(cycles, waiting))
+
+    def learn(self, codes: list[str]) -> None:
+        if not codes:
+            return
+        # llvm-mca charges a call for an unknown callee, which here is a block of its own.
+        call = re.compile(rf"^\s*({self.core.architecture.calls})\b.*$", re.MULTILINE)
+        regions = "".join(
+            f"# LLVM-MCA-BEGIN\n{call.sub('nop', text)}\n# LLVM-MCA-END\n"
+            for text in self.disassemble(codes)
+        )
+        flags = [f"-mcpu={self.core.llvm_cpu}", f"-iterations={ITERATIONS}", "-all-views=0"]
+        flags += ["-summary-view", "-skip-unsupported-instructions=any"]
+        totals = re.findall(r"Total Cycles: +(\d+)", self.llvm("mca", flags, regions))
+        for code, total in zip(codes, totals, strict=True):
+            self.known[code] = int(total) / ITERATIONS
+
+    def disassemble(self, codes: list[str]) -> list[str]:
+        separator, name = self.core.architecture.separator
+        digits = separator + separator.join(codes)
+        listing = self.llvm("mc", ["--disassemble"], re.sub("(..)", r"0x\1 ", digits))
+        return re.split(rf"^\s*{name}\b.*\n", listing, flags=re.MULTILINE)[1:]
+
+    def llvm(self, tool: str, flags: list[str], text: str) -> str:
+        architecture = self.core.architecture
+        triple = f"-{'m' * (tool == 'mca')}triple={architecture.name}"
+        command = [f"llvm-{tool}-{LLVM_VERSION}", triple, *architecture.llvm_flags, *flags]
+        return subprocess.check_output(command, input=text, text=True, stderr=subprocess.DEVNULL)
