@@ -1,23 +1,28 @@
-// Products of bfloat16 with AVX-512 BF16, which multiplies two pairs in each lane and adds them to
+// Products of bfloat16 with AVX-512 or Arm, which multiply two pairs in each lane and add them to
 // a float: twice the rate of floats, from weights of half the size. A bfloat16 has the range of a
 // float and 8 bits of precision, so nothing overflows and no scale is needed.
 //
 // Highway has these instructions only in a further target, which would be another copy of every
 // kernel.
 
+struct BFloat16Steps;
+
 struct BFloat16Sums : FloatSums {
   using Element = uint16_t;
+  using Steps = BFloat16Steps;
   static constexpr int kDepthStep = 2;
 
   static HWY_INLINE Words Load(const GemmParams& /*gemm*/, const uint16_t* weights) {
-    return hn::LoadU(kI16, reinterpret_cast<const int16_t*>(weights));
+    return LoadInPlace(kI16, reinterpret_cast<const int16_t*>(weights));
   }
+#if HWY_ARCH_X86
   static HWY_INLINE Words Broadcast(const uint16_t* a) {
     return BroadcastStep(reinterpret_cast<const int16_t*>(a));
   }
   static HWY_INLINE void Add(Floats& sum, Words a, Words b) {
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
   }
+#endif
 
   static const uint16_t* Panel(const GemmParams& gemm, int64_t offset, int64_t /*count*/) {
     return static_cast<const uint16_t*>(gemm.weights) + offset;
@@ -27,7 +32,13 @@ struct BFloat16Sums : FloatSums {
 // Rounds ties to even.
 HWY_INLINE Words ToBFloat16(Floats lower, Floats upper) {
   Words both;
+#if HWY_ARCH_X86
   asm("vcvtne2ps2bf16 %2, %1, %0" : "=v"(both.raw) : "v"(upper.raw), "v"(lower.raw));
+#else
+  asm(GEARBOX_WITH_EXTENSION("bf16") "bfcvtn %0.4h, %1.4s\nbfcvtn2 %0.8h, %2.4s"
+      : "=&w"(both.raw)
+      : "w"(lower.raw), "w"(upper.raw));
+#endif
   return both;
 }
 
@@ -44,6 +55,7 @@ void NarrowToBFloat16(const float* in, int64_t count, void* out) {
   hn::StoreN(ToBFloat16(hn::LoadN(kF32, in, count), upper), kI16, to, count);
 }
 
+#if HWY_ARCH_X86
 // From [step][column] to [step / 2][column][2], with zeros to fill out both. Returns the end.
 HWY_NOINLINE int16_t* NarrowInPairs(const float* in, ptrdiff_t stride, int depth, int columns,
                                     int16_t* out) {
@@ -95,11 +107,4 @@ void RoundAndMultiply(const GemmParams& floats, char* scratch) {
   gemm.row_offsets = offsets;
   Multiply<BFloat16Sums>(gemm);
 }
-
-constexpr BFloat16Kernels kBFloat16Kernels = {Multiply<BFloat16Sums>, NarrowToBFloat16,
-                                              RoundAndMultiply};
-
-constexpr Kernels WithBFloat16(Kernels kernels) {
-  kernels.bfloat16 = &kBFloat16Kernels;
-  return kernels;
-}
+#endif

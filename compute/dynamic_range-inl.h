@@ -56,7 +56,7 @@ void QuantizeRows(const float* in, int rows, int columns, Encoding to, void* out
         hn::StoreU(hn::DemoteTo(kNarrowWords, RoundToInts(x, 0)), kNarrowWords,
                    static_cast<int16_t*>(out) + at);
       } else {
-        hn::StoreU(StepsToBytes(RoundToInts(x, 0), {Encoding::kInt8, 0, zero_point}), kNarrowBytes,
+        hn::StoreU(StepsToBytes(RoundToInts(x, 0), {Encoding::kInt8, kProductFlip, zero_point}), kNarrowBytes,
                    static_cast<uint8_t*>(out) + at);
       }
     });
@@ -111,7 +111,7 @@ void Quantize(const float* in, int64_t count, Quantization how, Encoding to, voi
   };
   if (to == Encoding::kInt8) {
     each([&](Ints steps, int64_t at) HWY_ATTR {
-      hn::StoreU(ToBytes(hn::Add(steps, hn::Set(kI32, 128)), 0), kNarrowBytes,
+      hn::StoreU(ToBytes(hn::Add(steps, hn::Set(kI32, 128)), kProductFlip), kNarrowBytes,
                  static_cast<uint8_t*>(out) + at);
     });
   } else if (to == Encoding::kInt16) {
@@ -145,7 +145,7 @@ void Dequantize(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization
       Ints net = hn::LoadU(kI32, sums + at);
       if (how.weight_sums != nullptr) {
         net = hn::Sub(
-            net, hn::Mul(hn::LoadU(kI32, how.weight_sums + at), hn::Set(kI32, scale.zero_point)));
+            net, hn::Mul(hn::LoadU(kI32, how.weight_sums + at), hn::Set(kI32, scale.zero_point - kProductFlip)));
       }
       return Limit(ToReal(how, net, scale.step, at), min, max);
     };

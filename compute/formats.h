@@ -11,6 +11,17 @@ namespace gearbox::compute {
 // The most 32-bit lanes of any instruction set, for sizing buffers.
 inline constexpr int kMaxLanes = 16;
 
+#if defined(__aarch64__)
+inline constexpr bool kIsArm64 = true;
+#else
+inline constexpr bool kIsArm64 = false;
+#endif
+
+// The flip of the bytes that products take as their left side. VNNI wants those unsigned, and Arm's
+// dot products want them signed, like the weights. A product thus sees a zero point that is less by
+// this much.
+inline constexpr uint8_t kProductFlip = kIsArm64 ? 0x80 : 0;
+
 struct Limits {
   bool has_min() const { return min != Limits().min; }
   bool has_max() const { return max != Limits().max; }
@@ -36,9 +47,9 @@ constexpr int64_t BytesOf(Encoding encoding, int64_t count = 1) {
 // uint8 are alike. Each kernel says which encodings it takes.
 struct Format {
   size_t Bytes(int64_t count) const { return BytesOf(encoding, count); }
-  // Whether kernels that want `wanted` can read it as it is. Those that want bytes want no flip.
+  // Whether kernels that want `wanted` can read it as it is. Bytes must have kProductFlip.
   bool Suits(Encoding wanted) const {
-    return encoding == wanted && (wanted != Encoding::kInt8 || flip == 0);
+    return encoding == wanted && (wanted != Encoding::kInt8 || flip == kProductFlip);
   }
 
   Encoding encoding = Encoding::kFloat32;
@@ -52,7 +63,14 @@ struct Rescaling {
   const float* scales = nullptr;  // By column, and padded to one vector at least.
   Limits limits = {};             // Whole numbers, less the zero point.
   Format format = {};
+  // For products on Arm, whose conversions are slow. Every sum is under 2^22 and scales to under
+  // 2^15 - 2^8, and kRounderBits have been added to the bias. A sum is then a float already.
+  bool sums_are_small = false;
 };
+
+// Adding this rounds a float below 2^22 to a whole number, which then sits in its low bits.
+inline constexpr float kRounder = 0x1.8p23F;
+inline constexpr int32_t kRounderBits = 0x4B400000;
 
 // Dynamic-range quantisation saturates here, so that an infinity leaves the step finite, and every
 // number that a step stands for.
@@ -71,8 +89,8 @@ struct Quantization {
 };
 
 // Ends a dynamic-range product, whose weights have no zero point:
-// out = (sums - zero_point * weight_sums) * (step * scales) + bias. Arrays by column are padded to
-// one vector at least.
+// out = (sums - (zero_point - kProductFlip) * weight_sums) * (step * scales) + bias. Arrays by
+// column are padded to one vector at least.
 struct Dequantization {
   const RowScale* row_scales = nullptr;
   ptrdiff_t row_scales_stride = 0;       // 0 if all rows share one.

@@ -7,9 +7,18 @@
 //
 // Each kind of number has a class like the two below, which says how to load, add and finish.
 
+#if GEARBOX_NEON64
+#include "compute/neon_steps-inl.h"
+#else
+using FloatSteps = void;
+using WordSteps = void;
+using ByteSteps = void;
+#endif
+
 // A tile's rows, by the vectors of its panel: the most that compilers keep in registers.
 constexpr int TileRows(int vectors) {
   if (kLanes == 16) return vectors == 4 ? 6 : 8;
+  if (kIsArm64) return vectors >= 3 ? 6 : 8;
   return vectors == 1 ? 8 : vectors == 2 ? 6 : 3;
 }
 
@@ -33,12 +42,13 @@ struct FloatSums {
   using Element = float;
   using Result = float;
   using Sum = Floats;
+  using Steps = FloatSteps;
   static constexpr int kColumns = kLanes;  // In a vector.
   static constexpr int kDepthStep = 1;
 
   static HWY_INLINE Sum Start(const float* bias) { return LoadFloats(bias); }
   static HWY_INLINE Floats Load(const GemmParams& /*gemm*/, const float* weights) {
-    return LoadFloats(weights);
+    return LoadInPlace(kF32, weights);
   }
   static HWY_INLINE Floats Broadcast(const float* a) { return Splat(*a); }
   static HWY_INLINE void Add(Sum& sum, Floats a, Floats b) { sum = hn::MulAdd(a, b, sum); }
@@ -89,19 +99,21 @@ struct WordSums {
   using Result = int32_t;
   struct Sum {
     Ints first;
-    Ints second;  // Only NEON needs it.
+    Ints second;  // Only 32-bit NEON and plain C++ need it.
   };
+  using Steps = WordSteps;
+  static constexpr bool kHasOneSum = HWY_ARCH_X86 || GEARBOX_NEON64;
   static constexpr int kColumns = kLanes;
   static constexpr int kDepthStep = 2;
 
   static HWY_INLINE Sum Start(const int32_t* bias) {
-    if constexpr (HWY_ARCH_X86) return {hn::LoadU(kI32, bias), hn::Zero(kI32)};
+    if constexpr (kHasOneSum) return {hn::LoadU(kI32, bias), hn::Zero(kI32)};
     const Ints start = hn::LoadU(kI32, bias);
     return {hn::InterleaveLower(kI32, start, hn::Zero(kI32)),
             hn::InterleaveUpper(kI32, start, hn::Zero(kI32))};
   }
   static HWY_INLINE Words Load(const GemmParams& /*gemm*/, const int16_t* weights) {
-    return hn::Load(kI16, weights);
+    return kIsArm64 ? LoadInPlace(kI16, weights) : hn::Load(kI16, weights);
   }
   static HWY_INLINE Words Broadcast(const int16_t* a) {
 #if HWY_TARGET == HWY_AVX2
@@ -123,13 +135,21 @@ struct WordSums {
   static HWY_INLINE void Finish(const GemmParams& gemm, int row, const int* starts, Sum* sums) {
     auto* out = static_cast<int32_t*>(gemm.out);
     ForEachSum<kRows, kVectors>(gemm, row, starts, sums, [out](Sum sum, ptrdiff_t at) HWY_ATTR {
-      hn::StoreU(hn::RearrangeToOddPlusEven(sum.first, sum.second), kI32, out + at);
+      hn::StoreU(kHasOneSum ? sum.first : hn::RearrangeToOddPlusEven(sum.first, sum.second), kI32,
+ out + at);
     });
   }
 
   static HWY_INLINE Words Widen(const int8_t* bytes, Words addend) {
     return hn::Add(hn::PromoteTo(kI16, hn::LoadU(hn::Rebind<int8_t, decltype(kI16)>(), bytes)),
                    addend);
+  }
+
+  // As Add() or WordSteps want a step of a panel.
+  static HWY_INLINE Words Arranged(Words pairs) {
+    return GEARBOX_NEON64 ? hn::ConcatLowerLower(kI16, hn::ConcatOdd(kI16, pairs, pairs),
+                                                 hn::ConcatEven(kI16, pairs, pairs))
+                          : pairs;
   }
 
   // 8-bit weights are kept as bytes, to halve their memory, and widened once for all rows.
@@ -140,29 +160,55 @@ struct WordSums {
     int16_t* words = gemm.widened;
     HWY_UNROLL(4)
     for (int64_t at = 0; at < count; at += 2 * kLanes) {
-      hn::Store(Widen(bytes + at, addend), kI16, words + at);
+      hn::Store(Arranged(Widen(bytes + at, addend)), kI16, words + at);
     }
     return words;
   }
 };
 
-// `starts` holds the first column of each vector of the panel.
-template <class Sums, int kRows, int kVectors, class Weight>
-HWY_INLINE void MultiplyTile(const GemmParams& gemm, int first_row, const Weight* weights,
-                             const int* starts) {
-  using Element = typename Sums::Element;
-  using Result = typename Sums::Result;
-  typename Sums::Sum sums[kRows * kVectors];
-  const Element* rows[kRows];
+#if GEARBOX_NEON64
+template <class Sums, int kRows, int kVectors, class Element, class Weight>
+HWY_INLINE void AddSegments(const GemmParams& gemm, typename Sums::Sum* sums,
+                            const Element* const* first_elements, const Weight* weights) {
+  using Steps = typename Sums::Steps;
+  constexpr ptrdiff_t kStepBytes = Steps::kStepBytes;
+  constexpr ptrdiff_t kElementBytes = sizeof(Element);
+  const uint8_t* rows[kRows];
   HWY_UNROLL(8)
-  for (int row = 0; row < kRows; ++row) {
-    rows[row] = static_cast<const Element*>(gemm.a) + gemm.row_offsets[first_row + row];
-    HWY_UNROLL(4)
-    for (int v = 0; v < kVectors; ++v) {
-      sums[row * kVectors + v] = Sums::Start(static_cast<const Result*>(gemm.bias) + starts[v]);
-    }
+  for (int row = 0; row < kRows; ++row)
+    rows[row] = reinterpret_cast<const uint8_t*>(first_elements[row]);
+  const auto next = [&](int /*vector*/) HWY_ATTR {
+    return Sums::Load(gemm, std::exchange(weights, weights + kLanes * Sums::kDepthStep));
+  };
+  const int32_t* segment = gemm.segment_offsets;
+  const int32_t* const segments_end = segment + gemm.segments;
+  const size_t bytes = kElementBytes * gemm.depth;
+  if constexpr (kStepBytes == 2) {
+    Steps::template AddSegments<kRows, kVectors>(gemm, sums, rows, weights);
+  } else if constexpr (kStepBytes == 8) {
+    WideTile<Steps, kRows, kVectors, typename Sums::Sum> tile(sums);
+    do {
+      ptrdiff_t at = kElementBytes * *segment;
+      const ptrdiff_t end = at + static_cast<ptrdiff_t>(bytes);
+      HWY_UNROLL(1)
+      do {
+        tile.Add(rows, at, [&](int v, int /*half*/) HWY_ATTR { return hn::BitCast(kU8, next(v)); });
+      } while ((at += kStepBytes) != end);
+    } while (++segment != segments_end);
+    tile.Get(sums);
+  } else {
+    const ptrdiff_t stride = kStepBytes * (std::is_same_v<Element, float> ? gemm.step_stride : 1);
+    do {
+      AddRun<Steps, kRows, kVectors>(sums, rows, kElementBytes * *segment,
+                                     static_cast<ptrdiff_t>(bytes / kStepBytes), stride, next);
+    } while (++segment != segments_end);
   }
-
+}
+#else
+template <class Sums, int kRows, int kVectors, class Element, class Weight>
+HWY_INLINE void AddSegments(const GemmParams& gemm, typename Sums::Sum* sums,
+                            const Element* const* rows, const Weight* weights) {
+  using Result = typename Sums::Result;
   const int32_t* segment = gemm.segment_offsets;
   const int32_t* const segments_end = segment + gemm.segments;
   const ptrdiff_t step = Sums::kDepthStep * (std::is_same_v<Result, float> ? gemm.step_stride : 1);
@@ -186,7 +232,26 @@ HWY_INLINE void MultiplyTile(const GemmParams& gemm, int first_row, const Weight
       at += step;
     } while (at != end);
   } while (++segment != segments_end);
+}
+#endif
 
+// `starts` holds the first column of each vector of the panel.
+template <class Sums, int kRows, int kVectors, class Weight>
+HWY_INLINE void MultiplyTile(const GemmParams& gemm, int first_row, const Weight* weights,
+                             const int* starts) {
+  using Element = typename Sums::Element;
+  using Result = typename Sums::Result;
+  typename Sums::Sum sums[kRows * kVectors];
+  const Element* rows[kRows];
+  HWY_UNROLL(8)
+  for (int row = 0; row < kRows; ++row) {
+    rows[row] = static_cast<const Element*>(gemm.a) + gemm.row_offsets[first_row + row];
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v) {
+      sums[row * kVectors + v] = Sums::Start(static_cast<const Result*>(gemm.bias) + starts[v]);
+    }
+  }
+  AddSegments<Sums, kRows, kVectors>(gemm, sums, rows, weights);
   Sums::template Finish<kRows, kVectors>(gemm, first_row, starts, sums);
 }
 

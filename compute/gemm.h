@@ -19,8 +19,8 @@ struct Addend {
 
 // out = a * weights + bias, where each row of `a` lies in `segments` runs of `depth` elements.
 //
-// `a` is floats, bfloat16, words or unsigned bytes. Each step of a product takes four bytes of a
-// row: one, two or four elements. Weights are packed in panels of PanelVectors() vectors of columns
+// `a` is floats, 16-bit floats, words, or bytes with kProductFlip. A step of a product takes four
+// bytes of a row, but a wide step takes eight, and one of float16 two. Weights are packed in panels of PanelVectors() vectors of columns
 // (see VectorStart), as [step][column][element]. They are signed bytes beside integers, and else
 // like `a`.
 struct GemmParams {
@@ -53,8 +53,8 @@ struct GemmParams {
 inline int VectorsFor(int columns, int lanes) { return (columns + lanes - 1) / lanes; }
 // Whether storing part of a vector is as fast as storing all of it.
 constexpr bool StoresPartly(int lanes) { return lanes == 16; }
-// The width of panel that uses registers best. AVX-512 has twice as many as AVX2.
-constexpr int UsualPanel(int lanes) { return lanes == 16 ? 4 : 2; }
+// The width of panel that uses registers best. AVX-512 and NEON have twice as many as AVX2.
+constexpr int UsualPanel(int lanes) { return lanes == 16 || kIsArm64 ? 4 : 2; }
 constexpr int WidestPanel(int lanes) { return std::max(UsualPanel(lanes), 3); }
 // The width of the next panel. It leaves no lone vector, which would use registers worst.
 inline int PanelVectors(int vectors_left, int lanes) {

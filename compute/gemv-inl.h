@@ -28,7 +28,7 @@ HWY_INLINE auto FourTotals(const V* sums) {
 }
 
 template <class V>
-HWY_INLINE void StoreFour(const GemvParams& gemv, V totals, float step, int64_t column) {
+HWY_INLINE void StoreFour(const GemvParams& gemv, V totals, float weights_factor, int64_t column) {
   const hn::FixedTag<float, 4> four;
   hn::Vec<decltype(four)> reals;
   if constexpr (std::is_same_v<hn::TFromV<V>, float>) {
@@ -40,8 +40,13 @@ HWY_INLINE void StoreFour(const GemvParams& gemv, V totals, float step, int64_t 
     const auto bias = hn::LoadU(tag, static_cast<const int32_t*>(gemv.bias) + column);
     return hn::StoreU(hn::Add(totals, bias), tag, static_cast<int32_t*>(gemv.out) + column);
   }
+  if (gemv.weight_sums != nullptr) {
+    const auto zero_point = static_cast<float>(gemv.row_scale.zero_point - kProductFlip);
+    reals = hn::Sub(reals, hn::Mul(hn::LoadU(four, gemv.weight_sums + column),
+                                   hn::Set(four, zero_point / weights_factor)));
+  }
   // The two scales first, or a huge step could overflow on the way to a result that fits.
-  auto factor = hn::Set(four, step);
+  auto factor = hn::Set(four, gemv.row_scale.step * weights_factor);
   if (const float* scales = gemv.weights.scales) {
     factor = hn::Mul(factor, hn::LoadU(four, scales + column));
   }
@@ -66,7 +71,6 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
   const int block_shift = kHasBlocks ? __builtin_ctz(matrix.block / Weights::kPlanes) : 0;
   const int blocks = units >> block_shift;
   const ptrdiff_t scale_bytes = matrix.has_half_scales ? 2 : 4;
-  const auto zero_point = hn::Set(left_tag, static_cast<Left>(gemv.row_scale.zero_point));
   const bool is_dense = matrix.stride == matrix.depth;
   const ptrdiff_t ahead = is_dense ? HWY_MAX(kPrefetchBytes, 4 * pitch) : 16 * pitch;
   // Where the columns follow each other, it asks in the order of addresses.
@@ -78,11 +82,7 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
     const char* const scales_from = static_cast<const char*>(matrix.block_scales) +
                                     (kHasBlocks ? column * blocks * scale_bytes : 0);
     std::conditional_t<kHasBlocks, Floats, Sum> totals[4];
-    Sum excess[4];  // What the zero point has added.
-    for (int i = 0; i < 4; ++i) {
-      totals[i] = hn::Zero(hn::DFromV<std::remove_extent_t<decltype(totals)>>());
-      excess[i] = hn::Zero(sum_tag);
-    }
+    for (auto& total : totals) total = hn::Zero(hn::DFromV<std::decay_t<decltype(total)>>());
     const auto add_vector = [&](int at, auto is_last) HWY_ATTR __attribute__((always_inline)) {
       hn::Vec<decltype(left_tag)> left[Weights::kPlanes];
       for (int plane = 0; plane < Weights::kPlanes; ++plane) {
@@ -95,7 +95,9 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
       HWY_UNROLL(4)
       for (int i = 0; i < 4; ++i) {
         const char* const from = first + i * pitch + at * Weights::kUnitBytes;
-        Prefetch(first, ahead + at * along + i * across);
+        // Four narrow vectors share a cache line, so the columns take turns.
+        if (kLanes > 4) Prefetch(first, ahead + at * along + i * across);
+        if (kLanes == 4 && i == 0) Prefetch(first, ahead + at * along + (at / kStep & 3) * across);
         auto stored = Weights::Load(from, gemv.byte_format);
         if (is_last) {
           stored =
@@ -103,16 +105,13 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
         }
         Sum sum;
         if constexpr (kHasBlocks) {
-          sum = excess[i] = hn::Zero(sum_tag);
+          sum = hn::Zero(sum_tag);
         } else {
           sum = totals[i];
         }
         HWY_UNROLL(4)
-        for (int plane = 0; plane < Weights::kPlanes; ++plane) {
-          const auto weights = Weights::Plane(stored, plane);
-          sum = Dots::Add(sum, left[plane], weights);
-          if (Dots::kHasZeroPoint) excess[i] = Dots::Add(excess[i], zero_point, weights);
-        }
+        for (int plane = 0; plane < Weights::kPlanes; ++plane)
+          sum = Dots::Add(sum, left[plane], Weights::Plane(stored, plane));
         if constexpr (kHasBlocks) {
           const Ints units_in = hn::Add(hn::Mul(hn::Iota(kI32, 0), hn::Set(kI32, kStep / kLanes)),
                                         hn::Set(kI32, at & ((1 << block_shift) - 1)));
@@ -121,7 +120,7 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
               matrix.has_half_scales ? LoadHalves(reinterpret_cast<const uint16_t*>(nearby))
                                      : LoadFloats(reinterpret_cast<const float*>(nearby)),
               hn::IndicesFromVec(kF32, hn::ShiftRightSame(units_in, block_shift)));
-          totals[i] = hn::MulAdd(AsFloats(hn::Sub(sum, excess[i])), scales, totals[i]);
+          totals[i] = hn::MulAdd(AsFloats(sum), scales, totals[i]);
         } else {
           totals[i] = sum;
         }
@@ -130,10 +129,7 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
     HWY_UNROLL(1)
     for (int at = 0; at < last; at += kStep) add_vector(at, std::false_type());
     add_vector(last, std::true_type());
-    if constexpr (Dots::kHasZeroPoint && !kHasBlocks) {
-      for (int i = 0; i < 4; ++i) totals[i] = hn::Sub(totals[i], excess[i]);
-    }
-    StoreFour(gemv, FourTotals(totals), gemv.row_scale.step * Weights::kFactor, column);
+    StoreFour(gemv, FourTotals(totals), Weights::kFactor, column);
   });
 }
 

@@ -32,11 +32,11 @@ namespace {
 
 #include "compute/vectors-inl.h"
 // These build on that one,
+#include "compute/gemm-inl.h"
 #include "compute/quantized-inl.h"
-#include "compute/weights-inl.h"
 // these on all before them,
 #include "compute/elementwise-inl.h"
-#include "compute/gemm-inl.h"
+#include "compute/weights-inl.h"
 // and the rest too.
 #include "compute/attention-inl.h"
 #include "compute/bytes-inl.h"
@@ -53,13 +53,16 @@ namespace {
 #include "compute/streamed-inl.h"
 #include "compute/transpose-inl.h"
 #include "compute/winograd-inl.h"
-#if HWY_ARCH_X86
-#include "compute/vnni-inl.h"
-#endif
-#if HWY_TARGET == HWY_AVX3
+// These need extensions.
+#include "compute/byte_product-inl.h"
+#if HWY_TARGET != HWY_AVX2
 #include "compute/bfloat16-inl.h"
 #include "compute/byte_depthwise-inl.h"
+#endif
+#if HWY_TARGET == HWY_AVX3
 #include "compute/pairs-inl.h"
+#elif GEARBOX_NEON64
+#include "compute/neon_narrow-inl.h"
 #endif
 #include "compute/words-inl.h"
 
@@ -71,7 +74,7 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
                      Multiply<FloatSums>,
                      MultiplyFewColumns,
                      multiply,
-                     Multiply<typename WordSumsBeside<IntegerDots>::Sums>,
+                     nullptr,
                      sum_rows,
                      Gemv<IntegerDots>,
                      AddWeightedRows,
@@ -111,29 +114,47 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
                      MultiplyOneRow,
                      RunRowOps,
                      StepIntegerLstm};
+#if HWY_ARCH_X86
+  kernels.multiply_words = Multiply<typename WordSumsBeside<IntegerDots>::Sums>;
+#endif
 #if HWY_TARGET == HWY_AVX3
   kernels.multiply_pairs = Multiply<PairSums>;
 #endif
   return kernels;
 }
 
-const Kernels* TargetKernels() {
+bool HasByteDots() {
+  if (kIsArm64) return cpuinfo_has_arm_neon_dot();
+  return HWY_TARGET == HWY_AVX3 ? cpuinfo_has_x86_avx512vnni() : cpuinfo_has_x86_avxvnni();
+}
+
+Kernels ForThisProcessor() {
+  Kernels kernels = HasByteDots()
+                        ? KernelsWith<ByteDots>(Encoding::kInt8, Multiply<ByteSums>, SumRows)
+                        : KernelsWith<WordDots>(Encoding::kInt16, Multiply<WordSums>, nullptr);
+  if (!HasByteDots()) return kernels;
 #if HWY_TARGET == HWY_AVX3
-  static constexpr Kernels kVnni = [] {
-    Kernels kernels = KernelsWith<ByteDots>(Encoding::kInt8, Multiply<ByteSums>, SumRows);
-    kernels.depthwise_bytes = DepthwiseBytes;
-    return kernels;
-  }();
-  static constexpr Kernels kBFloat16 = WithBFloat16(kVnni);
-  if (cpuinfo_has_x86_avx512vnni()) return cpuinfo_has_x86_avx512bf16() ? &kBFloat16 : &kVnni;
-#elif HWY_TARGET == HWY_AVX2
-  static constexpr Kernels kVnni =
-      KernelsWith<ByteDots>(Encoding::kInt8, Multiply<ByteSums>, SumRows);
-  if (cpuinfo_has_x86_avxvnni()) return &kVnni;
+  kernels.depthwise_bytes = DepthwiseBytes;
+  static constexpr BFloat16Kernels kBFloat16 = {Multiply<BFloat16Sums>, NarrowToBFloat16, nullptr,
+                                                RoundAndMultiply};
+  if (cpuinfo_has_x86_avx512bf16()) kernels.bfloat16 = &kBFloat16;
+#elif GEARBOX_NEON64
+  kernels.depthwise_bytes = DepthwiseBytes;
+  static constexpr BFloat16Kernels kBFloat16 = {Multiply<BFloat16Sums>, NarrowToBFloat16,
+                                                Multiply<WideBFloat16Sums>, nullptr};
+  if (cpuinfo_has_arm_bf16()) kernels.bfloat16 = &kBFloat16;
+  if (cpuinfo_has_arm_neon_fp16_arith()) kernels.multiply_halves = Multiply<HalfSums>;
+  if (cpuinfo_has_arm_i8mm()) {
+    kernels.multiply_wide_bytes = Multiply<WideByteSums>;
+    kernels.widen_steps = WidenSteps;
+  }
 #endif
-  static constexpr Kernels kPlain =
-      KernelsWith<WordDots>(Encoding::kInt16, Multiply<WordSums>, nullptr);
-  return &kPlain;
+  return kernels;
+}
+
+const Kernels* TargetKernels() {
+  static const Kernels kKernels = ForThisProcessor();
+  return &kKernels;
 }
 
 #else
@@ -152,7 +173,7 @@ namespace gearbox::compute {
 HWY_EXPORT(TargetKernels);
 
 const Kernels* BestKernels() {
-  // If this fails, cpuinfo reports no VNNI, and the other kernels still run.
+  // If this fails, cpuinfo reports no extension, and the other kernels still run.
   cpuinfo_initialize();
   return HWY_DYNAMIC_DISPATCH(TargetKernels)();
 }

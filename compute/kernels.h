@@ -34,10 +34,16 @@ struct DepthwiseRun {
   Limits limits;
 };
 
-// The same for bytes, and for one vector of their channels at most. Position p of a row lies at
-// p * pitch + first_channel.
+// The same for bytes, and for one vector of their channels at most. On Arm they must fill it.
+// Position p of a row lies at p * pitch + first_channel.
 struct ByteDepthwiseRun {
-  const uint8_t* rows[5];  // As many as `taps`.
+  static constexpr int kLanes = kIsArm64 ? 4 : 16;
+
+  struct Row {
+    const uint8_t* in[5];  // As many as `taps`.
+    uint8_t* out;
+  };
+
   Format input_format;
   int input_pixels;
   ptrdiff_t pitch;  // Of the output too.
@@ -45,6 +51,9 @@ struct ByteDepthwiseRun {
   int stride;       // 1 or 2.
   int step;         // Both sides have only every step-th pixel.
   int channels;
+  // With 3 taps and few channels, 2 rows of output, or on x86 4, can share the vector.
+  int row_count;
+  Row rows[4] = {};
   int first_channel = 0;
   int start = 0;
   int rounds = 1;  // With 3 taps, a weight may be the sum of two bytes.
@@ -52,7 +61,7 @@ struct ByteDepthwiseRun {
   const int8_t* weights = nullptr;  // [round][row / 4][tap][channel][row % 4]
   const int32_t* bias = nullptr;
   Rescaling rescaling = {};  // To bytes. No scale is above 1.
-  uint8_t* out = nullptr;
+  int first_pixel = 0;
   int out_pixels = 0;
 };
 
@@ -271,7 +280,7 @@ struct RunningSoftmax {
 // Rows that will soon be read. They are fetched into the cache while other work is done.
 struct UpcomingRows {
   const float* first;
-  ptrdiff_t stride;
+  int64_t stride;
   int elements;
 };
 
@@ -279,6 +288,8 @@ struct UpcomingRows {
 struct BFloat16Kernels {
   void (*multiply)(const GemmParams& gemm);
   void (*narrow)(const float* in, int64_t count, void* out);
+  // These two may be null. The first is for weights in wide steps.
+  void (*multiply_wide)(const GemmParams& gemm);
   // Rounds both sides of a product of floats into `scratch`, which is aligned, and multiplies
   // those. It has one segment and one panel of whole vectors. Either its steps or its rows are
   // adjacent.
@@ -291,14 +302,14 @@ struct BFloat16Kernels {
 
 struct Kernels {
   int lanes;
-  // The form of quantised numbers that it multiplies fastest: words, or bytes with VNNI.
+  // The form of quantised numbers that it multiplies fastest: words, or bytes with dot products.
   Encoding left_integers;
 
   void (*multiply_floats)(const GemmParams& gemm);
   // For floats, with weights as [column][segment][depth]. No row needs padding.
   void (*multiply_few_columns)(const GemmParams& gemm);
   void (*multiply_integers)(const GemmParams& gemm);
-  void (*multiply_words)(const GemmParams& gemm);
+  void (*multiply_words)(const GemmParams& gemm);  // Null on Arm.
   // For bytes: terms[row] = weight_offset * the sum of the row. Here `depth` may be any number.
   void (*sum_rows)(const GemmParams& gemm, int32_t* terms);
   void (*gemv)(const GemvParams& gemv);
@@ -324,7 +335,7 @@ struct Kernels {
   // Returns a bit for each pixel, in reading order, that may be inexact or wrongly not finite.
   int (*winograd_out)(const WinogradTile& tile, const float* bias, Limits limits);
 
-  // From bytes to words, floats, or bytes without a flip.
+  // From bytes to words, floats, or bytes with kProductFlip.
   void (*recode)(const void* bytes, Format from, int64_t count, Encoding to, void* out);
   void (*requantize)(const Requantization& block);
   void (*combine_bytes)(const ByteArithmetic& how, const Operands<uint8_t>& block);
@@ -379,6 +390,13 @@ struct Kernels {
   void (*multiply_pairs)(const GemmParams& gemm) = nullptr;
   void (*depthwise_bytes)(const ByteDepthwiseRun& run) = nullptr;
   const BFloat16Kernels* bfloat16 = nullptr;
+  // For float16 on both sides. It adds in float16 for up to 128 steps, and gives floats.
+  void (*multiply_halves)(const GemmParams& gemm) = nullptr;
+  // For weights in wide steps.
+  void (*multiply_wide_bytes)(const GemmParams& gemm) = nullptr;
+  // Turns an even number of steps, as pack_vector has written them, into a StreamedProduct's wide
+  // steps.
+  void (*widen_steps)(float* vectors, int steps, ptrdiff_t stride) = nullptr;
 };
 
 // The kernels for the widest vectors of this processor. Null without AVX2, AVX-512 or 64-bit NEON.

@@ -44,6 +44,8 @@ struct GemvParams {
   Limits limits = {};
   RowScale row_scale = {1, 0};
   Format byte_format = {};  // Of the weights, for int32 sums.
+  // For a row of bytes: as in StreamedProduct. If it is null, the zero point is ignored.
+  const float* weight_sums = nullptr;
 };
 
 // The most columns that a tile of a StreamedProduct has.
@@ -64,10 +66,11 @@ struct StreamedProduct {
   // For summing: whole panels that follow each other can share the unpacking of their weights.
   int panels = 1;
   ptrdiff_t sums_stride = 0;  // From one panel's sums to the next.
+  bool has_wide_steps = false;  // From Kernels::widen_steps. The depth is then a multiple of eight.
 
   // For finishing.
   const float* steps = nullptr;  // These two are by row, with its padding, unless `left` is floats.
-  const float* zero_points = nullptr;
+  const float* zero_points = nullptr;  // As in RowScale.
   const float* weight_sums = nullptr;  // For bytes: by column, with the scales of blocks applied.
   const float* bias = nullptr;
   Limits limits = {};

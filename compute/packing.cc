@@ -70,7 +70,7 @@ void PackSteps(int lanes, const uint8_t* weights, Strides strides, uint8_t store
       for (; left >= kCount && strides.depth == 1; left -= kCount, at += kCount, to += stride) {
         Step steps[4];
         for (int lane = 0; lane < 4; ++lane) std::memcpy(&steps[lane], from[lane] + at, kCount);
-        for (Step& step : steps) step ^= static_cast<Step>(flip * 0x01010101U);
+        for (Step& step : steps) step ^= static_cast<Step>(flip * uint64_t{0x0101010101010101});
         std::memcpy(to, steps, sizeof steps);
       }
       for (; left > 0; left -= kCount, to += stride) {
@@ -124,17 +124,19 @@ void PackBytes(int lanes, Encoding left, const uint8_t* weights, Strides strides
   if (left == Encoding::kInt16) {
     PackSteps<uint16_t>(lanes, weights, strides, format.flip, format.zero_point - 128, shape,
                         packed);
+  } else if (kIsArm64 && shape.has_wide_steps) {
+    PackSteps<uint64_t>(lanes, weights, strides, format.flip, 0, shape, packed);
   } else {
     PackSteps<uint32_t>(lanes, weights, strides, format.flip, 0, shape, packed);
   }
 }
 
 // As pairs of bytes, which a flip of 0x80 and a zero point of 128 leave as they are.
-void PackHalves(int lanes, Encoding left, const void* weights, const PanelShape& shape,
+void PackHalves(int lanes, Encoding encoding, const void* weights, const PanelShape& shape,
                 void* packed) {
-  PackBytes(lanes, left == Encoding::kFloat32 ? Encoding::kInt16 : Encoding::kInt8,
+  PackBytes(lanes, encoding == Encoding::kFloat16 ? Encoding::kInt16 : Encoding::kInt8,
             static_cast<const uint8_t*>(weights), {int64_t{2} * shape.segments * shape.depth, 1},
-            {Encoding::kInt8, 0x80, 128}, {shape.columns, shape.segments, 2 * shape.depth},
+            {Encoding::kInt8, 0x80, 128}, {shape.columns, shape.segments, 2 * shape.depth, shape.has_wide_steps},
             static_cast<int8_t*>(packed));
 }
 

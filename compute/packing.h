@@ -17,6 +17,7 @@ struct PanelShape {
   int columns;
   int segments;
   int depth;
+  bool has_wide_steps = false;
 };
 
 // Where the elements of an unpacked matrix lie.
@@ -35,9 +36,8 @@ void PackPairs(const float* weights, int64_t column_stride, int columns, int dep
 // other side's encoding.
 void PackBytes(int lanes, Encoding left, const uint8_t* weights, Strides strides, Format format,
                const PanelShape& shape, int8_t* packed);
-// For weights of 16 bits, as [column][depth]: bfloat16 or words beside their like, or float16
-// beside floats.
-void PackHalves(int lanes, Encoding left, const void* weights, const PanelShape& shape,
+// For weights of 16 bits, as [column][depth]. A step has one float16, or two of the others.
+void PackHalves(int lanes, Encoding encoding, const void* weights, const PanelShape& shape,
                 void* packed);
 
 }  // namespace gearbox::compute

@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
+#include <utility>
 
 #undef HWY_DISABLED_TARGETS
 #define HWY_DISABLED_TARGETS (~(HWY_AVX2 | HWY_SSE2 | HWY_NEON_WITHOUT_AES | HWY_EMU128))
@@ -28,7 +30,7 @@ constexpr int kPanelColumns = 2 * kLanes;
 
 struct NarrowWeightSums : WordSums {
   static HWY_INLINE Words Load(const GemmParams& gemm, const int8_t* weights) {
-    return Widen(weights, hn::Set(kI16, static_cast<int16_t>(gemm.weight_offset)));
+    return Arranged(Widen(weights, hn::Set(kI16, static_cast<int16_t>(gemm.weight_offset))));
   }
 };
 

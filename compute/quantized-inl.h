@@ -40,22 +40,23 @@ void Recode(const void* source, Format from, int64_t count, Encoding to, void* o
   auto* words = static_cast<int16_t*>(out);
   auto* floats = static_cast<float*>(out);
   auto* plain = static_cast<uint8_t*>(out);
+  const uint8_t flip = from.flip ^ kProductFlip;
   if (count < 2 * kLanes) {
     HWY_UNROLL(1)
     for (int64_t at = 0; at < count; ++at) {
-      if (to == Encoding::kInt8) plain[at] = bytes[at] ^ from.flip;
+      if (to == Encoding::kInt8) plain[at] = bytes[at] ^ flip;
       const auto number = static_cast<int16_t>((bytes[at] ^ from.flip) - from.zero_point);
       if (to == Encoding::kInt16) words[at] = number;
       if (to == Encoding::kFloat32) floats[at] = number;
     }
   } else if (to == Encoding::kInt8 && count >= 4 * kLanes) {
     ForEachVector<4 * kLanes>(count, [=](int64_t at) HWY_ATTR {
-      hn::StoreU(hn::Xor(hn::LoadU(kU8, bytes + at), hn::Set(kU8, from.flip)), kU8, plain + at);
+      hn::StoreU(hn::Xor(hn::LoadU(kU8, bytes + at), hn::Set(kU8, flip)), kU8, plain + at);
     });
   } else if (to == Encoding::kInt8) {
     const hn::Rebind<uint8_t, decltype(kI16)> tag;
     ForEachVector<2 * kLanes>(count, [=](int64_t at) HWY_ATTR {
-      hn::StoreU(hn::Xor(hn::LoadU(tag, bytes + at), hn::Set(tag, from.flip)), tag, plain + at);
+      hn::StoreU(hn::Xor(hn::LoadU(tag, bytes + at), hn::Set(tag, flip)), tag, plain + at);
     });
   } else if (to == Encoding::kInt16) {
     ForEachVector<2 * kLanes>(count, [=](int64_t at) HWY_ATTR {

@@ -25,23 +25,50 @@ struct StreamedTile {
   ptrdiff_t next_rate;  // and how many bytes of it in each step.
 };
 
-template <class Dots, int kVectors>
-HWY_NOINLINE void MultiplyStreamedTile(const StreamedProduct& product,
-                                       const StreamedTile<Dots> tile) {
-  using Left = typename Dots::Left;
-  using Sum = typename Dots::Sum;
-  constexpr int kColumns = TileRows(kVectors);
+// Takes `block` elements of depth, and moves the last three arguments past them.
+template <class Dots, int kColumns, int kVectors, class Lane, class Left>
+HWY_INLINE void AddStreamedSteps([[maybe_unused]] const StreamedProduct& product,
+                                 const StreamedTile<Dots>& tile, int block,
+                                 typename Dots::Sum* sums, const Lane*& weights, const Left*& panel,
+                                 ptrdiff_t& fetched) {
   constexpr int kStep = 4 / sizeof(Left);
-  const int depth = product.weights.depth;
-  const int block = product.weights.block > 0 ? product.weights.block : depth;
-  const int blocks = depth / block;
-  const auto* panel = static_cast<const Left*>(tile.panel);
-  const auto* weights = tile.weights;
-  ptrdiff_t fetched = 0;
-  for (int index = 0; index < blocks; ++index) {
-    Sum sums[kColumns * kVectors];
-    HWY_UNROLL(24)
-    for (Sum& sum : sums) sum = hn::Zero(hn::DFromV<Sum>());
+#if GEARBOX_NEON64
+  if constexpr (!std::is_void_v<typename Dots::Steps>) {
+    const hn::ScalableTag<Left> tag;
+    const uint8_t* columns[kColumns];
+    HWY_UNROLL(8)
+    for (int column = 0; column < kColumns; ++column)
+      columns[column] = reinterpret_cast<const uint8_t*>(weights + column * tile.pitch);
+    weights += block;
+    const ptrdiff_t bytes = block * ptrdiff_t{sizeof(Lane)};
+    if constexpr (sizeof(Lane) == 1) {
+      if (product.has_wide_steps) {
+        WideTile<WideByteSteps, kColumns, kVectors, Ints> wide(sums);
+        HWY_UNROLL(1)
+        for (ptrdiff_t at = 0; at < bytes; at += 8, panel += 2 * kVectors * 16) {
+          Prefetch</*kLevel=*/2>(tile.next, fetched += 2 * tile.next_rate);
+          wide.Add(columns, at, [&](int v, int half) HWY_ATTR {
+            return LoadInPlace(tag, panel + (half * kVectors + v) * 16);
+          });
+        }
+        return wide.Get(sums);
+      }
+    }
+    const auto next = [&](int /*vector*/) HWY_ATTR {
+      return LoadInPlace(tag, std::exchange(panel, panel + kLanes * kStep));
+    };
+    ptrdiff_t at = 0;
+    HWY_UNROLL(1)
+    for (; at + 16 <= bytes; at += 16) {
+      Prefetch</*kLevel=*/2>(tile.next, fetched += 4 * tile.next_rate);
+      AddSteps<typename Dots::Steps, 16, kColumns, kVectors>(sums, columns, at, next);
+    }
+    HWY_UNROLL(1)
+    for (; at < bytes; at += 4)
+      AddSteps<typename Dots::Steps, 4, kColumns, kVectors>(sums, columns, at, next);
+    return;
+  }
+#endif
     HWY_UNROLL(1)
     for (const auto* end = weights + block; weights != end; weights += kStep) {
       Prefetch</*kLevel=*/2>(tile.next, fetched += tile.next_rate);
@@ -59,6 +86,25 @@ HWY_NOINLINE void MultiplyStreamedTile(const StreamedProduct& product,
         }
       }
     }
+}
+
+template <class Dots, int kVectors>
+HWY_NOINLINE void MultiplyStreamedTile(const StreamedProduct& product,
+                                       const StreamedTile<Dots> tile) {
+  using Left = typename Dots::Left;
+  using Sum = typename Dots::Sum;
+  constexpr int kColumns = TileRows(kVectors);
+  const int depth = product.weights.depth;
+  const int block = product.weights.block > 0 ? product.weights.block : depth;
+  const int blocks = depth / block;
+  const auto* panel = static_cast<const Left*>(tile.panel);
+  const auto* weights = tile.weights;
+  ptrdiff_t fetched = 0;
+  for (int index = 0; index < blocks; ++index) {
+    Sum sums[kColumns * kVectors];
+    HWY_UNROLL(24)
+    for (Sum& sum : sums) sum = hn::Zero(hn::DFromV<Sum>());
+    AddStreamedSteps<Dots, kColumns, kVectors>(product, tile, block, sums, weights, panel, fetched);
     if (std::is_same_v<Dots, FloatDots> || tile.block_scales == nullptr) {
       HWY_UNROLL(24)
       for (int i = 0; i < kColumns * kVectors; ++i) {
@@ -124,6 +170,18 @@ void SumStreamed(const StreamedProduct& product) {
   product.left == Encoding::kFloat32 ? sum(FloatDots()) : sum(IntegerDots());
 }
 
+#if GEARBOX_NEON64
+// Two vectors with one step of four rows become two with both steps of two rows.
+void WidenSteps(float* vectors, int steps, ptrdiff_t stride) {
+  for (; steps > 0; steps -= 2, vectors += 2 * stride) {
+    const Floats first = LoadFloats(vectors);
+    const Floats second = LoadFloats(vectors + stride);
+    StoreFloats(hn::InterleaveLower(kF32, first, second), vectors);
+    StoreFloats(hn::InterleaveUpper(kF32, first, second), vectors + stride);
+  }
+}
+#endif
+
 void FinishStreamed(const StreamedProduct& shared) {
   const StreamedProduct product = shared;
   const int width = VectorsFor(product.rows, kLanes) * kLanes;
@@ -134,7 +192,7 @@ void FinishStreamed(const StreamedProduct& shared) {
   const float* scales = product.weights.scales;
   for (int row = 0; row < product.rows; row += kLanes) {
     const Floats steps = is_quantized ? LoadFloats(product.steps + row) : Splat(1);
-    const Floats zero_points = is_quantized ? LoadFloats(product.zero_points + row) : Splat(0);
+    const Floats zero_points = is_quantized ? hn::Sub(LoadFloats(product.zero_points + row), Splat(kProductFlip)) : Splat(0);
     ForEachVector(product.columns, [&](int64_t first) HWY_ATTR {
       Floats square[kLanes];
       HWY_UNROLL(16)

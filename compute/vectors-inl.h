@@ -14,13 +14,31 @@ using Ints = hn::Vec<decltype(kI32)>;
 using Bytes = hn::Vec<decltype(kU8)>;
 using Words = hn::Vec<decltype(kI16)>;
 
-// Adding this rounds a float below 2^22 to a whole number, which then sits in its low bits.
-constexpr float kRounder = 0x1.8p23F;
-constexpr int32_t kRounderBits = 0x4B400000;
+#undef GEARBOX_NEON64
+#define GEARBOX_NEON64 (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON_WITHOUT_AES)
+// Goes before an instruction of an extension, in assembly. GNU's assembler needs the base too.
+#undef GEARBOX_WITH_EXTENSION
+#if HWY_COMPILER_CLANG
+#define GEARBOX_WITH_EXTENSION(name) ".arch_extension " name "\n"
+#else
+#define GEARBOX_WITH_EXTENSION(name) ".arch armv8.2-a+" name "\n"
+#endif
 
 HWY_INLINE Floats Splat(float value) { return hn::Set(kF32, value); }
 HWY_INLINE Floats LoadFloats(const float* from) { return hn::LoadU(kF32, from); }
 HWY_INLINE void StoreFloats(Floats value, float* to) { hn::StoreU(value, kF32, to); }
+
+// On Arm, compilers would join neighbouring loads into one instruction just before its use, and a
+// core that runs in order would wait for it. This load stays where it is written.
+template <class D>
+HWY_INLINE hn::Vec<D> LoadInPlace(D tag, const hn::TFromD<D>* from) {
+#if GEARBOX_NEON64
+  using Unaligned __attribute__((aligned(1), may_alias)) = uint8x16_t;
+  return hn::BitCast(tag, Bytes(*reinterpret_cast<const volatile Unaligned*>(from)));
+#else
+  return hn::LoadU(tag, from);
+#endif
+}
 
 // Asks for a cache line, which may lie outside any array, to be brought into a level of the cache.
 template <int kLevel = 1>
@@ -78,10 +96,16 @@ HWY_INLINE void KeepOrder([[maybe_unused]] Floats& value) {
 // Max would drop it.
 template <class V>
 HWY_INLINE V AtLeast(V min, V x) {
+#if GEARBOX_NEON64
+  if constexpr (std::is_same_v<V, Floats>) return Floats(vmaxq_f32(min.raw, x.raw));
+#endif
   return HWY_ARCH_X86 ? hn::Max(min, x) : hn::IfThenElse(hn::Lt(x, min), min, x);
 }
 template <class V>
 HWY_INLINE V AtMost(V max, V x) {
+#if GEARBOX_NEON64
+  if constexpr (std::is_same_v<V, Floats>) return Floats(vminq_f32(max.raw, x.raw));
+#endif
   return HWY_ARCH_X86 ? hn::Min(max, x) : hn::IfThenElse(hn::Gt(x, max), max, x);
 }
 template <class V>
@@ -156,6 +180,7 @@ HWY_INLINE void StoreSome(hn::Vec<D> value, D tag, hn::TFromD<D>* to, size_t cou
 // The larger or the smaller, or NaN if either is.
 template <bool kIsMax>
 HWY_INLINE Floats Extreme(Floats a, Floats b) {
+  if (GEARBOX_NEON64) return kIsMax ? AtLeast(a, b) : AtMost(a, b);
   return hn::IfThenElse(hn::IsNaN(a), a, kIsMax ? AtLeast(a, b) : AtMost(a, b));
 }
 

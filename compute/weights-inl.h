@@ -9,7 +9,7 @@ struct FloatDots {
   using Left = float;  // The activations.
   using Lane = float;  // A weight, in a register.
   using Sum = Floats;
-  static constexpr bool kHasZeroPoint = false;
+  using Steps = FloatSteps;
 
   static HWY_INLINE Sum Add(Sum sum, Floats left, Floats weights) {
     return hn::MulAdd(left, weights, sum);
@@ -20,7 +20,7 @@ struct WordDots {
   using Left = int16_t;
   using Lane = int16_t;
   using Sum = Ints;
-  static constexpr bool kHasZeroPoint = false;
+  using Steps = void;  // WordSteps would need another order of words.
 
   static HWY_INLINE Sum Add(Sum sum, Words left, Words weights) {
     return hn::Add(hn::WidenMulPairwiseAdd(kI32, left, weights), sum);

@@ -15,10 +15,6 @@
 namespace gearbox::xnnpack {
 namespace {
 
-// On Arm, XNNPACK has assembly tuned for each kind of core, and ours has never been timed. There we
-// take only what needs less arithmetic or less memory traffic.
-constexpr bool kProductsWin = CPUINFO_ARCH_X86_64 != 0;
-
 // Matrix units, which XNNPACK uses for signed weights only.
 bool HasInstructionsThatWeLack() { return cpuinfo_has_x86_amx_int8(); }
 
@@ -70,8 +66,8 @@ cpu::KernelPreferences PreferencesFor(const Options& options) {
   const compute::Kernels* kernels = is_off ? nullptr : compute::BestKernels();
   const bool all = options.own_kernels == OwnKernels::kAll;
   return {kernels,
-          all || (kProductsWin && kernels != nullptr && !HasInstructionsThatWeLack()),
-          all || kProductsWin,
+          all || (kernels != nullptr && !HasInstructionsThatWeLack()),
+          /*takes_products=*/true,
           [](const graph::Node& node) {
             return LacksKernel(node) || LacksWeights(node) || PadsWindow(node) ||
                    IsBeyondXnnpack(node);

@@ -155,7 +155,7 @@ TEST(Resizing, TheDefaultDelegateComesBackAfterALackOfMemory) {
     const MemoryShortage shortage;
     if (Resize(*loaded.interpreter, {1 << 13, 1})) GTEST_SKIP() << "the limit has no effect here";
   }
-  EXPECT_THAT(loaded.errors.Take(), HasSubstr("XNNPACK ran out of memory"));
+  EXPECT_THAT(loaded.errors.Take(), HasSubstr("there is no memory for the tensors"));
   ASSERT_TRUE(Resize(*loaded.interpreter, {2, 1}));
   EXPECT_TRUE(loaded->IsFullyDelegated());
 }

@@ -38,9 +38,7 @@ class Ops(Network):
             pick([(2, 2), (3, 2), (4, 2), (3, 3), (5, 3), (3, 1)]) for _ in range(2)
         )
         padding, (batch, rows, columns, depth) = pick(["SAME", "VALID"]), x.data.shape
-        more = [
-            (size - step) * (padding == "VALID") for size, step in [(height, down), (width, across)]
-        ]
+        more = (height - down, width - across) if padding == "VALID" else (0, 0)
         shape = [batch, rows * down + more[0], columns * across + more[1], channels]
         filter, bias = self.weights(x, (channels, height, width, depth), 0)
         return op(
@@ -74,7 +72,7 @@ class Ops(Network):
         return self.convolve(x, x.data.shape, False, window, pick([1, 2, 3, 4, 8]))[0]
 
     def depthwise(self):
-        x = self.some_image(self.random.choice([8, 21, 64, 150]))
+        x = self.some_image(self.random.choice([8, 16, 21, 64, 150]))
         window = self.random.choice([(3, 3), (5, 5), (7, 7), (7, 3), (1, 5)])
         return self.convolve(x, x.data.shape, True, window, x.data.shape[3])[0]
 
@@ -224,6 +222,29 @@ def test_a_bias_at_the_end_of_int32_stays_in_the_engine(gearbox, tmp_path, back_
     bias = const([100] * 14 + [-(2**31), 2**31 - 1], "int32", scale=[s * x.scale for s in scales])
     y = op("CONV_2D", x, filter, bias, out=network.result(), padding="SAME", stride_h=1, stride_w=1)
     assert_right(gearbox, tmp_path, Graph(y), back_end, "Convolution")
+
+
+@pytest.mark.parametrize("name", ["SQRT", "RSQRT", "LOG"])
+def test_a_table_reads_negative_bytes_as_the_plain_kernels_do(gearbox, tmp_path, name):
+    x = tensor(np.arange(-128, 128).reshape(1, 4, 4, 16), "int8", scale=0.1, zero_point=-30)
+    graph = Graph(op(name, x, out=quant("int8", 0.04, -9)))
+    (expected,) = on_the_cpu(gearbox, tmp_path, graph)
+    result = run_gearbox(gearbox, tmp_path, serialize(graph), [x.data], "engine")
+    np.testing.assert_allclose(result.outputs[0].astype(int), expected, rtol=0, atol=1)
+
+
+@pytest.mark.parametrize("back_end", ["xnnpack", "engine"])
+@pytest.mark.parametrize(("type", "rank"), [("int8", 3), ("float32", 7)])
+def test_a_gather_becomes_a_slice_that_xnnpack_cannot_run(gearbox, tmp_path, back_end, type, rank):
+    """It takes neither bytes without a scale nor seven axes."""
+    shape = (5, *[2] * (rank - 1))
+    x = tensor((np.arange(np.prod(shape)) % 100).reshape(shape), type)
+    other = op("TANH", tensor(np.ones(40), "float32"))
+    graph = Graph([op("GATHER_ND", x, [[1], [2], [3]]), other])
+    inputs = [each.data for each in graph.inputs]
+    result = run_gearbox(gearbox, tmp_path, serialize(graph), inputs, back_end)
+    assert result.status == 0, result.stderr
+    np.testing.assert_array_equal(result.outputs[0], x.data[1:4])
 
 
 @pytest.mark.parametrize("outlier", [1e4, 1e9, 1e30])

@@ -187,6 +187,16 @@ def test_an_unrolled_int8_cell_gives_the_bytes_of_its_separate_ops(gearbox, tmp_
     assert "SmallOps" in steps_of(gearbox, tmp_path, back_end_for(seed))
 
 
+def test_an_unrolled_int8_cell_saturates_if_its_sums_are_scaled_up(gearbox, tmp_path):
+    random = np.random.default_rng(0)
+    h = tensor(random.integers(-128, 128, (1, 48)), "int8", scale=1e3)
+    stored = const(random.integers(-127, 128, (48, 48)), "int8", scale=1.0)
+    for _ in range(6):
+        sums = op("FULLY_CONNECTED", h, stored, None, out=Tensor("int8", (1, 48), scale=1e-3))
+        h = op("MUL", sums, const([127], "int8", scale=1e6 / 127), out=Tensor("int8", scale=1e3))
+    compare(gearbox, tmp_path, h, "engine", "int8")
+
+
 def test_two_loops_keep_their_own_weights(gearbox, tmp_path):
     """Their bodies have the same tensors at the same indices."""
     random = np.random.default_rng(0)

@@ -34,6 +34,10 @@ inline void ConvertInput(const compute::Kernels& kernels, const Job& job, comput
   if (to == compute::Encoding::kBFloat16) {
     return kernels.bfloat16->narrow(static_cast<const float*>(from), count, out);
   }
+  if (to == compute::Encoding::kFloat16) {
+    return kernels.narrow_to_halves(static_cast<const float*>(from), count,
+                                    static_cast<uint16_t*>(out));
+  }
   if (job.quantization == nullptr) return kernels.recode(from, format, count, to, out);
   kernels.quantize(static_cast<const float*>(from), count, *job.quantization, to, out);
 }

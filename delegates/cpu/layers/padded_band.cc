@@ -69,7 +69,7 @@ void PaddedBand::ForEach(const compute::Kernels& kernels, compute::Format input_
   const size_t row_bytes = width_ * pixel_bytes;
   const int zero_point =
       job.quantization != nullptr ? job.quantization->scale.zero_point : input_format.zero_point;
-  const int zero = encoding_ == compute::Encoding::kInt8 ? zero_point : 0;
+  const int zero = encoding_ == compute::Encoding::kInt8 ? zero_point ^ compute::kProductFlip : 0;
   int64_t last_top = 0;
   int64_t last_bottom = 0;
   for (int row = job.rows.begin; row < job.rows.end;) {

@@ -28,9 +28,9 @@ class Pointwise : public Layer {
     epilogue.OfferSum([this](compute::Limits limits) { return product_.TakeSum(limits); });
     for (int pixel = 0; pixel < product_.block_pixels(); ++pixel)
       offsets_.push_back(pixel * input.channels);
-    // A last step of bytes could reach past the end of a tensor.
+    // A tensor of bytes may have nothing after its end.
     converts_ = !input.format.Suits(product_.left_encoding()) ||
-                (product_.left_encoding() == compute::Encoding::kInt8 && input.channels % 4 != 0);
+                (product_.left_encoding() == compute::Encoding::kInt8 && product_.overreads());
     if (converts_) {
       left_at_ = ReserveScratch(
           BytesOf(product_.left_encoding(), int64_t{product_.block_pixels()} * input.channels));

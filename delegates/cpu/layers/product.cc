@@ -2,7 +2,7 @@
 // channels its columns. The filter is packed once, or read in place if there are only one or two
 // pixels. With very few columns, vectors run along the depth instead. Pixels go in blocks that fit
 // the second-level cache, and channels in chunks, so that integer sums are rescaled soon after they
-// are made. With VNNI the left side is bytes and the kernel rescales its own sums. Without it the
+// are made. With dot products the left side is bytes and the kernel rescales its own sums. Without, the
 // left side is widened to int16, and a second pass rescales.
 
 #include "delegates/cpu/layers/product.h"
@@ -45,7 +45,21 @@ compute::Encoding LeftEncoding(const compute::Kernels& kernels, TensorView filte
   if (own == compute::Encoding::kInt8) {
     return in_place ? compute::Encoding::kInt16 : kernels.left_integers;
   }
-  return own == compute::Encoding::kFloat16 ? compute::Encoding::kFloat32 : own;
+  const bool widens = own == compute::Encoding::kFloat16 && kernels.multiply_halves == nullptr;
+  return widens ? compute::Encoding::kFloat32 : own;
+}
+
+// A wide step takes about as long as a plain one, and a tile of them takes two more to arrange.
+bool SuitsWideSteps(const compute::Kernels& kernels, compute::Encoding left, int64_t pixels,
+                    const compute::PanelShape& shape) {
+  const int64_t bytes = BytesOf(left, shape.depth);
+  // Floats cannot be padded with zero weights, which would turn an infinity into NaN.
+  const bool has_kernel =
+      left == compute::Encoding::kBFloat16
+          ? kernels.bfloat16->multiply_wide != nullptr && bytes % 8 == 0
+          : left == compute::Encoding::kInt8 && kernels.multiply_wide_bytes != nullptr;
+  return has_kernel && pixels > 1 &&
+         shape.segments * (DivideUp(bytes, 4) - DivideUp(bytes, 8)) > 2;
 }
 
 template <typename T>
@@ -82,9 +96,13 @@ Product::Product(const compute::Kernels& kernels, const graph::Node& node, int64
     KeepColumnsOf(*part_, scaling_.integer_bias);
     KeepColumnsOf(*part_, scaling_.scales);
   }
-  const int per_step = 32 / BitsOf(left_encoding_);
-  if (method_ == Method::kPanels)
+  if (method_ == Method::kPanels) {
+    shape_.has_wide_steps = SuitsWideSteps(kernels, left_encoding_, pixels, shape_);
+    const int per_step = left_encoding_ == compute::Encoding::kFloat16
+                             ? 1
+                             : (shape_.has_wide_steps ? 64 : 32) / BitsOf(left_encoding_);
     packed_depth_ = static_cast<int>(DivideUp(shape_.depth, per_step) * per_step);
+  }
   block_pixels_ = BlockPixels(BytesOf(left_encoding_, is_depthwise_ ? 1 : filter_.shape().last()) +
                               int64_t{4} * std::min(shape_.columns, chunk_channels_));
   block_pixels_ = static_cast<int>(std::min<int64_t>(block_pixels_, pixels));
@@ -94,11 +112,11 @@ Product::Method Product::ChooseMethod() const {
   if (is_depthwise_ || BitsPerElement(filter_.type()) == 16) return Method::kPanels;
   const int lanes = kernels_.lanes;
   const bool is_float = filter_.type() == kTfLiteFloat32;
-  // For a pixel or two, reading the filter once for each beats packing it. But VNNI needs it
-  // packed, and that pays while the filter stays in the cache.
-  const bool suits_vnni = kernels_.left_integers == compute::Encoding::kInt8 && !is_float &&
+  // For a pixel or two, reading the filter once for each beats packing it. But dot products need
+  // it packed, and that pays while the filter stays in the cache.
+  const bool suits_dots = kernels_.left_integers == compute::Encoding::kInt8 && !is_float &&
                           filter_.elements() <= 128 << 10;
-  if (pixels_ <= 2 && !part_ && !suits_vnni && shape_.segments == 1 && shape_.columns >= 4 &&
+  if (pixels_ <= 2 && !part_ && !suits_dots && shape_.segments == 1 && shape_.columns >= 4 &&
       shape_.depth >= 2 * lanes) {
     return Method::kInPlace;
   }
@@ -124,7 +142,7 @@ void Product::Describe(Layer::Traits& traits) const {
   const int64_t packed = PackedElements(shape_.columns);
   const int64_t bytes = BytesOf(filter_format_.encoding, packed);
   traits.weight_bytes += bytes;
-  traits.cycles += pixels_ * packed * BitsOf(left_encoding_) / (int64_t{64} * lanes) +
+  traits.cycles += pixels_ * packed * BitsOf(left_encoding_) / (int64_t{shape_.has_wide_steps ? 128 : 64} * lanes) +
                    pixels_ * std::max(shape_.columns, lanes) * (uses_integers() ? 2 : 1) / lanes;
   if (method_ == Method::kInPlace) traits.cycles += bytes / 16;
   traits.wanted_input = left_encoding_;
@@ -155,7 +173,7 @@ bool Product::Prepare(Layer& layer, graph::WeightStore& store, FilterReader& fil
     const int widest = std::min(compute::WidestPanel(lanes) * lanes, shape_.columns);
     widened_at_ = reserve(sizeof(int16_t) * PackedElements(widest));
   }
-  if (filter_format_.encoding == compute::Encoding::kFloat16) {
+  if (widens_halves()) {
     const int widest = std::min(shape_.columns, chunk_channels_ + lanes);
     widened_at_ = reserve(sizeof(float) * PackedElements(widest));
   }
@@ -163,7 +181,7 @@ bool Product::Prepare(Layer& layer, graph::WeightStore& store, FilterReader& fil
   layer.scratch_bytes = std::max(layer.scratch_bytes, scratch_bytes);
 
   if (!(method_ == Method::kInPlace ? ReadInPlace(store) : Pack(store, filter))) return false;
-  if (uses_bytes() && !is_dynamic_range()) FoldZeroPoint(layer.input.format.zero_point);
+  if (uses_bytes() && !is_dynamic_range()) PrepareBias(layer.input.format.zero_point);
   part_.reset();
   return true;
 }
@@ -189,7 +207,7 @@ bool Product::Pack(graph::WeightStore& store, FilterReader& filter) {
   const size_t panel_bytes = BytesOf(filter_format_.encoding, PackedElements(shape_.columns));
   const size_t sum_bytes = uses_bytes() ? sizeof(int32_t) * std::max(shape_.columns, lanes) : 0;
   std::string form =
-      absl::StrCat(is_depthwise_ ? "depthwise " : "", "product ", static_cast<int>(method_));
+      absl::StrCat(is_depthwise_ ? "depthwise " : "", "product ", static_cast<int>(method_), shape_.has_wide_steps ? " wide" : "");
   if (part_) {
     absl::StrAppend(&form, " ", part_->columns[0].channel, " ", shape_.columns, " ",
                     part_->columns.back().shift);
@@ -240,7 +258,7 @@ void Product::PackDense(const void* dense, void* packed) const {
     compute::PackPairs(static_cast<const float*>(dense), depth, shape_.columns, depth,
                        static_cast<float*>(packed));
   } else if (BitsOf(filter_format_.encoding) == 16) {
-    compute::PackHalves(kernels_.lanes, left_encoding_, dense, shape_, packed);
+    compute::PackHalves(kernels_.lanes, filter_format_.encoding, dense, shape_, packed);
   } else if (uses_integers()) {
     compute::PackBytes(kernels_.lanes, left_encoding_, static_cast<const uint8_t*>(dense), strides,
                        filter_format_, shape_, static_cast<int8_t*>(packed));
@@ -255,17 +273,26 @@ void Product::SumWeights(const void* packed, int32_t* sums) const {
   const int depth = shape_.segments * packed_depth_;
   const std::vector<uint8_t> ones(depth, 1);
   const std::vector<int32_t> zeros(std::max(shape_.columns, kernels_.lanes));
-  kernels_.multiply_integers({ones.data(), zeros.data(), 1, zeros.data(), 1, depth, packed,
+  MultiplyIntegers({ones.data(), zeros.data(), 1, zeros.data(), 1, depth, packed,
                               zeros.data(), shape_.columns, sums, 0});
 }
 
 // Bytes are multiplied with their zero point still in them, so the bias takes it out again. Sums
 // may wrap around on the way, as they do in the kernel.
-void Product::FoldZeroPoint(int zero_point) {
-  const uint32_t offsets = uint32_t{1} * shape_.segments * shape_.depth * weight_offset();
+void Product::PrepareBias(int zero_point) {
+  const int64_t depth = int64_t{shape_.segments} * shape_.depth;
+  const auto reach = [](int from) { return std::max(from, 255 - from); };
+  sums_are_small_ = !keeps_sums_;
+  for (int column = 0; column < shape_.columns && sums_are_small_; ++column) {
+    sums_are_small_ =
+        scaling_.KeepsSmall(column, depth * reach(zero_point) * reach(filter_format_.zero_point));
+  }
+  const auto offsets = static_cast<uint32_t>(depth * weight_offset());
   for (int column = 0; column < shape_.columns; ++column) {
     int32_t& bias = scaling_.integer_bias[column];
-    bias = static_cast<int32_t>(bias - (weight_sums_[column] + offsets) * zero_point);
+    bias = static_cast<int32_t>(
+        bias - (weight_sums_[column] + offsets) * (zero_point - compute::kProductFlip) +
+        (sums_are_small_ ? compute::kRounderBits : 0));
   }
 }
 
@@ -326,8 +353,12 @@ void Product::Sum(const Job& job, const Block& block, Range channels, void* out,
   }
   if (method_ == Method::kPairs) return kernels_.multiply_pairs(gemm);
   if (method_ == Method::kFewColumns) return kernels_.multiply_few_columns(gemm);
-  if (left_encoding_ == compute::Encoding::kBFloat16) return kernels_.bfloat16->multiply(gemm);
-  if (filter_format_.encoding == compute::Encoding::kFloat16) {
+  if (left_encoding_ == compute::Encoding::kBFloat16) {
+    const compute::BFloat16Kernels& narrow = *kernels_.bfloat16;
+    return (shape_.has_wide_steps ? narrow.multiply_wide : narrow.multiply)(gemm);
+  }
+  if (left_encoding_ == compute::Encoding::kFloat16) return kernels_.multiply_halves(gemm);
+  if (widens_halves()) {
     auto* widened = reinterpret_cast<float*>(job.scratch + widened_at_);
     kernels_.widen_halves(reinterpret_cast<const uint16_t*>(weights),
                           PackedElements(channels.size()), widened);
@@ -344,11 +375,15 @@ void Product::Sum(const Job& job, const Block& block, Range channels, void* out,
   } else if (!keeps_sums_) {
     gemm.rescaling = RescalingFrom(channels.begin);
   }
-  kernels_.multiply_integers(gemm);
+  MultiplyIntegers(gemm);
+}
+
+void Product::MultiplyIntegers(const compute::GemmParams& gemm) const {
+  (shape_.has_wide_steps ? kernels_.multiply_wide_bytes : kernels_.multiply_integers)(gemm);
 }
 
 compute::Rescaling Product::RescalingFrom(int channel) const {
-  return {&scaling_.scales[channel], scaling_.limits, output_format_};
+  return {&scaling_.scales[channel], scaling_.limits, output_format_, sums_are_small_};
 }
 
 compute::Dequantization Product::DequantizationFrom(const Job& job, const Block& block,

@@ -48,6 +48,8 @@ class Product {
   // The rows must then come from Kernels::quantize_by_norm.
   bool has_word_weights() const { return filter_format_.encoding == compute::Encoding::kInt16; }
   compute::Encoding left_encoding() const { return left_encoding_; }
+  // Whether a last step reads past the end of a row.
+  bool overreads() const { return packed_depth_ != shape_.depth; }
   int columns() const { return shape_.columns; }
   int block_pixels() const { return block_pixels_; }
 
@@ -67,6 +69,10 @@ class Product {
 
   bool uses_bytes() const { return left_encoding_ == compute::Encoding::kInt8; }
   bool is_dynamic_range() const { return uses_integers() && !scaling_.float_bias.empty(); }
+  bool widens_halves() const {
+    return filter_format_.encoding == compute::Encoding::kFloat16 &&
+           left_encoding_ == compute::Encoding::kFloat32;
+  }
   int weight_offset() const { return 128 - filter_format_.zero_point; }
   int64_t PackedElements(int columns) const;
 
@@ -76,9 +82,10 @@ class Product {
   void PackDense(const void* dense, void* packed) const;
   void GatherPart(const char* filter, char* dense) const;
   void SumWeights(const void* packed, int32_t* sums) const;
-  void FoldZeroPoint(int zero_point);
+  void PrepareBias(int zero_point);
 
   void Sum(const Job& job, const Block& block, Range channels, void* out, ptrdiff_t stride) const;
+  void MultiplyIntegers(const compute::GemmParams& gemm) const;
   compute::Rescaling RescalingFrom(int channel) const;
   compute::Dequantization DequantizationFrom(const Job& job, const Block& block, int channel) const;
   void Finish(const Job& job, const Block& block, Range channels, const char* sums,
@@ -105,6 +112,7 @@ class Product {
   const int32_t* weight_sums_ = nullptr;  // Beside bytes: by column, before weight_offset().
   std::vector<int32_t> segment_offsets_;
   bool keeps_sums_ = false;  // In the scratch, for Finish.
+  bool sums_are_small_ = false;
   size_t row_terms_at_ = 0;
   size_t sums_at_ = 0;
   size_t widened_at_ = 0;

@@ -96,6 +96,10 @@ bool PreparedRows::operator==(const PreparedRows& other) const {
 
 bool PreparedRows::has_panels() const { return rows_ > kMostSingleRows; }
 
+bool PreparedRows::has_wide_steps() const {
+  return kernels_.widen_steps != nullptr && encoding_ == Encoding::kInt8 && depth_ % 8 == 0;
+}
+
 size_t PreparedRows::bytes() const { return padded_rows_ * (row_bytes_ + 2 * sizeof(float)); }
 
 void PreparedRows::Prepare(const float* input, int piece, char* scratch, char* prepared) const {
@@ -127,9 +131,10 @@ void PreparedRows::Prepare(const float* input, int piece, char* scratch, char* p
   // A step of four bytes moves as one float.
   const int top = first / panel_rows() * panel_rows();
   const auto steps = static_cast<int>(row_bytes_ / 4);
-  kernels_.pack_vector(static_cast<const float*>(plain), steps, 1, height, steps,
-                       reinterpret_cast<float*>(prepared + top * row_bytes_) + (first - top),
-                       std::min(panel_rows(), padded_rows_ - top));
+  float* const vectors = reinterpret_cast<float*>(prepared + top * row_bytes_) + (first - top);
+  const int width = std::min(panel_rows(), padded_rows_ - top);
+  kernels_.pack_vector(static_cast<const float*>(plain), steps, 1, height, steps, vectors, width);
+  if (has_wide_steps()) kernels_.widen_steps(vectors, steps, width);
 }
 
 std::unique_ptr<StreamedLayer> StreamedLayer::Make(const compute::Kernels& kernels,
@@ -194,10 +199,10 @@ bool StreamedLayer::Prepare(graph::WeightStore& store) {
         BytesOf(rows_.encoding(), int64_t{compute::kMostTileColumns} * matrix_.depth));
     sums_at_ =
         ReserveScratch(sizeof(float) * kWidestChunk * rows_.panel_rows() * kMostPanelsAtOnce);
-    if (rows_.encoding() == Encoding::kInt8) {
-      weight_sums_.assign(output.channels, NAN);
-      ones_.assign(matrix_.depth, 1);
-    }
+  }
+  if (rows_.encoding() == Encoding::kInt8) {
+    weight_sums_.assign(output.channels, NAN);
+    ones_.assign(matrix_.depth, 1);
   }
   if (!bias_value_.present()) return true;
   bias_ = static_cast<const float*>(DenseConstant(store, bias_value_));
@@ -258,6 +263,7 @@ void StreamedLayer::MultiplyRows(const Job& job, Range chunk) const {
                               bias_ != nullptr ? bias_ + chunk.begin : nullptr,
                               nullptr,
                               limits_};
+  if (!weight_sums_.empty()) gemv.weight_sums = WeightSums(gemv.weights, chunk);
   for (int row = 0; row < rows_.rows(); ++row) {
     gemv.a = rows_.At(prepared, row);
     gemv.out = reinterpret_cast<float*>(job.output.At(row)) + chunk.begin;
@@ -279,7 +285,7 @@ void StreamedLayer::MultiplyPanels(const Job& job, Range rows, Range chunk) cons
                                       job.scratch + unpacked_at_,
                                       reinterpret_cast<float*>(job.scratch + sums_at_),
                                       static_cast<int>(DivideUp(rows.size(), rows_.panel_rows())),
-                                      ptrdiff_t{kWidestChunk} * rows_.panel_rows()};
+                                      ptrdiff_t{kWidestChunk} * rows_.panel_rows(), rows_.has_wide_steps()};
   kernels_.sum_streamed(product);
   if (!weight_sums_.empty()) product.weight_sums = WeightSums(product.weights, chunk);
   if (bias_ != nullptr) product.bias = bias_ + chunk.begin;

@@ -25,6 +25,7 @@ class PreparedRows {
   int rows() const { return rows_; }
   compute::Encoding encoding() const { return encoding_; }
   bool has_panels() const;
+  bool has_wide_steps() const;  // If it has panels.
   // The input already has this form, and needs no preparing.
   bool is_input() const {
     return !has_panels() && encoding_ == compute::Encoding::kFloat32 && planes_ == 1;
@@ -86,7 +87,7 @@ class StreamedLayer : public Layer {
   std::vector<float> own_scales_;
   const float* bias_ = nullptr;
 
-  // For panels of bytes. A column's sum is made when it is first needed, by the task that has the
+  // Beside bytes. A column's sum is made when it is first needed, by the task that has the
   // column, and is NaN until then.
   mutable std::vector<float> weight_sums_;
   std::vector<uint8_t> ones_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -59,6 +60,13 @@ struct OutputScaling {
   // Whether no scale is above 1, as with all real models. Some kernels count on that.
   bool only_shrinks() const {
     return std::all_of(scales.begin(), scales.end(), [](float scale) { return scale <= 1; });
+  }
+
+  // Whether Rescaling::sums_are_small may be set for a channel whose products add up to at most
+  // `largest`.
+  bool KeepsSmall(int channel, int64_t largest) const {
+    const auto sum = static_cast<float>(largest + std::abs(int64_t{integer_bias[channel]}));
+    return compute::kIsArm64 && sum < 0x1p22F && sum * scales[channel] < 32000;
   }
 
   // Whether a bias that leaves no room for the sums has been shrunk, and its scale grown to match,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "configuration/plugin_context.h"
@@ -37,10 +38,14 @@ struct Environment {
       return absl::OkStatus();
     return provider != nullptr ? provider->Check(node, selector) : CheckNode(node, selector);
   }
-  // For a node of a partition. A rewrite can turn an auxiliary op of any type into a reshape.
+  // For a node of a partition. A rewrite can turn an auxiliary op, of any type and rank, into
+  // reshapes and slices.
   bool ProviderMayRefuse(const graph::Node& node) const {
-    return IsAuxiliary(node, provider != nullptr) ||
-           (OnlyReshapes(node) && node.output().type() != kTfLiteFloat32);
+    constexpr int kUsualRank = 6;
+    if (IsAuxiliary(node, provider != nullptr)) return true;
+    return (OnlyReshapes(node) || node.code() == kTfLiteBuiltinSlice) &&
+           (node.output().type() != kTfLiteFloat32 ||
+            std::max(node.input(0).rank(), node.output().rank()) > kUsualRank);
   }
   // Whether a plan can hold a node that fails Check. Only Gearbox's runtime has checked it by now.
   bool CanConnect(const graph::Node& node) const {

@@ -4,19 +4,17 @@
 //   int8      A dynamic-range op, with a scale for each channel. Either the engine or the provider
 //             runs it. A 1x1 convolution becomes a fully connected op, which quantises each pixel
 //             by its own range: that is more exact, and needs no pass over the whole image first.
-//   int16     The same in the engine alone, for products that treat each pixel alone. It has the
-//   rate
-//             of bfloat16 and about a tenth of its error, and needs no special instruction.
+//   int16     The same in the engine alone, for products that treat each pixel alone. On x86 it has
+//             the rate of bfloat16 and a tenth of its error, and needs no special instruction.
 //   bfloat16  A product of the engine's that rounds its input too. Attention has this form alone.
-//   float16   A product of the engine's that widens its weights, and computes in floats.
+//   float16   A product of the engine's that computes in float16 on Arm. Elsewhere it widens its
+//             weights, and computes in floats.
 //
 // The narrow values are computed only when they are packed, so a launch that finds them in the
 // weight cache never reads the floats. A product of a few rows packs nothing, and is bound by
 // memory. Its narrow values go into the store as they are, and are streamed from there.
 
 #include "delegates/cpu/plan/lower_precision.h"
-
-#include <cpuinfo.h>
 
 #include <algorithm>
 #include <cmath>
@@ -36,8 +34,6 @@ using compute::Encoding;
 constexpr int kMostStreamedRows = 4;
 // Beyond this, sums could overflow.
 constexpr int64_t kMostIntegerDepth = 1 << 16;
-// NEON multiplies words no faster than floats.
-constexpr bool kWordsAreFast = CPUINFO_ARCH_X86_64 != 0;
 // Its inverse is finite, and it counts as a normal number in any product.
 constexpr float kLeastScale = 0x1p-100F;
 // Float16 is for memory, so it may cost this much time.
@@ -107,7 +103,7 @@ void Narrow(const compute::Kernels& kernels, graph::Value filter, Precision prec
       uint8_t* bytes = static_cast<uint8_t*>(out) + channel * depth;
       kernels.quantize(values, depth, {{scales[channel], 128}, 1 / scales[channel]},
                        Encoding::kInt8, bytes);
-      for (int64_t at = 0; at < depth; ++at) bytes[at] ^= 0x80;
+      for (int64_t at = 0; at < depth; ++at) bytes[at] ^= 0x80 ^ compute::kProductFlip;
       return;
     }
     if (precision == Precision::kInt16) {
@@ -181,7 +177,7 @@ class FilterLowering {
   bool HasKernel(Precision precision) const {
     if (precision == Precision::kInt8) return depth_ <= kMostIntegerDepth;
     if (precision == Precision::kInt16) {
-      return kWordsAreFast && depth_ <= kMostIntegerDepth && IsPointwise();
+      return kernels_->multiply_words != nullptr && depth_ <= kMostIntegerDepth && IsPointwise();
     }
     // A last step would reach into the next row, which may hold an infinity.
     if (precision == Precision::kBFloat16) {
@@ -206,7 +202,10 @@ class FilterLowering {
   double ConversionCycles(Precision precision) const {
     const auto rows = static_cast<double>(rows_);
     const double input_vectors = static_cast<double>(node_.input(0).elements()) / kernels_->lanes;
-    if (precision == Precision::kBFloat16) return kToConvertVector * input_vectors;
+    if (precision == Precision::kBFloat16 ||
+        (precision == Precision::kFloat16 && kernels_->multiply_halves != nullptr)) {
+      return kToConvertVector * input_vectors;
+    }
     if (IsInteger(precision)) {
       return kToQuantizeVector * input_vectors + (IsPointwise() ? kToQuantizeRow * rows : 0);
     }

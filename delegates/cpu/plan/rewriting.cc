@@ -16,7 +16,7 @@ bool CanRun(const graph::Node& node, const Environment& environment, bool had_ha
   const KernelSelector& selector = environment.selector;
   if (node.fusion() == graph::Fusion::kAttention || node.fusion() == graph::Fusion::kRotary ||
       HasHalvedFilter(node) || NeedsRowProgram(node) || node.fusion() == graph::Fusion::kTable ||
-      environment.CanConnect(node) || (OnlyReshapes(node) && CanCopy(node))) {
+      environment.CanConnect(node) || CanCopy(node)) {
     return true;
   }
   if (selector.works_alone() || environment.ProviderMayRefuse(node) ||

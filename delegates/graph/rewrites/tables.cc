@@ -43,6 +43,11 @@ double ResultOf(const Node& node, double a, double b) {
       return a < 0 ? a * node.options<TfLiteLeakyReluParams>().alpha : a;
     case kTfLiteBuiltinElu:
       return a < 0 ? std::expm1(a) : a;
+    case kTfLiteBuiltinSqrt:
+    case kTfLiteBuiltinRsqrt:
+    case kTfLiteBuiltinLog:
+      // Bytes cannot hold a NaN, so the plain kernels read a negative input as zero.
+      return Evaluate(node, std::max(0.0, a), b);
     case kTfLiteBuiltinGelu:
     case kTfLiteBuiltinHardSwish:
       return EvaluateGated(node, a);

@@ -238,8 +238,10 @@ class NodeLowering {
       spec.input = ProductSpec::kBytes;
       spec.zero_point = node.input(0).zero_point();
       spec.node = &node;
-      writer_.Require(spec.IsSupported() && spec.filters[0].type() == kTfLiteInt8 &&
-                      !OutputScaling(node).is_distorted);
+      if (writer_.Require(spec.IsSupported() && spec.filters[0].type() == kTfLiteInt8)) {
+        const OutputScaling scaling(node);
+        writer_.Require(!scaling.is_distorted && scaling.only_shrinks());
+      }
     }
     return writer_.Multiply(Read(node.input(0)), spec, LimitsOf(options.activation));
   }

@@ -1,17 +1,21 @@
-// Products of bytes with VNNI, which multiplies and adds four pairs in each lane: four
-// times the rate of floats. At that rate a second pass over the sums would show, so tiles rescale
-// their own.
+// Products of bytes with VNNI or Arm's dot products, which multiply and add four pairs in each lane:
+// four times the rate of floats. At that rate a second pass over the sums would show, so tiles
+// rescale their own.
 
 struct ByteDots {
-  using Left = uint8_t;
+  using Left = uint8_t;  // With kProductFlip.
   using Lane = int8_t;
   using Sum = Ints;
-  static constexpr bool kHasZeroPoint = true;
+  using Steps = ByteSteps;
 
   // Highway has this only in a further target, which would be another copy of every kernel.
-  template <class Unsigned, class Signed>
-  static HWY_INLINE Sum Add(Sum sum, Unsigned left, Signed weights) {
-#if HWY_TARGET == HWY_AVX3
+  template <class LeftBytes, class SignedBytes>
+  static HWY_INLINE Sum Add(Sum sum, LeftBytes left, SignedBytes weights) {
+#if GEARBOX_NEON64
+    asm(GEARBOX_WITH_EXTENSION("dotprod") "sdot %0.4s, %1.16b, %2.16b"
+        : "+w"(sum.raw)
+        : "w"(left.raw), "w"(weights.raw));
+#elif HWY_TARGET == HWY_AVX3
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(left.raw), "v"(weights.raw));
 #else
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(left.raw), "x"(weights.raw));
@@ -20,60 +24,95 @@ struct ByteDots {
   }
 };
 
-// Rescales four vectors of sums into one of bytes. Narrowing saturates, so it does the limiting
-// too.
+// Rescales four vectors of sums into one of bytes. Narrowing saturates, so only narrower limits need
+// instructions of their own. kAreSmall is Rescaling::sums_are_small.
+template <bool kAreSmall>
 class BytePacker {
  public:
   explicit HWY_INLINE BytePacker(const Rescaling& how)
-      : zero_point_(hn::Set(kI16, static_cast<int16_t>(how.format.zero_point))),
-        min_(hn::Set(
-            kU8, static_cast<uint8_t>(static_cast<int>(how.limits.min) + how.format.zero_point))),
-        max_(hn::Set(
-            kU8, static_cast<uint8_t>(static_cast<int>(how.limits.max) + how.format.zero_point))),
-        flip_(hn::Set(kU8, how.format.flip)) {}
+      : zero_point_(hn::Set(kI16, static_cast<int16_t>(how.format.zero_point - kProductFlip))),
+        min_(ToByte(how.limits.min, how.format)),
+        max_(ToByte(how.limits.max, how.format)),
+        flip_(hn::Set(kU8, how.format.flip ^ kProductFlip)),
+        needs_finishing_(!kIsArm64 || how.format.flip != kProductFlip ||
+                         how.limits.max - how.limits.min < 255) {}
 
-  // No scale is above 1, so the result fits. Highway's conversion would check that.
+  // No scale is above 1, so the result fits. On x86, Highway's conversion would check that.
   static HWY_INLINE Ints Scale(Ints sums, Floats scales) {
-    asm("vcvtps2dq %1, %0" : "=v"(sums.raw) : "v"(hn::Mul(hn::ConvertTo(kF32, sums), scales).raw));
+    if constexpr (kAreSmall) {
+      const Floats exact = hn::Sub(hn::BitCast(kF32, sums), Splat(kRounder));
+      return hn::BitCast(kI32, hn::Add(hn::Mul(exact, scales), Splat(kRounder)));
+    }
+    const Floats scaled = hn::Mul(hn::ConvertTo(kF32, sums), scales);
+#if GEARBOX_NEON64
+    return Ints(vcvtnq_s32_f32(scaled.raw));
+#else
+    asm("vcvtps2dq %1, %0" : "=v"(sums.raw) : "v"(scaled.raw));
     return sums;
+#endif
   }
 
   // Each block of 16 bytes gets four from the same block of each vector.
   HWY_INLINE Bytes Narrow(const Ints* steps) const {
     const auto pair = [this](Ints a, Ints b) HWY_ATTR {
+      if constexpr (kAreSmall) {
+        return hn::Add(hn::ConcatEven(kI16, hn::BitCast(kI16, b), hn::BitCast(kI16, a)),
+                       zero_point_);
+      }
       return hn::SaturatedAdd(hn::ReorderDemote2To(kI16, a, b), zero_point_);
     };
-    const Bytes all = hn::ReorderDemote2To(kU8, pair(steps[0], steps[1]), pair(steps[2], steps[3]));
-    return hn::Xor(hn::Clamp(all, min_, max_), flip_);
+    return hn::BitCast(
+        kU8, hn::ReorderDemote2To(Tag(), pair(steps[0], steps[1]), pair(steps[2], steps[3])));
   }
 
-  // With each vector's bytes together.
-  HWY_INLINE Bytes NarrowInOrder(const Ints* steps) const {
+  // Applies the limits and the flip to what Narrow() gave.
+  template <int kCount>
+  HWY_INLINE void Finish(Bytes* narrowed) const {
+    if (!needs_finishing_) return;
+    HWY_UNROLL(6)
+    for (int i = 0; i < kCount; ++i) {
+      const auto limited = hn::Clamp(hn::BitCast(Tag(), narrowed[i]), min_, max_);
+      narrowed[i] = hn::Xor(hn::BitCast(kU8, limited), flip_);
+    }
+  }
+
+  // Puts each vector's bytes together.
+  static HWY_INLINE Bytes InOrder(Bytes narrowed) {
     constexpr int kBlocks = kLanes / 4;
+    if constexpr (kBlocks == 1) return narrowed;
     const Ints place = hn::Iota(kI32, 0);
     const Ints source = hn::Add(hn::ShiftLeft<2>(hn::And(place, hn::Set(kI32, kBlocks - 1))),
                                 hn::ShiftRight<kBlocks / 2>(place));
-    return hn::BitCast(kU8, hn::TableLookupLanes(hn::BitCast(kI32, Narrow(steps)),
+    return hn::BitCast(kU8, hn::TableLookupLanes(hn::BitCast(kI32, narrowed),
                                                  hn::IndicesFromVec(kI32, source)));
   }
 
  private:
+  using Tag = hn::ScalableTag<std::conditional_t<kIsArm64, int8_t, uint8_t>>;
+
+  static HWY_INLINE hn::Vec<Tag> ToByte(float steps, Format format) {
+    const int number = static_cast<int>(steps) + format.zero_point - kProductFlip;
+    return hn::Set(Tag(), static_cast<hn::TFromD<Tag>>(number));
+  }
+
   Words zero_point_;
-  Bytes min_;
-  Bytes max_;
+  hn::Vec<Tag> min_;
+  hn::Vec<Tag> max_;
   Bytes flip_;
+  bool needs_finishing_;
 };
 
 struct ByteSums {
   using Element = uint8_t;
   using Result = int32_t;
   using Sum = Ints;
+  using Steps = ByteSteps;
   static constexpr int kColumns = kLanes;
   static constexpr int kDepthStep = 4;
 
   static HWY_INLINE Sum Start(const int32_t* bias) { return hn::LoadU(kI32, bias); }
   static HWY_INLINE Ints Load(const GemmParams& /*gemm*/, const uint8_t* weights) {
-    return hn::BitCast(kI32, hn::LoadU(hn::ScalableTag<uint8_t>(), weights));
+    return hn::BitCast(kI32, LoadInPlace(kU8, weights));
   }
   static HWY_INLINE Ints Broadcast(const uint8_t* a) {
     int32_t four;
@@ -99,25 +138,28 @@ struct ByteSums {
                                          [out](Sum sum, ptrdiff_t at)
                                              HWY_ATTR { hn::StoreU(sum, kI32, out + at); });
     }
-    FinishAsBytes<kRows, kVectors>(gemm, row, starts, sums);
+    if (kIsArm64 && gemm.rescaling.sums_are_small)
+      return FinishAsBytes<kRows, kVectors, kIsArm64>(gemm, row, starts, sums);
+    FinishAsBytes<kRows, kVectors, false>(gemm, row, starts, sums);
   }
 
-  template <int kRows, int kVectors>
+  template <int kRows, int kVectors, bool kAreSmall>
   static HWY_INLINE void FinishAsBytes(const GemmParams& gemm, int row, const int* starts,
                                        const Sum* sums) {
     constexpr int kCount = kRows * kVectors;
-    const BytePacker packer(gemm.rescaling);
+    const BytePacker<kAreSmall> packer(gemm.rescaling);
     Bytes packed[(kCount + 3) / 4];
     HWY_UNROLL(6)
     for (int first = 0; first < kCount; first += 4) {
       Ints steps[4];
       for (int i = 0; i < 4; ++i) {
         const int index = HWY_MIN(first + i, kCount - 1);
-        steps[i] = BytePacker::Scale(sums[index],
-                                     LoadFloats(gemm.rescaling.scales + starts[index % kVectors]));
+        steps[i] =
+            packer.Scale(sums[index], LoadFloats(gemm.rescaling.scales + starts[index % kVectors]));
       }
-      packed[first / 4] = packer.NarrowInOrder(steps);
+      packed[first / 4] = packer.InOrder(packer.Narrow(steps));
     }
+    packer.template Finish<(kCount + 3) / 4>(packed);
     auto* const out = static_cast<uint8_t*>(gemm.out);
     if (kVectors == 4 && starts[3] - starts[0] == 3 * kLanes) {
       return ForEachSum<kRows, 1>(gemm, row, starts, packed,
@@ -151,8 +193,8 @@ struct ByteSums {
     for (int i = 0; i < kRows * kVectors; ++i) {
       const RowScale& scale = how.row_scales[(row + i / kVectors) * how.row_scales_stride];
       const int column = starts[i % kVectors];
-      const Ints excess =
-          hn::Mul(hn::LoadU(kI32, how.weight_sums + column), hn::Set(kI32, scale.zero_point));
+      const Ints excess = hn::Mul(hn::LoadU(kI32, how.weight_sums + column),
+                                  hn::Set(kI32, scale.zero_point - kProductFlip));
       reals[i] = ToReal(how, hn::Sub(sums[i], excess), scale.step, column);
     }
     FloatSums::Store<kRows, kVectors>(gemm, how.limits, row, starts, reals);
@@ -162,6 +204,12 @@ struct ByteSums {
     return static_cast<const uint8_t*>(gemm.weights) + offset;
   }
 };
+
+#if GEARBOX_NEON64
+struct WideByteSums : ByteSums {
+  using Steps = WideByteSteps;
+};
+#endif
 
 // Four rows at a time, which share the adding up of their lanes.
 void SumRows(const GemmParams& shared, int32_t* terms) {
@@ -181,8 +229,8 @@ void SumRows(const GemmParams& shared, int32_t* terms) {
       for (int done = 0; done < gemm.depth; done += 4 * kLanes) {
         const ptrdiff_t at = gemm.segment_offsets[segment] + done;
         for (int row = 0; row < 4; ++row) {
-          const auto eights = hn::SumsOf8(LoadSome(kU8, rows[row] + at, gemm.depth - done));
-          sums[row] = hn::Add(sums[row], hn::BitCast(kI32, eights));
+          sums[row] = ByteDots::Add(sums[row], LoadSome(kU8, rows[row] + at, gemm.depth - done),
+                                    hn::Set(kU8, 1));
         }
       }
     }
