@@ -16,7 +16,11 @@ constexpr int64_t kLeastStreamedBytes = 128 << 10;
 constexpr size_t kLargeWeightBytes = 32 << 20;
 // Those of a language model, whose signatures should share them.
 constexpr size_t kHugeWeightBytes = 128 << 20;
-constexpr int kLeastRowsToPack = 512;
+
+// Arranging a row and its results weighs more in a shallow product, and with narrow vectors.
+int LeastRowsToPack(const compute::Kernels& kernels, int depth) {
+  return kernels.lanes < compute::kMaxLanes && depth <= 256 ? 128 : 512;
+}
 
 bool HasPlainWeights(const graph::Node& node) {
   constexpr TypeSet kTypes = {kTfLiteFloat32, kTfLiteInt8, kTfLiteUInt8};
@@ -59,7 +63,7 @@ std::unique_ptr<Layer> KernelSelector::MakeStreamed(const graph::Node& node) con
   // The others could be packed. That pays if they are small, if the rows leave vectors partly
   // empty, or if there are so many rows that arranging them costs more.
   const int rows = layer->rows().rows();
-  if (rows >= kLeastRowsToPack && weight_bytes_ < kHugeWeightBytes) return {};
+  if (rows >= LeastRowsToPack(*kernels_, layer->input.channels) && weight_bytes_ < kHugeWeightBytes) return {};
   if (weight_bytes_ >= kLargeWeightBytes) return layer;
   const int padded = compute::VectorsFor(rows, kernels_->lanes) * kernels_->lanes;
   // Packing would widen weights that a DEQUANTIZE unpacks.

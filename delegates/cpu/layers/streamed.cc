@@ -24,8 +24,9 @@ constexpr int kMostSingleRows = 4;
 // Whole tiles and whole vectors, of any size. The last chunk takes the columns that are left over.
 constexpr int kChunkColumns = 48;
 constexpr int kWidestChunk = 2 * kChunkColumns;
-// For weights that must be unpacked. More would push each other out of the cache.
-constexpr int kMostPanelsAtOnce = 2;
+// Whole panels, which share each chunk of weights, and twice as many if those must be unpacked.
+// More would push each other out of the cache.
+constexpr int kRowsAtOnce = 64;
 // Beyond this, sums of bytes could overflow.
 constexpr int kMostDepth = 1 << 16;
 
@@ -198,7 +199,7 @@ bool StreamedLayer::Prepare(graph::WeightStore& store) {
     unpacked_at_ = ReserveScratch(
         BytesOf(rows_.encoding(), int64_t{compute::kMostTileColumns} * matrix_.depth));
     sums_at_ =
-        ReserveScratch(sizeof(float) * kWidestChunk * rows_.panel_rows() * kMostPanelsAtOnce);
+        ReserveScratch(sizeof(float) * kWidestChunk * 2 * kRowsAtOnce);
   }
   if (rows_.encoding() == Encoding::kInt8) {
     weight_sums_.assign(output.channels, NAN);
@@ -210,11 +211,10 @@ bool StreamedLayer::Prepare(graph::WeightStore& store) {
 }
 
 void StreamedLayer::Run(const Job& job) const {
-  const int most = rows_.panel_rows() *
-                   (BitsOf(matrix_.type) < BitsOf(rows_.encoding()) ? kMostPanelsAtOnce : 1);
+  const int most = kRowsAtOnce * (BitsOf(matrix_.type) < BitsOf(rows_.encoding()) ? 2 : 1);
   for (int row = 0, at_once = 0; row < rows_.rows(); row += at_once) {
     const int left = rows_.rows() - row;
-    at_once = left >= most ? most : std::min(left, rows_.panel_rows());
+    at_once = left < rows_.panel_rows() ? left : std::min(left - left % rows_.panel_rows(), most);
     char* out = job.output.At(row);
     for (int first = job.channels.begin; first < job.channels.end;) {
       const bool is_last = job.channels.end - first < 2 * kChunkColumns;
