@@ -16,13 +16,13 @@ CarriedState& CarriedStateOf(LocalModel& model) {
 }  // namespace
 
 absl::Status RunnerCore::CarryOver(IoBindings& from, size_t output, IoBindings& to, size_t input) {
-  GEARBOX_RETURN_IF_ERROR(CheckFork());
+  GEARBOX_RETURN_IF_ERROR(AwaitTurn());
   const std::lock_guard lock(running_);
   return CarriedStateOf(*instance_).Carry(from, output, to, input);
 }
 
 absl::StatusOr<size_t> RunnerCore::CarryOverByName() {
-  GEARBOX_RETURN_IF_ERROR(CheckFork());
+  GEARBOX_RETURN_IF_ERROR(AwaitTurn());
   const std::lock_guard lock(running_);
   CarriedState& state = CarriedStateOf(*instance_);
   GEARBOX_ASSIGN_OR_RETURN(const size_t count, state.FindNamedStates());

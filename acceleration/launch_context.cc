@@ -124,11 +124,19 @@ void LaunchContext::SwitchModel(const std::string& variant, ModelSwitch& models,
   OpenHistory(options_.state_dir);
 }
 
-absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describe_model,
-                                         bool enrols, ModelSwitch* models) {
+DecisionInputs LaunchContext::FactsWith(std::map<std::string, std::string> attributes) const {
   DecisionInputs inputs;
   inputs.device_fact = [this](const std::string& variable) { return device_->Get(variable); };
-  inputs.model = models != nullptr && !models->variant.empty() ? models->opened : model_;
+  inputs.model = model_;
+  inputs.attributes = std::move(attributes);
+  for (const auto& [name, value] : options_.dimensions) inputs.attributes["app." + name] = value;
+  return inputs;
+}
+
+absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describe_model,
+                                         bool enrols, ModelSwitch* models) {
+  DecisionInputs inputs = FactsWith(options_.attributes);
+  if (models != nullptr && !models->variant.empty()) inputs.model = models->opened;
   if (inputs.model) circumstances_.model_fingerprint = inputs.model->fingerprint;
   if (models != nullptr) {
     circumstances_.model_name = models->model_name;
@@ -138,9 +146,8 @@ absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describ
       inputs.model = model_;
     };
   }
-  inputs.attributes = options_.attributes;
-  for (const auto& [name, value] : options_.dimensions) inputs.attributes["app." + name] = value;
   inputs.num_threads = options_.num_threads;
+  inputs.max_threads = options_.max_threads;
   participation_.Inform(inputs, /*may_make_unit_id=*/enrols);
   inputs.forced_arms = options_.forced_arms;
   inputs.is_barred = [&](const Candidate& candidate) {

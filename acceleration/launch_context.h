@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -57,6 +58,9 @@ class LaunchContext {
   VerdictStore& verdicts() { return *verdicts_; }
   // Whoever runs the model times each run with this.
   experiments::Participation& participation() { return participation_; }
+
+  // What conditions would be tested against, if the app's attributes were these.
+  DecisionInputs FactsWith(std::map<std::string, std::string> attributes) const;
 
   Protection ProtectionOf(const Candidate& candidate) const;
   bool IsBuiltInCpu(const Candidate& candidate) const;

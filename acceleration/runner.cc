@@ -58,6 +58,7 @@ const TfLiteTensor* Entry::output(std::string_view name) const {
 }
 
 absl::Status Entry::SetStrings(size_t input_position, const std::vector<std::string_view>& values) {
+  GEARBOX_RETURN_IF_ERROR(core_.AwaitTurn());
   const TensorView tensor(input(input_position));
   if (!tensor.present() || tensor.type() != kTfLiteString) {
     return Invalid("there is no input ", input_position, " that holds strings");
@@ -86,15 +87,57 @@ absl::Status Entry::ResizeInput(std::string_view name, const std::vector<int>& d
   return ResizeInput(PositionOf(bindings_.entry().input_positions, name), dims);
 }
 
+static_assert(kBufferAlignment == IoTensor::kLeastAlignment && kBufferPadding == IoTensor::kPadding);
+
+absl::Status Entry::BindInput(size_t position, const void* buffer, size_t capacity) {
+  return core_.BindBuffer(bindings_, /*is_input=*/true, position, const_cast<void*>(buffer), capacity);
+}
+
+absl::Status Entry::BindInput(std::string_view name, const void* buffer, size_t capacity) {
+  if (input(name) == nullptr) return Invalid("no input is named '", name, "'");
+  return BindInput(PositionOf(bindings_.entry().input_positions, name), buffer, capacity);
+}
+
+absl::Status Entry::BindOutput(size_t position, void* buffer, size_t capacity) {
+  return core_.BindBuffer(bindings_, /*is_input=*/false, position, buffer, capacity);
+}
+
+absl::Status Entry::BindOutput(std::string_view name, void* buffer, size_t capacity) {
+  if (output(name) == nullptr) return Invalid("no output is named '", name, "'");
+  return BindOutput(PositionOf(bindings_.entry().output_positions, name), buffer, capacity);
+}
+
+TensorStorage Entry::storage(const TfLiteTensor* tensor) const {
+  for (size_t i = 0; i < bindings_.inputs().size(); ++i) {
+    const IoTensor& memory = bindings_.input_memory(i);
+    if (&memory.get() == tensor) return {memory.owner(), memory.is_shared()};
+  }
+  for (size_t i = 0; i < bindings_.outputs().size(); ++i) {
+    const IoTensor& memory = bindings_.output_memory(i);
+    if (&memory.get() == tensor) return {memory.owner(), memory.is_shared(), bindings_.is_dynamic(i)};
+  }
+  return {};
+}
+
 absl::Status Entry::Allocate() { return core_.Allocate(bindings_); }
 
-absl::Status Entry::Run() { return core_.Run(bindings_); }
+absl::Status Entry::Run() { return core_.Run(bindings_, /*options=*/nullptr); }
+
+absl::Status Entry::Run(const RunOptions& options) { return core_.Run(bindings_, &options); }
+
+absl::Status Entry::RunAsync(std::function<void(absl::Status)> done, const RunOptions& options) {
+  return core_.RunAsync(bindings_, std::move(done), options);
+}
 
 Runner::Runner(std::unique_ptr<RunnerCore> core)
     : Entry(*core, core->first_entry()), owned_core_(std::move(core)) {}
 
 Runner::~Runner() {
-  if (!core_.CheckFork().ok()) Abandon(owned_core_);
+  if (core_.CheckFork().ok()) {
+    core_.EndAsyncRuns();
+  } else {
+    Abandon(owned_core_);
+  }
 }
 
 absl::StatusOr<std::shared_ptr<const tflite::FlatBufferModel>> LoadModel(const std::string& path) {
@@ -114,19 +157,30 @@ absl::StatusOr<std::shared_ptr<const tflite::FlatBufferModel>> LoadModel(const s
 absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(const std::string& model_path,
                                                      const Settings& settings,
                                                      RunnerOptions options) {
-  const MappedFile::LateListening late;
-  GEARBOX_ASSIGN_OR_RETURN(auto model, LoadModel(model_path));
-  absl::StatusOr<std::unique_ptr<Runner>> runner =
-      Open(std::move(model), settings, std::move(options));
-  if (!runner.ok()) return At(model_path, runner.status());
-  return runner;
+  return Create(nullptr, model_path, settings, std::move(options));
 }
 
 absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(
     std::shared_ptr<const tflite::FlatBufferModel> model, const Settings& settings,
     RunnerOptions options) {
+  return Create(nullptr, std::move(model), settings, std::move(options));
+}
+
+absl::StatusOr<std::unique_ptr<Runner>> Runner::Create(std::shared_ptr<SharedResources> service, const std::string& model_path,
+    const Settings& settings, RunnerOptions options) {
+  const MappedFile::LateListening late;
+  GEARBOX_ASSIGN_OR_RETURN(auto model, LoadModel(model_path));
+  absl::StatusOr<std::unique_ptr<Runner>> runner =
+      Create(std::move(service), std::move(model), settings, std::move(options));
+  if (!runner.ok()) return At(model_path, runner.status());
+  return runner;
+}
+
+absl::StatusOr<std::unique_ptr<Runner>> Runner::Create(std::shared_ptr<SharedResources> service,
+    std::shared_ptr<const tflite::FlatBufferModel> model, const Settings& settings,
+    RunnerOptions options) {
   if (model == nullptr) return Invalid("the model is null");
-  auto core = std::make_unique<RunnerCore>(std::move(model), settings, std::move(options));
+  auto core = std::make_unique<RunnerCore>(std::move(model), settings, std::move(options), std::move(service));
   GEARBOX_RETURN_IF_ERROR(WithHintOnKernels(core->Open()));
   return std::unique_ptr<Runner>(new Runner(std::move(core)));
 }
@@ -135,6 +189,7 @@ std::vector<std::string> Runner::signature_keys() const { return core_.signature
 
 absl::StatusOr<Entry*> Runner::Signature(const std::string& key) {
   if (key == bindings_.entry().signature) return this;
+  GEARBOX_RETURN_IF_ERROR(core_.AwaitTurn());
   std::unique_ptr<Entry>& entry = signatures_[key];
   if (entry == nullptr) {
     GEARBOX_ASSIGN_OR_RETURN(IoBindings* const bindings, core_.AddEntry(key));
@@ -148,6 +203,16 @@ void Runner::ResetState() { core_.ResetState(); }
 absl::Status Runner::ReplaceSettings(const Settings& settings) {
   return core_.ReplaceSettings(settings);
 }
+
+absl::Status Runner::UpdateAttributes(const std::map<std::string, std::string>& changes) {
+  return core_.UpdateAttributes(changes);
+}
+
+void Runner::Wait() { core_.AwaitTurn().IgnoreError(); }
+
+void Runner::Cancel() { core_.Cancel(); }
+
+absl::Status Runner::TrimMemory() { return core_.TrimMemory(); }
 
 void Runner::Settle() { core_.Settle(); }
 

@@ -10,7 +10,9 @@
 
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -38,6 +40,11 @@ namespace gearbox {
 class IoBindings;
 class RunnerCore;
 
+// A bound buffer is used in place if it starts at a multiple of the first, and its capacity exceeds
+// the tensor's size by the second. Kernels may read those spare bytes, and never write them.
+inline constexpr size_t kBufferAlignment = 16;
+inline constexpr size_t kBufferPadding = 64;
+
 // Fields may be added.
 struct RunnerOptions : ServiceOptions {
   // What the runner's own inputs and outputs belong to. Empty for the primary subgraph.
@@ -47,9 +54,9 @@ struct RunnerOptions : ServiceOptions {
   // These beat the built-in kernels.
   tflite::MutableOpResolver custom_ops;
   ValidationOptions validation;
-  // Says which model a stored replacement of the settings belongs to. By default a model is known
-  // by its ops and shapes, which retraining leaves alone. Name models that differ only in their
-  // weights, and one whose structure an update may change.
+  // What a policy's conditions see as "model.name". It also says which model a stored replacement of
+  // the settings belongs to. Without it a model is known by its ops and shapes, so name models that
+  // differ only in their weights, and one whose structure an update may change.
   std::string model_name;
   // Other files that the policy may run in place of the model. It chooses when the runner opens.
   ModelVariants model_variants;
@@ -61,13 +68,40 @@ struct RunnerOptions : ServiceOptions {
   NodeProfiler* profiler = nullptr;
 
   UpdateOptions updates;
+
+  // How long a run should take, such as its share of a frame. If this is positive, each run's time
+  // is reported to Android's performance hints, where the system has them.
+  std::chrono::nanoseconds target_run_time{0};
+  // Gives what only the app can learn of "gearbox.thermal_status", "gearbox.power_saving",
+  // "gearbox.on_battery" and "gearbox.battery_percent". It beats what Gearbox reads, and gets the
+  // same hysteresis. It is called on any thread if the policy tests one of them, and must not call
+  // into the runner.
+  std::function<DeviceFacts()> read_power_state;
+  // While runs go on, those variables are read again after this long.
+  std::chrono::milliseconds power_state_period{2000};
+};
+
+// Fields may be added.
+struct RunOptions {
+  // The run is stopped if it is still computing then, and gives kDeadlineExceeded.
+  std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+};
+
+// How one of an entry's tensors is held. Fields may be added.
+struct TensorStorage {
+  // Keeps the tensor's present data allocated, even if it moves or the runner is closed. Null for
+  // strings and for a bound buffer.
+  std::shared_ptr<const void> owner;
+  bool is_carried = false;
+  // It is an output whose shape depends on the inputs' values. Known after Allocate.
+  bool is_dynamic = false;
 };
 
 // One way into a model: its primary subgraph, or a signature.
 //
 // Its tensors belong to the runner, and not to a back end. A TfLiteTensor keeps its address for the
 // runner's life. So does its data, unless a resize or a dynamic shape makes it grow, or it holds
-// strings, or is carried over. Inputs keep their values from run to run.
+// strings, or is carried over, or the app binds a buffer to it. Inputs keep their values from run to run.
 class Entry {
  public:
   Entry(const Entry&) = delete;
@@ -97,6 +131,22 @@ class Entry {
   absl::Status SetStrings(size_t input_position, const std::vector<std::string_view>& values);
   absl::StatusOr<std::vector<std::string_view>> GetStrings(size_t output_position) const;
 
+  // Makes the app's buffer the tensor's data, whichever back end runs, until the next such call.
+  // Null goes back to the runner's own memory. No values move, and nothing is set up again, so
+  // buffers may be swapped for each frame. An input's buffer is never written.
+  //
+  // It must be aligned for the tensor's type, and hold `capacity` bytes, which is at least the
+  // tensor's size. Unless it also meets kBufferAlignment and kBufferPadding, each run copies it. A
+  // run fails if an output overlaps another tensor, or if a tensor has outgrown its buffer; such an
+  // output's values are then in the runner's own memory. Strings, variables and what is carried
+  // over cannot be bound, and CarryOver ends a binding.
+  absl::Status BindInput(size_t position, const void* buffer, size_t capacity);
+  absl::Status BindInput(std::string_view name, const void* buffer, size_t capacity);
+  absl::Status BindOutput(size_t position, void* buffer, size_t capacity);
+  absl::Status BindOutput(std::string_view name, void* buffer, size_t capacity);
+  // Empty for a tensor that is not this entry's.
+  TensorStorage storage(const TfLiteTensor* tensor) const;
+
   // The input has its new size at once, and is to be filled again. The outputs follow at the next
   // Allocate or Run, which also resets variable tensors.
   absl::Status ResizeInput(size_t position, const std::vector<int>& dims);
@@ -117,6 +167,18 @@ class Entry {
   // If the back end fails and the settings allow it, the same call gives the next one's answer.
   // After an error the runner can still be used, with other inputs or shapes.
   absl::Status Run();
+  // The same, but it can always be stopped, by its deadline or by Cancel. A run that is stopped
+  // leaves the outputs unspecified and the model's state as it was, and the back end stays in use.
+  // For that, a model with variables has them copied first. A run that ends before it notices gives
+  // its answer as usual.
+  absl::Status Run(const RunOptions& options);
+  // Starts such a run on a thread of the runner's, and returns. Unless this gives an error, `done`
+  // is called once on that thread, with the run's status.
+  //
+  // Leave the tensors and the bound buffers alone until then. Meanwhile, calls that are for one
+  // thread at a time wait until `done` has returned, and so does the next RunAsync. `done` itself
+  // may use the runner, close it, or ask for one more run, which begins when it returns.
+  absl::Status RunAsync(std::function<void(absl::Status)> done, const RunOptions& options = {});
 
  private:
   friend class Runner;
@@ -134,8 +196,9 @@ class Entry {
 };
 
 // Use a runner and its entries from one thread at a time, which need not be the same one.
-// ReplaceSettings, LogMetric and record may be called from any thread, during a run too. Runners
-// are independent of each other, and may share a model and a state folder.
+// Cancel, TrimMemory, UpdateAttributes, ReplaceSettings, LogMetric and record may be called from
+// any thread, during a run too. Runners may share a model and a state folder. To share threads and
+// memory as well, open them through a Service.
 //
 // A forked child may go on using a runner, on XNNPACK and the CPU kernels only, and may close it.
 class Runner final : public Entry {
@@ -148,6 +211,7 @@ class Runner final : public Entry {
   static absl::StatusOr<std::unique_ptr<Runner>> Open(
       std::shared_ptr<const tflite::FlatBufferModel> model, const Settings& settings = {},
       RunnerOptions options = {});
+  // Cancels an asynchronous run, and waits for its callback.
   ~Runner();
 
   // In the model's order.
@@ -170,7 +234,24 @@ class Runner final : public Entry {
   // why they are refused, and the present settings stay. docs/updates.md has the rules.
   absl::Status ReplaceSettings(const Settings& settings);
 
+  // Sets these variables of the policy's conditions, or removes those whose value is empty. If that
+  // changes which rules apply, this call sets up the new choice while runs go on, and changes over
+  // between two of them. Nothing stored is changed. If no candidate can be set up, it gives the
+  // reason and the present one stays.
+  absl::Status UpdateAttributes(const std::map<std::string, std::string>& changes);
+
+  // Waits until no asynchronous run or callback is left. In a callback it returns at once.
+  void Wait();
+  // Stops the runs that have been asked for so far, which then give kCancelled. It does not wait.
+  // Run() without options is stopped only if the model has no variables and carries nothing over.
+  void Cancel();
+
+  // Frees working memory, as an app should in the background. Tensors, state, verdicts and packed
+  // weights stay, and the next run makes the rest again. It waits for a run in progress.
+  absl::Status TrimMemory();
+
   // If a better candidate is being validated or set up in the background, waits until it is in use.
+  // The temperature and the power supply are read afresh first, if the policy tests them.
   void Settle();
 
   // Adds a value to the events of the experiments that this runner takes part in, if any. It makes
@@ -181,10 +262,18 @@ class Runner final : public Entry {
   DecisionRecord record() const;
 
  private:
+  friend class Service;
+
   explicit Runner(std::unique_ptr<RunnerCore> core);
+  // `service` may be null.
+  static absl::StatusOr<std::unique_ptr<Runner>> Create(std::shared_ptr<SharedResources> service,
+      const std::string& model_path, const Settings& settings, RunnerOptions options);
+  static absl::StatusOr<std::unique_ptr<Runner>> Create(std::shared_ptr<SharedResources> service,
+      std::shared_ptr<const tflite::FlatBufferModel> model, const Settings& settings, RunnerOptions options);
 
   std::unique_ptr<RunnerCore> owned_core_;
   std::map<std::string, std::unique_ptr<Entry>> signatures_;
+  std::shared_ptr<void> membership_;  // Of its service. It ends before the rest is torn down.
 };
 
 }  // namespace gearbox

@@ -36,17 +36,21 @@ class OverlayResolver : public tflite::OpResolver {
 }  // namespace
 
 RunnerCore::RunnerCore(std::shared_ptr<const tflite::FlatBufferModel> model, Settings shipped,
-                       RunnerOptions options)
+                       RunnerOptions options, std::shared_ptr<SharedResources> service)
     : model_(std::move(model)),
       shipped_(std::move(shipped)),
       options_(std::move(options)),
       resolver_(std::make_unique<OverlayResolver>(options_.custom_ops)),
-      updates_(shipped_, options_, options_.updates, [this] { return ModelIdentity(); }) {
+      service_(std::move(service)),
+      hints_(android::PerformanceHints::Create(options_.target_run_time)),
+      updates_(shipped_, options_, options_.updates, [this] { return ModelIdentity(); }),
+      attributes_(options_.attributes) {
   model_name = options_.model_name;
 }
 
 // Validation in the background may have ended since the last run.
 RunnerCore::~RunnerCore() {
+  power_thread_.Join();
   if (launch_ != nullptr) ReviewTrial();
 }
 
@@ -56,11 +60,13 @@ std::string RunnerCore::ModelIdentity() const {
 }
 
 absl::Status RunnerCore::Instantiate(VariantList::Loaded loaded) {
-  const InterpreterParts parts = {loaded.model.get(),
+  InterpreterParts parts = {loaded.model.get(),
                                   resolver_.get(),
                                   options_.registry,
                                   {{}, options_.observer, options_.profile_ops},
                                   options_.profiler};
+  parts.resources = {&stop_, service_.get()};
+  if (hints_ != nullptr) parts.resources.on_worker_thread = [this] { hints_->AddThisThread(); };
   GEARBOX_ASSIGN_OR_RETURN(
       instance_,
       LocalModel::Create(parts, options_.signature,
@@ -106,23 +112,36 @@ absl::Status RunnerCore::CheckFork() {
   }
   running_.unlock();
   replacing_.unlock();
+  Abandon(async_);
+  is_reading_power_state_ = false;
   fork_ = ForkDetector();
   return absl::OkStatus();
 }
 
-absl::StatusOr<IoBindings*> RunnerCore::AddEntry(const std::string& signature) {
+absl::Status RunnerCore::AwaitTurn() {
   GEARBOX_RETURN_IF_ERROR(CheckFork());
+  if (async_ != nullptr) async_->Wait();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<IoBindings*> RunnerCore::AddEntry(const std::string& signature) {
   const std::lock_guard lock(running_);
   return instance_->AddEntry(signature);
 }
 
 absl::Status RunnerCore::ResizeInput(IoBindings& entry, size_t position,
                                      const std::vector<int>& dims) {
-  GEARBOX_RETURN_IF_ERROR(CheckFork());
+  GEARBOX_RETURN_IF_ERROR(AwaitTurn());
   const std::lock_guard lock(running_);
   GEARBOX_RETURN_IF_ERROR(entry.ResizeInput(position, dims));
   if (StateCarrier* carrier = instance_->carrier()) carrier->OnResized(entry, position);
   return absl::OkStatus();
+}
+
+absl::Status RunnerCore::BindBuffer(IoBindings& entry, bool is_input, size_t position, void* buffer, size_t capacity) {
+  GEARBOX_RETURN_IF_ERROR(AwaitTurn());
+  const std::lock_guard lock(running_);
+  return entry.BindBuffer(is_input, position, buffer, capacity);
 }
 
 absl::Status RunnerCore::AllocateLocked(IoBindings& entry) {
@@ -141,32 +160,31 @@ absl::Status RunnerCore::AllocateLocked(IoBindings& entry) {
 }
 
 absl::Status RunnerCore::Allocate(IoBindings& entry) {
-  GEARBOX_RETURN_IF_ERROR(CheckFork());
+  GEARBOX_RETURN_IF_ERROR(AwaitTurn());
   const std::lock_guard lock(running_);
   return AllocateLocked(entry);
 }
 
-absl::Status RunnerCore::Run(IoBindings& entry) {
+absl::Status RunnerCore::TrimMemory() {
   GEARBOX_RETURN_IF_ERROR(CheckFork());
-  ChooseAgainIfDue();
   const std::lock_guard lock(running_);
-  GEARBOX_RETURN_IF_ERROR(AllocateLocked(entry));
-  absl::Status status = launch_->executor.Run();
-  if (StateCarrier* carrier = instance_->carrier()) carrier->EndRun(status.ok());
-  // A run that no candidate takes is the app's mistake.
-  if (status.ok()) ReviewTrial();
-  return status;
+  launch_->executor.TrimMemory();
+  return absl::OkStatus();
 }
 
 void RunnerCore::ResetState() {
-  if (!CheckFork().ok()) return;
+  if (!AwaitTurn().ok()) return;
   const std::lock_guard lock(running_);
   instance_->ResetState();
   launch_->executor.RestoreState();
 }
 
 void RunnerCore::Settle() {
-  if (!CheckFork().ok()) return;
+  if (!AwaitTurn().ok()) return;
+  if (follows_power_state_) {
+    power_thread_.Join();
+    FollowPowerState();
+  }
   std::unique_lock lock(running_);
   // The next run meets any failure again, and reports it.
   launch_->executor.Settle().IgnoreError();

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "acceleration/policy/changes.h"
 #include "acceleration/runner_core.h"
 #include "acceleration/updates/revision.h"
 #include "base/mapped_file.h"
@@ -50,6 +51,10 @@ absl::StatusOr<std::unique_ptr<RunnerCore::Launch>> RunnerCore::StartLaunch(
       is_first ||
       (offers_variants_ && settings.flatbuffer() == launch_->context->settings().flatbuffer());
   ServiceOptions options = static_cast<const ServiceOptions&>(options_);
+  if (!follows_power_state_ && TestsPowerState(settings)) {
+    power_state_ = power_hysteresis_.Filter(ReadPowerState(), Clock::now());
+  }
+  options.attributes = AttributesNow();
   if (trial != nullptr) {
     options.on_event = [trial, &listener = options_.on_event](const Event& event) {
       trial->Observe(event);
@@ -74,6 +79,7 @@ absl::StatusOr<std::unique_ptr<RunnerCore::Launch>> RunnerCore::StartLaunch(
       loaded_.has_own_interface ? validation_without_samples_ : options_.validation,
       options_.signature, *instance_);
   launch->trial = trial;
+  launch->is_shipped = &settings == &shipped_;
   std::unique_lock running(running_);
   const Layout layout = is_first ? instance_->layout() : instance_->bound_layout();
   running.unlock();
@@ -92,11 +98,7 @@ absl::StatusOr<std::unique_ptr<RunnerCore::Launch>> RunnerCore::StartLaunch(
   return without;
 }
 
-absl::Status RunnerCore::ChangeOver(const Settings& settings,
-                                    const std::shared_ptr<UpdateTrial>& trial) {
-  GEARBOX_ASSIGN_OR_RETURN(std::shared_ptr<Launch> launch, StartLaunch(settings, trial));
-  GEARBOX_RETURN_IF_ERROR(launch->TakeFault());
-
+absl::Status RunnerCore::Install(std::shared_ptr<Launch> launch) {
   // It is released before the launch that is replaced is torn down.
   const std::lock_guard running(running_);
   if (launch_ != nullptr) GEARBOX_RETURN_IF_ERROR(launch_->executor.SaveState());
@@ -105,6 +107,15 @@ absl::Status RunnerCore::ChangeOver(const Settings& settings,
     const std::lock_guard lock(changing_over_);
     launch_.swap(launch);
   }
+  follows_power_state_ = TestsPowerState(launch_->context->settings());
+  return absl::OkStatus();
+}
+
+absl::Status RunnerCore::ChangeOver(const Settings& settings,
+                                    const std::shared_ptr<UpdateTrial>& trial) {
+  GEARBOX_ASSIGN_OR_RETURN(std::shared_ptr<Launch> launch, StartLaunch(settings, trial));
+  GEARBOX_RETURN_IF_ERROR(launch->TakeFault());
+  GEARBOX_RETURN_IF_ERROR(Install(std::move(launch)));
   choose_again_at_ = &settings == &shipped_ ? kNeverExpires : ExpiryOf(settings);
   return absl::OkStatus();
 }

@@ -34,6 +34,9 @@ struct ServiceOptions {
 
   // Replaces every thread count in the settings.
   std::optional<int> num_threads;
+  // If positive, lowers any thread count that is higher. In a Service it is also the most threads
+  // that all its runners compute on at once.
+  int max_threads = 0;
   // A policy then keeps a delegate that takes no node, as bare settings do.
   bool keeps_idle_delegate = false;
 

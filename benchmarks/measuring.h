@@ -23,6 +23,13 @@ inline double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+// A number from /proc/self/status. Sizes are in kilobytes.
+inline long ProcessStatus(const std::string& field) {
+    const std::string status = ReadFile("/proc/self/status", 1 << 20).value_or("");
+    const size_t at = status.find(field);
+    return at == std::string::npos ? 0 : std::strtol(&status[at + field.size()], nullptr, 10);
+  }
+
 // Make one just before opening the model.
 class Launch {
  public:
@@ -34,7 +41,7 @@ class Launch {
     const double seconds = SecondsSince(start_);
     const long faults = PageFaults() - faults_;
     GEARBOX_RETURN_IF_ERROR(run().status());
-    std::printf("%.9f %ld %ld\n", seconds, Kilobytes("VmHWM:") - resident_, faults);
+    std::printf("%.9f %ld %ld\n", seconds, ProcessStatus("VmHWM:") - resident_, faults);
     std::fflush(stdout);
     settle();
     for (char line[64]; std::fgets(line, sizeof line, stdin) != nullptr;) {
@@ -51,19 +58,13 @@ class Launch {
   }
 
  private:
-  static long Kilobytes(const std::string& field) {
-    const std::string status = ReadFile("/proc/self/status", 1 << 20).value_or("");
-    const size_t at = status.find(field);
-    return at == std::string::npos ? 0 : std::strtol(&status[at + field.size()], nullptr, 10);
-  }
-
   // Returns the present size.
   static long ResetPeak() {
     if (FILE* file = std::fopen("/proc/self/clear_refs", "w")) {
       std::fputs("5", file);
       std::fclose(file);
     }
-    return Kilobytes("VmRSS:");
+    return ProcessStatus("VmRSS:");
   }
 
   static long PageFaults() {

@@ -7,13 +7,12 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "base/fingerprint.h"
-#include "base/statistics.h"
+#include "benchmarks/interleaving.h"
 #include "runtime/interpreter_builder.h"
 #include "runtime/kernels/register.h"
 #include "tests/acceleration/runner_support.h"
@@ -38,28 +37,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using Model = std::shared_ptr<const tflite::FlatBufferModel>;
-// Gives the microseconds that count, since what follows them is not always cheap.
-using Trial = std::function<double()>;
 
 double MicrosecondsSince(Clock::time_point start) {
   return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
-}
-
-void Require(bool holds) {
-  if (!holds) std::abort();
-}
-
-std::vector<double> InterleavedMedians(const std::vector<Trial>& trials, int rounds) {
-  std::vector<std::vector<double>> times(trials.size());
-  for (int round = 0; round < rounds; ++round) {
-    for (size_t turn = 0; turn < trials.size(); ++turn) {
-      const size_t which = (turn + round) % trials.size();
-      times[which].push_back(trials[which]());
-    }
-  }
-  std::vector<double> medians(times.size());
-  std::transform(times.begin(), times.end(), medians.begin(), Median);
-  return medians;
 }
 
 std::unique_ptr<tflite::Interpreter> OpenBare(const Model& model) {

@@ -17,6 +17,7 @@
 #include "absl/status/statusor.h"
 #include "configuration/driver.h"
 #include "configuration/plugin_context.h"
+#include "configuration/run_resources.h"
 #include "runtime/c/common.h"
 #include "runtime/c/delegate_ptr.h"
 
@@ -50,6 +51,12 @@ class DelegatePluginInterface {
   // A promise that its delegates never write to their nodes' inputs, even when they fail, and look
   // up tensors' data afresh in each run. A runner then lends them its memory in place of copies.
   virtual bool LeavesInputsIntact() const { return false; }
+
+  // A runner calls this for each delegate, before it applies it.
+  virtual void UseResources(TfLiteDelegate* /*delegate*/, const gearbox::RunResources& /*given*/) {}
+
+  // Called between two runs. Frees what the next run can quickly make again.
+  virtual void TrimMemory(TfLiteDelegate* /*delegate*/) {}
 };
 
 // The process-wide gearbox::PluginRegistry under LiteRT's names.

@@ -49,7 +49,7 @@ bool IsUnderstood(const schema::Condition& condition) {
   if (IsNewer(condition, "Condition")) return false;
   const absl::string_view variable = View(condition.variable());
   return !absl::StartsWith(variable, kModelPrefix) || variable == kModelFingerprint ||
-         variable == kModelOps || variable == kModelQuantized;
+         variable == kModelName || variable == kModelOps || variable == kModelQuantized;
 }
 
 bool IsUnderstood(const schema::Experiment& experiment) {

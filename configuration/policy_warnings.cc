@@ -220,7 +220,7 @@ class WarningCollector {
   }
 
   void CheckTests(const schema::Condition& condition, const std::string& place) {
-    if (condition.equals() == nullptr && condition.one_of() == nullptr &&
+    if (!condition.not_() && condition.equals() == nullptr && condition.one_of() == nullptr &&
         condition.matches() == nullptr && condition.at_least() == nullptr &&
         condition.at_most() == nullptr) {
       Warn(place, "has no test, so it holds wherever the variable exists; add equals, one_of, ",

@@ -30,11 +30,16 @@ constexpr const char* kSystemVariables[] = {
     "gearbox.cpu.fp16",
     "gearbox.cpu.dot_product",
     "gearbox.cpu.vector_bits",
+    kThermalStatus,
+    kPowerSaving,
+    kOnBattery,
+    kBatteryPercent,
 };
 
 // Those of the model, of drivers, and of the database, which may ask a driver.
 constexpr const char* kOtherVariables[] = {
     kModelFingerprint,
+    kModelName,
     kModelOps,
     kModelQuantized,
     kGpuModel,
@@ -135,6 +140,11 @@ std::vector<absl::string_view> KnownVariables() {
 bool IsSystemVariable(absl::string_view variable) {
   return std::find(std::begin(kSystemVariables), std::end(kSystemVariables), variable) !=
          std::end(kSystemVariables);
+}
+
+bool IsPowerVariable(absl::string_view variable) {
+  return variable == kThermalStatus || variable == kPowerSaving || variable == kOnBattery ||
+         variable == kBatteryPercent;
 }
 
 std::string WithPlainSpaces(absl::string_view value) {

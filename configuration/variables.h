@@ -14,8 +14,16 @@ inline constexpr char kGpuModel[] = "tflite.gpu_model";
 inline constexpr char kGpuStatus[] = "tflite.gpu.status";
 inline constexpr char kCpuCores[] = "gearbox.cpu.cores";
 
+// These change while an app runs.
+inline constexpr char kThermalStatus[] = "gearbox.thermal_status";
+inline constexpr char kPowerSaving[] = "gearbox.power_saving";
+inline constexpr char kOnBattery[] = "gearbox.on_battery";
+inline constexpr char kBatteryPercent[] = "gearbox.battery_percent";
+bool IsPowerVariable(absl::string_view variable);
+
 inline constexpr char kModelPrefix[] = "model.";
 inline constexpr char kModelFingerprint[] = "model.fingerprint";
+inline constexpr char kModelName[] = "model.name";
 inline constexpr char kModelOps[] = "model.ops";
 inline constexpr char kModelQuantized[] = "model.quantized";
 

@@ -33,6 +33,7 @@
       gearbox::RegisterStableDelegate*;
       gearbox::RegisterXnnpackPlugin*;
       gearbox::RequireSignature*;
+      gearbox::Runner::Cancel*;
       gearbox::Runner::CarryOverByName*;
       gearbox::Runner::LogMetric*;
       gearbox::Runner::Open*;
@@ -40,10 +41,18 @@
       gearbox::Runner::ResetState*;
       gearbox::Runner::Settle*;
       gearbox::Runner::Signature*;
+      gearbox::Runner::TrimMemory*;
+      gearbox::Runner::UpdateAttributes*;
+      gearbox::Runner::Wait*;
       gearbox::Runner::record*;
       gearbox::Runner::signature_keys*;
       gearbox::Runner::?Runner*;
       gearbox::ServeValidationIfAsked*;
+      gearbox::Service::Open*;
+      gearbox::Service::ReplaceSettings*;
+      gearbox::Service::Service*;
+      gearbox::Service::TrimMemory*;
+      gearbox::Service::UpdateAttributes*;
       gearbox::Settings::*;
       gearbox::StoreUpdate*;
       typeinfo?for?gearbox::ErrorCollector;

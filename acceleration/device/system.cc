@@ -11,7 +11,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "acceleration/device/android.h"
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/fingerprint.h"
 #include "base/os.h"
 #include "base/platform.h"
@@ -32,6 +34,9 @@ class RealSystem : public System {
   std::string Text(const char* path) const override {
     return ReadFile(path, size_t{64} << 10).value_or("");
   }
+
+  std::vector<std::string> Names(const char* folder) const override { return ListFolder(folder); }
+  int ThermalStatus() const override { return android::ThermalStatus(); }
 };
 
 // Sets it to the first value that is not blank, if any.

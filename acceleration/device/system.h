@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "configuration/driver.h"
 
@@ -19,6 +20,10 @@ class System {
   virtual std::string Property(const char* name) const = 0;
   // A small text file, such as /etc/os-release.
   virtual std::string Text(const char* path) const = 0;
+  // The names in a folder.
+  virtual std::vector<std::string> Names(const char* /*folder*/) const { return {}; }
+  // As Android's AThermalStatus, or negative if there is no such thing.
+  virtual int ThermalStatus() const { return -1; }
 };
 
 // None of these is canonicalised.

@@ -27,6 +27,8 @@ class CandidateDelegate {
   TfLiteDelegate* own() const { return delegate_.get(); }
   bool leaves_inputs_intact() const { return plugin_->LeavesInputsIntact(); }
   bool updates_in_place() const { return traits_.updates_in_place; }
+  void UseResources(const RunResources& given) { plugin_->UseResources(own(), given); }
+  void TrimMemory() { plugin_->TrimMemory(own()); }
 
  private:
   struct Filtering;

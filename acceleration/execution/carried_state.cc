@@ -194,7 +194,9 @@ CarriedState::Plan& CarriedState::PlanFor(IoBindings& entry,
                                           bool may_be_undone) {
   const EntryPoint& point = entry.entry();
   Plan& plan = plans_[point.subgraph_index];
-  if (plan.entry == &entry && plan.fit == entry.fit_count()) return plan;
+  if (plan.entry == &entry && plan.fit == entry.fit_count() && (plan.may_be_undone || !may_be_undone)) {
+    return plan;
+  }
   plan.entry = &entry;
   plan.fit = entry.fit_count();
   plan.may_be_undone = may_be_undone;

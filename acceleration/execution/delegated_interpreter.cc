@@ -44,6 +44,15 @@ absl::Status DelegatedInterpreter::Use(const InterpreterParts& parts, const Cand
         CandidateDelegate::Create(*candidate.for_leftovers, *parts.registry, parts.plugin_context)
             .value_or(nullptr);
   }
+  for (CandidateDelegate* delegate : {delegate_.get(), for_leftovers_.get()}) {
+    if (delegate != nullptr) delegate->UseResources(parts.resources);
+  }
+  stop_ = parts.resources.stop;
+  if (stop_ != nullptr) {
+    interpreter_->SetCancellationFunction(this, [](void* self) {
+      return static_cast<DelegatedInterpreter*>(self)->stop_->IsRequested();
+    });
+  }
   return Check(interpreter_->SetNumThreads(ThreadCount(candidate)));
 }
 
@@ -98,8 +107,27 @@ absl::Status DelegatedInterpreter::ApplyDelegates(const EntryPoint& entry) {
 }
 
 absl::Status DelegatedInterpreter::Invoke(const EntryPoint& entry) {
-  return Check(entry.signature.empty() ? interpreter_->Invoke()
+  absl::Status status = Check(entry.signature.empty() ? interpreter_->Invoke()
                                        : signatures_[entry.subgraph_index]->Invoke());
+  if (!absl::IsCancelled(status) || (stop_ != nullptr && stop_->IsRequested())) return status;
+  return Invalid("it cancelled a run that the app had not");
+}
+
+void DelegatedInterpreter::TrimMemory() {
+  for (CandidateDelegate* delegate : {delegate_.get(), for_leftovers_.get()}) {
+    if (delegate != nullptr) delegate->TrimMemory();
+  }
+  // Any other delegate may have kept the addresses of tensors.
+  if (!LeavesInputsIntact()) return;
+  interpreter_->ReleaseNonPersistentMemory();
+  is_trimmed_.assign(interpreter_->subgraphs_size(), true);
+}
+
+absl::Status DelegatedInterpreter::UndoTrim(const EntryPoint& entry) {
+  if (is_trimmed_.empty() || !is_trimmed_[entry.subgraph_index]) return absl::OkStatus();
+  absl::Status status = Allocate(entry, {});
+  is_trimmed_[entry.subgraph_index] = !status.ok();
+  return status;
 }
 
 Placement DelegatedInterpreter::placement(int subgraph_index) const {

@@ -28,6 +28,7 @@ struct InterpreterParts {
   // The candidate's options and cache folder go on top of these.
   PluginContext plugin_context;
   NodeProfiler* profiler = nullptr;
+  RunResources resources = {};
 };
 
 // Input shapes by position, where they differ from the model's.
@@ -55,7 +56,13 @@ class DelegatedInterpreter {
   // Resizes, applies the delegates if this is the first call, and allocates. After a failure the
   // interpreter is only fit to be destroyed.
   absl::Status Allocate(const EntryPoint& entry, const InputShapes& shapes);
+  // kCancelled only if the parts' StopToken asks for that.
   absl::Status Invoke(const EntryPoint& entry);
+
+  // Frees working memory, and keeps the variables. Before an entry point's tensors are used again,
+  // it needs UndoTrim, which costs nothing otherwise.
+  void TrimMemory();
+  absl::Status UndoTrim(const EntryPoint& entry);
 
   TfLiteTensor& input(const EntryPoint& entry, size_t position) const {
     return *interpreter_->tensor(entry.subgraph_index, entry.inputs[position].tensor_index);
@@ -93,6 +100,8 @@ class DelegatedInterpreter {
   std::unique_ptr<CandidateDelegate> for_leftovers_;
   std::unique_ptr<tflite::Interpreter> interpreter_;
   std::vector<tflite::SignatureRunner*> signatures_;  // By subgraph.
+  const StopToken* stop_ = nullptr;
+  std::vector<bool> is_trimmed_;  // By subgraph. Empty until the first trim.
   bool applied_ = false;
 };
 

@@ -42,6 +42,7 @@ class Executor {
   virtual bool IsBound() const = 0;
 
   // Needs IsBound. A failure leaves the inputs as they were, if SaveState came before it.
+  // kCancelled is no failure: it means that the app has stopped the run.
   virtual absl::Status Run() = 0;
   // The run's results have been accepted.
   virtual absl::Status Commit() { return absl::OkStatus(); }
@@ -49,6 +50,9 @@ class Executor {
   // Copy the model's variables to the instance, and back from it.
   virtual absl::Status SaveState() = 0;
   virtual void RestoreState() = 0;
+
+  // Frees what the next run can make again without validating or packing. It stays bound.
+  virtual void TrimMemory() {}
 };
 
 // What a run wrote to a cache that is carried over. Its input and its output both show the cache as

@@ -27,10 +27,16 @@ std::pair<std::vector<IoTensor::Use>, std::vector<IoTensor::Use>> GuessUses(
   return {std::move(inputs), std::move(outputs)};
 }
 
+bool Overlap(const TfLiteTensor& a, const TfLiteTensor& b) {
+  const auto start_of_a = reinterpret_cast<uintptr_t>(a.data.raw);
+  const auto start_of_b = reinterpret_cast<uintptr_t>(b.data.raw);
+  return std::max(start_of_a, start_of_b) < std::min(start_of_a + a.bytes, start_of_b + b.bytes);
+}
+
 }  // namespace
 
 void IoBindings::Slot::LendTo(TfLiteTensor& borrower) {
-  if (lends && !is_left_alone) displaced = std::exchange(borrower.data.raw, tensor.get().data.raw);
+  if (LendsNow() && !is_left_alone) displaced = std::exchange(borrower.data.raw, tensor.get().data.raw);
 }
 
 bool IoBindings::Slot::TakeBack(TfLiteTensor& borrower) const {
@@ -58,7 +64,60 @@ absl::Status IoBindings::ResizeInput(size_t position, absl::Span<const int> dims
   }
   absl::Status status = inputs_[position]->tensor.Reshape(dims);
   if (status.ok()) return status;
-  return At(absl::StrCat("input ", position, " '", entry_.inputs[position].name, "'"), status);
+  return At(Describe(/*is_input=*/true, position), status);
+}
+
+std::string IoBindings::Describe(bool is_input, size_t position) const {
+  return absl::StrCat(is_input ? "input " : "output ", position, " '",
+                      (is_input ? entry_.inputs : entry_.outputs)[position].name, "'");
+}
+
+absl::Status IoBindings::BindBuffer(bool is_input, size_t position, void* buffer, size_t capacity) {
+  const auto& slots = is_input ? inputs_ : outputs_;
+  if (position >= slots.size()) {
+    return Invalid("there is no ", is_input ? "input " : "output ", position, ": the model has ", slots.size());
+  }
+  Slot& slot = *slots[position];
+  const size_t bytes = slot.tensor.get().bytes;
+  absl::Status status = buffer != nullptr && capacity < bytes && (is_input || !slot.is_dynamic)
+                            ? Invalid("it takes ", bytes, " bytes, and the buffer has ", capacity)
+                            : slot.tensor.Bind(buffer, capacity);
+  has_had_buffer_ = true;
+  return status.ok() ? status : At(Describe(is_input, position), status);
+}
+
+absl::Status IoBindings::CheckFitBuffers(bool of_inputs) const {
+  const auto& slots = of_inputs ? inputs_ : outputs_;
+  for (size_t i = 0; i < slots.size(); ++i) {
+    const IoTensor& tensor = slots[i]->tensor;
+    if (!tensor.has_outgrown_buffer()) continue;
+    return Invalid(Describe(of_inputs, i), " has grown to ", tensor.get().bytes,
+                   " bytes, and its buffer has ", tensor.buffer_capacity(), "; bind a larger one");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status IoBindings::CheckBuffersBeforeRun() const {
+  if (!has_had_buffer_) return absl::OkStatus();
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const IoTensor& tensor = outputs_[i]->tensor;
+    TfLiteTensor written = tensor.get();
+    if (outputs_[i]->is_dynamic && tensor.is_bound()) written.bytes = tensor.buffer_capacity();
+    for (const bool is_input : {true, false}) {
+      const auto& others = is_input ? inputs_ : outputs_;
+      for (size_t k = 0; k < others.size(); ++k) {
+        const IoTensor& other = others[k]->tensor;
+        if (&other == &tensor || !(tensor.is_bound() || other.is_bound())) continue;
+        if (!Overlap(written, other.get())) continue;
+        return Invalid(Describe(false, i), " and ", Describe(is_input, k), " overlap in memory");
+      }
+    }
+  }
+  return CheckFitBuffers(/*of_inputs=*/true);
+}
+
+absl::Status IoBindings::CheckBuffersAfterRun() const {
+  return has_had_buffer_ ? CheckFitBuffers(/*of_inputs=*/false) : absl::OkStatus();
 }
 
 InputShapes IoBindings::shapes() const {
@@ -78,8 +137,8 @@ absl::Status IoBindings::Fit(const DelegatedInterpreter& interpreter) {
   const auto fit = [&](Slot& slot, const TfLiteTensor& own) {
     slot.lends = interpreter.LeavesInputsIntact() && own.allocation_type == kTfLiteArenaRw &&
                  borrowers.insert(&own).second;
-    const bool keeps_last_shape =
-        own.allocation_type == kTfLiteDynamic && slot.tensor.get().data.raw != nullptr;
+    slot.is_dynamic = own.allocation_type == kTfLiteDynamic;
+    const bool keeps_last_shape = slot.is_dynamic && slot.tensor.get().data.raw != nullptr;
     return keeps_last_shape ? absl::OkStatus() : slot.tensor.Reshape(AsSpan(own.dims));
   };
   for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -110,7 +169,7 @@ bool IoBindings::Fits(const DelegatedInterpreter& interpreter) const {
 
 absl::Status IoBindings::CopyInputsTo(const DelegatedInterpreter& interpreter) const {
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i]->lends) continue;
+    if (inputs_[i]->LendsNow()) continue;
     TfLiteTensor& own = interpreter.input(entry_, i);
     if (own.allocation_type == kTfLiteMmapRo) continue;
     if (TfLiteTensorRealloc(input(i).bytes, &own) != kTfLiteOk || own.bytes != input(i).bytes ||

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -13,7 +14,8 @@ namespace gearbox {
 
 // The inputs and outputs of one entry point, as the app sees them. They do not move when the
 // interpreter is replaced. An interpreter that can be trusted with their memory borrows it for the
-// length of a run; any other gets copies.
+// length of a run; any other gets copies. So does any interpreter where the app has bound a buffer
+// that does not suit kernels.
 class IoBindings {
  public:
   // Any interpreter of the model will do; it is not kept.
@@ -28,6 +30,14 @@ class IoBindings {
   IoTensor& output_memory(size_t position) const { return outputs_[position]->tensor; }
 
   absl::Status ResizeInput(size_t position, absl::Span<const int> dims);
+  // As IoTensor::Bind. It must be large enough, unless the tensor's size is known only in a run.
+  absl::Status BindBuffer(bool is_input, size_t position, void* buffer, size_t capacity);
+  // Fails if an input has outgrown its buffer, or if an output shares memory through one.
+  absl::Status CheckBuffersBeforeRun() const;
+  // Fails if an output has outgrown its buffer.
+  absl::Status CheckBuffersAfterRun() const;
+  // After Fit: whether the output's shape depends on the inputs' values.
+  bool is_dynamic(size_t output) const { return outputs_[output]->is_dynamic; }
   // Of every input.
   InputShapes shapes() const;
   // What shapes() was at the last Fit, if there has been one.
@@ -56,6 +66,7 @@ class IoBindings {
  private:
   struct Slot {
     Slot(const TfLiteTensor& like, IoTensor::Use use) : tensor(like, use) {}
+    bool LendsNow() const { return lends && tensor.suits_kernels(); }
     void LendTo(TfLiteTensor& borrower);
     // False if the borrower has not got the memory, and so holds values of its own.
     bool TakeBack(TfLiteTensor& borrower) const;
@@ -63,9 +74,12 @@ class IoBindings {
     IoTensor tensor;
     bool lends = false;
     bool is_left_alone = false;
+    bool is_dynamic = false;
     char* displaced = nullptr;  // The borrower's own memory, during a run.
   };
 
+  std::string Describe(bool is_input, size_t position) const;
+  absl::Status CheckFitBuffers(bool of_inputs) const;
   absl::Status CopyInputsTo(const DelegatedInterpreter& interpreter) const;
 
   EntryPoint entry_;
@@ -76,6 +90,7 @@ class IoBindings {
   std::optional<InputShapes> fitted_shapes_;
   uint64_t fitted_to_ = 0;  // An interpreter's id.
   uint64_t fit_count_ = 0;
+  bool has_had_buffer_ = false;
 };
 
 }  // namespace gearbox

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -16,9 +17,7 @@
 namespace gearbox {
 namespace {
 
-// What an interpreter's own memory has: kernels align their loads, and read past the end.
-constexpr size_t kAlignment = 64;
-constexpr size_t kPadding = 64;
+constexpr size_t kAlignment = 64;  // A cache line, as in an interpreter's own memory.
 constexpr uint64_t kMaxBytes = std::min<uint64_t>(uint64_t{1} << 32, SIZE_MAX / 2);
 constexpr size_t kMaxPrefaultedBytes = size_t{16} << 20;
 constexpr size_t kLeastMappedBytes = size_t{64} << 10;
@@ -84,7 +83,9 @@ absl::Status IoTensor::CopyFrom(const TfLiteTensor& source) {
 void IoTensor::Share(const IoTensor& other) {
   if (memory_ != other.memory_) memory_ = other.memory_;
   capacity_ = other.capacity_;
-  tensor_.data = other.tensor_.data;
+  tensor_.data.data = own_data_ = other.own_data_;
+  buffer_ = nullptr;
+  is_shared_ = true;
   tensor_.bytes = other.tensor_.bytes;
   SetDims(AsSpan(other.tensor_.dims));
 }
@@ -101,6 +102,25 @@ void IoTensor::Clear() {
   }
 }
 
+absl::Status IoTensor::Bind(void* buffer, size_t capacity) {
+  if (buffer == nullptr && buffer_ == nullptr) return absl::OkStatus();
+  const size_t bits = BitsPerElement(tensor_.type);
+  if (bits == 0 || tensor_.type == kTfLiteResource || tensor_.is_variable || is_shared_) {
+    return Invalid("a buffer cannot be bound to strings, to a variable or to what is carried over");
+  }
+  const bool is_complex = tensor_.type == kTfLiteComplex64 || tensor_.type == kTfLiteComplex128;
+  const size_t alignment = std::max<size_t>(bits / (is_complex ? 16 : 8), 1);
+  if (reinterpret_cast<uintptr_t>(buffer) % alignment != 0) {
+    return Invalid("a buffer of ", TfLiteTypeGetName(tensor_.type), " must be aligned to ",
+                   alignment, " bytes");
+  }
+  const auto before = std::pair(std::exchange(buffer_, buffer), std::exchange(buffer_capacity_, capacity));
+  // A tensor that has no data yet gets it with its shape.
+  absl::Status status = tensor_.data.raw == nullptr ? absl::OkStatus() : Reserve(tensor_.bytes);
+  if (!status.ok()) std::tie(buffer_, buffer_capacity_) = before;
+  return status;
+}
+
 absl::Status IoTensor::Reserve(size_t bytes) {
   const auto refused = [bytes] {
     return OverLimit("the system could not provide ", bytes, " bytes of memory");
@@ -108,7 +128,8 @@ absl::Status IoTensor::Reserve(size_t bytes) {
   if (tensor_.type == kTfLiteString) {
     return TfLiteTensorRealloc(bytes, &tensor_) == kTfLiteOk ? absl::OkStatus() : refused();
   }
-  if (memory_ == nullptr || bytes > capacity_) {
+  const bool fits_buffer = buffer_ != nullptr && bytes <= buffer_capacity_;
+  if (!fits_buffer && (memory_ == nullptr || bytes > capacity_)) {
     size_t space = bytes + kAlignment + kPadding;
     auto memory = std::make_shared<Memory>();
     if (use_ == Use::kInPart && bytes >= kLeastMappedBytes) {
@@ -119,11 +140,12 @@ absl::Status IoTensor::Reserve(size_t bytes) {
     void* start = memory->heap != nullptr ? memory->heap.get() : memory->pages.data();
     if (start == nullptr) return refused();
     memory_ = std::move(memory);
-    tensor_.data.data = std::align(kAlignment, bytes, start, space);
+    own_data_ = std::align(kAlignment, bytes, start, space);
     capacity_ = bytes;
     // A larger one may be a mistake that is about to be refused.
-    if (use_ == Use::kWhole && bytes <= kMaxPrefaultedBytes) Prefault(tensor_.data.data, bytes);
+    if (use_ == Use::kWhole && bytes <= kMaxPrefaultedBytes) Prefault(own_data_, bytes);
   }
+  tensor_.data.data = fits_buffer ? buffer_ : own_data_;
   tensor_.bytes = bytes;
   return absl::OkStatus();
 }

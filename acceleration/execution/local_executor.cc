@@ -7,6 +7,19 @@
 #include "base/status_macros.h"
 
 namespace gearbox {
+namespace {
+
+bool HasVariables(tflite::Interpreter& interpreter) {
+  for (size_t subgraph = 0; subgraph < interpreter.subgraphs_size(); ++subgraph) {
+    const TfLiteContext& context = *interpreter.subgraph_context(static_cast<int>(subgraph));
+    for (const TfLiteTensor& tensor : absl::MakeSpan(context.tensors, context.tensors_size)) {
+      if (tensor.is_variable || tensor.type == kTfLiteResource) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 // Its crash marker covers every call into its interpreter, teardown too.
 class LocalExecutor final : public Executor {
@@ -52,8 +65,15 @@ class LocalExecutor final : public Executor {
 
   absl::Status Run() override {
     const CrashMarker::Scope scope = marker_->Enter(Stage::kRun);
+    GEARBOX_RETURN_IF_ERROR(interpreter_->UndoTrim(model_.current_->entry()));
     if (model_.carrier_ == nullptr) return model_.current_->Run(*interpreter_);
-    return model_.carrier_->Run(*model_.current_, *interpreter_, runs_may_be_undone_);
+    return model_.carrier_->Run(*model_.current_, *interpreter_,
+                                runs_may_be_undone_ || model_.may_be_stopped());
+  }
+
+  void TrimMemory() override {
+    const CrashMarker::Scope scope = marker_->Enter(Stage::kSetUp);
+    interpreter_->TrimMemory();
   }
 
   absl::Status Commit() override { return model_.current_->KeepVariableInputs(*interpreter_); }
@@ -105,6 +125,7 @@ LocalModel::LocalModel(InterpreterParts parts, std::unique_ptr<DelegatedInterpre
   for (const std::string* key : spare_.load()->interpreter().signature_keys()) {
     signature_keys_.push_back(*key);
   }
+  has_variables_ = HasVariables(spare_.load()->interpreter());
 }
 
 absl::StatusOr<std::unique_ptr<LocalModel>> LocalModel::Create(InterpreterParts parts,

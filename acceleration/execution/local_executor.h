@@ -41,6 +41,12 @@ class LocalModel final : public ModelInstance {
   StateCarrier* carrier() const { return carrier_.get(); }
   void SetCarrier(std::unique_ptr<StateCarrier> carrier) { carrier_ = std::move(carrier); }
 
+  // Whether a run leaves anything for the next: variables, or outputs that are carried over.
+  bool has_state() const { return has_variables_ || carrier_ != nullptr; }
+  // Whether the app may stop the run in progress, which must then leave no trace.
+  bool may_be_stopped() const {
+    return parts_.resources.stop != nullptr && parts_.resources.stop->is_armed();
+  }
   // As it was at the last SaveState.
   ModelState& state() { return state_; }
   // Back to a model that has never run.
@@ -63,6 +69,7 @@ class LocalModel final : public ModelInstance {
 
   const InterpreterParts parts_;
   std::vector<std::string> signature_keys_;
+  bool has_variables_ = false;
   ModelState state_;
   std::list<IoBindings> entries_;
   IoBindings* current_;

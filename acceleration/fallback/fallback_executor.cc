@@ -238,6 +238,13 @@ void FallbackExecutor::RestoreState() {
   is_state_saved_ = true;
 }
 
+void FallbackExecutor::TrimMemory() {
+  HandleFork();
+  if (guard_ != nullptr) guard_->TrimMemory();
+  if (active_.executor == nullptr || chain_.IsLostToFork(*active_.candidate)) return;
+  active_.executor->TrimMemory();
+}
+
 absl::Status FallbackExecutor::Prepare() {
   GEARBOX_RETURN_IF_ERROR(HandleEvents());
   if (IsReady()) return absl::OkStatus();
@@ -295,6 +302,7 @@ std::optional<Failure> FallbackExecutor::RunOnce() {
 }
 
 absl::Status FallbackExecutor::Recover(const Failure& failure) {
+  if (absl::IsCancelled(failure.cause)) return failure.cause;
   Failures failures;
   Report(failure, failures);
   if (!launch().decision().fall_back_on_execution_error) {
@@ -310,6 +318,7 @@ absl::Status FallbackExecutor::Recover(const Failure& failure) {
   while (SelectAndBind(position_ + 1, /*past_failures=*/true, failures)) {
     const std::optional<Failure> again = RunOnce();
     if (again) {
+      if (absl::IsCancelled(again->cause)) return again->cause;
       Report(*again, failures);
       continue;
     }

@@ -60,6 +60,8 @@ class FallbackExecutor {
   }
   // A failure of either of these two leaves it fit for another try, with other shapes or inputs.
   absl::Status Prepare();
+  // If the app stops the run, this gives kCancelled and the candidate stays. Its variables then
+  // need RestoreState.
   absl::Status Run();
   // Waits for the background, and moves to its candidate.
   absl::Status Settle();
@@ -68,6 +70,7 @@ class FallbackExecutor {
   absl::Status SaveState();
   // The instance's copy has been changed.
   void RestoreState();
+  void TrimMemory();
 
  private:
   enum class State : uint8_t { kVacant, kUnbound, kReady };

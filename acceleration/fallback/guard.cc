@@ -123,6 +123,11 @@ std::optional<Failure> Guard::Check(bool is_idle) {
   return std::nullopt;
 }
 
+void Guard::TrimMemory() {
+  foreground_.reset();
+  if (!is_replaying_.load(std::memory_order_acquire)) background_.reset();
+}
+
 // What the verdict does not cover.
 
 Guard::Covered& Guard::CoveredOf(const EntryPoint& entry) {

@@ -37,6 +37,7 @@ class Guard {
   // After a run that gave no error. Gives what is wrong with this very run. A fault that is found
   // in the background quarantines the candidate. An idle delegate's runs show nothing of it.
   std::optional<Failure> Check(bool is_idle);
+  void TrimMemory();
 
  private:
   using Clock = std::chrono::steady_clock;

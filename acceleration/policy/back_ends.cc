@@ -65,6 +65,20 @@ void ApplyPreference(bool low_power, const DecisionInputs& inputs,
                              : tflite::NNAPIExecutionPreference_NNAPI_FAST_SINGLE_ANSWER});
 }
 
+void CapThreads(int most, const tflite::TFLiteSettings& settings, std::vector<encoding::Edit>& edits) {
+  if (most <= 0) return;
+  for (encoding::Edit& edit : edits) {
+    if (edit.field == "num_threads") edit.value = std::min(edit.value, most);
+  }
+  // Of two edits, the later counts.
+  if (settings.cpu_settings() != nullptr && settings.cpu_settings()->num_threads() > most) {
+    edits.insert(edits.begin(), {"cpu_settings", "num_threads", most});
+  }
+  if (settings.xnnpack_settings() != nullptr && settings.xnnpack_settings()->num_threads() > most) {
+    edits.insert(edits.begin(), {"xnnpack_settings", "num_threads", most});
+  }
+}
+
 Settings Adjusted(const tflite::TFLiteSettings& settings, tflite::ExecutionPreference preference,
                   const DecisionInputs& inputs) {
   std::vector<encoding::Edit> edits;
@@ -78,6 +92,7 @@ Settings Adjusted(const tflite::TFLiteSettings& settings, tflite::ExecutionPrefe
       edits.push_back({"xnnpack_settings", "num_threads", *inputs.num_threads});
     }
   }
+  CapThreads(inputs.max_threads, settings, edits);
   encoding::Reading copy;
   copy.type = SettingsType::kTFLiteSettings;
   copy.flatbuffer = encoding::CopyOf(reinterpret_cast<const flatbuffers::Table&>(settings),
@@ -114,7 +129,11 @@ absl::StatusOr<Settings> SettingsForBackEnd(absl::string_view name) {
 
 Settings PluginSettings(const Settings& settings, const DecisionInputs& inputs) {
   // Not copied field by field, so that a newer delegate gets the fields that only it knows.
-  if (settings.type() == SettingsType::kTFLiteSettings && !inputs.num_threads) return settings;
+  if (settings.type() == SettingsType::kTFLiteSettings && !inputs.num_threads) {
+    std::vector<encoding::Edit> edits;
+    CapThreads(inputs.max_threads, settings.tflite_settings(), edits);
+    if (edits.empty()) return settings;
+  }
   const tflite::ComputeSettings* compute = settings.compute_settings();
   return Adjusted(settings.tflite_settings(),
                   compute != nullptr ? compute->preference() : tflite::ExecutionPreference_ANY,

@@ -77,7 +77,7 @@ Truth Evaluate(const ConditionList* conditions, const DecisionInputs& inputs) {
       if (CostOf(variable, inputs) != cost) continue;
       if (!IsUnderstood(*condition)) {
         truth = Truth::kUnknown;
-      } else if (!Holds(*condition, variable, inputs)) {
+      } else if (Holds(*condition, variable, inputs) == condition->not_()) {
         return Truth::kFalse;
       }
     }

@@ -30,6 +30,8 @@ struct DecisionInputs {
   std::map<std::string, std::string> attributes;
   // Replaces every thread count in the settings.
   std::optional<int> num_threads;
+  // If positive, lowers any that is higher.
+  int max_threads = 0;
 
   std::function<std::string()> unit_id;
   // Arms by experiment key, from a test or from the app's own flag service.

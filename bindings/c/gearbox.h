@@ -26,8 +26,11 @@ typedef struct GearboxSettings GearboxSettings;
 typedef struct GearboxModel GearboxModel;
 typedef struct GearboxBundle GearboxBundle;
 typedef struct GearboxOptions GearboxOptions;
+typedef struct GearboxService GearboxService;
 typedef struct GearboxRunner GearboxRunner;
 typedef struct GearboxTensor GearboxTensor;
+typedef struct GearboxMemory GearboxMemory;
+struct TfLiteRegistration;
 
 // Such as "1.2.3".
 const char* GearboxVersion(void);
@@ -41,6 +44,8 @@ enum {
   kGearboxUnavailable = 3,  // A file, plugin, library or device is missing or out of reach.
   kGearboxOverLimit = 4,    // Too large, or out of memory or storage.
   kGearboxOtherError = 5,   // Take an unknown code for this one.
+  kGearboxCancelled = 6,    // The app cancelled a run.
+  kGearboxDeadlineExceeded = 7,  // A run passed its deadline.
 };
 
 // Null gives kGearboxOk and "". The message lasts as long as the error.
@@ -114,8 +119,12 @@ void GearboxOptionsDelete(GearboxOptions* options);
 //   state_dir            A folder of the app's own for crash markers, verdicts, caches and events.
 //                        By default crashes and verdicts are kept in the platform's folder for this
 //                        program. With "off", nothing is kept.
-//   model_name           Says which model replaced settings belong to.
+//   model_name           What conditions see as model.name, and which model replaced settings belong
+//                        to.
 //   threads              Replaces every thread count in the settings; 1 to 256.
+//   max_threads          Lowers any thread count that is higher, and is a service's budget; 1 to 256.
+//   target_run_us        How long a run should take, for Android's performance hints.
+//   power_state_ms       How often the temperature and the power supply are read; 2000 by default.
 //   signature            Opens this signature, rather than the primary subgraph.
 //   unit_id              Decides experiments' arms.
 //   compatibility_db     The path of LiteRT's GPU compatibility database.
@@ -148,6 +157,32 @@ GearboxError* GearboxOptionsSetInputShape(GearboxOptions* options, size_t positi
 GearboxError* GearboxOptionsAddSample(GearboxOptions* options, const void* const* inputs,
                                       const size_t* sizes, size_t count);
 
+// The same, with the right answers, which then count in place of the CPU kernels'.
+GearboxError* GearboxOptionsAddGoldenSample(GearboxOptions* options, const void* const* inputs,
+                                            const size_t* input_sizes, size_t input_count,
+                                            const void* const* outputs, const size_t* output_sizes, size_t output_count);
+
+enum { kGearboxRight = 0, kGearboxWrong = 1, kGearboxUseTolerance = 2 };
+
+// Validation and the guard ask the judge about each output whose type and shape are right, and it
+// returns one of those three; any other number means wrong. The two tensors can only be read, and
+// last for the call. It is called in the app's process, on any thread, until the runner's last
+// handle is deleted. Change validation_revision when the judge changes. Null removes it.
+typedef int32_t (*GearboxJudge)(void* user_data, size_t position, const GearboxTensor* actual,
+                                const GearboxTensor* expected);
+GearboxError* GearboxOptionsSetJudge(GearboxOptions* options, GearboxJudge judge, void* user_data);
+
+// Gives the kernel for these versions of a custom op, usually 1 to 1, and at most 1000. The struct
+// is LiteRT's, as runtime/c/common.h declares it.
+GearboxError* GearboxOptionsAddCustomOp(GearboxOptions* options, const char* name,
+                                        const struct TfLiteRegistration* kernel, int32_t min_version, int32_t max_version);
+
+// The reader is asked for the value of each of gearbox.thermal_status (0 to 6), gearbox.power_saving
+// and gearbox.on_battery (0 or 1), and gearbox.battery_percent, if the policy tests any. It returns
+// -1 to leave one to Gearbox. It is called as a listener is. Null removes it.
+typedef int32_t (*GearboxPowerReader)(void* user_data, const char* variable);
+GearboxError* GearboxOptionsSetPowerReader(GearboxOptions* options, GearboxPowerReader reader, void* user_data);
+
 // The listener is given each event as a JSON object, which it must delete, then or later. It is
 // called on any thread, perhaps on two at once, from the opening of a runner until its last handle
 // is deleted. It must return normally, and not call into that runner. Null removes it.
@@ -165,7 +200,8 @@ GearboxError* GearboxRunnerOpen(const GearboxModel* model, const GearboxSettings
 // are those of the signature.
 GearboxError* GearboxRunnerOpenSignature(GearboxRunner* runner, const char* key,
                                          GearboxRunner** signature);
-// The back end is torn down with the last handle.
+// The back end is torn down with the last handle. That first cancels an asynchronous run, and waits
+// for its callback.
 void GearboxRunnerDelete(GearboxRunner* runner);
 
 // Prepares for resized inputs and sizes the outputs, which a run would otherwise do.
@@ -173,6 +209,18 @@ GearboxError* GearboxRunnerAllocate(GearboxRunner* runner);
 // If the back end fails and the settings allow it, the same call gives the next one's answer. After
 // an error the runner can still be used.
 GearboxError* GearboxRunnerRun(GearboxRunner* runner);
+// The same, but it is stopped after so many microseconds, unless that is negative, or when it is
+// cancelled. It then leaves the outputs unspecified and the model's state as it was, and the back
+// end stays in use. For that, a model with variables has them copied first.
+GearboxError* GearboxRunnerRunWithTimeout(GearboxRunner* runner, int64_t timeout_us);
+// Starts such a run on a thread of the runner's. Unless this fails, `done` is called once on that
+// thread, with null or with an error that it must delete. Leave the tensors and their buffers alone
+// until then. Meanwhile, calls that change or run the runner wait until `done` has returned. `done`
+// itself may use the runner, delete it, or ask for one more run, which begins when it returns.
+typedef void (*GearboxRunDone)(void* user_data, GearboxError* error);
+GearboxError* GearboxRunnerRunAsync(GearboxRunner* runner, int64_t timeout_us, GearboxRunDone done, void* user_data);
+// Until no asynchronous run or callback is left. In a callback it returns at once.
+GearboxError* GearboxRunnerWait(GearboxRunner* runner);
 // GearboxTensorCarryOver for a language model: joins the outputs and inputs of all signatures that
 // have one name, type and shape, in handles that are opened later too. Fails if there are none.
 GearboxError* GearboxRunnerCarryOverByName(GearboxRunner* runner);
@@ -182,12 +230,42 @@ GearboxError* GearboxRunnerResetState(GearboxRunner* runner);
 // If a better candidate is being set up in the background, waits until it is in use.
 GearboxError* GearboxRunnerSettle(GearboxRunner* runner);
 
-// These two may be called from any thread, during a run too.
+// These five may be called from any thread, during a run too.
+// Stops the runs that have been asked for so far, and does not wait. GearboxRunnerRun is stopped
+// only if the model has no variables and carries nothing over.
+GearboxError* GearboxRunnerCancel(GearboxRunner* runner);
+// Frees working memory until the next run. Tensors, state, verdicts and packed weights stay.
+GearboxError* GearboxRunnerTrimMemory(GearboxRunner* runner);
+// Sets variables of the policy's conditions, such as "app.mode", or removes those whose value is
+// null or empty. If other rules then apply, it sets up the new choice and changes over between two
+// runs. Nothing stored is changed. After a failure the present candidate stays.
+GearboxError* GearboxRunnerUpdateAttributes(GearboxRunner* runner, const char* const* names,
+                                            const char* const* values, size_t count);
 // Changes over between two runs, and stores the settings for later launches. After a failure the
 // present settings stay.
 GearboxError* GearboxRunnerReplaceSettings(GearboxRunner* runner, const GearboxSettings* settings);
 // What was decided and why, as a JSON object.
 GearboxError* GearboxRunnerRecord(const GearboxRunner* runner, GearboxText** record);
+
+// ---- Services ----
+
+// What several runners share: settings, a state folder, a budget of threads and scratch memory. All
+// of these are safe on any thread. `settings` and `options` may be null.
+GearboxError* GearboxServiceCreate(const GearboxSettings* settings, const GearboxOptions* options,
+                                   GearboxService** service);
+// Its runners stay valid.
+void GearboxServiceDelete(GearboxService* service);
+// From the service's options, a runner takes the listener, state_dir, threads, max_threads, unit_id,
+// compatibility_db and the app., device., arm. and dimension. keys. Its own `options`, which may be
+// null, go on top of those and give all the rest, such as model_name.
+GearboxError* GearboxServiceOpenRunner(const GearboxService* service, const GearboxModel* model,
+                                       const GearboxOptions* options, GearboxRunner** runner);
+// Each calls the runner's function on every open runner, and gives the first error. The first two
+// also apply to the runners that are opened later, the second unless one refused.
+GearboxError* GearboxServiceUpdateAttributes(GearboxService* service, const char* const* names,
+                                             const char* const* values, size_t count);
+GearboxError* GearboxServiceReplaceSettings(GearboxService* service, const GearboxSettings* settings);
+GearboxError* GearboxServiceTrimMemory(GearboxService* service);
 
 // ---- Tensors ----
 
@@ -237,6 +315,28 @@ int32_t GearboxTensorZeroPoint(const GearboxTensor* tensor);
 // null and 0.
 void* GearboxTensorData(GearboxTensor* tensor);
 size_t GearboxTensorByteSize(const GearboxTensor* tensor);
+
+// Keeps the data that the tensor has now allocated, even if it moves or the runner is deleted. Null
+// for strings and for a bound buffer.
+GearboxMemory* GearboxTensorHoldData(const GearboxTensor* tensor);
+void GearboxMemoryDelete(GearboxMemory* memory);
+// Whether it has been joined to another by carrying over.
+int32_t GearboxTensorIsCarried(const GearboxTensor* tensor);
+// Whether it is an output whose shape depends on the inputs' values. Known once it is allocated.
+int32_t GearboxTensorIsDynamic(const GearboxTensor* tensor);
+
+enum { kGearboxBufferAlignment = 16, kGearboxBufferPadding = 64 };
+
+// Makes the app's buffer the tensor's data, whichever back end runs, and borrows it until the next
+// such call. Null goes back to the runner's own memory. No values move and nothing is set up again,
+// so buffers may be swapped for each frame. A run never writes an input's buffer.
+//
+// It must be aligned for the tensor's type, and `capacity` must be at least the tensor's size. Each
+// run copies it, unless it starts at a multiple of kGearboxBufferAlignment and has
+// kGearboxBufferPadding bytes to spare, which are only ever read. A run fails if an output overlaps another tensor, or if a
+// tensor has outgrown its buffer; such an output's values are then in the runner's own memory.
+// Strings, variables and what is carried over cannot be bound.
+GearboxError* GearboxTensorBindBuffer(GearboxTensor* tensor, void* buffer, size_t capacity);
 
 // Copies into an input, or out of any tensor. `size` must be the tensor's, in bytes.
 GearboxError* GearboxTensorWrite(GearboxTensor* input, const void* data, size_t size);

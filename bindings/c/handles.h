@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <initializer_list>
 #include <memory>
 #include <string>
@@ -32,7 +34,7 @@ struct GearboxOptions {
 };
 
 struct GearboxTensor {
-  gearbox::Entry* entry;
+  gearbox::Entry* entry;  // Null for those that a judge is shown.
   const TfLiteTensor* tensor;
   std::string name;
   size_t position;
@@ -47,6 +49,8 @@ struct GearboxRunner {
 };
 
 namespace gearbox::c_api {
+
+inline constexpr uint64_t kMaxCopiedBytes = std::min<uint64_t>(uint64_t{1} << 32, SIZE_MAX / 2);
 
 // Pointer arguments that must not be null, by name.
 using Required = std::initializer_list<std::pair<const char*, const void*>>;
@@ -73,6 +77,16 @@ inline const void* UnlessEmpty(const void* array, size_t size) { return size == 
 // Borrows a caller's buffer until `release`, or copies it if that is null. A failure releases it.
 absl::StatusOr<HeldBytes> HoldBuffer(const void* data, size_t size, void (*release)(void*),
                                      void* user_data);
+
+// Messages quote files, and other languages' strings may refuse what is not UTF-8.
+std::string AsValidText(absl::string_view bytes);
+
+// Null for success.
+GearboxError* ErrorFrom(const absl::Status& status);
+// The same for the status of a run that may have been stopped.
+GearboxError* ErrorOfRun(const absl::Status& status);
+
+GearboxRunner HandleOn(std::shared_ptr<Runner> runner, Entry& entry);
 
 // Checks the rank before it reads `dims`.
 absl::StatusOr<std::vector<int>> ReadDims(const int32_t* dims, size_t rank);

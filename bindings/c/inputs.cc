@@ -18,13 +18,13 @@
 #include "configuration/settings_reading.h"
 #include "configuration/signing/keys.h"
 #include "configuration/signing/signature.h"
+#include "configuration/variables.h"
 
 namespace gearbox::c_api {
 namespace {
 
 constexpr int kMaxThreads = 256;
-constexpr uint64_t kMaxCopiedBytes = std::min<uint64_t>(uint64_t{1} << 32, SIZE_MAX / 2);
-constexpr size_t kMaxInputs = size_t{1} << 22;
+constexpr int kMaxOpVersion = 1000;
 
 absl::StatusOr<GearboxSettings> ReadSettings(absl::string_view bytes, const char* type_name) {
   if (bytes.size() > kMaxSettingsBytes) {
@@ -53,6 +53,23 @@ absl::StatusOr<GearboxModel> Share(const std::shared_ptr<LoadedModel>& loaded) {
   return GearboxModel{{loaded, loaded->model.get()}};
 }
 
+DeviceFacts AskReader(GearboxPowerReader reader, void* user_data) {
+  DeviceFacts facts;
+  for (const char* variable : {kThermalStatus, kBatteryPercent}) {
+    if (const int32_t value = reader(user_data, variable); value >= 0) facts[variable] = absl::StrCat(value);
+  }
+  for (const char* variable : {kPowerSaving, kOnBattery}) {
+    if (const int32_t value = reader(user_data, variable); value >= 0) facts[variable] = value > 0 ? "true" : "false";
+  }
+  return facts;
+}
+
+absl::StatusOr<int> ParseCount(absl::string_view key, const char* value, int most) {
+  int count = 0;
+  if (absl::SimpleAtoi(value, &count) && count >= 1 && count <= most) return count;
+  return Invalid(key, " is a number from 1 to ", most, ", and not '", value, "'");
+}
+
 absl::Status SetOption(absl::string_view key, const char* value, GearboxOptions& handle) {
   RunnerOptions& options = handle.options;
   const std::pair<absl::string_view, std::string*> texts[] = {
@@ -72,11 +89,15 @@ absl::Status SetOption(absl::string_view key, const char* value, GearboxOptions&
     absl::StrAppend(&known, name, ", ");
   }
   if (key == "threads") {
-    int threads = 0;
-    if (!absl::SimpleAtoi(value, &threads) || threads < 1 || threads > kMaxThreads) {
-      return Invalid("threads is a number from 1 to ", kMaxThreads, ", and not '", value, "'");
-    }
-    options.num_threads = threads;
+    GEARBOX_ASSIGN_OR_RETURN(options.num_threads, ParseCount(key, value, kMaxThreads));
+  } else if (key == "max_threads") {
+    GEARBOX_ASSIGN_OR_RETURN(options.max_threads, ParseCount(key, value, kMaxThreads));
+  } else if (key == "target_run_us") {
+    GEARBOX_ASSIGN_OR_RETURN(const int time, ParseCount(key, value, INT32_MAX));
+    options.target_run_time = std::chrono::microseconds(time);
+  } else if (key == "power_state_ms") {
+    GEARBOX_ASSIGN_OR_RETURN(const int time, ParseCount(key, value, INT32_MAX));
+    options.power_state_period = std::chrono::milliseconds(time);
   } else if (key == "update_key") {
     // A malformed key is kept, so that an app which ignores the error accepts no update at all.
     handle.update_keys.emplace_back(value);
@@ -98,25 +119,10 @@ absl::Status SetOption(absl::string_view key, const char* value, GearboxOptions&
     options.model_variants.Add(std::string(key), value);
   } else {
     return Invalid("there is no option '", key, "'; there are ", known,
-                   "threads, update_key, update_library, update_folder, app.NAME, device.VARIABLE, "
+                   "threads, max_threads, target_run_us, power_state_ms, update_key, update_library, update_folder, app.NAME, device.VARIABLE, "
                    "arm.KEY, dimension.NAME and variant.NAME");
   }
   return absl::OkStatus();
-}
-
-absl::StatusOr<ValidationSample> CopySample(const void* const* inputs, const size_t* sizes,
-                                            size_t count) {
-  if (count > kMaxInputs) return OverLimit("a sample may have at most ", kMaxInputs, " inputs");
-  ValidationSample sample;
-  for (size_t i = 0; i < count; ++i) {
-    const void* bytes = UnlessEmpty(inputs[i], sizes[i]);
-    if (bytes == nullptr) return Invalid("input ", i, " of the sample is null");
-    if (sizes[i] > kMaxCopiedBytes) {
-      return OverLimit("input ", i, " of the sample is over ", kMaxCopiedBytes, " bytes");
-    }
-    sample.inputs.emplace_back(static_cast<const char*>(bytes), sizes[i]);
-  }
-  return sample;
 }
 
 }  // namespace
@@ -220,11 +226,24 @@ GearboxError* GearboxOptionsSetInputShape(GearboxOptions* options, size_t positi
   });
 }
 
-GearboxError* GearboxOptionsAddSample(GearboxOptions* options, const void* const* inputs,
-                                      const size_t* sizes, size_t count) {
-  return Call(__func__, {{"options", options}, {"inputs", inputs}, {"sizes", sizes}}, [&] {
-    GEARBOX_ASSIGN_OR_RETURN(ValidationSample sample, CopySample(inputs, sizes, count));
-    options->options.validation.samples.push_back(std::move(sample));
+GearboxError* GearboxOptionsAddCustomOp(GearboxOptions* options, const char* name,
+                                        const TfLiteRegistration* kernel, int32_t min_version, int32_t max_version) {
+  return Call(__func__, {{"options", options}, {"name", name}, {"kernel", kernel}}, [&] {
+    if (min_version < 1 || min_version > max_version || max_version > kMaxOpVersion) {
+      return Invalid("custom op ", name, ": versions ", min_version, " to ", max_version,
+                     " are not a range within 1 to ", kMaxOpVersion);
+    }
+    if (kernel->invoke == nullptr) return Invalid("custom op ", name, ": its kernel has no invoke");
+    options->options.custom_ops.AddCustom(name, kernel, min_version, max_version);
+    return absl::OkStatus();
+  });
+}
+
+GearboxError* GearboxOptionsSetPowerReader(GearboxOptions* options, GearboxPowerReader reader, void* user_data) {
+  return Call(__func__, {{"options", options}}, [&] {
+    options->options.read_power_state = nullptr;
+    if (reader == nullptr) return absl::OkStatus();
+    options->options.read_power_state = [reader, user_data] { return AskReader(reader, user_data); };
     return absl::OkStatus();
   });
 }

@@ -34,12 +34,26 @@ int32_t CodeOf(absl::StatusCode code) {
       return kGearboxUnavailable;
     case absl::StatusCode::kResourceExhausted:
       return kGearboxOverLimit;
+    case absl::StatusCode::kCancelled:
+      return kGearboxCancelled;
     default:
       return kGearboxOtherError;
   }
 }
 
-// Messages quote files, and other languages' strings may refuse what is not UTF-8.
+GearboxError* Export(const char* function,
+                     absl::StatusOr<ExportedEvents> (*export_events)(const std::string&),
+                     const char* state_dir, GearboxText** lines, GearboxText** warnings) {
+  if (warnings != nullptr) *warnings = nullptr;
+  return Make(function, {{"state_dir", state_dir}}, lines, [&]() -> absl::StatusOr<GearboxText> {
+    GEARBOX_ASSIGN_OR_RETURN(ExportedEvents events, export_events(state_dir));
+    if (warnings != nullptr) *warnings = new GearboxText{ToJson(events.warnings)};
+    return GearboxText{std::move(events.lines)};
+  });
+}
+
+}  // namespace
+
 std::string AsValidText(absl::string_view bytes) {
   std::string text;
   while (!bytes.empty()) {
@@ -58,6 +72,13 @@ GearboxError* ErrorFrom(const absl::Status& status) {
   return new GearboxError{CodeOf(status.code()), AsValidText(status.message())};
 }
 
+GearboxError* ErrorOfRun(const absl::Status& status) {
+  GearboxError* const error = ErrorFrom(status);
+  // Elsewhere this status means that a lock or a driver was out of reach.
+  if (absl::IsDeadlineExceeded(status)) error->code = kGearboxDeadlineExceeded;
+  return error;
+}
+
 GearboxRunner HandleOn(std::shared_ptr<Runner> runner, Entry& entry) {
   GearboxRunner handle = {std::move(runner), &entry};
   for (const std::string& name : entry.input_names()) {
@@ -70,19 +91,6 @@ GearboxRunner HandleOn(std::shared_ptr<Runner> runner, Entry& entry) {
   }
   return handle;
 }
-
-GearboxError* Export(const char* function,
-                     absl::StatusOr<ExportedEvents> (*export_events)(const std::string&),
-                     const char* state_dir, GearboxText** lines, GearboxText** warnings) {
-  if (warnings != nullptr) *warnings = nullptr;
-  return Make(function, {{"state_dir", state_dir}}, lines, [&]() -> absl::StatusOr<GearboxText> {
-    GEARBOX_ASSIGN_OR_RETURN(ExportedEvents events, export_events(state_dir));
-    if (warnings != nullptr) *warnings = new GearboxText{ToJson(events.warnings)};
-    return GearboxText{std::move(events.lines)};
-  });
-}
-
-}  // namespace
 
 GearboxError* Call(const char* function, Required required,
                    absl::FunctionRef<absl::Status()> body) {

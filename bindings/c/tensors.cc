@@ -6,6 +6,10 @@
 #include "bindings/c/handles.h"
 #include "runtime/c/views/string_tensor.h"
 
+struct GearboxMemory {
+  std::shared_ptr<const void> owner;
+};
+
 namespace gearbox::c_api {
 namespace {
 
@@ -31,6 +35,11 @@ bool HoldsStrings(const GearboxTensor& tensor) { return tensor.tensor->type == k
 
 TensorView ViewOf(const GearboxTensor& tensor) {
   return TensorView(const_cast<TfLiteTensor*>(tensor.tensor));
+}
+
+TensorStorage StorageOf(const GearboxTensor* tensor) {
+  if (tensor == nullptr || tensor->entry == nullptr) return {};
+  return tensor->entry->storage(tensor->tensor);
 }
 
 std::string Place(const GearboxTensor& tensor) {
@@ -146,6 +155,26 @@ void* GearboxTensorData(GearboxTensor* tensor) {
 
 size_t GearboxTensorByteSize(const GearboxTensor* tensor) {
   return tensor == nullptr || HoldsStrings(*tensor) ? 0 : tensor->tensor->bytes;
+}
+
+GearboxMemory* GearboxTensorHoldData(const GearboxTensor* tensor) {
+  TensorStorage storage = StorageOf(tensor);
+  return storage.owner == nullptr ? nullptr : new GearboxMemory{std::move(storage.owner)};
+}
+
+void GearboxMemoryDelete(GearboxMemory* memory) { delete memory; }
+
+int32_t GearboxTensorIsCarried(const GearboxTensor* tensor) { return StorageOf(tensor).is_carried ? 1 : 0; }
+
+int32_t GearboxTensorIsDynamic(const GearboxTensor* tensor) { return StorageOf(tensor).is_dynamic ? 1 : 0; }
+
+static_assert(kGearboxBufferAlignment == kBufferAlignment && kGearboxBufferPadding == kBufferPadding);
+
+GearboxError* GearboxTensorBindBuffer(GearboxTensor* tensor, void* buffer, size_t capacity) {
+  return Call(__func__, {{"tensor", tensor}}, [&] {
+    return tensor->is_input ? tensor->entry->BindInput(tensor->position, buffer, capacity)
+                            : tensor->entry->BindOutput(tensor->position, buffer, capacity);
+  });
 }
 
 GearboxError* GearboxTensorWrite(GearboxTensor* input, const void* data, size_t size) {

@@ -21,7 +21,18 @@ Kernel::Kernel(Environment& environment, graph::Partition partition)
       partition_(std::move(partition)),
       store_(environment.options.weight_cache, environment.shared_weights, partition_),
       segments_(environment.provider ? environment.provider->NewSegmentBuilder(store_) : nullptr),
-      planned_for_(Signature()) {}
+      planned_for_(Signature()) {
+  environment_.kernels.insert(this);
+}
+
+Kernel::~Kernel() { environment_.kernels.erase(this); }
+
+void Kernel::TrimMemory() {
+  if (schedule_ == nullptr) return;
+  schedule_.reset();
+  is_trimmed_ = true;
+  if (segments_ != nullptr) segments_ = environment_.provider->NewSegmentBuilder(store_);
+}
 
 // All that a plan depends on and that can change: the inputs' shapes, and the values of those that
 // were computed from shapes.
@@ -62,16 +73,26 @@ absl::Status Kernel::Prepare() {
   if (!Workspaces::Lease(environment_.workspaces, workspace_bytes_).has_memory())
     return NoWorkspace();
   schedule_ = std::move(schedule);
+  is_trimmed_ = false;
   store_.Commit();
+  if (environment_.control != nullptr && schedule_->pool() != nullptr) {
+    environment_.control->OnPoolUsed(*schedule_->pool());
+  }
   return absl::OkStatus();
 }
 
 absl::Status Kernel::Invoke() {
+  if (is_trimmed_) GEARBOX_RETURN_IF_ERROR(Prepare());
   if (schedule_ == nullptr) return Invalid("the partition is not prepared");
   if (schedule_->has_lost_workers()) GEARBOX_RETURN_IF_ERROR(Prepare());
   GEARBOX_RETURN_IF_ERROR(store_.Check());
-  GEARBOX_RETURN_IF_ERROR(Run());
-  return store_.Check();
+  RunControl* const control = environment_.control;
+  const int threads = schedule_->threads();
+  // Before the workspace is leased, so that models which wait for each other need only one.
+  if (control != nullptr && !control->AcquireThreads(threads)) return absl::CancelledError();
+  const absl::Status status = Run();
+  if (control != nullptr) control->ReleaseThreads(threads);
+  return status.ok() ? store_.Check() : status;
 }
 
 absl::Status Kernel::Run() {
@@ -84,10 +105,10 @@ absl::Status Kernel::Run() {
     is_bound_ = true;
   }
   if (!environment_.options.profile || environment_.options.observer == nullptr) {
-    return schedule_->Run(arena + arena_bytes_);
+    return schedule_->Run(arena + arena_bytes_, environment_.control);
   }
   return schedule_->RunTimed(
-      arena + arena_bytes_, [this](std::string_view name, std::chrono::nanoseconds time) {
+      arena + arena_bytes_, environment_.control, [this](std::string_view name, std::chrono::nanoseconds time) {
         environment_.options.observer->OnOpTimed(partition_.graph->context(), name, time);
       });
 }

@@ -15,9 +15,12 @@ namespace gearbox::cpu {
 class Kernel : public graph::PartitionKernel {
  public:
   Kernel(Environment& environment, graph::Partition partition);
+  ~Kernel() override;
 
   absl::Status Prepare() override;
   absl::Status Invoke() override;
+  // Drops the plan, with all that its stages hold. The next run plans again.
+  void TrimMemory();
 
  private:
   std::vector<int64_t> Signature() const;
@@ -34,6 +37,7 @@ class Kernel : public graph::PartitionKernel {
   uint64_t arena_bytes_ = 0;
   uint64_t workspace_bytes_ = 0;  // The arena, and then the scratch.
   bool is_bound_ = false;
+  bool is_trimmed_ = false;
 };
 
 }  // namespace gearbox::cpu

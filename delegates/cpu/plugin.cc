@@ -6,13 +6,14 @@
 #include "base/status_macros.h"
 #include "configuration/delegate_registry.h"
 #include "delegates/cpu/back_end.h"
+#include "delegates/cpu/engine_plugin.h"
 #include "schema/configuration_generated.h"
 
 namespace gearbox {
 namespace cpu {
 namespace {
 
-class Plugin : public tflite::delegates::DelegatePluginInterface {
+class Plugin : public EnginePlugin {
  public:
   Plugin(const tflite::TFLiteSettings& settings, PluginContext context)
       : context_(std::move(context)) {
@@ -36,7 +37,6 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
     if (compute::BestKernels() != nullptr) return options_status_;
     return Unavailable("CpuPlugin needs a processor with AVX2 or 64-bit NEON");
   }
-  bool LeavesInputsIntact() const override { return true; }
   int GetDelegateErrno(TfLiteDelegate* /*delegate*/) override { return 0; }
 
  private:

@@ -105,6 +105,8 @@ class Provider : public cpu::Provider {
     return xnnpack::NewSegmentBuilder(context_, store);
   }
 
+  void TrimMemory() override { context_.workspace.reset(); }
+
  private:
   RuntimeContext context_;
 };

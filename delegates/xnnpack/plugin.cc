@@ -15,6 +15,7 @@
 #include "delegates/xnnpack/back_end.h"
 #include "delegates/xnnpack/options.h"
 #include "runtime/c/default_delegate.h"
+#include "delegates/cpu/engine_plugin.h"
 #include "schema/configuration_generated.h"
 
 namespace gearbox {
@@ -46,7 +47,7 @@ absl::Status ReadOwnKernels(const PluginContext& context, OwnKernels& choice) {
   return absl::OkStatus();
 }
 
-class Plugin : public tflite::delegates::DelegatePluginInterface {
+class Plugin : public cpu::EnginePlugin {
  public:
   Plugin(const tflite::TFLiteSettings& settings, const PluginContext& context) : context_(context) {
     options_.profile = context.profile_ops;
@@ -78,7 +79,6 @@ class Plugin : public tflite::delegates::DelegatePluginInterface {
   absl::Status CreateStatus() const override {
     return options_status_.ok() ? Initialize() : options_status_;
   }
-  bool LeavesInputsIntact() const override { return true; }
 
   int GetDelegateErrno(TfLiteDelegate* delegate) override {
     return delegate == nullptr ? 0 : static_cast<BackEnd&>(graph::BackEndOf(delegate)).last_error();

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "bindings/c/gearbox.h"
+#include "runtime/c/common.h"
 
 static void Require(int holds, int line, const char* detail) {
   if (holds) return;
@@ -355,6 +356,169 @@ static void Threads(void) {
   GearboxRunnerDelete(runner);
 }
 
+static void NoteCode(void* code, GearboxError* error) {
+  *(int32_t*)code = GearboxErrorCode(error);
+  GearboxErrorDelete(error);
+}
+
+static void FrameLoop(void) {
+  GearboxRunner* runner = Open("model.tflite", NULL, NULL);
+  GearboxTensor* x = GearboxRunnerInput(runner, 0);
+  GearboxTensor* y = GearboxRunnerOutput(runner, 0);
+  CheckDoubles(runner);
+  const float* own = GearboxTensorData(y);
+  GearboxMemory* held = GearboxTensorHoldData(y);
+  CHECK(held != NULL && !GearboxTensorIsCarried(y) && !GearboxTensorIsDynamic(y));
+  float frames[2][32] = {{0}}, results[32];
+  int32_t code = -1;
+  OK(GearboxTensorBindBuffer(y, results, sizeof results));
+  for (int frame = 0; frame < 9; ++frame) {
+    frames[frame % 2][5] = (float)frame;
+    OK(GearboxTensorBindBuffer(x, frames[frame % 2], sizeof *frames));
+    CHECK(frame == 0 || (code == kGearboxOk && results[5] == (float)(2 * (frame - 1))));
+    if (frame == 4) OK(GearboxRunnerTrimMemory(runner));
+    OK(GearboxRunnerRunAsync(runner, frame < 8 ? -1 : 0, NoteCode, &code));
+  }
+  OK(GearboxRunnerWait(runner));
+  CHECK(code == kGearboxDeadlineExceeded && GearboxTensorData(y) == results);
+  FAILS(GearboxRunnerRunWithTimeout(runner, 0), kGearboxDeadlineExceeded, "deadline");
+  OK(GearboxRunnerRunWithTimeout(runner, INT64_MAX));
+  CHECK(results[5] == 16 && GearboxTensorHoldData(y) == NULL);
+  FAILS(GearboxTensorBindBuffer(x, frames, 23), kGearboxInvalid, "takes 24 bytes");
+  GearboxRunnerDelete(runner);
+  CHECK(own[1] == 4);
+  GearboxMemoryDelete(held);
+}
+
+static GearboxRunner* to_cancel;
+
+static TfLiteStatus PrepareNegation(TfLiteContext* context, TfLiteNode* node) {
+  return context->ResizeTensor(context, &context->tensors[node->outputs->data[0]],
+                               TfLiteIntArrayCopy(context->tensors[node->inputs->data[0]].dims));
+}
+
+static TfLiteStatus Negate(TfLiteContext* context, TfLiteNode* node) {
+  *context->tensors[node->outputs->data[0]].data.f = -*context->tensors[node->inputs->data[0]].data.f;
+  if (to_cancel == NULL) return kTfLiteOk;
+  OK(GearboxRunnerCancel(to_cancel));
+  return kTfLiteCancelled;
+}
+
+static void CustomOp(void) {
+  GearboxOptions* options = GearboxOptionsCreate();
+  TfLiteRegistration kernel = {.prepare = PrepareNegation};
+  FAILS(GearboxOptionsAddCustomOp(options, "Unknown", &kernel, 1, 1), kGearboxInvalid, "no invoke");
+  kernel.invoke = Negate;
+  FAILS(GearboxOptionsAddCustomOp(options, "Unknown", &kernel, 1, INT32_MAX), kGearboxInvalid, "versions");
+  OK(GearboxOptionsAddCustomOp(options, "Unknown", &kernel, 1, 1));
+  GearboxRunner* runner = Open("unknown_op.tflite", NULL, options);
+  *(float*)GearboxTensorData(GearboxRunnerInput(runner, 0)) = 3;
+  OK(GearboxRunnerRun(runner));
+  CHECK(*(float*)GearboxTensorData(GearboxRunnerOutput(runner, 0)) == -3);
+  to_cancel = runner;
+  FAILS(GearboxRunnerRun(runner), kGearboxCancelled, "cancelled");
+  GearboxRunnerDelete(runner);
+}
+
+static GearboxSettings* Parse(const char* json) {
+  GearboxSettings* settings;
+  OK(GearboxSettingsFromBuffer(json, strlen(json), NULL, &settings));
+  return settings;
+}
+
+static int IsOn(GearboxRunner* runner, const char* candidate) {
+  GearboxText* record;
+  char wanted[64];
+  OK(GearboxRunnerRecord(runner, &record));
+  snprintf(wanted, sizeof wanted, "{\"candidate\":\"%s\",", candidate);
+  const int is_on = strncmp(GearboxTextData(record), wanted, strlen(wanted)) == 0;
+  GearboxTextDelete(record);
+  return is_on;
+}
+
+static int32_t Judge(void* answer, size_t position, const GearboxTensor* actual, const GearboxTensor* expected) {
+  float values[2][6];
+  CHECK(position == 0 && strcmp(GearboxTensorName(actual), "y") == 0);
+  CHECK(GearboxTensorType(actual) == kGearboxFloat32 && GearboxTensorDim(expected, 1) == 3);
+  CHECK(GearboxTensorDeclaredDim(actual, 1) == 3 && GearboxTensorHoldData(actual) == NULL);
+  if (GearboxTensorByteSize(actual) == sizeof *values) {
+    OK(GearboxTensorRead(actual, values[0], sizeof *values));
+    OK(GearboxTensorRead(expected, values[1], sizeof *values));
+    CHECK(values[0][0] == values[1][0] || values[1][0] == 99);
+  }
+  return *(int32_t*)answer;
+}
+
+// Whether an honest delegate passes validation. The golden output of 1 is `doubled`.
+static int Passes(float doubled, int32_t judgement) {
+  const float input[6] = {1}, output[6] = {doubled};
+  const void *inputs[] = {input}, *outputs[] = {output};
+  const size_t size = sizeof input;
+  GearboxOptions* options = GearboxOptionsCreate();
+  OK(GearboxOptionsSet(options, "state_dir", "off"));
+  OK(GearboxOptionsAddGoldenSample(options, inputs, &size, 1, outputs, &size, 1));
+  OK(GearboxOptionsSetJudge(options, judgement < 0 ? NULL : Judge, &judgement));
+  GearboxRunner* runner = Open("model.tflite", "honest.json", options);
+  const int passes = IsOn(runner, "honest");
+  GearboxRunnerDelete(runner);
+  return passes;
+}
+
+static void Validation(void) {
+  CHECK(Passes(2, -1) && !Passes(99, -1));
+  CHECK(Passes(2, kGearboxUseTolerance) && !Passes(99, kGearboxUseTolerance));
+  CHECK(Passes(99, kGearboxRight) && !Passes(2, kGearboxWrong) && !Passes(2, 77));
+}
+
+static int32_t ReadPower(void* is_saving, const char* variable) {
+  return strcmp(variable, "gearbox.power_saving") == 0 ? *(int32_t*)is_saving : -1;
+}
+
+static void Service(void) {
+  GearboxSettings* policy = Parse(
+      "{policy_version: 1, candidates: [{name: 'a'}, {name: 'b'}, {name: 'c'}], rules: ["
+      "{when: [{variable: 'gearbox.power_saving', equals: 'true'}], prefer: ['c']},"
+      "{when: [{variable: 'model.name', equals: 'first', not: true}], deny: ['a']},"
+      "{when: [{variable: 'app.calm'}], deny: ['a', 'b']}]}");
+  GearboxOptions* options = GearboxOptionsCreate();
+  GearboxService* service;
+  GearboxModel* model;
+  GearboxRunner *first, *second;
+  int32_t is_saving = 0;
+  const char *name = "app.calm", *value = "1", *none = NULL;
+  FAILS(GearboxOptionsSet(options, "max_threads", "0"), kGearboxInvalid, "from 1 to 256");
+  OK(GearboxOptionsSet(options, "max_threads", "2"));
+  OK(GearboxServiceCreate(policy, options, &service));
+  OK(GearboxModelFromFile("model.tflite", &model));
+  OK(GearboxOptionsSet(options, "model_name", "first"));
+  OK(GearboxOptionsSet(options, "target_run_us", "5000"));
+  OK(GearboxOptionsSet(options, "power_state_ms", "3600000"));
+  OK(GearboxOptionsSetPowerReader(options, ReadPower, &is_saving));
+  OK(GearboxServiceOpenRunner(service, model, options, &first));
+  OK(GearboxOptionsSet(options, "model_name", "second"));
+  OK(GearboxServiceOpenRunner(service, model, options, &second));
+  CHECK(IsOn(first, "a") && IsOn(second, "b"));
+  OK(GearboxServiceUpdateAttributes(service, &name, &value, 1));
+  OK(GearboxRunnerUpdateAttributes(first, &name, &none, 1));
+  CHECK(IsOn(first, "a") && IsOn(second, "c"));
+  is_saving = 1;
+  OK(GearboxRunnerSettle(first));
+  CHECK(IsOn(first, "c"));
+  GearboxSettingsDelete(policy);
+  policy = Parse("{policy_version: 1, candidates: [{name: 'd'}]}");
+  OK(GearboxServiceReplaceSettings(service, policy));
+  OK(GearboxServiceTrimMemory(service));
+  REFUSES_NULL(GearboxServiceUpdateAttributes(service, &none, &value, 1));
+  GearboxServiceDelete(service);
+  CHECK(IsOn(first, "d") && IsOn(second, "d"));
+  CheckDoubles(second);
+  GearboxRunnerDelete(first);
+  GearboxRunnerDelete(second);
+  GearboxModelDelete(model);
+  GearboxSettingsDelete(policy);
+  GearboxOptionsDelete(options);
+}
+
 static GearboxOptions* UpdateOptions(void) {
   GearboxOptions* options = GearboxOptionsCreate();
   file[Load("release.pub")] = 0;
@@ -421,6 +585,21 @@ static void NullErrors(GearboxRunner* runner, GearboxOptions* options, GearboxTe
   REFUSES_NULL(GearboxRunnerOpenSignature(runner, NULL, &other));
   REFUSES_NULL(GearboxRunnerAllocate(NULL));
   REFUSES_NULL(GearboxRunnerRun(NULL));
+  REFUSES_NULL(GearboxRunnerRunWithTimeout(NULL, 1));
+  REFUSES_NULL(GearboxRunnerRunAsync(runner, 1, NULL, NULL));
+  REFUSES_NULL(GearboxRunnerWait(NULL));
+  REFUSES_NULL(GearboxRunnerCancel(NULL));
+  REFUSES_NULL(GearboxRunnerTrimMemory(NULL));
+  REFUSES_NULL(GearboxRunnerUpdateAttributes(runner, NULL, NULL, 1));
+  REFUSES_NULL(GearboxServiceCreate(NULL, options, NULL));
+  REFUSES_NULL(GearboxServiceOpenRunner(NULL, NULL, options, &other));
+  REFUSES_NULL(GearboxServiceReplaceSettings(NULL, NULL));
+  REFUSES_NULL(GearboxServiceTrimMemory(NULL));
+  REFUSES_NULL(GearboxTensorBindBuffer(NULL, NULL, 0));
+  REFUSES_NULL(GearboxOptionsAddCustomOp(options, "a", NULL, 1, 1));
+  REFUSES_NULL(GearboxOptionsAddGoldenSample(options, no_input, &size, 0, no_input, &size, 1));
+  REFUSES_NULL(GearboxOptionsSetJudge(NULL, NULL, NULL));
+  REFUSES_NULL(GearboxOptionsSetPowerReader(NULL, NULL, NULL));
   REFUSES_NULL(GearboxRunnerCarryOverByName(NULL));
   REFUSES_NULL(GearboxTensorCarryOver(NULL, tensor));
   REFUSES_NULL(GearboxRunnerResetState(NULL));
@@ -518,7 +697,7 @@ int main(int argc, char** argv) {
                  {"policy", Policy},     {"threads", Threads},
                  {"nulls", Nulls},       {"quarantines", Quarantines},
                  {"variants", Variants}, {"bundles", Bundles},
-                 {"updates", Updates}};
+                 {"updates", Updates}, {"frame_loop", FrameLoop}, {"custom_op", CustomOp}, {"validation", Validation}, {"service", Service}};
   for (size_t i = 0; argc == 2 && i < sizeof kChecks / sizeof *kChecks; ++i) {
     if (strcmp(argv[1], kChecks[i].name) != 0) continue;
     kChecks[i].run();

@@ -57,6 +57,8 @@ def check(cli, built):
     cli.write("counter.tflite", serialize(counter()))
     cli.write("unknown_op.tflite", serialize(Graph(op("Unknown", Tensor(shape=(1,))))))
     cli.write("policy.json", json.dumps(POLICY))
+    honest = {"policy_version": 1, "candidates": [{"name": "honest", "plugin": "FaultPlugin"}]}
+    cli.write("honest.json", json.dumps(honest))
 
     def run(name):
         command = [built("tests/bindings/c_api_check"), name]
@@ -71,6 +73,11 @@ def check(cli, built):
     "name", ["tensors", "signatures", "state", "carry", "models", "threads", "nulls"]
 )
 def test_from_plain_c(check, name):
+    assert check(name) == []
+
+
+@pytest.mark.parametrize("name", ["frame_loop", "custom_op", "validation", "service"])
+def test_what_a_camera_app_needs(check, name):
     assert check(name) == []
 
 

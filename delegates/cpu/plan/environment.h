@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 
 #include "configuration/plugin_context.h"
 #include "delegates/cpu/layers/support.h"
@@ -15,6 +16,8 @@
 #include "delegates/graph/op_requirements.h"
 
 namespace gearbox::cpu {
+
+class Kernel;
 
 // What a delegate was asked for.
 struct Options {
@@ -61,6 +64,8 @@ struct Environment {
   graph::SharedWeights& shared_weights;
   std::unique_ptr<Provider> provider;  // Null if the engine works alone.
   Precisions precisions = {};          // Those of the options that concern this subgraph.
+  RunControl* control = nullptr;       // May be null.
+  std::set<Kernel*> kernels = {};      // Those that exist.
 };
 
 }  // namespace gearbox::cpu

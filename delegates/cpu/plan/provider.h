@@ -36,6 +36,8 @@ class Provider {
   // CheckNode, so it must check all that layers assume of their operands.
   virtual absl::Status Check(const graph::Node& node, const KernelSelector& selector) const = 0;
   virtual std::unique_ptr<SegmentBuilder> NewSegmentBuilder(graph::WeightStore& store) = 0;
+  // Frees what its stages share. None of them exists.
+  virtual void TrimMemory() {}
 };
 
 }  // namespace gearbox::cpu

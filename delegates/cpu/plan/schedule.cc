@@ -36,9 +36,20 @@ absl::Status Schedule::Bind() {
   return absl::OkStatus();
 }
 
-absl::Status Schedule::Run(char* scratch) {
+void Schedule::BeginRun(char* scratch, const RunControl* control) {
   scratch_ = scratch;
+  control_ = control;
+  is_stopped_.store(false, std::memory_order_relaxed);
   ++run_;
+}
+
+absl::Status Schedule::EndRun() {
+  if (is_stopped_.load(std::memory_order_relaxed)) status_.Update(absl::CancelledError());
+  return std::exchange(status_, absl::OkStatus());
+}
+
+absl::Status Schedule::Run(char* scratch, const RunControl* control) {
+  BeginRun(scratch, control);
   const auto wakes_workers = [this](const Sequence& sequence) {
     return sequence.is_shared || stages_[sequence.begin]->uses_pool;
   };
@@ -51,19 +62,18 @@ absl::Status Schedule::Run(char* scratch) {
     RunSequence(sequence, is_last && !is_back_to_back && is_worth_waking_);
   }
   if (pool_ != nullptr) pool_->EndRun();
-  return std::exchange(status_, absl::OkStatus());
+  return EndRun();
 }
 
-absl::Status Schedule::RunTimed(char* scratch, Stage::TimeReport report) {
-  scratch_ = scratch;
-  ++run_;
+absl::Status Schedule::RunTimed(char* scratch, const RunControl* control, Stage::TimeReport report) {
+  BeginRun(scratch, control);
   for (size_t index = 0; index < stages_.size(); ++index) {
     const auto start = std::chrono::steady_clock::now();
     RunSequence({index, index + 1, threads_ > 1 && stages_[index]->tasks > 1}, false);
     stages_[index]->Report(std::chrono::steady_clock::now() - start, report);
   }
   if (pool_ != nullptr) pool_->Sleep();
-  return std::exchange(status_, absl::OkStatus());
+  return EndRun();
 }
 
 void Schedule::RunSequence(const Sequence& sequence, bool then_sleep) {
@@ -73,10 +83,13 @@ void Schedule::RunSequence(const Sequence& sequence, bool then_sleep) {
   if (then_sleep && pool_ != nullptr) pool_->Sleep();
 }
 
-// After a failure the stages only count their tasks, so that they write nothing more. A stage that
-// fails has one task, and the barrier after it publishes the status.
+// After a failure or a stop the stages only count their tasks, so that they write nothing more. A
+// stage that fails has one task, and the barrier after it publishes the status.
 void Schedule::RunTask(Stage& stage, int task, bool resumes, char* scratch) {
   if (!status_.ok()) return;
+  if (control_ != nullptr && control_->ShouldStop()) {
+    return is_stopped_.store(true, std::memory_order_relaxed);
+  }
   if (absl::Status status = stage.Run(task, resumes, scratch); !status.ok()) {
     status_ = std::move(status);
   }

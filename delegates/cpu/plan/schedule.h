@@ -29,12 +29,16 @@ class Schedule {
 
   // For all threads together.
   size_t scratch_bytes() const { return threads_ * scratch_stride_; }
+  int threads() const { return threads_; }
+  // Null if the caller works alone.
+  Workers* pool() const { return pool_; }
   // Whether it counts on workers that a fork has left behind.
   bool has_lost_workers() const { return pool_ != nullptr && fork_depth_ != ForkDepth(); }
 
   absl::Status Bind();
-  absl::Status Run(char* scratch);
-  absl::Status RunTimed(char* scratch, Stage::TimeReport report);
+  // `control` may be null. If it stops the run, no further task begins, and these give kCancelled.
+  absl::Status Run(char* scratch, const RunControl* control);
+  absl::Status RunTimed(char* scratch, const RunControl* control, Stage::TimeReport report);
 
  private:
   struct alignas(64) Counter {
@@ -50,6 +54,8 @@ class Schedule {
     bool is_shared;
   };
 
+  void BeginRun(char* scratch, const RunControl* control);
+  absl::Status EndRun();
   void RunSequence(const Sequence& sequence, bool then_sleep);
   void RunTask(Stage& stage, int task, bool resumes, char* scratch);
   void RunAlone();
@@ -71,6 +77,8 @@ class Schedule {
   uint32_t run_ = 0;
   Sequence current_ = {};
   char* scratch_ = nullptr;
+  const RunControl* control_ = nullptr;
+  std::atomic<bool> is_stopped_{false};
   absl::Status status_;
 };
 

@@ -44,13 +44,30 @@ class Workers {
   std::atomic<uint32_t> pauses_{0};
 };
 
-// A delegate's pools. A pool wakes all its threads or none, so there is one for each size that a
+// What whoever runs a delegate has a say in. Thread-safe.
+class RunControl {
+ public:
+  virtual ~RunControl() = default;
+
+  // Once true, it stays so until the run ends.
+  virtual bool ShouldStop() const = 0;
+  // These two enclose a partition's run on so many threads. The first may wait for other models,
+  // and gives false if the run is stopped meanwhile.
+  virtual bool AcquireThreads(int count) = 0;
+  virtual void ReleaseThreads(int count) = 0;
+  // A plan has been made that uses this pool.
+  virtual void OnPoolUsed(Workers& pool) = 0;
+};
+
+// The pools of a delegate, or of several. A pool wakes all its threads or none, so there is one for each size that a
 // partition has asked for. A child of fork() gets new pools, and must not use those of its parent.
 class WorkersBySize {
  public:
   using Factory = std::unique_ptr<Workers>(int threads);
 
   explicit WorkersBySize(Factory* factory) : factory_(factory) {}
+
+  Factory* factory() const { return factory_; }
 
   // Null for one thread. The caller then does the work alone.
   Workers* Get(int threads) {

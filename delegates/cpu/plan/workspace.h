@@ -1,5 +1,6 @@
 // Memory that is in use only while a partition runs. All the partitions of a delegate share it, in
-// every signature. A second block is made only if interpreters run on two threads at once.
+// every signature, and so may several delegates. A second block is made only if two partitions run
+// at once.
 
 #pragma once
 
@@ -47,6 +48,12 @@ class Workspaces {
     Block block_;
     uint64_t bytes_;
   };
+
+  // Frees the blocks that are not in use.
+  void Trim() {
+    const std::lock_guard lock(mutex_);
+    spare_.clear();
+  }
 
  private:
   Block Take() {
