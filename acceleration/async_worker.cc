@@ -58,7 +58,8 @@ absl::Status AsyncWorker::Start(std::function<absl::Status()> job,
   if (state_->is_closed) return absl::CancelledError("the runner is being closed");
   if (state_->job) return absl::FailedPreconditionError("a callback may ask for only one more run");
   if (!state_->has_thread) {
-    state_->has_thread = thread_.Start([state = state_] { state->Serve(); }, Thread::kDriverStackBytes);
+    state_->has_thread =
+        thread_.Start([state = state_] { state->Serve(); }, Thread::kDriverStackBytes);
     if (!state_->has_thread) return OverLimit("the system could not start a thread");
   }
   state_->job = std::move(job);

@@ -80,6 +80,7 @@ LaunchContext::LaunchContext(Settings settings, ServiceOptions options)
       options_(WithStateFolder(std::move(options), settings_)),
       log_([this](const Event& event) {
         participation_.Observe(event);
+        if (options_.trace != nullptr) options_.trace->AddEvent(event, circumstances_.model_name);
         if (options_.on_event) options_.on_event(event);
       }) {}
 
@@ -162,6 +163,12 @@ absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describ
     return reason;
   };
   GEARBOX_ASSIGN_OR_RETURN(decision_, Decide(settings_, inputs));
+  for (Candidate& candidate : decision_.candidates) {
+    if (!crashed_before_.empty() && candidate.isolation == Isolation::kNone &&
+        crashed_before_.count(verdicts_->KeyOf(candidate)) != 0) {
+      candidate.isolation = Isolation::kIfPossible;
+    }
+  }
   if (options_.keeps_idle_delegate) decision_.pass_over_idle = false;
   if (models != nullptr) decision_.model_variant = models->variant;
 
@@ -185,7 +192,9 @@ absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describ
 std::optional<std::string> LaunchContext::FindInHistory(const Candidate& candidate) {
   if (verdicts_->state_dir().empty() || candidate.is_cpu()) return std::nullopt;
   const Protection protection = ProtectionOf(candidate);
-  const CandidateHistory past = verdicts_->Get(verdicts_->KeyOf(candidate));
+  const std::string key = verdicts_->KeyOf(candidate);
+  const CandidateHistory past = verdicts_->Get(key);
+  if (past.crashes > 0) crashed_before_.insert(key);
   // Who turns the checks off wants the back end's answers, however wrong they are.
   if (past.is_failure() && (past.outcome != Outcome::kWrong || protection.checks_runs())) {
     return absl::StrCat("quarantined (", OutcomeName(*past.outcome), "): ", past.reason);

@@ -17,6 +17,7 @@
 #include "acceleration/service_options.h"
 #include "acceleration/state/crash_marker.h"
 #include "acceleration/state/verdict_store.h"
+#include "acceleration/trace/traced_step.h"
 
 namespace gearbox {
 
@@ -62,6 +63,11 @@ class LaunchContext {
   // What conditions would be tested against, if the app's attributes were these.
   DecisionInputs FactsWith(std::map<std::string, std::string> attributes) const;
 
+  // For the app's trace, if it has one. `candidate` is borrowed.
+  TracedStep TraceStep(const char* step, std::string_view candidate) const {
+    return {options_.trace.get(), step, candidate, circumstances_.model_name};
+  }
+
   Protection ProtectionOf(const Candidate& candidate) const;
   bool IsBuiltInCpu(const Candidate& candidate) const;
 
@@ -101,6 +107,7 @@ class LaunchContext {
   std::optional<VerdictStore> verdicts_;
   Decision decision_;
   experiments::Circumstances circumstances_;
+  std::set<std::string> crashed_before_;  // The keys of candidates that are not yet quarantined.
   uint64_t update_ = 0;
   DecisionLog log_;
   experiments::Participation participation_{options_,

@@ -104,6 +104,8 @@ struct DecisionRecord {
 
   int64_t revision = 0;    // Of the policy in use.
   bool is_update = false;  // The settings in use are not those that the app shipped.
+
+  bool is_isolated = false;  // The candidate in use lives in a child process.
 };
 
 // For an app's own telemetry.
@@ -114,7 +116,7 @@ struct Event {
     kValidated,    // A candidate was validated just now; see `outcome`.
     kFailed,       // A candidate failed, or was passed over; see `outcome`.
     kSelected,     // A candidate is now in use. `duration` is the time that it took to get there.
-    kCrashFound,   // An earlier process died inside a candidate's delegate.
+    kCrashFound,   // An earlier process, or the runner's child, died in a candidate's delegate.
     kQuarantined,  // A candidate will not be used at later launches.
     kWarning,      // Only `reason` is set.
     kRolledBack,   // An update has failed or expired, and is used no more. Only `reason` is set.

@@ -46,6 +46,7 @@ Json ExclusionJson(const Exclusion& exclusion) {
 Json RecordJson(const DecisionRecord& record) {
   return Json::Object({{"candidate", record.candidate},
                        {"delegate", record.delegate},
+                       {"is_isolated", record.is_isolated},
                        {"total_nodes", record.total_nodes},
                        {"delegated_nodes", record.delegated_nodes},
                        {"default_delegate_nodes", record.default_delegate_nodes},

@@ -87,10 +87,12 @@ absl::Status Entry::ResizeInput(std::string_view name, const std::vector<int>& d
   return ResizeInput(PositionOf(bindings_.entry().input_positions, name), dims);
 }
 
-static_assert(kBufferAlignment == IoTensor::kLeastAlignment && kBufferPadding == IoTensor::kPadding);
+static_assert(kBufferAlignment == IoTensor::kLeastAlignment &&
+              kBufferPadding == IoTensor::kPadding);
 
 absl::Status Entry::BindInput(size_t position, const void* buffer, size_t capacity) {
-  return core_.BindBuffer(bindings_, /*is_input=*/true, position, const_cast<void*>(buffer), capacity);
+  return core_.BindBuffer(bindings_, /*is_input=*/true, position, const_cast<void*>(buffer),
+                          capacity);
 }
 
 absl::Status Entry::BindInput(std::string_view name, const void* buffer, size_t capacity) {
@@ -114,7 +116,8 @@ TensorStorage Entry::storage(const TfLiteTensor* tensor) const {
   }
   for (size_t i = 0; i < bindings_.outputs().size(); ++i) {
     const IoTensor& memory = bindings_.output_memory(i);
-    if (&memory.get() == tensor) return {memory.owner(), memory.is_shared(), bindings_.is_dynamic(i)};
+    if (&memory.get() == tensor)
+      return {memory.owner(), memory.is_shared(), bindings_.is_dynamic(i)};
   }
   return {};
 }
@@ -166,8 +169,10 @@ absl::StatusOr<std::unique_ptr<Runner>> Runner::Open(
   return Create(nullptr, std::move(model), settings, std::move(options));
 }
 
-absl::StatusOr<std::unique_ptr<Runner>> Runner::Create(std::shared_ptr<SharedResources> service, const std::string& model_path,
-    const Settings& settings, RunnerOptions options) {
+absl::StatusOr<std::unique_ptr<Runner>> Runner::Create(std::shared_ptr<SharedResources> service,
+                                                       const std::string& model_path,
+                                                       const Settings& settings,
+                                                       RunnerOptions options) {
   const MappedFile::LateListening late;
   GEARBOX_ASSIGN_OR_RETURN(auto model, LoadModel(model_path));
   absl::StatusOr<std::unique_ptr<Runner>> runner =
@@ -176,11 +181,12 @@ absl::StatusOr<std::unique_ptr<Runner>> Runner::Create(std::shared_ptr<SharedRes
   return runner;
 }
 
-absl::StatusOr<std::unique_ptr<Runner>> Runner::Create(std::shared_ptr<SharedResources> service,
-    std::shared_ptr<const tflite::FlatBufferModel> model, const Settings& settings,
-    RunnerOptions options) {
+absl::StatusOr<std::unique_ptr<Runner>> Runner::Create(
+    std::shared_ptr<SharedResources> service, std::shared_ptr<const tflite::FlatBufferModel> model,
+    const Settings& settings, RunnerOptions options) {
   if (model == nullptr) return Invalid("the model is null");
-  auto core = std::make_unique<RunnerCore>(std::move(model), settings, std::move(options), std::move(service));
+  auto core = std::make_unique<RunnerCore>(std::move(model), settings, std::move(options),
+                                           std::move(service));
   GEARBOX_RETURN_IF_ERROR(WithHintOnKernels(core->Open()));
   return std::unique_ptr<Runner>(new Runner(std::move(core)));
 }

@@ -54,9 +54,9 @@ struct RunnerOptions : ServiceOptions {
   // These beat the built-in kernels.
   tflite::MutableOpResolver custom_ops;
   ValidationOptions validation;
-  // What a policy's conditions see as "model.name". It also says which model a stored replacement of
-  // the settings belongs to. Without it a model is known by its ops and shapes, so name models that
-  // differ only in their weights, and one whose structure an update may change.
+  // What a policy's conditions see as "model.name". It also says which model a stored replacement
+  // of the settings belongs to. Without it a model is known by its ops and shapes, so name models
+  // that differ only in their weights, and one whose structure an update may change.
   std::string model_name;
   // Other files that the policy may run in place of the model. It chooses when the runner opens.
   ModelVariants model_variants;
@@ -101,7 +101,8 @@ struct TensorStorage {
 //
 // Its tensors belong to the runner, and not to a back end. A TfLiteTensor keeps its address for the
 // runner's life. So does its data, unless a resize or a dynamic shape makes it grow, or it holds
-// strings, or is carried over, or the app binds a buffer to it. Inputs keep their values from run to run.
+// strings, or is carried over, or the app binds a buffer to it. Inputs keep their values from run
+// to run.
 class Entry {
  public:
   Entry(const Entry&) = delete;
@@ -267,9 +268,13 @@ class Runner final : public Entry {
   explicit Runner(std::unique_ptr<RunnerCore> core);
   // `service` may be null.
   static absl::StatusOr<std::unique_ptr<Runner>> Create(std::shared_ptr<SharedResources> service,
-      const std::string& model_path, const Settings& settings, RunnerOptions options);
-  static absl::StatusOr<std::unique_ptr<Runner>> Create(std::shared_ptr<SharedResources> service,
-      std::shared_ptr<const tflite::FlatBufferModel> model, const Settings& settings, RunnerOptions options);
+                                                        const std::string& model_path,
+                                                        const Settings& settings,
+                                                        RunnerOptions options);
+  static absl::StatusOr<std::unique_ptr<Runner>> Create(
+      std::shared_ptr<SharedResources> service,
+      std::shared_ptr<const tflite::FlatBufferModel> model, const Settings& settings,
+      RunnerOptions options);
 
   std::unique_ptr<RunnerCore> owned_core_;
   std::map<std::string, std::unique_ptr<Entry>> signatures_;

@@ -31,7 +31,8 @@ absl::Status RunnerCore::DecideAgain() {
   // Copies, since the launch is about to go. A fault of an update on trial stays with its trial.
   const Settings update = context.settings();
   const std::shared_ptr<UpdateTrial> trial = launch_->trial;
-  GEARBOX_ASSIGN_OR_RETURN(std::shared_ptr<Launch> launch, StartLaunch(launch_->is_shipped ? shipped_ : update, trial));
+  GEARBOX_ASSIGN_OR_RETURN(std::shared_ptr<Launch> launch,
+                           StartLaunch(launch_->is_shipped ? shipped_ : update, trial));
   return Install(std::move(launch));
 }
 
@@ -69,7 +70,8 @@ void RunnerCore::FollowPowerState() {
 
 void RunnerCore::FollowPowerStateIfDue() {
   const Clock::time_point now = Clock::now();
-  const auto age = std::chrono::duration_cast<std::chrono::milliseconds>(now - power_state_read_at_);
+  const auto age =
+      std::chrono::duration_cast<std::chrono::milliseconds>(now - power_state_read_at_);
   if (age < options_.power_state_period || is_reading_power_state_) return;
   power_state_read_at_ = now;
   is_reading_power_state_ = true;

@@ -61,10 +61,11 @@ std::string RunnerCore::ModelIdentity() const {
 
 absl::Status RunnerCore::Instantiate(VariantList::Loaded loaded) {
   InterpreterParts parts = {loaded.model.get(),
-                                  resolver_.get(),
-                                  options_.registry,
-                                  {{}, options_.observer, options_.profile_ops},
-                                  options_.profiler};
+                            resolver_.get(),
+                            options_.registry,
+                            {{}, options_.observer, options_.profile_ops},
+                            options_.profiler};
+  if (options_.trace != nullptr) options_.trace->AddOpsOf(parts);
   parts.resources = {&stop_, service_.get()};
   if (hints_ != nullptr) parts.resources.on_worker_thread = [this] { hints_->AddThisThread(); };
   GEARBOX_ASSIGN_OR_RETURN(
@@ -98,6 +99,7 @@ absl::Status RunnerCore::UseVariant(const std::string& name) {
 }
 
 absl::Status RunnerCore::Open() {
+  const TracedStep step(options_.trace.get(), "open", "", options_.model_name);
   GEARBOX_RETURN_IF_ERROR(Instantiate({model_}));
   return UseStoredSettings();
 }
@@ -138,7 +140,8 @@ absl::Status RunnerCore::ResizeInput(IoBindings& entry, size_t position,
   return absl::OkStatus();
 }
 
-absl::Status RunnerCore::BindBuffer(IoBindings& entry, bool is_input, size_t position, void* buffer, size_t capacity) {
+absl::Status RunnerCore::BindBuffer(IoBindings& entry, bool is_input, size_t position, void* buffer,
+                                    size_t capacity) {
   GEARBOX_RETURN_IF_ERROR(AwaitTurn());
   const std::lock_guard lock(running_);
   return entry.BindBuffer(is_input, position, buffer, capacity);

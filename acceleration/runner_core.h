@@ -40,10 +40,12 @@ class RunnerCore final : private ModelSwitch {
   absl::StatusOr<IoBindings*> AddEntry(const std::string& signature);
   absl::Status ResizeInput(IoBindings& entry, size_t position, const std::vector<int>& dims);
   absl::Status Allocate(IoBindings& entry);
-  absl::Status BindBuffer(IoBindings& entry, bool is_input, size_t position, void* buffer, size_t capacity);
+  absl::Status BindBuffer(IoBindings& entry, bool is_input, size_t position, void* buffer,
+                          size_t capacity);
   // `options` is null for a plain Run().
   absl::Status Run(IoBindings& entry, const RunOptions* options);
-  absl::Status RunAsync(IoBindings& entry, std::function<void(absl::Status)> done, const RunOptions& options);
+  absl::Status RunAsync(IoBindings& entry, std::function<void(absl::Status)> done,
+                        const RunOptions& options);
   void EndAsyncRuns();
   void Cancel() { stop_.Cancel(); }
   absl::Status TrimMemory();
@@ -107,7 +109,8 @@ class RunnerCore final : private ModelSwitch {
   void FollowPowerStateIfDue();
 
   // Unless it `must_be_stoppable`, only a model without state is stopped.
-  absl::Status RunNow(IoBindings& entry, bool must_be_stoppable, uint32_t cancellations, Clock::time_point deadline);
+  absl::Status RunNow(IoBindings& entry, bool must_be_stoppable, uint32_t cancellations,
+                      Clock::time_point deadline);
   absl::Status RunLocked(IoBindings& entry);
   absl::Status StopError() const;
 

@@ -48,7 +48,7 @@ absl::Status RunnerCore::RunNow(IoBindings& entry, bool must_be_stoppable, uint3
   GEARBOX_RETURN_IF_ERROR(entry.CheckBuffersBeforeRun());
   // Stopping half way needs a copy of the state to go back to, which a plain run does not pay for.
   const bool has_state = instance_->has_state();
-  if (has_state && must_be_stoppable) GEARBOX_RETURN_IF_ERROR(launch_->executor.SaveState());
+  if (has_state && must_be_stoppable) GEARBOX_RETURN_IF_ERROR(launch_->executor.SaveStateForUndo());
   if (!has_state || must_be_stoppable) stop_.Arm(cancellations, deadline);
   absl::Status status = stop_.IsRequested() ? StopError() : RunLocked(entry);
   stop_.Disarm();

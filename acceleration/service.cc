@@ -41,6 +41,7 @@ ServiceOptions Combined(ServiceOptions all, const ServiceOptions& own) {
       second(event);
     };
   }
+  if (own.trace != nullptr) all.trace = own.trace;
   return all;
 }
 
@@ -55,7 +56,9 @@ class Service::State final : public SharedResources {
     const std::lock_guard lock(sharing_);
     return objects_.try_emplace(key, std::move(fresh)).first->second;
   }
-  bool AcquireThreads(int count, const StopToken* stop) override { return budget_.Acquire(count, stop); }
+  bool AcquireThreads(int count, const StopToken* stop) override {
+    return budget_.Acquire(count, stop);
+  }
   void ReleaseThreads(int count) override { budget_.Release(count); }
 
   // Needs the mutex.
@@ -87,9 +90,11 @@ Service::Service(Settings settings, ServiceOptions options)
     : state_(std::make_shared<State>(std::move(settings), std::move(options))) {}
 
 template <typename Model>
-absl::StatusOr<std::unique_ptr<Runner>> Service::AddRunner(Model model, RunnerOptions options) const {
+absl::StatusOr<std::unique_ptr<Runner>> Service::AddRunner(Model model,
+                                                           RunnerOptions options) const {
   if (!options.state_dir.empty() && options.state_dir != state_->options.state_dir) {
-    return Invalid("a runner uses its service's state folder, and cannot have '", options.state_dir, "'");
+    return Invalid("a runner uses its service's state folder, and cannot have '", options.state_dir,
+                   "'");
   }
   static_cast<ServiceOptions&>(options) = Combined(state_->options, options);
   std::unique_lock lock(state_->mutex.get());
@@ -100,8 +105,9 @@ absl::StatusOr<std::unique_ptr<Runner>> Service::AddRunner(Model model, RunnerOp
   // Opening may take seconds, and several runners may be at it.
   lock.unlock();
   std::string name = options.model_name;
-  GEARBOX_ASSIGN_OR_RETURN(std::unique_ptr<Runner> runner,
-                           Runner::Create(state_, std::move(model), state_->settings, std::move(options)));
+  GEARBOX_ASSIGN_OR_RETURN(
+      std::unique_ptr<Runner> runner,
+      Runner::Create(state_, std::move(model), state_->settings, std::move(options)));
   lock.lock();
   // A runner that cannot follow these goes on as it is, like those that were open at the time.
   runner->UpdateAttributes(state_->changes).IgnoreError();

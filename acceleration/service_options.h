@@ -2,10 +2,12 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "acceleration/record.h"
+#include "acceleration/trace/trace.h"
 #include "configuration/delegate_registry.h"
 #include "configuration/driver.h"
 
@@ -46,6 +48,10 @@ struct ServiceOptions {
 
   // Must outlive the runner.
   const PluginRegistry* registry = &PluginRegistry::Global();
+
+  // If set, gets a timeline of set-up, validation, runs, ops and fallbacks. Timing the ops slows
+  // runs a little.
+  std::shared_ptr<Trace> trace;
 };
 
 }  // namespace gearbox

@@ -26,9 +26,9 @@ _gearbox_library(gearbox_fault_plugin PACKAGE . ALWAYSLINK
   PRIVATE_DEPS gearbox_delegates_testing)
 
 _gearbox_library(gearbox_gearbox PACKAGE .
-  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service_options.h acceleration/updates.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/updates/options.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
+  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service.h acceleration/service_options.h acceleration/updates.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/trace/trace.h acceleration/updates/options.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/run_resources.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
   AFTER gearbox_schema_configuration_headers gearbox_schema_enums_headers gearbox_schema_model_headers gearbox_schema_policy_headers
-  DEPS gearbox_bundles gearbox_service
+  DEPS gearbox_bundles gearbox_isolation gearbox_service
   PRIVATE_DEPS gearbox_acceleration_runner)
 
 _gearbox_library(gearbox_gpu_plugin PACKAGE . ALWAYSLINK
@@ -43,14 +43,19 @@ _gearbox_library(gearbox_interpreter PACKAGE .
   DEPS gearbox_third_party_flatbuffers_headers
   PRIVATE_DEPS gearbox_runtime_kernels_builtin_ops)
 
+_gearbox_library(gearbox_isolation PACKAGE .
+  HEADERS acceleration/isolation/isolation.h
+  DEPS gearbox_service
+  PRIVATE_DEPS gearbox_acceleration_isolation)
+
 _gearbox_library(gearbox_plugin_api PACKAGE .
-  HEADERS configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/settings.h configuration/settings_type.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/c/opaque/api.h runtime/c/opaque/stable_delegate.h runtime/c/opaque/types.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
+  HEADERS configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/run_resources.h configuration/settings.h configuration/settings_type.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/c/opaque/api.h runtime/c/opaque/stable_delegate.h runtime/c/opaque/types.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
   AFTER gearbox_schema_configuration_headers gearbox_schema_policy_headers
   DEPS gearbox_third_party_flatbuffers_headers absl::status absl::statusor absl::strings
   PRIVATE_DEPS gearbox_configuration_delegate_registry gearbox_configuration_settings)
 
 _gearbox_library(gearbox_service PACKAGE .
-  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service_options.h acceleration/updates.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/updates/options.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
+  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service.h acceleration/service_options.h acceleration/updates.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/trace/trace.h acceleration/updates/options.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/run_resources.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
   AFTER gearbox_schema_configuration_headers gearbox_schema_enums_headers gearbox_schema_model_headers gearbox_schema_policy_headers
   DEPS gearbox_interpreter gearbox_plugin_api
   PRIVATE_DEPS gearbox_acceleration_service gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark)
@@ -90,16 +95,20 @@ _gearbox_library(gearbox_acceleration_compatibility_json PACKAGE acceleration/co
   DEPS gearbox_acceleration_compatibility gearbox_base_status_macros gearbox_configuration_encoding_json gearbox_configuration_encoding_text gearbox_schema_device_database absl::strings)
 
 _gearbox_library(gearbox_acceleration_device PACKAGE acceleration/device PRIVATE_C_NAMES
-  SOURCES acceleration/device/device.cc acceleration/device/opengl.cc acceleration/device/probe_memory.cc acceleration/device/probe_thread.cc acceleration/device/system.cc
-  DEPS gearbox_acceleration_compatibility gearbox_acceleration_state gearbox_base_file gearbox_base_fingerprint gearbox_base_os gearbox_base_platform gearbox_base_shared_library gearbox_base_shortage gearbox_base_status_macros gearbox_base_stored_file gearbox_base_system gearbox_base_thread gearbox_base_version gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_variables absl::no_destructor absl::cleanup absl::strings gearbox_cpuinfo)
+  SOURCES acceleration/device/android.cc acceleration/device/device.cc acceleration/device/opengl.cc acceleration/device/power.cc acceleration/device/probe_memory.cc acceleration/device/probe_thread.cc acceleration/device/system.cc
+  DEPS gearbox_acceleration_compatibility gearbox_acceleration_state gearbox_base_file gearbox_base_fingerprint gearbox_base_folder gearbox_base_fork_safety gearbox_base_os gearbox_base_platform gearbox_base_shared_library gearbox_base_shortage gearbox_base_status_macros gearbox_base_stored_file gearbox_base_system gearbox_base_thread gearbox_base_version gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_variables absl::no_destructor absl::cleanup absl::strings gearbox_cpuinfo)
 
 _gearbox_library(gearbox_acceleration_execution PACKAGE acceleration/execution PRIVATE_C_NAMES
   SOURCES acceleration/execution/carried_state.cc acceleration/execution/local_executor.cc
   DEPS gearbox_acceleration_execution_interpreter gearbox_acceleration_launch_context gearbox_runtime_model_state)
 
 _gearbox_library(gearbox_acceleration_execution_interpreter PACKAGE acceleration/execution PRIVATE_C_NAMES
-  SOURCES acceleration/execution/cache_update.cc acceleration/execution/candidate_delegate.cc acceleration/execution/delegated_interpreter.cc acceleration/execution/entry_point.cc acceleration/execution/io_bindings.cc acceleration/execution/io_tensor.cc acceleration/execution/model_facts.cc acceleration/execution/model_interface.cc acceleration/execution/placement.cc acceleration/execution/region.cc
+  SOURCES acceleration/execution/cache_run.cc acceleration/execution/cache_update.cc acceleration/execution/candidate_delegate.cc acceleration/execution/delegated_interpreter.cc acceleration/execution/entry_point.cc acceleration/execution/io_bindings.cc acceleration/execution/io_tensor.cc acceleration/execution/model_facts.cc acceleration/execution/model_interface.cc acceleration/execution/placement.cc acceleration/execution/region.cc
   DEPS gearbox_acceleration_policy_candidate gearbox_base_fingerprint gearbox_base_mapped_file gearbox_base_pages gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_configuration_policy_tables gearbox_runtime gearbox_runtime_c_views gearbox_runtime_core_unresolved_op gearbox_schema_configuration gearbox_schema_model)
+
+_gearbox_library(gearbox_acceleration_execution_tensor_copy PACKAGE acceleration/execution PRIVATE_C_NAMES
+  SOURCES acceleration/execution/tensor_copy.cc
+  DEPS gearbox_base_status_macros gearbox_runtime_c_views gearbox_runtime_c_views_numbers)
 
 _gearbox_library(gearbox_acceleration_experiments_assignment PACKAGE acceleration/experiments PRIVATE_C_NAMES
   SOURCES acceleration/experiments/assignment.cc
@@ -129,6 +138,18 @@ _gearbox_library(gearbox_acceleration_fallback PACKAGE acceleration/fallback PRI
   SOURCES acceleration/fallback/candidate_chain.cc acceleration/fallback/fallback_executor.cc acceleration/fallback/guard.cc acceleration/fallback/rules.cc acceleration/fallback/shape_memory.cc
   DEPS gearbox_acceleration_execution gearbox_acceleration_validation_validator gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_status_macros gearbox_base_thread gearbox_schema_policy)
 
+_gearbox_library(gearbox_acceleration_isolation_child_executor PACKAGE acceleration/isolation PRIVATE_C_NAMES
+  SOURCES acceleration/isolation/child_executor.cc acceleration/isolation/child_state.cc acceleration/isolation/child_tensors.cc acceleration/isolation/isolated_process.cc acceleration/isolation/reports.cc acceleration/isolation/shared_protocol.cc acceleration/isolation/shared_server.cc
+  DEPS gearbox_acceleration_isolation_connection gearbox_acceleration_execution gearbox_base_mapped_file gearbox_base_pages gearbox_base_shared_memory gearbox_base_status_macros gearbox_base_wire gearbox_runtime_model_state)
+
+_gearbox_library(gearbox_acceleration_isolation_connection PACKAGE acceleration/isolation PRIVATE_C_NAMES
+  SOURCES acceleration/isolation/connection.cc acceleration/isolation/model_server.cc acceleration/isolation/protocol.cc
+  DEPS gearbox_acceleration_record gearbox_acceleration_execution_interpreter gearbox_acceleration_execution_tensor_copy gearbox_acceleration_state gearbox_base_file gearbox_base_fingerprint gearbox_base_os gearbox_base_process gearbox_base_sanitiser gearbox_base_shared_library gearbox_base_shortage gearbox_base_statistics gearbox_base_status_macros gearbox_base_system gearbox_base_version gearbox_base_wire)
+
+_gearbox_library(gearbox_acceleration_isolation PACKAGE acceleration/isolation ALWAYSLINK PRIVATE_C_NAMES
+  SOURCES acceleration/isolation/isolation.cc
+  DEPS gearbox_acceleration_isolation_child_executor gearbox_base_shared_memory)
+
 _gearbox_library(gearbox_acceleration_policy_candidate PACKAGE acceleration/policy PRIVATE_C_NAMES
   SOURCES acceleration/policy/precision.cc
   DEPS gearbox_configuration_settings gearbox_schema_configuration absl::statusor)
@@ -138,12 +159,19 @@ _gearbox_library(gearbox_acceleration_policy_conditions PACKAGE acceleration/pol
   DEPS gearbox_acceleration_policy_candidate gearbox_configuration_policy_tables gearbox_configuration_variables gearbox_schema_policy absl::strings)
 
 _gearbox_library(gearbox_acceleration_policy PACKAGE acceleration/policy PRIVATE_C_NAMES
-  SOURCES acceleration/policy/back_ends.cc acceleration/policy/decision.cc acceleration/policy/protection.cc acceleration/policy/rules.cc
+  SOURCES acceleration/policy/back_ends.cc acceleration/policy/changes.cc acceleration/policy/decision.cc acceleration/policy/protection.cc acceleration/policy/rules.cc
   DEPS gearbox_acceleration_policy_candidate gearbox_acceleration_policy_conditions gearbox_acceleration_record gearbox_acceleration_experiments_assignment gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings gearbox_configuration_variables gearbox_configuration_encoding_flatbuffer gearbox_schema_policy absl::strings)
 
 _gearbox_library(gearbox_acceleration_state PACKAGE acceleration/state PRIVATE_C_NAMES
   SOURCES acceleration/state/crash_marker.cc acceleration/state/crash_site.cc acceleration/state/crash_tracker.cc acceleration/state/default_folder.cc acceleration/state/history.cc acceleration/state/marker_file.cc acceleration/state/verdict_store.cc acceleration/state/watchdog.cc
   DEPS gearbox_acceleration_record gearbox_acceleration_policy_candidate gearbox_base_custom_op_scope gearbox_base_fatal_signals gearbox_base_file gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_os gearbox_base_platform gearbox_base_shortage gearbox_base_status_macros gearbox_base_stored_file gearbox_base_system gearbox_base_thread gearbox_base_version gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_encoding_flatbuffer gearbox_schema_policy gearbox_schema_state gearbox_third_party_flatbuffers_headers absl::function_ref absl::strings)
+
+_gearbox_library(gearbox_acceleration_trace_interface PACKAGE acceleration/trace PRIVATE_C_NAMES
+  DEPS gearbox_acceleration_record)
+
+_gearbox_library(gearbox_acceleration_trace PACKAGE acceleration/trace PRIVATE_C_NAMES
+  SOURCES acceleration/trace/op_tracer.cc acceleration/trace/perfetto_file.cc acceleration/trace/trace.cc
+  DEPS gearbox_acceleration_trace_interface gearbox_acceleration_execution_interpreter gearbox_base_file gearbox_base_fork_safety gearbox_base_printable gearbox_base_status_macros)
 
 _gearbox_library(gearbox_acceleration_updates_options PACKAGE acceleration/updates PRIVATE_C_NAMES
   DEPS gearbox_configuration_settings absl::status)
@@ -153,11 +181,12 @@ _gearbox_library(gearbox_acceleration_updates PACKAGE acceleration/updates PRIVA
   DEPS gearbox_acceleration_updates_options gearbox_acceleration_record gearbox_acceleration_service_options gearbox_acceleration_experiments_assignment gearbox_acceleration_experiments_bucketing gearbox_acceleration_experiments_storage gearbox_acceleration_policy gearbox_acceleration_state gearbox_base_file gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_status_macros gearbox_base_stored_file gearbox_base_version gearbox_configuration_external_options gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings gearbox_configuration_encoding_flatbuffer gearbox_configuration_encoding_spelling gearbox_schema_configuration gearbox_schema_policy gearbox_schema_state absl::function_ref absl::strings)
 
 _gearbox_library(gearbox_acceleration_validation_child PACKAGE acceleration/validation PRIVATE_C_NAMES
-  DEPS gearbox_acceleration_validation_trial_server gearbox_runtime)
+  SOURCES acceleration/validation/child.cc
+  DEPS gearbox_acceleration_isolation_child_executor gearbox_acceleration_isolation_connection gearbox_base_fatal_signals gearbox_base_shared_memory gearbox_base_shortage gearbox_base_status_macros gearbox_runtime gearbox_runtime_kernels_linked_kernels gearbox_schema_model)
 
 _gearbox_library(gearbox_acceleration_validation_comparison PACKAGE acceleration/validation PRIVATE_C_NAMES
-  SOURCES acceleration/validation/comparison.cc acceleration/validation/tensor_copy.cc
-  DEPS gearbox_acceleration_validation_difference gearbox_acceleration_validation_options gearbox_acceleration_policy_candidate gearbox_base_status_macros gearbox_runtime_c_views gearbox_runtime_c_views_numbers absl::function_ref absl::span)
+  SOURCES acceleration/validation/comparison.cc
+  DEPS gearbox_acceleration_validation_difference gearbox_acceleration_validation_options gearbox_acceleration_execution_tensor_copy gearbox_acceleration_policy_candidate gearbox_base_status_macros gearbox_runtime_c_views gearbox_runtime_c_views_numbers absl::function_ref absl::span)
 
 _gearbox_library(gearbox_acceleration_validation_difference PACKAGE acceleration/validation INNER_LOOPS PRIVATE_C_NAMES
   SOURCES acceleration/validation/difference.cc
@@ -170,13 +199,9 @@ _gearbox_library(gearbox_acceleration_validation_mini_benchmark PACKAGE accelera
 _gearbox_library(gearbox_acceleration_validation_options PACKAGE acceleration/validation PRIVATE_C_NAMES
   DEPS gearbox_runtime_c)
 
-_gearbox_library(gearbox_acceleration_validation_trial_server PACKAGE acceleration/validation PRIVATE_C_NAMES
-  SOURCES acceleration/validation/protocol.cc acceleration/validation/trial_server.cc
-  DEPS gearbox_acceleration_validation_comparison gearbox_acceleration_record gearbox_acceleration_execution_interpreter gearbox_acceleration_state gearbox_base_fatal_signals gearbox_base_fingerprint gearbox_base_os gearbox_base_process gearbox_base_shortage gearbox_base_statistics gearbox_base_status_macros gearbox_base_system gearbox_base_version gearbox_runtime_kernels_linked_kernels gearbox_schema_model)
-
 _gearbox_library(gearbox_acceleration_validation_validator PACKAGE acceleration/validation PRIVATE_C_NAMES
   SOURCES acceleration/validation/accuracy_tester.cc acceleration/validation/assessor.cc acceleration/validation/benchmark_events.cc acceleration/validation/coverage.cc acceleration/validation/graph_analysis.cc acceleration/validation/plan.cc acceleration/validation/reference.cc acceleration/validation/replay_checker.cc acceleration/validation/rounding_noise.cc acceleration/validation/seeded_inputs.cc acceleration/validation/timing.cc acceleration/validation/trial_process.cc acceleration/validation/validator.cc acceleration/validation/verdict_book.cc
-  DEPS gearbox_acceleration_validation_comparison gearbox_acceleration_validation_options gearbox_acceleration_validation_trial_server gearbox_acceleration_launch_context gearbox_acceleration_execution gearbox_acceleration_state gearbox_base_file gearbox_base_fingerprint gearbox_base_mapped_file gearbox_base_os gearbox_base_platform gearbox_base_process gearbox_base_sanitiser gearbox_base_shared_library gearbox_base_statistics gearbox_base_status_macros gearbox_base_system gearbox_base_thread gearbox_base_unaligned gearbox_configuration_encoding_flatbuffer gearbox_schema_configuration gearbox_schema_policy)
+  DEPS gearbox_acceleration_validation_comparison gearbox_acceleration_validation_options gearbox_acceleration_launch_context gearbox_acceleration_execution gearbox_acceleration_isolation_connection gearbox_acceleration_state gearbox_base_file gearbox_base_fingerprint gearbox_base_mapped_file gearbox_base_os gearbox_base_platform gearbox_base_process gearbox_base_statistics gearbox_base_status_macros gearbox_base_system gearbox_base_thread gearbox_base_unaligned gearbox_configuration_encoding_flatbuffer gearbox_schema_configuration gearbox_schema_policy)
 
 _gearbox_library(gearbox_acceleration_launch_context PACKAGE acceleration PRIVATE_C_NAMES
   SOURCES acceleration/decision_log.cc acceleration/failure.cc acceleration/launch_context.cc
@@ -195,14 +220,14 @@ _gearbox_library(gearbox_acceleration_record_json PACKAGE acceleration PRIVATE_C
   DEPS gearbox_acceleration_quarantine gearbox_acceleration_record gearbox_base_json)
 
 _gearbox_library(gearbox_acceleration_runner PACKAGE acceleration PRIVATE_C_NAMES
-  DEPS gearbox_acceleration_service gearbox_runtime_bundle gearbox_runtime_kernels_all_kernels)
+  DEPS gearbox_acceleration_service gearbox_acceleration_isolation gearbox_runtime_bundle gearbox_runtime_kernels_all_kernels)
 
 _gearbox_library(gearbox_acceleration_service PACKAGE acceleration PRIVATE_C_NAMES
-  SOURCES acceleration/carry_over.cc acceleration/model_variants.cc acceleration/runner.cc acceleration/runner_core.cc acceleration/runner_updates.cc acceleration/updates.cc
-  DEPS gearbox_acceleration_quarantine gearbox_acceleration_execution gearbox_acceleration_experiments_metric gearbox_acceleration_fallback gearbox_acceleration_state gearbox_acceleration_updates gearbox_acceleration_validation_options gearbox_base_file gearbox_base_mapped_file gearbox_base_status_macros gearbox_configuration_policy_check gearbox_runtime_c_views gearbox_runtime_kernels_linked_kernels)
+  SOURCES acceleration/async_worker.cc acceleration/carry_over.cc acceleration/model_variants.cc acceleration/runner.cc acceleration/runner_conditions.cc acceleration/runner_core.cc acceleration/runner_runs.cc acceleration/runner_updates.cc acceleration/service.cc acceleration/thread_budget.cc acceleration/updates.cc
+  DEPS gearbox_acceleration_quarantine gearbox_acceleration_device gearbox_acceleration_execution gearbox_acceleration_experiments_metric gearbox_acceleration_fallback gearbox_acceleration_policy gearbox_acceleration_state gearbox_acceleration_trace gearbox_acceleration_updates gearbox_acceleration_validation_options gearbox_base_file gearbox_base_mapped_file gearbox_base_status_macros gearbox_base_thread gearbox_configuration_policy_check gearbox_configuration_variables gearbox_runtime_c_views gearbox_runtime_kernels_linked_kernels)
 
 _gearbox_library(gearbox_acceleration_service_options PACKAGE acceleration PRIVATE_C_NAMES
-  DEPS gearbox_acceleration_record gearbox_configuration_delegate_registry)
+  DEPS gearbox_acceleration_record gearbox_acceleration_trace_interface gearbox_configuration_delegate_registry)
 
 _gearbox_library(gearbox_base_android_sources PACKAGE base PRIVATE_C_NAMES
   DEPS gearbox_base_shared_library)
@@ -390,6 +415,15 @@ _gearbox_library(gearbox_base_shared_library PACKAGE base PRIVATE_C_NAMES
   SOURCES base/library_file.cc ${choice_0}
   DEPS gearbox_base_file gearbox_base_os gearbox_base_platform gearbox_base_system gearbox_base_win32)
 
+set(choice_0 base/shared_file_posix.cc)
+if(GEARBOX_OS STREQUAL "windows")
+  set(choice_0 base/shared_file_windows.cc)
+endif()
+_gearbox_library(gearbox_base_shared_memory PACKAGE base PRIVATE_C_NAMES
+  SOURCES base/shared_memory.cc ${choice_0}
+  DEPS gearbox_base_file gearbox_base_fork_safety gearbox_base_pages gearbox_base_process gearbox_base_shortage gearbox_base_status_macros gearbox_base_system gearbox_base_win32
+  LOCAL_DEFINES _FILE_OFFSET_BITS=64)
+
 _gearbox_library(gearbox_base_short_copy PACKAGE base PRIVATE_C_NAMES)
 
 _gearbox_library(gearbox_base_shortage PACKAGE base PRIVATE_C_NAMES)
@@ -440,9 +474,13 @@ _gearbox_library(gearbox_base_win32 PACKAGE base PRIVATE_C_NAMES
   SOURCES ${choice_0}
   DEPS ${choice_1})
 
+_gearbox_library(gearbox_base_wire PACKAGE base PRIVATE_C_NAMES
+  SOURCES base/wire.cc
+  DEPS absl::span)
+
 _gearbox_library(gearbox_bindings_c PACKAGE bindings/c ALWAYSLINK PRIVATE_C_NAMES
-  SOURCES bindings/c/bundles.cc bindings/c/inputs.cc bindings/c/json.cc bindings/c/runner.cc bindings/c/tensors.cc
-  DEPS gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_service gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_base_file gearbox_base_held_bytes gearbox_base_shape gearbox_base_status_macros gearbox_base_utf8 gearbox_base_version gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings_json gearbox_configuration_signing_signature gearbox_runtime_bundle gearbox_runtime_c_views)
+  SOURCES bindings/c/bundles.cc bindings/c/frame_loop.cc bindings/c/inputs.cc bindings/c/json.cc bindings/c/runner.cc bindings/c/tensors.cc bindings/c/validation.cc
+  DEPS gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_service gearbox_acceleration_experiments_events gearbox_acceleration_isolation gearbox_acceleration_validation_child gearbox_base_file gearbox_base_held_bytes gearbox_base_shape gearbox_base_status_macros gearbox_base_utf8 gearbox_base_version gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings_json gearbox_configuration_variables gearbox_configuration_signing_signature gearbox_runtime_bundle gearbox_runtime_c_views)
 
 set(choice_0 -Wl,--version-script=${PROJECT_SOURCE_DIR}/bindings/litert/exports.lds -Wl,-soname,libgearbox_delegate.so -Wl,-z,nodelete)
 if(GEARBOX_OS STREQUAL "ios")
@@ -570,11 +608,15 @@ _gearbox_library(gearbox_configuration_variables PACKAGE configuration PRIVATE_C
 
 _gearbox_library(gearbox_delegates_cpu PACKAGE delegates/cpu ALWAYSLINK PRIVATE_C_NAMES
   SOURCES delegates/cpu/plugin.cc
-  DEPS gearbox_delegates_cpu_engine gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_schema_configuration)
+  DEPS gearbox_delegates_cpu_engine gearbox_delegates_cpu_engine_plugin gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_schema_configuration)
 
 _gearbox_library(gearbox_delegates_cpu_engine PACKAGE delegates/cpu PRIVATE_C_NAMES
   SOURCES delegates/cpu/back_end.cc delegates/cpu/kernel.cc delegates/cpu/layers/byte_depthwise.cc delegates/cpu/layers/convolution.cc delegates/cpu/layers/depthwise.cc delegates/cpu/layers/epilogue.cc delegates/cpu/layers/image.cc delegates/cpu/layers/image_ranges.cc delegates/cpu/layers/kernel_selector.cc delegates/cpu/layers/padded_band.cc delegates/cpu/layers/padding.cc delegates/cpu/layers/pixel_layers.cc delegates/cpu/layers/pointwise.cc delegates/cpu/layers/product.cc delegates/cpu/layers/sampling.cc delegates/cpu/layers/step.cc delegates/cpu/layers/streamed.cc delegates/cpu/layers/support.cc delegates/cpu/layers/transposed_convolution.cc delegates/cpu/layers/weights.cc delegates/cpu/layers/winograd.cc delegates/cpu/plan/buffers.cc delegates/cpu/plan/chain.cc delegates/cpu/plan/cuts.cc delegates/cpu/plan/grouping.cc delegates/cpu/plan/lower_precision.cc delegates/cpu/plan/planner.cc delegates/cpu/plan/precisions.cc delegates/cpu/plan/rewriting.cc delegates/cpu/plan/schedule.cc delegates/cpu/stages/attention.cc delegates/cpu/stages/batch_product.cc delegates/cpu/stages/concatenation.cc delegates/cpu/stages/copies.cc delegates/cpu/stages/host_kernel.cc delegates/cpu/stages/lookup.cc delegates/cpu/stages/mask_ranges.cc delegates/cpu/stages/reduction.cc delegates/cpu/stages/rotary.cc delegates/cpu/stages/row_programs/lower_nodes.cc delegates/cpu/stages/row_programs/lower_recurrent_ops.cc delegates/cpu/stages/row_programs/product.cc delegates/cpu/stages/row_programs/program.cc delegates/cpu/stages/row_programs/selection.cc delegates/cpu/stages/row_programs/stage.cc delegates/cpu/stages/streamed_stages.cc delegates/cpu/stages/views.cc
   DEPS gearbox_base_arena_planner gearbox_base_fingerprint gearbox_base_fixed_point_multiplier gearbox_base_fork_safety gearbox_base_pages gearbox_base_shape gearbox_base_short_copy gearbox_base_status_macros gearbox_compute_kernels gearbox_compute_thread_pool gearbox_configuration_plugin_context gearbox_delegates_graph gearbox_delegates_graph_cache gearbox_runtime_c gearbox_runtime_c_views absl::function_ref absl::status absl::statusor absl::strings absl::span gearbox_cpuinfo)
+
+_gearbox_library(gearbox_delegates_cpu_engine_plugin PACKAGE delegates/cpu PRIVATE_C_NAMES
+  SOURCES delegates/cpu/engine_plugin.cc
+  DEPS gearbox_delegates_cpu_engine gearbox_compute_thread_pool gearbox_configuration_delegate_registry)
 
 _gearbox_library(gearbox_delegates_external PACKAGE delegates/external ALWAYSLINK PRIVATE_C_NAMES
   SOURCES delegates/external/plugin.cc
@@ -669,7 +711,7 @@ _gearbox_library(gearbox_delegates_xnnpack_provider PACKAGE delegates/xnnpack AL
 
 _gearbox_library(gearbox_delegates_xnnpack PACKAGE delegates/xnnpack ALWAYSLINK PRIVATE_C_NAMES
   SOURCES delegates/xnnpack/plugin.cc
-  DEPS gearbox_delegates_xnnpack_back_end gearbox_configuration_delegate_registry gearbox_delegates_graph_cache gearbox_runtime_c_default_delegate gearbox_schema_configuration gearbox_cpuinfo)
+  DEPS gearbox_delegates_xnnpack_back_end gearbox_configuration_delegate_registry gearbox_delegates_cpu_engine_plugin gearbox_delegates_graph_cache gearbox_runtime_c_default_delegate gearbox_schema_configuration gearbox_cpuinfo)
 
 _gearbox_library(gearbox_packaging_cpp_runtime PACKAGE packaging ALWAYSLINK
   SOURCES packaging/host_allocator.c)
@@ -684,7 +726,7 @@ if(GEARBOX_OS STREQUAL "android")
 endif()
 _gearbox_program(gearbox_packaging_gearbox PACKAGE packaging
   FILE libgearbox.so SHARED
-  WHOLE gearbox_acceleration_record gearbox_acceleration_runner gearbox_acceleration_compatibility_json gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark gearbox_bindings_c gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_settings_json gearbox_configuration_signing_signature gearbox_delegates_cpu gearbox_delegates_external gearbox_delegates_stable gearbox_delegates_gpu gearbox_delegates_xnnpack gearbox_runtime gearbox_runtime_callbacks gearbox_runtime_op_resolver gearbox_runtime_bundle gearbox_runtime_c gearbox_runtime_kernels_builtin_ops ${choice_0}
+  WHOLE gearbox_acceleration_record gearbox_acceleration_runner gearbox_acceleration_compatibility_json gearbox_acceleration_experiments_events gearbox_acceleration_isolation gearbox_acceleration_trace gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark gearbox_bindings_c gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_settings_json gearbox_configuration_signing_signature gearbox_delegates_cpu gearbox_delegates_external gearbox_delegates_stable gearbox_delegates_gpu gearbox_delegates_xnnpack gearbox_runtime gearbox_runtime_callbacks gearbox_runtime_op_resolver gearbox_runtime_bundle gearbox_runtime_c gearbox_runtime_kernels_builtin_ops ${choice_0}
   LINK_OPTIONS -Wl,--version-script=${PROJECT_SOURCE_DIR}/packaging/libgearbox.lds -Wl,-soname,libgearbox.so -Wl,-z,defs -Wl,-Bsymbolic -Wl,-z,nodelete -Wl,--icf=safe -Wl,-O2 ${choice_1})
 
 _gearbox_library(gearbox_packaging_validation_child_main PACKAGE packaging
@@ -828,8 +870,8 @@ _gearbox_library(gearbox_runtime_callbacks PACKAGE runtime PRIVATE_C_NAMES
   DEPS gearbox_base_platform)
 
 _gearbox_library(gearbox_runtime_model_state PACKAGE runtime PRIVATE_C_NAMES
-  SOURCES runtime/model_state.cc
-  DEPS gearbox_runtime gearbox_runtime_core)
+  SOURCES runtime/model_state.cc runtime/model_state_encoding.cc
+  DEPS gearbox_runtime gearbox_base_wire gearbox_runtime_core)
 
 _gearbox_library(gearbox_runtime_op_resolver PACKAGE runtime PRIVATE_C_NAMES
   SOURCES runtime/op_resolver.cc

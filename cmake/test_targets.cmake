@@ -10,6 +10,11 @@ _gearbox_program(gearbox_benchmarks_experiment_simulations PACKAGE benchmarks
   SOURCES benchmarks/experiment_simulations.cc benchmarks/simulated_fleet.cc
   DEPS gearbox_tools_report_verdict)
 
+_gearbox_program(gearbox_benchmarks_isolation_overhead PACKAGE benchmarks
+  FILE isolation_overhead
+  SOURCES benchmarks/isolation_overhead.cc
+  DEPS gearbox_acceleration_isolation gearbox_acceleration_validation_child gearbox_base_statistics gearbox_tests_acceleration_runner_support)
+
 _gearbox_program(gearbox_benchmarks_language_worker PACKAGE benchmarks
   FILE language_worker
   SOURCES benchmarks/language_worker.cc
@@ -107,7 +112,7 @@ _gearbox_test(gearbox_tests_acceleration_validation_validation_test PACKAGE test
 _gearbox_program(gearbox_tests_acceleration_carry_over_test PACKAGE tests/acceleration
   FILE carry_over_test
   SOURCES tests/acceleration/carry_over_test.cc
-  DEPS gearbox_tests_acceleration_runner_support gearbox_base_pages gearbox_com_google_googletest_gtest_main)
+  DEPS gearbox_tests_acceleration_runner_support gearbox_acceleration_validation_child gearbox_base_pages gearbox_com_google_googletest_gtest)
 
 _gearbox_test(gearbox_tests_acceleration_carry_over_test PACKAGE tests/acceleration
   DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs)
@@ -127,6 +132,15 @@ _gearbox_program(gearbox_tests_acceleration_fork_test PACKAGE tests/acceleration
   DEPS gearbox_tests_acceleration_runner_support gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_com_google_googletest_gtest)
 
 _gearbox_test(gearbox_tests_acceleration_fork_test PACKAGE tests/acceleration
+  DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs
+  ENV MESA_SHADER_CACHE_DISABLE=true)
+
+_gearbox_program(gearbox_tests_acceleration_isolation_test PACKAGE tests/acceleration
+  FILE isolation_test
+  SOURCES tests/acceleration/isolation_test.cc tests/acceleration/serving_main.cc
+  DEPS gearbox_tests_acceleration_runner_support gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_com_google_googletest_gtest)
+
+_gearbox_test(gearbox_tests_acceleration_isolation_test PACKAGE tests/acceleration
   DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs
   ENV MESA_SHADER_CACHE_DISABLE=true)
 

@@ -29,6 +29,7 @@
       gearbox::RegisterCpuPlugin*;
       gearbox::RegisterExternalDelegatePlugin*;
       gearbox::RegisterGpuPlugin*;
+      gearbox::RegisterIsolation*;
       gearbox::RegisterJsonDatabaseReader*;
       gearbox::RegisterStableDelegate*;
       gearbox::RegisterXnnpackPlugin*;
@@ -54,7 +55,9 @@
       gearbox::Service::TrimMemory*;
       gearbox::Service::UpdateAttributes*;
       gearbox::Settings::*;
+      gearbox::SharedBuffer::Create*;
       gearbox::StoreUpdate*;
+      gearbox::Trace::ToFile*;
       typeinfo?for?gearbox::ErrorCollector;
       vtable?for?gearbox::ErrorCollector;
 

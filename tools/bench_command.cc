@@ -146,7 +146,8 @@ absl::Status Bench(BenchFlags& flags) {
   if (flags.comparison.settings.size() > 1) {
     if (flags.needs_one_setting()) {
       return UsageError(
-          "profiles, time limits, pauses, raw outputs, dry runs and full delegation take only one "
+          "profiles, traces, time limits, pauses, raw outputs, dry runs and full delegation take "
+          "only one "
           "--settings");
     }
     return CompareSettings(flags.workload, flags.comparison, flags.runs, flags.warmup);

@@ -29,7 +29,7 @@ absl::Status ParseFrequency(const std::optional<std::string>& text, double& freq
 bool BenchFlags::needs_one_setting() const {
   return profile || require_full_delegation || least_warmup_seconds > 0 || least_seconds > 0 ||
          most_seconds < BenchFlags().most_seconds || run_delay > 0 || run_frequency > 0 ||
-         dry_run || !raw_output_file.empty();
+         dry_run || !raw_output_file.empty() || !workload.trace.empty();
 }
 
 void BenchmarkModelFlags::AddTo(Command& command) {

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "acceleration/execution/report_time.h"
 #include "runtime/c/views/op_name.h"
 
 namespace gearbox::tools {
 
 void OpProfile::OnNodeTimed(int subgraph_index, int node_index, Duration duration) {
-  const auto now = std::chrono::steady_clock::now();
+  const auto now = ReportTime::Get();
   Total& total = nodes_[{subgraph_index, node_index}];
   total.has_steps |= pending_steps_.calls > 0;
   Duration inner = std::exchange(pending_steps_, {}).time;

@@ -45,7 +45,8 @@ std::string DescribeRecord(const DecisionRecord& record, const std::string& sign
     absl::StrAppend(&text, "Fell back from ", Printable(attempt.candidate), " (",
                     OutcomeName(attempt.outcome), "): ", Printable(attempt.reason), "\n");
   }
-  absl::StrAppend(&text, "Ran on ", Printable(record.candidate), ": ",
+  absl::StrAppend(&text, "Ran on ", Printable(record.candidate),
+                  record.is_isolated ? " in a child process: " : ": ",
                   DescribePlacement(record, signature.empty() ? "" : " of the primary subgraph"),
                   "\n");
   if (signature.empty() || record.delegate == "cpu") return text;

@@ -138,6 +138,11 @@ void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
                 "first run. \"by-name\" carries all that have one name, as caches do");
     command.Add("--output-dir", "DIR", &output_dir,
                 "Write the last run's outputs to DIR/output_<i>.npy");
+    command
+        .Add("--trace", "FILE", &trace,
+             "Write a timeline of set-up, validation, ops and fallbacks, for\n"
+             "ui.perfetto.dev. Timing the ops slows runs a little")
+        .Output();
   }
   command.Add("--state-dir", "DIR", &state_dir,
               "Remember crashes, verdicts, caches and events in DIR. By default only\n"
@@ -159,7 +164,12 @@ void WorkloadFlags::AddTo(Command& command, bool has_outputs) {
 
 absl::StatusOr<Workload> Workload::Start(const WorkloadFlags& flags) {
   GEARBOX_ASSIGN_OR_RETURN(Workload self, Load(flags));
-  GEARBOX_RETURN_IF_ERROR(self.Open({}));
+  RunnerOptions options;
+  if (!flags.trace.empty()) {
+    GEARBOX_ASSIGN_OR_RETURN(options.trace, Trace::ToFile(flags.trace));
+    self.trace_ = options.trace;
+  }
+  GEARBOX_RETURN_IF_ERROR(self.Open(std::move(options)));
   return self;
 }
 
@@ -331,6 +341,10 @@ std::vector<TensorView> Workload::outputs() const {
 }
 
 absl::Status Workload::SaveOutputs() const {
+  if (const absl::Status traced = trace_ ? trace_->Flush() : absl::OkStatus(); !traced.ok()) {
+    if (!absl::IsResourceExhausted(traced)) return traced;
+    PrintMessage("warning", std::string(traced.message()));
+  }
   std::string folder = flags_->output_dir;
   if (folder.empty()) return absl::OkStatus();
   GEARBOX_RETURN_IF_ERROR(MakeFolder(folder));

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "acceleration/execution/tensor_copy.h"
 #include "acceleration/runner.h"
-#include "acceleration/validation/tensor_copy.h"
 #include "base/json.h"
 #include "tools/array.h"
 #include "tools/command.h"
@@ -42,6 +42,7 @@ struct WorkloadFlags {
   std::string signature;
   std::vector<std::string> carried;
   std::string output_dir;
+  std::string trace;
   std::string state_dir;
   std::string unit_id;
   std::vector<std::string> arms;
@@ -84,7 +85,7 @@ class Workload {
   // Fills the inputs and invokes the model. Returns the time of the invocation alone.
   absl::StatusOr<Duration> Run();
 
-  // Writes the outputs to --output-dir, if that is given.
+  // Writes the outputs to --output-dir and ends the --trace file, if those are given.
   absl::Status SaveOutputs() const;
 
   // What ran where, or would before a Run.
@@ -126,6 +127,7 @@ class Workload {
   std::map<size_t, OutputLabels> output_labels_;
   std::vector<TensorCopies> samples_;
   std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
+  std::shared_ptr<Trace> trace_;
   std::unique_ptr<Runner> runner_;
   Duration init_time_{};
   std::optional<Duration> first_result_time_;

@@ -16,7 +16,8 @@ namespace {
 template <typename Function>
 bool Find(const char* name, Function*& function) {
   std::string error;
-  const auto library = platform::IsAndroid() ? SharedLibrary::Open("libandroid.so", error) : nullptr;
+  const auto library =
+      platform::IsAndroid() ? SharedLibrary::Open("libandroid.so", error) : nullptr;
   function = library != nullptr ? library->Find<Function>(name)
                                 : SharedLibrary::FindInProcess<Function>(name);
   return function != nullptr;
@@ -25,7 +26,8 @@ bool Find(const char* name, Function*& function) {
 struct ThermalApi {
   ThermalApi() {
     void* (*acquire)() = nullptr;
-    if (Find("AThermal_acquireManager", acquire) && Find("AThermal_getCurrentThermalStatus", status)) {
+    if (Find("AThermal_acquireManager", acquire) &&
+        Find("AThermal_getCurrentThermalStatus", status)) {
       manager = acquire();
     }
   }
@@ -53,7 +55,8 @@ struct PerformanceHints::Api {
     }
   }
 
-  void* (*create_session)(void* manager, const int32_t* threads, size_t count, int64_t target_ns) = nullptr;
+  void* (*create_session)(void* manager, const int32_t* threads, size_t count,
+                          int64_t target_ns) = nullptr;
   int (*report)(void* session, int64_t actual_ns) = nullptr;
   void (*close_session)(void* session) = nullptr;
   int32_t (*thread_id)() = nullptr;

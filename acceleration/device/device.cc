@@ -55,12 +55,14 @@ Device::Device(Options options) : options_(std::move(options)) {
   if (!options_.gather) return;
   sources_.push_back({"the system",
                       [](absl::string_view variable) {
-                        return (IsSystemVariable(variable) && !IsProcessorVariable(variable) && !IsPowerVariable(variable)) ||
+                        return (IsSystemVariable(variable) && !IsProcessorVariable(variable) &&
+                                !IsPowerVariable(variable)) ||
                                absl::StartsWith(variable, "tflite.soc_");
                       },
                       [this] { return SystemFacts(*options_.system); }});
   sources_.push_back({"the processor", IsProcessorVariable, ProcessorFacts});
-  sources_.push_back({"the sensors", IsPowerVariable, [this] { return PowerFacts(*options_.system); }});
+  sources_.push_back(
+      {"the sensors", IsPowerVariable, [this] { return PowerFacts(*options_.system); }});
   AddDriver("OpenGL ES", IsOpenGlVariable, OpenGlStamp, ProbeOpenGl);
   for (const auto& entry : options_.registry->Drivers()) {
     const Driver& driver = entry.second;

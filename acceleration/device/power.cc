@@ -64,7 +64,8 @@ void AddBatteryFacts(const System& system, DeviceFacts& facts) {
   for (const std::string& name : system.Names(kSupplyFolder)) {
     const std::string supply = absl::StrCat(kSupplyFolder, "/", name, "/");
     // A mouse's battery has the scope "Device".
-    if (Word(system, supply + "type") != "Battery" || Word(system, supply + "scope") == "Device") continue;
+    if (Word(system, supply + "type") != "Battery" || Word(system, supply + "scope") == "Device")
+      continue;
     const std::optional<int> percent = ParseNumber(Word(system, supply + "capacity"));
     if (!percent) continue;
     ++batteries;
@@ -109,7 +110,8 @@ DeviceFacts PowerFacts(const System& system) {
 }
 
 // A reading that is missing counts as lower than any, so a sensor that fails once changes nothing.
-std::optional<int> PowerHysteresis::FilterThermal(std::optional<int> status, Clock::time_point now) {
+std::optional<int> PowerHysteresis::FilterThermal(std::optional<int> status,
+                                                  Clock::time_point now) {
   if (status < thermal_) {
     highest_since_ = std::max(highest_since_, status.value_or(-1));
     if (now - held_at_ < kCoolingTime) return thermal_;

@@ -23,7 +23,8 @@ struct CacheUpdate {
   size_t input;
   size_t output;
   int node;
-  std::vector<int> path;  // That node, and the reshapes before and after it.
+  std::vector<int> path;         // That node, and the reshapes before and after it.
+  bool can_be_in_place = false;  // On some back end, as PlanCacheUpdates finds.
 };
 
 // Any interpreter of the model will do. The result is in the order of the outputs.

@@ -33,6 +33,21 @@ bool CanBeCarried(TensorView tensor) {
          !tensor.is_variable();
 }
 
+class InterpreterRunner final : public CacheRunner {
+ public:
+  explicit InterpreterRunner(DelegatedInterpreter& interpreter) : interpreter_(interpreter) {}
+
+  std::vector<CacheUpdate> PlanCacheUpdates(const IoBindings& entry) override {
+    return gearbox::PlanCacheUpdates(entry, interpreter_);
+  }
+  absl::Status RunWithPatches(IoBindings& entry, absl::Span<const CachePatch> patches) override {
+    return gearbox::RunWithPatches(entry, interpreter_, patches);
+  }
+
+ private:
+  DelegatedInterpreter& interpreter_;
+};
+
 }  // namespace
 
 // Which ports share a state.
@@ -53,10 +68,13 @@ bool CarriedState::End::operator==(const End& other) const {
   return entry == other.entry && is_input == other.is_input && position == other.position;
 }
 
-CarriedState::State::State(const TfLiteTensor& like)
-    : value(like, IoTensor::Use::kInPart),
-      spare(like, IoTensor::Use::kInPart),
-      first_dims(AsSpan(like.dims).begin(), AsSpan(like.dims).end()) {}
+CarriedState::State::State(const IoTensor& like)
+    : value(like.get(), IoTensor::Use::kInPart),
+      spare(like.get(), IoTensor::Use::kInPart),
+      first_dims(AsSpan(like.get().dims).begin(), AsSpan(like.get().dims).end()) {
+  value.SetAllocator(like.allocator());
+  spare.SetAllocator(like.allocator());
+}
 
 void CarriedState::State::Publish() {
   for (const End& end : ends) end.tensor().Share(value);
@@ -86,7 +104,7 @@ absl::Status CarriedState::Join(const End& first, const End& second) {
     ends.push_back(end);
   }
   if (kept == nullptr) {
-    kept = &states_.emplace_back(first.tensor().get());
+    kept = &states_.emplace_back(first.tensor());
     if (absl::Status status = kept->value.Reshape(kept->first_dims); !status.ok()) {
       states_.pop_back();
       return status;
@@ -189,22 +207,21 @@ void CarriedState::Reset() {
 
 // Running.
 
-CarriedState::Plan& CarriedState::PlanFor(IoBindings& entry,
-                                          const DelegatedInterpreter& interpreter,
+CarriedState::Plan& CarriedState::PlanFor(IoBindings& entry, CacheRunner& runner,
                                           bool may_be_undone) {
   const EntryPoint& point = entry.entry();
   Plan& plan = plans_[point.subgraph_index];
-  if (plan.entry == &entry && plan.fit == entry.fit_count() && (plan.may_be_undone || !may_be_undone)) {
+  if (plan.entry == &entry && plan.fit == entry.fit_count() &&
+      (plan.may_be_undone || !may_be_undone)) {
     return plan;
   }
   plan.entry = &entry;
   plan.fit = entry.fit_count();
   plan.may_be_undone = may_be_undone;
-  plan.updates = FindCacheUpdates(interpreter.interpreter(), point);
+  plan.updates = runner.PlanCacheUpdates(entry);
   plan.writes.clear();
   plan.needs_regions = false;
   plan.finder.reset();
-  const std::vector<bool> needs_own_memory = interpreter.NodesThatNeedOwnMemory(point);
   for (State& state : states_) {
     std::vector<size_t> inputs;
     std::optional<size_t> output;
@@ -219,12 +236,9 @@ CarriedState::Plan& CarriedState::PlanFor(IoBindings& entry,
       return one.output == *output && inputs == std::vector<size_t>{one.input};
     });
     if (update == plan.updates.end()) continue;
-    const bool can_share = entry.Lends(update->input, update->output) &&
-                           std::none_of(update->path.begin(), update->path.end(),
-                                        [&](int node) { return needs_own_memory[node]; });
     write.update = update - plan.updates.begin();
-    write.best_method = can_share ? Method::kInPlace : Method::kPatch;
-    plan.needs_regions |= may_be_undone || !can_share;
+    write.best_method = update->can_be_in_place ? Method::kInPlace : Method::kPatch;
+    plan.needs_regions |= may_be_undone || !update->can_be_in_place;
   }
   if (plan.needs_regions) MakeFinder(plan);
   return plan;
@@ -259,30 +273,28 @@ absl::Status CarriedState::Begin(Plan& plan, Write& write, bool has_regions) {
   write.region = needs_region ? region : nullptr;
   output.Share(state.value);
   if (plan.may_be_undone) region->Gather(state.value.get().data.raw, write.old_values);
-  plan.entry->SetLeftAlone(write.output, write.method == Method::kPatch);
   return absl::OkStatus();
 }
 
 absl::Status CarriedState::Run(IoBindings& entry, DelegatedInterpreter& interpreter,
                                bool may_be_undone) {
+  InterpreterRunner runner(interpreter);
+  return Run(entry, runner, may_be_undone);
+}
+
+absl::Status CarriedState::Run(IoBindings& entry, CacheRunner& runner, bool may_be_undone) {
   Undo();
-  Plan& plan = PlanFor(entry, interpreter, may_be_undone);
+  Plan& plan = PlanFor(entry, runner, may_be_undone);
   running_ = &plan;
   const bool has_regions = plan.finder && plan.finder->Find(entry.inputs());
   // The run is going to meet the same error, and report it.
   if (plan.finder && !has_regions) cpu_->ForgetErrors();
   for (Write& write : plan.writes) GEARBOX_RETURN_IF_ERROR(Begin(plan, write, has_regions));
-  GEARBOX_RETURN_IF_ERROR(entry.Run(interpreter));
+  patches_.clear();
   for (const Write& write : plan.writes) {
-    if (write.method != Method::kPatch) continue;
-    const TfLiteTensor& own = interpreter.output(entry.entry(), write.output);
-    TfLiteTensor& value = write.state->value.get();
-    if (own.data.raw == nullptr || own.bytes != value.bytes) {
-      return Invalid("output ", write.output, " has ", own.bytes, " bytes, not ", value.bytes);
-    }
-    write.region->Copy(own.data.raw, value.data.raw);
+    if (write.method == Method::kPatch) patches_.push_back({write.output, write.region});
   }
-  return absl::OkStatus();
+  return runner.RunWithPatches(entry, patches_);
 }
 
 absl::Span<const CacheWrite> CarriedState::CacheWrites() {
@@ -311,7 +323,6 @@ void CarriedState::Finish() {
   for (Write& write : running_->writes) {
     write.method = Method::kSwap;
     write.region = nullptr;
-    running_->entry->SetLeftAlone(write.output, false);
   }
   running_ = nullptr;
 }

@@ -47,6 +47,7 @@ class CarriedState final : public StateCarrier {
   void Reset() override;
   absl::Status Run(IoBindings& entry, DelegatedInterpreter& interpreter,
                    bool may_be_undone) override;
+  absl::Status Run(IoBindings& entry, CacheRunner& runner, bool may_be_undone) override;
   absl::Span<const CacheWrite> CacheWrites() override;
   void EndRun(bool is_accepted) override;
 
@@ -62,7 +63,7 @@ class CarriedState final : public StateCarrier {
   };
 
   struct State {
-    explicit State(const TfLiteTensor& like);
+    explicit State(const IoTensor& like);
     void Publish();
 
     IoTensor value;
@@ -107,7 +108,7 @@ class CarriedState final : public StateCarrier {
 
   State* StateOf(const End& end);
   absl::Status Join(const End& first, const End& second);
-  Plan& PlanFor(IoBindings& entry, const DelegatedInterpreter& interpreter, bool may_be_undone);
+  Plan& PlanFor(IoBindings& entry, CacheRunner& runner, bool may_be_undone);
   void MakeFinder(Plan& plan);
   absl::Status Begin(Plan& plan, Write& write, bool has_regions);
   // Each ends the attempt in progress.
@@ -122,6 +123,7 @@ class CarriedState final : public StateCarrier {
   std::unique_ptr<DelegatedInterpreter> cpu_;  // For the finders.
   std::map<int, Plan> plans_;                  // By subgraph.
   Plan* running_ = nullptr;
+  std::vector<CachePatch> patches_;
   std::vector<CacheWrite> cache_writes_;
 };
 

@@ -107,8 +107,9 @@ absl::Status DelegatedInterpreter::ApplyDelegates(const EntryPoint& entry) {
 }
 
 absl::Status DelegatedInterpreter::Invoke(const EntryPoint& entry) {
-  absl::Status status = Check(entry.signature.empty() ? interpreter_->Invoke()
-                                       : signatures_[entry.subgraph_index]->Invoke());
+  absl::Status status =
+      Check(entry.signature.empty() ? interpreter_->Invoke()
+                                    : signatures_[entry.subgraph_index]->Invoke());
   if (!absl::IsCancelled(status) || (stop_ != nullptr && stop_->IsRequested())) return status;
   return Invalid("it cancelled a run that the app had not");
 }
@@ -143,6 +144,14 @@ int DelegatedInterpreter::CountLeftoversDelegated(int subgraph_index) const {
     count += nodes.size();
   }
   return static_cast<int>(count);
+}
+
+PlacementReport DelegatedInterpreter::Report(int entry_subgraph) const {
+  PlacementReport report = {placement(), CountLeftoversDelegated()};
+  const Placement entry = entry_subgraph == 0 ? report.primary : placement(entry_subgraph);
+  report.entry_nodes = entry.total_nodes;
+  report.entry_delegated_nodes = entry.delegated_nodes + CountLeftoversDelegated(entry_subgraph);
+  return report;
 }
 
 bool DelegatedInterpreter::IsIdle() const {

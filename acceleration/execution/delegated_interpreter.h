@@ -77,6 +77,7 @@ class DelegatedInterpreter {
   bool IsIdle() const;
   // How many nodes of a subgraph the delegate for leftovers holds.
   int CountLeftoversDelegated(int subgraph_index = 0) const;
+  PlacementReport Report(int entry_subgraph) const;
   bool LeavesInputsIntact() const;
   // For each of the model's own nodes in that subgraph, whether it lies in a delegate that has not
   // promised to update in place.

@@ -3,8 +3,11 @@
 
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -35,6 +38,11 @@ class Executor {
   virtual absl::Status Prepare(const Layout& layout) = 0;
   // Whether it has a delegate, and that delegate has no node.
   virtual bool IsIdle() const = 0;
+  // For the record, once prepared.
+  virtual PlacementReport placement() const { return {}; }
+  // What to call the last failure. Only an executor that outlives its delegate knows of more than
+  // errors.
+  virtual Outcome OutcomeOfFailure(Outcome usual) const { return usual; }
 
   // Connects it to the tensors of the instance's current entry point, once prepared for them.
   virtual absl::Status Bind() = 0;
@@ -50,6 +58,9 @@ class Executor {
   // Copy the model's variables to the instance, and back from it.
   virtual absl::Status SaveState() = 0;
   virtual void RestoreState() = 0;
+  // Whether it keeps the variables of the last accepted run by itself, and saves them when a run
+  // fails. SaveState then need not come before a run, and until Commit gives what it would have.
+  virtual bool keeps_state() const { return false; }
 
   // Frees what the next run can make again without validating or packing. It stays bound.
   virtual void TrimMemory() {}
@@ -87,12 +98,22 @@ class ReferenceSource {
   virtual absl::StatusOr<ReferenceModel> ReferenceFor(const EntryShapes& graph) = 0;
 };
 
+struct ChildOptions {
+  std::string program;                                   // As ValidationOptions::child_program.
+  std::optional<std::chrono::nanoseconds> set_up_limit;  // For each step. It has a default.
+};
+
 // The tensors and the state of a model, or of a part of one. They outlast any executor.
 class ModelInstance : public ReferenceSource {
  public:
   // kUnavailable if the back end is.
   virtual absl::StatusOr<std::unique_ptr<Executor>> CreateExecutor(LaunchContext& launch,
                                                                    const Candidate& candidate) = 0;
+  // One whose delegate lives in a child process. kUnavailable if there can be none.
+  virtual absl::StatusOr<std::unique_ptr<Executor>> CreateChildExecutor(
+      LaunchContext& launch, const Candidate& candidate, const ChildOptions& options) = 0;
+  // Tells that such an executor may be bound to it.
+  virtual void ExpectChild() {}
 
   // The current entry point at its present shapes, and then the others that are in use.
   virtual Layout layout() const = 0;

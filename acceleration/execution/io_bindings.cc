@@ -35,8 +35,15 @@ bool Overlap(const TfLiteTensor& a, const TfLiteTensor& b) {
 
 }  // namespace
 
+absl::Status IoBindings::Slot::TakeShape(absl::Span<const int> dims, bool is_dynamic_there) {
+  is_dynamic = is_dynamic_there;
+  const bool keeps_last_shape = is_dynamic && tensor.get().data.raw != nullptr;
+  return keeps_last_shape ? absl::OkStatus() : tensor.Reshape(dims);
+}
+
 void IoBindings::Slot::LendTo(TfLiteTensor& borrower) {
-  if (LendsNow() && !is_left_alone) displaced = std::exchange(borrower.data.raw, tensor.get().data.raw);
+  if (LendsNow() && !is_left_alone)
+    displaced = std::exchange(borrower.data.raw, tensor.get().data.raw);
 }
 
 bool IoBindings::Slot::TakeBack(TfLiteTensor& borrower) const {
@@ -75,7 +82,8 @@ std::string IoBindings::Describe(bool is_input, size_t position) const {
 absl::Status IoBindings::BindBuffer(bool is_input, size_t position, void* buffer, size_t capacity) {
   const auto& slots = is_input ? inputs_ : outputs_;
   if (position >= slots.size()) {
-    return Invalid("there is no ", is_input ? "input " : "output ", position, ": the model has ", slots.size());
+    return Invalid("there is no ", is_input ? "input " : "output ", position, ": the model has ",
+                   slots.size());
   }
   Slot& slot = *slots[position];
   const size_t bytes = slot.tensor.get().bytes;
@@ -120,6 +128,12 @@ absl::Status IoBindings::CheckBuffersAfterRun() const {
   return has_had_buffer_ ? CheckFitBuffers(/*of_inputs=*/false) : absl::OkStatus();
 }
 
+void IoBindings::SetAllocator(IoTensor::Allocator allocator, bool replaces_memory) {
+  for (const auto* slots : {&inputs_, &outputs_}) {
+    for (const auto& slot : *slots) slot->tensor.SetAllocator(allocator, replaces_memory);
+  }
+}
+
 InputShapes IoBindings::shapes() const {
   InputShapes shapes;
   for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -137,9 +151,7 @@ absl::Status IoBindings::Fit(const DelegatedInterpreter& interpreter) {
   const auto fit = [&](Slot& slot, const TfLiteTensor& own) {
     slot.lends = interpreter.LeavesInputsIntact() && own.allocation_type == kTfLiteArenaRw &&
                  borrowers.insert(&own).second;
-    slot.is_dynamic = own.allocation_type == kTfLiteDynamic;
-    const bool keeps_last_shape = slot.is_dynamic && slot.tensor.get().data.raw != nullptr;
-    return keeps_last_shape ? absl::OkStatus() : slot.tensor.Reshape(AsSpan(own.dims));
+    return slot.TakeShape(AsSpan(own.dims), own.allocation_type == kTfLiteDynamic);
   };
   for (size_t i = 0; i < inputs_.size(); ++i) {
     GEARBOX_RETURN_IF_ERROR(fit(*inputs_[i], interpreter.input(entry_, i)));
@@ -149,6 +161,19 @@ absl::Status IoBindings::Fit(const DelegatedInterpreter& interpreter) {
   }
   fitted_shapes_ = shapes();
   fitted_to_ = interpreter.id();
+  return absl::OkStatus();
+}
+
+absl::Status IoBindings::FitElsewhere(absl::Span<const PortShape> outputs) {
+  fitted_to_ = 0;
+  ++fit_count_;
+  for (const std::unique_ptr<Slot>& slot : inputs_) {
+    GEARBOX_RETURN_IF_ERROR(slot->tensor.Reshape(AsSpan(slot->tensor.get().dims)));
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    GEARBOX_RETURN_IF_ERROR(outputs_[i]->TakeShape(outputs[i].dims, outputs[i].is_dynamic));
+  }
+  fitted_shapes_ = shapes();
   return absl::OkStatus();
 }
 

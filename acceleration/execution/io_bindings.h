@@ -12,6 +12,12 @@
 
 namespace gearbox {
 
+// What an interpreter has made of an input or an output.
+struct PortShape {
+  std::vector<int> dims;
+  bool is_dynamic = false;
+};
+
 // The inputs and outputs of one entry point, as the app sees them. They do not move when the
 // interpreter is replaced. An interpreter that can be trusted with their memory borrows it for the
 // length of a run; any other gets copies. So does any interpreter where the app has bound a buffer
@@ -38,6 +44,8 @@ class IoBindings {
   absl::Status CheckBuffersAfterRun() const;
   // After Fit: whether the output's shape depends on the inputs' values.
   bool is_dynamic(size_t output) const { return outputs_[output]->is_dynamic; }
+  // As IoTensor::SetAllocator, for them all.
+  void SetAllocator(IoTensor::Allocator allocator, bool replaces_memory);
   // Of every input.
   InputShapes shapes() const;
   // What shapes() was at the last Fit, if there has been one.
@@ -45,6 +53,8 @@ class IoBindings {
 
   // Sizes the tensors for an interpreter that has just been allocated for shapes().
   absl::Status Fit(const DelegatedInterpreter& interpreter);
+  // The same, for one in another process. It has a shape for each output.
+  absl::Status FitElsewhere(absl::Span<const PortShape> outputs);
   // False for another interpreter, and if another entry point has resized the same subgraph.
   bool Fits(const DelegatedInterpreter& interpreter) const;
   // How often Fit has been called.
@@ -67,6 +77,7 @@ class IoBindings {
   struct Slot {
     Slot(const TfLiteTensor& like, IoTensor::Use use) : tensor(like, use) {}
     bool LendsNow() const { return lends && tensor.suits_kernels(); }
+    absl::Status TakeShape(absl::Span<const int> dims, bool is_dynamic_there);
     void LendTo(TfLiteTensor& borrower);
     // False if the borrower has not got the memory, and so holds values of its own.
     bool TakeBack(TfLiteTensor& borrower) const;

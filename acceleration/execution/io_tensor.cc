@@ -31,13 +31,16 @@ TfLiteQuantization CopyOf(const TfLiteQuantization& quantization) {
   return {kTfLiteAffineQuantization, copy};
 }
 
-}  // namespace
+// The heap would clear, and so touch, a block that it has given out before.
+std::shared_ptr<void> AllocateZeros(size_t bytes, IoTensor::Use use) {
+  if (use == IoTensor::Use::kWhole || bytes < kLeastMappedBytes) {
+    return MallocPtr<void>(std::calloc(bytes, 1));
+  }
+  const auto pages = std::make_shared<Pages>(bytes, /*dense_bytes=*/0);
+  return {pages, pages->data()};
+}
 
-// One of the two. The heap would clear, and so touch, a block that it has given out before.
-struct IoTensor::Memory {
-  MallocPtr<void> heap;
-  Pages pages;
-};
+}  // namespace
 
 IoTensor::IoTensor(const TfLiteTensor& like, Use use)
     : name_(like.name == nullptr ? "" : like.name), use_(use) {
@@ -102,6 +105,12 @@ void IoTensor::Clear() {
   }
 }
 
+void IoTensor::SetAllocator(Allocator allocator, bool replaces_memory) {
+  if (std::exchange(allocator_, allocator) == allocator || !replaces_memory) return;
+  std::shared_ptr<void> old = std::move(memory_);
+  if (old != nullptr && !Reserve(tensor_.bytes).ok()) memory_ = std::move(old);
+}
+
 absl::Status IoTensor::Bind(void* buffer, size_t capacity) {
   if (buffer == nullptr && buffer_ == nullptr) return absl::OkStatus();
   const size_t bits = BitsPerElement(tensor_.type);
@@ -114,7 +123,8 @@ absl::Status IoTensor::Bind(void* buffer, size_t capacity) {
     return Invalid("a buffer of ", TfLiteTypeGetName(tensor_.type), " must be aligned to ",
                    alignment, " bytes");
   }
-  const auto before = std::pair(std::exchange(buffer_, buffer), std::exchange(buffer_capacity_, capacity));
+  const auto before =
+      std::pair(std::exchange(buffer_, buffer), std::exchange(buffer_capacity_, capacity));
   // A tensor that has no data yet gets it with its shape.
   absl::Status status = tensor_.data.raw == nullptr ? absl::OkStatus() : Reserve(tensor_.bytes);
   if (!status.ok()) std::tie(buffer_, buffer_capacity_) = before;
@@ -131,13 +141,9 @@ absl::Status IoTensor::Reserve(size_t bytes) {
   const bool fits_buffer = buffer_ != nullptr && bytes <= buffer_capacity_;
   if (!fits_buffer && (memory_ == nullptr || bytes > capacity_)) {
     size_t space = bytes + kAlignment + kPadding;
-    auto memory = std::make_shared<Memory>();
-    if (use_ == Use::kInPart && bytes >= kLeastMappedBytes) {
-      memory->pages = Pages(space, /*dense_bytes=*/0);
-    } else {
-      memory->heap.reset(std::calloc(space, 1));
-    }
-    void* start = memory->heap != nullptr ? memory->heap.get() : memory->pages.data();
+    std::shared_ptr<void> memory = allocator_ != nullptr ? allocator_(space) : nullptr;
+    if (memory == nullptr) memory = AllocateZeros(space, use_);
+    void* start = memory.get();
     if (start == nullptr) return refused();
     memory_ = std::move(memory);
     own_data_ = std::align(kAlignment, bytes, start, space);

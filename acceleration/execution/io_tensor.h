@@ -22,6 +22,8 @@ class IoTensor {
   // Memory that is going to be used whole is made resident at once, which is quicker. Otherwise a
   // page costs nothing until it is written.
   enum class Use : uint8_t { kWhole, kInPart };
+  // Gives zeros, or null to leave it to the heap.
+  using Allocator = std::shared_ptr<void> (*)(size_t bytes);
 
   // Takes the description of `like`, and has no data until it is reshaped.
   explicit IoTensor(const TfLiteTensor& like, Use use = Use::kWhole);
@@ -42,6 +44,11 @@ class IoTensor {
   // Sets all values to zero, or to their zero point.
   void Clear();
 
+  // For the memory that it needs from now on; null for the heap. If it `replaces_memory`, the
+  // present values are lost.
+  void SetAllocator(Allocator allocator, bool replaces_memory = false);
+  Allocator allocator() const { return allocator_; }
+
   // Shows the app's buffer in place of its own memory, whenever it fits there. Null ends that.
   // Nothing is copied either way. A failure changes nothing.
   absl::Status Bind(void* buffer, size_t capacity);
@@ -59,15 +66,14 @@ class IoTensor {
   std::shared_ptr<const void> owner() const { return is_bound() ? nullptr : memory_; }
 
  private:
-  struct Memory;
-
   absl::Status Reserve(size_t bytes);
   void SetDims(absl::Span<const int> dims);
 
   TfLiteTensor tensor_ = {};
   std::string name_;
   const Use use_;
-  std::shared_ptr<Memory> memory_;
+  Allocator allocator_ = nullptr;
+  std::shared_ptr<void> memory_;
   void* own_data_ = nullptr;  // Within `memory_`.
   size_t capacity_ = 0;
   void* buffer_ = nullptr;

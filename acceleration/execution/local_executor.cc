@@ -19,6 +19,21 @@ bool HasVariables(tflite::Interpreter& interpreter) {
   return false;
 }
 
+std::atomic<const LocalModel::ChildSupport*> child_support{nullptr};
+
+void RecordPlacement(DecisionLog& log, const Executor& executor) {
+  PlacementReport report = executor.placement();
+  log.EditRecord([&report](DecisionRecord& record) {
+    record.entry_nodes = report.entry_nodes;
+    record.entry_delegated_nodes = report.entry_delegated_nodes;
+    record.total_nodes = report.primary.total_nodes;
+    record.delegated_nodes = report.primary.delegated_nodes;
+    record.default_delegate_nodes = report.leftovers_delegated;
+    record.partitions = std::move(report.primary.partitions);
+    record.is_isolated = report.is_isolated;
+  });
+}
+
 }  // namespace
 
 // Its crash marker covers every call into its interpreter, teardown too.
@@ -53,11 +68,8 @@ class LocalExecutor final : public Executor {
   bool IsIdle() const override { return interpreter_->IsIdle(); }
 
   absl::Status Bind() override {
-    RecordPlacement();
     GEARBOX_RETURN_IF_ERROR(model_.current_->Fit(*interpreter_));
-    std::vector<const IoBindings*>& in_use = model_.in_use_;
-    in_use.erase(std::remove(in_use.begin(), in_use.end(), model_.current_), in_use.end());
-    in_use.insert(in_use.begin(), model_.current_);
+    model_.OnBound(log_, *this);
     return absl::OkStatus();
   }
 
@@ -92,20 +104,8 @@ class LocalExecutor final : public Executor {
     model_.state_.Restore(interpreter_->interpreter());
   }
 
-  void RecordPlacement() {
-    Placement placement = interpreter_->placement();
-    const int leftovers = interpreter_->CountLeftoversDelegated();
-    const int subgraph = model_.entries_.front().entry().subgraph_index;
-    const Placement entry = subgraph == 0 ? placement : interpreter_->placement(subgraph);
-    const int entry_leftovers = interpreter_->CountLeftoversDelegated(subgraph);
-    log_.EditRecord([&](DecisionRecord& record) {
-      record.entry_nodes = entry.total_nodes;
-      record.entry_delegated_nodes = entry.delegated_nodes + entry_leftovers;
-      record.total_nodes = placement.total_nodes;
-      record.delegated_nodes = placement.delegated_nodes;
-      record.default_delegate_nodes = leftovers;
-      record.partitions = std::move(placement.partitions);
-    });
+  PlacementReport placement() const override {
+    return interpreter_->Report(model_.first_entry().entry().subgraph_index);
   }
 
  private:
@@ -161,6 +161,7 @@ absl::StatusOr<IoBindings*> LocalModel::AddEntry(const std::string& signature) {
   GEARBOX_ASSIGN_OR_RETURN(const auto fresh, DelegatedInterpreter::Create(parts_));
   GEARBOX_ASSIGN_OR_RETURN(EntryPoint entry, fresh->Find(signature));
   IoBindings bindings(*fresh, std::move(entry));
+  bindings.SetAllocator(allocator_, /*replaces_memory=*/false);
   for (const auto& [position, dims] : bindings.shapes()) {
     GEARBOX_RETURN_IF_ERROR(bindings.ResizeInput(position, dims));
   }
@@ -187,6 +188,29 @@ absl::StatusOr<std::unique_ptr<Executor>> LocalModel::CreateExecutor(LaunchConte
   parts.plugin_context = launch.ContextFor(std::move(parts.plugin_context));
   GEARBOX_RETURN_IF_ERROR(executor->CreateDelegates(parts, candidate));
   return executor;
+}
+
+void LocalModel::SetChildSupport(const ChildSupport& support) { child_support = &support; }
+
+absl::StatusOr<std::unique_ptr<Executor>> LocalModel::CreateChildExecutor(
+    LaunchContext& launch, const Candidate& candidate, const ChildOptions& options) {
+  const ChildSupport* const support = child_support;
+  if (support == nullptr) return Unavailable("this program does not link @gearbox//:isolation");
+  return support->create(*this, launch, candidate, options);
+}
+
+// Once an entry has been bound the app may hold pointers to its memory, which then stays.
+void LocalModel::ExpectChild() {
+  const ChildSupport* const support = child_support;
+  if (support == nullptr) return;
+  allocator_ = support->allocate;
+  for (IoBindings& entry : entries_) entry.SetAllocator(allocator_, in_use_.empty());
+}
+
+void LocalModel::OnBound(DecisionLog& log, const Executor& executor) {
+  RecordPlacement(log, executor);
+  in_use_.erase(std::remove(in_use_.begin(), in_use_.end(), current_), in_use_.end());
+  in_use_.insert(in_use_.begin(), current_);
 }
 
 absl::StatusOr<ReferenceModel> LocalModel::ReferenceFor(const EntryShapes& graph) {
@@ -217,7 +241,7 @@ RunTensors LocalModel::last_run() const {
 }
 
 void LocalModel::OnSelected(LaunchContext& launch, const Candidate& candidate, Executor& executor) {
-  static_cast<LocalExecutor&>(executor).RecordPlacement();
+  RecordPlacement(launch.log(), executor);
   launch.log().OnSelected(candidate, executor.IsIdle() ? kTookNoNode : "");
 }
 

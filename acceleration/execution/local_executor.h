@@ -18,6 +18,16 @@ namespace gearbox {
 // A runner's tensors and variables. Use it from one thread at a time, except as ModelInstance says.
 class LocalModel final : public ModelInstance {
  public:
+  // Isolation is a library of its own, so that only an app which wants it carries it.
+  struct ChildSupport {
+    absl::StatusOr<std::unique_ptr<Executor>> (*create)(LocalModel& model, LaunchContext& launch,
+                                                        const Candidate& candidate,
+                                                        const ChildOptions& options);
+    IoTensor::Allocator allocate;  // Of memory that a child can map.
+  };
+  // `support` is borrowed for ever.
+  static void SetChildSupport(const ChildSupport& support);
+
   // Borrows what `parts` points at. `signature` names the first entry point, and `shapes` replace
   // the model's own.
   static absl::StatusOr<std::unique_ptr<LocalModel>> Create(InterpreterParts parts,
@@ -35,6 +45,9 @@ class LocalModel final : public ModelInstance {
   IoBindings& first_entry() { return entries_.front(); }
   // The entry point that the next calls of the executor are about.
   void SetCurrent(IoBindings& entry) { current_ = &entry; }
+  IoBindings& current() const { return *current_; }
+  // For an executor whose Bind has succeeded.
+  void OnBound(DecisionLog& log, const Executor& executor);
 
   const InterpreterParts& parts() const { return parts_; }
   // Null unless the app carries an output over.
@@ -54,6 +67,9 @@ class LocalModel final : public ModelInstance {
 
   absl::StatusOr<std::unique_ptr<Executor>> CreateExecutor(LaunchContext& launch,
                                                            const Candidate& candidate) override;
+  absl::StatusOr<std::unique_ptr<Executor>> CreateChildExecutor(
+      LaunchContext& launch, const Candidate& candidate, const ChildOptions& options) override;
+  void ExpectChild() override;
   absl::StatusOr<ReferenceModel> ReferenceFor(const EntryShapes& graph) override;
   Layout layout() const override;
   Layout bound_layout() const override;
@@ -75,6 +91,7 @@ class LocalModel final : public ModelInstance {
   IoBindings* current_;
   std::vector<const IoBindings*> in_use_;  // Those that have been bound, the latest first.
   std::unique_ptr<StateCarrier> carrier_;
+  IoTensor::Allocator allocator_ = nullptr;
   // Owned, and without delegates. Opening a model builds its graph only once.
   std::atomic<DelegatedInterpreter*> spare_;
 };

@@ -16,6 +16,15 @@ struct Placement {
   std::vector<std::vector<int>> partitions;
 };
 
+// What the record says of where a model runs.
+struct PlacementReport {
+  Placement primary;
+  int leftovers_delegated = 0;  // Of the primary subgraph.
+  int entry_nodes = 0;
+  int entry_delegated_nodes = 0;
+  bool is_isolated = false;
+};
+
 // A null delegate holds nothing.
 Placement FindPlacement(const tflite::Interpreter& interpreter, const TfLiteDelegate* delegate,
                         int subgraph_index = 0);

@@ -11,6 +11,14 @@ namespace gearbox {
 // Some of a tensor's bytes, as a list of ranges.
 class Region {
  public:
+  struct Range {
+    size_t offset;
+    size_t bytes;
+  };
+
+  const std::vector<Range>& ranges() const { return ranges_; }
+  std::vector<Range>& ranges() { return ranges_; }
+
   void Clear() { ranges_.clear(); }
   // Adds the elements of a dense array of shape `whole` whose indices are from `start` up to
   // `start` + `extent`. The box must lie inside the array. An element has `width` bytes.
@@ -23,11 +31,6 @@ class Region {
   void Copy(const char* from, char* to) const;
 
  private:
-  struct Range {
-    size_t offset;
-    size_t bytes;
-  };
-
   std::vector<Range> ranges_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "acceleration/execution/cache_run.h"
 #include "acceleration/execution/executor.h"
 #include "acceleration/execution/io_bindings.h"
 
@@ -24,6 +25,7 @@ class StateCarrier {
   // Another attempt may follow, on any interpreter, before the run is ended.
   virtual absl::Status Run(IoBindings& entry, DelegatedInterpreter& interpreter,
                            bool may_be_undone) = 0;
+  virtual absl::Status Run(IoBindings& entry, CacheRunner& runner, bool may_be_undone) = 0;
   // Of the attempt that has just succeeded.
   virtual absl::Span<const CacheWrite> CacheWrites() = 0;
   // Passes the outputs on to the inputs, or else undoes the last attempt.

@@ -76,11 +76,34 @@ std::optional<Failure> CandidateChain::SetUp(ActiveCandidate& active,
       active.validated_signatures.insert(graph.entry.signature);
     }
   }
+  const TracedStep step = launch_->TraceStep("set up", candidate.name);
   absl::StatusOr<std::unique_ptr<Executor>> executor =
-      instance_->CreateExecutor(*launch_, candidate);
+      CreateExecutor(candidate, request.layout.front().entry);
   if (!executor.ok()) return SetUpFailure(candidate, executor.status());
   active.executor = *std::move(executor);
   return Prepare(active, request.layout, wait);
+}
+
+bool CandidateChain::IsIsolated(const Candidate& candidate) const {
+  return candidate.isolation == Isolation::kRequired ||
+         (candidate.isolation == Isolation::kIfPossible && !validator_->plan().in_process);
+}
+
+absl::StatusOr<std::unique_ptr<Executor>> CandidateChain::CreateExecutor(
+    const Candidate& candidate, const EntryPoint& entry) const {
+  if (IsIsolated(candidate)) {
+    absl::StatusOr<std::unique_ptr<Executor>> child = instance_->CreateChildExecutor(
+        *launch_, candidate,
+        {validator_->book().OptionsFor(entry).child_program, validator_->plan().timeout});
+    if (child.ok()) return child;
+    // A shortage passes, and is no reason to let a candidate crash the app.
+    if (candidate.isolation == Isolation::kRequired || !absl::IsUnavailable(child.status())) {
+      return At("it cannot be isolated", child.status());
+    }
+    launch_->log().Warn(absl::StrCat(
+        candidate.name, " has crashed before, but cannot be isolated: ", child.status().message()));
+  }
+  return instance_->CreateExecutor(*launch_, candidate);
 }
 
 std::optional<Failure> CandidateChain::Validate(ActiveCandidate& active, const Layout& layout,
@@ -99,8 +122,10 @@ std::optional<Failure> CandidateChain::Prepare(ActiveCandidate& active, const La
                                                const ValidationWait& wait) const {
   if (std::optional<Failure> failure = Validate(active, layout, wait)) return failure;
   const std::string& name = active.candidate->name;
+  const TracedStep step = launch_->TraceStep("prepare", name);
   if (absl::Status status = active.executor->Prepare(layout); !status.ok()) {
-    return Failure{name, Outcome::kCompilationError, std::move(status)};
+    return Failure{name, active.executor->OutcomeOfFailure(Outcome::kCompilationError),
+                   std::move(status)};
   }
   if (!NeedsNodes(layout) || !active.executor->IsIdle()) return std::nullopt;
   return Failure{name, Outcome::kNoNodes, Invalid(kTookNoNode)};

@@ -69,10 +69,13 @@ class CandidateChain {
   std::optional<Failure> Prepare(ActiveCandidate& active, const Layout& layout,
                                  const ValidationWait& wait) const;
 
-  // For a forked child, in which drivers do not work.
+  // Whether it gets a child process, if one can be started.
+  bool IsIsolated(const Candidate& candidate) const;
+
+  // For a forked child, in which drivers do not work, and whose parent keeps its own children.
   void LeaveOutDrivers() { leaves_out_drivers_ = true; }
   bool IsLostToFork(const Candidate& candidate) const {
-    return leaves_out_drivers_ && !launch_->IsBuiltInCpu(candidate);
+    return leaves_out_drivers_ && (!launch_->IsBuiltInCpu(candidate) || IsIsolated(candidate));
   }
   // Why a candidate cannot be used any more, whatever the shapes.
   std::optional<Failure> WhyBarred(const Candidate& candidate) const;
@@ -81,6 +84,8 @@ class CandidateChain {
   std::optional<Failure> Validate(ActiveCandidate& active, const Layout& layout,
                                   const ValidationWait& wait) const;
   std::optional<Failure> SetUp(ActiveCandidate& active, const Request& request) const;
+  absl::StatusOr<std::unique_ptr<Executor>> CreateExecutor(const Candidate& candidate,
+                                                           const EntryPoint& entry) const;
   bool NeedsNodes(const Layout& layout) const;
 
   LaunchContext* launch_;

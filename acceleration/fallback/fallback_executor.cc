@@ -67,6 +67,9 @@ absl::Status FallbackExecutor::Start(const Layout& layout, bool may_start_instan
 }
 
 absl::Status FallbackExecutor::TakeOver() {
+  for (const Candidate* candidate : chain_.candidates()) {
+    if (chain_.IsIsolated(*candidate)) instance().ExpectChild();
+  }
   Layout layout = instance().bound_layout();
   const bool is_first = layout.empty();
   if (is_first) layout = instance().layout();
@@ -97,7 +100,8 @@ void FallbackExecutor::Install(ActiveCandidate active) {
   const Candidate& candidate = *active_.candidate;
   RestoreState();
   if (launch().ProtectionOf(candidate).checks_runs()) {
-    guard_ = std::make_unique<Guard>(launch(), chain_.validator().book(), instance(), candidate);
+    guard_ = std::make_unique<Guard>(launch(), chain_.validator().book(), instance(), candidate,
+                                     *active_.executor);
   }
   instance().OnSelected(launch(), candidate, *active_.executor);
 }
@@ -207,8 +211,8 @@ void FallbackExecutor::HandleFork() {
   if (background_ != nullptr) Abandon(background_);
   if (guard_ == nullptr) return;
   Abandon(guard_);
-  guard_ =
-      std::make_unique<Guard>(launch(), chain_.validator().book(), instance(), *active_.candidate);
+  guard_ = std::make_unique<Guard>(launch(), chain_.validator().book(), instance(),
+                                   *active_.candidate, *active_.executor);
 }
 
 absl::Status FallbackExecutor::HandleEvents() {
@@ -231,6 +235,11 @@ absl::Status FallbackExecutor::SaveState() {
   GEARBOX_RETURN_IF_ERROR(active_.executor->SaveState());
   is_state_saved_ = true;
   return absl::OkStatus();
+}
+
+absl::Status FallbackExecutor::SaveStateForUndo() {
+  const bool is_kept = active_.executor != nullptr && active_.executor->keeps_state();
+  return is_kept ? absl::OkStatus() : SaveState();
 }
 
 void FallbackExecutor::RestoreState() {
@@ -279,7 +288,7 @@ absl::Status FallbackExecutor::Run() {
   GEARBOX_RETURN_IF_ERROR(Prepare());
   // A run may have to be repeated, on the next candidate or by the guard.
   if (launch().decision().fall_back_on_execution_error || guard_ != nullptr) {
-    GEARBOX_RETURN_IF_ERROR(SaveState());
+    GEARBOX_RETURN_IF_ERROR(SaveStateForUndo());
   }
   if (const std::optional<Failure> failure = RunOnce()) GEARBOX_RETURN_IF_ERROR(Recover(*failure));
   is_state_saved_ = false;
@@ -288,9 +297,11 @@ absl::Status FallbackExecutor::Run() {
 
 std::optional<Failure> FallbackExecutor::RunOnce() {
   experiments::Participation& participation = launch().participation();
+  const TracedStep step = launch().TraceStep("run", active_.candidate->name);
   const auto begun = participation.Now();
   if (absl::Status status = active_.executor->Run(); !status.ok()) {
-    return Failure{active_.candidate->name, Outcome::kExecutionError, std::move(status)};
+    return Failure{active_.candidate->name,
+                   active_.executor->OutcomeOfFailure(Outcome::kExecutionError), std::move(status)};
   }
   // Checks are rare and slow, and would count against the arm that has the newer back end.
   const auto time = participation.Now() - begun;

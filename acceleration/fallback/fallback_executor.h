@@ -68,6 +68,8 @@ class FallbackExecutor {
 
   // Brings the instance's copy of the state up to date.
   absl::Status SaveState();
+  // Lets the next run be undone. That takes no copy if the executor keeps one.
+  absl::Status SaveStateForUndo();
   // The instance's copy has been changed.
   void RestoreState();
   void TrimMemory();

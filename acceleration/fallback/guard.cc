@@ -92,11 +92,12 @@ bool IsBlank(const RunTensors& run) {
 }  // namespace
 
 Guard::Guard(LaunchContext& launch, VerdictBook& book, ModelInstance& instance,
-             const Candidate& candidate)
+             const Candidate& candidate, Executor& executor)
     : launch_(launch),
       book_(book),
       instance_(instance),
       candidate_(candidate),
+      executor_(executor),
       protection_(launch.ProtectionOf(candidate)),
       precision_(PrecisionOf(candidate)),
       random_state_(started_.time_since_epoch().count()) {}
@@ -214,6 +215,7 @@ std::optional<Failure> Guard::CheckFinite(const RunTensors& run) {
 // Replays.
 
 absl::Status Guard::Record(const RunTensors& run, std::unique_ptr<ReplayChecker>& checker) {
+  if (executor_.keeps_state()) GEARBOX_RETURN_IF_ERROR(executor_.SaveState());
   EntryShapes graph = {run.entry};
   for (size_t position = 0; position < run.inputs.size(); ++position) {
     const absl::Span<const int> dims = AsSpan(run.inputs[position]->dims);
@@ -230,6 +232,7 @@ absl::Status Guard::Record(const RunTensors& run, std::unique_ptr<ReplayChecker>
 }
 
 absl::StatusOr<std::optional<std::string>> Guard::FindFault(ReplayChecker& checker) {
+  const TracedStep step = launch_.TraceStep("check", candidate_.name);
   absl::StatusOr<std::optional<std::string>> fault = checker.FindFault();
   if (const std::optional<double> disagreement = checker.disagreement()) {
     launch_.participation().LogDisagreement(*disagreement);

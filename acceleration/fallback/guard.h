@@ -30,7 +30,7 @@ class Guard {
  public:
   // Borrows all its arguments.
   Guard(LaunchContext& launch, VerdictBook& book, ModelInstance& instance,
-        const Candidate& candidate);
+        const Candidate& candidate, Executor& executor);
   // Waits for a replay that has begun, so that a short launch is judged too.
   ~Guard();
 
@@ -68,6 +68,7 @@ class Guard {
   VerdictBook& book_;
   ModelInstance& instance_;
   const Candidate& candidate_;
+  Executor& executor_;
   const Protection protection_;
   const Precision precision_;
 

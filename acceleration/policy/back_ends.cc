@@ -65,7 +65,8 @@ void ApplyPreference(bool low_power, const DecisionInputs& inputs,
                              : tflite::NNAPIExecutionPreference_NNAPI_FAST_SINGLE_ANSWER});
 }
 
-void CapThreads(int most, const tflite::TFLiteSettings& settings, std::vector<encoding::Edit>& edits) {
+void CapThreads(int most, const tflite::TFLiteSettings& settings,
+                std::vector<encoding::Edit>& edits) {
   if (most <= 0) return;
   for (encoding::Edit& edit : edits) {
     if (edit.field == "num_threads") edit.value = std::min(edit.value, most);
@@ -178,6 +179,10 @@ Candidate PolicyCandidate(const schema::Candidate& source, const DecisionInputs&
                                        : PluginSettings(Settings(), inputs));
   candidate.name = View(source.name());
   candidate.cache_directory = View(source.cache_directory());
+  // A newer kind of isolation must not be taken for none.
+  if (source.isolation() != schema::Isolation_AFTER_CRASH) {
+    candidate.isolation = Isolation::kRequired;
+  }
   for (const schema::PluginOption* option : All(source.options())) {
     candidate.options.emplace(View(option->key()), View(option->value()));
   }

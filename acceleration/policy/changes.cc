@@ -23,7 +23,8 @@ bool AnyWhen(const Settings& settings, absl::FunctionRef<bool(const ConditionLis
   return false;
 }
 
-bool AnyVariable(const ConditionList* conditions, absl::FunctionRef<bool(absl::string_view)> passes) {
+bool AnyVariable(const ConditionList* conditions,
+                 absl::FunctionRef<bool(absl::string_view)> passes) {
   for (const schema::Condition* condition : All(conditions)) {
     if (passes(View(condition->variable()))) return true;
   }
@@ -39,7 +40,8 @@ std::optional<std::string> Attribute(const DecisionInputs& inputs, absl::string_
 }  // namespace
 
 bool TestsPowerState(const Settings& settings) {
-  return AnyWhen(settings, [](const ConditionList* when) { return AnyVariable(when, IsPowerVariable); });
+  return AnyWhen(settings,
+                 [](const ConditionList* when) { return AnyVariable(when, IsPowerVariable); });
 }
 
 bool DecidesAlike(const Settings& settings, const DecisionInputs& before,

@@ -13,11 +13,8 @@ namespace {
 // A collector may briefly hold a file that has only just been made.
 constexpr std::chrono::milliseconds kLockTimeout(100);
 
-// A call is overdue after the longer of a least time and a multiple of the longest call so far.
 // Set-up and the first run after it may compile programs, and have no precedent.
-constexpr std::chrono::seconds kOverdueRun(5);
 constexpr std::chrono::seconds kOverdueSetUp(20);
-constexpr int kOverdueRatio = 10;
 constexpr std::chrono::milliseconds kLookInterval(250);
 constexpr int kLooksPerTimeout = 4;
 

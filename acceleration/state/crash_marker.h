@@ -23,6 +23,10 @@ namespace gearbox {
 // Use it from one thread at a time. In a forked child it makes a file of its own.
 class CrashMarker {
  public:
+  // A call is overdue after the longer of a least time and a multiple of the longest call so far.
+  static constexpr std::chrono::seconds kOverdueRun{5};
+  static constexpr int kOverdueRatio = 10;
+
   struct Options {
     std::string state_dir;  // If empty, nothing is recorded.
     MarkerLabel label;

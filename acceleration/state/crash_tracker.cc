@@ -13,7 +13,6 @@
 namespace gearbox {
 namespace {
 
-constexpr uint32_t kCrashesToQuarantine = 2;
 constexpr char kKeptFolder[] = "/exits/";
 constexpr size_t kMostKept = 64;
 
@@ -42,7 +41,7 @@ absl::Status Count(const std::string& state_dir, const DeadMarker& marker,
         entry.model = label.model;
         entry.version = label.version;
         entry.changed_at = {};
-        if (++entry.crashes < kCrashesToQuarantine) return true;
+        if (++entry.crashes < CandidateHistory::kCrashesToQuarantine) return true;
         entry.outcome = outcome;
         entry.reason = "the process has repeatedly " + marker.Describe();
         quarantine = {Event::Kind::kQuarantined, label.candidate, outcome, entry.reason};

@@ -14,6 +14,7 @@ namespace gearbox {
 
 // What is known of one model, candidate and driver. schema/state.fbs explains the fields.
 struct CandidateHistory {
+  static constexpr uint32_t kCrashesToQuarantine = 2;
   // After this many crashes a quarantine no longer expires.
   static constexpr uint32_t kMostCrashes = 3;
 

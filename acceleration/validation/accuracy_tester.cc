@@ -10,10 +10,6 @@
 namespace gearbox {
 namespace {
 
-// The default deadline. A driver may compile a program for each node.
-constexpr std::chrono::seconds kLeastTimeLimit(20);
-constexpr std::chrono::seconds kTimeLimitPerNode(1);
-constexpr int kMostNodesAllowedFor = 280;
 // A candidate may be this much slower than the CPU kernels without passing the default deadline.
 constexpr int kSlowestRatio = 20;
 // Runs beyond the required ones stop at this time, or when they would endanger the deadline.
@@ -39,16 +35,6 @@ bool SameBytes(const TensorCopies& a, const TensorCopies& b) {
 bool IsJudged(const Trial& trial, Precision precision, const ValidationPlan& plan) {
   if (plan.BudgetAt(precision) > 0) return trial.is_sample;
   return precision == Precision::kSingle || !trial.is_unusual;
-}
-
-int CountNodes(const InterpreterParts& parts) {
-  const absl::StatusOr<std::unique_ptr<DelegatedInterpreter>> cpu =
-      DelegatedInterpreter::Create(parts);
-  int nodes = 0;
-  for (size_t index = 0; cpu.ok() && index < (*cpu)->interpreter().subgraphs_size(); ++index) {
-    nodes += (*cpu)->placement(static_cast<int>(index)).total_nodes;
-  }
-  return nodes;
 }
 
 }  // namespace
@@ -367,10 +353,10 @@ const Reference& AccuracyTester::reference() {
 
 TrialProcess::Duration AccuracyTester::TimeLimit() {
   if (plan_.timeout) return *plan_.timeout;
-  if (!nodes_) nodes_ = CountNodes(config_.parts);
+  if (!set_up_limit_) set_up_limit_ = DefaultSetUpLimit(config_.parts);
   const TrialProcess::Duration for_runs =
       reference_ == nullptr ? TrialProcess::Duration() : kSlowestRatio * reference_->cpu_time();
-  return kLeastTimeLimit + kTimeLimitPerNode * std::min(*nodes_, kMostNodesAllowedFor) + for_runs;
+  return *set_up_limit_ + for_runs;
 }
 
 AccuracyTester::TrialOutputs AccuracyTester::RunTrials(const Candidate& candidate,

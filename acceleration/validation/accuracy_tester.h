@@ -62,7 +62,7 @@ class AccuracyTester {
   const ValidationOptions& options_;
   std::unique_ptr<Reference> reference_;
   bool skips_seeded_inputs_ = false;
-  std::optional<int> nodes_;
+  std::optional<TrialProcess::Duration> set_up_limit_;
   std::vector<std::string> warnings_;
 };
 

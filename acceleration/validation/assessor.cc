@@ -84,6 +84,7 @@ std::optional<Verdict> Assessor::Validate(const Candidate& candidate) {
 }
 
 TrialResult Assessor::Test(const Candidate& candidate) {
+  const TracedStep step = launch_.TraceStep("validate", candidate.name);
   TrialResult result = tester_.Test(candidate);
   if (!config_.cancelled) PassOnWarnings();
   return result;
@@ -150,6 +151,7 @@ void Assessor::Measure(std::vector<Assessment>& all) {
     candidates.push_back(*one.candidate);
   }
   if (passed.empty()) return;
+  const TracedStep step = launch_.TraceStep("time candidates", "");
   const std::vector<Trial>& trials = tester_.reference().trials();
   const TimingRules rules = {
       tester_.TimeLimit(), book_.plan().timing_budget, book_.plan().expected_runs,

@@ -11,9 +11,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "acceleration/execution/tensor_copy.h"
 #include "acceleration/policy/precision.h"
 #include "acceleration/validation/options.h"
-#include "acceleration/validation/tensor_copy.h"
 
 namespace gearbox {
 

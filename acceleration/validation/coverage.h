@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "acceleration/validation/tensor_copy.h"
+#include "acceleration/execution/tensor_copy.h"
 
 namespace gearbox::coverage {
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "acceleration/execution/delegated_interpreter.h"
+#include "acceleration/execution/tensor_copy.h"
 #include "acceleration/validation/graph_analysis.h"
-#include "acceleration/validation/tensor_copy.h"
 
 namespace gearbox {
 

@@ -9,10 +9,10 @@
 #include <string>
 
 #include "acceleration/execution/delegated_interpreter.h"
+#include "acceleration/isolation/connection.h"
 #include "acceleration/record.h"
 #include "acceleration/state/crash_marker.h"
 #include "acceleration/validation/coverage.h"
-#include "acceleration/validation/protocol.h"
 #include "base/process.h"
 
 namespace gearbox {
@@ -85,39 +85,28 @@ class TrialProcess {
   // Also after an error that the candidate survived.
   void TearDown();
 
-  void SetTimeLimit(Duration time_limit) { time_limit_ = time_limit; }
+  void SetTimeLimit(Duration time_limit) { connection_.SetTimeLimit(time_limit); }
   // Of the last run, as the candidate's side saw it.
   Duration last_duration() const { return last_duration_; }
-  Duration spent() const { return spent_; }
-  Duration left() const { return time_limit_ - spent_; }
+  Duration spent() const { return connection_.spent(); }
+  Duration left() const { return connection_.time_limit() - spent(); }
   const TrialResult& result() const { return result_; }
 
  private:
   struct Worker;
 
-  absl::Status StartChild();
-  absl::Status GreetChild(const std::string& name);
-  absl::Status StartThread();
-  absl::Status KeepWaiting();
-  absl::StatusOr<protocol::Reply> ReceiveReply();
-  std::optional<protocol::Reply> Call(protocol::Request::Kind kind, const TensorCopies& inputs,
-                                      const std::string& when);
-  void Lose(const absl::Status& cause, const std::string& when);
-  std::optional<ChildProcess::Ending> AwaitEnding();
-  const Channel& channel() const { return child_ ? child_->channel() : thread_channel_; }
+  absl::Status StartThread(const protocol::Job& job);
+  absl::Status CheckCancelled() const;
+  std::optional<protocol::Reply> Call(protocol::Request::Kind kind, const std::string& when,
+                                      std::string_view body = {}, const TensorCopies& inputs = {});
+  void Record(const Connection::Loss& loss);
 
   const TrialConfig& config_;
-  protocol::Job job_;
-  Duration time_limit_;
-  Duration spent_{};
+  Connection connection_;
   Duration last_duration_{};
-  std::chrono::steady_clock::time_point last_tick_;
   TrialResult result_;
   Stage stage_ = Stage::kSetUp;
   bool is_listening_ = false;
-
-  std::unique_ptr<ChildProcess> child_;
-  Channel thread_channel_;
 };
 
 }  // namespace gearbox

@@ -27,15 +27,17 @@ GearboxError* WithAttributes(const char* function, const void* handle, const cha
                              const char* const* values, size_t count,
                              absl::FunctionRef<absl::Status(const Attributes&)> update) {
   return Call(function,
-              {{"the handle", handle}, {"names", UnlessEmpty(names, count)}, {"values", UnlessEmpty(values, count)}},
+              {{"the handle", handle},
+               {"names", UnlessEmpty(names, count)},
+               {"values", UnlessEmpty(values, count)}},
               [&] {
-    Attributes changes;
-    for (size_t i = 0; i < count; ++i) {
-      if (names[i] == nullptr) return Invalid(function, ": name ", i, " is null");
-      changes[names[i]] = values[i] == nullptr ? "" : values[i];
-    }
-    return update(changes);
-  });
+                Attributes changes;
+                for (size_t i = 0; i < count; ++i) {
+                  if (names[i] == nullptr) return Invalid(function, ": name ", i, " is null");
+                  changes[names[i]] = values[i] == nullptr ? "" : values[i];
+                }
+                return update(changes);
+              });
 }
 
 }  // namespace
@@ -86,7 +88,8 @@ GearboxError* GearboxServiceCreate(const GearboxSettings* settings, const Gearbo
   return Make(__func__, {}, service, [&] {
     ServiceOptions shared;
     if (options != nullptr) shared = static_cast<const ServiceOptions&>(options->options);
-    return GearboxService{Service(settings != nullptr ? settings->settings : Settings(), std::move(shared))};
+    return GearboxService{
+        Service(settings != nullptr ? settings->settings : Settings(), std::move(shared))};
   });
 }
 
@@ -96,11 +99,12 @@ GearboxError* GearboxServiceOpenRunner(const GearboxService* service, const Gear
                                        const GearboxOptions* options, GearboxRunner** runner) {
   return Make(__func__, {{"service", service}, {"model", model}}, runner,
               [&]() -> absl::StatusOr<GearboxRunner> {
-    GEARBOX_ASSIGN_OR_RETURN(
-        const std::shared_ptr<Runner> opened,
-        service->service.Open(model->model, options != nullptr ? options->options : RunnerOptions()));
-    return HandleOn(opened, *opened);
-  });
+                GEARBOX_ASSIGN_OR_RETURN(
+                    const std::shared_ptr<Runner> opened,
+                    service->service.Open(model->model,
+                                          options != nullptr ? options->options : RunnerOptions()));
+                return HandleOn(opened, *opened);
+              });
 }
 
 GearboxError* GearboxServiceUpdateAttributes(GearboxService* service, const char* const* names,
@@ -110,7 +114,8 @@ GearboxError* GearboxServiceUpdateAttributes(GearboxService* service, const char
   });
 }
 
-GearboxError* GearboxServiceReplaceSettings(GearboxService* service, const GearboxSettings* settings) {
+GearboxError* GearboxServiceReplaceSettings(GearboxService* service,
+                                            const GearboxSettings* settings) {
   return Call(__func__, {{"service", service}, {"settings", settings}},
               [&] { return service->service.ReplaceSettings(settings->settings); });
 }

@@ -119,12 +119,15 @@ void GearboxOptionsDelete(GearboxOptions* options);
 //   state_dir            A folder of the app's own for crash markers, verdicts, caches and events.
 //                        By default crashes and verdicts are kept in the platform's folder for this
 //                        program. With "off", nothing is kept.
-//   model_name           What conditions see as model.name, and which model replaced settings belong
+//   model_name           What conditions see as model.name, and which model replaced settings
+//   belong
 //                        to.
 //   threads              Replaces every thread count in the settings; 1 to 256.
-//   max_threads          Lowers any thread count that is higher, and is a service's budget; 1 to 256.
-//   target_run_us        How long a run should take, for Android's performance hints.
+//   max_threads          Lowers any thread count that is higher, and is a service's budget; 1 to
+//   256. target_run_us        How long a run should take, for Android's performance hints.
 //   power_state_ms       How often the temperature and the power supply are read; 2000 by default.
+//   trace                A file for a timeline that Perfetto opens. It is replaced at once, and is
+//                        complete when the options and their runners have been deleted.
 //   signature            Opens this signature, rather than the primary subgraph.
 //   unit_id              Decides experiments' arms.
 //   compatibility_db     The path of LiteRT's GPU compatibility database.
@@ -160,7 +163,8 @@ GearboxError* GearboxOptionsAddSample(GearboxOptions* options, const void* const
 // The same, with the right answers, which then count in place of the CPU kernels'.
 GearboxError* GearboxOptionsAddGoldenSample(GearboxOptions* options, const void* const* inputs,
                                             const size_t* input_sizes, size_t input_count,
-                                            const void* const* outputs, const size_t* output_sizes, size_t output_count);
+                                            const void* const* outputs, const size_t* output_sizes,
+                                            size_t output_count);
 
 enum { kGearboxRight = 0, kGearboxWrong = 1, kGearboxUseTolerance = 2 };
 
@@ -175,13 +179,15 @@ GearboxError* GearboxOptionsSetJudge(GearboxOptions* options, GearboxJudge judge
 // Gives the kernel for these versions of a custom op, usually 1 to 1, and at most 1000. The struct
 // is LiteRT's, as runtime/c/common.h declares it.
 GearboxError* GearboxOptionsAddCustomOp(GearboxOptions* options, const char* name,
-                                        const struct TfLiteRegistration* kernel, int32_t min_version, int32_t max_version);
+                                        const struct TfLiteRegistration* kernel,
+                                        int32_t min_version, int32_t max_version);
 
-// The reader is asked for the value of each of gearbox.thermal_status (0 to 6), gearbox.power_saving
-// and gearbox.on_battery (0 or 1), and gearbox.battery_percent, if the policy tests any. It returns
-// -1 to leave one to Gearbox. It is called as a listener is. Null removes it.
+// The reader is asked for the value of each of gearbox.thermal_status (0 to 6),
+// gearbox.power_saving and gearbox.on_battery (0 or 1), and gearbox.battery_percent, if the policy
+// tests any. It returns -1 to leave one to Gearbox. It is called as a listener is. Null removes it.
 typedef int32_t (*GearboxPowerReader)(void* user_data, const char* variable);
-GearboxError* GearboxOptionsSetPowerReader(GearboxOptions* options, GearboxPowerReader reader, void* user_data);
+GearboxError* GearboxOptionsSetPowerReader(GearboxOptions* options, GearboxPowerReader reader,
+                                           void* user_data);
 
 // The listener is given each event as a JSON object, which it must delete, then or later. It is
 // called on any thread, perhaps on two at once, from the opening of a runner until its last handle
@@ -218,7 +224,8 @@ GearboxError* GearboxRunnerRunWithTimeout(GearboxRunner* runner, int64_t timeout
 // until then. Meanwhile, calls that change or run the runner wait until `done` has returned. `done`
 // itself may use the runner, delete it, or ask for one more run, which begins when it returns.
 typedef void (*GearboxRunDone)(void* user_data, GearboxError* error);
-GearboxError* GearboxRunnerRunAsync(GearboxRunner* runner, int64_t timeout_us, GearboxRunDone done, void* user_data);
+GearboxError* GearboxRunnerRunAsync(GearboxRunner* runner, int64_t timeout_us, GearboxRunDone done,
+                                    void* user_data);
 // Until no asynchronous run or callback is left. In a callback it returns at once.
 GearboxError* GearboxRunnerWait(GearboxRunner* runner);
 // GearboxTensorCarryOver for a language model: joins the outputs and inputs of all signatures that
@@ -255,16 +262,17 @@ GearboxError* GearboxServiceCreate(const GearboxSettings* settings, const Gearbo
                                    GearboxService** service);
 // Its runners stay valid.
 void GearboxServiceDelete(GearboxService* service);
-// From the service's options, a runner takes the listener, state_dir, threads, max_threads, unit_id,
-// compatibility_db and the app., device., arm. and dimension. keys. Its own `options`, which may be
-// null, go on top of those and give all the rest, such as model_name.
+// From the service's options, a runner takes the listener, state_dir, threads, max_threads,
+// unit_id, compatibility_db and the app., device., arm. and dimension. keys. Its own `options`,
+// which may be null, go on top of those and give all the rest, such as model_name.
 GearboxError* GearboxServiceOpenRunner(const GearboxService* service, const GearboxModel* model,
                                        const GearboxOptions* options, GearboxRunner** runner);
 // Each calls the runner's function on every open runner, and gives the first error. The first two
 // also apply to the runners that are opened later, the second unless one refused.
 GearboxError* GearboxServiceUpdateAttributes(GearboxService* service, const char* const* names,
                                              const char* const* values, size_t count);
-GearboxError* GearboxServiceReplaceSettings(GearboxService* service, const GearboxSettings* settings);
+GearboxError* GearboxServiceReplaceSettings(GearboxService* service,
+                                            const GearboxSettings* settings);
 GearboxError* GearboxServiceTrimMemory(GearboxService* service);
 
 // ---- Tensors ----
@@ -333,10 +341,15 @@ enum { kGearboxBufferAlignment = 16, kGearboxBufferPadding = 64 };
 //
 // It must be aligned for the tensor's type, and `capacity` must be at least the tensor's size. Each
 // run copies it, unless it starts at a multiple of kGearboxBufferAlignment and has
-// kGearboxBufferPadding bytes to spare, which are only ever read. A run fails if an output overlaps another tensor, or if a
-// tensor has outgrown its buffer; such an output's values are then in the runner's own memory.
-// Strings, variables and what is carried over cannot be bound.
+// kGearboxBufferPadding bytes to spare, which are only ever read. A run fails if an output overlaps
+// another tensor, or if a tensor has outgrown its buffer; such an output's values are then in the
+// runner's own memory. Strings, variables and what is carried over cannot be bound.
 GearboxError* GearboxTensorBindBuffer(GearboxTensor* tensor, void* buffer, size_t capacity);
+
+// Makes a buffer for a tensor of `size` bytes, which no back end copies, not even one in a child
+// process. It starts as zeros, and lasts until `memory` is deleted.
+GearboxError* GearboxMemoryCreate(size_t size, void** buffer, size_t* capacity,
+                                  GearboxMemory** memory);
 
 // Copies into an input, or out of any tensor. `size` must be the tensor's, in bytes.
 GearboxError* GearboxTensorWrite(GearboxTensor* input, const void* data, size_t size);

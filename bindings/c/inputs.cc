@@ -56,10 +56,12 @@ absl::StatusOr<GearboxModel> Share(const std::shared_ptr<LoadedModel>& loaded) {
 DeviceFacts AskReader(GearboxPowerReader reader, void* user_data) {
   DeviceFacts facts;
   for (const char* variable : {kThermalStatus, kBatteryPercent}) {
-    if (const int32_t value = reader(user_data, variable); value >= 0) facts[variable] = absl::StrCat(value);
+    if (const int32_t value = reader(user_data, variable); value >= 0)
+      facts[variable] = absl::StrCat(value);
   }
   for (const char* variable : {kPowerSaving, kOnBattery}) {
-    if (const int32_t value = reader(user_data, variable); value >= 0) facts[variable] = value > 0 ? "true" : "false";
+    if (const int32_t value = reader(user_data, variable); value >= 0)
+      facts[variable] = value > 0 ? "true" : "false";
   }
   return facts;
 }
@@ -98,6 +100,8 @@ absl::Status SetOption(absl::string_view key, const char* value, GearboxOptions&
   } else if (key == "power_state_ms") {
     GEARBOX_ASSIGN_OR_RETURN(const int time, ParseCount(key, value, INT32_MAX));
     options.power_state_period = std::chrono::milliseconds(time);
+  } else if (key == "trace") {
+    GEARBOX_ASSIGN_OR_RETURN(options.trace, Trace::ToFile(value));
   } else if (key == "update_key") {
     // A malformed key is kept, so that an app which ignores the error accepts no update at all.
     handle.update_keys.emplace_back(value);
@@ -119,7 +123,8 @@ absl::Status SetOption(absl::string_view key, const char* value, GearboxOptions&
     options.model_variants.Add(std::string(key), value);
   } else {
     return Invalid("there is no option '", key, "'; there are ", known,
-                   "threads, max_threads, target_run_us, power_state_ms, update_key, update_library, update_folder, app.NAME, device.VARIABLE, "
+                   "threads, max_threads, target_run_us, power_state_ms, trace, update_key, "
+                   "update_library, update_folder, app.NAME, device.VARIABLE, "
                    "arm.KEY, dimension.NAME and variant.NAME");
   }
   return absl::OkStatus();
@@ -227,7 +232,8 @@ GearboxError* GearboxOptionsSetInputShape(GearboxOptions* options, size_t positi
 }
 
 GearboxError* GearboxOptionsAddCustomOp(GearboxOptions* options, const char* name,
-                                        const TfLiteRegistration* kernel, int32_t min_version, int32_t max_version) {
+                                        const TfLiteRegistration* kernel, int32_t min_version,
+                                        int32_t max_version) {
   return Call(__func__, {{"options", options}, {"name", name}, {"kernel", kernel}}, [&] {
     if (min_version < 1 || min_version > max_version || max_version > kMaxOpVersion) {
       return Invalid("custom op ", name, ": versions ", min_version, " to ", max_version,
@@ -239,11 +245,14 @@ GearboxError* GearboxOptionsAddCustomOp(GearboxOptions* options, const char* nam
   });
 }
 
-GearboxError* GearboxOptionsSetPowerReader(GearboxOptions* options, GearboxPowerReader reader, void* user_data) {
+GearboxError* GearboxOptionsSetPowerReader(GearboxOptions* options, GearboxPowerReader reader,
+                                           void* user_data) {
   return Call(__func__, {{"options", options}}, [&] {
     options->options.read_power_state = nullptr;
     if (reader == nullptr) return absl::OkStatus();
-    options->options.read_power_state = [reader, user_data] { return AskReader(reader, user_data); };
+    options->options.read_power_state = [reader, user_data] {
+      return AskReader(reader, user_data);
+    };
     return absl::OkStatus();
   });
 }

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "acceleration/isolation/isolation.h"
 #include "base/status_macros.h"
 #include "bindings/c/handles.h"
 #include "runtime/c/views/string_tensor.h"
@@ -162,13 +163,29 @@ GearboxMemory* GearboxTensorHoldData(const GearboxTensor* tensor) {
   return storage.owner == nullptr ? nullptr : new GearboxMemory{std::move(storage.owner)};
 }
 
+GearboxError* GearboxMemoryCreate(size_t size, void** buffer, size_t* capacity,
+                                  GearboxMemory** memory) {
+  return Make(__func__, {{"buffer", buffer}, {"capacity", capacity}}, memory,
+              [&]() -> absl::StatusOr<GearboxMemory> {
+                GEARBOX_ASSIGN_OR_RETURN(const SharedBuffer shared, SharedBuffer::Create(size));
+                *buffer = shared.data();
+                *capacity = shared.capacity();
+                return GearboxMemory{std::make_shared<SharedBuffer>(shared)};
+              });
+}
+
 void GearboxMemoryDelete(GearboxMemory* memory) { delete memory; }
 
-int32_t GearboxTensorIsCarried(const GearboxTensor* tensor) { return StorageOf(tensor).is_carried ? 1 : 0; }
+int32_t GearboxTensorIsCarried(const GearboxTensor* tensor) {
+  return StorageOf(tensor).is_carried ? 1 : 0;
+}
 
-int32_t GearboxTensorIsDynamic(const GearboxTensor* tensor) { return StorageOf(tensor).is_dynamic ? 1 : 0; }
+int32_t GearboxTensorIsDynamic(const GearboxTensor* tensor) {
+  return StorageOf(tensor).is_dynamic ? 1 : 0;
+}
 
-static_assert(kGearboxBufferAlignment == kBufferAlignment && kGearboxBufferPadding == kBufferPadding);
+static_assert(kGearboxBufferAlignment == kBufferAlignment &&
+              kGearboxBufferPadding == kBufferPadding);
 
 GearboxError* GearboxTensorBindBuffer(GearboxTensor* tensor, void* buffer, size_t capacity) {
   return Call(__func__, {{"tensor", tensor}}, [&] {

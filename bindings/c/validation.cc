@@ -14,7 +14,8 @@ constexpr size_t kMaxTensors = size_t{1} << 22;
 // `kind` is "input" or "output".
 absl::StatusOr<std::vector<std::string>> CopyTensors(const char* kind, const void* const* tensors,
                                                      const size_t* sizes, size_t count) {
-  if (count > kMaxTensors) return OverLimit("a sample may have at most ", kMaxTensors, " ", kind, "s");
+  if (count > kMaxTensors)
+    return OverLimit("a sample may have at most ", kMaxTensors, " ", kind, "s");
   std::vector<std::string> copies;
   for (size_t i = 0; i < count; ++i) {
     const void* bytes = UnlessEmpty(tensors[i], sizes[i]);
@@ -39,7 +40,8 @@ Judgement AskJudge(GearboxJudge judge, void* user_data, const OutputToJudge& out
     return tensor;
   };
   const TfLiteTensor values[] = {describe(output.actual), describe(output.expected)};
-  const GearboxTensor actual = {nullptr, &values[0], AsValidText(output.name), output.position, false};
+  const GearboxTensor actual = {nullptr, &values[0], AsValidText(output.name), output.position,
+                                false};
   const GearboxTensor expected = {nullptr, &values[1], actual.name, output.position, false};
   const int32_t answer = judge(user_data, output.position, &actual, &expected);
   if (answer == kGearboxUseTolerance) return Judgement::kUseTolerance;
@@ -61,17 +63,24 @@ GearboxError* GearboxOptionsAddSample(GearboxOptions* options, const void* const
 
 GearboxError* GearboxOptionsAddGoldenSample(GearboxOptions* options, const void* const* inputs,
                                             const size_t* input_sizes, size_t input_count,
-                                            const void* const* outputs, const size_t* output_sizes, size_t output_count) {
+                                            const void* const* outputs, const size_t* output_sizes,
+                                            size_t output_count) {
   return Call(__func__,
-              {{"options", options}, {"inputs", inputs}, {"input_sizes", input_sizes},
-               {"outputs", outputs}, {"output_sizes", output_sizes}},
+              {{"options", options},
+               {"inputs", inputs},
+               {"input_sizes", input_sizes},
+               {"outputs", outputs},
+               {"output_sizes", output_sizes}},
               [&] {
-    ValidationSample sample;
-    GEARBOX_ASSIGN_OR_RETURN(sample.inputs, CopyTensors("input", inputs, input_sizes, input_count));
-    GEARBOX_ASSIGN_OR_RETURN(sample.golden_outputs, CopyTensors("output", outputs, output_sizes, output_count));
-    options->options.validation.samples.push_back(std::move(sample));
-    return absl::OkStatus();
-  });
+                ValidationSample sample;
+                GEARBOX_ASSIGN_OR_RETURN(sample.inputs,
+                                         CopyTensors("input", inputs, input_sizes, input_count));
+                GEARBOX_ASSIGN_OR_RETURN(
+                    sample.golden_outputs,
+                    CopyTensors("output", outputs, output_sizes, output_count));
+                options->options.validation.samples.push_back(std::move(sample));
+                return absl::OkStatus();
+              });
 }
 
 GearboxError* GearboxOptionsSetJudge(GearboxOptions* options, GearboxJudge judge, void* user_data) {

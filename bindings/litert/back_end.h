@@ -12,6 +12,10 @@
 
 namespace gearbox::litert {
 
+// The host owns the tensors and the graph.
+inline constexpr char kCannotIsolate[] =
+    "the plug-in for LiteRT runs no delegate in a child process";
+
 struct BackEnd {
   // Never null. The launch must outlive it.
   static absl::StatusOr<std::shared_ptr<BackEnd>> Create(LaunchContext& launch,

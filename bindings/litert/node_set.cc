@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "acceleration/validation/protocol.h"
+#include "acceleration/isolation/protocol.h"
 #include "base/fingerprint.h"
 #include "base/status_macros.h"
 #include "runtime/c/builtin_ops.h"

@@ -33,6 +33,11 @@ class Partition final : private ModelInstance {
  private:
   class RegionExecutor;
 
+  absl::StatusOr<std::unique_ptr<Executor>> CreateChildExecutor(
+      LaunchContext& /*launch*/, const Candidate& /*candidate*/,
+      const ChildOptions& /*options*/) override {
+    return absl::UnavailableError(kCannotIsolate);
+  }
   absl::StatusOr<std::unique_ptr<Executor>> CreateExecutor(LaunchContext& launch,
                                                            const Candidate& candidate) override;
   absl::StatusOr<ReferenceModel> ReferenceFor(const EntryShapes& graph) override;

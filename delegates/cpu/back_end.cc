@@ -11,7 +11,8 @@ namespace {
 
 class Compiler : public graph::Compiler {
  public:
-  explicit Compiler(std::shared_ptr<Environment> environment) : environment_(std::move(environment)) {}
+  explicit Compiler(std::shared_ptr<Environment> environment)
+      : environment_(std::move(environment)) {}
 
   absl::Status Check(const graph::Node& node) override { return environment_->Check(node); }
   bool CanConnect(const graph::Node& node) override { return environment_->CanConnect(node); }

@@ -20,7 +20,8 @@ class BackEnd : public graph::BackEnd {
   };
 
   explicit BackEnd(Options options, WorkersBySize::Factory* new_workers = NewThreadPool)
-      : options_(std::move(options)), resources_{std::make_shared<WorkersBySize>(new_workers), std::make_shared<Workspaces>()} {}
+      : options_(std::move(options)),
+        resources_{std::make_shared<WorkersBySize>(new_workers), std::make_shared<Workspaces>()} {}
 
   absl::StatusOr<std::unique_ptr<graph::Compiler>> NewCompiler(TfLiteContext* context) override;
 

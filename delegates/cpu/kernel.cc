@@ -107,10 +107,11 @@ absl::Status Kernel::Run() {
   if (!environment_.options.profile || environment_.options.observer == nullptr) {
     return schedule_->Run(arena + arena_bytes_, environment_.control);
   }
-  return schedule_->RunTimed(
-      arena + arena_bytes_, environment_.control, [this](std::string_view name, std::chrono::nanoseconds time) {
-        environment_.options.observer->OnOpTimed(partition_.graph->context(), name, time);
-      });
+  return schedule_->RunTimed(arena + arena_bytes_, environment_.control,
+                             [this](std::string_view name, std::chrono::nanoseconds time) {
+                               environment_.options.observer->OnOpTimed(partition_.graph->context(),
+                                                                        name, time);
+                             });
 }
 
 }  // namespace gearbox::cpu

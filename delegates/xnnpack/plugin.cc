@@ -9,13 +9,13 @@
 
 #include "base/status_macros.h"
 #include "configuration/delegate_registry.h"
+#include "delegates/cpu/engine_plugin.h"
 #include "delegates/graph/back_end.h"
 #include "delegates/graph/cache/weight_cache.h"
 #include "delegates/xnnpack/allocator.h"
 #include "delegates/xnnpack/back_end.h"
 #include "delegates/xnnpack/options.h"
 #include "runtime/c/default_delegate.h"
-#include "delegates/cpu/engine_plugin.h"
 #include "schema/configuration_generated.h"
 
 namespace gearbox {

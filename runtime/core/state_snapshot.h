@@ -6,6 +6,10 @@
 #include "runtime/core/program.h"
 #include "runtime/core/resources.h"
 
+namespace gearbox {
+class ModelState;
+}
+
 namespace gearbox::core {
 
 // A copy of what a program carries from run to run: every variable tensor, and the resources.
@@ -29,6 +33,8 @@ class StateSnapshot {
   void Restore(Program& program) const;
 
  private:
+  friend class gearbox::ModelState;  // Which encodes it.
+
   struct SavedTensor {
     int subgraph;
     int index;

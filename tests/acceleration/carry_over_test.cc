@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "acceleration/validation/child.h"
 #include "base/pages.h"
 #include "delegates/testing/fault_plugin.h"
 #include "tests/acceleration/runner_support.h"
@@ -135,8 +136,7 @@ std::string Borrowing(const std::string& name, const std::string& options) {
 
 Settings CpuOnly() { return SettingsFrom("{disable_default_delegates: true}"); }
 
-std::unique_ptr<Runner> Open(const std::shared_ptr<const tflite::FlatBufferModel>& model,
-                             const Settings& settings) {
+void AddGate(tflite::MutableOpResolver& resolver) {
   TfLiteRegistration gate = {};
   gate.prepare = [](TfLiteContext* context, TfLiteNode* node) {
     return context->ResizeTensor(context, &context->tensors[node->outputs->data[0]],
@@ -148,8 +148,13 @@ std::unique_ptr<Runner> Open(const std::shared_ptr<const tflite::FlatBufferModel
     std::copy_n(input.data.raw, input.bytes, context->tensors[node->outputs->data[0]].data.raw);
     return kTfLiteOk;
   };
+  resolver.AddCustom("Gate", &gate);
+}
+
+std::unique_ptr<Runner> Open(const std::shared_ptr<const tflite::FlatBufferModel>& model,
+                             const Settings& settings) {
   RunnerOptions options;
-  options.custom_ops.AddCustom("Gate", &gate);
+  AddGate(options.custom_ops);
   return Runner::Open(model, settings, options).value();
 }
 
@@ -219,7 +224,8 @@ class EachUpdate : public ::testing::TestWithParam<Update> {};
 TEST_P(EachUpdate, GivesTheOraclesAnswersOnEachKindOfBackEnd) {
   for (const Settings& settings :
        {CpuOnly(), Settings(), PolicyOf({kXnnpack}), PolicyOf({Faulty("foreign", "")}),
-        PolicyOf({Borrowing("gpu", "")})}) {
+        PolicyOf({Borrowing("gpu", "")}), PolicyOf({Isolated(kXnnpack)}),
+        PolicyOf({Isolated(Faulty("foreign", ""))}), PolicyOf({Isolated(Borrowing("gpu", ""))})}) {
     Conversation conversation(GetParam(), settings);
     for (int round = 0; round < 2; ++round) {
       for (const int position : kPositions) conversation.ExpectStep(position);
@@ -238,6 +244,9 @@ TEST_P(EachUpdate, GoesOnAfterAFaultInTheMiddle) {
       {Faulty("first", "fault:nan;from_run:3"), "", "first wrong"},
       {Borrowing("first", "fault:nan;from_run:3"), "", "first wrong"},
       {Borrowing("first", "fault:nan;op:MUL;from_run:3"), update_kept_off, "first wrong"},
+      {Isolated(Faulty("first", "fault:crash;from_run:3")), "", "first crashed"},
+      {Isolated(Borrowing("first", "fault:crash;from_run:3")), update_kept_off, "first crashed"},
+      {Isolated(Borrowing("first", "fault:nan;op:MUL;from_run:3")), update_kept_off, "first wrong"},
   };
   for (const auto& [candidate, rules, failure] : cases) {
     SCOPED_TRACE(candidate);
@@ -275,6 +284,12 @@ TEST_P(EachUpdate, KeepsTheStateWhenTheSettingsAreReplaced) {
   ASSERT_EQ(conversation.runner().ReplaceSettings(PolicyOf({Faulty("foreign", "")})),
             absl::OkStatus());
   conversation.ExpectStep(4);
+  for (const std::string& candidate : {std::string(kXnnpack), Faulty("foreign", "")}) {
+    ASSERT_EQ(conversation.runner().ReplaceSettings(PolicyOf({Isolated(candidate)})),
+              absl::OkStatus());
+    conversation.ExpectStep(5);
+    EXPECT_TRUE(conversation.runner().record().is_isolated);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(CarryOver, EachUpdate,
@@ -289,7 +304,8 @@ TEST(CarryOver, ACacheStaysInOneBuffer) {
                               Update::kScatter, Update::kScatterOfRows}) {
     for (const Settings& settings :
          {CpuOnly(), Settings(), PolicyOf({kXnnpack}),
-          PolicyOf({Faulty("foreign", "fault:fail;from_run:3")}, kUnvalidated)}) {
+          PolicyOf({Faulty("foreign", "fault:fail;from_run:3")}, kUnvalidated),
+          PolicyOf({Isolated(kXnnpack)})}) {
       Conversation conversation(update, settings);
       const float* const memory = conversation.runner().typed_input<float>("cache");
       for (const int position : kPositions) {
@@ -466,3 +482,9 @@ TEST(CarryOver, RefusesWhatDoesNotFit) {
 
 }  // namespace
 }  // namespace gearbox::testing
+
+int main(int argc, char** argv) {
+  gearbox::ServeValidationIfAsked(argc, argv, gearbox::testing::AddGate);
+  testing::InitGoogleTest(&argc, argv);
+  return RUN_ALL_TESTS();
+}

@@ -70,6 +70,10 @@ std::string Faulty(const std::string& name, const std::string& options) {
                       absl::StrJoin(entries, ","), "]}");
 }
 
+std::string Isolated(const std::string& candidate) {
+  return "{isolation: PROCESS, " + candidate.substr(1);
+}
+
 Settings PolicyOf(const std::vector<std::string>& candidates, const std::string& fields) {
   return SettingsFrom(absl::StrCat("{policy_version: 1, candidates: [",
                                    absl::StrJoin(candidates, ","), "], ", fields, "}"));

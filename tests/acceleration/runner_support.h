@@ -22,6 +22,8 @@ std::shared_ptr<const tflite::FlatBufferModel> ModelFrom(std::string bytes);
 Settings SettingsFrom(const std::string& json);
 // A policy's candidate on FaultPlugin. `options` is "key:value;key:value".
 std::string Faulty(const std::string& name, const std::string& options);
+// The same candidate, in a child process.
+std::string Isolated(const std::string& candidate);
 inline constexpr char kXnnpack[] = "{name: 'xnnpack', tflite_settings: {delegate: XNNPACK}}";
 // A policy's field that lets a fault reach production.
 inline constexpr char kUnvalidated[] = "validation: {enabled: false}";

@@ -31,8 +31,9 @@ class App:
             {"name": "faulty", "plugin": "FaultPlugin", "options": listed},
             {"name": "xnnpack", "tflite_settings": {"delegate": "XNNPACK"}},
         ]
-        # Validation would find these faults before they could reach the app.
-        fields = {"validation": {"enabled": False}, **(fields or {})}
+        # Validation would find these faults before they could reach the app, and a second chance
+        # would be in a child process.
+        fields = {"validation": {"enabled": False, "in_process": True}, **(fields or {})}
         policy = {"policy_version": 1, "candidates": candidates, **fields}
         (self.folder / "policy.json").write_text(json.dumps(policy))
 

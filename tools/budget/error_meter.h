@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "acceleration/execution/delegated_interpreter.h"
-#include "acceleration/validation/tensor_copy.h"
+#include "acceleration/execution/tensor_copy.h"
 
 namespace gearbox::budget {
 

@@ -65,7 +65,8 @@ absl::Status Schedule::Run(char* scratch, const RunControl* control) {
   return EndRun();
 }
 
-absl::Status Schedule::RunTimed(char* scratch, const RunControl* control, Stage::TimeReport report) {
+absl::Status Schedule::RunTimed(char* scratch, const RunControl* control,
+                                Stage::TimeReport report) {
   BeginRun(scratch, control);
   for (size_t index = 0; index < stages_.size(); ++index) {
     const auto start = std::chrono::steady_clock::now();

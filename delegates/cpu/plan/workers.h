@@ -59,8 +59,9 @@ class RunControl {
   virtual void OnPoolUsed(Workers& pool) = 0;
 };
 
-// The pools of a delegate, or of several. A pool wakes all its threads or none, so there is one for each size that a
-// partition has asked for. A child of fork() gets new pools, and must not use those of its parent.
+// The pools of a delegate, or of several. A pool wakes all its threads or none, so there is one for
+// each size that a partition has asked for. A child of fork() gets new pools, and must not use
+// those of its parent.
 class WorkersBySize {
  public:
   using Factory = std::unique_ptr<Workers>(int threads);

@@ -1,4 +1,4 @@
-#include "acceleration/validation/tensor_copy.h"
+#include "acceleration/execution/tensor_copy.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,8 +1,12 @@
-// What the app and the process that tries a candidate say to each other. Both must be of one
+// What the app and the process that holds a candidate say to each other. Both must be of one
 // release, which the greeting checks, so none of this is a stored format.
 //
 // The child greets. The app sends a Job and then the model, and gets a Reply that says whether the
 // child has all that it needs. After that, each Request gets one Reply.
+//
+// Validation and a runner set a candidate up and tear it down with the same requests. Validation
+// then sends tensors by value, since it keeps them packed and may have only a thread to talk to. A
+// runner's tensors are in shared memory; shared_protocol.h has the bodies of those requests.
 
 #pragma once
 
@@ -16,8 +20,8 @@
 
 #include "absl/status/statusor.h"
 #include "acceleration/execution/delegated_interpreter.h"
+#include "acceleration/execution/tensor_copy.h"
 #include "acceleration/record.h"
-#include "acceleration/validation/tensor_copy.h"
 #include "base/process.h"
 
 namespace gearbox::protocol {
@@ -39,10 +43,10 @@ struct Job {
   Candidate candidate;
   std::map<std::string, std::string> plugin_options;
   std::string cache_directory;
-  std::string signature;
-  InputShapes shapes;
   // Tensors of the primary subgraph to return after the outputs.
   std::vector<int> probes;
+  bool is_model_shared = false;  // It follows as a SharedMemory, and not as a message.
+  size_t model_bytes = 0;
   // What the app has, and so the child must: plugins, and kernels for the model's ops.
   std::vector<std::string> plugins;
   std::vector<Op> ops;
@@ -50,32 +54,47 @@ struct Job {
 
 struct Request {
   enum class Kind : uint8_t {
-    kSetUp,
-    kRun,
-    kTime,  // Some more runs on the last inputs.
+    kCreate,   // The delegates.
+    kPrepare,  // One entry point. The body is from EncodeShapes.
+    kRun,      // The entry point that was prepared last, on `inputs`.
+    kTime,     // Some more runs on the last inputs.
+    // These are a runner's.
+    kConfigure,
+    kMap,
+    kRestoreState,
+    kRunShared,
+    kTrimMemory,
+    // The last request.
     kTearDown,
   };
 
-  Kind kind = Kind::kSetUp;
+  Kind kind = Kind::kCreate;
+  std::string body;
   TensorCopies inputs;
 };
 
 struct Reply {
+  // Only kPrepare gives kNoNodes, and the candidate can be used after that.
   Outcome outcome = Outcome::kOk;
   std::string reason;
-  // Of the set-up, or of one run with the copies of its inputs and outputs.
+  // Of the step of set-up, or of one run with the copies of its inputs and outputs.
   std::chrono::nanoseconds duration{};
   TensorCopies tensors;
+  absl::StatusCode code = absl::StatusCode::kOk;
   bool is_transient = false;  // The failure came of a shortage.
+  std::string body;
+  std::string reports;  // For ReplayReports.
 };
 
 std::string Encode(const Job& job);
-std::string Encode(Request::Kind kind, const TensorCopies& inputs);
+std::string Encode(Request::Kind kind, std::string_view body = {}, const TensorCopies& inputs = {});
 std::string Encode(const Reply& reply);
+std::string EncodeShapes(const std::string& signature, const InputShapes& shapes);
 // False if the bytes are malformed.
 bool Decode(std::string_view bytes, Job& job);
 bool Decode(std::string_view bytes, Request& request);
 bool Decode(std::string_view bytes, Reply& reply);
+bool DecodeShapes(std::string_view bytes, std::string& signature, InputShapes& shapes);
 
 absl::Status Send(const Channel& channel, std::string_view message,
                   Channel::KeepWaiting keep_waiting);
