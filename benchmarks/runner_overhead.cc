@@ -1,4 +1,4 @@
-// What a Runner costs over a bare Interpreter, and how soon INSTANT answers.
+// What a Runner and LiteRT's C API cost over a bare Interpreter, and how soon INSTANT answers.
 //
 // Usage: runner_overhead MODEL STATE_FOLDER
 
@@ -13,6 +13,7 @@
 
 #include "base/fingerprint.h"
 #include "benchmarks/interleaving.h"
+#include "bindings/litert_api/c/c_api.h"
 #include "runtime/interpreter_builder.h"
 #include "runtime/kernels/register.h"
 #include "tests/acceleration/runner_support.h"
@@ -95,6 +96,35 @@ void CompareOpening(const char* name, const Model& model, const Settings& policy
       name, times[0], times[1], times[1] - times[0] - times[2], times[2]);
 }
 
+void CompareLiteRtCApi(const char* name, const Model& model, int runs) {
+  const std::string_view file = model->bytes();
+  TfLiteModel* const handle = TfLiteModelCreate(&file.front(), file.size());
+  const auto open = [handle] {
+    std::shared_ptr<TfLiteInterpreter> interpreter(TfLiteInterpreterCreate(handle, nullptr),
+                                                   TfLiteInterpreterDelete);
+    Require(TfLiteInterpreterAllocateTensors(interpreter.get()) == kTfLiteOk);
+    return interpreter;
+  };
+  const auto repeat = [runs](auto run) -> Trial {
+    return [runs, run] {
+      const auto start = Clock::now();
+      for (int i = 0; i < runs; ++i) Require(run() == kTfLiteOk);
+      return MicrosecondsSince(start) / runs;
+    };
+  };
+  const auto bare = OpenBare(model);
+  const auto interpreter = open();
+  const std::vector<double> run =
+      InterleavedMedians({repeat([&] { return bare->Invoke(); }),
+                          repeat([&] { return TfLiteInterpreterInvoke(interpreter.get()); })},
+                         101);
+  const std::vector<double> opening =
+      InterleavedMedians({TimeToMake([&] { return OpenBare(model); }), TimeToMake(open)}, 101);
+  std::printf("LiteRT's C API, %-10s a run %.3f us, bare %.3f; a warm open %.0f us, bare %.0f\n",
+              name, run[1], run[0], opening[1], opening[0]);
+  TfLiteModelDelete(handle);
+}
+
 void CompareFirstResults(const Model& model) {
   const auto first_result = [&model](const Settings& policy) {
     return TimeToMake([&model, policy] {
@@ -133,6 +163,8 @@ void Measure(const Model& model, const std::string& state_dir) {
   CompareOpening("two nodes:", SmallModel(), policy, options);
   CompareOpening("in an experiment:", SmallModel(), experiment, options);
   CompareOpening("MODEL:", model, policy, options);
+  CompareLiteRtCApi("two nodes:", SmallModel(), 10'000);
+  CompareLiteRtCApi("MODEL:", model, 3);
   CompareFirstResults(model);
 }
 

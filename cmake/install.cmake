@@ -22,16 +22,19 @@ if(ANDROID)
   target_link_options(gearbox_validation_child PRIVATE
     $<TARGET_PROPERTY:gearbox_base_platform,INTERFACE_LINK_OPTIONS>)
 endif()
-set(libraries gearbox_packaging_gearbox gearbox_bindings_litert_libgearbox_delegate.so)
+set(libraries gearbox_packaging_gearbox gearbox_bindings_litert_libgearbox_delegate.so
+  gearbox_bindings_litert_api_libtensorflowlite_c.so)
 set_target_properties(${libraries} PROPERTIES EXCLUDE_FROM_ALL OFF)
 install(TARGETS ${libraries} gearbox_validation_child DESTINATION lib)
 
 set(VERSION ${PROJECT_VERSION})
 configure_file(packaging/GearboxConfigVersion.cmake.in packaging/GearboxConfigVersion.cmake @ONLY)
-configure_file(packaging/gearbox.pc.in packaging/gearbox.pc @ONLY)
 install(FILES packaging/GearboxConfig.cmake "${PROJECT_BINARY_DIR}/packaging/GearboxConfigVersion.cmake"
   DESTINATION lib/cmake/Gearbox)
-install(FILES "${PROJECT_BINARY_DIR}/packaging/gearbox.pc" DESTINATION lib/pkgconfig)
+foreach(name gearbox gearbox-litert gearbox-litert-c)
+  configure_file(packaging/${name}.pc.in packaging/${name}.pc @ONLY)
+  install(FILES "${PROJECT_BINARY_DIR}/packaging/${name}.pc" DESTINATION lib/pkgconfig)
+endforeach()
 
 # The public headers of what libgearbox.so holds, and all that they include. With
 # GEARBOX_FIND_PACKAGES, an app gets Abseil's and FlatBuffers' from the same packages.
@@ -44,5 +47,15 @@ if(NOT GEARBOX_FIND_PACKAGES)
   FetchContent_GetProperties(flatbuffers SOURCE_DIR flatbuffers)
   list(APPEND roots "${abseil}" "${flatbuffers}/include")
 endif()
+# LiteRT's include root, whose files bring in the rest of what it needs.
+set(litert "${PROJECT_SOURCE_DIR}/bindings/litert_api/include")
+install(DIRECTORY "${litert}/tflite" "${litert}/tsl" DESTINATION include/gearbox/litert)
+install(DIRECTORY "${litert}/tflite/" DESTINATION include/gearbox/litert/tensorflow/lite)
+file(GLOB_RECURSE paths "${litert}/tflite/*.h")
+foreach(path IN LISTS paths)
+  file(STRINGS "${path}" included)
+  list(TRANSFORM included REPLACE "^#include \"(.*)\"$" "\\1")
+  list(APPEND headers ${included})
+endforeach()
 install(CODE "set(headers [[${headers}]])\nset(roots [[${roots}]])")
 install(SCRIPT cmake/install_headers.cmake)

@@ -21,3 +21,11 @@ while(headers)
     endif()
   endforeach()
 endwhile()
+
+# So that LiteRT's include root is the only one that a program needs.
+set(root "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/include/gearbox")
+file(GLOB folders RELATIVE "${root}" "${root}/*")
+list(REMOVE_ITEM folders litert)
+foreach(folder IN LISTS folders)
+  file(CREATE_LINK "../${folder}" "${root}/litert/${folder}" SYMBOLIC)
+endforeach()

@@ -14,3 +14,5 @@ endif()
 # Compiles all that an app can link, and links nothing.
 add_library(gearbox_device_path STATIC EXCLUDE_FROM_ALL "${PROJECT_BINARY_DIR}/empty.cc")
 target_link_libraries(gearbox_device_path PRIVATE ${targets})
+
+add_library(Gearbox::litert_c_library ALIAS gearbox_bindings_litert_api_libtensorflowlite_c.so)

@@ -1,6 +1,8 @@
 # find_package(Gearbox) gives:
 #   Gearbox::gearbox  libgearbox.so, for C++17
 #   Gearbox::c        The same library, for C
+#   Gearbox::litert   The same library, with LiteRT's header paths
+#   Gearbox::litert_c_library  libtensorflowlite_c.so, with those paths
 #   Gearbox::command  The gearbox command, to check and convert settings during a build
 
 if(TARGET Gearbox::c)
@@ -19,6 +21,17 @@ add_library(Gearbox::gearbox INTERFACE IMPORTED)
 set_target_properties(Gearbox::gearbox PROPERTIES
   INTERFACE_COMPILE_FEATURES cxx_std_17
   INTERFACE_LINK_LIBRARIES Gearbox::c)
+
+add_library(Gearbox::litert INTERFACE IMPORTED)
+set_target_properties(Gearbox::litert PROPERTIES
+  INTERFACE_INCLUDE_DIRECTORIES "${_gearbox_prefix}/include/gearbox/litert"
+  INTERFACE_LINK_LIBRARIES Gearbox::gearbox)
+
+add_library(Gearbox::litert_c_library SHARED IMPORTED)
+set_target_properties(Gearbox::litert_c_library PROPERTIES
+  IMPORTED_LOCATION "${_gearbox_prefix}/lib/libtensorflowlite_c.so"
+  IMPORTED_SONAME libtensorflowlite_c.so
+  INTERFACE_INCLUDE_DIRECTORIES "${_gearbox_prefix}/include/gearbox/litert")
 
 add_executable(Gearbox::command IMPORTED)
 set_target_properties(Gearbox::command PROPERTIES

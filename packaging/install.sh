@@ -22,12 +22,16 @@ install_to() {
   [ -z "$config" ] || strip=llvm-strip-19
   stage=$(mktemp -d)
   cp -RL --no-preserve=mode "$GEARBOX_ROOT/bazel-${config:+$config-}bin/packaging/tree/." "$stage"
-  for file in "$stage"/bin/gearbox "$stage"/lib/libgearbox*.so; do
+  for file in "$stage"/bin/gearbox "$stage"/lib/*.so; do
     chmod +x "$file"
     $strip "$file"
   done
   # Its search path leads into Bazel's folders.
   patchelf --set-rpath "\$ORIGIN" "$stage/lib/libgearbox_validation_child.so"
+  # So that LiteRT's include root is the only one that a program needs.
+  for file in "$stage"/include/gearbox/*; do
+    [ "${file##*/}" = litert ] || ln -s "../${file##*/}" "$stage/include/gearbox/litert/"
+  done
   # Old files are unlinked rather than overwritten, since a running program may have them mapped.
   cp -R --remove-destination "$stage"/* "$prefix"
   rm -rf "${stage:?}"

@@ -4,6 +4,7 @@
   global:
     Gearbox*;
     TfLite*;
+    gearbox_litert_*;
     extern "C++" {
       gearbox::AcknowledgeEvents*;
       gearbox::Bundle::From*;
@@ -65,6 +66,7 @@
       tflite::gearbox_abi::ErrorReporter::Report*;
       tflite::gearbox_abi::FlatBufferModel::BuildFrom*;
       tflite::gearbox_abi::FlatBufferModel::GetModel*;
+      tflite::gearbox_abi::FlatBufferModel::IfAccepted*;
       tflite::gearbox_abi::FlatBufferModel::ReadAllMetadata*;
       tflite::gearbox_abi::FlatBufferModel::bytes*;
       tflite::gearbox_abi::FlatBufferModel::?FlatBufferModel*;
@@ -77,6 +79,7 @@
       tflite::gearbox_abi::SignatureRunner::Invoke*;
       tflite::gearbox_abi::SignatureRunner::Resize*;
       tflite::gearbox_abi::SignatureRunner::*put_tensor*;
+      tflite::gearbox_abi::Subgraph::*;
       tflite::acceleration::gearbox_abi::CreateMiniBenchmark*;
       tflite::delegates::gearbox_abi::DelegatePluginRegistry::*;
       tflite::ops::*;

@@ -27,7 +27,7 @@ def _include_name(header):
         path = path.split("/", 2)[2]
     if "_virtual_includes/" in path:
         return path.split("_virtual_includes/")[1].split("/", 1)[1]
-    return path.removeprefix("include/")
+    return path.replace("bindings/litert_api/include/", "litert/").removeprefix("include/")
 
 def _install_tree_impl(ctx):
     files = {}

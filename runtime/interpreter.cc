@@ -6,13 +6,13 @@
 #include "runtime/c/opaque/adapter.h"
 #include "runtime/core/program.h"
 #include "runtime/core/state_snapshot.h"
+#include "runtime/deferred_delegate.h"
 
 namespace tflite {
 namespace {
 
 using gearbox::core::Program;
 using gearbox::core::Signature;
-using gearbox::core::Subgraph;
 
 const Signature* FindSignature(const Program& program, const char* key) {
   for (const Signature& signature : program.signatures) {
@@ -40,6 +40,21 @@ Signature SignatureFromTensorNames(gearbox::core::Graph& graph) {
   add(graph.inputs, signature.inputs);
   add(graph.outputs, signature.outputs);
   return signature;
+}
+
+// -1 if there is none.
+int IndexOf(const char* name, const std::map<std::string, uint32_t>& tensors) {
+  const auto found = name == nullptr ? tensors.end() : tensors.find(name);
+  return found == tensors.end() ? -1 : static_cast<int>(found->second);
+}
+
+// What the runtime works with in place of a deferred or an opaque delegate.
+TfLiteDelegate* AsClassic(TfLiteDelegate* delegate) {
+  if (auto* deferred = gearbox::DeferredDelegate::From(delegate)) {
+    delegate = deferred->resolve(*deferred);
+  }
+  gearbox::opaque::Adapt(delegate);
+  return delegate;
 }
 
 }  // namespace
@@ -103,6 +118,20 @@ void Interpreter::SetNodeProfiler(gearbox::NodeProfiler* profiler) {
   program_->profiler = profiler;
 }
 
+void Interpreter::SetProfiler(Profiler* profiler) { program_->event_profiler = profiler; }
+
+Profiler* Interpreter::GetProfiler() const { return program_->event_profiler; }
+
+void Interpreter::SetAllowFp16PrecisionForFp32(bool allow) {
+  for (int index = 0; index < program_->subgraph_count(); ++index) {
+    program_->subgraph(index)->context()->allow_fp32_relax_to_fp16 = allow;
+  }
+}
+
+bool Interpreter::GetAllowFp16PrecisionForFp32() const {
+  return program_->primary().context()->allow_fp32_relax_to_fp16;
+}
+
 TfLiteStatus Interpreter::Cancel() {
   program_->Cancel();
   return kTfLiteOk;
@@ -116,8 +145,7 @@ void Interpreter::SetCancellationFunction(void* data, bool (*is_cancelled)(void*
 // Delegates.
 
 TfLiteStatus Interpreter::ModifyGraphWithDelegate(TfLiteDelegate* delegate) {
-  gearbox::opaque::Adapt(delegate);
-  return program_->Report(program_->ApplyDelegate(delegate));
+  return program_->Report(program_->ApplyDelegate(AsClassic(delegate)));
 }
 
 TfLiteStatus Interpreter::ModifyGraphWithOwnedDelegate(std::shared_ptr<TfLiteDelegate> delegate) {
@@ -154,12 +182,12 @@ TfLiteStatus Interpreter::SetBufferHandle(int tensor_index, TfLiteBufferHandle h
   gearbox::core::TensorTable& tensors = program_->primary().tensors();
   TF_LITE_ENSURE_STATUS(program_->Report(tensors.CheckIndex(tensor_index)));
   TfLiteTensor& bound = tensors[tensor_index];
+  delegate = AsClassic(delegate);
   if (delegate == nullptr || (bound.delegate != nullptr && bound.delegate != delegate)) {
     return program_->Report(gearbox::Invalid(
         tensors.Describe(tensor_index), delegate == nullptr ? " cannot be bound to a null delegate"
                                                             : " belongs to another delegate"));
   }
-  gearbox::opaque::Adapt(delegate);
   if (bound.buffer_handle != handle) tensors.FreeBufferHandle(tensor_index);
   bound.delegate = delegate;
   bound.buffer_handle = handle;
@@ -203,9 +231,8 @@ const std::vector<int>& Interpreter::variables() const {
 size_t Interpreter::tensors_size() const { return program_->primary().tensors().size(); }
 
 TfLiteTensor* Interpreter::tensor(int subgraph_index, int tensor_index) const {
-  Subgraph* subgraph = program_->subgraph(subgraph_index);
-  if (subgraph == nullptr || !subgraph->tensors().contains(tensor_index)) return nullptr;
-  return &subgraph->tensors()[tensor_index];
+  const Subgraph* found = subgraph(subgraph_index);
+  return found == nullptr ? nullptr : found->tensor(tensor_index);
 }
 
 TfLiteTensor* Interpreter::input_tensor(size_t position) const {
@@ -272,7 +299,20 @@ const std::map<std::string, uint32_t>& Interpreter::signature_outputs(const char
   return signature == nullptr ? NoNames() : signature->outputs;
 }
 
+TfLiteTensor* Interpreter::input_tensor_by_signature(const char* name, const char* key) const {
+  return tensor(GetSubgraphIndexFromSignature(key), IndexOf(name, signature_inputs(key)));
+}
+
+const TfLiteTensor* Interpreter::output_tensor_by_signature(const char* name,
+                                                            const char* key) const {
+  return tensor(GetSubgraphIndexFromSignature(key), IndexOf(name, signature_outputs(key)));
+}
+
 // Nodes.
+
+Subgraph* Interpreter::subgraph(int subgraph_index) const {
+  return program_->subgraph(subgraph_index);
+}
 
 size_t Interpreter::subgraphs_size() const { return program_->subgraph_count(); }
 
@@ -280,22 +320,19 @@ size_t Interpreter::nodes_size() const { return program_->primary().graph().node
 
 const std::vector<int>& Interpreter::execution_plan(int subgraph_index) const {
   static const auto* const kEmptyPlan = new std::vector<int>;
-  Subgraph* subgraph = program_->subgraph(subgraph_index);
-  return subgraph == nullptr ? *kEmptyPlan : subgraph->graph().plan;
+  const Subgraph* found = subgraph(subgraph_index);
+  return found == nullptr ? *kEmptyPlan : found->execution_plan();
 }
 
 const Interpreter::NodeAndRegistration* Interpreter::node_and_registration(int subgraph_index,
                                                                            int node_index) const {
-  Subgraph* subgraph = program_->subgraph(subgraph_index);
-  if (subgraph == nullptr || static_cast<size_t>(node_index) >= subgraph->graph().nodes.size()) {
-    return nullptr;
-  }
-  return &subgraph->graph().nodes[node_index];
+  const Subgraph* found = subgraph(subgraph_index);
+  return found == nullptr ? nullptr : found->node_and_registration(node_index);
 }
 
 const TfLiteContext* Interpreter::subgraph_context(int subgraph_index) const {
-  Subgraph* subgraph = program_->subgraph(subgraph_index);
-  return subgraph == nullptr ? nullptr : subgraph->context();
+  const Subgraph* found = subgraph(subgraph_index);
+  return found == nullptr ? nullptr : found->context();
 }
 
 }  // namespace tflite

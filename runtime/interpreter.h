@@ -13,6 +13,7 @@
 #include "runtime/error_reporter.h"
 #include "runtime/node_profiler.h"
 #include "runtime/signature_runner.h"
+#include "runtime/subgraph.h"
 #include "runtime/type_to_tflitetype.h"
 
 namespace gearbox {
@@ -25,6 +26,8 @@ class Program;
 namespace tflite {
 inline namespace gearbox_abi {
 
+class Profiler;  // Defined in runtime/profiler.h.
+
 // Runs a graph of operators. Get one from InterpreterBuilder, or build the graph by hand.
 //
 // Use it from one thread at a time; only Cancel() may be called from another. A call that fails
@@ -32,6 +35,7 @@ inline namespace gearbox_abi {
 // docs/runtime.md has the rules of delegation, and the limits.
 class Interpreter {
  public:
+  using Ptr = std::unique_ptr<Interpreter>;
   using TfLiteDelegatePtr = tflite::TfLiteDelegatePtr;
   using NodeAndRegistration = std::pair<TfLiteNode, TfLiteRegistration>;
 
@@ -71,9 +75,23 @@ class Interpreter {
   void SetMemoryLimit(size_t bytes);
   // Borrowed; null turns profiling off.
   void SetNodeProfiler(gearbox::NodeProfiler* profiler);
+  // The same with LiteRT's interface. An interpreter may have one of each kind.
+  void SetProfiler(Profiler* profiler);
+  template <typename Derived>
+  void SetProfiler(std::unique_ptr<Derived> profiler) {
+    SetProfiler(profiler.get());
+    owned_profiler_ = std::move(profiler);
+  }
+  Profiler* GetProfiler() const;
+  // Sets `allow_fp32_relax_to_fp16` for custom ops and vendors' delegates. Gearbox's own back ends
+  // take their precision from their settings.
+  void SetAllowFp16PrecisionForFp32(bool allow);
+  bool GetAllowFp16PrecisionForFp32() const;
 
   // Cancellation takes effect between nodes, and Invoke then returns kTfLiteCancelled.
 
+  // Needs no enabling.
+  TfLiteStatus EnableCancellation() { return kTfLiteOk; }
   // Stops the run in progress, if any. Later runs are not affected.
   TfLiteStatus Cancel();
   // `is_cancelled(data)` is asked before each node; null removes it.
@@ -147,11 +165,17 @@ class Interpreter {
   // Tensor indices by name; empty for an unknown key.
   const std::map<std::string, uint32_t>& signature_inputs(const char* key) const;
   const std::map<std::string, uint32_t>& signature_outputs(const char* key) const;
+  // Null for an unknown name or key.
+  TfLiteTensor* input_tensor_by_signature(const char* name, const char* key) const;
+  const TfLiteTensor* output_tensor_by_signature(const char* name, const char* key) const;
 
   // Nodes. Original nodes keep their indices under delegation; a partition is a new node after them
   // whose `delegate` is set and whose `builtin_data` is its TfLiteDelegateParams.
 
   size_t subgraphs_size() const;
+  // Null for a bad index.
+  Subgraph* subgraph(int subgraph_index) const;
+  Subgraph& primary_subgraph() const { return *subgraph(0); }
   size_t nodes_size() const;
   // Node indices in the order in which they run. Empty for a bad subgraph index.
   const std::vector<int>& execution_plan(int subgraph_index = 0) const;
@@ -170,6 +194,7 @@ class Interpreter {
   TfLiteStatus SetVariables(std::vector<int> variables);
 
   // `name` is copied and `buffer` borrowed. A TfLiteQuantization is taken over, even on failure.
+  // A TfLiteQuantizationParams counts only for an integer type, and if its scale is above zero.
   TfLiteStatus SetTensorParametersReadOnly(int tensor_index, TfLiteType type, const char* name,
                                            const std::vector<int>& dims,
                                            TfLiteQuantization quantization, const char* buffer,
@@ -209,6 +234,7 @@ class Interpreter {
 
   TfLiteStatus ModifyGraphWithOwnedDelegate(std::shared_ptr<TfLiteDelegate> delegate);
 
+  std::shared_ptr<void> owned_profiler_;
   std::unique_ptr<gearbox::core::Program> program_;
   std::map<std::string, std::unique_ptr<SignatureRunner>> signature_runners_;
 };

@@ -1,10 +1,12 @@
 // The methods of Interpreter that build a graph by hand.
 
 #include <climits>
+#include <cmath>
 #include <cstdlib>
 #include <utility>
 
 #include "base/status_macros.h"
+#include "runtime/c/views/element_type.h"
 #include "runtime/core/program.h"
 #include "runtime/interpreter.h"
 
@@ -13,8 +15,14 @@ namespace {
 
 using gearbox::core::Graph;
 
-TfLiteQuantization ToAffine(TfLiteQuantizationParams params) {
-  if (params.scale == 0) return {kTfLiteNoQuantization, nullptr};
+// Programs for LiteRT pass uninitialised values for tensors that are not quantised.
+TfLiteQuantization ToAffine(TfLiteType type, TfLiteQuantizationParams params) {
+  constexpr gearbox::TypeSet kQuantisable = {kTfLiteInt2,   kTfLiteInt4,  kTfLiteUInt4,
+                                             kTfLiteInt8,   kTfLiteUInt8, kTfLiteInt16,
+                                             kTfLiteUInt16, kTfLiteInt32, kTfLiteInt64};
+  if (!kQuantisable.contains(type) || !std::isfinite(params.scale) || params.scale <= 0) {
+    return {kTfLiteNoQuantization, nullptr};
+  }
   auto* affine =
       static_cast<TfLiteAffineQuantization*>(std::malloc(sizeof(TfLiteAffineQuantization)));
   *affine = {TfLiteFloatArrayCreate(1), TfLiteIntArrayCreate(1), 0};
@@ -82,7 +90,7 @@ TfLiteStatus Interpreter::SetTensorParametersReadOnly(int tensor_index, TfLiteTy
                                                       const std::vector<int>& dims,
                                                       TfLiteQuantizationParams quantization,
                                                       const char* buffer, size_t bytes) {
-  return SetTensorParametersReadOnly(tensor_index, type, name, dims, ToAffine(quantization), buffer,
+  return SetTensorParametersReadOnly(tensor_index, type, name, dims, ToAffine(type, quantization), buffer,
                                      bytes);
 }
 
@@ -102,7 +110,7 @@ TfLiteStatus Interpreter::SetTensorParametersReadWrite(int tensor_index, TfLiteT
                                                        const std::vector<int>& dims,
                                                        TfLiteQuantizationParams quantization,
                                                        bool is_variable) {
-  return SetTensorParametersReadWrite(tensor_index, type, name, dims, ToAffine(quantization),
+  return SetTensorParametersReadWrite(tensor_index, type, name, dims, ToAffine(type, quantization),
                                       is_variable);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <cstdint>
 #include <utility>
 
@@ -116,6 +117,19 @@ std::unique_ptr<FlatBufferModel> FlatBufferModel::BuildFromFileDescriptor(int de
   return gearbox::OpenOrReport(Hold(MappedFile::Map(descriptor, offset, length)),
                                absl::StrCat("file descriptor ", descriptor), /*is_path=*/false,
                                reporter);
+}
+
+std::unique_ptr<FlatBufferModel> FlatBufferModel::IfAccepted(std::unique_ptr<FlatBufferModel> model,
+                                                             TfLiteVerifier* verifier) {
+  if (model == nullptr || verifier == nullptr) return model;
+  const std::string_view file = model->bytes();
+  if (file.size() > INT_MAX) {
+    model->reporter_->Report("a TfLiteVerifier cannot check a model of 2 GiB or more");
+    return nullptr;
+  }
+  const char* const start = &file.front();
+  if (!verifier->Verify(start, static_cast<int>(file.size()), model->reporter_)) return nullptr;
+  return model;
 }
 
 FlatBufferModel::FlatBufferModel(std::unique_ptr<Storage> storage, ErrorReporter* reporter)

@@ -17,6 +17,14 @@ inline namespace gearbox_abi {
 
 struct Model;  // Defined in schema/model_generated.h.
 
+// An app's own check of a model's bytes, which follows Gearbox's.
+class TfLiteVerifier {
+ public:
+  virtual ~TfLiteVerifier() = default;
+  // False refuses the model, and should tell `reporter` why.
+  virtual bool Verify(const char* data, int length, ErrorReporter* reporter) = 0;
+};
+
 // A verified .tflite file. It never changes, so any number of interpreters on any threads may share
 // one; it must outlive them.
 //
@@ -41,6 +49,21 @@ class FlatBufferModel {
   static std::unique_ptr<FlatBufferModel> BuildFromFileDescriptor(
       int descriptor, size_t offset, size_t length, ErrorReporter* reporter = nullptr);
 
+  // The same, since every model is verified, and with the app's own check too if there is one.
+  static std::unique_ptr<FlatBufferModel> VerifyAndBuildFromFile(
+      const char* path, TfLiteVerifier* verifier = nullptr, ErrorReporter* reporter = nullptr) {
+    return IfAccepted(BuildFromFile(path, reporter), verifier);
+  }
+  static std::unique_ptr<FlatBufferModel> VerifyAndBuildFromBuffer(
+      const char* buffer, size_t size, TfLiteVerifier* verifier = nullptr,
+      ErrorReporter* reporter = nullptr) {
+    return IfAccepted(BuildFromBuffer(buffer, size, reporter), verifier);
+  }
+  static std::unique_ptr<FlatBufferModel> VerifyAndBuildFromFileDescriptor(
+      int descriptor, TfLiteVerifier* verifier = nullptr, ErrorReporter* reporter = nullptr) {
+    return IfAccepted(BuildFromFileDescriptor(descriptor, reporter), verifier);
+  }
+
   FlatBufferModel(const FlatBufferModel&) = delete;
   FlatBufferModel& operator=(const FlatBufferModel&) = delete;
   ~FlatBufferModel();
@@ -48,6 +71,9 @@ class FlatBufferModel {
   const Model* GetModel() const;
   const Model* operator->() const { return GetModel(); }
   ErrorReporter* error_reporter() const { return reporter_; }
+  // Both hold for every model that has been built.
+  bool initialized() const { return true; }
+  bool CheckModelIdentifier() const { return true; }
 
   // The whole .tflite file, buffers after the flatbuffer included, and nothing else of a bundle.
   std::string_view bytes() const;
@@ -60,6 +86,8 @@ class FlatBufferModel {
   struct Storage;
 
   FlatBufferModel(std::unique_ptr<Storage> storage, ErrorReporter* reporter);
+  static std::unique_ptr<FlatBufferModel> IfAccepted(std::unique_ptr<FlatBufferModel> model,
+                                                     TfLiteVerifier* verifier);
 
   std::unique_ptr<Storage> storage_;
   ErrorReporter* reporter_;

@@ -11,6 +11,7 @@
 #include "base/printable.h"
 #include "base/status_macros.h"
 #include "base/version.h"
+#include "bindings/event_log/log_event.h"
 #include "bindings/litert/delegate.h"
 #include "configuration/policy_check.h"
 #include "configuration/settings_json.h"
@@ -25,38 +26,6 @@ struct Options {
   bool verbose = false;
   ServiceOptions service;
 };
-
-// The app has no other way to hear that it runs on less than it asked for.
-void Log(const Event& event, bool verbose) {
-  using Kind = Event::Kind;
-  const char* verb = nullptr;
-  switch (event.kind) {
-    case Kind::kExcluded:
-      if (verbose) verb = "excluded ";
-      break;
-    case Kind::kSelected:
-      if (verbose) verb = "using ";
-      break;
-    case Kind::kFailed:
-      verb = "leaving ";
-      break;
-    case Kind::kCrashFound:
-      verb = "suspecting ";
-      break;
-    case Kind::kQuarantined:
-      verb = "quarantined ";
-      break;
-    case Kind::kWarning:
-      verb = "warning";
-      break;
-    default:
-      break;
-  }
-  if (verb == nullptr) return;
-  platform::Log(event.reason.empty() ? platform::Severity::kInfo : platform::Severity::kWarning,
-                Printable(absl::StrCat(verb, event.candidate, event.reason.empty() ? "" : ": ",
-                                       event.reason)));
-}
 
 absl::Status SetOption(const std::string& key, const std::string& value, Options& options) {
   if (key == "settings") {
@@ -91,7 +60,7 @@ absl::StatusOr<Settings> ReadSettings(const std::string& path) {
 
 TfLiteDelegate* Create(Settings settings, Options options) {
   options.service.on_event = [verbose = options.verbose](const Event& event) {
-    Log(event, verbose);
+    LogEvent(event, verbose);
   };
   return NewDelegate(std::move(settings), std::move(options.service));
 }

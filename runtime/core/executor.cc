@@ -23,9 +23,17 @@
 #include "runtime/core/program.h"
 #include "runtime/core/subgraph.h"
 #include "runtime/kernels/framework/registration.h"
+#include "schema/enums_generated.h"
 
 namespace gearbox::core {
 namespace {
+
+// The op's name, in memory that outlasts the node.
+const char* TagOf(const TfLiteRegistration& registration) {
+  if (registration.custom_name != nullptr) return registration.custom_name;
+  return tflite::EnumNameBuiltinOperator(
+      static_cast<tflite::BuiltinOperator>(registration.builtin_code));
+}
 
 bool WantsPropagatedShapes(const TfLiteDelegate* delegate) {
   constexpr int64_t kBoth =
@@ -205,16 +213,29 @@ absl::Status Executor::Run() {
   if (steps_.empty() && program.IsCancelled()) return cancelled();
   for (int position = 0; position < static_cast<int>(steps_.size()); ++position) {
     if (program.IsCancelled()) return cancelled();
-    if (program.profiler == nullptr) {
-      GEARBOX_RETURN_IF_ERROR(RunStep(position));
-      continue;
-    }
-    const auto start = std::chrono::steady_clock::now();
-    GEARBOX_RETURN_IF_ERROR(RunStep(position));
-    program.profiler->OnNodeTimed(subgraph_.index(), graph_.plan[position],
-                                  std::chrono::steady_clock::now() - start);
+    const bool is_profiled = program.profiler != nullptr || program.event_profiler != nullptr;
+    GEARBOX_RETURN_IF_ERROR(is_profiled ? RunProfiledStep(position) : RunStep(position));
   }
   return absl::OkStatus();
+}
+
+absl::Status Executor::RunProfiledStep(int position) {
+  const Program& program = subgraph_.program();
+  const int node_index = graph_.plan[position];
+  tflite::Profiler* const events = program.event_profiler;
+  const uint32_t event =
+      events == nullptr ? 0
+                        : events->BeginEvent(TagOf(graph_.nodes[node_index].second),
+                                             tflite::Profiler::EventType::OPERATOR_INVOKE_EVENT,
+                                             node_index, subgraph_.index());
+  const auto start = std::chrono::steady_clock::now();
+  absl::Status status = RunStep(position);
+  const auto duration = std::chrono::steady_clock::now() - start;
+  if (events != nullptr) events->EndEvent(event);
+  if (status.ok() && program.profiler != nullptr) {
+    program.profiler->OnNodeTimed(subgraph_.index(), node_index, duration);
+  }
+  return status;
 }
 
 absl::Status Executor::PrepareDeferred(int node_index, Step& step) {

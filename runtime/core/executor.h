@@ -49,6 +49,7 @@ class Executor {
   absl::Status CallPrepare(Node& node);
   absl::Status PrepareDeferred(int node_index, Step& step);
   absl::Status RunStep(int position);
+  absl::Status RunProfiledStep(int position);
   absl::Status SyncInputs(const TfLiteNode& node);
   absl::Status SyncOutputs(const TfLiteNode& node);
 

@@ -18,6 +18,7 @@
 #include "runtime/core/subgraph.h"
 #include "runtime/error_reporter.h"
 #include "runtime/node_profiler.h"
+#include "runtime/profiler.h"
 
 namespace gearbox::kernels {
 class ListItems;
@@ -99,6 +100,7 @@ class Program {
   std::map<std::string, std::string_view, std::less<>> metadata;
   std::array<TfLiteExternalContext*, kTfLiteMaxExternalContexts> external_contexts{};
   NodeProfiler* profiler = nullptr;
+  tflite::Profiler* event_profiler = nullptr;
   bool (*is_cancelled)(void*) = nullptr;
   void* cancellation_data = nullptr;
   bool allow_buffer_handle_output = false;

@@ -16,6 +16,7 @@
 #include "base/shape.h"
 #include "base/status_macros.h"
 #include "runtime/c/builtin_ops.h"
+#include "runtime/c/opaque/adapter.h"
 #include "runtime/c/views/tensor_view.h"
 #include "runtime/core/program.h"
 #include "runtime/core/tensor_checks.h"
@@ -46,6 +47,12 @@ bool MightHaveSideEffect(const Node& node, const TensorTable& tensors) {
   const absl::Span<const int> outputs = AsSpan(node.first.outputs);
   return !CalledSubgraphs(node).empty() || std::any_of(inputs.begin(), inputs.end(), is_resource) ||
          std::any_of(outputs.begin(), outputs.end(), is_resource);
+}
+
+// The `init` of a kernel that comes as a TfLiteOperator. Its node is the newest.
+void* InitOperator(TfLiteContext* context, const char* buffer, size_t length) {
+  const TfLiteRegistration& registration = Subgraph::Of(context).graph().nodes.back().second;
+  return opaque::InitNodeKernel(context, *registration.registration_external, buffer, length);
 }
 
 }  // namespace
@@ -98,6 +105,7 @@ absl::Status Subgraph::AddNode(NodeDefinition definition) {
   GEARBOX_RETURN_IF_ERROR(
       CheckIndices(tensors(), definition.intermediates, /*may_be_omitted=*/true));
   GEARBOX_RETURN_IF_ERROR(BeginEdit());
+  if (opaque::AdaptKernel(definition.registration)) definition.registration.init = InitOperator;
   GEARBOX_RETURN_IF_ERROR(CreateNode(std::move(definition), nullptr));
   graph_.plan.push_back(static_cast<int>(graph_.nodes.size()) - 1);
   return absl::OkStatus();

@@ -12,6 +12,7 @@
 #include "runtime/core/graph.h"
 #include "runtime/core/memory_plan.h"
 #include "runtime/core/subgraph_context.h"
+#include "runtime/subgraph.h"
 
 namespace gearbox::core {
 
@@ -27,7 +28,7 @@ struct NodeDefinition {
 };
 
 // One graph through its life: built, prepared, given memory, run, resized.
-class Subgraph {
+class Subgraph : public tflite::Subgraph {
  public:
   Subgraph(Program& program, int index);
   ~Subgraph();

@@ -150,11 +150,13 @@ def test_a_host_without_a_main_of_its_own_can_validate(prefix, tmp_path):
 def test_a_cpp_app_with_its_own_cpp_library_and_allocator(prefix, tmp_path):
     cmake(HERE, tmp_path, prefix)
     run(tmp_path / "app", DEMO / "model.tflite")
+    assert run(tmp_path / "litert_app", DEMO / "model.tflite").stdout == "10 scores in 1 step\n"
 
 
 def test_the_headers_need_no_others(prefix, tmp_path):
     include = prefix / "include/gearbox"
-    ours = [path for path in files_in(include) if path.parts[0] not in ("absl", "flatbuffers")]
+    others = ("absl", "flatbuffers", "litert")
+    ours = [path for path in files_in(include) if path.parts[0] not in others]
     lines = [f'#include "{path}"\n' for path in ours if path.suffix == ".h"]
     (tmp_path / "all.cc").write_text("".join(lines) + "int main() { return !GearboxVersion(); }")
     search = str(prefix / "lib/pkgconfig")

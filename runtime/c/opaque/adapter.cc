@@ -22,10 +22,10 @@ struct Description {
 };
 Description* descriptions = nullptr;
 
-// The kernel of one partition.
+// The kernel of one partition or of one node.
 struct Kernel {
   std::shared_ptr<const TfLiteOperator> op;
-  TfLiteOpaqueDelegateParams params;
+  TfLiteOpaqueDelegateParams params = {};  // Only a partition's has a delegate.
   void* user_data = nullptr;
 };
 
@@ -33,20 +33,25 @@ struct Kernel {
 thread_local const TfLiteContext* unpatched_context = nullptr;
 thread_local const std::shared_ptr<const TfLiteOperator>* operator_being_placed = nullptr;
 
-void* InitKernel(TfLiteContext* context, const char* buffer, size_t /*length*/) {
+void* InitKernel(TfLiteContext* context, std::unique_ptr<Kernel> kernel, const char* buffer,
+                 size_t length) {
+  const TfLiteOperator& op = *kernel->op;
+  if (op.init_with_data != nullptr) {
+    kernel->user_data = op.init_with_data(op.user_data, Handle(context), buffer, length);
+  } else if (op.init != nullptr) {
+    kernel->user_data = op.init(Handle(context), buffer, length);
+  }
+  return kernel->user_data == TfLiteKernelInitFailed() ? kernel->user_data : kernel.release();
+}
+
+void* InitPartitionKernel(TfLiteContext* context, const char* buffer, size_t /*length*/) {
   const auto& partition = *reinterpret_cast<const TfLiteDelegateParams*>(buffer);
   auto kernel = std::make_unique<Kernel>();
   kernel->op = *operator_being_placed;
   kernel->params = {partition.delegate, DataOf(*partition.delegate), partition.nodes_to_replace,
                     partition.input_tensors, partition.output_tensors};
-  const TfLiteOperator& op = *kernel->op;
   const char* params = reinterpret_cast<const char*>(&kernel->params);
-  if (op.init_with_data != nullptr) {
-    kernel->user_data = op.init_with_data(op.user_data, Handle(context), params, 0);
-  } else if (op.init != nullptr) {
-    kernel->user_data = op.init(Handle(context), params, 0);
-  }
-  return kernel->user_data == TfLiteKernelInitFailed() ? kernel->user_data : kernel.release();
+  return InitKernel(context, std::move(kernel), params, 0);
 }
 
 void FreeKernel(TfLiteContext* context, void* data) {
@@ -71,13 +76,24 @@ TfLiteStatus CallKernel(TfLiteContext* context, TfLiteNode* node, bool invoke) {
     return invoke ? kTfLiteError : kTfLiteOk;
   }
   node->user_data = kernel->user_data;
-  void* const partition = std::exchange(node->builtin_data, &kernel->params);
+  void* const builtin_data = node->builtin_data;
+  if (kernel->params.delegate != nullptr) node->builtin_data = &kernel->params;
   const TfLiteStatus status = with_data != nullptr
                                   ? with_data(op.user_data, Handle(context), Handle(node))
                                   : plain(Handle(context), Handle(node));
-  node->builtin_data = partition;
+  node->builtin_data = builtin_data;
   node->user_data = kernel;
   return status;
+}
+
+void SetKernelFunctions(TfLiteRegistration& classic) {
+  classic.free = FreeKernel;
+  classic.prepare = [](TfLiteContext* host, TfLiteNode* node) {
+    return CallKernel(host, node, /*invoke=*/false);
+  };
+  classic.invoke = [](TfLiteContext* host, TfLiteNode* node) {
+    return CallKernel(host, node, /*invoke=*/true);
+  };
 }
 
 // A delegate's own copy of the opaque API looks for LiteRT's C++ classes behind a registration that
@@ -151,6 +167,23 @@ void Adapt(TfLiteDelegate* delegate) {
   if (builder->FreeBufferHandle != nullptr) delegate->FreeBufferHandle = FreeBufferHandle;
 }
 
+bool AdaptKernel(TfLiteRegistration& registration) {
+  // Where there are functions, the operator may be uninitialised memory.
+  if (registration.init != nullptr || registration.prepare != nullptr ||
+      registration.invoke != nullptr || registration.registration_external == nullptr) {
+    return false;
+  }
+  SetKernelFunctions(registration);
+  return true;
+}
+
+void* InitNodeKernel(TfLiteContext* context, const TfLiteOperator& op, const char* buffer,
+                     size_t length) {
+  auto kernel = std::make_unique<Kernel>();
+  kernel->op = std::make_shared<const TfLiteOperator>(op);
+  return InitKernel(context, std::move(kernel), buffer, length);
+}
+
 TfLiteOperator* OperatorOf(TfLiteRegistration& registration) {
   if (registration.registration_external != nullptr) return registration.registration_external;
   const char* name = registration.custom_name == nullptr ? "" : registration.custom_name;
@@ -178,10 +211,8 @@ TfLiteStatus ReplaceNodes(TfLiteContext* context, TfLiteOperator* kernel,
   }
   // The partitions share it.
   const std::shared_ptr<const TfLiteOperator> owned(kernel);
-  TfLiteRegistration classic = {
-      InitKernel, FreeKernel,
-      [](TfLiteContext* host, TfLiteNode* node) { return CallKernel(host, node, false); },
-      [](TfLiteContext* host, TfLiteNode* node) { return CallKernel(host, node, true); }};
+  TfLiteRegistration classic = {InitPartitionKernel};
+  SetKernelFunctions(classic);
   classic.builtin_code = kTfLiteBuiltinDelegate;
   classic.custom_name = kernel->custom_name;
   classic.version = kernel->version;

@@ -35,6 +35,12 @@ namespace gearbox::opaque {
 // Its address, which the vendor's code and the app know it by, stays the same. Thread-safe.
 void Adapt(TfLiteDelegate* delegate);
 
+// If an op's `registration` has an operator in place of functions, gives it functions that call the
+// operator's, and returns true. Its `init` is left to the host, and must call InitNodeKernel.
+bool AdaptKernel(TfLiteRegistration& registration);
+void* InitNodeKernel(TfLiteContext* context, const TfLiteOperator& op, const char* buffer,
+                     size_t length);
+
 // Gives `registration` an operator that describes it, unless it has one, and returns that.
 TfLiteOperator* OperatorOf(TfLiteRegistration& registration);
 

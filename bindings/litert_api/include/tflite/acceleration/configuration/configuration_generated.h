@@ -1,0 +1,1 @@
+#include "schema/configuration_generated.h"

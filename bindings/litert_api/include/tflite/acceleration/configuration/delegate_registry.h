@@ -1,0 +1,2 @@
+#include "configuration/delegate_registry.h"
+#include "schema/configuration_generated.h"

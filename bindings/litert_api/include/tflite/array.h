@@ -1,0 +1,1 @@
+#include "bindings/litert_api/cpp/arrays.h"

@@ -1,0 +1,1 @@
+#include "runtime/c/builtin_ops.h"

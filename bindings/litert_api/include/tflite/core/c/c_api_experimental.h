@@ -1,0 +1,1 @@
+#include "bindings/litert_api/c/c_api_experimental.h"

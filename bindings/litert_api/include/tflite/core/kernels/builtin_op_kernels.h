@@ -1,0 +1,1 @@
+#include "runtime/kernels/builtin_op_kernels.h"

@@ -1,0 +1,1 @@
+#include "runtime/type_to_tflitetype.h"

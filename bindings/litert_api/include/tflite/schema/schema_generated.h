@@ -1,0 +1,1 @@
+#include "schema/model_generated.h"

@@ -1,0 +1,1 @@
+#include "runtime/signature_runner.h"
