@@ -1,6 +1,7 @@
 """Gearbox's dependencies for a WORKSPACE file. A workspace that defines one first keeps its own."""
 
 load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
+load(":jdk_headers.bzl", "jdk_headers")
 load(":repositories.bzl", "SOURCE_LIBRARIES", "SYSTEM_LIBRARIES")
 load(":source_library.bzl", "source_library")
 load(":system_library.bzl", "system_library")
@@ -14,3 +15,4 @@ def gearbox_dependencies():
         maybe(source_library, repository, library = library)
     for repository, attributes in SYSTEM_LIBRARIES.items():
         maybe(system_library, repository, **attributes)
+    maybe(jdk_headers, "jdk_headers")

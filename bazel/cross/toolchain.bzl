@@ -1,4 +1,4 @@
-"""Clang toolchains for arm64, on Linux and on Android. They differ only in target and libraries."""
+"""Clang toolchains for arm64 Linux and for Android. They differ only in target and libraries."""
 
 visibility("//...")
 
@@ -14,7 +14,7 @@ cc_toolchain_config(
     abi_version = "local",
     compile_flags = ["--target={triple}", "-fstack-protector", "-fno-omit-frame-pointer"] + {compile_flags},
     compiler = "clang",
-    cpu = "aarch64",
+    cpu = "{cpu}",
     # The compiler's own headers and the system's are not tracked.
     cxx_builtin_include_directories = ["/"],
     dbg_compile_flags = ["-g"],
@@ -46,7 +46,7 @@ cc_toolchain(
 
 toolchain(
     name = "toolchain",
-    target_compatible_with = ["@platforms//cpu:arm64", "@platforms//os:{os}"],
+    target_compatible_with = ["@platforms//cpu:{cpu}", "@platforms//os:{os}"],
     toolchain = ":compiler",
     toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
 )
@@ -68,6 +68,7 @@ def _linux_impl(ctx):
         ctx,
         compiler.realpath.dirname,
         compile_flags = ["-idirafter", "%s/include" % ctx.path(libraries).dirname],
+        cpu = "aarch64",
         link_flags = ["-L" + libraries],
         link_libs = ["-Wl,--push-state,--as-needed", "-lstdc++", "-lm", "-Wl,--pop-state"],
         os = "linux",
@@ -82,21 +83,24 @@ def _android_impl(ctx):
         ctx,
         hosts.readdir()[0].get_child("bin"),
         compile_flags = [],
+        cpu = ctx.attr.cpu,
         link_flags = [],
         # Android itself has no C++ library for apps.
         link_libs = ["-lc++_static", "-lc++abi", "-lm"],
         os = "android",
-        triple = "aarch64-linux-android%d" % _ANDROID_API_LEVEL,
+        triple = ctx.attr.triple + str(_ANDROID_API_LEVEL),
     )
 
 _linux = repository_rule(_linux_impl, configure = True)
-_android = repository_rule(_android_impl, configure = True)
+_android = repository_rule(_android_impl, attrs = {"cpu": attr.string(), "triple": attr.string()}, configure = True)
 
 def _cross_toolchains_impl(_ctx):
     _linux(name = "linux_arm64_toolchain")
-    _android(name = "android_arm64_toolchain")
+    _android(name = "android_arm64_toolchain", cpu = "aarch64", triple = "aarch64-linux-android")
+    _android(name = "android_armv7_toolchain", cpu = "armv7", triple = "armv7a-linux-androideabi")
+    _android(name = "android_x86_64_toolchain", cpu = "x86_64", triple = "x86_64-linux-android")
 
 cross_toolchains = module_extension(
     _cross_toolchains_impl,
-    doc = "The toolchains that --config=arm64 and --config=android_arm64 name.",
+    doc = "The toolchains that --config=arm64 and --config=android_* name.",
 )

@@ -85,6 +85,10 @@ GearboxError* GearboxModelFromBuffer(const void* data, size_t size,
 // Runners keep their model alive.
 void GearboxModelDelete(GearboxModel* model);
 
+// The .tflite file, without the rest of a bundle. It lasts as long as the model.
+const void* GearboxModelData(const GearboxModel* model);
+size_t GearboxModelByteSize(const GearboxModel* model);
+
 // ---- Bundles ----
 
 // A .task file or other zip archive, a .litertlm file, or a model with files zipped onto it. The
@@ -202,6 +206,8 @@ GearboxError* GearboxOptionsSetListener(GearboxOptions* options, GearboxListener
 // may be null, for the defaults.
 GearboxError* GearboxRunnerOpen(const GearboxModel* model, const GearboxSettings* settings,
                                 const GearboxOptions* options, GearboxRunner** runner);
+// The keys of the model's signatures, in its order, as a JSON list.
+GearboxError* GearboxRunnerSignatureKeys(const GearboxRunner* runner, GearboxText** keys);
 // Another handle on the same runner, with the same back end and variables, whose tensors and runs
 // are those of the signature.
 GearboxError* GearboxRunnerOpenSignature(GearboxRunner* runner, const char* key,

@@ -31,6 +31,8 @@ setup_folder=$(dirname "${BASH_SOURCE[0]}")
 . "$setup_folder/cmake.sh"
 # shellcheck source=scripts/setup/arm64.sh
 . "$setup_folder/arm64.sh"
+# shellcheck source=scripts/setup/java.sh
+. "$setup_folder/java.sh"
 
 export CC=${CC:-clang-19} CXX=${CXX:-clang++-19}
 

@@ -25,7 +25,7 @@ update_debian13_index() {
   mirror=$(debian_mirror)
   [ -n "$mirror" ] || die "apt's configuration names no mirror for Debian 12 (bookworm)"
   mkdir -p "$DEBIAN13_STATE"/{none,lists/partial,cache/archives/partial}
-  printf '%s [signed-by=%s] %s trixie main\n' \
+  printf "%s [signed-by=%s] %s ${DEBIAN_SUITE:-trixie} main\n" \
     deb "$keyring" "$mirror" deb-src "$keyring" "$mirror" >"$DEBIAN13_STATE/sources.$BASHPID"
   mv "$DEBIAN13_STATE/sources.$BASHPID" "$DEBIAN13_STATE/sources.list"
   debian13_apt --error-on=any update

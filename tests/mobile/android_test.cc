@@ -258,7 +258,7 @@ TEST_F(AndroidTest, OpenClIsSoughtWhereVendorsPutItAndTheManifestNamesEachLibrar
   const auto runner = Runner::Open(SmallModel(), policy).value();
   const std::string tried = runner->record().attempts.at(0).reason;
   EXPECT_THAT(tried, HasSubstr("/vendor/lib64/libOpenCL.so"));
-  const std::string manifest = ReadFile("tests/mobile/AndroidManifest.xml", 4096).value();
+  const std::string manifest = ReadFile("bindings/java/AndroidManifest.xml", 4096).value();
   for (size_t at = 0; (at = tried.find(" /vendor/lib64/lib", at)) != std::string::npos;) {
     at = tried.find("lib", at + sizeof(" /vendor/lib"));
     EXPECT_THAT(manifest, HasSubstr('"' + tried.substr(at, tried.find(':', at) - at) + '"'));

@@ -1,0 +1,24 @@
+// What the files of the extension module share. They use only Python's stable ABI and the buffer
+// protocol, so that one wheel serves every release of Python and of NumPy.
+
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#define Py_LIMITED_API 0x030B0000  // NOLINT(readability-identifier-naming)
+#include <Python.h>
+
+#include <memory>
+
+namespace gearbox::python {
+
+struct DecRef {
+  void operator()(PyObject* object) const { Py_DECREF(object); }
+};
+// Null means that an exception is set.
+using Object = std::unique_ptr<PyObject, DecRef>;
+
+// Each adds one file's functions to the module. False if an exception is set.
+bool AddRunFunctions(PyObject* module);
+bool AddModelFunctions(PyObject* module);
+
+}  // namespace gearbox::python

@@ -1,0 +1,247 @@
+// Runs, and the moving of NumPy arrays in and out of tensors.
+//
+// These functions keep no state and convert nothing. They take an array only if it is exactly what
+// the tensor holds, and otherwise say so, whereupon the Python side converts it or explains the
+// mismatch. The caller holds the runner's lock.
+
+#include <cstdint>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "bindings/c/gearbox.h"
+#include "bindings/python/native/python.h"
+
+namespace gearbox::python {
+namespace {
+
+// Below this, a copy is quicker than lending the array to the runner.
+constexpr Py_ssize_t kLeastLentBytes = 4096;
+constexpr uintptr_t kSmallestPage = 4096;
+
+PyObject* numpy_empty;
+PyObject* dtype_name;
+
+// Raises the error, if there is one.
+bool Check(GearboxError* error) {
+  if (error == nullptr) return true;
+  const Object library(PyImport_ImportModule("gearbox._library"));
+  if (library != nullptr) {
+    const Object none(PyObject_CallMethod(library.get(), "check", "N", PyLong_FromVoidPtr(error)));
+  }
+  return false;
+}
+
+GearboxRunner* RunnerAt(PyObject* address) {
+  auto* runner = static_cast<GearboxRunner*>(PyLong_AsVoidPtr(address));
+  if (runner == nullptr && PyErr_Occurred() == nullptr) {
+    const Object library(PyImport_ImportModule("gearbox._library"));
+    if (library != nullptr) Object(PyObject_CallMethod(library.get(), "refuse_closed", nullptr));
+  }
+  return runner;
+}
+
+// Inputs count from 0 upwards, and outputs from -1 downwards.
+GearboxTensor* TensorAt(GearboxRunner* runner, PyObject* port) {
+  const Py_ssize_t position = PyLong_AsSsize_t(port);
+  return position >= 0 ? GearboxRunnerInput(runner, position)
+                       : GearboxRunnerOutput(runner, ~position);
+}
+
+Object ShapeOf(const GearboxTensor* tensor) {
+  const size_t rank = GearboxTensorRank(tensor);
+  Object shape(PyTuple_New(static_cast<Py_ssize_t>(rank)));
+  for (size_t axis = 0; shape != nullptr && axis < rank; ++axis) {
+    PyObject* dim = PyLong_FromLong(GearboxTensorDim(tensor, axis));
+    if (dim == nullptr) return nullptr;
+    PyTuple_SetItem(shape.get(), static_cast<Py_ssize_t>(axis), dim);
+  }
+  return shape;
+}
+
+// An array's memory, which cannot move or be freed while this lasts.
+class ArrayMemory {
+ public:
+  ArrayMemory() = default;
+  ArrayMemory(ArrayMemory&& other) noexcept
+      : view_(other.view_), borrower_(std::exchange(other.borrower_, nullptr)) {
+    other.view_.obj = nullptr;
+  }
+  ~ArrayMemory() {
+    if (borrower_ != nullptr) GearboxErrorDelete(GearboxTensorBindBuffer(borrower_, nullptr, 0));
+    if (view_.obj != nullptr) PyBuffer_Release(&view_);
+  }
+
+  // False, with no exception set, unless the array has the tensor's type, shape and layout.
+  bool Take(PyObject* array, PyObject* dtype, const GearboxTensor* tensor) {
+    const Object own_dtype(PyObject_GetAttr(array, dtype_name));
+    if (own_dtype.get() != dtype || PyObject_GetBuffer(array, &view_, PyBUF_ND) != 0) {
+      PyErr_Clear();
+      return false;
+    }
+    bool fits = static_cast<size_t>(view_.ndim) == GearboxTensorRank(tensor) &&
+                static_cast<size_t>(view_.len) == GearboxTensorByteSize(tensor);
+    for (int axis = 0; fits && axis < view_.ndim; ++axis) {
+      fits = view_.shape[axis] == GearboxTensorDim(tensor, axis);
+    }
+    return fits;
+  }
+
+  // Makes a new array of the tensor's present shape, and takes that.
+  Object Make(PyObject* dtype, const GearboxTensor* tensor) {
+    const Object shape = ShapeOf(tensor);
+    if (shape == nullptr) return nullptr;
+    Object array(PyObject_CallFunctionObjArgs(numpy_empty, shape.get(), dtype, nullptr));
+    if (array == nullptr || PyObject_GetBuffer(array.get(), &view_, PyBUF_WRITABLE) != 0) {
+      return nullptr;
+    }
+    return array;
+  }
+
+  // Makes this the tensor's memory for as long as this lasts, if that is worth it and possible.
+  bool LendTo(GearboxTensor* tensor) {
+    if (view_.len < kLeastLentBytes) return false;
+    // Kernels read a little past the end, which is harmless within the last page.
+    const uintptr_t last = reinterpret_cast<uintptr_t>(view_.buf) + view_.len - 1;
+    const size_t spare = kSmallestPage - 1 - last % kSmallestPage;
+    const size_t padding = spare >= kGearboxBufferPadding ? kGearboxBufferPadding : 0;
+    GearboxError* refusal = GearboxTensorBindBuffer(tensor, view_.buf, view_.len + padding);
+    if (refusal == nullptr) borrower_ = tensor;
+    GearboxErrorDelete(refusal);
+    return borrower_ != nullptr;
+  }
+
+  bool is_lent() const { return borrower_ != nullptr; }
+  bool CopyTo(GearboxTensor* input) const {
+    return Check(GearboxTensorWrite(input, view_.buf, view_.len));
+  }
+  bool CopyFrom(const GearboxTensor* tensor) const {
+    return Check(GearboxTensorRead(tensor, view_.buf, view_.len));
+  }
+
+ private:
+  Py_buffer view_ = {};
+  GearboxTensor* borrower_ = nullptr;
+};
+
+Object CopyOf(const GearboxTensor* tensor, PyObject* dtype) {
+  ArrayMemory memory;
+  Object array = memory.Make(dtype, tensor);
+  return array != nullptr && memory.CopyFrom(tensor) ? std::move(array) : nullptr;
+}
+
+template <typename Body>
+bool CheckWithoutGil(const Body& body) {
+  PyThreadState* const state = PyEval_SaveThread();
+  GearboxError* const error = body();
+  PyEval_RestoreThread(state);
+  return Check(error);
+}
+
+bool RunFor(GearboxRunner* runner, PyObject* timeout_us) {
+  if (timeout_us == Py_None) return CheckWithoutGil([&] { return GearboxRunnerRun(runner); });
+  const int64_t limit = PyLong_AsLongLong(timeout_us);
+  return PyErr_Occurred() == nullptr &&
+         CheckWithoutGil([&] { return GearboxRunnerRunWithTimeout(runner, limit); });
+}
+
+// One of a tuple of (port, dtype).
+std::pair<GearboxTensor*, PyObject*> PortAt(GearboxRunner* runner, PyObject* ports, Py_ssize_t i) {
+  PyObject* const port = PyTuple_GetItem(ports, i);
+  return {TensorAt(runner, PyTuple_GetItem(port, 0)), PyTuple_GetItem(port, 1)};
+}
+
+PyObject* Run(PyObject* /*module*/, PyObject* const* args, Py_ssize_t /*count*/) {
+  GearboxRunner* const runner = RunnerAt(args[0]);
+  if (runner == nullptr) return nullptr;
+  PyObject *const input_ports = args[1], *const arrays = args[2], *const output_ports = args[3];
+  const Py_ssize_t input_count = PyTuple_Size(input_ports);
+  const Py_ssize_t output_count = PyTuple_Size(output_ports);
+  if (PyTuple_Size(arrays) != input_count) Py_RETURN_NONE;
+  for (Py_ssize_t i = 0; i < output_count; ++i) {
+    if (PyTuple_GetItem(PyTuple_GetItem(output_ports, i), 1) == Py_None) Py_RETURN_NONE;
+  }
+
+  absl::InlinedVector<ArrayMemory, 4> inputs(input_count);
+  for (Py_ssize_t i = 0; i < input_count; ++i) {
+    const auto [tensor, dtype] = PortAt(runner, input_ports, i);
+    if (!inputs[i].Take(PyTuple_GetItem(arrays, i), dtype, tensor)) Py_RETURN_NONE;
+    if (!inputs[i].LendTo(tensor) && !inputs[i].CopyTo(tensor)) return nullptr;
+  }
+
+  Object results(PyList_New(output_count));
+  if (results == nullptr) return nullptr;
+  absl::InlinedVector<ArrayMemory, 4> outputs(output_count);
+  bool is_allocated = false;
+  for (Py_ssize_t i = 0; i < output_count; ++i) {
+    const auto [tensor, dtype] = PortAt(runner, output_ports, i);
+    if (GearboxTensorByteSize(tensor) < kLeastLentBytes) continue;
+    // Its size may be that of inputs that have been resized since.
+    if (!std::exchange(is_allocated, true) &&
+        !CheckWithoutGil([&] { return GearboxRunnerAllocate(runner); })) {
+      return nullptr;
+    }
+    if (GearboxTensorIsDynamic(tensor) != 0) continue;
+    Object array = outputs[i].Make(dtype, tensor);
+    if (array == nullptr) return nullptr;
+    if (outputs[i].LendTo(tensor)) PyList_SetItem(results.get(), i, array.release());
+  }
+
+  if (!RunFor(runner, args[4])) return nullptr;
+  for (Py_ssize_t i = 0; i < output_count; ++i) {
+    if (outputs[i].is_lent()) continue;
+    const auto [tensor, dtype] = PortAt(runner, output_ports, i);
+    Object array = CopyOf(tensor, dtype);
+    if (array == nullptr) return nullptr;
+    PyList_SetItem(results.get(), i, array.release());
+  }
+  return results.release();
+}
+
+PyObject* Invoke(PyObject* /*module*/, PyObject* const* args, Py_ssize_t /*count*/) {
+  GearboxRunner* const runner = RunnerAt(args[0]);
+  if (runner == nullptr || !RunFor(runner, args[1])) return nullptr;
+  Py_RETURN_NONE;
+}
+
+PyObject* Write(PyObject* /*module*/, PyObject* const* args, Py_ssize_t /*count*/) {
+  GearboxRunner* const runner = RunnerAt(args[0]);
+  if (runner == nullptr) return nullptr;
+  GearboxTensor* const tensor = TensorAt(runner, args[1]);
+  ArrayMemory memory;
+  if (!memory.Take(args[3], args[2], tensor)) Py_RETURN_FALSE;
+  if (!memory.CopyTo(tensor)) return nullptr;
+  Py_RETURN_TRUE;
+}
+
+PyObject* Read(PyObject* /*module*/, PyObject* const* args, Py_ssize_t /*count*/) {
+  GearboxRunner* const runner = RunnerAt(args[0]);
+  return runner == nullptr ? nullptr : CopyOf(TensorAt(runner, args[1]), args[2]).release();
+}
+
+PyObject* Locate(PyObject* /*module*/, PyObject* const* args, Py_ssize_t /*count*/) {
+  GearboxRunner* const runner = RunnerAt(args[0]);
+  if (runner == nullptr) return nullptr;
+  GearboxTensor* const tensor = TensorAt(runner, args[1]);
+  return Py_BuildValue("NN", PyLong_FromVoidPtr(GearboxTensorData(tensor)),
+                       ShapeOf(tensor).release());
+}
+
+PyMethodDef Fast(const char* name, PyObject* (*function)(PyObject*, PyObject* const*, Py_ssize_t)) {
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)),
+          METH_FASTCALL, nullptr};
+}
+
+}  // namespace
+
+bool AddRunFunctions(PyObject* module) {
+  static PyMethodDef functions[] = {Fast("run", Run),   Fast("invoke", Invoke), Fast("write", Write),
+                                    Fast("read", Read), Fast("locate", Locate), {}};
+  const Object numpy(PyImport_ImportModule("numpy"));
+  if (numpy == nullptr) return false;
+  numpy_empty = PyObject_GetAttrString(numpy.get(), "empty");
+  dtype_name = PyUnicode_InternFromString("dtype");
+  return numpy_empty != nullptr && dtype_name != nullptr &&
+         PyModule_AddFunctions(module, functions) == 0;
+}
+
+}  // namespace gearbox::python
