@@ -56,7 +56,8 @@ class AppBuffers {
   explicit AppBuffers(const Runner& runner) : inputs_(runner.input_names().size()) {
     for (size_t i = 0; i < inputs_ + runner.output_names().size(); ++i) {
       const TfLiteTensor& tensor = i < inputs_ ? *runner.input(i) : *runner.output(i - inputs_);
-      buffers_.emplace_back(tensor.data.raw, tensor.data.raw + tensor.bytes).resize(tensor.bytes + kBufferPadding);
+      buffers_.emplace_back(tensor.data.raw, tensor.data.raw + tensor.bytes)
+          .resize(tensor.bytes + kBufferPadding);
     }
   }
 
@@ -64,7 +65,8 @@ class AppBuffers {
     for (size_t i = 0; i < buffers_.size(); ++i) {
       std::vector<char>& buffer = buffers_[i];
       Require((i < inputs_ ? runner.BindInput(i, buffer.data(), buffer.size())
-                           : runner.BindOutput(i - inputs_, buffer.data(), buffer.size())).ok());
+                           : runner.BindOutput(i - inputs_, buffer.data(), buffer.size()))
+                  .ok());
     }
     Require(runner.Run().ok());
   }
@@ -92,10 +94,15 @@ void CompareBuffers(const std::string& name, Runner& runner) {
   AppBuffers buffers[] = {AppBuffers(runner), AppBuffers(runner)};
   const auto repeat = [&runner](const std::function<void(int)>& run) -> Trial {
     return [&runner, run] {
-      for (size_t i = 0; runner.input(i) != nullptr; ++i) Require(runner.BindInput(i, nullptr, 0).ok());
-      for (size_t i = 0; runner.output(i) != nullptr; ++i) Require(runner.BindOutput(i, nullptr, 0).ok());
+      for (size_t i = 0; runner.input(i) != nullptr; ++i)
+        Require(runner.BindInput(i, nullptr, 0).ok());
+      for (size_t i = 0; runner.output(i) != nullptr; ++i)
+        Require(runner.BindOutput(i, nullptr, 0).ok());
       run(0), run(1);
-      return Timed([&run] { for (int i = 0; i < kRuns; ++i) run(i % 2); })() / kRuns;
+      return Timed([&run] {
+               for (int i = 0; i < kRuns; ++i) run(i % 2);
+             })() /
+             kRuns;
     };
   };
   const std::vector<double> times =
@@ -103,15 +110,16 @@ void CompareBuffers(const std::string& name, Runner& runner) {
                           repeat([&](int turn) { buffers[turn].RunBound(runner); }),
                           repeat([&](int turn) { buffers[turn].RunCopied(runner); })},
                          41);
-  std::printf("%-28s untouched %8.1f us, bound %8.1f us, copied %8.1f us%s\n", name.c_str(), times[0],
-              times[1], times[2], Judge(times[1] < times[0] * kMostRatio + 2));
+  std::printf("%-28s untouched %8.1f us, bound %8.1f us, copied %8.1f us%s\n", name.c_str(),
+              times[0], times[1], times[2], Judge(times[1] < times[0] * kMostRatio + 2));
 }
 
 // It reads one pixel of a 1080p frame, so any copy would be all of its time.
 void CompareBuffersOfALargeFrame() {
   ModelWriter writer;
   const int frame = writer.Tensor({1, 1080, 1920, 3});
-  const int pixel = writer.Op("SLICE", {frame, writer.Ints({0, 5, 5, 0}), writer.Ints({1, 1, 1, 3})});
+  const int pixel =
+      writer.Op("SLICE", {frame, writer.Ints({0, 5, 5, 0}), writer.Ints({1, 1, 1, 3})});
   const auto model = ModelFrom(writer.EndSubgraph({frame}, {pixel}).Finish());
   CompareBuffers("one pixel of 25 MB", *Runner::Open(model, Policy()).value());
 }
@@ -140,16 +148,20 @@ void RunAtOnce(const Runners& runners) {
 
 void CompareTimes(const std::vector<std::string>& paths) {
   const Runners alone = OpenAll(paths, /*shares=*/false), shared = OpenAll(paths, /*shares=*/true);
-  for (const auto& [name, frame] : {std::pair("in turn", &RunInTurn), std::pair("at once", &RunAtOnce)}) {
+  for (const auto& [name, frame] :
+       {std::pair("in turn", &RunInTurn), std::pair("at once", &RunAtOnce)}) {
     const auto frames = [frame = frame](const Runners& runners) -> Trial {
       return [&runners, frame] {
         frame(runners);
-        return Timed([&] { for (int i = 0; i < 5; ++i) frame(runners); })() / 5;
+        return Timed([&] {
+                 for (int i = 0; i < 5; ++i) frame(runners);
+               })() /
+               5;
       };
     };
     const std::vector<double> times = InterleavedMedians({frames(alone), frames(shared)}, 61);
-    std::printf("all models %s: alone %.0f us, in a service %.0f us: %.2f times%s\n", name, times[0],
-                times[1], times[1] / times[0], Judge(times[1] < times[0] * kMostRatio));
+    std::printf("all models %s: alone %.0f us, in a service %.0f us: %.2f times%s\n", name,
+                times[0], times[1], times[1] / times[0], Judge(times[1] < times[0] * kMostRatio));
   }
 }
 
@@ -201,14 +213,18 @@ void TimeInterruptions(const std::string& name, Runner& runner) {
     runner.Run({deadline}).IgnoreError();
     return SecondsSince(deadline) * 1e6;
   };
-  const auto set_hot = [&](const char* value) { Require(runner.UpdateAttributes({{"app.hot", value}}).ok()); };
-  const std::vector<double> times = InterleavedMedians(
-      {warm_run, [&] { return async(), async(); }, overrun,
-       [&] { return Require(runner.TrimMemory().ok()), run(); },
-       [&] { return Timed([&] { set_hot("1"), set_hot(""); })() / 2; }},
-      21);
-  std::printf("%-28s run %.0f us, async %.0f us, past a deadline %.0f us, after a trim %.0f us, deciding again %.0f us\n",
-              name.c_str(), times[0], times[1], times[2], times[3], times[4]);
+  const auto set_hot = [&](const char* value) {
+    Require(runner.UpdateAttributes({{"app.hot", value}}).ok());
+  };
+  const std::vector<double> times =
+      InterleavedMedians({warm_run, [&] { return async(), async(); }, overrun,
+                          [&] { return Require(runner.TrimMemory().ok()), run(); },
+                          [&] { return Timed([&] { set_hot("1"), set_hot(""); })() / 2; }},
+                         21);
+  std::printf(
+      "%-28s run %.0f us, async %.0f us, past a deadline %.0f us, after a trim %.0f us, deciding "
+      "again %.0f us\n",
+      name.c_str(), times[0], times[1], times[2], times[3], times[4]);
 }
 
 void Measure(const std::vector<std::string>& paths) {
@@ -216,7 +232,9 @@ void Measure(const std::vector<std::string>& paths) {
   CompareTimes(paths);
   CompareBuffersOfALargeFrame();
   for (const auto measure : {CompareBuffers, TimeInterruptions}) {
-    for (const std::string& path : paths) measure(path.substr(path.size() - std::min<size_t>(path.size(), 28)), *Runner::Open(path, Policy()).value());
+    for (const std::string& path : paths)
+      measure(path.substr(path.size() - std::min<size_t>(path.size(), 28)),
+              *Runner::Open(path, Policy()).value());
   }
 }
 

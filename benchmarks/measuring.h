@@ -25,10 +25,10 @@ inline double SecondsSince(Clock::time_point start) {
 
 // A number from /proc/self/status. Sizes are in kilobytes.
 inline long ProcessStatus(const std::string& field) {
-    const std::string status = ReadFile("/proc/self/status", 1 << 20).value_or("");
-    const size_t at = status.find(field);
-    return at == std::string::npos ? 0 : std::strtol(&status[at + field.size()], nullptr, 10);
-  }
+  const std::string status = ReadFile("/proc/self/status", 1 << 20).value_or("");
+  const size_t at = status.find(field);
+  return at == std::string::npos ? 0 : std::strtol(&status[at + field.size()], nullptr, 10);
+}
 
 // Make one just before opening the model.
 class Launch {

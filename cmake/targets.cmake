@@ -26,7 +26,7 @@ _gearbox_library(gearbox_fault_plugin PACKAGE . ALWAYSLINK
   PRIVATE_DEPS gearbox_delegates_testing)
 
 _gearbox_library(gearbox_gearbox PACKAGE .
-  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service.h acceleration/service_options.h acceleration/updates.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/trace/trace.h acceleration/updates/options.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/run_resources.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
+  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service.h acceleration/service_options.h acceleration/updates.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/trace/trace.h acceleration/updates/options.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/run_resources.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/profiler.h runtime/signature_runner.h runtime/subgraph.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
   AFTER gearbox_schema_configuration_headers gearbox_schema_enums_headers gearbox_schema_model_headers gearbox_schema_policy_headers
   DEPS gearbox_bundles gearbox_isolation gearbox_service
   PRIVATE_DEPS gearbox_acceleration_runner)
@@ -38,7 +38,7 @@ _gearbox_library(gearbox_gpu_plugin PACKAGE . ALWAYSLINK
   PRIVATE_DEPS gearbox_delegates_gpu)
 
 _gearbox_library(gearbox_interpreter PACKAGE .
-  HEADERS runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h runtime/kernels/op_table.inc
+  HEADERS runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/profiler.h runtime/signature_runner.h runtime/subgraph.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h runtime/kernels/op_table.inc
   AFTER gearbox_schema_enums_headers gearbox_schema_model_headers
   DEPS gearbox_third_party_flatbuffers_headers
   PRIVATE_DEPS gearbox_runtime_kernels_builtin_ops)
@@ -48,6 +48,14 @@ _gearbox_library(gearbox_isolation PACKAGE .
   DEPS gearbox_service
   PRIVATE_DEPS gearbox_acceleration_isolation)
 
+_gearbox_library(gearbox_litert PACKAGE .
+  DEPS gearbox_xnnpack_plugin gearbox_bindings_litert_api_include_root
+  PRIVATE_DEPS gearbox_bindings_litert_api_delegates)
+
+_gearbox_library(gearbox_litert_c_api PACKAGE .
+  DEPS gearbox_litert
+  PRIVATE_DEPS gearbox_bindings_litert_api_c_api)
+
 _gearbox_library(gearbox_plugin_api PACKAGE .
   HEADERS configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/run_resources.h configuration/settings.h configuration/settings_type.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/c/opaque/api.h runtime/c/opaque/stable_delegate.h runtime/c/opaque/types.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
   AFTER gearbox_schema_configuration_headers gearbox_schema_policy_headers
@@ -55,7 +63,7 @@ _gearbox_library(gearbox_plugin_api PACKAGE .
   PRIVATE_DEPS gearbox_configuration_delegate_registry gearbox_configuration_settings)
 
 _gearbox_library(gearbox_service PACKAGE .
-  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service.h acceleration/service_options.h acceleration/updates.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/trace/trace.h acceleration/updates/options.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/run_resources.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/signature_runner.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
+  HEADERS acceleration/model_variants.h acceleration/quarantine.h acceleration/record.h acceleration/runner.h acceleration/service.h acceleration/service_options.h acceleration/updates.h acceleration/experiments/events.h acceleration/experiments/metric.h acceleration/trace/trace.h acceleration/updates/options.h acceleration/validation/child.h acceleration/validation/mini_benchmark.h acceleration/validation/options.h configuration/delegate_registry.h configuration/driver.h configuration/plugin_context.h configuration/run_resources.h configuration/settings.h configuration/settings_type.h runtime/error_reporter.h runtime/flex_delegate.h runtime/interpreter.h runtime/interpreter_builder.h runtime/model.h runtime/node_profiler.h runtime/op_resolver.h runtime/profiler.h runtime/signature_runner.h runtime/subgraph.h runtime/type_to_tflitetype.h runtime/c/builtin_op_data.h runtime/c/builtin_ops.h runtime/c/common.h runtime/c/delegate_ptr.h runtime/c/tensor.h runtime/c/types.h runtime/kernels/builtin_op_kernels.h runtime/kernels/register.h ${GEARBOX_BIN}/schema/configuration_generated.h ${GEARBOX_BIN}/schema/enums_generated.h ${GEARBOX_BIN}/schema/model_generated.h ${GEARBOX_BIN}/schema/options2_generated.h ${GEARBOX_BIN}/schema/options_generated.h ${GEARBOX_BIN}/schema/policy_generated.h
   AFTER gearbox_schema_configuration_headers gearbox_schema_enums_headers gearbox_schema_model_headers gearbox_schema_policy_headers
   DEPS gearbox_interpreter gearbox_plugin_api
   PRIVATE_DEPS gearbox_acceleration_service gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark)
@@ -96,7 +104,7 @@ _gearbox_library(gearbox_acceleration_compatibility_json PACKAGE acceleration/co
 
 _gearbox_library(gearbox_acceleration_device PACKAGE acceleration/device PRIVATE_C_NAMES
   SOURCES acceleration/device/android.cc acceleration/device/device.cc acceleration/device/opengl.cc acceleration/device/power.cc acceleration/device/probe_memory.cc acceleration/device/probe_thread.cc acceleration/device/system.cc
-  DEPS gearbox_acceleration_compatibility gearbox_acceleration_state gearbox_base_file gearbox_base_fingerprint gearbox_base_folder gearbox_base_fork_safety gearbox_base_os gearbox_base_platform gearbox_base_shared_library gearbox_base_shortage gearbox_base_status_macros gearbox_base_stored_file gearbox_base_system gearbox_base_thread gearbox_base_version gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_variables absl::no_destructor absl::cleanup absl::strings gearbox_cpuinfo)
+  DEPS gearbox_acceleration_compatibility gearbox_acceleration_state gearbox_base_file gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_os gearbox_base_platform gearbox_base_shared_library gearbox_base_shortage gearbox_base_status_macros gearbox_base_stored_file gearbox_base_system gearbox_base_thread gearbox_base_version gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_variables absl::no_destructor absl::cleanup absl::strings gearbox_cpuinfo)
 
 _gearbox_library(gearbox_acceleration_execution PACKAGE acceleration/execution PRIVATE_C_NAMES
   SOURCES acceleration/execution/carried_state.cc acceleration/execution/local_executor.cc
@@ -479,8 +487,27 @@ _gearbox_library(gearbox_base_wire PACKAGE base PRIVATE_C_NAMES
   DEPS absl::span)
 
 _gearbox_library(gearbox_bindings_c PACKAGE bindings/c ALWAYSLINK PRIVATE_C_NAMES
-  SOURCES bindings/c/bundles.cc bindings/c/frame_loop.cc bindings/c/inputs.cc bindings/c/json.cc bindings/c/runner.cc bindings/c/tensors.cc bindings/c/validation.cc
+  SOURCES bindings/c/bundles.cc bindings/c/frame_loop.cc bindings/c/inputs.cc bindings/c/json.cc bindings/c/model.cc bindings/c/runner.cc bindings/c/tensors.cc bindings/c/validation.cc
   DEPS gearbox_acceleration_record_json gearbox_acceleration_runner gearbox_acceleration_service gearbox_acceleration_experiments_events gearbox_acceleration_isolation gearbox_acceleration_validation_child gearbox_base_file gearbox_base_held_bytes gearbox_base_shape gearbox_base_status_macros gearbox_base_utf8 gearbox_base_version gearbox_configuration_policy_check gearbox_configuration_policy_tables gearbox_configuration_settings_json gearbox_configuration_variables gearbox_configuration_signing_signature gearbox_runtime_bundle gearbox_runtime_c_views)
+
+_gearbox_library(gearbox_bindings_c_handles PACKAGE bindings/c PRIVATE_C_NAMES
+  DEPS gearbox_bindings_c)
+
+_gearbox_library(gearbox_bindings_event_log PACKAGE bindings/event_log PRIVATE_C_NAMES
+  SOURCES bindings/event_log/log_event.cc
+  DEPS gearbox_acceleration_record gearbox_base_platform gearbox_base_printable absl::strings)
+
+set(choice_0 gearbox_jdk_headers)
+if(GEARBOX_OS STREQUAL "android")
+  set(choice_0)
+endif()
+_gearbox_library(gearbox_bindings_java_jni PACKAGE bindings/java ALWAYSLINK
+  SOURCES bindings/java/native/jni.cc
+  DEPS gearbox_bindings_c ${choice_0}
+  OPTIONS -fno-exceptions -fvisibility=hidden -std=c++17)
+
+_gearbox_library(gearbox_bindings_java_native_libraries PACKAGE bindings/java
+  AFTER gearbox_bindings_java_validation_child)
 
 set(choice_0 -Wl,--version-script=${PROJECT_SOURCE_DIR}/bindings/litert/exports.lds -Wl,-soname,libgearbox_delegate.so -Wl,-z,nodelete)
 if(GEARBOX_OS STREQUAL "ios")
@@ -508,7 +535,49 @@ endif()
 _gearbox_program(gearbox_bindings_litert_libgearbox_delegate.so PACKAGE bindings/litert PRIVATE_C_NAMES
   FILE libgearbox_delegate.so SHARED
   SOURCES bindings/litert/assignment.cc bindings/litert/back_end.cc bindings/litert/delegate.cc bindings/litert/dry_run.cc bindings/litert/entry_points.cc bindings/litert/host.cc bindings/litert/host_graph.cc bindings/litert/node_set.cc bindings/litert/partition.cc bindings/litert/session.cc
-  DEPS gearbox_acceleration_launch_context gearbox_acceleration_compatibility_json gearbox_acceleration_execution gearbox_acceleration_fallback gearbox_acceleration_validation_validator gearbox_base_c_symbols gearbox_base_file gearbox_base_fingerprint gearbox_base_pages gearbox_base_platform gearbox_base_printable gearbox_base_shared_library gearbox_base_status_macros gearbox_base_version gearbox_configuration_policy_check gearbox_configuration_settings_json gearbox_delegates_cpu gearbox_delegates_external gearbox_delegates_gpu gearbox_delegates_stable_plugin gearbox_delegates_xnnpack gearbox_runtime_c_opaque_headers gearbox_runtime_c_views gearbox_runtime_kernels_all_kernels gearbox_runtime_kernels_linked_kernels gearbox_runtime_writer gearbox_schema_policy
+  DEPS gearbox_acceleration_launch_context gearbox_acceleration_compatibility_json gearbox_acceleration_execution gearbox_acceleration_fallback gearbox_acceleration_validation_validator gearbox_base_c_symbols gearbox_base_file gearbox_base_fingerprint gearbox_base_pages gearbox_base_platform gearbox_base_printable gearbox_base_shared_library gearbox_base_status_macros gearbox_base_version gearbox_bindings_event_log gearbox_configuration_policy_check gearbox_configuration_settings_json gearbox_delegates_cpu gearbox_delegates_external gearbox_delegates_gpu gearbox_delegates_stable_plugin gearbox_delegates_xnnpack gearbox_runtime_c_opaque_headers gearbox_runtime_c_views gearbox_runtime_kernels_all_kernels gearbox_runtime_kernels_linked_kernels gearbox_runtime_writer gearbox_schema_policy
+  LINK_OPTIONS ${choice_0} ${choice_1})
+
+_gearbox_library(gearbox_bindings_litert_api_c_api PACKAGE bindings/litert_api ALWAYSLINK PRIVATE_C_NAMES
+  SOURCES bindings/litert_api/c/app_delegates.cc bindings/litert_api/c/delegate_names.cc bindings/litert_api/c/interpreter.cc bindings/litert_api/c/interpreter_api.cc bindings/litert_api/c/model.cc bindings/litert_api/c/options.cc bindings/litert_api/c/reporter.cc bindings/litert_api/c/runner_setup.cc bindings/litert_api/c/subgraph_tensors.cc bindings/litert_api/c/tensors.cc
+  DEPS gearbox_bindings_litert_api_delegates gearbox_acceleration_runner gearbox_base_c_symbols gearbox_base_platform gearbox_base_status_macros gearbox_base_system gearbox_bindings_c gearbox_bindings_c_handles gearbox_bindings_event_log gearbox_configuration_policy_tables gearbox_runtime gearbox_runtime_c_opaque_api gearbox_runtime_c_views gearbox_runtime_kernels_linked_kernels gearbox_schema_policy absl::strings
+  LOCAL_DEFINES TFL_COMPILE_LIBRARY)
+
+_gearbox_library(gearbox_bindings_litert_api_delegates PACKAGE bindings/litert_api PRIVATE_C_NAMES
+  SOURCES bindings/litert_api/delegates/create_functions.cc bindings/litert_api/delegates/described_delegate.cc
+  DEPS gearbox_base_platform gearbox_base_status_macros gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_runtime gearbox_runtime_c_opaque_headers gearbox_schema_configuration absl::strings
+  LOCAL_DEFINES TFL_COMPILE_LIBRARY)
+
+_gearbox_library(gearbox_bindings_litert_api_include_root PACKAGE bindings/litert_api PRIVATE_C_NAMES
+  DEPS gearbox_interpreter gearbox_plugin_api
+  INCLUDES bindings/litert_api/include)
+
+set(choice_0 -Wl,--version-script=${PROJECT_SOURCE_DIR}/bindings/litert_api/exports.lds -Wl,-soname,libtensorflowlite_c.so -Wl,-z,nodelete -Wl,-Bsymbolic)
+if(GEARBOX_OS STREQUAL "ios")
+  set(choice_0 -Wl,-exported_symbols_list,${PROJECT_SOURCE_DIR}/bindings/litert_api/exports.txt)
+endif()
+if(GEARBOX_OS STREQUAL "macos")
+  set(choice_0 -Wl,-exported_symbols_list,${PROJECT_SOURCE_DIR}/bindings/litert_api/exports.txt)
+endif()
+if(GEARBOX_OS STREQUAL "windows")
+  set(choice_0)
+endif()
+set(choice_1 -l:libstdc++.a -static-libgcc -Wl,-z,defs -Wl,--icf=safe)
+if(GEARBOX_OS STREQUAL "android")
+  set(choice_1 -Wl,-z,defs)
+endif()
+if(GEARBOX_OS STREQUAL "ios")
+  set(choice_1)
+endif()
+if(GEARBOX_OS STREQUAL "macos")
+  set(choice_1)
+endif()
+if(GEARBOX_OS STREQUAL "windows")
+  set(choice_1)
+endif()
+_gearbox_program(gearbox_bindings_litert_api_libtensorflowlite_c.so PACKAGE bindings/litert_api PRIVATE_C_NAMES
+  FILE libtensorflowlite_c.so SHARED
+  DEPS gearbox_bindings_litert_api_c_api gearbox_acceleration_compatibility_json gearbox_delegates_cpu gearbox_delegates_external gearbox_delegates_gpu gearbox_delegates_stable gearbox_delegates_xnnpack
   LINK_OPTIONS ${choice_0} ${choice_1})
 
 _gearbox_library(gearbox_compute_kernels PACKAGE compute INNER_LOOPS PRIVATE_C_NAMES
@@ -612,7 +681,7 @@ _gearbox_library(gearbox_delegates_cpu PACKAGE delegates/cpu ALWAYSLINK PRIVATE_
 
 _gearbox_library(gearbox_delegates_cpu_engine PACKAGE delegates/cpu PRIVATE_C_NAMES
   SOURCES delegates/cpu/back_end.cc delegates/cpu/kernel.cc delegates/cpu/layers/byte_depthwise.cc delegates/cpu/layers/convolution.cc delegates/cpu/layers/depthwise.cc delegates/cpu/layers/epilogue.cc delegates/cpu/layers/image.cc delegates/cpu/layers/image_ranges.cc delegates/cpu/layers/kernel_selector.cc delegates/cpu/layers/padded_band.cc delegates/cpu/layers/padding.cc delegates/cpu/layers/pixel_layers.cc delegates/cpu/layers/pointwise.cc delegates/cpu/layers/product.cc delegates/cpu/layers/sampling.cc delegates/cpu/layers/step.cc delegates/cpu/layers/streamed.cc delegates/cpu/layers/support.cc delegates/cpu/layers/transposed_convolution.cc delegates/cpu/layers/weights.cc delegates/cpu/layers/winograd.cc delegates/cpu/plan/buffers.cc delegates/cpu/plan/chain.cc delegates/cpu/plan/cuts.cc delegates/cpu/plan/grouping.cc delegates/cpu/plan/lower_precision.cc delegates/cpu/plan/planner.cc delegates/cpu/plan/precisions.cc delegates/cpu/plan/rewriting.cc delegates/cpu/plan/schedule.cc delegates/cpu/stages/attention.cc delegates/cpu/stages/batch_product.cc delegates/cpu/stages/concatenation.cc delegates/cpu/stages/copies.cc delegates/cpu/stages/host_kernel.cc delegates/cpu/stages/lookup.cc delegates/cpu/stages/mask_ranges.cc delegates/cpu/stages/reduction.cc delegates/cpu/stages/rotary.cc delegates/cpu/stages/row_programs/lower_nodes.cc delegates/cpu/stages/row_programs/lower_recurrent_ops.cc delegates/cpu/stages/row_programs/product.cc delegates/cpu/stages/row_programs/program.cc delegates/cpu/stages/row_programs/selection.cc delegates/cpu/stages/row_programs/stage.cc delegates/cpu/stages/streamed_stages.cc delegates/cpu/stages/views.cc
-  DEPS gearbox_base_arena_planner gearbox_base_fingerprint gearbox_base_fixed_point_multiplier gearbox_base_fork_safety gearbox_base_pages gearbox_base_shape gearbox_base_short_copy gearbox_base_status_macros gearbox_compute_kernels gearbox_compute_thread_pool gearbox_configuration_plugin_context gearbox_delegates_graph gearbox_delegates_graph_cache gearbox_runtime_c gearbox_runtime_c_views absl::function_ref absl::status absl::statusor absl::strings absl::span gearbox_cpuinfo)
+  DEPS gearbox_base_arena_planner gearbox_base_fingerprint gearbox_base_fixed_point_multiplier gearbox_base_fork_safety gearbox_base_pages gearbox_base_shape gearbox_base_short_copy gearbox_base_status_macros gearbox_compute_kernels gearbox_compute_thread_pool gearbox_configuration_plugin_context gearbox_delegates_graph gearbox_delegates_graph_cache gearbox_runtime_c gearbox_runtime_c_views absl::function_ref absl::status absl::statusor absl::strings absl::span)
 
 _gearbox_library(gearbox_delegates_cpu_engine_plugin PACKAGE delegates/cpu PRIVATE_C_NAMES
   SOURCES delegates/cpu/engine_plugin.cc
@@ -726,7 +795,7 @@ if(GEARBOX_OS STREQUAL "android")
 endif()
 _gearbox_program(gearbox_packaging_gearbox PACKAGE packaging
   FILE libgearbox.so SHARED
-  WHOLE gearbox_acceleration_record gearbox_acceleration_runner gearbox_acceleration_compatibility_json gearbox_acceleration_experiments_events gearbox_acceleration_isolation gearbox_acceleration_trace gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark gearbox_bindings_c gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_settings_json gearbox_configuration_signing_signature gearbox_delegates_cpu gearbox_delegates_external gearbox_delegates_stable gearbox_delegates_gpu gearbox_delegates_xnnpack gearbox_runtime gearbox_runtime_callbacks gearbox_runtime_op_resolver gearbox_runtime_bundle gearbox_runtime_c gearbox_runtime_kernels_builtin_ops ${choice_0}
+  WHOLE gearbox_acceleration_record gearbox_acceleration_runner gearbox_acceleration_compatibility_json gearbox_acceleration_experiments_events gearbox_acceleration_isolation gearbox_acceleration_trace gearbox_acceleration_validation_child gearbox_acceleration_validation_mini_benchmark gearbox_bindings_c gearbox_bindings_litert_api_delegates gearbox_configuration_delegate_registry gearbox_configuration_settings gearbox_configuration_settings_json gearbox_configuration_signing_signature gearbox_delegates_cpu gearbox_delegates_external gearbox_delegates_stable gearbox_delegates_gpu gearbox_delegates_xnnpack gearbox_runtime gearbox_runtime_callbacks gearbox_runtime_op_resolver gearbox_runtime_bundle gearbox_runtime_c gearbox_runtime_kernels_builtin_ops ${choice_0}
   LINK_OPTIONS -Wl,--version-script=${PROJECT_SOURCE_DIR}/packaging/libgearbox.lds -Wl,-soname,libgearbox.so -Wl,-z,defs -Wl,-Bsymbolic -Wl,-z,nodelete -Wl,--icf=safe -Wl,-O2 ${choice_1})
 
 _gearbox_library(gearbox_packaging_validation_child_main PACKAGE packaging
@@ -773,7 +842,7 @@ _gearbox_library(gearbox_runtime_c_default_delegate PACKAGE runtime/c PRIVATE_C_
 _gearbox_library(gearbox_runtime_core PACKAGE runtime/core PRIVATE_C_NAMES
   SOURCES runtime/core/delegate_session.cc runtime/core/delegation.cc runtime/core/executor.cc runtime/core/graph.cc runtime/core/memory_block.cc runtime/core/memory_plan.cc runtime/core/missing_ops.cc runtime/core/partitioner.cc runtime/core/program.cc runtime/core/state_snapshot.cc runtime/core/subgraph.cc runtime/core/subgraph_context.cc runtime/core/tensor_checks.cc runtime/core/tensor_table.cc
   DEPS gearbox_runtime_core_unresolved_op gearbox_base_arena_planner gearbox_base_custom_op_scope gearbox_base_fork_safety gearbox_base_mapped_file gearbox_base_pages gearbox_base_sanitiser gearbox_base_shape gearbox_base_status_macros gearbox_runtime_callbacks gearbox_runtime_c gearbox_runtime_c_views gearbox_runtime_kernels_framework absl::cleanup absl::function_ref absl::status absl::strings absl::span
-  PRIVATE_DEPS gearbox_base_os)
+  PRIVATE_DEPS gearbox_base_os gearbox_runtime_c_opaque_adapter gearbox_schema_enums)
 
 _gearbox_library(gearbox_runtime_core_unresolved_op PACKAGE runtime/core PRIVATE_C_NAMES
   SOURCES runtime/core/unresolved_op.cc
@@ -867,7 +936,7 @@ _gearbox_library(gearbox_runtime_writer PACKAGE runtime/writer PRIVATE_C_NAMES
 
 _gearbox_library(gearbox_runtime_callbacks PACKAGE runtime PRIVATE_C_NAMES
   SOURCES runtime/error_reporter.cc
-  DEPS gearbox_base_platform)
+  DEPS gearbox_base_platform gearbox_runtime_c)
 
 _gearbox_library(gearbox_runtime_model_state PACKAGE runtime PRIVATE_C_NAMES
   SOURCES runtime/model_state.cc runtime/model_state_encoding.cc
@@ -885,8 +954,8 @@ if(GEARBOX_OS STREQUAL "linux")
   set(choice_0 -Wl,--export-dynamic-symbol=TF_AcquireFlexDelegate)
 endif()
 _gearbox_library(gearbox_runtime PACKAGE runtime PRIVATE_C_NAMES
-  SOURCES runtime/flex_search.cc runtime/interpreter.cc runtime/interpreter_builder.cc runtime/interpreter_editing.cc runtime/model.cc runtime/signature_runner.cc
-  DEPS gearbox_runtime_callbacks gearbox_runtime_op_resolver gearbox_base_c_symbols gearbox_base_held_bytes gearbox_base_mapped_file gearbox_base_os gearbox_base_platform gearbox_base_shared_library gearbox_base_status_macros gearbox_base_system gearbox_runtime_c gearbox_runtime_c_opaque_adapter gearbox_runtime_core gearbox_runtime_loader gearbox_third_party_flatbuffers_headers absl::strings
+  SOURCES runtime/flex_search.cc runtime/interpreter.cc runtime/interpreter_builder.cc runtime/interpreter_editing.cc runtime/model.cc runtime/signature_runner.cc runtime/subgraph.cc
+  DEPS gearbox_runtime_callbacks gearbox_runtime_op_resolver gearbox_base_c_symbols gearbox_base_held_bytes gearbox_base_mapped_file gearbox_base_os gearbox_base_platform gearbox_base_shared_library gearbox_base_status_macros gearbox_base_system gearbox_runtime_c gearbox_runtime_c_opaque_adapter gearbox_runtime_c_views gearbox_runtime_core gearbox_runtime_loader gearbox_third_party_flatbuffers_headers absl::strings
   LINK_OPTIONS ${choice_0})
 
 _gearbox_library(gearbox_schema_configuration PACKAGE schema

@@ -10,6 +10,14 @@ _gearbox_program(gearbox_benchmarks_experiment_simulations PACKAGE benchmarks
   SOURCES benchmarks/experiment_simulations.cc benchmarks/simulated_fleet.cc
   DEPS gearbox_tools_report_verdict)
 
+_gearbox_program(gearbox_benchmarks_frame_loop PACKAGE benchmarks
+  FILE frame_loop
+  SOURCES benchmarks/frame_loop.cc
+  DEPS gearbox_benchmarks_interleaving gearbox_benchmarks_measuring gearbox_tests_acceleration_runner_support gearbox_tests_support)
+
+_gearbox_library(gearbox_benchmarks_interleaving PACKAGE benchmarks
+  DEPS gearbox_base_statistics)
+
 _gearbox_program(gearbox_benchmarks_isolation_overhead PACKAGE benchmarks
   FILE isolation_overhead
   SOURCES benchmarks/isolation_overhead.cc
@@ -25,6 +33,10 @@ _gearbox_program(gearbox_benchmarks_large_graphs PACKAGE benchmarks
   SOURCES benchmarks/large_graphs.cc
   DEPS gearbox_base_statistics gearbox_delegates_xnnpack gearbox_runtime_kernels_builtin_ops gearbox_tests_support)
 
+_gearbox_program(gearbox_benchmarks_libcount_blocks.so PACKAGE benchmarks
+  FILE libcount_blocks.so SHARED
+  SOURCES benchmarks/estimate/count_blocks.c)
+
 _gearbox_library(gearbox_benchmarks_measuring PACKAGE benchmarks
   DEPS gearbox_base_file gearbox_base_statistics gearbox_base_status_macros absl::function_ref)
 
@@ -36,7 +48,7 @@ _gearbox_program(gearbox_benchmarks_peak PACKAGE benchmarks
 _gearbox_program(gearbox_benchmarks_runner_overhead PACKAGE benchmarks
   FILE runner_overhead
   SOURCES benchmarks/runner_overhead.cc
-  DEPS gearbox_base_fingerprint gearbox_base_statistics gearbox_runtime_kernels_builtin_ops gearbox_tests_acceleration_runner_support)
+  DEPS gearbox_benchmarks_interleaving gearbox_base_fingerprint gearbox_bindings_litert_api_c_api gearbox_runtime_kernels_builtin_ops gearbox_tests_acceleration_runner_support)
 
 _gearbox_program(gearbox_benchmarks_worker PACKAGE benchmarks
   FILE worker
@@ -52,6 +64,21 @@ _gearbox_program(gearbox_examples_language_model_generate PACKAGE examples/langu
   SOURCES examples/language_model/language_model.cc examples/language_model/main.cc examples/language_model/tokenizer.cc
   DEPS gearbox_acceleration_runner gearbox_acceleration_validation_child gearbox_configuration_settings_json gearbox_delegates_testing gearbox_delegates_xnnpack gearbox_cli11 absl::statusor absl::strings absl::span gearbox_rapidjson
   OPTIONS -fno-sanitize=pointer-overflow)
+
+_gearbox_generate(gearbox_examples_pipeline_models PACKAGE examples/pipeline
+  INPUTS examples/pipeline/detector.json examples/pipeline/landmarks.json schema/model.fbs schema/enums.fbs schema/options.fbs schema/options2.fbs
+  OUTPUTS ${GEARBOX_BIN}/examples/pipeline/detector.tflite ${GEARBOX_BIN}/examples/pipeline/landmarks.tflite
+  COMMAND ${GEARBOX_FLATC} --binary --no-warnings -I . -o ${GEARBOX_BIN}/examples/pipeline schema/model.fbs examples/pipeline/detector.json examples/pipeline/landmarks.json)
+
+_gearbox_program(gearbox_examples_pipeline PACKAGE examples/pipeline
+  FILE pipeline
+  SOURCES examples/pipeline/main.cc
+  DEPS gearbox_acceleration_runner gearbox_acceleration_validation_child gearbox_configuration_settings_json gearbox_delegates_cpu gearbox_delegates_testing)
+
+_gearbox_test(gearbox_examples_pipeline PACKAGE examples/pipeline
+  DATA examples/pipeline/policy.json
+  AFTER gearbox_examples_pipeline_models
+  ENV GEARBOX_STATE_DIR=off)
 
 set(choice_0)
 if(GEARBOX_OS STREQUAL "macos")
@@ -135,6 +162,15 @@ _gearbox_test(gearbox_tests_acceleration_fork_test PACKAGE tests/acceleration
   DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs
   ENV MESA_SHADER_CACHE_DISABLE=true)
 
+_gearbox_program(gearbox_tests_acceleration_frame_loop_test PACKAGE tests/acceleration
+  FILE frame_loop_test
+  SOURCES tests/acceleration/buffers_test.cc tests/acceleration/changing_conditions_test.cc tests/acceleration/frame_loop_test.cc tests/acceleration/service_test.cc
+  DEPS gearbox_tests_acceleration_runner_support gearbox_acceleration_device gearbox_base_file gearbox_base_pages gearbox_base_shared_library gearbox_configuration_variables gearbox_delegates_cpu gearbox_com_google_googletest_gtest_main
+  LINK_OPTIONS -rdynamic)
+
+_gearbox_test(gearbox_tests_acceleration_frame_loop_test PACKAGE tests/acceleration
+  DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs)
+
 _gearbox_program(gearbox_tests_acceleration_isolation_test PACKAGE tests/acceleration
   FILE isolation_test
   SOURCES tests/acceleration/isolation_test.cc tests/acceleration/serving_main.cc
@@ -176,7 +212,7 @@ _gearbox_test(gearbox_tests_acceleration_runner_test PACKAGE tests/acceleration
 _gearbox_program(gearbox_tests_bindings_c_api_check PACKAGE tests/bindings
   FILE c_api_check
   SOURCES tests/bindings/c_api_check.c
-  DEPS gearbox_bindings_c gearbox_delegates_testing gearbox_delegates_xnnpack
+  DEPS gearbox_bindings_c gearbox_delegates_testing gearbox_delegates_xnnpack gearbox_runtime_c
   OPTIONS -std=c99 -pedantic)
 
 _gearbox_program(gearbox_tests_compute_gearbox_on_target PACKAGE tests/compute
@@ -322,6 +358,10 @@ _gearbox_library(gearbox_tests_install_app PACKAGE tests/install
   SOURCES tests/install/app.cc
   DEPS gearbox_acceleration_runner gearbox_acceleration_validation_child gearbox_configuration_delegate_registry gearbox_configuration_settings_json gearbox_delegates_xnnpack gearbox_runtime gearbox_runtime_kernels_builtin_ops gearbox_schema_configuration)
 
+_gearbox_library(gearbox_tests_install_litert_app PACKAGE tests/install
+  SOURCES tests/install/litert_app.cc
+  DEPS gearbox_litert)
+
 _gearbox_program(gearbox_tests_interop_beside_litert_gearbox_first PACKAGE tests/interop/beside_litert
   FILE gearbox_first
   SOURCES tests/interop/beside_litert/app.cc tests/interop/beside_litert/real_litert.cc
@@ -365,13 +405,30 @@ _gearbox_program(gearbox_tests_interop_log_test PACKAGE tests/interop
 
 _gearbox_test(gearbox_tests_interop_log_test PACKAGE tests/interop)
 
+_gearbox_program(gearbox_tests_litert_api_c_api_test PACKAGE tests/litert_api
+  FILE c_api_test
+  SOURCES tests/litert_api/c_api_test.cc
+  DEPS gearbox_fault_plugin gearbox_litert_c_api gearbox_base_file gearbox_base_system gearbox_tests_support gearbox_com_google_googletest_gtest_main)
+
+_gearbox_test(gearbox_tests_litert_api_c_api_test PACKAGE tests/litert_api
+  DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs
+  ENV GEARBOX_STATE_DIR=off)
+
+_gearbox_program(gearbox_tests_litert_api_include_root_test PACKAGE tests/litert_api
+  FILE include_root_test
+  SOURCES tests/litert_api/include_root_test.cc
+  DEPS gearbox_litert gearbox_tests_support gearbox_com_google_googletest_gtest_main)
+
+_gearbox_test(gearbox_tests_litert_api_include_root_test PACKAGE tests/litert_api
+  DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs)
+
 _gearbox_program(gearbox_tests_mobile_android_test PACKAGE tests/mobile
   FILE android_test
   SOURCES tests/mobile/android_test.cc
   DEPS gearbox_tests_mobile_fake_android gearbox_acceleration_device gearbox_base_file gearbox_base_process gearbox_delegates_external gearbox_delegates_gpu gearbox_tests_acceleration_runner_support gearbox_com_google_googletest_gtest_main)
 
 _gearbox_test(gearbox_tests_mobile_android_test PACKAGE tests/mobile
-  DATA tests/mobile/AndroidManifest.xml schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs
+  DATA bindings/java/AndroidManifest.xml schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs
   AFTER gearbox_tests_mobile_libvalidation_child.so gearbox_tests_mobile_libvendor_delegate.so gearbox_tests_mobile_libvendor_driver.so)
 
 _gearbox_program(gearbox_tests_mobile_build_id_test PACKAGE tests/mobile

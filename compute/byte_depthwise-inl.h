@@ -1,8 +1,8 @@
-// Depthwise convolution of bytes with dot products. The instruction adds four products in each lane, but
-// neighbouring bytes belong to different channels. So the bytes under a column of the window, from
-// four rows, are first interleaved. Each column is prepared once, and serves all the windows that
-// hold it, whose sums wait in registers. Interleaving reorders the channels, and narrowing the
-// results to bytes puts them back.
+// Depthwise convolution of bytes with dot products. The instruction adds four products in each
+// lane, but neighbouring bytes belong to different channels. So the bytes under a column of the
+// window, from four rows, are first interleaved. Each column is prepared once, and serves all the
+// windows that hold it, whose sums wait in registers. Interleaving reorders the channels, and
+// narrowing the results to bytes puts them back.
 
 // One column of four rows, as four vectors.
 HWY_INLINE void InterleaveRows(const Bytes (&rows)[4], Words (&quads)[4]) {
@@ -124,7 +124,8 @@ HWY_NOINLINE void SlideBytes(const ByteDepthwiseRun& shared) {
         each_row([&](int /*row*/) HWY_ATTR { return padding; });
       }
       if (!kIsArm64 || flip != 0) {
-        each_row([&](int row) HWY_ATTR { return hn::Xor(rows[row / 4][row % 4], hn::Set(kU8, flip)); });
+        each_row([&](int row)
+                     HWY_ATTR { return hn::Xor(rows[row / 4][row % 4], hn::Set(kU8, flip)); });
       }
       HWY_UNROLL(2)
       for (int pass = 0; pass < (kTaps + 3) / 4; ++pass) {

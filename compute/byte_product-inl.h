@@ -1,6 +1,6 @@
-// Products of bytes with VNNI or Arm's dot products, which multiply and add four pairs in each lane:
-// four times the rate of floats. At that rate a second pass over the sums would show, so tiles
-// rescale their own.
+// Products of bytes with VNNI or Arm's dot products, which multiply and add four pairs in each
+// lane: four times the rate of floats. At that rate a second pass over the sums would show, so
+// tiles rescale their own.
 
 struct ByteDots {
   using Left = uint8_t;  // With kProductFlip.
@@ -24,8 +24,8 @@ struct ByteDots {
   }
 };
 
-// Rescales four vectors of sums into one of bytes. Narrowing saturates, so only narrower limits need
-// instructions of their own. kAreSmall is Rescaling::sums_are_small.
+// Rescales four vectors of sums into one of bytes. Narrowing saturates, so only narrower limits
+// need instructions of their own. kAreSmall is Rescaling::sums_are_small.
 template <bool kAreSmall>
 class BytePacker {
  public:
@@ -83,8 +83,8 @@ class BytePacker {
     const Ints place = hn::Iota(kI32, 0);
     const Ints source = hn::Add(hn::ShiftLeft<2>(hn::And(place, hn::Set(kI32, kBlocks - 1))),
                                 hn::ShiftRight<kBlocks / 2>(place));
-    return hn::BitCast(kU8, hn::TableLookupLanes(hn::BitCast(kI32, narrowed),
-                                                 hn::IndicesFromVec(kI32, source)));
+    return hn::BitCast(
+        kU8, hn::TableLookupLanes(hn::BitCast(kI32, narrowed), hn::IndicesFromVec(kI32, source)));
   }
 
  private:

@@ -56,8 +56,8 @@ void QuantizeRows(const float* in, int rows, int columns, Encoding to, void* out
         hn::StoreU(hn::DemoteTo(kNarrowWords, RoundToInts(x, 0)), kNarrowWords,
                    static_cast<int16_t*>(out) + at);
       } else {
-        hn::StoreU(StepsToBytes(RoundToInts(x, 0), {Encoding::kInt8, kProductFlip, zero_point}), kNarrowBytes,
-                   static_cast<uint8_t*>(out) + at);
+        hn::StoreU(StepsToBytes(RoundToInts(x, 0), {Encoding::kInt8, kProductFlip, zero_point}),
+                   kNarrowBytes, static_cast<uint8_t*>(out) + at);
       }
     });
   }
@@ -144,8 +144,8 @@ void Dequantize(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization
     const auto real = [&](int64_t at) HWY_ATTR {
       Ints net = hn::LoadU(kI32, sums + at);
       if (how.weight_sums != nullptr) {
-        net = hn::Sub(
-            net, hn::Mul(hn::LoadU(kI32, how.weight_sums + at), hn::Set(kI32, scale.zero_point - kProductFlip)));
+        net = hn::Sub(net, hn::Mul(hn::LoadU(kI32, how.weight_sums + at),
+                                   hn::Set(kI32, scale.zero_point - kProductFlip)));
       }
       return Limit(ToReal(how, net, scale.step, at), min, max);
     };

@@ -136,7 +136,7 @@ struct WordSums {
     auto* out = static_cast<int32_t*>(gemm.out);
     ForEachSum<kRows, kVectors>(gemm, row, starts, sums, [out](Sum sum, ptrdiff_t at) HWY_ATTR {
       hn::StoreU(kHasOneSum ? sum.first : hn::RearrangeToOddPlusEven(sum.first, sum.second), kI32,
- out + at);
+                 out + at);
     });
   }
 

@@ -20,9 +20,9 @@ struct Addend {
 // out = a * weights + bias, where each row of `a` lies in `segments` runs of `depth` elements.
 //
 // `a` is floats, 16-bit floats, words, or bytes with kProductFlip. A step of a product takes four
-// bytes of a row, but a wide step takes eight, and one of float16 two. Weights are packed in panels of PanelVectors() vectors of columns
-// (see VectorStart), as [step][column][element]. They are signed bytes beside integers, and else
-// like `a`.
+// bytes of a row, but a wide step takes eight, and one of float16 two. Weights are packed in panels
+// of PanelVectors() vectors of columns (see VectorStart), as [step][column][element]. They are
+// signed bytes beside integers, and else like `a`.
 struct GemmParams {
   const void* a;
   const int32_t* row_offsets;

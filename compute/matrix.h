@@ -65,7 +65,7 @@ struct StreamedProduct {
   float* sums;     // As [column][row], with the panel's padding.
   // For summing: whole panels that follow each other can share the unpacking of their weights.
   int panels = 1;
-  ptrdiff_t sums_stride = 0;  // From one panel's sums to the next.
+  ptrdiff_t sums_stride = 0;    // From one panel's sums to the next.
   bool has_wide_steps = false;  // From Kernels::widen_steps. The depth is then a multiple of eight.
 
   // For finishing.

@@ -136,7 +136,8 @@ void PackHalves(int lanes, Encoding encoding, const void* weights, const PanelSh
                 void* packed) {
   PackBytes(lanes, encoding == Encoding::kFloat16 ? Encoding::kInt16 : Encoding::kInt8,
             static_cast<const uint8_t*>(weights), {int64_t{2} * shape.segments * shape.depth, 1},
-            {Encoding::kInt8, 0x80, 128}, {shape.columns, shape.segments, 2 * shape.depth, shape.has_wide_steps},
+            {Encoding::kInt8, 0x80, 128},
+            {shape.columns, shape.segments, 2 * shape.depth, shape.has_wide_steps},
             static_cast<int8_t*>(packed));
 }
 

@@ -69,23 +69,23 @@ HWY_INLINE void AddStreamedSteps([[maybe_unused]] const StreamedProduct& product
     return;
   }
 #endif
-    HWY_UNROLL(1)
-    for (const auto* end = weights + block; weights != end; weights += kStep) {
-      Prefetch</*kLevel=*/2>(tile.next, fetched += tile.next_rate);
-      hn::Vec<hn::ScalableTag<Left>> rows[kVectors];
+  HWY_UNROLL(1)
+  for (const auto* end = weights + block; weights != end; weights += kStep) {
+    Prefetch</*kLevel=*/2>(tile.next, fetched += tile.next_rate);
+    hn::Vec<hn::ScalableTag<Left>> rows[kVectors];
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v, panel += kLanes * kStep) {
+      rows[v] = hn::Load(hn::ScalableTag<Left>(), panel);
+    }
+    HWY_UNROLL(8)
+    for (int column = 0; column < kColumns; ++column) {
+      const auto step = BroadcastStep(weights + column * tile.pitch);
       HWY_UNROLL(4)
-      for (int v = 0; v < kVectors; ++v, panel += kLanes * kStep) {
-        rows[v] = hn::Load(hn::ScalableTag<Left>(), panel);
-      }
-      HWY_UNROLL(8)
-      for (int column = 0; column < kColumns; ++column) {
-        const auto step = BroadcastStep(weights + column * tile.pitch);
-        HWY_UNROLL(4)
-        for (int v = 0; v < kVectors; ++v) {
-          sums[column * kVectors + v] = Dots::Add(sums[column * kVectors + v], rows[v], step);
-        }
+      for (int v = 0; v < kVectors; ++v) {
+        sums[column * kVectors + v] = Dots::Add(sums[column * kVectors + v], rows[v], step);
       }
     }
+  }
 }
 
 template <class Dots, int kVectors>
@@ -192,7 +192,9 @@ void FinishStreamed(const StreamedProduct& shared) {
   const float* scales = product.weights.scales;
   for (int row = 0; row < product.rows; row += kLanes) {
     const Floats steps = is_quantized ? LoadFloats(product.steps + row) : Splat(1);
-    const Floats zero_points = is_quantized ? hn::Sub(LoadFloats(product.zero_points + row), Splat(kProductFlip)) : Splat(0);
+    const Floats zero_points =
+        is_quantized ? hn::Sub(LoadFloats(product.zero_points + row), Splat(kProductFlip))
+                     : Splat(0);
     ForEachVector(product.columns, [&](int64_t first) HWY_ATTR {
       Floats square[kLanes];
       HWY_UNROLL(16)

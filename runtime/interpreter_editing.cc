@@ -90,8 +90,8 @@ TfLiteStatus Interpreter::SetTensorParametersReadOnly(int tensor_index, TfLiteTy
                                                       const std::vector<int>& dims,
                                                       TfLiteQuantizationParams quantization,
                                                       const char* buffer, size_t bytes) {
-  return SetTensorParametersReadOnly(tensor_index, type, name, dims, ToAffine(type, quantization), buffer,
-                                     bytes);
+  return SetTensorParametersReadOnly(tensor_index, type, name, dims, ToAffine(type, quantization),
+                                     buffer, bytes);
 }
 
 TfLiteStatus Interpreter::SetTensorParametersReadWrite(int tensor_index, TfLiteType type,

@@ -52,7 +52,8 @@ Point Peak(const Map& map, int channel) {
 class Pipeline {
  public:
   Pipeline(const gearbox::Service& service, const char* detector, const char* landmarks)
-      : landmarks_(Open(service, landmarks, "landmarks")), detector_(Open(service, detector, "detector")) {
+      : landmarks_(Open(service, landmarks, "landmarks")),
+        detector_(Open(service, detector, "detector")) {
     Check(detector_->BindOutput("scores", &scores_, sizeof scores_));
     Check(landmarks_->BindInput("crop", &crop_, sizeof crop_));
     Check(landmarks_->BindOutput("heat_maps", &heat_maps_, sizeof heat_maps_));
@@ -88,12 +89,14 @@ class Pipeline {
   bool Finish() {
     detector_->Settle();
     landmarks_->Settle();
-    std::printf("%d frames, %d dropped, %d landmarks missed\n", finished_ + dropped_, dropped_, missed_);
+    std::printf("%d frames, %d dropped, %d landmarks missed\n", finished_ + dropped_, dropped_,
+                missed_);
     return missed_ == 0 && finished_ > 0;
   }
 
  private:
-  std::unique_ptr<gearbox::Runner> Open(const gearbox::Service& service, const char* path, const char* name) {
+  std::unique_ptr<gearbox::Runner> Open(const gearbox::Service& service, const char* path,
+                                        const char* name) {
     gearbox::RunnerOptions options;
     options.model_name = name;
     options.target_run_time = std::chrono::milliseconds(10);
@@ -113,7 +116,8 @@ class Pipeline {
 
   absl::Status FindLandmarks(const Frame& frame, int time, const gearbox::RunOptions& options) {
     const auto start = [](int window) {
-      return std::clamp(window * kDetectorStride + (kFaceSide - Crop::kSide) / 2, 0, Frame::kSide - Crop::kSide);
+      return std::clamp(window * kDetectorStride + (kFaceSide - Crop::kSide) / 2, 0,
+                        Frame::kSide - Crop::kSide);
     };
     const Point window = Peak(scores_, 0);
     const Point corner = {start(window.x), start(window.y)};

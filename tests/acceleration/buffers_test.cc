@@ -63,10 +63,11 @@ TEST_P(BoundBuffers, AreSwappedEachFrameAndOutlastAFallback) {
   EXPECT_EQ(runner->record().attempts.size(), back_end < 2 ? 1 : 2);
 }
 
-INSTANTIATE_TEST_SUITE_P(All, BoundBuffers,
-                         ::testing::Combine(::testing::Range(0, 4),
-                                            ::testing::Values(Placement::kIdeal, Placement::kLeastAligned,
-                                                              Placement::kUnaligned, Placement::kUnpadded)));
+INSTANTIATE_TEST_SUITE_P(
+    All, BoundBuffers,
+    ::testing::Combine(::testing::Range(0, 4),
+                       ::testing::Values(Placement::kIdeal, Placement::kLeastAligned,
+                                         Placement::kUnaligned, Placement::kUnpadded)));
 
 TEST(Buffers, KernelsWorkInThemUnlessTheyLackAlignmentOrPadding) {
   static const void* seen[2];
@@ -82,7 +83,8 @@ TEST(Buffers, KernelsWorkInThemUnlessTheyLackAlignmentOrPadding) {
   writer.Node("Spy", {x}, {y});
   RunnerOptions options;
   options.custom_ops.AddCustom("Spy", &spy);
-  const auto runner = Runner::Open(ModelFrom(writer.EndSubgraph({x}, {y}).Finish()), {}, options).value();
+  const auto runner =
+      Runner::Open(ModelFrom(writer.EndSubgraph({x}, {y}).Finish()), {}, options).value();
   Buffer in, out;
   const auto count_in_place = [&](size_t offset, size_t capacity) {
     EXPECT_TRUE(runner->BindInput(0, in.values + offset, capacity).ok() &&
@@ -160,8 +162,10 @@ TEST(Buffers, OneThatIsOutgrownFailsTheRunAndNotTheBackEnd) {
 TEST(Buffers, AnOutputOfDataDependentSizeUsesItsBufferWheneverItFits) {
   ModelWriter writer;
   const int limit = writer.Tensor({});
-  const int range = writer.Op("RANGE", {writer.Constant<float>({}, {0}), limit, writer.Constant<float>({}, {1})});
-  const auto runner = Runner::Open(ModelFrom(writer.EndSubgraph({limit}, {range}).Finish())).value();
+  const int range =
+      writer.Op("RANGE", {writer.Constant<float>({}, {0}), limit, writer.Constant<float>({}, {1})});
+  const auto runner =
+      Runner::Open(ModelFrom(writer.EndSubgraph({limit}, {range}).Finish())).value();
   EXPECT_TRUE(runner->storage(runner->output(0)).is_dynamic);
   Buffer out;
   ASSERT_OK(runner->BindOutput(0, out.values, 4 * sizeof(float)));

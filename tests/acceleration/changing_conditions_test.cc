@@ -32,9 +32,12 @@ struct {
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 void* AThermal_acquireManager() { return &fake; }
-int AThermal_getCurrentThermalStatus(void* /*manager*/) { return ++fake.readings, fake.thermal_status; }
+int AThermal_getCurrentThermalStatus(void* /*manager*/) {
+  return ++fake.readings, fake.thermal_status;
+}
 void* APerformanceHint_getManager() { return &fake; }
-void* APerformanceHint_createSession(void* manager, const int32_t* threads, size_t count, int64_t target) {
+void* APerformanceHint_createSession(void* manager, const int32_t* threads, size_t count,
+                                     int64_t target) {
   ++fake.open_sessions;
   fake.threads = {threads, threads + count};
   fake.target = target;
@@ -72,16 +75,19 @@ TEST(Not, TurnsAConditionIntoItsOpposite) {
     RunnerOptions options;
     options.attributes["app.a"] = "5";
     options.model_name = "Face-Detector";
-    return Runner::Open(SmallModel(), SlowWhen("{" + condition + "}"), options).value()->record().candidate == "slow";
+    return Runner::Open(SmallModel(), SlowWhen("{" + condition + "}"), options)
+               .value()
+               ->record()
+               .candidate == "slow";
   };
-  for (const auto& [condition, expected] : std::map<std::string, bool>{
-           {"variable: 'app.a', equals: '5'", true},
-           {"variable: 'app.a', at_least: '1', at_most: '4'", false},
-           {"variable: 'app.absent', equals: '5'", false},
-           {"variable: 'app.absent'", false},
-           {"variable: 'model.ops', equals: 'MUL'", true},
-           {"variable: 'model.ops', equals: 'TANH'", false},
-           {"variable: 'model.name', matches: 'face_*'", true}}) {
+  for (const auto& [condition, expected] :
+       std::map<std::string, bool>{{"variable: 'app.a', equals: '5'", true},
+                                   {"variable: 'app.a', at_least: '1', at_most: '4'", false},
+                                   {"variable: 'app.absent', equals: '5'", false},
+                                   {"variable: 'app.absent'", false},
+                                   {"variable: 'model.ops', equals: 'MUL'", true},
+                                   {"variable: 'model.ops', equals: 'TANH'", false},
+                                   {"variable: 'model.name', matches: 'face_*'", true}}) {
     EXPECT_EQ(holds(condition + ", not: false"), expected) << condition;
     EXPECT_EQ(holds(condition + ", not: true"), !expected) << condition;
   }
@@ -93,7 +99,9 @@ TEST(Attributes, ChangeTheCandidateAndKeepStateAndStoreNothing) {
   RunnerOptions options;
   options.state_dir = NewFolder();
   int selections = 0;
-  options.on_event = [&](const Event& event) { selections += event.kind == Event::Kind::kSelected ? 1 : 0; };
+  options.on_event = [&](const Event& event) {
+    selections += event.kind == Event::Kind::kSelected ? 1 : 0;
+  };
   const Settings policy = SlowWhen("{variable: 'app.load', at_least: '50'}");
   const auto model = SmallModel(Memory::kVariableTensor);
   const auto runner = Runner::Open(model, policy, options).value();
@@ -113,7 +121,8 @@ TEST(Attributes, ChangeTheCandidateAndKeepStateAndStoreNothing) {
 TEST(Attributes, ApplyToReplacedSettingsToo) {
   const auto runner = Runner::Open(SmallModel()).value();
   ASSERT_OK(runner->UpdateAttributes({{"app.calm", "yes"}}));
-  ASSERT_OK(runner->ReplaceSettings(SlowWhen("{variable: 'app.calm', equals: 'yes'}", "revision: 3")));
+  ASSERT_OK(
+      runner->ReplaceSettings(SlowWhen("{variable: 'app.calm', equals: 'yes'}", "revision: 3")));
   EXPECT_EQ(runner->record().candidate, "slow");
   ASSERT_OK(runner->UpdateAttributes({{"app.calm", "no"}}));
   EXPECT_EQ(runner->record().candidate, "fast");
@@ -121,7 +130,9 @@ TEST(Attributes, ApplyToReplacedSettingsToo) {
 }
 
 TEST(Attributes, ThatLeaveNoCandidateLeaveThePresentOne) {
-  const Settings policy = PolicyOf({kXnnpack}, "strict: true, rules: [{name: 'r', when: [{variable: 'app.a'}], deny: ['xnnpack']}]");
+  const Settings policy = PolicyOf(
+      {kXnnpack},
+      "strict: true, rules: [{name: 'r', when: [{variable: 'app.a'}], deny: ['xnnpack']}]");
   const auto runner = Runner::Open(SmallModel(), policy).value();
   EXPECT_THAT(runner->UpdateAttributes({{"app.a", "1"}}).message(), HasSubstr("denied by rule r"));
   EXPECT_THAT(RunWith(*runner, 2), ElementsAre(4, 7));
@@ -133,7 +144,8 @@ TEST(Attributes, MayChangeWhileAnotherThreadRuns) {
   const auto oracle = Runner::Open(model, KernelsOnly()).value();
   std::atomic<bool> is_over{false};
   std::thread other([&] {
-    for (int turn = 0; turn < 30; ++turn) EXPECT_TRUE(runner->UpdateAttributes({{"app.a", turn % 2 == 0 ? "1" : ""}}).ok());
+    for (int turn = 0; turn < 30; ++turn)
+      EXPECT_TRUE(runner->UpdateAttributes({{"app.a", turn % 2 == 0 ? "1" : ""}}).ok());
     is_over = true;
   });
   while (!is_over) EXPECT_EQ(RunWith(*runner, 0), RunWith(*oracle, 0));
@@ -175,7 +187,8 @@ TEST_F(OnAndroid, SensorsAreLeftAloneUnlessThePolicyTestsThem) {
   ASSERT_OK(runner->ReplaceSettings(SlowWhen(kIsHot)));
   EXPECT_EQ(runner->record().candidate, "slow");
   options.device_facts[kThermalStatus] = "1";
-  EXPECT_EQ(Runner::Open(SmallModel(), SlowWhen(kIsHot), options).value()->record().candidate, "fast");
+  EXPECT_EQ(Runner::Open(SmallModel(), SlowWhen(kIsHot), options).value()->record().candidate,
+            "fast");
 }
 
 TEST_F(OnAndroid, RunsAreReportedWithTheThreadsThatMadeThem) {
@@ -198,8 +211,13 @@ TEST_F(OnAndroid, RunsAreReportedWithTheThreadsThatMadeThem) {
 TEST(PowerState, TheAppMayReadTheBattery) {
   std::atomic<int> percent{21};
   RunnerOptions options;
-  options.read_power_state = [&] { return DeviceFacts{{kBatteryPercent, absl::StrCat(percent.load())}}; };
-  const auto runner = Runner::Open(SmallModel(), SlowWhen("{variable: 'gearbox.battery_percent', at_most: '20'}"), options).value();
+  options.read_power_state = [&] {
+    return DeviceFacts{{kBatteryPercent, absl::StrCat(percent.load())}};
+  };
+  const auto runner =
+      Runner::Open(SmallModel(), SlowWhen("{variable: 'gearbox.battery_percent', at_most: '20'}"),
+                   options)
+          .value();
   std::vector<std::string> chosen;
   for (const int reading : {21, 20, 21, 20, 24, 25}) {
     percent = reading;
@@ -215,9 +233,10 @@ TEST(PowerState, TheThermalStatusFallsToTheHighestOfTheLastHalfMinute) {
     const PowerHysteresis::Clock::time_point now{std::chrono::seconds(seconds)};
     return hysteresis.Filter({{kThermalStatus, reading}}, now)[kThermalStatus];
   };
-  EXPECT_THAT((std::vector{at(0, "1"), at(1, "3"), at(20, "0"), at(21, "3"), at(30, "2"), at(40, ""),
-                           at(50, "0"), at(51, "0"), at(80, "0"), at(81, "0"), at(200, "")}),
-              ElementsAre("1", "3", "3", "3", "3", "3", "3", "2", "2", "0", ""));
+  EXPECT_THAT(
+      (std::vector{at(0, "1"), at(1, "3"), at(20, "0"), at(21, "3"), at(30, "2"), at(40, ""),
+                   at(50, "0"), at(51, "0"), at(80, "0"), at(81, "0"), at(200, "")}),
+      ElementsAre("1", "3", "3", "3", "3", "3", "3", "2", "2", "0", ""));
 }
 
 struct FakeLinux : System {
@@ -229,7 +248,8 @@ struct FakeLinux : System {
     std::set<std::string> names;
     const std::string start = absl::StrCat(folder, "/");
     for (const auto& [path, text] : files) {
-      if (absl::StartsWith(path, start)) names.insert(path.substr(start.size(), path.find('/', start.size()) - start.size()));
+      if (absl::StartsWith(path, start))
+        names.insert(path.substr(start.size(), path.find('/', start.size()) - start.size()));
     }
     return {names.begin(), names.end()};
   }
@@ -244,16 +264,22 @@ TEST(PowerState, ComesFromSysfsOnLinux) {
   FakeLinux system;
   EXPECT_THAT(PowerFacts(system), IsEmpty());
   system.Add("class/power_supply/AC", {{"type", "Mains"}});
-  system.Add("class/power_supply/BAT0", {{"type", "Battery"}, {"capacity", "37"}, {"status", "Discharging"}});
-  system.Add("class/power_supply/mouse", {{"type", "Battery"}, {"capacity", "5"}, {"scope", "Device"}});
+  system.Add("class/power_supply/BAT0",
+             {{"type", "Battery"}, {"capacity", "37"}, {"status", "Discharging"}});
+  system.Add("class/power_supply/mouse",
+             {{"type", "Battery"}, {"capacity", "5"}, {"scope", "Device"}});
   system.Add("firmware/acpi", {{"platform_profile", "low-power"}});
-  system.Add("class/thermal/thermal_zone0",
-             {{"temp", "40000"}, {"trip_point_0_type", "passive"}, {"trip_point_0_temp", "-274000"}});
-  EXPECT_THAT(PowerFacts(system), ElementsAre(Pair(kBatteryPercent, "37"), Pair(kOnBattery, "true"), Pair(kPowerSaving, "true")));
-  system.Add("class/thermal/thermal_zone1",
-             {{"trip_point_0_type", "active"}, {"trip_point_0_temp", "45000"},
-              {"trip_point_1_type", "passive"}, {"trip_point_1_temp", "80000"},
-              {"trip_point_2_type", "critical"}, {"trip_point_2_temp", "105000"}});
+  system.Add(
+      "class/thermal/thermal_zone0",
+      {{"temp", "40000"}, {"trip_point_0_type", "passive"}, {"trip_point_0_temp", "-274000"}});
+  EXPECT_THAT(PowerFacts(system), ElementsAre(Pair(kBatteryPercent, "37"), Pair(kOnBattery, "true"),
+                                              Pair(kPowerSaving, "true")));
+  system.Add("class/thermal/thermal_zone1", {{"trip_point_0_type", "active"},
+                                             {"trip_point_0_temp", "45000"},
+                                             {"trip_point_1_type", "passive"},
+                                             {"trip_point_1_temp", "80000"},
+                                             {"trip_point_2_type", "critical"},
+                                             {"trip_point_2_temp", "105000"}});
   for (const auto& [temperature, status] : std::map<std::string, std::string>{
            {"60000", "0"}, {"76000", "1"}, {"80000", "2"}, {"96000", "3"}, {"101000", "4"}}) {
     system.Add("class/thermal/thermal_zone1", {{"temp", temperature}});

@@ -20,23 +20,26 @@ inline Settings KernelsOnly() { return SettingsFrom("{disable_default_delegates:
 
 // A policy's candidate on one of Gearbox's CPU plugins.
 inline std::string OnThreads(const std::string& name, int threads, const std::string& fields = "") {
-  return absl::StrCat("{name: '", name, "', tflite_settings: {cpu_settings: {num_threads: ", threads,
-                      "}}, ", fields, "}");
+  return absl::StrCat("{name: '", name,
+                      "', tflite_settings: {cpu_settings: {num_threads: ", threads, "}}, ", fields,
+                      "}");
 }
 
-// Convolutions from float32 [1, size, size, 16] to the same shape. From a size of 64, they are worth
-// sharing among threads.
+// Convolutions from float32 [1, size, size, 16] to the same shape. From a size of 64, they are
+// worth sharing among threads.
 inline std::shared_ptr<const tflite::FlatBufferModel> ConvModel(int size = 64, int layers = 3) {
   constexpr int kChannels = 16;
   ModelWriter writer;
   std::vector<float> weights(size_t{kChannels} * 9 * kChannels);
-  for (size_t i = 0; i < weights.size(); ++i) weights[i] = (static_cast<float>(i * 7 % 11) - 4) / 150;
+  for (size_t i = 0; i < weights.size(); ++i)
+    weights[i] = (static_cast<float>(i * 7 % 11) - 4) / 150;
   const int filter = writer.Constant<float>({kChannels, 3, 3, kChannels}, weights);
   const int bias = writer.Constant<float>({kChannels}, std::vector<float>(kChannels, 0.5F));
   const int input = writer.Tensor({1, size, size, kChannels});
   int last = input;
   for (int layer = 0; layer < layers; ++layer) {
-    last = writer.Op("CONV_2D", {last, filter, bias}, Options("Conv2D", "stride_w: 1, stride_h: 1"));
+    last =
+        writer.Op("CONV_2D", {last, filter, bias}, Options("Conv2D", "stride_w: 1, stride_h: 1"));
   }
   return ModelFrom(writer.EndSubgraph({input}, {last}).Finish());
 }

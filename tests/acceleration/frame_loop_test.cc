@@ -58,7 +58,8 @@ std::unique_ptr<Runner> OpenHooked(State state, const Settings& settings = {}) {
   }
   TfLiteRegistration kernel = {};
   kernel.invoke = [](TfLiteContext* context, TfLiteNode* node) {
-    std::copy_n(context->tensors[node->inputs->data[0]].data.f, 2, context->tensors[node->outputs->data[0]].data.f);
+    std::copy_n(context->tensors[node->inputs->data[0]].data.f, 2,
+                context->tensors[node->outputs->data[0]].data.f);
     return hook ? hook() : kTfLiteOk;
   };
   hook = nullptr;
@@ -116,7 +117,8 @@ TEST_P(Stopping, TrimmingKeepsTensorsAndState) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Stopping,
-                         ::testing::Values(State::kNone, State::kVariableTensor, State::kResource, State::kCarried));
+                         ::testing::Values(State::kNone, State::kVariableTensor, State::kResource,
+                                           State::kCarried));
 
 TEST(Cancel, TakesEffectInsideAPartition) {
   struct Canceller : DelegateObserver {
@@ -129,8 +131,9 @@ TEST(Cancel, TakesEffectInsideAPartition) {
   RunnerOptions options;
   options.observer = canceller;
   options.profile_ops = true;
-  const auto runner =
-      Runner::Open(ConvModel(64, 8), PolicyOf({OnThreads("two", 2, "plugin: 'CpuPlugin'")}), options).value();
+  const auto runner = Runner::Open(ConvModel(64, 8),
+                                   PolicyOf({OnThreads("two", 2, "plugin: 'CpuPlugin'")}), options)
+                          .value();
   const std::vector<float> expected = RunWith(*runner, 1);
   ASSERT_EQ(runner->record().partitions.size(), 1);
   canceller->runner = runner.get();
@@ -161,7 +164,8 @@ TEST(Cancel, AtAnyMomentNeverGivesAWrongAnswer) {
 TEST(Cancel, EndsALoopThatNeverWould) {
   ModelWriter writer;
   const int x = writer.Tensor({1});
-  const int y = writer.Op("WHILE", {x}, Options("While", "cond_subgraph_index: 1, body_subgraph_index: 2"));
+  const int y =
+      writer.Op("WHILE", {x}, Options("While", "cond_subgraph_index: 1, body_subgraph_index: 2"));
   writer.EndSubgraph({x}, {y});
   const int tested = writer.Tensor({1});
   const int is_positive = writer.Tensor({1}, "type: BOOL");
@@ -202,7 +206,9 @@ TEST(Async, ReturnsBeforeTheRunEndsAndLaterCallsWait) {
   std::promise<void> returned;
   hook = [go = returned.get_future().share()] { return go.wait(), kTfLiteOk; };
   std::vector<float> answers;
-  const auto note = [&](const absl::Status& status) { answers.push_back(status.ok() ? Answer(*runner) : -1); };
+  const auto note = [&](const absl::Status& status) {
+    answers.push_back(status.ok() ? Answer(*runner) : -1);
+  };
   ASSERT_OK(runner->RunAsync(note));
   returned.set_value();
   ASSERT_OK(runner->RunAsync(note));
@@ -276,13 +282,16 @@ TEST(Async, AForkedChildGetsAThreadOfItsOwn) {
 }
 
 TEST(Trim, NeitherValidatesNorPacksAgain) {
-  const char* const kinds[] = {"plugin: 'CpuPlugin'", "options: [{key: 'own_kernels', value: 'off'}]"};
+  const char* const kinds[] = {"plugin: 'CpuPlugin'",
+                               "options: [{key: 'own_kernels', value: 'off'}]"};
   for (const char* kind : kinds) {
     RunnerOptions options;
     options.state_dir = NewFolder();
     int events = 0;
     options.on_event = [&events](const Event&) { ++events; };
-    const auto runner = Runner::Open(ConvModel(), PolicyOf({OnThreads("two", 2, kind)}, "validation: {}"), options).value();
+    const auto runner =
+        Runner::Open(ConvModel(), PolicyOf({OnThreads("two", 2, kind)}, "validation: {}"), options)
+            .value();
     const std::vector<float> expected = RunWith(*runner, 3);
     const auto count_misses = [&] { return runner->record().caches.at(0).misses; };
     const auto before = std::pair(events, count_misses());

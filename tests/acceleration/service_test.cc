@@ -33,7 +33,9 @@ RunnerOptions Named(const std::string& name) {
 // Calls a function in the middle of each partition's run.
 struct InsideRuns : DelegateObserver {
   explicit InsideRuns(std::function<void()> given) : call(std::move(given)) {}
-  void OnOpTimed(const TfLiteContext*, std::string_view, std::chrono::nanoseconds) override { call(); }
+  void OnOpTimed(const TfLiteContext*, std::string_view, std::chrono::nanoseconds) override {
+    call();
+  }
   std::function<void()> call;
 };
 
@@ -96,24 +98,30 @@ TEST(Service, ADeadlineHoldsWhileAnotherRunnerHasTheThreads) {
   const Service service(PolicyOf({OnThreads("eight", 8)}), WithBudget(1));
   std::promise<void> entered, may_leave;
   std::once_flag once;
-  const auto hold = [&] { std::call_once(once, [&] { entered.set_value(), may_leave.get_future().wait(); }); };
+  const auto hold = [&] {
+    std::call_once(once, [&] { entered.set_value(), may_leave.get_future().wait(); });
+  };
   const auto holder = service.Open(ConvModel(4), Calling(hold)).value();
   const auto waiter = service.Open(ConvModel(4)).value();
   EXPECT_EQ(waiter->record().effective_settings.tflite_settings().cpu_settings()->num_threads(), 1);
   ASSERT_OK(holder->RunAsync([](const absl::Status&) {}));
   entered.get_future().wait();
-  EXPECT_TRUE(absl::IsDeadlineExceeded(waiter->Run({std::chrono::steady_clock::now() + std::chrono::milliseconds(10)})));
+  EXPECT_TRUE(absl::IsDeadlineExceeded(
+      waiter->Run({std::chrono::steady_clock::now() + std::chrono::milliseconds(10)})));
   may_leave.set_value();
   ASSERT_OK(waiter->Run());
 }
 
 TEST(Service, OnePolicyTellsModelsApartByNameAndReachesEveryRunner) {
-  const Service service(PolicyOf({OnThreads("a", 1), OnThreads("b", 1), OnThreads("c", 1)}, R"(rules: [
+  const Service service(
+      PolicyOf({OnThreads("a", 1), OnThreads("b", 1), OnThreads("c", 1)}, R"(rules: [
     {when: [{variable: 'app.mode', equals: 'calm'}], prefer: ['c']},
     {when: [{variable: 'model.name', equals: 'detector', not: true}], deny: ['a']}])"));
   const auto detector = service.Open(SmallModel(), Named("detector")).value();
   auto other = service.Open(SmallModel(), Named("landmarks")).value();
-  const auto in_use = [](const auto&... runners) { return std::vector{runners->record().candidate...}; };
+  const auto in_use = [](const auto&... runners) {
+    return std::vector{runners->record().candidate...};
+  };
   EXPECT_THAT(in_use(detector, other), ElementsAre("a", "b"));
   other.reset();
   ASSERT_OK(service.UpdateAttributes({{"app.mode", "calm"}}));
@@ -122,10 +130,12 @@ TEST(Service, OnePolicyTellsModelsApartByNameAndReachesEveryRunner) {
   ASSERT_OK(service.UpdateAttributes({{"app.mode", ""}}));
   EXPECT_THAT(in_use(detector, other), ElementsAre("a", "b"));
 
-  EXPECT_THAT(service.ReplaceSettings(SettingsFrom("{delegate: NNAPI}")).message(), HasSubstr("detector: "));
+  EXPECT_THAT(service.ReplaceSettings(SettingsFrom("{delegate: NNAPI}")).message(),
+              HasSubstr("detector: "));
   ASSERT_OK(service.ReplaceSettings(PolicyOf({OnThreads("d", 1)})));
   ASSERT_OK(service.TrimMemory());
-  EXPECT_THAT(in_use(detector, other, service.Open(SmallModel()).value()), ElementsAre("d", "d", "d"));
+  EXPECT_THAT(in_use(detector, other, service.Open(SmallModel()).value()),
+              ElementsAre("d", "d", "d"));
   EXPECT_THAT(RunWith(*other, 2), ElementsAre(4, 7));
 }
 
@@ -136,7 +146,8 @@ TEST(Service, ARunnersOptionsGoOnTopOfItsOwn) {
   std::string heard;
   shared.on_event = [&heard](const Event&) { heard += "service "; };
   const Service service(PolicyOf({kXnnpack}, R"(rules: [{name: 'both', prefer: ['xnnpack'],
-    when: [{variable: 'app.a', equals: '1'}, {variable: 'app.b', equals: '2'}]}])"), shared);
+    when: [{variable: 'app.a', equals: '1'}, {variable: 'app.b', equals: '2'}]}])"),
+                        shared);
   RunnerOptions own;
   own.attributes["app.b"] = "2";
   own.on_event = [&heard](const Event&) { heard += "runner "; };
@@ -144,8 +155,10 @@ TEST(Service, ARunnersOptionsGoOnTopOfItsOwn) {
   EXPECT_EQ(heard, "service runner ");
   EXPECT_FALSE(ListFolder(shared.state_dir).empty());
   own.state_dir = NewFolder();
-  EXPECT_THAT(service.Open(SmallModel(), own).status().message(), HasSubstr("service's state folder"));
-  EXPECT_THAT(service.Open("missing.tflite", "name").status().message(), HasSubstr("missing.tflite"));
+  EXPECT_THAT(service.Open(SmallModel(), own).status().message(),
+              HasSubstr("service's state folder"));
+  EXPECT_THAT(service.Open("missing.tflite", "name").status().message(),
+              HasSubstr("missing.tflite"));
 }
 
 }  // namespace

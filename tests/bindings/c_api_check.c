@@ -398,7 +398,8 @@ static TfLiteStatus PrepareNegation(TfLiteContext* context, TfLiteNode* node) {
 }
 
 static TfLiteStatus Negate(TfLiteContext* context, TfLiteNode* node) {
-  *context->tensors[node->outputs->data[0]].data.f = -*context->tensors[node->inputs->data[0]].data.f;
+  *context->tensors[node->outputs->data[0]].data.f =
+      -*context->tensors[node->inputs->data[0]].data.f;
   if (to_cancel == NULL) return kTfLiteOk;
   OK(GearboxRunnerCancel(to_cancel));
   return kTfLiteCancelled;
@@ -409,7 +410,8 @@ static void CustomOp(void) {
   TfLiteRegistration kernel = {.prepare = PrepareNegation};
   FAILS(GearboxOptionsAddCustomOp(options, "Unknown", &kernel, 1, 1), kGearboxInvalid, "no invoke");
   kernel.invoke = Negate;
-  FAILS(GearboxOptionsAddCustomOp(options, "Unknown", &kernel, 1, INT32_MAX), kGearboxInvalid, "versions");
+  FAILS(GearboxOptionsAddCustomOp(options, "Unknown", &kernel, 1, INT32_MAX), kGearboxInvalid,
+        "versions");
   OK(GearboxOptionsAddCustomOp(options, "Unknown", &kernel, 1, 1));
   GearboxRunner* runner = Open("unknown_op.tflite", NULL, options);
   *(float*)GearboxTensorData(GearboxRunnerInput(runner, 0)) = 3;
@@ -436,7 +438,8 @@ static int IsOn(GearboxRunner* runner, const char* candidate) {
   return is_on;
 }
 
-static int32_t Judge(void* answer, size_t position, const GearboxTensor* actual, const GearboxTensor* expected) {
+static int32_t Judge(void* answer, size_t position, const GearboxTensor* actual,
+                     const GearboxTensor* expected) {
   float values[2][6];
   CHECK(position == 0 && strcmp(GearboxTensorName(actual), "y") == 0);
   CHECK(GearboxTensorType(actual) == kGearboxFloat32 && GearboxTensorDim(expected, 1) == 3);
@@ -691,13 +694,15 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } kChecks[] = {{"tensors", Tensors},   {"signatures", Signatures},
-                 {"state", State},       {"carry", Carry},
-                 {"models", Models},     {"settings", Settings},
-                 {"policy", Policy},     {"threads", Threads},
-                 {"nulls", Nulls},       {"quarantines", Quarantines},
-                 {"variants", Variants}, {"bundles", Bundles},
-                 {"updates", Updates}, {"frame_loop", FrameLoop}, {"custom_op", CustomOp}, {"validation", Validation}, {"service", Service}};
+  } kChecks[] = {{"tensors", Tensors},    {"signatures", Signatures},
+                 {"state", State},        {"carry", Carry},
+                 {"models", Models},      {"settings", Settings},
+                 {"policy", Policy},      {"threads", Threads},
+                 {"nulls", Nulls},        {"quarantines", Quarantines},
+                 {"variants", Variants},  {"bundles", Bundles},
+                 {"updates", Updates},    {"frame_loop", FrameLoop},
+                 {"custom_op", CustomOp}, {"validation", Validation},
+                 {"service", Service}};
   for (size_t i = 0; argc == 2 && i < sizeof kChecks / sizeof *kChecks; ++i) {
     if (strcmp(argv[1], kChecks[i].name) != 0) continue;
     kChecks[i].run();

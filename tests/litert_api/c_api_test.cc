@@ -17,8 +17,8 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "tensorflow/lite/acceleration/configuration/delegate_registry.h"
 #include "configuration/settings.h"
+#include "tensorflow/lite/acceleration/configuration/delegate_registry.h"
 #include "tensorflow/lite/c/c_api_experimental.h"
 #include "tensorflow/lite/delegates/external/external_delegate.h"
 #include "tensorflow/lite/delegates/gpu/delegate.h"
@@ -264,9 +264,9 @@ TEST_F(CApi, RunsSignaturesByName) {
     writer.EndSubgraph({x}, {writer.Op(op, {x, x})});
   }
   const std::string names = "inputs: [{name: 'x'}], outputs: [{name: 'y', tensor_index: 1}]";
-  ASSERT_TRUE(Create(writer.Finish("version: 3, signature_defs: [{signature_key: 'double', " +
-                                   names + "}, {signature_key: 'square', subgraph_index: 1, " +
-                                   names + "}]")));
+  ASSERT_TRUE(
+      Create(writer.Finish("version: 3, signature_defs: [{signature_key: 'double', " + names +
+                           "}, {signature_key: 'square', subgraph_index: 1, " + names + "}]")));
   ASSERT_EQ(TfLiteInterpreterGetSignatureCount(interpreter), 2);
   EXPECT_STREQ(TfLiteInterpreterGetSignatureKey(interpreter, 1), "square");
   EXPECT_EQ(TfLiteInterpreterGetSignatureRunner(interpreter, "cube"), nullptr);

@@ -253,7 +253,8 @@ TEST(Model, TheAppsVerifierMayRefuseIt) {
   } verifier;
   const string file = AddThenNegate();
   gearbox::ErrorCollector errors;
-  EXPECT_NE(FlatBufferModel::VerifyAndBuildFromBuffer(file.data(), file.size(), &verifier), nullptr);
+  EXPECT_NE(FlatBufferModel::VerifyAndBuildFromBuffer(file.data(), file.size(), &verifier),
+            nullptr);
   verifier.limit = 10;
   EXPECT_EQ(FlatBufferModel::VerifyAndBuildFromBuffer(file.data(), file.size(), &verifier, &errors),
             nullptr);
@@ -276,13 +277,13 @@ TEST(Flags, AreSetAndTakenOut) {
   int32_t runs = 1;
   float gain = 0;
   bool is_quiet = false;
-  const std::vector<Flag> flags = {
-      Flag::CreateFlag("model", &model, "a file", Flag::kPositional),
-      Flag::CreateFlag("runs", &runs, "how many"), Flag::CreateFlag("gain", &gain, ""),
-      Flag::CreateFlag("quiet", &is_quiet, "")};
-  EXPECT_EQ(Parse({"a b", "--runs=2", "-x", "--quiet", "--runs=-3", "--gain=1e-1", "--runs2=0"},
-                  flags),
-            "-x--runs2=0");
+  const std::vector<Flag> flags = {Flag::CreateFlag("model", &model, "a file", Flag::kPositional),
+                                   Flag::CreateFlag("runs", &runs, "how many"),
+                                   Flag::CreateFlag("gain", &gain, ""),
+                                   Flag::CreateFlag("quiet", &is_quiet, "")};
+  EXPECT_EQ(
+      Parse({"a b", "--runs=2", "-x", "--quiet", "--runs=-3", "--gain=1e-1", "--runs2=0"}, flags),
+      "-x--runs2=0");
   EXPECT_EQ(std::tie(model, runs, gain, is_quiet), std::tuple("a b", -3, 0.1F, true));
   for (const char* faulty : {"--runs=", "--runs=2x", "--runs=9999999999", "--quiet=no", "--help"}) {
     EXPECT_EQ(Parse({"model", faulty}, flags), "refused") << faulty;

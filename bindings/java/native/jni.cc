@@ -12,8 +12,8 @@
 
 #include "bindings/c/gearbox.h"
 
-#define GEARBOX_JNI(Result, name, ...)                                                    \
-  extern "C" JNIEXPORT Result JNICALL Java_dev_gearbox_Native_##name(                     \
+#define GEARBOX_JNI(Result, name, ...)                                \
+  extern "C" JNIEXPORT Result JNICALL Java_dev_gearbox_Native_##name( \
       [[maybe_unused]] JNIEnv* java, jclass, __VA_ARGS__)
 
 namespace {
@@ -214,7 +214,8 @@ GEARBOX_JNI(void, enableValidation, jboolean enabled) { GearboxEnableValidation(
 
 GEARBOX_JNI(jlong, openFile, jint kind, jbyteArray path) {
   const Text name(java, path);
-  if (kind == kModel) return AddressOf(Create<GearboxModel>(java, GearboxModelFromFile, name.get()));
+  if (kind == kModel)
+    return AddressOf(Create<GearboxModel>(java, GearboxModelFromFile, name.get()));
   if (kind == kBundle) {
     return AddressOf(Create<GearboxBundle>(java, GearboxBundleFromFile, name.get()));
   }
@@ -358,8 +359,9 @@ GEARBOX_JNI(void, replaceSettings, jlong runner, jlong settings) {
 
 GEARBOX_JNI(void, updateAttributes, jlong runner, jobjectArray names, jobjectArray values) {
   const Strings keys(java, names);
-  Check(java, GearboxRunnerUpdateAttributes(At<GearboxRunner>(runner), keys.starts.data(),
-                                            Strings(java, values).starts.data(), keys.sizes.size()));
+  Check(java,
+        GearboxRunnerUpdateAttributes(At<GearboxRunner>(runner), keys.starts.data(),
+                                      Strings(java, values).starts.data(), keys.sizes.size()));
 }
 
 GEARBOX_JNI(jbyteArray, record, jlong runner) {
@@ -393,7 +395,8 @@ GEARBOX_JNI(jint, zeroPoint, jlong tensor) {
 GEARBOX_JNI(jintArray, shape, jlong tensor, jboolean is_declared) {
   const auto dim = is_declared == JNI_TRUE ? GearboxTensorDeclaredDim : GearboxTensorDim;
   std::vector<jint> dims(GearboxTensorRank(At<GearboxTensor>(tensor)));
-  for (size_t axis = 0; axis < dims.size(); ++axis) dims[axis] = dim(At<GearboxTensor>(tensor), axis);
+  for (size_t axis = 0; axis < dims.size(); ++axis)
+    dims[axis] = dim(At<GearboxTensor>(tensor), axis);
   const auto rank = static_cast<jsize>(dims.size());
   jintArray shape = java->NewIntArray(rank);
   if (shape != nullptr && rank > 0) java->SetIntArrayRegion(shape, 0, rank, dims.data());
@@ -459,7 +462,8 @@ GEARBOX_JNI(void, readStrings, jlong tensor, jobjectArray into) {
 // The state folder.
 
 GEARBOX_JNI(jbyteArray, exportEvents, jbyteArray folder, jboolean of_updates) {
-  const auto export_events = of_updates == JNI_TRUE ? GearboxExportUpdateEvents : GearboxExportEvents;
+  const auto export_events =
+      of_updates == JNI_TRUE ? GearboxExportUpdateEvents : GearboxExportEvents;
   GearboxText* lines = nullptr;
   Check(java, export_events(Text(java, folder).get(), &lines, nullptr));
   return Take(java, lines);

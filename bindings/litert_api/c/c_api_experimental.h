@@ -76,7 +76,8 @@ TFL_CAPI_EXPORT int32_t TfLiteInterpreterGetInputTensorIndex(const TfLiteInterpr
 TFL_CAPI_EXPORT int32_t TfLiteInterpreterGetOutputTensorIndex(const TfLiteInterpreter* interpreter,
                                                               int32_t position);
 // Keeps an input or an output in the app's memory, which each run copies from or to. So it needs no
-// alignment or padding, whatever the flags. Needs AllocateTensors afterwards, which checks the size.
+// alignment or padding, whatever the flags. Needs AllocateTensors afterwards, which checks the
+// size.
 TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterSetCustomAllocationForTensor(
     TfLiteInterpreter* interpreter, int tensor_index, const TfLiteCustomAllocation* allocation,
     int64_t flags);

@@ -78,8 +78,8 @@ TfLiteStatus TfLiteInterpreterResizeInputTensor(TfLiteInterpreter* interpreter, 
   if (interpreter == nullptr) return kTfLiteError;
   const int index = IndexAt(interpreter, kInputs, position);
   if (index < 0) {
-    return interpreter->Check(Invalid("there is no input ", position, ": the model has ",
-                                      CountOf(interpreter, kInputs)));
+    return interpreter->Check(
+        Invalid("there is no input ", position, ": the model has ", CountOf(interpreter, kInputs)));
   }
   const auto shape = ReadDims(*interpreter, dims, rank);
   return shape ? interpreter->description().ResizeInputTensor(index, *shape) : kTfLiteError;

@@ -168,11 +168,12 @@ void TfLiteInterpreterOptionsAddCustomOp(TfLiteInterpreterOptions* options, cons
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
-#define GEARBOX_DEFINE_SET_OP_RESOLVER(function, Kernel, Code)                                    \
-  void function(TfLiteInterpreterOptions* options, const Kernel* (*find_builtin)(void*, Code, int), \
-                const Kernel* (*find_custom)(void*, const char*, int), void* user_data) {         \
-    if (options == nullptr) return;                                                               \
-    options->kernel_finders = {api::FinderOf(find_builtin, find_custom, user_data)};              \
+#define GEARBOX_DEFINE_SET_OP_RESOLVER(function, Kernel, Code)                            \
+  void function(TfLiteInterpreterOptions* options,                                        \
+                const Kernel* (*find_builtin)(void*, Code, int),                          \
+                const Kernel* (*find_custom)(void*, const char*, int), void* user_data) { \
+    if (options == nullptr) return;                                                       \
+    options->kernel_finders = {api::FinderOf(find_builtin, find_custom, user_data)};      \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -17,8 +17,8 @@ using AddedDelegate = std::variant<BackEndDescription, TfLiteDelegate*>;
 AddedDelegate Added(TfLiteDelegate* delegate);
 
 // Asks the app for a kernel. `custom_name` is null for a builtin op.
-using KernelFinder =
-    std::function<std::optional<TfLiteRegistration>(int code, const char* custom_name, int version)>;
+using KernelFinder = std::function<std::optional<TfLiteRegistration>(
+    int code, const char* custom_name, int version)>;
 
 // The settings in a file of JSON or a flatbuffer. Errors begin with the path.
 absl::StatusOr<Settings> ReadSettingsFile(const char* path);

@@ -173,7 +173,8 @@ absl::Status SubgraphTensors::SetCustomAllocation(const TfLiteTensor* tensor,
     }
   }
   if (is_linked) return absl::OkStatus();
-  return Invalid("only inputs and outputs can be in the app's memory, and not strings or variables");
+  return Invalid(
+      "only inputs and outputs can be in the app's memory, and not strings or variables");
 }
 
 }  // namespace gearbox::litert_api

@@ -25,8 +25,7 @@ class Flag {
 
   // `value` has the default, and must outlive the flag.
   template <typename T>
-  static Flag CreateFlag(const char* name, T* value, const char* usage,
-                         FlagType type = kOptional) {
+  static Flag CreateFlag(const char* name, T* value, const char* usage, FlagType type = kOptional) {
     return Flag(name, [value](const T& given) { *value = given; }, *value, usage, type);
   }
 

@@ -186,7 +186,8 @@ inline int TfLiteTypeGetSizeBits(TfLiteType type) {
   };
   if (is({kTfLiteInt2})) return 2;
   if (is({kTfLiteInt4, kTfLiteUInt4})) return 4;
-  if (is({kTfLiteInt8, kTfLiteUInt8, kTfLiteBool, kTfLiteFloat8E4M3FN, kTfLiteFloat8E5M2})) return 8;
+  if (is({kTfLiteInt8, kTfLiteUInt8, kTfLiteBool, kTfLiteFloat8E4M3FN, kTfLiteFloat8E5M2}))
+    return 8;
   if (is({kTfLiteInt16, kTfLiteUInt16, kTfLiteFloat16, kTfLiteBFloat16})) return 16;
   if (is({kTfLiteInt32, kTfLiteUInt32, kTfLiteFloat32})) return 32;
   if (is({kTfLiteInt64, kTfLiteUInt64, kTfLiteFloat64, kTfLiteComplex64})) return 64;

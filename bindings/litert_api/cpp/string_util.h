@@ -46,7 +46,8 @@ class DynamicBuffer {
   // Adds nothing and fails if the text would pass the limit, or the data 2 GiB.
   TfLiteStatus AddString(const char* text, size_t length) {
     const uint64_t taken = HeaderBytes(ends_.size() + 1) + text_.size();
-    if (length > max_text_bytes_ - text_.size() || length > INT32_MAX || taken + length > INT32_MAX) {
+    if (length > max_text_bytes_ - text_.size() || length > INT32_MAX ||
+        taken + length > INT32_MAX) {
       return kTfLiteError;
     }
     if (length > 0) text_.append(text, length);

@@ -150,8 +150,9 @@ PyObject* DescribeOps(PyObject* /*module*/, PyObject* address) {
   return ListOf(subgraph->operators(), [&](const tflite::Operator* op) -> PyObject* {
     const auto* code = ElementOf(model.operator_codes(), op->opcode_index(), "operator code");
     if (code == nullptr) return nullptr;
-    const auto builtin = std::max(
-        code->builtin_code(), static_cast<tflite::BuiltinOperator>(code->deprecated_builtin_code()));
+    const auto builtin =
+        std::max(code->builtin_code(),
+                 static_cast<tflite::BuiltinOperator>(code->deprecated_builtin_code()));
     PyObject* const name = builtin == tflite::BuiltinOperator_CUSTOM
                                ? Text(code->custom_code())
                                : PyUnicode_FromString(tflite::EnumNameBuiltinOperator(builtin));

@@ -234,8 +234,9 @@ PyMethodDef Fast(const char* name, PyObject* (*function)(PyObject*, PyObject* co
 }  // namespace
 
 bool AddRunFunctions(PyObject* module) {
-  static PyMethodDef functions[] = {Fast("run", Run),   Fast("invoke", Invoke), Fast("write", Write),
-                                    Fast("read", Read), Fast("locate", Locate), {}};
+  static PyMethodDef functions[] = {Fast("run", Run),       Fast("invoke", Invoke),
+                                    Fast("write", Write),   Fast("read", Read),
+                                    Fast("locate", Locate), {}};
   const Object numpy(PyImport_ImportModule("numpy"));
   if (numpy == nullptr) return false;
   numpy_empty = PyObject_GetAttrString(numpy.get(), "empty");

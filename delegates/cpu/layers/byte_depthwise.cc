@@ -1,6 +1,7 @@
-// Depthwise convolution of 8-bit numbers with dot products, for the usual windows. It goes by blocks of one
-// vector of bytes, and by passes over four rows of the window. A uint8 weight less its zero point
-// may not fit a signed byte. A block that has such a weight multiplies a second time, by the rest.
+// Depthwise convolution of 8-bit numbers with dot products, for the usual windows. It goes by
+// blocks of one vector of bytes, and by passes over four rows of the window. A uint8 weight less
+// its zero point may not fit a signed byte. A block that has such a weight multiplies a second
+// time, by the rest.
 
 #include <algorithm>
 #include <array>
@@ -154,7 +155,8 @@ class ByteDepthwise : public Layer {
         }
       }
       // Bytes are multiplied with their zero point still in them, so the bias takes it out again.
-      block.bias[place] = scaling_.integer_bias[channel] - sum * (input.format.zero_point - compute::kProductFlip);
+      block.bias[place] =
+          scaling_.integer_bias[channel] - sum * (input.format.zero_point - compute::kProductFlip);
       block.scales[place] = scaling_.scales[channel];
       block.sums_are_small &= scaling_.KeepsSmall(channel, largest);
     }
@@ -181,8 +183,8 @@ std::unique_ptr<Layer> MakeByteDepthwise(const compute::Kernels& kernels, const 
   const bool fits = zero_point == 128 || (columns.filter == 3 && zero_point > 0);
   const int channels = geometry.input.channels;
   const bool fills_vector = channels >= kBlock || (channels == kBlock / 2 && columns.filter == 3);
-  if (kernels.depthwise_bytes == nullptr || (compute::kIsArm64 && !fills_vector) || !geometry.input.is_bytes() ||
-      geometry.input.channels != geometry.output.channels || !fits ||
+  if (kernels.depthwise_bytes == nullptr || (compute::kIsArm64 && !fills_vector) ||
+      !geometry.input.is_bytes() || geometry.input.channels != geometry.output.channels || !fits ||
       geometry.rows.filter > columns.filter || (columns.filter != 3 && columns.filter != 5) ||
       columns.stride > 2 || (columns.stride > 1 && columns.dilation > 1)) {
     return {};

@@ -63,7 +63,8 @@ std::unique_ptr<Layer> KernelSelector::MakeStreamed(const graph::Node& node) con
   // The others could be packed. That pays if they are small, if the rows leave vectors partly
   // empty, or if there are so many rows that arranging them costs more.
   const int rows = layer->rows().rows();
-  if (rows >= LeastRowsToPack(*kernels_, layer->input.channels) && weight_bytes_ < kHugeWeightBytes) return {};
+  if (rows >= LeastRowsToPack(*kernels_, layer->input.channels) && weight_bytes_ < kHugeWeightBytes)
+    return {};
   if (weight_bytes_ >= kLargeWeightBytes) return layer;
   const int padded = compute::VectorsFor(rows, kernels_->lanes) * kernels_->lanes;
   // Packing would widen weights that a DEQUANTIZE unpacks.

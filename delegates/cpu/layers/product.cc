@@ -2,8 +2,8 @@
 // channels its columns. The filter is packed once, or read in place if there are only one or two
 // pixels. With very few columns, vectors run along the depth instead. Pixels go in blocks that fit
 // the second-level cache, and channels in chunks, so that integer sums are rescaled soon after they
-// are made. With dot products the left side is bytes and the kernel rescales its own sums. Without, the
-// left side is widened to int16, and a second pass rescales.
+// are made. With dot products the left side is bytes and the kernel rescales its own sums. Without,
+// the left side is widened to int16, and a second pass rescales.
 
 #include "delegates/cpu/layers/product.h"
 
@@ -58,8 +58,7 @@ bool SuitsWideSteps(const compute::Kernels& kernels, compute::Encoding left, int
       left == compute::Encoding::kBFloat16
           ? kernels.bfloat16->multiply_wide != nullptr && bytes % 8 == 0
           : left == compute::Encoding::kInt8 && kernels.multiply_wide_bytes != nullptr;
-  return has_kernel && pixels > 1 &&
-         shape.segments * (DivideUp(bytes, 4) - DivideUp(bytes, 8)) > 2;
+  return has_kernel && pixels > 1 && shape.segments * (DivideUp(bytes, 4) - DivideUp(bytes, 8)) > 2;
 }
 
 template <typename T>
@@ -142,7 +141,8 @@ void Product::Describe(Layer::Traits& traits) const {
   const int64_t packed = PackedElements(shape_.columns);
   const int64_t bytes = BytesOf(filter_format_.encoding, packed);
   traits.weight_bytes += bytes;
-  traits.cycles += pixels_ * packed * BitsOf(left_encoding_) / (int64_t{shape_.has_wide_steps ? 128 : 64} * lanes) +
+  traits.cycles += pixels_ * packed * BitsOf(left_encoding_) /
+                       (int64_t{shape_.has_wide_steps ? 128 : 64} * lanes) +
                    pixels_ * std::max(shape_.columns, lanes) * (uses_integers() ? 2 : 1) / lanes;
   if (method_ == Method::kInPlace) traits.cycles += bytes / 16;
   traits.wanted_input = left_encoding_;
@@ -206,8 +206,8 @@ bool Product::Pack(graph::WeightStore& store, FilterReader& filter) {
   const int lanes = kernels_.lanes;
   const size_t panel_bytes = BytesOf(filter_format_.encoding, PackedElements(shape_.columns));
   const size_t sum_bytes = uses_bytes() ? sizeof(int32_t) * std::max(shape_.columns, lanes) : 0;
-  std::string form =
-      absl::StrCat(is_depthwise_ ? "depthwise " : "", "product ", static_cast<int>(method_), shape_.has_wide_steps ? " wide" : "");
+  std::string form = absl::StrCat(is_depthwise_ ? "depthwise " : "", "product ",
+                                  static_cast<int>(method_), shape_.has_wide_steps ? " wide" : "");
   if (part_) {
     absl::StrAppend(&form, " ", part_->columns[0].channel, " ", shape_.columns, " ",
                     part_->columns.back().shift);
@@ -273,8 +273,8 @@ void Product::SumWeights(const void* packed, int32_t* sums) const {
   const int depth = shape_.segments * packed_depth_;
   const std::vector<uint8_t> ones(depth, 1);
   const std::vector<int32_t> zeros(std::max(shape_.columns, kernels_.lanes));
-  MultiplyIntegers({ones.data(), zeros.data(), 1, zeros.data(), 1, depth, packed,
-                              zeros.data(), shape_.columns, sums, 0});
+  MultiplyIntegers({ones.data(), zeros.data(), 1, zeros.data(), 1, depth, packed, zeros.data(),
+                    shape_.columns, sums, 0});
 }
 
 // Bytes are multiplied with their zero point still in them, so the bias takes it out again. Sums

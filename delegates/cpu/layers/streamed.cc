@@ -198,8 +198,7 @@ bool StreamedLayer::Prepare(graph::WeightStore& store) {
   if (rows_.has_panels()) {
     unpacked_at_ = ReserveScratch(
         BytesOf(rows_.encoding(), int64_t{compute::kMostTileColumns} * matrix_.depth));
-    sums_at_ =
-        ReserveScratch(sizeof(float) * kWidestChunk * 2 * kRowsAtOnce);
+    sums_at_ = ReserveScratch(sizeof(float) * kWidestChunk * 2 * kRowsAtOnce);
   }
   if (rows_.encoding() == Encoding::kInt8) {
     weight_sums_.assign(output.channels, NAN);
@@ -285,7 +284,8 @@ void StreamedLayer::MultiplyPanels(const Job& job, Range rows, Range chunk) cons
                                       job.scratch + unpacked_at_,
                                       reinterpret_cast<float*>(job.scratch + sums_at_),
                                       static_cast<int>(DivideUp(rows.size(), rows_.panel_rows())),
-                                      ptrdiff_t{kWidestChunk} * rows_.panel_rows(), rows_.has_wide_steps()};
+                                      ptrdiff_t{kWidestChunk} * rows_.panel_rows(),
+                                      rows_.has_wide_steps()};
   kernels_.sum_streamed(product);
   if (!weight_sums_.empty()) product.weight_sums = WeightSums(product.weights, chunk);
   if (bias_ != nullptr) product.bias = bias_ + chunk.begin;

@@ -147,7 +147,8 @@ compute::Format LinkFormat(const Layer& from, const Layer& to) {
   const bool wants_bytes = to.traits.wanted_input == compute::Encoding::kInt8;
   if (from.traits.outputs < (wants_bytes ? Layer::Outputs::kAnyBytes : Layer::Outputs::kAny))
     return stored;
-  return {*to.traits.wanted_input, wants_bytes ? compute::kProductFlip : uint8_t{0}, stored.zero_point};
+  return {*to.traits.wanted_input, wants_bytes ? compute::kProductFlip : uint8_t{0},
+          stored.zero_point};
 }
 
 std::unique_ptr<Stage> MakeChain(Layers layers, Division division, const Buffer* input,

@@ -433,7 +433,8 @@ bool CanAttend(const graph::Node& node) {
 
 bool CanAttendInBFloat16(const compute::Kernels& kernels, const AttentionOptions& sizes) {
   constexpr int64_t kMostDepth = 1024;  // Bounds the scratch memory.
-  return kernels.bfloat16 != nullptr && kernels.bfloat16->round_and_multiply != nullptr && HasDenseAxis(sizes.k) && HasDenseAxis(sizes.v) &&
+  return kernels.bfloat16 != nullptr && kernels.bfloat16->round_and_multiply != nullptr &&
+         HasDenseAxis(sizes.k) && HasDenseAxis(sizes.v) &&
          std::max(sizes.depth, sizes.value_depth) <= kMostDepth &&
          !RowAttention::Suits(kernels, sizes);
 }

@@ -142,7 +142,8 @@ class BatchProduct : public Stage {
     kernels_.multiply_integers({ones_.data(), offsets_.data(), 1, &kOneSegment, 1, depth_, scratch,
                                 zeros_.data(), b_.columns, bias, 0});
     for (int column = 0; column < b_.columns; ++column)
-      bias[column] = -(bias[column] + b_.rows * weight_offset()) * (a_.format.zero_point - compute::kProductFlip);
+      bias[column] = -(bias[column] + b_.rows * weight_offset()) *
+                     (a_.format.zero_point - compute::kProductFlip);
   }
 
   void MultiplyFloats(compute::GemmParams gemm, char* scratch) const {

@@ -52,7 +52,9 @@ def test_every_public_name_is_there_with_the_same_parameters():
             if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)
         ]
 
-    defined = [n for n, v in vars(litert).items() if getattr(v, "__module__", "") == litert.__name__]
+    defined = [
+        n for n, v in vars(litert).items() if getattr(v, "__module__", "") == litert.__name__
+    ]
     assert sorted(name for name in defined if name[0] != "_") == sorted(ours.__all__)
     assert parameters(ours.load_delegate) == parameters(litert.load_delegate)
     for name in ["Delegate", "Interpreter", "InterpreterWithCustomOps", "SignatureRunner"]:
@@ -145,7 +147,9 @@ def test_signatures(api):
     assert echo.get_input_details()["words"]["dtype"] is np.bytes_
     assert echo(words=np.array(["a", "é"]))["echoed"].tolist() == [b"a", "é".encode()]
     for rows in [1, 2]:
-        assert_array_equal(interpreter.get_signature_runner("double")(x=X[:rows])["y"], 2 * X[:rows])
+        assert_array_equal(
+            interpreter.get_signature_runner("double")(x=X[:rows])["y"], 2 * X[:rows]
+        )
     assert_array_equal(interpreter.get_tensor(1), 2 * X)
     real = interpreter.get_signature_runner("real")
     assert real(stored=np.int8([7]))["real"] == 5

@@ -198,8 +198,9 @@ void Product::ReadScaling(const ProductSpec& spec) {
   }
   // It may wrap around, as the kernel's sum then does on its way back.
   for (int column = 0; column < columns_ && input_ == ProductSpec::kBytes; ++column) {
-    first_sums_[column] = static_cast<int32_t>(first_sums_[column] -
-                                               int64_t{weight_sums_[column]} * (zero_point_ + 128 - compute::kProductFlip));
+    first_sums_[column] =
+        static_cast<int32_t>(first_sums_[column] - int64_t{weight_sums_[column]} *
+                                                       (zero_point_ + 128 - compute::kProductFlip));
   }
 }
 
