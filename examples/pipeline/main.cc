@@ -1,8 +1,8 @@
 // A camera app's frame loop. A detector finds a face, and a second model finds its landmarks in a
-// crop, while the camera fills the next frame. On the way a back end fails, the screen changes, the
-// app goes to the background, and the device gets hot.
+// crop, while the camera fills the next frame. On the way a driver crashes in its child process,
+// the screen changes, the app goes to the background, and the device gets hot.
 //
-// Usage: pipeline DETECTOR LANDMARKS POLICY
+// Usage: pipeline DETECTOR LANDMARKS POLICY [TRACE]
 
 #include <algorithm>
 #include <atomic>
@@ -13,6 +13,7 @@
 #include <memory>
 #include <string>
 
+#include "acceleration/isolation/isolation.h"
 #include "acceleration/service.h"
 #include "acceleration/validation/child.h"
 #include "configuration/settings_json.h"
@@ -62,10 +63,11 @@ class Pipeline {
   // Returns while the models are still at work on the frame.
   void Submit(int time) {
     // The last frame is in the other buffer, and the one before it is done with.
-    Frame& frame = frames_[time % 2];
+    const gearbox::SharedBuffer& buffer = frames_[time % 2];
+    Frame& frame = *static_cast<Frame*>(buffer.data());
     Capture(time, frame);
     // This waits for the last frame's callback.
-    Check(detector_->BindInput("frame", &frame, sizeof frame));
+    Check(detector_->BindInput("frame", &frame, buffer.capacity()));
     const gearbox::RunOptions options = {std::chrono::steady_clock::now() + kPatience};
     const auto done = [this, &frame, time, options](absl::Status status) {
       if (status.ok()) status = FindLandmarks(frame, time, options);
@@ -108,7 +110,7 @@ class Pipeline {
       if (event.kind == gearbox::Event::Kind::kSelected) {
         std::printf("%s: on %s\n", name, event.candidate.c_str());
       } else if (event.kind == gearbox::Event::Kind::kFailed) {
-        std::printf("%s: %s failed\n", name, event.candidate.c_str());
+        std::printf("%s: %s failed: %s\n", name, event.candidate.c_str(), event.reason.c_str());
       }
     };
     return Checked(service.Open(path, options));
@@ -135,7 +137,9 @@ class Pipeline {
 
   using Crop = Image<64, 3>;
 
-  Frame frames_[2] = {};
+  // An isolated back end reads these with no copy.
+  const gearbox::SharedBuffer frames_[2] = {Checked(gearbox::SharedBuffer::Create(sizeof(Frame))),
+                                            Checked(gearbox::SharedBuffer::Create(sizeof(Frame)))};
   Image<27, 1> scores_ = {};
   Crop crop_ = {};
   Crop heat_maps_ = {};
@@ -148,9 +152,10 @@ class Pipeline {
   const std::unique_ptr<gearbox::Runner> detector_;
 };
 
-bool Film(const char* detector, const char* landmarks, const char* policy) {
+bool Film(const char* detector, const char* landmarks, const char* policy, const char* trace) {
   gearbox::ServiceOptions options;
   options.max_threads = 2;
+  if (trace != nullptr) options.trace = Checked(gearbox::Trace::ToFile(trace));
   const gearbox::Service service(Checked(gearbox::LoadJsonSettings(policy)), options);
   const auto pipeline = std::make_unique<Pipeline>(service, detector, landmarks);
   for (int time = 0; time < kFrames; ++time) {
@@ -175,9 +180,9 @@ bool Film(const char* detector, const char* landmarks, const char* policy) {
 
 int main(int argc, char** argv) {
   gearbox::ServeValidationIfAsked(argc, argv);
-  if (argc != 4) {
-    std::fprintf(stderr, "Usage: %s DETECTOR LANDMARKS POLICY\n", argv[0]);
+  if (argc != 4 && argc != 5) {
+    std::fprintf(stderr, "Usage: %s DETECTOR LANDMARKS POLICY [TRACE]\n", argv[0]);
     return 2;
   }
-  return pipeline::Film(argv[1], argv[2], argv[3]) ? 0 : 1;
+  return pipeline::Film(argv[1], argv[2], argv[3], argv[4]) ? 0 : 1;
 }
