@@ -123,12 +123,10 @@ void GearboxOptionsDelete(GearboxOptions* options);
 //   state_dir            A folder of the app's own for crash markers, verdicts, caches and events.
 //                        By default crashes and verdicts are kept in the platform's folder for this
 //                        program. With "off", nothing is kept.
-//   model_name           What conditions see as model.name, and which model replaced settings
-//   belong
-//                        to.
+//   model_name           Conditions see it as model.name. Replaced settings are stored under it.
 //   threads              Replaces every thread count in the settings; 1 to 256.
-//   max_threads          Lowers any thread count that is higher, and is a service's budget; 1 to
-//   256. target_run_us        How long a run should take, for Android's performance hints.
+//   max_threads          Lowers any higher thread count, and is a service's budget; 1 to 256.
+//   target_run_us        How long a run should take, for Android's performance hints.
 //   power_state_ms       How often the temperature and the power supply are read; 2000 by default.
 //   trace                A file for a timeline that Perfetto opens. It is replaced at once, and is
 //                        complete when the options and their runners have been deleted.
@@ -268,7 +266,7 @@ GearboxError* GearboxServiceCreate(const GearboxSettings* settings, const Gearbo
                                    GearboxService** service);
 // Its runners stay valid.
 void GearboxServiceDelete(GearboxService* service);
-// From the service's options, a runner takes the listener, state_dir, threads, max_threads,
+// From the service's options, a runner takes the listener, state_dir, threads, max_threads, trace,
 // unit_id, compatibility_db and the app., device., arm. and dimension. keys. Its own `options`,
 // which may be null, go on top of those and give all the rest, such as model_name.
 GearboxError* GearboxServiceOpenRunner(const GearboxService* service, const GearboxModel* model,
@@ -440,6 +438,8 @@ void GearboxEnableValidation(int32_t enabled);
 // An app that has plugins of its own, or does not ship that file, calls this first in main() to be
 // the child itself. In such a launch it never returns.
 void GearboxServeValidationIfAsked(int argc, char* const* argv);
+// The same, and the child has the custom ops of `options`, which may be null.
+void GearboxServeValidationWithOps(int argc, char* const* argv, const GearboxOptions* options);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -252,8 +252,14 @@ GearboxError* GearboxReportProcessExit(const char* state_dir, int32_t process_id
 void GearboxEnableValidation(int32_t enabled) { EnableValidation(enabled != 0); }
 
 void GearboxServeValidationIfAsked(int argc, char* const* argv) {
+  GearboxServeValidationWithOps(argc, argv, nullptr);
+}
+
+void GearboxServeValidationWithOps(int argc, char* const* argv, const GearboxOptions* options) {
   if (argc <= 0 || argv == nullptr) return;
-  ServeValidationIfAsked(argc, argv);
+  ServeValidationIfAsked(argc, argv, [options](tflite::MutableOpResolver& ops) {
+    if (options != nullptr) ops.AddAll(options->options.custom_ops);
+  });
 }
 
 }  // extern "C"

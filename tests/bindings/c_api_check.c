@@ -405,7 +405,7 @@ static TfLiteStatus Negate(TfLiteContext* context, TfLiteNode* node) {
   return kTfLiteCancelled;
 }
 
-static void CustomOp(void) {
+static GearboxOptions* WithNegation(void) {
   GearboxOptions* options = GearboxOptionsCreate();
   TfLiteRegistration kernel = {.prepare = PrepareNegation};
   FAILS(GearboxOptionsAddCustomOp(options, "Unknown", &kernel, 1, 1), kGearboxInvalid, "no invoke");
@@ -413,13 +413,34 @@ static void CustomOp(void) {
   FAILS(GearboxOptionsAddCustomOp(options, "Unknown", &kernel, 1, INT32_MAX), kGearboxInvalid,
         "versions");
   OK(GearboxOptionsAddCustomOp(options, "Unknown", &kernel, 1, 1));
-  GearboxRunner* runner = Open("unknown_op.tflite", NULL, options);
+  return options;
+}
+
+static void CustomOp(void) {
+  GearboxRunner* runner = Open("unknown_op.tflite", NULL, WithNegation());
   *(float*)GearboxTensorData(GearboxRunnerInput(runner, 0)) = 3;
   OK(GearboxRunnerRun(runner));
   CHECK(*(float*)GearboxTensorData(GearboxRunnerOutput(runner, 0)) == -3);
   to_cancel = runner;
   FAILS(GearboxRunnerRun(runner), kGearboxCancelled, "cancelled");
   GearboxRunnerDelete(runner);
+}
+
+// The op would cancel its run if it were called in this process.
+static void Isolation(void) {
+  GearboxOptions* options = WithNegation();
+  OK(GearboxOptionsSet(options, "trace", "isolated.pftrace"));
+  GearboxRunner* runner = to_cancel = Open("unknown_op.tflite", "isolated.json", options);
+  void* buffer;
+  size_t capacity;
+  GearboxMemory* memory;
+  OK(GearboxMemoryCreate(sizeof(float), &buffer, &capacity, &memory));
+  OK(GearboxTensorBindBuffer(GearboxRunnerInput(runner, 0), buffer, capacity));
+  *(float*)buffer = 3;
+  OK(GearboxRunnerRun(runner));
+  CHECK(*(float*)GearboxTensorData(GearboxRunnerOutput(runner, 0)) == -3);
+  GearboxRunnerDelete(runner);
+  GearboxMemoryDelete(memory);
 }
 
 static GearboxSettings* Parse(const char* json) {
@@ -690,7 +711,9 @@ static void Nulls(void) {
 }
 
 int main(int argc, char** argv) {
-  GearboxServeValidationIfAsked(argc, argv);
+  GearboxOptions* ops = WithNegation();
+  GearboxServeValidationWithOps(argc, argv, ops);
+  GearboxOptionsDelete(ops);
   static const struct {
     const char* name;
     void (*run)(void);
@@ -702,7 +725,7 @@ int main(int argc, char** argv) {
                  {"variants", Variants},  {"bundles", Bundles},
                  {"updates", Updates},    {"frame_loop", FrameLoop},
                  {"custom_op", CustomOp}, {"validation", Validation},
-                 {"service", Service}};
+                 {"service", Service},    {"isolation", Isolation}};
   for (size_t i = 0; argc == 2 && i < sizeof kChecks / sizeof *kChecks; ++i) {
     if (strcmp(argv[1], kChecks[i].name) != 0) continue;
     kChecks[i].run();

@@ -81,6 +81,13 @@ def test_what_a_camera_app_needs(check, name):
     assert check(name) == []
 
 
+def test_isolation_with_a_custom_op_and_a_trace(check, cli):
+    policy = {"policy_version": 1, "candidates": [{"name": "cpu", "isolation": "PROCESS"}]}
+    cli.write("isolated.json", json.dumps(policy))
+    assert check("isolation") == []
+    assert b"start a child for cpu" in (cli.folder / "isolated.pftrace").read_bytes()
+
+
 def test_bundles(check, cli):
     bundle = bundles.litertlm(
         (bundles.MODEL, "double", serialize(*entries())),
