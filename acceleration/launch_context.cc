@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 #include <utility>
 
 #include "acceleration/state/crash_tracker.h"
@@ -163,12 +164,6 @@ absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describ
     return reason;
   };
   GEARBOX_ASSIGN_OR_RETURN(decision_, Decide(settings_, inputs));
-  for (Candidate& candidate : decision_.candidates) {
-    if (!crashed_before_.empty() && candidate.isolation == Isolation::kNone &&
-        crashed_before_.count(verdicts_->KeyOf(candidate)) != 0) {
-      candidate.isolation = Isolation::kIfPossible;
-    }
-  }
   if (options_.keeps_idle_delegate) decision_.pass_over_idle = false;
   if (models != nullptr) decision_.model_variant = models->variant;
 
@@ -192,9 +187,8 @@ absl::Status LaunchContext::MakeDecision(absl::FunctionRef<ModelFacts()> describ
 std::optional<std::string> LaunchContext::FindInHistory(const Candidate& candidate) {
   if (verdicts_->state_dir().empty() || candidate.is_cpu()) return std::nullopt;
   const Protection protection = ProtectionOf(candidate);
-  const std::string key = verdicts_->KeyOf(candidate);
-  const CandidateHistory past = verdicts_->Get(key);
-  if (past.crashes > 0) crashed_before_.insert(key);
+  const CandidateHistory past = verdicts_->Get(verdicts_->KeyOf(candidate));
+  if (past.crashes > 0) NoteCrash(candidate);
   // Who turns the checks off wants the back end's answers, however wrong they are.
   if (past.is_failure() && (past.outcome != Outcome::kWrong || protection.checks_runs())) {
     return absl::StrCat("quarantined (", OutcomeName(*past.outcome), "): ", past.reason);
@@ -260,6 +254,21 @@ PluginContext LaunchContext::ContextFor(PluginContext base) {
   if (!options_.state_dir.empty()) base.cache_directory = options_.state_dir + "/cache";
   if (!base.model.bytes.empty() && model_) base.model.fingerprint = model_->fingerprint;
   return base;
+}
+
+void LaunchContext::NoteCrash(const Candidate& candidate) {
+  std::string key = verdicts_->KeyOf(candidate);
+  const std::lock_guard lock(crashed_mutex_);
+  crashed_.insert(std::move(key));
+}
+
+bool LaunchContext::HasCrashed(const Candidate& candidate) {
+  std::unique_lock lock(crashed_mutex_);
+  if (crashed_.empty() || candidate.is_cpu()) return false;
+  lock.unlock();
+  const std::string key = verdicts_->KeyOf(candidate);
+  lock.lock();
+  return crashed_.count(key) != 0;
 }
 
 void LaunchContext::Quarantine(const Candidate& candidate, Outcome outcome,

@@ -18,6 +18,7 @@
 #include "acceleration/state/crash_marker.h"
 #include "acceleration/state/verdict_store.h"
 #include "acceleration/trace/traced_step.h"
+#include "base/fork_safety.h"
 
 namespace gearbox {
 
@@ -81,6 +82,11 @@ class LaunchContext {
   // `base` with the state folder's cache, and an observer that also counts cache hits.
   PluginContext ContextFor(PluginContext base);
 
+  // A crash counts for each candidate with the same back end and settings, whatever its name. Those
+  // of earlier launches are known from the start.
+  void NoteCrash(const Candidate& candidate);
+  bool HasCrashed(const Candidate& candidate);
+
   // Keeps a candidate from the rest of this launch, and from later ones.
   void Quarantine(const Candidate& candidate, Outcome outcome, const std::string& reason);
   // The error for having run out of candidates.
@@ -107,7 +113,8 @@ class LaunchContext {
   std::optional<VerdictStore> verdicts_;
   Decision decision_;
   experiments::Circumstances circumstances_;
-  std::set<std::string> crashed_before_;  // The keys of candidates that are not yet quarantined.
+  ForkSafeMutex crashed_mutex_;
+  std::set<std::string> crashed_;  // By VerdictStore::KeyOf.
   uint64_t update_ = 0;
   DecisionLog log_;
   experiments::Participation participation_{options_,

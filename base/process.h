@@ -21,6 +21,7 @@ class Channel {
   // Asked at least every kWaitSliceMs while a call waits; an error ends the call.
   using KeepWaiting = absl::FunctionRef<absl::Status()>;
   static constexpr int kWaitSliceMs = 20;
+  static absl::Status Forever() { return absl::OkStatus(); }
 
   static absl::StatusOr<std::pair<Channel, Channel>> MakePair();
 

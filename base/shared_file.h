@@ -28,7 +28,8 @@ class SharedFile {
   SharedFile& operator=(const SharedFile&) = delete;
   ~SharedFile();
 
-  // Null on failure. The mapping outlives this object.
+  // Null on failure. The mapping outlives this object. Except on Windows it lies between two pages
+  // that cannot be touched, so that a driver which overruns it crashes before it spoils the next.
   char* Map(uint64_t offset, size_t bytes, bool is_writable) const;
   static void Unmap(char* mapping, size_t bytes);
   // Frees a writable mapping's part of the file for all processes, where the system can.

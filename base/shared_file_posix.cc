@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "base/file_handle.h"
+#include "base/pages.h"
 #include "base/shared_file.h"
 #include "base/shortage.h"
 #include "base/status_macros.h"
@@ -112,12 +113,21 @@ absl::StatusOr<std::shared_ptr<SharedFile>> SharedFile::Receive(const Channel& c
 }
 
 char* SharedFile::Map(uint64_t offset, size_t bytes, bool is_writable) const {
-  void* const mapping = mmap(nullptr, bytes, is_writable ? PROT_READ | PROT_WRITE : PROT_READ,
-                             MAP_SHARED, descriptor_, static_cast<off_t>(offset));
-  return mapping == MAP_FAILED ? nullptr : static_cast<char*>(mapping);
+  void* const area =
+      mmap(nullptr, bytes + 2 * PageBytes(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (area == MAP_FAILED) return nullptr;
+  char* const mapping = static_cast<char*>(area) + PageBytes();
+  if (mmap(mapping, bytes, is_writable ? PROT_READ | PROT_WRITE : PROT_READ, MAP_SHARED | MAP_FIXED,
+           descriptor_, static_cast<off_t>(offset)) != MAP_FAILED) {
+    return mapping;
+  }
+  Unmap(mapping, bytes);
+  return nullptr;
 }
 
-void SharedFile::Unmap(char* mapping, size_t bytes) { munmap(mapping, bytes); }
+void SharedFile::Unmap(char* mapping, size_t bytes) {
+  munmap(mapping - PageBytes(), bytes + 2 * PageBytes());
+}
 
 void SharedFile::Discard([[maybe_unused]] char* mapping, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_REMOVE

@@ -5,8 +5,6 @@
 namespace gearbox {
 namespace {
 
-absl::Status Forever() { return absl::OkStatus(); }
-
 absl::Status SystemError(absl::string_view what) {
   const DWORD code = GetLastError();
   return OverLimit(what, ": ", win32::DescribeError(code));
@@ -32,12 +30,13 @@ SharedFile::~SharedFile() { CloseHandle(LongToHandle(descriptor_)); }
 
 absl::Status SharedFile::Send(const Channel& channel) const {
   const Envelope envelope = {GetCurrentProcessId(), descriptor_};
-  return channel.Write({reinterpret_cast<const char*>(&envelope), sizeof envelope}, Forever);
+  return channel.Write({reinterpret_cast<const char*>(&envelope), sizeof envelope},
+                       Channel::Forever);
 }
 
 absl::StatusOr<std::shared_ptr<SharedFile>> SharedFile::Receive(const Channel& channel) {
   Envelope envelope = {};
-  GEARBOX_RETURN_IF_ERROR(channel.Read(&envelope, sizeof envelope, Forever));
+  GEARBOX_RETURN_IF_ERROR(channel.Read(&envelope, sizeof envelope, Channel::Forever));
   const win32::Handle sender(OpenProcess(PROCESS_DUP_HANDLE, FALSE, envelope.process));
   HANDLE section = nullptr;
   if (sender == nullptr ||

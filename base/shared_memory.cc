@@ -16,8 +16,6 @@ namespace {
 // Where the system cannot discard a part, this much may stay in use for one small block.
 constexpr uint64_t kLeastFileBytes = 64 << 20;
 
-absl::Status Forever() { return absl::OkStatus(); }
-
 uint64_t RoundUp(uint64_t bytes, uint64_t unit) { return (bytes + unit - 1) / unit * unit; }
 
 // Precedes the file on a channel.
@@ -144,13 +142,13 @@ std::shared_ptr<SharedMemory> SharedMemory::Holding(const void* address) {
 absl::Status SharedMemory::Send(const Channel& channel, Access access) const {
   const Placing placing = {offset_, size_, access == Access::kWritable ? 1U : 0U};
   GEARBOX_RETURN_IF_ERROR(
-      channel.Write({reinterpret_cast<const char*>(&placing), sizeof placing}, Forever));
+      channel.Write({reinterpret_cast<const char*>(&placing), sizeof placing}, Channel::Forever));
   return file_->Send(channel);
 }
 
 absl::StatusOr<std::unique_ptr<SharedMemory>> SharedMemory::Receive(const Channel& channel) {
   Placing placing = {};
-  GEARBOX_RETURN_IF_ERROR(channel.Read(&placing, sizeof placing, Forever));
+  GEARBOX_RETURN_IF_ERROR(channel.Read(&placing, sizeof placing, Channel::Forever));
   GEARBOX_ASSIGN_OR_RETURN(const std::shared_ptr<SharedFile> file, SharedFile::Receive(channel));
   std::unique_ptr<SharedMemory> block(new SharedMemory);
   block->size_ = placing.size;

@@ -940,7 +940,7 @@ _gearbox_library(gearbox_runtime_callbacks PACKAGE runtime PRIVATE_C_NAMES
 
 _gearbox_library(gearbox_runtime_model_state PACKAGE runtime PRIVATE_C_NAMES
   SOURCES runtime/model_state.cc runtime/model_state_encoding.cc
-  DEPS gearbox_runtime gearbox_base_wire gearbox_runtime_core)
+  DEPS gearbox_runtime gearbox_base_wire gearbox_runtime_c_views gearbox_runtime_core)
 
 _gearbox_library(gearbox_runtime_op_resolver PACKAGE runtime PRIVATE_C_NAMES
   SOURCES runtime/op_resolver.cc

@@ -153,6 +153,14 @@ _gearbox_test(gearbox_tests_acceleration_crash_evidence_test PACKAGE tests/accel
   DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs
   ENV MESA_SHADER_CACHE_DISABLE=true)
 
+_gearbox_program(gearbox_tests_acceleration_damaged_child_test PACKAGE tests/acceleration
+  FILE damaged_child_test
+  SOURCES tests/acceleration/damaged_child_test.cc
+  DEPS gearbox_tests_acceleration_runner_support gearbox_acceleration_validation_child gearbox_com_google_googletest_gtest)
+
+_gearbox_test(gearbox_tests_acceleration_damaged_child_test PACKAGE tests/acceleration
+  DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs)
+
 _gearbox_program(gearbox_tests_acceleration_fork_test PACKAGE tests/acceleration
   FILE fork_test
   SOURCES tests/acceleration/fork_test.cc tests/acceleration/serving_main.cc

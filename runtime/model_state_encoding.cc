@@ -5,103 +5,59 @@
 
 #include "base/status_macros.h"
 #include "base/wire.h"
+#include "runtime/c/views/element_type.h"
 #include "runtime/core/state_snapshot.h"
 #include "runtime/model_state.h"
 
 namespace gearbox {
-namespace {
+namespace wire {
 
 using core::Resources;
 
-constexpr int kLastType = 31;
+constexpr TfLiteType kHighestType = kTfLiteFloat8E5M2;
 
-std::string_view ViewOf(const std::vector<char>& bytes) { return {bytes.data(), bytes.size()}; }
+// Kernels trust a value's size, so each is checked against its type.
 
-void Read(wire::Reader& in, std::vector<char>& bytes) {
-  const std::string_view view = in.View();
-  bytes.assign(view.begin(), view.end());
+static void Code(Coder& coder, Resources::Variable& variable) {
+  std::vector<int64_t> dims(variable.shape.begin(), variable.shape.end());
+  coder.Enum(variable.type, kHighestType);
+  coder(dims, variable.bytes);
+  if (!coder.is_reading()) return;
+  variable.shape = Shape(absl::MakeConstSpan(dims));
+  coder.Require(variable.shape.Check().ok() &&
+                variable.bytes.size() == BytesFor(variable.type, variable.shape.elements()));
 }
 
-void WriteVariables(const Resources& resources, wire::Writer& out) {
-  out.Count(resources.variable_keys.size());
-  for (const auto& [names, key] : resources.variable_keys) {
-    out.Text(names.first);
-    out.Text(names.second);
-    out.Number(key);
-  }
-  out.Count(resources.variables.size());
-  for (const auto& [key, variable] : resources.variables) {
-    out.Number(key);
-    out.Number(variable.type);
-    out.Count(variable.shape.rank());
-    for (const int64_t dim : variable.shape) out.Number(dim);
-    out.Text(ViewOf(variable.bytes));
-  }
-  out.Count(resources.variable_bytes);
-  out.Count(resources.initializers_run.size());
-  for (const int subgraph : resources.initializers_run) out.Number(subgraph);
-}
-
-void ReadVariables(wire::Reader& in, Resources& resources) {
-  resources.variable_keys.clear();
-  for (size_t left = in.Count(); left > 0; --left) {
-    std::pair<std::string, std::string> names = {in.Text(), in.Text()};
-    resources.variable_keys[std::move(names)] = in.Int();
-  }
-  resources.variables.clear();
-  for (size_t left = in.Count(); left > 0; --left) {
-    Resources::Variable& variable = resources.variables[in.Int()];
-    variable.type = static_cast<TfLiteType>(in.UpTo(kLastType));
-    for (size_t axes = in.Count(); axes > 0; --axes) variable.shape.Append(in.Number());
-    Read(in, variable.bytes);
-  }
-  resources.variable_bytes = in.Number();
-  const std::vector<int> initializers = in.Ints();
-  resources.initializers_run = {initializers.begin(), initializers.end()};
-}
-
-void ReadTables(wire::Reader& in, Resources& resources) {
-  resources.hash_tables.clear();
-  for (size_t left = in.Count(); left > 0; --left) {
-    Resources::HashTable& table = resources.hash_tables[in.Int()];
-    table.key_type = static_cast<TfLiteType>(in.UpTo(kLastType));
-    table.value_type = static_cast<TfLiteType>(in.UpTo(kLastType));
-    if (!in.Flag()) continue;
-    const auto entries = std::make_shared<Resources::HashTable::Entries>();
-    for (size_t pairs = in.Count(); pairs > 0; --pairs) {
-      std::string key = in.Text();
-      entries->emplace_hint(entries->end(), std::move(key), in.Text());
-    }
-    table.entries = entries;
+static void Code(Coder& coder, Resources::HashTable& table) {
+  using Entries = Resources::HashTable::Entries;
+  coder.Enum(table.key_type, kHighestType);
+  coder.Enum(table.value_type, kHighestType);
+  bool is_imported = table.entries != nullptr;
+  coder(is_imported);
+  if (!is_imported) return;
+  if (coder.is_reading()) table.entries = std::make_shared<Entries>();
+  coder(const_cast<Entries&>(*table.entries));
+  for (const auto& [key, value] : *table.entries) {
+    coder.Require(table.value_type == kTfLiteString ||
+                  value.size() == BytesFor(table.value_type, 1));
   }
 }
 
-}  // namespace
+// Without the hash tables.
+static void Code(Coder& coder, Resources& resources) {
+  coder(resources.variable_keys, resources.variables, resources.variable_bytes,
+        resources.initializers_run);
+}
+
+}  // namespace wire
 
 void ModelState::EncodeVariables(wire::Writer& out) const {
-  for (const auto& saved : snapshot_->tensors_) {
-    out.Ints(saved.dims);
-    out.Text(ViewOf(saved.bytes));
-  }
-  WriteVariables(snapshot_->resources_, out);
+  for (const auto& saved : snapshot_->tensors_) out.Write(saved.dims, saved.bytes);
+  out.Write(snapshot_->resources_);
 }
 
 std::string ModelState::EncodeTables() const {
-  wire::Writer out;
-  out.Count(snapshot_->resources_.hash_tables.size());
-  for (const auto& [key, table] : snapshot_->resources_.hash_tables) {
-    out.Number(key);
-    out.Number(table.key_type);
-    out.Number(table.value_type);
-    out.Flag(table.entries != nullptr);
-    if (table.entries == nullptr) continue;
-    out.Count(table.entries->size());
-    for (const auto& [name, value] : *table.entries) {
-      out.Text(name);
-      out.Text(value);
-    }
-  }
-  return out.Take();
+  return wire::Encode(snapshot_->resources_.hash_tables);
 }
 
 absl::Status ModelState::EncodeVariablesOf(const tflite::Interpreter& interpreter,
@@ -111,10 +67,10 @@ absl::Status ModelState::EncodeVariablesOf(const tflite::Interpreter& interprete
     core::TensorTable& tensors = program.subgraph(saved.subgraph)->tensors();
     GEARBOX_RETURN_IF_ERROR(tensors.CopyFromBufferHandleIfStale(saved.index));
     const TfLiteTensor& tensor = tensors[saved.index];
-    out.Ints(AsSpan(tensor.dims));
-    out.Text({tensor.data.raw, tensor.data.raw == nullptr ? 0 : tensor.bytes});
+    out.Write(std::vector<int>(AsSpan(tensor.dims).begin(), AsSpan(tensor.dims).end()),
+              std::string_view(tensor.data.raw, tensor.data.raw == nullptr ? 0 : tensor.bytes));
   }
-  WriteVariables(program.resources, out);
+  out.Write(program.resources);
   return absl::OkStatus();
 }
 
@@ -131,14 +87,14 @@ bool ModelState::SaveTables(const tflite::Interpreter& interpreter) {
 
 bool ModelState::Decode(std::string_view variables, std::string_view tables) {
   wire::Reader in(variables);
-  for (auto& saved : snapshot_->tensors_) {
-    saved.dims = in.Ints();
-    Read(in, saved.bytes);
+  for (auto& saved : snapshot_->tensors_) in(saved.dims, saved.bytes);
+  in(snapshot_->resources_);
+  if (in.Finished() &&
+      (tables.empty() || wire::Decode(tables, snapshot_->resources_.hash_tables))) {
+    return true;
   }
-  ReadVariables(in, snapshot_->resources_);
-  wire::Reader tables_in(tables);
-  if (!tables.empty()) ReadTables(tables_in, snapshot_->resources_);
-  return in.Finished() && tables_in.Finished();
+  Clear();
+  return false;
 }
 
 }  // namespace gearbox

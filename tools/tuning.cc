@@ -130,7 +130,7 @@ std::unique_ptr<schema::CandidateT> EntryFor(const Candidate& candidate) {
   if (candidate.name == "cpu") return entry;
   Made(entry->tflite_settings) = Unpacked(candidate);
   entry->cache_directory = candidate.cache_directory;
-  if (candidate.isolation == Isolation::kRequired) entry->isolation = schema::Isolation_PROCESS;
+  if (candidate.needs_isolation) entry->isolation = schema::Isolation_PROCESS;
   std::map<std::string, std::string> options = candidate.options;
   const std::string plugin = candidate.plugin.value_or("");
   if (candidate.kind == "external") {

@@ -58,8 +58,8 @@ class Executor {
   // Copy the model's variables to the instance, and back from it.
   virtual absl::Status SaveState() = 0;
   virtual void RestoreState() = 0;
-  // Whether it keeps the variables of the last accepted run by itself, and saves them when a run
-  // fails. SaveState then need not come before a run, and until Commit gives what it would have.
+  // Whether it keeps the variables of the last accepted run by itself. SaveState then need
+  // not come before a run, and until Commit gives what it would have.
   virtual bool keeps_state() const { return false; }
 
   // Frees what the next run can make again without validating or packing. It stays bound.

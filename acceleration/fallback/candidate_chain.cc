@@ -85,8 +85,8 @@ std::optional<Failure> CandidateChain::SetUp(ActiveCandidate& active,
 }
 
 bool CandidateChain::IsIsolated(const Candidate& candidate) const {
-  return candidate.isolation == Isolation::kRequired ||
-         (candidate.isolation == Isolation::kIfPossible && !validator_->plan().in_process);
+  return candidate.needs_isolation ||
+         (!validator_->plan().in_process && launch_->HasCrashed(candidate));
 }
 
 absl::StatusOr<std::unique_ptr<Executor>> CandidateChain::CreateExecutor(
@@ -97,7 +97,7 @@ absl::StatusOr<std::unique_ptr<Executor>> CandidateChain::CreateExecutor(
         {validator_->book().OptionsFor(entry).child_program, validator_->plan().timeout});
     if (child.ok()) return child;
     // A shortage passes, and is no reason to let a candidate crash the app.
-    if (candidate.isolation == Isolation::kRequired || !absl::IsUnavailable(child.status())) {
+    if (candidate.needs_isolation || !absl::IsUnavailable(child.status())) {
       return At("it cannot be isolated", child.status());
     }
     launch_->log().Warn(absl::StrCat(

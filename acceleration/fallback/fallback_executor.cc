@@ -313,6 +313,7 @@ std::optional<Failure> FallbackExecutor::RunOnce() {
 }
 
 absl::Status FallbackExecutor::Recover(const Failure& failure) {
+  if (active_.executor->keeps_state()) GEARBOX_RETURN_IF_ERROR(SaveState());
   if (absl::IsCancelled(failure.cause)) return failure.cause;
   Failures failures;
   Report(failure, failures);

@@ -33,11 +33,12 @@ std::map<int, std::vector<int>> ShapesByTensor(const EntryShapes& graph) {
 class ChildExecutor final : public Executor, private CacheRunner {
  public:
   ChildExecutor(LocalModel& model, LaunchContext& launch, const Candidate& candidate,
-                const ChildOptions& options)
+                const ChildOptions& options, std::unique_ptr<DelegatedInterpreter> plain)
       : model_(model),
         log_(launch.log()),
-        process_(launch, candidate, model.parts(), model.first_entry().entry().subgraph_index,
-                 options) {}
+        plain_(std::move(plain)),
+        process_(launch, candidate, model.parts(), plain_->interpreter(),
+                 model.first_entry().entry().subgraph_index, options) {}
 
   absl::Status Start() { return process_.Start(); }
 
@@ -77,10 +78,7 @@ class ChildExecutor final : public Executor, private CacheRunner {
     absl::Status status = carrier == nullptr
                               ? RunWithPatches(model_.current(), {})
                               : carrier->Run(model_.current(), *this, /*may_be_undone=*/true);
-    if (status.ok()) return status;
-    // Whoever runs next starts from the instance's copy.
-    status.Update(SaveState());
-    RestoreState();
+    needs_state_ |= !status.ok();
     return status;
   }
 
@@ -108,7 +106,8 @@ class ChildExecutor final : public Executor, private CacheRunner {
     EntryShapes graph;
     bool is_prepared = false;
     protocol::Description description;
-    std::optional<uint64_t> fit;  // Its bindings' count, when they were bound to this.
+    std::vector<CacheUpdate> cache_updates;  // Empty until something is carried over.
+    std::optional<uint64_t> fit;             // Its bindings' count, when they were bound to this.
     ChildTensors tensors;
   };
 
@@ -163,9 +162,10 @@ class ChildExecutor final : public Executor, private CacheRunner {
       const auto& [point, shapes] = entry.graph;
       GEARBOX_ASSIGN_OR_RETURN(
           const protocol::Reply reply,
-          process_.Call(Kind::kPrepare, protocol::EncodeShapes(point.signature, shapes)));
-      if (!protocol::Decode(reply.body, entry.description) || !IsSound(entry)) {
-        return process_.RejectReply();
+          process_.Call(Kind::kPrepare, wire::Encode(point.signature, shapes)));
+      if (!wire::Decode(reply.body, entry.description) ||
+          !protocol::IsSound(entry.description, point, plain_->placement().total_nodes)) {
+        return process_.RejectReply(Kind::kPrepare);
       }
       is_idle_ = reply.outcome == Outcome::kNoNodes;
       placement_ = entry.description.placement;
@@ -174,17 +174,13 @@ class ChildExecutor final : public Executor, private CacheRunner {
     return absl::OkStatus();
   }
 
-  static bool IsSound(const Entry& entry) {
-    const EntryPoint& point = entry.graph.entry;
-    const std::vector<CacheUpdate>& updates = entry.description.cache_updates;
-    return entry.description.outputs.size() == point.outputs.size() &&
-           std::all_of(updates.begin(), updates.end(), [&point](const CacheUpdate& update) {
-             return update.input < point.inputs.size() && update.output < point.outputs.size();
-           });
-  }
-
   std::vector<CacheUpdate> PlanCacheUpdates(const IoBindings& bindings) override {
-    return Find(bindings.entry())->description.cache_updates;
+    Entry& entry = *Find(bindings.entry());
+    entry.cache_updates = FindCacheUpdates(plain_->interpreter(), bindings.entry());
+    for (CacheUpdate& update : entry.cache_updates) {
+      update.can_be_in_place = entry.description.in_place_outputs.count(update.output) != 0;
+    }
+    return entry.cache_updates;
   }
 
   absl::Status RunWithPatches(IoBindings& bindings, absl::Span<const CachePatch> patches) override {
@@ -200,19 +196,19 @@ class ChildExecutor final : public Executor, private CacheRunner {
   absl::Status RunOnce(Entry& entry, IoBindings& bindings) {
     if (needs_state_) GEARBOX_RETURN_IF_ERROR(state_.Send(process_, model_.state()));
     needs_state_ = false;
-    GEARBOX_RETURN_IF_ERROR(
-        entry.tensors.Place(process_, bindings, entry.description.cache_updates, run_));
+    GEARBOX_RETURN_IF_ERROR(entry.tensors.Place(process_, bindings, entry.cache_updates, run_));
     GEARBOX_ASSIGN_OR_RETURN(run_.variables, state_.PlaceForRun(process_));
-    GEARBOX_ASSIGN_OR_RETURN(reply_, process_.Call(Kind::kRunShared, protocol::Encode(run_)));
-    if (!protocol::Decode(reply_.body, result_) || !protocol::IsSound(result_, run_)) {
-      return process_.RejectReply();
+    GEARBOX_ASSIGN_OR_RETURN(reply_, process_.Call(Kind::kRunShared, wire::Encode(run_)));
+    if (!wire::Decode(reply_.body, result_) || !protocol::IsSound(result_, run_, bindings)) {
+      return process_.RejectReply(Kind::kRunShared);
     }
     return entry.tensors.TakeOutputs(bindings, result_);
   }
 
   LocalModel& model_;
   DecisionLog& log_;
-  std::list<Entry> entries_;  // Delegates are applied under the first.
+  const std::unique_ptr<DelegatedInterpreter> plain_;  // For the graph. It never runs.
+  std::list<Entry> entries_;                           // Delegates are applied under the first.
   bool has_delegates_ = false;
   bool is_idle_ = false;
   PlacementReport placement_;
@@ -231,7 +227,9 @@ class ChildExecutor final : public Executor, private CacheRunner {
 absl::StatusOr<std::unique_ptr<Executor>> Create(LocalModel& model, LaunchContext& launch,
                                                  const Candidate& candidate,
                                                  const ChildOptions& options) {
-  auto executor = std::make_unique<ChildExecutor>(model, launch, candidate, options);
+  GEARBOX_ASSIGN_OR_RETURN(auto plain, DelegatedInterpreter::Create(model.parts()));
+  auto executor =
+      std::make_unique<ChildExecutor>(model, launch, candidate, options, std::move(plain));
   GEARBOX_RETURN_IF_ERROR(executor->Start());
   return executor;
 }

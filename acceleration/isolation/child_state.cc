@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/status_macros.h"
-#include "base/wire.h"
 
 namespace gearbox {
 
@@ -43,12 +42,8 @@ absl::Status ChildState::Send(IsolatedProcess& process, ModelState& state) {
   GEARBOX_RETURN_IF_ERROR(SaveTo(state));
   wire::Writer out;
   state.EncodeVariables(out);
-  const std::string variables = out.Take();
-  const std::string tables = state.EncodeTables();
-  return process
-      .Call(protocol::Request::Kind::kRestoreState,
-            protocol::Encode(protocol::EncodedState{variables, tables}))
-      .status();
+  const std::string body = wire::Encode(out.Take(), state.EncodeTables());
+  return process.Call(protocol::Request::Kind::kRestoreState, body).status();
 }
 
 }  // namespace gearbox

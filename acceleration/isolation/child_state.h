@@ -20,7 +20,8 @@ class ChildState {
   absl::StatusOr<protocol::Place> PlaceForRun(IsolatedProcess& process);
   void Accept(const protocol::SharedResult& result);
 
-  // Does nothing unless a run has been accepted since the last call, or since Forget.
+  // Does nothing unless a run has been accepted since the last call, or since Forget. If the
+  // child has spoilt them, it fails until Forget.
   absl::Status SaveTo(ModelState& state);
   void Forget();
   // Saves to `state`, and gives that to the child.

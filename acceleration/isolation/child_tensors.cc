@@ -78,7 +78,7 @@ absl::Status ChildTensors::TakeOutputs(IoBindings& bindings, const protocol::Sha
 absl::Status ChildTensors::KeepVariableInputs(IoBindings& bindings,
                                               const protocol::SharedResult& result) {
   auto value = result.variable_inputs.begin();
-  for (size_t i = 0; i < bindings.inputs().size() && value != result.variable_inputs.end(); ++i) {
+  for (size_t i = 0; i < bindings.inputs().size(); ++i) {
     if (!bindings.input(i).is_variable) continue;
     GEARBOX_RETURN_IF_ERROR(protocol::Assign(*value++, nullptr, bindings.input_memory(i)));
   }

@@ -125,6 +125,7 @@ absl::Status Connection::StartChild(std::string program, const InterpreterParts&
   }
   job.plugins = Plugins(job.candidate, *parts.registry);
   job.ops = OpsWithKernels(parts);
+  job.model_bytes = parts.model->bytes().size();
   GEARBOX_ASSIGN_OR_RETURN(child_, ChildProcess::Spawn(program, {name, protocol::kChildFlag}));
   time_limit_ = kStartTimeLimit;
   spent_ = {};
@@ -146,7 +147,7 @@ absl::Status Connection::Greet(const std::string& name, const protocol::Job& job
     return {greeting.ok() ? absl::StatusCode::kUnavailable : greeting.status().code(),
             absl::StrCat(name, " did not answer as a validation child of ", protocol::Greeting())};
   }
-  GEARBOX_RETURN_IF_ERROR(At(name, Send(protocol::Encode(job))));
+  GEARBOX_RETURN_IF_ERROR(At(name, Send(wire::Encode(job))));
   GEARBOX_RETURN_IF_ERROR(At(name, send_model(channel(), keep_waiting)));
   const absl::StatusOr<Reply> ready = Receive();
   if (!ready.ok()) return At(name, ready.status());
@@ -171,7 +172,7 @@ absl::StatusOr<Reply> Connection::Receive() {
   GEARBOX_ASSIGN_OR_RETURN(const std::string message,
                            protocol::Receive(channel(), [this] { return KeepWaiting(); }));
   Reply reply;
-  if (!protocol::Decode(message, reply)) return absl::DataLossError("it sent a malformed reply");
+  if (!wire::Decode(message, reply)) return absl::DataLossError("it sent a malformed reply");
   return reply;
 }
 

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "acceleration/isolation/model_server.h"
+#include "acceleration/isolation/reports.h"
 #include "acceleration/isolation/shared_protocol.h"
 #include "base/mapped_file.h"
 #include "base/pages.h"
@@ -20,6 +21,9 @@ constexpr std::chrono::seconds kTearDownLimit(2);
 // that long anyway. A new one may need seconds to set up.
 constexpr std::chrono::milliseconds kStopGrace(100);
 constexpr int kUsualRunRatio = 4;
+// An app that gives each run a deadline would otherwise never leave a driver that keeps hanging.
+constexpr int kMostIgnoredStops = 3;
+constexpr int kRunsToForgetIgnoredStops = 1000;
 // The model is copied in pieces, so that the app never has all of it resident twice.
 constexpr size_t kCopyPieceBytes = 4 << 20;
 
@@ -30,17 +34,17 @@ const char* When(protocol::Request::Kind kind) {
 }  // namespace
 
 IsolatedProcess::IsolatedProcess(LaunchContext& launch, const Candidate& candidate,
-                                 const InterpreterParts& parts, int entry_subgraph,
-                                 const ChildOptions& options)
+                                 const InterpreterParts& parts, const tflite::Interpreter& plain,
+                                 int entry_subgraph, const ChildOptions& options)
     : launch_(launch),
       candidate_(candidate),
       parts_(parts),
+      plain_(plain),
       entry_subgraph_(entry_subgraph),
       program_(options.program),
       set_up_limit_(options.set_up_limit ? *options.set_up_limit : DefaultSetUpLimit(parts)),
       run_timeout_(launch.ProtectionOf(candidate).run_timeout),
       is_built_in_cpu_(launch.IsBuiltInCpu(candidate)),
-      reports_(parts_, /*needs_subgraphs=*/parts.plugin_context.observer != nullptr),
       connection_([this] { return PassOnStop(); }) {
   parts_.plugin_context = launch.ContextFor(parts.plugin_context);
 }
@@ -50,7 +54,8 @@ IsolatedProcess::~IsolatedProcess() {
   if (!is_running()) return;
   connection_.SetTimeLimit(std::min<Duration>(kTearDownLimit, set_up_limit_));
   connection_.ResetSpent();
-  if (connection_.Send(protocol::Encode(Kind::kTearDown)).ok() && connection_.Receive().ok()) {
+  if (connection_.Send(protocol::EncodeRequest(Kind::kTearDown)).ok() &&
+      connection_.Receive().ok()) {
     connection_.AwaitExit();
   }
 }
@@ -81,7 +86,6 @@ absl::Status IsolatedProcess::Start() {
   protocol::Job job = {candidate_, parts_.plugin_context.options,
                        parts_.plugin_context.cache_directory};
   job.is_model_shared = true;
-  job.model_bytes = parts_.model->bytes().size();
   const auto send_model = [this](const Channel& channel, Channel::KeepWaiting /*keep_waiting*/) {
     return model_->Send(channel, Access::kReadOnly);
   };
@@ -92,7 +96,7 @@ absl::Status IsolatedProcess::Start() {
   }
   const protocol::Configuration configuration = {entry_subgraph_, parts_.profiler != nullptr,
                                                  parts_.plugin_context.profile_ops};
-  return Exchange(Kind::kConfigure, protocol::Encode(configuration), stop_token_.get(),
+  return Exchange(Kind::kConfigure, wire::Encode(configuration), stop_token_.get(),
                   Access::kReadOnly)
       .status();
 }
@@ -108,7 +112,7 @@ absl::StatusOr<int> IsolatedProcess::Map(const std::shared_ptr<SharedMemory>& bl
     each = is_freed ? mapped_.erase(each) : std::next(each);
   }
   GEARBOX_RETURN_IF_ERROR(
-      Exchange(Kind::kMap, protocol::Encode(mapping), block.get(), access).status());
+      Exchange(Kind::kMap, wire::Encode(mapping), block.get(), access).status());
   mapped_[{block.get(), access}] = {block, mapping.block};
   return mapping.block;
 }
@@ -129,6 +133,7 @@ absl::StatusOr<Reply> IsolatedProcess::Call(Kind kind, std::string_view body) {
   absl::StatusOr<Reply> reply = Exchange(kind, body, nullptr, Access::kReadOnly);
   is_in_run_ = false;
   if (!reply.ok()) return reply;
+  runs_since_ignored_stop_ = std::min(runs_since_ignored_stop_ + 1, kRunsToForgetIgnoredStops);
   // A first run says little of the rest.
   if (std::exchange(has_run_, true)) longest_run_ = std::max(longest_run_, connection_.spent());
   return reply;
@@ -149,11 +154,16 @@ absl::StatusOr<Reply> IsolatedProcess::Exchange(Kind kind, std::string_view body
   was_killed_ = false;
   connection_.SetTimeLimit(TimeLimit(kind));
   connection_.ResetSpent();
-  absl::Status sent = connection_.Send(protocol::Encode(kind, body));
+  absl::Status sent = connection_.Send(protocol::EncodeRequest(kind, body));
   if (sent.ok() && block != nullptr) sent = block->Send(connection_.channel(), access);
   absl::StatusOr<Reply> reply = sent.ok() ? connection_.Receive() : sent;
   if (!reply.ok()) return OnLost(reply.status(), kind);
-  reports_.Play(reply->reports);
+  const StopToken* const app = parts_.resources.stop;
+  const bool may_be_cancelled = is_in_run_ && app != nullptr && app->IsRequested();
+  if (!PlayReports(reply->reports, parts_, plain_) ||
+      (reply->code == absl::StatusCode::kCancelled && !may_be_cancelled)) {
+    return RejectReply(kind);
+  }
   if (reply->code == absl::StatusCode::kOk) return reply;
   if (reply->outcome == Outcome::kUnavailable) outcome_ = reply->outcome;
   return absl::Status(reply->code, reply->reason);
@@ -171,13 +181,23 @@ absl::Status IsolatedProcess::PassOnStop() {
   return gives_up ? absl::CancelledError("the run was cancelled") : absl::OkStatus();
 }
 
-absl::Status IsolatedProcess::RejectReply() {
-  return OnLost(absl::DataLossError("it sent a malformed reply"), Kind::kRunShared);
+void IsolatedProcess::OnStopIgnored() {
+  Kill();
+  if (std::exchange(runs_since_ignored_stop_, 0) >= kRunsToForgetIgnoredStops) ignored_stops_ = 0;
+  if (++ignored_stops_ <= kMostIgnoredStops || !launch_.decision().fall_back_on_execution_error) {
+    return;
+  }
+  launch_.log().Bar({candidate_.name, Outcome::kTimedOut,
+                     Invalid("its runs keep hanging until the app stops them")});
+}
+
+absl::Status IsolatedProcess::RejectReply(Kind kind) {
+  return OnLost(absl::DataLossError("it sent a malformed reply"), kind);
 }
 
 absl::Status IsolatedProcess::OnLost(const absl::Status& cause, Kind kind) {
   if (absl::IsCancelled(cause)) {
-    Kill();
+    OnStopIgnored();
     return cause;
   }
   const Connection::Loss loss = connection_.Lose(cause, When(kind));
@@ -195,6 +215,7 @@ absl::Status IsolatedProcess::OnLost(const absl::Status& cause, Kind kind) {
 void IsolatedProcess::CountCrash(const Connection::Loss& loss, bool is_late_run) {
   if (candidate_.is_cpu()) return;
   launch_.log().Emit({Event::Kind::kCrashFound, candidate_.name, loss.outcome, loss.reason});
+  launch_.NoteCrash(candidate_);
   VerdictStore& store = launch_.verdicts();
   uint32_t crashes = 0;
   store.Update(store.KeyOf(candidate_), candidate_, [&crashes](CandidateHistory& entry) {

@@ -14,7 +14,6 @@
 #include "absl/status/statusor.h"
 #include "acceleration/execution/executor.h"
 #include "acceleration/isolation/connection.h"
-#include "acceleration/isolation/reports.h"
 #include "base/shared_memory.h"
 
 namespace gearbox {
@@ -25,9 +24,11 @@ class IsolatedProcess {
   using Access = SharedMemory::Access;
   using Kind = protocol::Request::Kind;
 
-  // Borrows the launch, the candidate, and what `parts` points at.
+  // Borrows the launch, the candidate, what `parts` points at, and an interpreter of the model
+  // that has no delegates.
   IsolatedProcess(LaunchContext& launch, const Candidate& candidate, const InterpreterParts& parts,
-                  int entry_subgraph, const ChildOptions& options);
+                  const tflite::Interpreter& plain, int entry_subgraph,
+                  const ChildOptions& options);
   IsolatedProcess(const IsolatedProcess&) = delete;
   IsolatedProcess& operator=(const IsolatedProcess&) = delete;
   // Lets the delegate be torn down, if that is quick.
@@ -43,7 +44,7 @@ class IsolatedProcess {
   // The block's number in the child, which is given it if need be.
   absl::StatusOr<int> Map(const std::shared_ptr<SharedMemory>& block, Access access);
   // Ends a child whose reply makes no sense, as if it had crashed.
-  absl::Status RejectReply();
+  absl::Status RejectReply(Kind kind);
 
   // Of the last error, if it was more than a failure of the request.
   std::optional<Outcome> outcome() const { return outcome_; }
@@ -63,6 +64,7 @@ class IsolatedProcess {
                                            const SharedMemory* block, Access access);
   Duration TimeLimit(Kind kind) const;
   absl::Status PassOnStop();
+  void OnStopIgnored();
   absl::Status OnLost(const absl::Status& cause, Kind kind);
   void CountCrash(const Connection::Loss& loss, bool is_late_run);
   StopToken& stop_token() const { return *reinterpret_cast<StopToken*>(stop_token_->data()); }
@@ -70,12 +72,12 @@ class IsolatedProcess {
   LaunchContext& launch_;
   const Candidate& candidate_;
   InterpreterParts parts_;
+  const tflite::Interpreter& plain_;
   const int entry_subgraph_;
   const std::string program_;
   const Duration set_up_limit_;
   const Duration run_timeout_;  // The policy's, or zero.
   const bool is_built_in_cpu_;
-  ReportPlayer reports_;
 
   std::shared_ptr<SharedMemory> model_;
   std::shared_ptr<SharedMemory> stop_token_;
@@ -86,6 +88,8 @@ class IsolatedProcess {
   Duration longest_run_{};
   bool is_in_run_ = false;
   std::optional<Duration> stopped_after_;
+  int ignored_stops_ = 0;
+  int runs_since_ignored_stop_ = 0;
   std::optional<Outcome> outcome_;
   bool was_killed_ = false;
   Connection connection_;  // Last, so that the child ends before its memory is freed.

@@ -33,8 +33,6 @@ constexpr std::chrono::milliseconds kSlowRun(50);
 constexpr std::chrono::milliseconds kQuietWindow(kIsWindows ? 20 : 5);
 constexpr int kMaxQuietWindows = 20;
 
-absl::Status Forever() { return absl::OkStatus(); }
-
 nanoseconds OtherThreadsTime() { return ProcessCpuTime() - ThreadCpuTime(); }
 
 // A back end's workers spin for a while after a run, which would slow the next candidate's turn.
@@ -111,7 +109,7 @@ absl::Status ModelServer::Create() {
 absl::Status ModelServer::Prepare(std::string_view body) {
   std::string signature;
   InputShapes shapes;
-  if (!protocol::DecodeShapes(body, signature, shapes)) return Invalid("the shapes are malformed");
+  if (!wire::Decode(body, signature, shapes)) return Invalid("the shapes are malformed");
   GEARBOX_ASSIGN_OR_RETURN(entry_, interpreter_->Find(signature));
   GEARBOX_RETURN_IF_ERROR(interpreter_->ExposeTensors(job_.probes));
   for (const int probe : job_.probes) entry_.outputs.push_back({"", probe});
@@ -162,8 +160,8 @@ void ServeRequests(const Channel& channel, ModelServer& server,
   const int self = ProcessId();
   Request request;
   do {
-    const absl::StatusOr<std::string> message = protocol::Receive(channel, Forever);
-    if (!message.ok() || !protocol::Decode(*message, request)) return;
+    const absl::StatusOr<std::string> message = protocol::Receive(channel, Channel::Forever);
+    if (!message.ok() || !wire::Decode(*message, request)) return;
     const Reply reply = [&] {
       const CrashMarker::Scope scope = marker->Enter(StageOf(request.kind));
       errno = 0;
@@ -177,7 +175,7 @@ void ServeRequests(const Channel& channel, ModelServer& server,
       if (is_child) AbortOriginal(self);
       std::_Exit(0);
     }
-    if (!protocol::Send(channel, protocol::Encode(reply), Forever).ok()) return;
+    if (!protocol::Send(channel, wire::Encode(reply), Channel::Forever).ok()) return;
   } while (request.kind != Request::Kind::kTearDown);
 }
 

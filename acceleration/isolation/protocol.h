@@ -23,6 +23,7 @@
 #include "acceleration/execution/tensor_copy.h"
 #include "acceleration/record.h"
 #include "base/process.h"
+#include "base/wire.h"
 
 namespace gearbox::protocol {
 
@@ -45,7 +46,7 @@ struct Job {
   std::string cache_directory;
   // Tensors of the primary subgraph to return after the outputs.
   std::vector<int> probes;
-  bool is_model_shared = false;  // It follows as a SharedMemory, and not as a message.
+  bool is_model_shared = false;  // It follows as a SharedMemory, and not as plain bytes.
   size_t model_bytes = 0;
   // What the app has, and so the child must: plugins, and kernels for the model's ops.
   std::vector<std::string> plugins;
@@ -55,13 +56,13 @@ struct Job {
 struct Request {
   enum class Kind : uint8_t {
     kCreate,   // The delegates.
-    kPrepare,  // One entry point. The body is from EncodeShapes.
+    kPrepare,  // One entry point. The body is its signature and its InputShapes.
     kRun,      // The entry point that was prepared last, on `inputs`.
     kTime,     // Some more runs on the last inputs.
     // These are a runner's.
     kConfigure,
     kMap,
-    kRestoreState,
+    kRestoreState,  // The body is a ModelState's variables and its tables.
     kRunShared,
     kTrimMemory,
     // The last request.
@@ -69,7 +70,7 @@ struct Request {
   };
 
   Kind kind = Kind::kCreate;
-  std::string body;
+  std::string_view body;
   TensorCopies inputs;
 };
 
@@ -83,18 +84,16 @@ struct Reply {
   absl::StatusCode code = absl::StatusCode::kOk;
   bool is_transient = false;  // The failure came of a shortage.
   std::string body;
-  std::string reports;  // For ReplayReports.
+  std::string reports;  // For PlayReports.
 };
 
-std::string Encode(const Job& job);
-std::string Encode(Request::Kind kind, std::string_view body = {}, const TensorCopies& inputs = {});
-std::string Encode(const Reply& reply);
-std::string EncodeShapes(const std::string& signature, const InputShapes& shapes);
-// False if the bytes are malformed.
-bool Decode(std::string_view bytes, Job& job);
-bool Decode(std::string_view bytes, Request& request);
-bool Decode(std::string_view bytes, Reply& reply);
-bool DecodeShapes(std::string_view bytes, std::string& signature, InputShapes& shapes);
+// For wire::Encode and wire::Decode.
+void Code(wire::Coder& coder, Job& job);
+void Code(wire::Coder& coder, Request& request);
+void Code(wire::Coder& coder, Reply& reply);
+// The same bytes as for a Request, without a copy of the inputs.
+std::string EncodeRequest(Request::Kind kind, std::string_view body = {},
+                          const TensorCopies& inputs = {});
 
 absl::Status Send(const Channel& channel, std::string_view message,
                   Channel::KeepWaiting keep_waiting);

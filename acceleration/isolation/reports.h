@@ -40,22 +40,9 @@ class ReportRecorder final : public NodeProfiler, public DelegateObserver {
   wire::Writer out_;
 };
 
-// The app's side.
-class ReportPlayer {
- public:
-  // Tells the profiler and the observer of `parts`, which is borrowed. If the observer
-  // `needs_subgraphs`, it is shown those of an interpreter without delegates.
-  ReportPlayer(const InterpreterParts& parts, bool needs_subgraphs)
-      : parts_(parts), needs_subgraphs_(needs_subgraphs) {}
-
-  void Play(std::string_view reports);
-
- private:
-  const TfLiteContext* Subgraph(int index);
-
-  const InterpreterParts& parts_;
-  bool needs_subgraphs_;
-  std::unique_ptr<DelegatedInterpreter> interpreter_;
-};
+// The app's side: tells the profiler and the observer of `parts`. The observer is shown the
+// subgraphs of `plain`, which has no delegates. False if the reports are malformed.
+bool PlayReports(std::string_view reports, const InterpreterParts& parts,
+                 const tflite::Interpreter& plain);
 
 }  // namespace gearbox

@@ -1,11 +1,13 @@
-// The bodies of a runner's requests and replies. Each Decode gives false for malformed bytes, and
-// reuses the memory that its message already has.
+// The bodies of a runner's requests and replies.
+//
+// A driver may have damaged the child's memory, so the app checks each reply before it acts on it.
 
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +16,7 @@
 #include "acceleration/execution/cache_run.h"
 #include "acceleration/execution/io_bindings.h"
 #include "acceleration/execution/placement.h"
+#include "base/wire.h"
 
 namespace gearbox::protocol {
 
@@ -34,13 +37,7 @@ struct Mapping {
 struct Description {
   PlacementReport placement;
   std::vector<PortShape> outputs;
-  std::vector<CacheUpdate> cache_updates;
-};
-
-// Of kRestoreState.
-struct EncodedState {
-  std::string_view variables;
-  std::string_view tables;
+  std::set<size_t> in_place_outputs;  // The caches that the back end can update in place.
 };
 
 // Some of a block's bytes.
@@ -80,22 +77,18 @@ struct SharedResult {
   std::string_view tables;  // Empty unless they have changed.
 };
 
-std::string Encode(const Configuration& configuration);
-std::string Encode(const Mapping& mapping);
-std::string Encode(const Description& description);
-std::string Encode(const EncodedState& state);
-std::string Encode(const SharedRun& run);
-std::string Encode(const SharedResult& result);
-// Views in a message are of `bytes`.
-bool Decode(std::string_view bytes, Configuration& configuration);
-bool Decode(std::string_view bytes, Mapping& mapping);
-bool Decode(std::string_view bytes, Description& description);
-bool Decode(std::string_view bytes, EncodedState& state);
-bool Decode(std::string_view bytes, SharedRun& run);
-bool Decode(std::string_view bytes, SharedResult& result);
+// For wire::Encode and wire::Decode.
+void Code(wire::Coder& coder, Configuration& configuration);
+void Code(wire::Coder& coder, Mapping& mapping);
+void Code(wire::Coder& coder, Description& description);
+void Code(wire::Coder& coder, SharedRun& run);
+void Code(wire::Coder& coder, SharedResult& result);
 
-// Whether the result has a value for each output, and none is larger than its place.
-bool IsSound(const SharedResult& result, const SharedRun& run);
+// Whether it has a shape for each output, and names only nodes of a primary subgraph of this size.
+bool IsSound(const Description& description, const EntryPoint& entry, int primary_nodes);
+// Whether it has a value for each output and each variable input, whose size agrees with its shape
+// and fits its place.
+bool IsSound(const SharedResult& result, const SharedRun& run, const IoBindings& bindings);
 
 // Takes the tensor's shape and size, for bytes that are in their place.
 void Describe(const TfLiteTensor& tensor, Value& value);

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/status_macros.h"
-#include "base/wire.h"
 
 namespace gearbox {
 namespace {
@@ -61,7 +60,7 @@ absl::StatusOr<std::string> SharedServer::Serve(const Request& request) {
 
 absl::Status SharedServer::Configure(std::string_view body) {
   GEARBOX_ASSIGN_OR_RETURN(stop_token_, SharedMemory::Receive(channel_));
-  if (!protocol::Decode(body, configuration_.emplace())) return Malformed();
+  if (!wire::Decode(body, configuration_.emplace())) return Malformed();
   reports_ = std::make_shared<ReportRecorder>(interpreter_);
   parts_.plugin_context.observer = reports_;
   parts_.plugin_context.profile_ops = configuration_->times_ops;
@@ -73,7 +72,7 @@ absl::Status SharedServer::Configure(std::string_view body) {
 absl::Status SharedServer::Map(std::string_view body) {
   GEARBOX_ASSIGN_OR_RETURN(std::unique_ptr<SharedMemory> block, SharedMemory::Receive(channel_));
   protocol::Mapping mapping;
-  if (!protocol::Decode(body, mapping)) return Malformed();
+  if (!wire::Decode(body, mapping)) return Malformed();
   for (const int freed : mapping.freed_blocks) blocks_.erase(freed);
   blocks_[mapping.block] = std::move(block);
   return absl::OkStatus();
@@ -94,7 +93,7 @@ absl::Status SharedServer::Fit(IoBindings& entry) {
 absl::StatusOr<std::string> SharedServer::Describe(std::string_view body) {
   std::string signature;
   InputShapes shapes;
-  if (!protocol::DecodeShapes(body, signature, shapes)) return Malformed();
+  if (!wire::Decode(body, signature, shapes)) return Malformed();
   GEARBOX_ASSIGN_OR_RETURN(EntryPoint point, interpreter_->Find(signature));
   IoBindings& entry =
       entries_.try_emplace(signature, *interpreter_, std::move(point)).first->second;
@@ -104,13 +103,15 @@ absl::StatusOr<std::string> SharedServer::Describe(std::string_view body) {
     const absl::Span<const int> dims = AsSpan(entry.output(i).dims);
     description.outputs.push_back({{dims.begin(), dims.end()}, entry.is_dynamic(i)});
   }
-  description.cache_updates = PlanCacheUpdates(entry, *interpreter_);
-  return protocol::Encode(description);
+  for (const CacheUpdate& update : PlanCacheUpdates(entry, *interpreter_)) {
+    if (update.can_be_in_place) description.in_place_outputs.insert(update.output);
+  }
+  return wire::Encode(description);
 }
 
 absl::Status SharedServer::RestoreState(std::string_view body) {
-  protocol::EncodedState encoded;
-  if (!protocol::Decode(body, encoded) || !state_->Decode(encoded.variables, encoded.tables)) {
+  std::string_view variables, tables;
+  if (!wire::Decode(body, variables, tables) || !state_->Decode(variables, tables)) {
     return Malformed();
   }
   state_->Restore(interpreter_->interpreter());
@@ -137,7 +138,7 @@ absl::Status SharedServer::Connect(IoBindings& entry) {
 }
 
 absl::StatusOr<std::string> SharedServer::RunShared(std::string_view body) {
-  if (!protocol::Decode(body, run_)) return Malformed();
+  if (!wire::Decode(body, run_)) return Malformed();
   const auto found = entries_.find(run_.signature);
   if (found == entries_.end()) return Malformed();
   IoBindings& entry = found->second;
@@ -178,7 +179,7 @@ absl::StatusOr<std::string> SharedServer::Collect(const IoBindings& entry) {
   const bool has_new_tables = state_->SaveTables(interpreter_->interpreter());
   const std::string tables = has_new_tables ? state_->EncodeTables() : "";
   result_.tables = tables;
-  return protocol::Encode(result_);
+  return wire::Encode(result_);
 }
 
 }  // namespace gearbox

@@ -180,9 +180,7 @@ Candidate PolicyCandidate(const schema::Candidate& source, const DecisionInputs&
   candidate.name = View(source.name());
   candidate.cache_directory = View(source.cache_directory());
   // A newer kind of isolation must not be taken for none.
-  if (source.isolation() != schema::Isolation_AFTER_CRASH) {
-    candidate.isolation = Isolation::kRequired;
-  }
+  candidate.needs_isolation = source.isolation() != schema::Isolation_AFTER_CRASH;
   for (const schema::PluginOption* option : All(source.options())) {
     candidate.options.emplace(View(option->key()), View(option->value()));
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <set>
@@ -11,13 +10,6 @@
 #include "configuration/settings.h"
 
 namespace gearbox {
-
-// Whether a candidate's delegate lives in a child process.
-enum class Isolation : uint8_t {
-  kNone,
-  kIfPossible,  // It has crashed before.
-  kRequired,
-};
 
 // One way to run a model, with all that is needed to set it up.
 struct Candidate {
@@ -41,7 +33,8 @@ struct Candidate {
   bool is_default = false;
   // Why it has its place in the order.
   std::string reason;
-  Isolation isolation = Isolation::kNone;
+  // Its delegate must never be loaded into the app.
+  bool needs_isolation = false;
 
   bool is_cpu() const { return plugin.ok() && plugin->empty(); }
 };

@@ -18,8 +18,6 @@
 namespace gearbox {
 namespace {
 
-absl::Status Forever() { return absl::OkStatus(); }
-
 absl::Status CheckEquipment(const protocol::Job& job, const tflite::OpResolver& resolver) {
   const std::vector<std::string> plugins = PluginRegistry::Global().Names();
   for (const std::string& plugin : job.plugins) {
@@ -65,16 +63,18 @@ void ExitOnShortage() {
 
 absl::Status ServeParent(const std::function<void(tflite::MutableOpResolver&)>& add_ops) {
   GEARBOX_ASSIGN_OR_RETURN(const Channel* const channel, JoinParent());
-  GEARBOX_RETURN_IF_ERROR(protocol::Send(*channel, protocol::Greeting(), Forever));
-  GEARBOX_ASSIGN_OR_RETURN(const std::string job_bytes, protocol::Receive(*channel, Forever));
+  GEARBOX_RETURN_IF_ERROR(protocol::Send(*channel, protocol::Greeting(), Channel::Forever));
+  GEARBOX_ASSIGN_OR_RETURN(const std::string job_bytes,
+                           protocol::Receive(*channel, Channel::Forever));
   protocol::Job job;
-  if (!protocol::Decode(job_bytes, job)) return Invalid("the job is malformed");
+  if (!wire::Decode(job_bytes, job)) return Invalid("the job is malformed");
   std::unique_ptr<SharedMemory> shared;
   std::string sent;
   if (job.is_model_shared) {
     GEARBOX_ASSIGN_OR_RETURN(shared, SharedMemory::Receive(*channel));
   } else {
-    GEARBOX_ASSIGN_OR_RETURN(sent, protocol::Receive(*channel, Forever));
+    sent.resize(job.model_bytes);
+    GEARBOX_RETURN_IF_ERROR(channel->Read(sent.data(), sent.size(), Channel::Forever));
   }
   const std::string_view file =
       shared != nullptr ? std::string_view(shared->data(), job.model_bytes) : sent;
@@ -86,7 +86,7 @@ absl::Status ServeParent(const std::function<void(tflite::MutableOpResolver&)>& 
   if (equipped.ok()) equipped = CheckFlex({model.get(), &resolver});
   const protocol::Reply ready = {equipped.ok() ? Outcome::kOk : Outcome::kUnavailable,
                                  std::string(equipped.message())};
-  GEARBOX_RETURN_IF_ERROR(protocol::Send(*channel, protocol::Encode(ready), Forever));
+  GEARBOX_RETURN_IF_ERROR(protocol::Send(*channel, wire::Encode(ready), Channel::Forever));
   if (!equipped.ok()) return equipped;
   SharedServer server(job, {model.get(), &resolver}, *channel);
   ServeRequests(*channel, server, nullptr);

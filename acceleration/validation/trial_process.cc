@@ -41,9 +41,9 @@ TrialProcess::TrialProcess(const TrialConfig& config, const Candidate& candidate
   const protocol::Job job = {candidate, config.parts.plugin_context.options,
                              config.parts.plugin_context.cache_directory, std::move(probes)};
   const auto send_model = [&config](const Channel& channel, Channel::KeepWaiting keep_waiting) {
-    return protocol::Send(channel, config.parts.model->bytes(), keep_waiting);
+    return channel.Write(config.parts.model->bytes(), keep_waiting);
   };
-  const bool needs_child = candidate.isolation == Isolation::kRequired;
+  const bool needs_child = candidate.needs_isolation;
   absl::Status started =
       config.in_process && !needs_child
           ? Unavailable("the policy says in_process")
@@ -94,7 +94,7 @@ absl::Status TrialProcess::CheckCancelled() const {
 std::optional<Reply> TrialProcess::Call(Kind kind, const std::string& when, std::string_view body,
                                         const TensorCopies& inputs) {
   if (!is_listening_ || (!result_.ok() && kind != Kind::kTearDown)) return std::nullopt;
-  const std::string request = protocol::Encode(kind, body, inputs);
+  const std::string request = protocol::EncodeRequest(kind, body, inputs);
   stage_ = StageOf(kind);
   config_.waiting.Start();
   const absl::Status sent = connection_.Send(request);
@@ -124,7 +124,7 @@ void TrialProcess::Record(const Connection::Loss& loss) {
 std::optional<TrialProcess::Duration> TrialProcess::SetUp() {
   const std::optional<Reply> created = Call(Kind::kCreate, kDuringSetUp);
   const std::optional<Reply> prepared =
-      Call(Kind::kPrepare, kDuringSetUp, protocol::EncodeShapes(config_.signature, config_.shapes));
+      Call(Kind::kPrepare, kDuringSetUp, wire::Encode(config_.signature, config_.shapes));
   return created && prepared ? std::optional(created->duration + prepared->duration) : std::nullopt;
 }
 

@@ -20,7 +20,7 @@ TfLiteRegistration Trusted(const TfLiteRegistration& given) {
 
 absl::StatusOr<std::shared_ptr<BackEnd>> BackEnd::Create(LaunchContext& launch,
                                                          const Candidate& candidate) {
-  if (candidate.isolation == Isolation::kRequired) return Unavailable(kCannotIsolate);
+  if (candidate.needs_isolation) return Unavailable(kCannotIsolate);
   auto self = std::make_shared<BackEnd>();
   self->marker = launch.Mark(candidate);
   const CrashMarker::Scope scope = self->marker->Enter(Stage::kSetUp);

@@ -134,8 +134,6 @@ std::string Borrowing(const std::string& name, const std::string& options) {
   return candidate.replace(candidate.find("Fault"), 5, "Borrower");
 }
 
-Settings CpuOnly() { return SettingsFrom("{disable_default_delegates: true}"); }
-
 void AddGate(tflite::MutableOpResolver& resolver) {
   TfLiteRegistration gate = {};
   gate.prepare = [](TfLiteContext* context, TfLiteNode* node) {
@@ -177,7 +175,7 @@ class Conversation {
   Conversation(Update update, const Settings& settings)
       : model_(CachingModel(update)),
         runner_(Open(model_, settings)),
-        oracle_(Open(model_, CpuOnly())) {
+        oracle_(Open(model_, KernelsOnly())) {
     EXPECT_EQ(runner_->CarryOverByName().value_or(0), 1);
   }
 
@@ -223,7 +221,7 @@ class EachUpdate : public ::testing::TestWithParam<Update> {};
 
 TEST_P(EachUpdate, GivesTheOraclesAnswersOnEachKindOfBackEnd) {
   for (const Settings& settings :
-       {CpuOnly(), Settings(), PolicyOf({kXnnpack}), PolicyOf({Faulty("foreign", "")}),
+       {KernelsOnly(), Settings(), PolicyOf({kXnnpack}), PolicyOf({Faulty("foreign", "")}),
         PolicyOf({Borrowing("gpu", "")}), PolicyOf({Isolated(kXnnpack)}),
         PolicyOf({Isolated(Faulty("foreign", ""))}), PolicyOf({Isolated(Borrowing("gpu", ""))})}) {
     Conversation conversation(GetParam(), settings);
@@ -303,7 +301,7 @@ TEST(CarryOver, ACacheStaysInOneBuffer) {
   for (const Update update : {Update::kRows, Update::kColumns, Update::kBetweenReshapes,
                               Update::kScatter, Update::kScatterOfRows}) {
     for (const Settings& settings :
-         {CpuOnly(), Settings(), PolicyOf({kXnnpack}),
+         {KernelsOnly(), Settings(), PolicyOf({kXnnpack}),
           PolicyOf({Faulty("foreign", "fault:fail;from_run:3")}, kUnvalidated),
           PolicyOf({Isolated(kXnnpack)})}) {
       Conversation conversation(update, settings);
@@ -372,7 +370,7 @@ TEST(CarryOver, PagesThatAreNotWrittenTakeNoMemory) {
                                    writer.Tensor({1}, "type: INT32")};
   const int next = writer.Op("DYNAMIC_UPDATE_SLICE", inputs);
   const auto model = ModelFrom(writer.EndSubgraph(inputs, {next}).Finish());
-  for (const Settings& settings : {CpuOnly(), Settings(), PolicyOf({kXnnpack}, "guard: {}")}) {
+  for (const Settings& settings : {KernelsOnly(), Settings(), PolicyOf({kXnnpack}, "guard: {}")}) {
     const auto runner = Runner::Open(model, settings).value();
     ASSERT_EQ(runner->CarryOver(0, *runner, 0), absl::OkStatus());
     *runner->typed_input<float>(1) = 5;

@@ -41,6 +41,8 @@ class CrashEvidence : public ::testing::Test {
   CrashEvidence() {
     options_.state_dir = NewFolder();
     options_.profiler = &intruder_;
+    // Without a child, a candidate's second chance is in the app too, and shows what was counted.
+    options_.validation.child_program = options_.state_dir + "/missing";
   }
 
   std::unique_ptr<Runner> Open() const { return Runner::Open(model_, settings_, options_).value(); }

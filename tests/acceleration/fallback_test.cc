@@ -19,8 +19,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-Settings CpuOnly() { return SettingsFrom("{disable_default_delegates: true}"); }
-
 // The real XNNPACK, and a "GPU" that fails as told.
 struct Plugins {
   explicit Plugins(const std::map<std::string, std::string>& gpu_fault) {
@@ -84,7 +82,7 @@ TEST_P(FaultMatrix, GivesTheCpusAnswersOrTheReason) {
   }
   ASSERT_EQ(opened.status(), absl::OkStatus());
   Runner& runner = **opened;
-  const auto reference = Runner::Open(model, CpuOnly()).value();
+  const auto reference = Runner::Open(model, KernelsOnly()).value();
   const float* const input = runner.typed_input<float>(0);
   const float* const output = runner.typed_output<float>(0);
   for (int step = 1; step <= 4; ++step) {
@@ -133,7 +131,7 @@ TEST(Fallback, OneRunMayShiftDownSeveralTimes) {
                                                     Faulty("b", "fault:fail;stage:apply"),
                                                     Faulty("c", "fault:fail")}))
                           .value();
-  const auto reference = Runner::Open(model, CpuOnly()).value();
+  const auto reference = Runner::Open(model, KernelsOnly()).value();
   for (int seed = 0; seed < 3; ++seed) EXPECT_EQ(RunWith(*runner, seed), RunWith(*reference, seed));
   EXPECT_THAT(Attempts(*runner), ElementsAre("a execution_error", "b compilation_error",
                                              "c execution_error", "cpu ok"));
@@ -144,7 +142,7 @@ TEST(Fallback, StrictPolicyFailsButKeepsTheState) {
   const auto runner =
       Runner::Open(model, PolicyOf({Faulty("a", "fault:fail;input_above:9")}, "strict: true"))
           .value();
-  const auto reference = Runner::Open(model, CpuOnly()).value();
+  const auto reference = Runner::Open(model, KernelsOnly()).value();
   EXPECT_EQ(RunWith(*runner, 1), RunWith(*reference, 1));
   EXPECT_THAT(RunWith(*runner, 100), IsEmpty());
   EXPECT_EQ(RunWith(*runner, 2), RunWith(*reference, 2));
@@ -217,7 +215,7 @@ INSTANTIATE_TEST_SUITE_P(All, Stateful,
 TEST_P(Stateful, ShapesThatNothingTakesCostNeitherBackEndNorState) {
   const auto model = SmallModel(GetParam());
   const auto runner = Runner::Open(model, PolicyOf({Faulty("a", ""), kXnnpack})).value();
-  const auto reference = Runner::Open(model, CpuOnly()).value();
+  const auto reference = Runner::Open(model, KernelsOnly()).value();
   EXPECT_EQ(RunWith(*runner, 1), RunWith(*reference, 1));
   ASSERT_EQ(runner->ResizeInput(0, {1, 3}), absl::OkStatus());
   EXPECT_THAT(runner->Allocate().ToString(), HasSubstr("on cpu"));

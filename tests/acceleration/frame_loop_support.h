@@ -16,8 +16,6 @@
 
 namespace gearbox::testing {
 
-inline Settings KernelsOnly() { return SettingsFrom("{disable_default_delegates: true}"); }
-
 // A policy's candidate on one of Gearbox's CPU plugins.
 inline std::string OnThreads(const std::string& name, int threads, const std::string& fields = "") {
   return absl::StrCat("{name: '", name,

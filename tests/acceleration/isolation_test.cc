@@ -6,12 +6,14 @@
 
 #include <algorithm>
 #include <chrono>
+#include <random>
 #include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "acceleration/service.h"
 #include "base/file.h"
 #include "delegates/testing/fault_plugin.h"
 #include "tests/acceleration/crash_fixture.h"
@@ -29,8 +31,6 @@ using ::testing::SizeIs;
 using Model = std::shared_ptr<const tflite::FlatBufferModel>;
 
 constexpr int kLateRun = 3000;
-
-Settings CpuOnly() { return SettingsFrom("{disable_default_delegates: true}"); }
 
 Settings IsolatedPolicy(const std::string& fault, const std::string& fields = kUnvalidated) {
   return PolicyOf({Isolated(Faulty("a", fault)), kXnnpack}, fields);
@@ -91,12 +91,13 @@ Model CarryingModel() {
   return ModelFrom(writer.EndSubgraph({x, total}, {writer.Op("ADD", {x, next}), next}).Finish());
 }
 
+Model ModelWith(State state) {
+  return state == State::kCarried ? CarryingModel() : SmallModel(static_cast<Memory>(state));
+}
+
 std::unique_ptr<Runner> OpenWith(State state, const Settings& settings) {
-  if (state != State::kCarried) {
-    return Runner::Open(SmallModel(static_cast<Memory>(state)), settings).value();
-  }
-  auto runner = Runner::Open(CarryingModel(), settings).value();
-  EXPECT_EQ(runner->CarryOver(1, *runner, 1), absl::OkStatus());
+  auto runner = Runner::Open(ModelWith(state), settings).value();
+  if (state == State::kCarried) EXPECT_EQ(runner->CarryOver(1, *runner, 1), absl::OkStatus());
   return runner;
 }
 
@@ -133,7 +134,7 @@ void Check(const Cell& cell) {
                        : cell.fault == "hang"    ? "validation: {enabled: false, timeout_ms: 5000}"
                                                  : kUnvalidated;
   const auto runner = OpenWith(cell.state, IsolatedPolicy(options, fields));
-  const auto oracle = OpenWith(cell.state, CpuOnly());
+  const auto oracle = OpenWith(cell.state, KernelsOnly());
   const float* const input = runner->typed_input<float>(0);
   for (int run = 1; run <= cell.from_run + 2; ++run) {
     if (run == kLateRun) {
@@ -191,7 +192,7 @@ TEST_F(Isolation, HangsGiveTheOraclesAnswers) {
 TEST_F(Isolation, ACrashOnTheDriversThreadBetweenRunsIsFoundByTheNext) {
   const auto runner =
       OpenWith(State::kResource, IsolatedPolicy("fault:crash;stage:thread;delay_ms:20"));
-  const auto oracle = OpenWith(State::kResource, CpuOnly());
+  const auto oracle = OpenWith(State::kResource, KernelsOnly());
   for (int run = 0; run < 1000 && runner->record().candidate == "a"; ++run) {
     ASSERT_EQ(RunWith(*runner, run), RunWith(*oracle, run));
     std::this_thread::sleep_for(std::chrono::milliseconds(30));
@@ -236,6 +237,15 @@ TEST_F(Isolation, TwoCrashesOfAChildQuarantineItsCandidate) {
               ElementsAre("xnnpack ok"));
 }
 
+TEST_F(Isolation, ABackEndThatCrashedInAChildIsNotLetIntoTheAppUnderAnotherName) {
+  const Settings settings = PolicyOf(
+      {Isolated(Faulty("a", kCrashesOnTrigger)), Faulty("b", kCrashesOnTrigger), kXnnpack});
+  const auto runner = OpenWith(State::kResource, settings);
+  const auto oracle = OpenWith(State::kResource, KernelsOnly());
+  for (const int seed : {1, kTrigger}) EXPECT_EQ(RunWith(*runner, seed), RunWith(*oracle, seed));
+  EXPECT_THAT(Attempts(*runner), ElementsAre("a crashed", "b crashed", "xnnpack ok"));
+}
+
 TEST_F(Isolation, ARunThatPassesThePolicysDeadlineIsEndedAndQuarantined) {
   RunnerOptions options;
   options.state_dir = NewFolder();
@@ -250,7 +260,7 @@ TEST_F(Isolation, ARunThatPassesThePolicysDeadlineIsEndedAndQuarantined) {
 TEST_F(Isolation, AStrictPolicyGivesAnErrorAndThenGoesOnFromTheSameState) {
   const auto runner = OpenWith(
       State::kResource, PolicyOf({Isolated(Faulty("a", kCrashesOnTrigger))}, "strict: true"));
-  const auto oracle = OpenWith(State::kResource, CpuOnly());
+  const auto oracle = OpenWith(State::kResource, KernelsOnly());
   EXPECT_EQ(RunWith(*runner, 1), RunWith(*oracle, 1));
   EXPECT_THAT(RunWith(*runner, kTrigger), IsEmpty());
   EXPECT_EQ(RunWith(*runner, 2), RunWith(*oracle, 2));
@@ -259,7 +269,7 @@ TEST_F(Isolation, AStrictPolicyGivesAnErrorAndThenGoesOnFromTheSameState) {
 TEST_F(Isolation, AChildThatIsKilledBetweenRunsIsStartedAgainAndBlamesNobody) {
   for (const State state : {State::kVariableTensor, State::kResource, State::kCarried}) {
     const auto runner = OpenWith(state, IsolatedPolicy(""));
-    const auto oracle = OpenWith(state, CpuOnly());
+    const auto oracle = OpenWith(state, KernelsOnly());
     for (int run = 0; run < 6; ++run) {
       if (run % 3 != 1) KillTheChild();
       for (Runner* each : {runner.get(), oracle.get()}) {
@@ -278,7 +288,7 @@ TEST_F(Isolation, KillsAtAnyMomentNeitherLoseNorRepeatAStep) {
   options.state_dir = NewFolder();
   const Model model = SmallModel(Memory::kResource);
   const auto runner = Runner::Open(model, IsolatedPolicy(""), options).value();
-  const auto oracle = Runner::Open(model, CpuOnly()).value();
+  const auto oracle = Runner::Open(model, KernelsOnly()).value();
   for (int kills = 0; kills < 20; ++kills) {
     std::atomic<bool> has_killed{false};
     std::thread killer([&has_killed] {
@@ -362,7 +372,7 @@ TEST_F(Isolation, OutputsMayBeAliasedConstantOrDynamic) {
               Options("Unique", "idx_out_type: INT32"));
   writer.EndSubgraph({x}, {twice, x, twice, writer.Constant<float>({1}, {9}), distinct});
   const Model model = ModelFrom(writer.Finish());
-  const auto oracle = Runner::Open(model, CpuOnly()).value();
+  const auto oracle = Runner::Open(model, KernelsOnly()).value();
   for (const std::string& candidate : {Faulty("a", ""), std::string(kXnnpack)}) {
     const auto runner = Runner::Open(model, PolicyOf({Isolated(candidate)})).value();
     for (const int kinds : {1, 3, kValues / 2, 2, kValues, kValues}) {
@@ -410,7 +420,7 @@ TEST_F(Isolation, StringsAndHashTablesOutlastTheChild) {
     }
     KillTheChild();
   }
-  ASSERT_EQ(runner->ReplaceSettings(CpuOnly()), absl::OkStatus());
+  ASSERT_EQ(runner->ReplaceSettings(KernelsOnly()), absl::OkStatus());
   ASSERT_EQ(runner->Run(), absl::OkStatus());
   EXPECT_THAT(runner->GetStrings(0).value(), ElementsAre("", "seven"));
 }
@@ -463,7 +473,7 @@ TEST_F(Isolation, LargeVariablesSurviveACrashAtAnyRun) {
 TEST_F(Isolation, SettingsMayBeReplacedIntoAndOutOfIt) {
   for (const State state : {State::kResource, State::kCarried}) {
     const auto runner = OpenWith(state, PolicyOf({kXnnpack}));
-    const auto oracle = OpenWith(state, CpuOnly());
+    const auto oracle = OpenWith(state, KernelsOnly());
     const float* const input = runner->typed_input<float>(0);
     for (const bool isolates : {true, false, true}) {
       EXPECT_EQ(RunWith(*runner, 1), RunWith(*oracle, 1));
@@ -478,7 +488,7 @@ TEST_F(Isolation, SettingsMayBeReplacedIntoAndOutOfIt) {
 
 TEST_F(Isolation, AnInstantStartMovesIntoItWithItsState) {
   const auto runner = OpenWith(State::kResource, IsolatedPolicy("", "startup: INSTANT"));
-  const auto oracle = OpenWith(State::kResource, CpuOnly());
+  const auto oracle = OpenWith(State::kResource, KernelsOnly());
   EXPECT_EQ(RunWith(*runner, 1), RunWith(*oracle, 1));
   runner->Settle();
   EXPECT_EQ(RunWith(*runner, 2), RunWith(*oracle, 2));
@@ -487,7 +497,7 @@ TEST_F(Isolation, AnInstantStartMovesIntoItWithItsState) {
 
 TEST_F(Isolation, TheGuardReplaysFromTheStateBeforeTheRun) {
   const auto runner = OpenWith(State::kResource, IsolatedPolicy("", "guard: {replay_share: 1}"));
-  const auto oracle = OpenWith(State::kResource, CpuOnly());
+  const auto oracle = OpenWith(State::kResource, KernelsOnly());
   for (int run = 1; run <= 20; ++run) {
     for (Runner* each : {runner.get(), oracle.get()}) {
       ASSERT_EQ(each->ResizeInput(0, {1 + run / 4, 2}), absl::OkStatus());
@@ -527,23 +537,77 @@ TEST_F(Isolation, BuffersThatComeAndGoDoNotPileUpInTheChild) {
   EXPECT_LT(*counts.rbegin(), 12);
 }
 
-TEST_F(Isolation, ADeadlineEndsEvenARunThatHangsAndCostsNothing) {
-  const auto runner = OpenWith(State::kResource, IsolatedPolicy(kHangsOnTrigger));
-  const auto oracle = OpenWith(State::kResource, CpuOnly());
-  for (int round = 0; round < 3; ++round) {
+TEST_F(Isolation, ADeadlineEndsEvenARunThatHangsAndCostsNothingUnlessThatKeepsHappening) {
+  RunnerOptions options;
+  options.state_dir = NewFolder();
+  const Model model = SmallModel(Memory::kResource);
+  const auto runner = Runner::Open(model, IsolatedPolicy(kHangsOnTrigger), options).value();
+  const auto oracle = Runner::Open(model, KernelsOnly()).value();
+  for (int round = 0; round < 4; ++round) {
     EXPECT_EQ(RunWith(*runner, 1), RunWith(*oracle, 1));
+    EXPECT_THAT(Attempts(*runner), ElementsAre("a ok"));
     *runner->typed_input<float>(0) = kTrigger;
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(10);
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
     EXPECT_EQ(runner->Run({deadline}).code(), absl::StatusCode::kDeadlineExceeded);
   }
   EXPECT_EQ(RunWith(*runner, 2), RunWith(*oracle, 2));
-  EXPECT_THAT(Attempts(*runner), ElementsAre("a ok"));
+  EXPECT_THAT(Attempts(*runner), ElementsAre("a timed_out", "xnnpack ok"));
+  EXPECT_THAT(ListQuarantines(options.state_dir).value(), IsEmpty());
+}
+
+// Each frame has a buffer of its own and runs asynchronously, while another thread does all that
+// may be done from any thread, and kills children.
+TEST_F(Isolation, NothingThatHappensAroundAFrameLoopLosesOrRepeatsAStep) {
+  for (const State state : {State::kVariableTensor, State::kResource, State::kCarried}) {
+    const Service service(PolicyOf(
+        {Isolated(Faulty("a", "fault:crash;from_run:40")), Isolated(kXnnpack), Faulty("b", "")},
+        absl::StrCat(kUnvalidated, ", rules: [{when: [{variable: 'app.b'}], prefer: ['b']}]")));
+    const auto runner = service.Open(ModelWith(state)).value();
+    if (state == State::kCarried) ASSERT_EQ(runner->CarryOver(1, *runner, 1), absl::OkStatus());
+    const auto oracle = OpenWith(state, KernelsOnly());
+    std::atomic<bool> is_over{false};
+    std::thread other([&] {
+      std::mt19937 random(1);
+      for (int turn = 0; turn < 60; ++turn) {
+        std::this_thread::sleep_for(std::chrono::microseconds(random() % 8000));
+        const unsigned choice = random() % 6;
+        if (choice == 0) EXPECT_EQ(service.TrimMemory(), absl::OkStatus());
+        if (choice == 1) {
+          EXPECT_EQ(service.UpdateAttributes({{"app.b", turn % 3 == 0 ? "1" : ""}}),
+                    absl::OkStatus());
+        }
+        for (const pid_t child : choice == 2 ? Children() : std::vector<pid_t>())
+          kill(child, SIGKILL);
+        if (choice > 2) runner->Cancel();
+      }
+      is_over = true;
+    });
+    const SharedBuffer shared = SharedBuffer::Create(8).value();
+    float plain[2][2];
+    for (int frame = 0; !is_over; ++frame) {
+      float* const input = frame % 2 == 0 ? plain[0] : static_cast<float*>(shared.data());
+      input[0] = input[1] = static_cast<float>(frame % 3 - 1);
+      EXPECT_EQ(runner->BindInput(0, input, 8), absl::OkStatus());
+      EXPECT_EQ(runner->BindOutput(0, plain[1], 8), absl::OkStatus());
+      const auto check = [&](const absl::Status& status) {
+        if (absl::IsCancelled(status)) return;
+        ASSERT_EQ(status, absl::OkStatus());
+        std::copy_n(input, 2, oracle->typed_input<float>(0));
+        ASSERT_EQ(oracle->Run(), absl::OkStatus());
+        EXPECT_EQ(std::vector(plain[1], plain[1] + 2), ValuesOf(oracle->output(0)));
+      };
+      EXPECT_EQ(runner->RunAsync(check), absl::OkStatus());
+      runner->Wait();
+      if (HasFailure()) break;
+    }
+    other.join();
+  }
 }
 
 TEST_F(Isolation, TrimmingKeepsTheChildAndTheState) {
   const auto runner =
       OpenWith(State::kVariableTensor, PolicyOf({Isolated(kXnnpack)}, "strict: true"));
-  const auto oracle = OpenWith(State::kVariableTensor, CpuOnly());
+  const auto oracle = OpenWith(State::kVariableTensor, KernelsOnly());
   const std::vector<pid_t> child = Children();
   for (int run = 0; run < 3; ++run) {
     EXPECT_EQ(RunWith(*runner, run), RunWith(*oracle, run));
@@ -579,7 +643,7 @@ TEST_F(Isolation, TheAppsProfilerAndObserverHearFromTheChild) {
 
 TEST_F(Isolation, AForkOfTheAppHasTensorsOfItsOwnAndLeavesTheChildAlone) {
   const auto runner = OpenWith(State::kCarried, IsolatedPolicy(""));
-  const auto oracle = OpenWith(State::kCarried, CpuOnly());
+  const auto oracle = OpenWith(State::kCarried, KernelsOnly());
   EXPECT_EQ(RunWith(*runner, 1), RunWith(*oracle, 1));
   int go[2];
   ASSERT_EQ(pipe(go), 0);
@@ -604,6 +668,7 @@ TEST_F(CrashEvidence, NoChildOrSharedMemoryOutlivesAKilledApp) {
   ASSERT_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
   settings_ = IsolatedPolicy(kHangsOnTrigger);
   options_.profiler = nullptr;
+  options_.validation.child_program.clear();
   for (const int seed : {1, kTrigger}) {
     const pid_t app = Start([seed](Runner& runner) {
       for (const absl::string_view line : absl::StrSplit(ProcFile("self/maps"), '\n')) {
@@ -628,6 +693,7 @@ TEST_F(CrashEvidence, NoChildOrSharedMemoryOutlivesAKilledApp) {
 }
 
 TEST_F(CrashEvidence, TheSecondChanceIsInAChildSoTheAppDiesOnce) {
+  options_.validation.child_program.clear();
   settings_ = PolicyOf({Faulty("a", kCrashesOnTrigger)});
   EXPECT_EQ(Wait(Start([](Runner& runner) { RunWith(runner, kTrigger); })), SIGSEGV);
   for (const int seed : {1, 1, kTrigger}) {
@@ -641,7 +707,6 @@ TEST_F(CrashEvidence, TheSecondChanceIsInAChildSoTheAppDiesOnce) {
 
 TEST_F(CrashEvidence, WithoutAChildTheSecondChanceIsInTheApp) {
   settings_ = PolicyOf({Faulty("a", kCrashesOnTrigger)});
-  options_.validation.child_program = options_.state_dir + "/missing";
   EXPECT_EQ(Wait(Start([](Runner& runner) { RunWith(runner, kTrigger); })), SIGSEGV);
   const DecisionRecord record = Open()->record();
   EXPECT_EQ(record.candidate, "a");

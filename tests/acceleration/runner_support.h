@@ -20,6 +20,7 @@ std::shared_ptr<const tflite::FlatBufferModel> ModelFrom(std::string bytes);
 
 // Aborts if the JSON is faulty.
 Settings SettingsFrom(const std::string& json);
+inline Settings KernelsOnly() { return SettingsFrom("{disable_default_delegates: true}"); }
 // A policy's candidate on FaultPlugin. `options` is "key:value;key:value".
 std::string Faulty(const std::string& name, const std::string& options);
 // The same candidate, in a child process.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -96,6 +97,8 @@ std::string ModelWriter::Finish(const std::string& fields) const {
   const std::string json =
       absl::StrCat("{operator_codes: ", List(codes), ", subgraphs: ", List(subgraphs_),
                    ", buffers: ", List(buffers_), ", ", fields, "}");
+  static std::mutex parser_mutex;
+  const std::lock_guard lock(parser_mutex);
   flatbuffers::Parser& parser = SchemaParser();
   Require(parser.ParseJson(json.c_str()), parser);
   return {reinterpret_cast<const char*>(parser.builder_.GetBufferPointer()),

@@ -159,7 +159,7 @@ Settings PolicyWithANewTest(bool denies) {
   const auto variable = builder.CreateString("app.absent");
   schema::ConditionBuilder condition(builder);
   condition.add_variable(variable);
-  builder.AddElement<uint8_t>(schema::Condition::VT_AT_MOST + 2, 1);
+  builder.AddElement<uint8_t>(schema::Condition::VT_NOT_ + 2, 1);
   const std::vector conditions = {condition.Finish()};
   const std::vector names = {builder.CreateString("b")};
   const std::vector rules = {schema::CreateRuleDirect(
