@@ -77,3 +77,26 @@ typedef struct TfLiteRegistration_V3 {
 
 #define TF_LITE_ENSURE_NEAR(context, a, b, epsilon) \
   TF_LITE_ENSURE(context, (a) <= (b) + (epsilon) && (b) <= (a) + (epsilon))
+
+// The same for kernels on the opaque API.
+
+#define TF_LITE_OPAQUE_KERNEL_LOG(context, ...) TfLiteOpaqueContextReportError(context, __VA_ARGS__)
+
+#define TF_LITE_OPAQUE_MAYBE_KERNEL_LOG(context, ...)             \
+  do {                                                            \
+    if (context) TF_LITE_OPAQUE_KERNEL_LOG(context, __VA_ARGS__); \
+  } while (0)
+
+#define TF_LITE_OPAQUE_ENSURE_MSG(context, condition, message)                   \
+  do {                                                                           \
+    if (condition) break;                                                        \
+    TF_LITE_OPAQUE_KERNEL_LOG(context, "%s:%d: %s", __FILE__, __LINE__, message); \
+    return kTfLiteError;                                                         \
+  } while (0)
+
+#define TF_LITE_OPAQUE_ENSURE(context, condition) \
+  TF_LITE_OPAQUE_ENSURE_MSG(context, condition, "expected " #condition)
+#define TF_LITE_OPAQUE_ENSURE_EQ(context, a, b) TF_LITE_OPAQUE_ENSURE(context, (a) == (b))
+#define TF_LITE_OPAQUE_ENSURE_TYPES_EQ(context, a, b) TF_LITE_OPAQUE_ENSURE_EQ(context, a, b)
+#define TF_LITE_OPAQUE_ENSURE_NEAR(context, a, b, epsilon) \
+  TF_LITE_OPAQUE_ENSURE(context, (a) <= (b) + (epsilon) && (b) <= (a) + (epsilon))

@@ -111,7 +111,7 @@ def run_case(api, case, vendor):
         outputs, record = api.run(case, [np.load(case.with_suffix(".npy"))], vendor=vendor)
         return record | {"output": outputs[0].tolist()}
     sys.path.insert(0, str(SHARED / "tools"))
-    import check_corpus  # noqa: PLC0415
+    import check_corpus
 
     meta = json.loads((case / "case.json").read_text())
     inputs = check_corpus.load_inputs(case, meta)

@@ -151,8 +151,7 @@ absl::Status TfLiteInterpreter::Invoke(SubgraphTensors& tensors) {
 bool TfLiteInterpreter::Cancel() const {
   if (!options_.is_cancellable) return false;
   const std::lock_guard lock(runner_mutex_);
-  if (runner_ != nullptr) {
-  } /*TMP*/
+  if (runner_ != nullptr) runner_->Cancel();
   return true;
 }
 

@@ -119,7 +119,7 @@ void SubgraphTensors::DropData() {
 absl::Status SubgraphTensors::Run(bool is_cancellable) {
   if (entry_ == nullptr) return NotAllocated();
   for (const Link& link : inputs_) GEARBOX_RETURN_IF_ERROR(SendInput(link));
-  absl::Status status = is_cancellable ? entry_->Run(/*TMP*/) : entry_->Run();
+  absl::Status status = is_cancellable ? entry_->Run(RunOptions()) : entry_->Run();
   // Even a failed run may have moved the outputs.
   const bool has_values = status.ok();
   for (Link& link : outputs_) status.Update(ReceiveOutput(link, has_values));
