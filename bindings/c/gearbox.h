@@ -88,6 +88,9 @@ void GearboxModelDelete(GearboxModel* model);
 // The .tflite file, without the rest of a bundle. It lasts as long as the model.
 const void* GearboxModelData(const GearboxModel* model);
 size_t GearboxModelByteSize(const GearboxModel* model);
+// The indices that the file gives to inputs and outputs, by which LiteRT's APIs know them, as JSON:
+// {"inputs": [0], "outputs": [2], "signatures": {"KEY": {"subgraph": 0, "inputs": {"NAME": 0}, ...
+GearboxError* GearboxModelDescribe(const GearboxModel* model, GearboxText** description);
 
 // ---- Bundles ----
 

@@ -26,7 +26,7 @@ FIRST_MANYLINUX_GLIBC = 17
 
 
 def version() -> str:
-    return re.findall(r'kVersion.*"(.*)"', (ROOT / "base/version.h").read_text())[0]
+    return str(re.findall(r'kVersion.*"(.*)"', (ROOT / "base/version.h").read_text())[0])
 
 
 def metadata() -> str:
@@ -40,7 +40,7 @@ def metadata() -> str:
         *(("Requires-Dist", requirement) for requirement in project["dependencies"]),
         ("Description-Content-Type", "text/markdown"),
     ]
-    readme = (ROOT / project["readme"]).read_text(encoding="utf-8")
+    readme: str = (ROOT / project["readme"]).read_text(encoding="utf-8")
     return "".join(f"{name}: {value}\n" for name, value in fields) + "\n" + readme
 
 

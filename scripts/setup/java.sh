@@ -43,7 +43,7 @@ compile_dx() {
 
 set_up_apk_tools() {
   set_up_java_tests
-  install_packages aapt apksigner dexdump proguard-cli zipalign
+  install_packages aapt android-framework-res apksigner dexdump proguard-cli zipalign
   once "$DX_PREFIX" "Compiling dx" compile_dx
   conda_tool "$KOTLIN_PREFIX" kotlin=2.3.20
   export GEARBOX_DX=$DX_PREFIX/classes GEARBOX_KOTLIN=$KOTLIN_PREFIX

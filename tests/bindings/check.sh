@@ -44,29 +44,24 @@ fi
 files=()
 while [ $# -gt 0 ] && [[ $1 != -* ]]; do
   case $1 in
-    python)
-      set_up_linters
-      install_wheel
-      files+=(tests/bindings/python/{runner,interpreter,wheel}_check.py)
-      ;;
+    python) files+=(tests/bindings/python/{runner,interpreter,wheel}_check.py) ;;
     pip) files+=(tests/bindings/python/pip_check.py) ;;
-    java)
-      build_for_the_jvm
-      run_bazel build //tools:gearbox
-      files+=(tests/bindings/java/jvm_check.py)
-      ;;
-    apk)
-      set_up_apk_tools
-      build_for_the_jvm
-      files+=(tests/bindings/java/apk_check.py)
-      ;;
+    java) files+=(tests/bindings/java/jvm_check.py) ;;
+    apk) files+=(tests/bindings/java/apk_check.py) ;;
     *) usage ;;
   esac
   shift
 done
 [ ${#files[@]} -gt 0 ] || usage
+if [[ ${files[*]} == *wheel_check* ]]; then
+  set_up_linters
+  install_wheel
+fi
+if [[ ${files[*]} == *apk_check* ]]; then set_up_apk_tools; fi
+if [[ ${files[*]} == */java/* ]]; then build_for_the_jvm; fi
 
 status=0
-mkdir -p "$GEARBOX_BINDINGS"
-"$PYTHON_PREFIX/bin/python" -m pytest --quiet --junitxml="$GEARBOX_BINDINGS/pytest.xml" "${files[@]}" "$@" || status=$?
-"$PYTHON_PREFIX/bin/python" scripts/count_tests.py --pytest "$GEARBOX_BINDINGS/pytest.xml" $status
+report=$GEARBOX_BINDINGS/pytest.xml
+rm -f "${report:?}"
+"$PYTHON_PREFIX/bin/python" -m pytest --quiet --junitxml="$report" "${files[@]}" "$@" || status=$?
+"$PYTHON_PREFIX/bin/python" scripts/count_tests.py --pytest "$report" $status

@@ -34,13 +34,22 @@ def compile_delegate(folder):
     return library
 
 
+def _double():
+    x = Tensor(shape=(2, 3), shape_signature=(-1, 3), name="x")
+    return Graph(op("ADD", x, x, out=Tensor(name="y")), signature="double")
+
+
+def doubling():
+    """The first of entries(), since the vendor's delegate refuses a model that has strings."""
+    return serialize(_double())
+
+
 def entries():
     """Three signatures. "double" is the primary subgraph, and has a free batch."""
-    x = Tensor(shape=(2, 3), shape_signature=(-1, 3), name="x")
     words = Tensor("string", (2,), name="words")
     stored = Tensor("int8", (1,), scale=0.5, zero_point=-3, name="stored")
     return serialize(
-        Graph(op("ADD", x, x, out=Tensor(name="y")), signature="double"),
+        _double(),
         Graph(op("RESHAPE", words, [2], out=Tensor("string", name="echoed")), signature="echo"),
         Graph(op("DEQUANTIZE", stored, out=Tensor(name="real"), version=2), signature="real"),
     )

@@ -239,6 +239,10 @@ GEARBOX_JNI(jlong, openBuffer, jint kind, jobject buffer) {
                                                           ReleaseBuffer, held));
 }
 
+GEARBOX_JNI(jbyteArray, describe, jlong model) {
+  return FetchText(java, GearboxModelDescribe, At<GearboxModel>(model));
+}
+
 GEARBOX_JNI(jlong, parseSettings, jbyteArray contents) {
   const std::string bytes = Copy(java, contents);
   return AddressOf(Create<GearboxSettings>(java, GearboxSettingsFromBuffer, bytes.data(),

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 # By their numbers in the C API. A model file has the same names in capitals.
-NAMES = (
-    "none float32 int32 uint8 int64 string bool int16 complex64 int8 float16 float64 complex128 "
-    "uint64 resource variant uint32 uint16 int4 bfloat16 int2 uint4 float8_e4m3fn float8_e5m2"
-).split()
+NAMES = [
+    "none", "float32", "int32", "uint8", "int64", "string", "bool", "int16", "complex64", "int8",
+    "float16", "float64", "complex128", "uint64", "resource", "variant", "uint32", "uint16", "int4",
+    "bfloat16", "int2", "uint4", "float8_e4m3fn", "float8_e5m2",
+]  # fmt: skip
 # Several values share a byte in a tensor, lowest bits first, and take a byte each in an array.
 PACKED_BITS = {"int4": 4, "uint4": 4, "int2": 2}
 
@@ -20,7 +21,8 @@ def dtype_of(name: str) -> np.dtype[Any]:
     if name in ("bfloat16", "float8_e4m3fn", "float8_e5m2"):
         import ml_dtypes  # It is slow to import, and few models need it.
 
-        return np.dtype(getattr(ml_dtypes, name))
+        scalar: type[np.generic] = getattr(ml_dtypes, name)
+        return np.dtype(scalar)
     return np.dtype(object if name in ("", "none", "string", "resource", "variant") else name)
 
 

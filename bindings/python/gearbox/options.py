@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     threads: int | None
     max_threads: int | None
     power_state_ms: int | None
+    trace: StrPath | None
     signature: str | None
     input_shapes: Mapping[int, Sequence[int]] | None
     samples: Iterable[Sequence[NDArray[Any]]] | None

@@ -158,7 +158,7 @@ class Runner(Signature):
         check(c.RunnerReplaceSettings(self._entry.handle, read_settings(settings)))
 
     def update_attributes(self, attributes: Mapping[str, Value | None]) -> None:
-        """Changes the variables of the policy's conditions, which decides again. None removes one."""
+        """Changes the variables of the policy's conditions, and decides again. None removes one."""
         names = array_of(c_char_p, [encode(name) for name in attributes])
         texts = [None if value is None else encode_value(value) for value in attributes.values()]
         values = array_of(c_char_p, texts)

@@ -103,7 +103,7 @@ class Tensor:
             if array.min() < least or array.max() > greatest:
                 raise InvalidError(f"{self._place} takes values from {least} to {greatest}")
         # A view has the very dtype object, which an array that was unpickled may lack.
-        return np.require(array, self.dtype, "CA").view(self.dtype)
+        return np.require(array, self.dtype, ["C", "A"]).view(self.dtype)
 
     def _fit(self, value: ArrayLike) -> NDArray[Any]:
         """Converts the value, and gives the free dimensions its sizes."""

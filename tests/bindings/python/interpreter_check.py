@@ -218,19 +218,25 @@ def test_mistakes_raise_the_same(api, error, mistake):
 
 
 @both
-def test_a_delegate_is_used_or_says_that_it_has_no_device(api, vendor, tmp_path):
+def test_a_delegate_is_used(api, vendor, tmp_path):
     delegate = api.load_delegate(str(vendor), {"log": tmp_path / "log"})
-    interpreter = allocated(api, experimental_delegates=[delegate])
+    interpreter = allocated(api, support.doubling(), experimental_delegates=[delegate])
     (tmp_path / "log").write_text("")
     assert_array_equal(double(interpreter), 2 * X)
     assert "invoke" in (tmp_path / "log").read_text()
-    with pytest.raises(ValueError, match="vendor"):
-        api.load_delegate(str(vendor), {"fail": "create"})
+
+
+def test_a_delegate_says_that_it_has_no_device(vendor):
+    with pytest.raises(ValueError, match=r"vendor.*told to fail"):
+        ours.load_delegate(str(vendor), {"fail": "create"})
 
 
 @pytest.mark.parametrize("options", [{"crash": "create"}, {"crash": "invoke"}, {"offset": 1}])
 def test_the_process_survives_a_bad_delegate(vendor, options, caplog):
-    interpreter = allocated(ours, experimental_delegates=[ours.load_delegate(vendor, options)])
+    delegates = [ours.load_delegate(vendor, options)]
+    interpreter = allocated(ours, support.doubling(), experimental_delegates=delegates)
+    outcome = interpreter.runner.record()["verdicts"][0]["outcome"]
+    assert outcome == ("crashed" if "crash" in options else "wrong")
     assert_array_equal(double(interpreter), 2 * X)
     assert interpreter.runner.record()["candidate"] == "xnnpack"
     assert "not using delegate-0" in caplog.text

@@ -19,7 +19,7 @@ from numpy.testing import assert_array_equal
 
 import gearbox
 from tests.bindings import support
-from tests.bindings.support import CORPUS, Case, case_name, echo, entries
+from tests.bindings.support import CORPUS, Case, case_name, doubling, echo, entries
 from tests.conformance.graph import Graph, Tensor, op
 from tests.conformance.serialize import serialize
 from tests.support import bundles
@@ -261,28 +261,28 @@ def test_runs_leak_no_reference():
 @pytest.mark.parametrize("options", ["crash:create", "crash:apply", "crash:invoke", "offset:1"])
 def test_the_process_survives_a_bad_delegate(vendor, options):
     events = []
-    runner = gearbox.Runner(entries(), vendor(options), on_event=events.append)
+    runner = gearbox.Runner(doubling(), vendor(options), on_event=events.append)
     assert_array_equal(runner.run(X)[0], 2 * X)
     assert runner.record()["verdicts"][0]["isolated"]
     assert (events[0]["kind"], events[0]["candidate"]) == ("validated", "vendor")
-    assert events[0]["outcome"] != "ok"
+    assert events[0]["outcome"] == ("crashed" if "crash" in options else "wrong")
     assert (events[-1]["kind"], events[-1]["candidate"]) == ("selected", "xnnpack")
 
 
 def test_a_failure_in_a_run_falls_back_with_the_callers_arrays(vendor):
     x = np.ones((5000, 3), np.float32)
     policy = vendor("fail:invoke", validation={"enabled": False})
-    runner = gearbox.Runner(entries(), policy, input_shapes={0: x.shape})
+    runner = gearbox.Runner(doubling(), policy, input_shapes={0: x.shape})
     assert runner.record()["candidate"] == "vendor"
     assert_array_equal(runner.run(x)[0], 2 * x)
     assert runner.record()["candidate"] == "xnnpack"
 
 
 def test_samples_reach_validation(vendor):
-    runner = gearbox.Runner(entries(), vendor(""), samples=[[X]])
-    assert runner.record()["candidate"] == "vendor"
-    with pytest.raises(gearbox.InvalidError, match="sample"):
-        gearbox.Runner(entries(), vendor(""), samples=[[X[0]]])
+    events = []
+    gearbox.Runner(doubling(), vendor(""), samples=[[X], [X[0]]], on_event=events.append)
+    assert [event["kind"] for event in events] == ["warning", "validated", "selected"]
+    assert "sample 1 is not used" in events[0]["reason"]
 
 
 def test_a_listener_may_call_the_runner_and_may_fail(caplog):
@@ -362,7 +362,7 @@ def test_a_forked_child_goes_on_using_the_runner():
 
 
 def test_python_exits_with_a_runner_open_and_a_validation_under_way(vendor, tmp_path):
-    (tmp_path / "model.tflite").write_bytes(entries())
+    (tmp_path / "model.tflite").write_bytes(doubling())
     (tmp_path / "policy.json").write_text(json.dumps(vendor("", startup="INSTANT"), default=str))
     script = "import gearbox; r = gearbox.Runner('model.tflite', 'policy.json', on_event=id)"
     assert support.run(sys.executable, "-c", script, cwd=tmp_path, timeout=60).stderr == ""
@@ -391,7 +391,7 @@ def test_an_experiments_events_are_exported_and_acknowledged(tmp_path):
         runner.run(X)
         runner.log_metric("taps", 4, better="higher", per_device="total")
     lines = gearbox.export_events(tmp_path)
-    assert all(word in lines for word in ['"second"', '"3.2"', '"taps"'])
+    assert all(word in lines for word in ['"second"', "3.2", "taps:higher:total"])
     gearbox.acknowledge_events(tmp_path, lines)
     assert gearbox.export_events(tmp_path) == ""
 
@@ -406,12 +406,12 @@ def test_a_stored_update_is_used_by_the_next_runner(tmp_path):
 
 
 def test_crashes_of_the_process_lead_to_a_quarantine(vendor, tmp_path):
-    (tmp_path / "model.tflite").write_bytes(entries())
+    (tmp_path / "model.tflite").write_bytes(doubling())
     policy = json.dumps(vendor("crash:apply", validation={"enabled": False}), default=str)
     script = f"import gearbox; gearbox.Runner('model.tflite', {policy.encode()}, state_dir='.')"
     command = [sys.executable, "-c", script]
     statuses = [subprocess.run(command, cwd=tmp_path).returncode for _ in range(3)]
-    assert statuses == [-signal.SIGABRT, -signal.SIGABRT, 0]
+    assert statuses == [-signal.SIGABRT, 0, 0]  # Its second chance is in a child.
     assert [found["candidate"] for found in gearbox.list_quarantines(tmp_path)] == ["vendor"]
     gearbox.clear_quarantines(tmp_path, "vendor")
     assert gearbox.list_quarantines(tmp_path) == []

@@ -31,6 +31,13 @@ public final class Model implements AutoCloseable {
     return new Model(Sources.openBuffer(Native.MODEL, contents));
   }
 
+  /** The file's indices of inputs and outputs, in the JSON of the C API's GearboxModelDescribe. */
+  public String describe() {
+    try (Borrowed call = new Borrowed()) {
+      return Native.decode(Native.describe(call.add(this)));
+    }
+  }
+
   @Override
   public void close() {
     handle.close();

@@ -67,6 +67,8 @@ final class Native {
 
   static native long openBuffer(int kind, ByteBuffer direct);
 
+  static native byte[] describe(long model);
+
   static native long parseSettings(byte[] contents);
 
   /** Null past the last. */

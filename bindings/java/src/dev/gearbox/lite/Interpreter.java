@@ -11,9 +11,12 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import org.json.JSONException;
+import org.json.JSONObject;
 
 /**
  * The methods of org.tensorflow.lite.Interpreter, over a {@link Runner}. An app changes its imports
@@ -28,9 +31,11 @@ public final class Interpreter implements AutoCloseable {
     private final List<Delegate> delegates = new ArrayList<>();
     private int numThreads = -1;
     private boolean usesXnnpack = true;
+    private boolean usesNnapi;
     private boolean isCancellable;
     private Settings settings;
-    private dev.gearbox.Options runnerOptions = new dev.gearbox.Options();
+    private dev.gearbox.Options runnerOptions =
+        new dev.gearbox.Options().listener(Policies.LOG_FALLBACKS);
 
     public Options() {}
 
@@ -38,6 +43,7 @@ public final class Interpreter implements AutoCloseable {
       delegates.addAll(other.delegates);
       numThreads = other.numThreads;
       usesXnnpack = other.usesXnnpack;
+      usesNnapi = other.usesNnapi;
       isCancellable = other.isCancellable;
       settings = other.settings;
       runnerOptions = other.runnerOptions;
@@ -86,7 +92,12 @@ public final class Interpreter implements AutoCloseable {
 
     /** It has no effect, as on a device without NNAPI. */
     public Options setUseNNAPI(boolean use) {
+      usesNnapi = use;
       return this;
+    }
+
+    public boolean getUseNNAPI() {
+      return usesNnapi;
     }
 
     /** It has no effect. Settings choose the precision. */
@@ -112,9 +123,9 @@ public final class Interpreter implements AutoCloseable {
       return this;
     }
 
-    /** Short for {@code setRunnerOptions(new dev.gearbox.Options(context))}. */
+    /** As {@link dev.gearbox.Options#Options(Context)}. It replaces the runner's options. */
     public Options setContext(Context context) {
-      return setRunnerOptions(new dev.gearbox.Options(context));
+      return setRunnerOptions(new dev.gearbox.Options(context).listener(Policies.LOG_FALLBACKS));
     }
 
     private Runner open(Model model) {
@@ -127,19 +138,14 @@ public final class Interpreter implements AutoCloseable {
       if (settings != null) return settings;
       String path = System.getenv("GEARBOX_SETTINGS");
       if (path != null && !path.isEmpty()) return Settings.fromFile(new File(path));
-      if (delegates.isEmpty()) {
-        return Settings.fromJson("{\"disable_default_delegates\": " + !usesXnnpack + "}");
-      }
-      StringBuilder policy = new StringBuilder("{\"policy_version\": 1, \"candidates\": [");
-      for (Delegate delegate : delegates) policy.append(delegate.toCandidateJson()).append(',');
-      if (usesXnnpack) {
-        policy.append("{\"name\": \"xnnpack\", \"tflite_settings\": {\"delegate\": \"XNNPACK\"}}");
-      }
-      return Settings.fromJson(policy.append("]}").toString());
+      return Policies.preferring(delegates, usesXnnpack);
     }
   }
 
   private final Runner runner;
+  private final JSONObject description;
+  private final Entry primary;
+  private final Map<String, Entry> signatures = new HashMap<>();
   private final boolean isCancellable;
   private volatile boolean isCancelled;
   private long lastRunNanos = -1;
@@ -149,7 +155,7 @@ public final class Interpreter implements AutoCloseable {
   }
 
   public Interpreter(File modelFile, Options options) {
-    this(modelFile, null, options == null ? new Options() : options);
+    this(modelFile, null, options);
   }
 
   public Interpreter(ByteBuffer byteBuffer) {
@@ -158,13 +164,16 @@ public final class Interpreter implements AutoCloseable {
 
   /** The whole buffer is the model, wherever its position is. */
   public Interpreter(ByteBuffer byteBuffer, Options options) {
-    this(null, (ByteBuffer) byteBuffer.duplicate().clear(), options == null ? new Options() : options);
+    this(null, (ByteBuffer) byteBuffer.duplicate().clear(), options);
   }
 
   private Interpreter(File file, ByteBuffer contents, Options options) {
+    if (options == null) options = new Options();
     try (Model model = contents == null ? Model.fromFile(file) : Model.fromBuffer(contents)) {
+      description = new JSONObject(model.describe());
       runner = options.open(model);
-    } catch (GearboxException failure) {
+      primary = Entry.primary(runner, description);
+    } catch (GearboxException | JSONException failure) {
       throw asLiteRt(failure);
     }
     isCancellable = options.isCancellable;
@@ -183,11 +192,11 @@ public final class Interpreter implements AutoCloseable {
   public void runForMultipleInputsOutputs(Object[] inputs, Map<Integer, Object> outputs) {
     requireArguments(inputs == null ? 0 : inputs.length, outputs);
     try {
-      for (int i = 0; i < inputs.length; ++i) fill(at(runner.getInputs(), i), inputs[i]);
+      for (int i = 0; i < inputs.length; ++i) fill(getInputTensor(i).tensor, inputs[i]);
       invoke(runner);
       for (Map.Entry<Integer, Object> output : outputs.entrySet()) {
         if (output.getValue() == null) continue;
-        Values.read(at(runner.getOutputs(), output.getKey()), output.getValue());
+        Values.read(getOutputTensor(output.getKey()).tensor, output.getValue());
       }
     } catch (GearboxException failure) {
       throw asLiteRt(failure);
@@ -201,15 +210,15 @@ public final class Interpreter implements AutoCloseable {
 
   public void runSignature(Map<String, Object> inputs, Map<String, Object> outputs, String key) {
     requireArguments(inputs == null ? 0 : inputs.size(), outputs);
-    Signature signature = signature(key);
+    Entry entry = signature(key);
     try {
       for (Map.Entry<String, Object> input : inputs.entrySet()) {
-        fill(signature.input(input.getKey()), input.getValue());
+        fill(named(entry.namedInputs, input.getKey()).tensor, input.getValue());
       }
-      invoke(signature);
+      invoke(entry.signature);
       for (Map.Entry<String, Object> output : outputs.entrySet()) {
         if (output.getValue() == null) continue;
-        Values.read(signature.output(output.getKey()), output.getValue());
+        Values.read(named(entry.namedOutputs, output.getKey()).tensor, output.getValue());
       }
     } catch (GearboxException failure) {
       throw asLiteRt(failure);
@@ -226,7 +235,7 @@ public final class Interpreter implements AutoCloseable {
 
   /** If it is strict, only dimensions that the model declares free may change. */
   public void resizeInput(int index, int[] dims, boolean strict) {
-    dev.gearbox.Tensor input = at(runner.getInputs(), index);
+    dev.gearbox.Tensor input = getInputTensor(index).tensor;
     int[] declared = input.getDeclaredShape();
     boolean fits = declared.length == dims.length;
     for (int i = 0; fits && i < dims.length; ++i) fits = declared[i] == -1 || declared[i] == dims[i];
@@ -250,19 +259,19 @@ public final class Interpreter implements AutoCloseable {
   }
 
   public int getInputIndex(String name) {
-    return positionOf(runner.getInputs(), name);
+    return positionOf(primary.inputs, name);
   }
 
   public int getOutputIndex(String name) {
-    return positionOf(runner.getOutputs(), name);
+    return positionOf(primary.outputs, name);
   }
 
   public Tensor getInputTensor(int index) {
-    return new Tensor(at(runner.getInputs(), index));
+    return at(primary.inputs, index);
   }
 
   public Tensor getOutputTensor(int index) {
-    return new Tensor(at(runner.getOutputs(), index));
+    return at(primary.outputs, index);
   }
 
   /** In alphabetical order. */
@@ -273,23 +282,21 @@ public final class Interpreter implements AutoCloseable {
   }
 
   public String[] getSignatureInputs(String key) {
-    return namesOf(signature(key).getInputs());
+    return signature(key).namedInputs.keySet().toArray(new String[0]);
   }
 
   public String[] getSignatureOutputs(String key) {
-    return namesOf(signature(key).getOutputs());
+    return signature(key).namedOutputs.keySet().toArray(new String[0]);
   }
 
   public Tensor getInputTensorFromSignature(String name, String key) {
-    List<dev.gearbox.Tensor> inputs = signature(key).getInputs();
-    return new Tensor(inputs.get(positionOf(inputs, name)));
+    return named(signature(key).namedInputs, name);
   }
 
   public Tensor getOutputTensorFromSignature(String name, String key) {
-    Signature signature = signature(key);
-    allocate(signature);
-    List<dev.gearbox.Tensor> outputs = signature.getOutputs();
-    return new Tensor(outputs.get(positionOf(outputs, name)));
+    Entry entry = signature(key);
+    allocate(entry.signature);
+    return named(entry.namedOutputs, name);
   }
 
   /** Null before the first run, and after one that failed. */
@@ -326,17 +333,18 @@ public final class Interpreter implements AutoCloseable {
   }
 
   /** A null key means the only signature. */
-  private Signature signature(String key) {
-    if (key == null) {
-      List<String> keys = runner.getSignatureKeys();
-      if (keys.size() != 1) throw new IllegalArgumentException("name one of the signatures " + keys);
-      key = keys.get(0);
+  private Entry signature(String key) {
+    if (signatures.containsKey(key)) return signatures.get(key);
+    List<String> keys = runner.getSignatureKeys();
+    if (key == null ? keys.size() != 1 : !keys.contains(key)) {
+      throw new IllegalArgumentException("the signatures are " + keys + ", and not " + key);
     }
     try {
-      return runner.signature(key);
-    } catch (GearboxException failure) {
+      signatures.put(key, primary.open(key == null ? keys.get(0) : key, description));
+    } catch (GearboxException | JSONException failure) {
       throw asLiteRt(failure);
     }
+    return signatures.get(key);
   }
 
   private static void allocate(Signature signature) {
@@ -358,24 +366,24 @@ public final class Interpreter implements AutoCloseable {
     if (outputs == null) throw new IllegalArgumentException("the outputs are null");
   }
 
-  private static dev.gearbox.Tensor at(List<dev.gearbox.Tensor> tensors, int index) {
+  private static Tensor at(List<Tensor> tensors, int index) {
     if (index >= 0 && index < tensors.size()) return tensors.get(index);
     throw new IllegalArgumentException("there is no tensor " + index + " among " + tensors);
   }
 
-  private static int positionOf(List<dev.gearbox.Tensor> tensors, String name) {
-    int position = Arrays.asList(namesOf(tensors)).indexOf(name);
-    if (position >= 0) return position;
+  private static Tensor named(Map<String, Tensor> tensors, String name) {
+    if (name != null && tensors.containsKey(name)) return tensors.get(name);
+    throw new IllegalArgumentException("there is no '" + name + "' among " + tensors.keySet());
+  }
+
+  private static int positionOf(List<Tensor> tensors, String name) {
+    for (int i = 0; i < tensors.size(); ++i) {
+      if (tensors.get(i).name().equals(name)) return i;
+    }
     throw new IllegalArgumentException("there is no '" + name + "' among " + tensors);
   }
 
-  private static String[] namesOf(List<dev.gearbox.Tensor> tensors) {
-    String[] names = new String[tensors.size()];
-    for (int i = 0; i < names.length; ++i) names[i] = tensors.get(i).getName();
-    return names;
-  }
-
-  private static IllegalArgumentException asLiteRt(GearboxException failure) {
+  private static IllegalArgumentException asLiteRt(Exception failure) {
     return new IllegalArgumentException(failure.getMessage(), failure);
   }
 }

@@ -23,10 +23,17 @@ public final class Tensor {
     }
   }
 
-  private final dev.gearbox.Tensor tensor;
+  final dev.gearbox.Tensor tensor;
+  private final int index;
 
-  Tensor(dev.gearbox.Tensor tensor) {
+  Tensor(dev.gearbox.Tensor tensor, int index) {
     this.tensor = tensor;
+    this.index = index;
+  }
+
+  /** In its subgraph. */
+  public int index() {
+    return index;
   }
 
   /** It throws IllegalArgumentException for a type that LiteRT's Java API lacks. */
@@ -69,5 +76,10 @@ public final class Tensor {
   public ByteBuffer asReadOnlyBuffer() {
     ByteBuffer buffer = tensor.getBuffer();
     return buffer.asReadOnlyBuffer().order(buffer.order());
+  }
+
+  @Override
+  public String toString() {
+    return tensor.toString();
   }
 }
