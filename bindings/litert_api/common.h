@@ -87,11 +87,11 @@ typedef struct TfLiteRegistration_V3 {
     if (context) TF_LITE_OPAQUE_KERNEL_LOG(context, __VA_ARGS__); \
   } while (0)
 
-#define TF_LITE_OPAQUE_ENSURE_MSG(context, condition, message)                   \
-  do {                                                                           \
-    if (condition) break;                                                        \
+#define TF_LITE_OPAQUE_ENSURE_MSG(context, condition, message)                    \
+  do {                                                                            \
+    if (condition) break;                                                         \
     TF_LITE_OPAQUE_KERNEL_LOG(context, "%s:%d: %s", __FILE__, __LINE__, message); \
-    return kTfLiteError;                                                         \
+    return kTfLiteError;                                                          \
   } while (0)
 
 #define TF_LITE_OPAQUE_ENSURE(context, condition) \
