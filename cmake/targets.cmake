@@ -497,18 +497,6 @@ _gearbox_library(gearbox_bindings_event_log PACKAGE bindings/event_log PRIVATE_C
   SOURCES bindings/event_log/log_event.cc
   DEPS gearbox_acceleration_record gearbox_base_platform gearbox_base_printable absl::strings)
 
-set(choice_0 gearbox_jdk_headers)
-if(GEARBOX_OS STREQUAL "android")
-  set(choice_0)
-endif()
-_gearbox_library(gearbox_bindings_java_jni PACKAGE bindings/java ALWAYSLINK
-  SOURCES bindings/java/native/jni.cc
-  DEPS gearbox_bindings_c ${choice_0}
-  OPTIONS -fno-exceptions -fvisibility=hidden -std=c++17)
-
-_gearbox_library(gearbox_bindings_java_native_libraries PACKAGE bindings/java
-  AFTER gearbox_bindings_java_validation_child)
-
 set(choice_0 -Wl,--version-script=${PROJECT_SOURCE_DIR}/bindings/litert/exports.lds -Wl,-soname,libgearbox_delegate.so -Wl,-z,nodelete)
 if(GEARBOX_OS STREQUAL "ios")
   set(choice_0 -Wl,-exported_symbols_list,${PROJECT_SOURCE_DIR}/bindings/litert/exports.txt)

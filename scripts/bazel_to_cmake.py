@@ -234,6 +234,8 @@ class Translator:
         # cmake/install.cmake has the rest of the packaging.
         if rule.values("dynamic_deps") or rule.name.endswith("_fuzzer"):
             return
+        if rule.package == "bindings/java":  # Only Bazel builds the AAR's native code.
+            return
         if rule.kind.startswith("cc_"):
             yield self.target(rule)
         if rule.kind in ("cc_test", "sh_test"):

@@ -38,6 +38,7 @@ __all__ = [
 ]
 
 _PRIMARY = ""
+_MOST_THREADS = 256
 
 
 class OpResolverType(enum.Enum):
@@ -103,8 +104,10 @@ class Interpreter:
             raise ValueError(f"{experimental_op_resolver_type!r} is no OpResolverType")
         if num_threads is not None and (not isinstance(num_threads, int) or num_threads < 1):
             raise ValueError(f"num_threads is an int of 1 or more, and not {num_threads!r}")
+        if isinstance(model_content, str):
+            raise TypeError("model_content is bytes; a path goes in model_path")
         try:
-            self._model = Model(model_path or model_content or b"")
+            self._model = Model(os.fsdecode(model_path) if model_path else model_content or b"")
         except Error as error:
             raise InvalidError(str(error)) from None
         self._details = ModelDetails(self._model)
@@ -123,7 +126,7 @@ class Interpreter:
             if experimental_delegates:
                 options.setdefault("on_event", _log_fallback)
         if num_threads is not None:
-            options["threads"] = num_threads
+            options["threads"] = min(num_threads, _MOST_THREADS)
         self._settings, self._options = settings, options
 
         self._opening = threading.RLock()
@@ -192,6 +195,8 @@ class Interpreter:
     ) -> None:
         if input_index not in self._details.subgraphs[0].inputs:
             raise self._no_input(input_index)
+        if np.ndim(tensor_size) != 1:
+            raise InvalidError(f"{tensor_size} is no shape")
         shape = tuple(dims_of(list(tensor_size))[0])
         declared = tuple(self._get_tensor_details(input_index, 0)["shape_signature"].tolist())
         if strict and not allows(declared, shape):
@@ -233,10 +238,13 @@ class Interpreter:
             [signature_key] = self._details.signatures
         return SignatureRunner(self, signature_key)
 
-    # These three are private in LiteRT too, but tools call them.
+    # These are private in LiteRT too, but tools call them.
 
     def _get_ops_details(self) -> list[Details]:
         return self._details.ops()
+
+    def _get_op_details(self, op_index: int) -> Details:
+        return self._details.ops()[op_index]
 
     def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
         return {

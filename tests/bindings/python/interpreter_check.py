@@ -103,6 +103,13 @@ def test_a_model_is_described_as_litert_describes_it(folder):
 
 
 @both
+def test_a_path_in_bytes_and_more_threads_than_a_runner_takes(api):
+    interpreter = api.Interpreter(bytes(DEMO / "model.tflite"), num_threads=300)
+    interpreter.allocate_tensors()
+    assert interpreter._get_op_details(0)["op_name"] == "CONV_2D"
+
+
+@both
 def test_resizing(api):
     interpreter = api.Interpreter(model_content=entries())
     for rows in [4, 3000, 1]:
@@ -207,6 +214,8 @@ def test_preserving_all_tensors(api):
         (ValueError, lambda api: allocated(api).get_signature_runner()),
         (ValueError, lambda api: allocated(api).get_signature_runner("absent")),
         (ValueError, lambda api: allocated(api).get_signature_runner("double")(z=X)),
+        (ValueError, lambda api: allocated(api).resize_tensor_input(0, [[1, 3]])),
+        (TypeError, lambda api: api.Interpreter(model_content="model.tflite")),
         (RuntimeError, lambda api: allocated(api, serialize(Graph(op("Odd", Tensor(shape=(1,))))))),
         (OSError, lambda api: api.load_delegate("libabsent.so")),
     ],

@@ -28,6 +28,8 @@ import org.json.JSONObject;
 public final class Interpreter implements AutoCloseable {
   /** LiteRT's options. Delegates become a policy's candidates, in order, with the CPU last. */
   public static class Options {
+    private static final int MOST_THREADS = 256;
+
     private final List<Delegate> delegates = new ArrayList<>();
     private int numThreads = -1;
     private boolean usesXnnpack = true;
@@ -130,7 +132,7 @@ public final class Interpreter implements AutoCloseable {
 
     private Runner open(Model model) {
       dev.gearbox.Options options = new dev.gearbox.Options(runnerOptions);
-      if (numThreads >= 0) options.threads(Math.max(numThreads, 1));
+      if (numThreads >= 0) options.threads(Math.min(Math.max(numThreads, 1), MOST_THREADS));
       return Runner.open(model, toSettings(), options);
     }
 
