@@ -131,7 +131,7 @@ def test_a_crash_counts_without_another_launch_and_trips_the_guardrail(app, stag
 def test_the_next_launch_finds_crashes_and_the_guardrail_can_allow_some(app):
     app.ship({"fault": "crash"}, experiment={"guardrail": {"crashes": 2}})
     app.launch(crashes=True)
-    app.launch(crashes=True)
+    assert app.launch()["attempts"][0]["outcome"] == "crashed"  # In a child process.
     assert app.launch()["candidate"] == "old"
     assert [left for event, left in app.events("event", "guardrail") if event == "crash"] == [
         "",
@@ -142,7 +142,7 @@ def test_the_next_launch_finds_crashes_and_the_guardrail_can_allow_some(app):
 def test_without_the_guardrail_a_quarantine_still_outranks_the_arm(app):
     app.ship({"fault": "crash"}, experiment={"guardrail": {"enabled": False}})
     app.launch(crashes=True)
-    app.launch(crashes=True)
+    assert app.launch()["attempts"][0]["outcome"] == "crashed"  # In a child process.
     assert app.launch()["candidate"] == "cpu"
     assert app.events("fallback_cause", "guardrail")[-1] == ("excluded", "")
 

@@ -41,6 +41,10 @@ def test_report(split, delegate, nodes, partitions):
         "default_delegate_nodes": 0,
         **{key: [] for key in ("experiments", "excluded", "matched_rules", "verdicts")},
         **{key: [] for key in ("measurements", "caches", "warnings")},
+        "is_isolated": False,
+        "is_update": False,
+        "model_variant": "",
+        "revision": 0,
         "random_inputs": True,
     }
 
@@ -110,7 +114,8 @@ def test_profile_looks_inside_partitions(split):
     assert calls(report, "cpu") == {"CUMSUM": 1}
     inside = calls(report, "xnnpack")
     assert inside.pop("(between steps)") == 2
-    assert sum(inside.values()) == 3
+    # Where the engine runs, the MUL and the last ADD are one step.
+    assert sum(inside.values()) == (2 if "Elementwise" in inside else 3)
 
 
 def test_profile_counts_the_ops_of_a_loop(cli):

@@ -274,10 +274,12 @@ def test_explain_knows_of_a_quarantine(cli):
         "p.json", json.dumps(policy(candidates=[candidate], validation={"enabled": False}))
     )
     arguments = ["--settings", settings, "--state-dir", "state"]
-    for _ in range(2):
+    # The second crash is in a child process.
+    for dies in (True, False):
         assert cli.report("explain", *arguments)["candidates"] == ["faulty", "cpu"]
         command = [cli.gearbox, "run", "model.tflite", *arguments]
-        assert subprocess.run(command, cwd=cli.folder, capture_output=True, timeout=60).returncode
+        done = subprocess.run(command, cwd=cli.folder, capture_output=True, timeout=60)
+        assert (done.returncode != 0) == dies
     report = cli.report("explain", *arguments)
     assert report["candidates"] == ["cpu"]
     assert "quarantined" in report["excluded"][0]["reason"]
