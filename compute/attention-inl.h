@@ -43,7 +43,7 @@ void UpdatePanel(const PanelRows& shared, const PanelUpdate& how) {
     for (int first = 0; first < rows.elements; first += kLanes) {
       const int count = HWY_MIN(rows.elements - first, kLanes);
       Floats square[kLanes];
-      HWY_UNROLL(1)
+      HWY_UNROLL(kGroup)
       for (int i = 0; i < kLanes; ++i) {
         const int64_t at = rows.offsets[HWY_MIN(row + i, rows.rows - 1)] + first;
         const auto* bytes = static_cast<const uint8_t*>(update.base);
@@ -53,8 +53,8 @@ void UpdatePanel(const PanelRows& shared, const PanelUpdate& how) {
       }
       TransposeSquare(square);
       float* place = rows.panel + first * width + row;
-      HWY_UNROLL(1)
-      for (int i = 0; i < count; ++i, place += width) {
+      HWY_UNROLL(kGroup)
+      for (int i = 0; i < kLanes && i < count; ++i, place += width) {
         Floats x = square[i];
         if (update.op == PanelUpdate::kSetScaled) {
           x = hn::Mul(x, number);
@@ -112,19 +112,26 @@ void WeighScores(const RunningSoftmax& shared, float* scores, int keys,
     highest = hn::Max(highest, from_end);
     Floats sums = hn::Zero(kF32);
     // Each vector of lanes fetches another cache line of the rows.
-    const auto [first, second] = upcoming;
+    const auto first = upcoming[0];
+    const auto second = upcoming[1];
     const ptrdiff_t line = lane / kLanes * 16;
     ptrdiff_t first_at = HWY_MIN(line, first.elements - 1);
     ptrdiff_t second_at = HWY_MIN(line, second.elements - 1);
-    HWY_UNROLL(2)
-    for (ptrdiff_t at = 0; at < keys * width;
-         at += width, first_at += first.stride, second_at += second.stride) {
-      Prefetch</*kLevel=*/2>(first.first, 4 * first_at);
-      Prefetch</*kLevel=*/2>(second.first, 4 * second_at);
-      const Floats weights = ExpOfNegative(hn::Sub(LoadFloats(column + at), highest));
-      StoreFloats(weights, column + at);
+    const auto weights_at = [&](int64_t at) HWY_ATTR {
+      Prefetch</*kLevel=*/2>(first.first, 4 * std::exchange(first_at, first_at + first.stride));
+      Prefetch</*kLevel=*/2>(second.first, 4 * std::exchange(second_at, second_at + second.stride));
+      return ExpOfNegative(hn::Sub(LoadFloats(column + at), highest));
+    };
+    ptrdiff_t at = 0;
+    const auto add = [&](Floats weights) HWY_ATTR {
+      StoreFloats(weights, column + std::exchange(at, at + width));
       sums = hn::Add(sums, weights);
+    };
+    while (kGroup > 1 && at + kGroup * width <= keys * width) {
+      for (const Floats weights : ComputeGroup<kGroup>(at, width, weights_at)) add(weights);
     }
+    HWY_UNROLL(2)
+    while (at < keys * width) add(weights_at(at));
     const Floats decay = ExpOfNegative(hn::Sub(before, highest));
     StoreFloats(highest, softmax.highest + lane);
     StoreFloats(decay, softmax.decay + lane);

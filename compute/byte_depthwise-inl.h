@@ -18,14 +18,20 @@ HWY_INLINE void InterleaveRows(const Bytes (&rows)[4], Words (&quads)[4]) {
   }
 }
 
-HWY_INLINE void AddProducts(Ints& sum, Words quads, const int8_t* weights) {
+HWY_INLINE void AddProducts(Ints (&sums)[4], const Words (&quads)[4], const int8_t* weights) {
 #if GEARBOX_NEON64
-  sum = ByteDots::Add(sum, quads, LoadInPlace(hn::ScalableTag<int8_t>(), weights));
+  const hn::ScalableTag<int8_t> tag;
+  const auto taps = ComputeGroup<4>(0, 16, [=](int64_t at) { return LoadInPlace(tag, weights + at); });
+  for (int v = 0; v < 4; ++v) sums[v] = ByteDots::Add(sums[v], quads[v], taps[v]);
+  // Or the compiler would put off the products, and spill their operands.
+  for (Ints& sum : sums) KeepOrderOnArm(sum);
 #else
-  // The compiler cannot fold a load into an instruction that it does not know.
-  asm("vpdpbusd %2, %1, %0"
-      : "+v"(sum.raw)
-      : "v"(quads.raw), "m"(*reinterpret_cast<const int8_t(*)[64]>(weights)));
+  for (int v = 0; v < 4; ++v, weights += 64) {
+    // The compiler cannot fold a load into an instruction that it does not know.
+    asm("vpdpbusd %2, %1, %0"
+        : "+v"(sums[v].raw)
+        : "v"(quads[v].raw), "m"(*reinterpret_cast<const int8_t(*)[64]>(weights)));
+  }
 #endif
 }
 
@@ -103,7 +109,7 @@ HWY_NOINLINE void SlideBytes(const ByteDepthwiseRun& shared) {
   ptrdiff_t position = run.start - kLate * run.step;
   ptrdiff_t out_at = run.first_channel + run.first_pixel * run.pitch;
   // Unrolling spares the moves from window to window, which cost Arm as much as products do.
-  HWY_UNROLL(kIsArm64 && kTaps == 3 ? kOpen : 1)
+  HWY_UNROLL(kIsArm64 ? kOpen : 1)
   for (int pixel = 1 - kOpen; pixel < run.out_pixels; ++pixel) {
     for (int v = 0; v < 4; ++v) sums[kOpen - 1][v] = LoadInPlace(kI32, run.bias + v * kLanes);
     HWY_UNROLL(2)
@@ -121,11 +127,14 @@ HWY_NOINLINE void SlideBytes(const ByteDepthwiseRun& shared) {
         const ptrdiff_t at = run.first_channel + position * run.pitch;
         each_row([&](int row) HWY_ATTR { return vector.Load(run, row, at); });
       } else {
-        each_row([&](int /*row*/) HWY_ATTR { return padding; });
+        Bytes filled = padding;
+        KeepOrderOnArm(filled);  // So that it stays a branch, like the one below.
+        each_row([&](int /*row*/) HWY_ATTR { return filled; });
       }
       if (!kIsArm64 || flip != 0) {
-        each_row([&](int row)
-                     HWY_ATTR { return hn::Xor(rows[row / 4][row % 4], hn::Set(kU8, flip)); });
+        Bytes flips = hn::Set(kU8, flip);
+        KeepOrderOnArm(flips);
+        each_row([&](int row) HWY_ATTR { return hn::Xor(rows[row / 4][row % 4], flips); });
       }
       HWY_UNROLL(2)
       for (int pass = 0; pass < (kTaps + 3) / 4; ++pass) {
@@ -139,8 +148,12 @@ HWY_NOINLINE void SlideBytes(const ByteDepthwiseRun& shared) {
           const int8_t* weights =
               run.weights +
               ((index / kOpen * ((kTaps + 3) / 4) + pass) * kTaps + tap) * 16 * kLanes;
-          for (int v = 0; v < 4; ++v)
-            AddProducts(sums[window][v], quads[v], weights + v * 4 * kLanes);
+          // Rows are often little longer than a window of five, so many windows lie outside them.
+          if (kIsArm64 && kTaps == 5 &&
+              static_cast<unsigned>(pixel + window) >= static_cast<unsigned>(run.out_pixels)) {
+            continue;
+          }
+          AddProducts(sums[window], quads, weights);
         }
       }
     }

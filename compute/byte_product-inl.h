@@ -55,10 +55,7 @@ class BytePacker {
   // Each block of 16 bytes gets four from the same block of each vector.
   HWY_INLINE Bytes Narrow(const Ints* steps) const {
     const auto pair = [this](Ints a, Ints b) HWY_ATTR {
-      if constexpr (kAreSmall) {
-        return hn::Add(hn::ConcatEven(kI16, hn::BitCast(kI16, b), hn::BitCast(kI16, a)),
-                       zero_point_);
-      }
+      if constexpr (kAreSmall) return hn::Add(LowWords(a, b), zero_point_);
       return hn::SaturatedAdd(hn::ReorderDemote2To(kI16, a, b), zero_point_);
     };
     return hn::BitCast(
@@ -188,14 +185,21 @@ struct ByteSums {
   static HWY_INLINE void FinishAsFloats(const GemmParams& gemm, int row, const int* starts,
                                         const Sum* sums) {
     const Dequantization& how = gemm.dequantization;
+    const auto scale_of = [&](int i) -> const RowScale& {
+      return how.row_scales[(row + i / kVectors) * how.row_scales_stride];
+    };
+    // In two passes, since the operands of both would not fit the registers.
     Floats reals[kRows * kVectors];
     HWY_UNROLL(24)
     for (int i = 0; i < kRows * kVectors; ++i) {
-      const RowScale& scale = how.row_scales[(row + i / kVectors) * how.row_scales_stride];
-      const int column = starts[i % kVectors];
-      const Ints excess = hn::Mul(hn::LoadU(kI32, how.weight_sums + column),
-                                  hn::Set(kI32, scale.zero_point - kProductFlip));
-      reals[i] = ToReal(how, hn::Sub(sums[i], excess), scale.step, column);
+      const Ints excess = hn::Mul(hn::LoadU(kI32, how.weight_sums + starts[i % kVectors]),
+                                  hn::Set(kI32, scale_of(i).zero_point - kProductFlip));
+      reals[i] = hn::BitCast(kF32, hn::Sub(sums[i], excess));
+      KeepOrderOnArm(reals[i]);
+    }
+    HWY_UNROLL(24)
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      reals[i] = ToReal(how, hn::BitCast(kI32, reals[i]), scale_of(i).step, starts[i % kVectors]);
     }
     FloatSums::Store<kRows, kVectors>(gemm, how.limits, row, starts, reals);
   }

@@ -13,6 +13,12 @@ HWY_INLINE RowScale ScaleFor(const float* row, int count) {
        front += kLanes, back -= kLanes) {
     const Floats a = LoadFloats(row + front);
     const Floats b = LoadFloats(row + back);
+    if constexpr (GEARBOX_NEON64) {
+      lows = AtMost(AtMost(a, b), lows);
+      highs = AtLeast(AtLeast(a, b), highs);
+      has_nan = hn::IsNaN(highs);
+      continue;
+    }
     lows = hn::Min(hn::Min(a, b), lows);
     highs = hn::Max(hn::Max(a, b), highs);
     has_nan = hn::Or(has_nan, hn::IsEitherNaN(a, b));
@@ -49,17 +55,16 @@ void QuantizeRows(const float* in, int rows, int columns, Encoding to, void* out
     const Floats min = Splat(static_cast<float>(-zero_point));
     const Floats max = Splat(static_cast<float>(255 - zero_point));
     if (to == Encoding::kInt16) scales[row].zero_point = 0;
-    ForEachVector(columns, [=](int64_t column) HWY_ATTR {
-      const int64_t at = row * columns + column;
-      const Floats x = Limit(hn::Mul(LoadFloats(in + at), per_unit), min, max);
-      if (to == Encoding::kInt16) {
-        hn::StoreU(hn::DemoteTo(kNarrowWords, RoundToInts(x, 0)), kNarrowWords,
-                   static_cast<int16_t*>(out) + at);
-      } else {
-        hn::StoreU(StepsToBytes(RoundToInts(x, 0), {Encoding::kInt8, kProductFlip, zero_point}),
-                   kNarrowBytes, static_cast<uint8_t*>(out) + at);
-      }
-    });
+    const ptrdiff_t first = row * columns;
+    const auto steps = [=](int64_t at) HWY_ATTR {
+      return RoundToInts(Limit(hn::Mul(LoadFloats(in + first + at), per_unit), min, max), 0);
+    };
+    if (to == Encoding::kInt16) {
+      WriteSteps(columns, {}, static_cast<int16_t*>(out) + first, steps);
+    } else {
+      WriteSteps(columns, {Encoding::kInt8, kProductFlip, zero_point},
+                 static_cast<uint8_t*>(out) + first, steps);
+    }
   }
 }
 
@@ -78,11 +83,17 @@ Limits FindExtremes(const float* in, int64_t count) {
   ForEachVector<kVectors * kLanes>(count, [&](int64_t at) HWY_ATTR {
     HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v, at += kLanes) {
+      if constexpr (GEARBOX_NEON64) {
+        lows[v] = AtMost(LoadFloats(in + at), lows[v]);
+        highs[v] = AtLeast(LoadFloats(in + at), highs[v]);
+        continue;
+      }
       lows[v] = hn::Min(LoadFloats(in + at), lows[v]);
       highs[v] = hn::Max(LoadFloats(in + at), highs[v]);
       squares = hn::MulAdd(LoadFloats(in + at), LoadFloats(in + at), squares);
     }
   });
+  if (GEARBOX_NEON64) squares = AtLeast(AtLeast(highs[0], highs[1]), AtLeast(highs[2], highs[3]));
   if (!hn::AllFalse(kF32, hn::IsNaN(squares))) return {0, NAN};
   for (int v = 1; v < kVectors; ++v) {
     lows[0] = hn::Min(lows[0], lows[v]);
@@ -100,29 +111,25 @@ void Quantize(const float* in, int64_t count, Quantization how, Encoding to, voi
     return;
   }
   const int32_t middle = how.scale.zero_point - 128;
-  const auto each = [&](const auto& store) HWY_ATTR {
-    ForEachVector(count, [&](int64_t at) HWY_ATTR {
-      Floats x = hn::Mul(LoadFloats(in + at), Splat(how.per_unit));
-      // A NaN becomes a limit.
-      x = hn::Min(hn::Max(hn::Add(x, Splat(static_cast<float>(middle))), Splat(-128)), Splat(127));
-      // The largest float below a half, so that truncating rounds.
-      store(hn::ConvertInRangeTo(kI32, hn::Add(x, hn::CopySignToAbs(Splat(0.49999997F), x))), at);
-    });
+  const auto steps = [=](int64_t at) HWY_ATTR {
+    Floats x = hn::Mul(LoadFloats(in + at), Splat(how.per_unit));
+    // A NaN becomes a limit.
+    x = hn::Min(hn::Max(hn::Add(x, Splat(static_cast<float>(middle))), Splat(-128)), Splat(127));
+#if GEARBOX_NEON64
+    return Ints(vcvtaq_s32_f32(x.raw));
+#else
+    // The largest float below a half, so that truncating rounds.
+    return hn::ConvertInRangeTo(kI32, hn::Add(x, hn::CopySignToAbs(Splat(0.49999997F), x)));
+#endif
   };
+  const auto net = [=](int64_t at) HWY_ATTR { return hn::Sub(steps(at), hn::Set(kI32, middle)); };
   if (to == Encoding::kInt8) {
-    each([&](Ints steps, int64_t at) HWY_ATTR {
-      hn::StoreU(ToBytes(hn::Add(steps, hn::Set(kI32, 128)), kProductFlip), kNarrowBytes,
-                 static_cast<uint8_t*>(out) + at);
-    });
+    WriteSteps(count, {to, kProductFlip, 128}, static_cast<uint8_t*>(out), steps);
   } else if (to == Encoding::kInt16) {
-    each([&](Ints steps, int64_t at) HWY_ATTR {
-      hn::StoreU(hn::DemoteTo(kNarrowWords, hn::Sub(steps, hn::Set(kI32, middle))), kNarrowWords,
-                 static_cast<int16_t*>(out) + at);
-    });
+    WriteSteps(count, {}, static_cast<int16_t*>(out), net);
   } else {
-    each([&](Ints steps, int64_t at) HWY_ATTR {
-      const Floats whole = hn::ConvertTo(kF32, hn::Sub(steps, hn::Set(kI32, middle)));
-      StoreFloats(hn::Mul(whole, Splat(how.scale.step)), static_cast<float*>(out) + at);
+    WriteRow(kF32, count, static_cast<float*>(out), [=](int64_t at) HWY_ATTR {
+      return hn::Mul(hn::ConvertTo(kF32, net(at)), Splat(how.scale.step));
     });
   }
 }
@@ -131,7 +138,7 @@ HWY_INLINE Floats ToReal(const Dequantization& how, Ints sums, float step, int64
   // The two scales first, or a huge step could overflow on the way to a result that fits.
   return hn::MulAdd(hn::ConvertTo(kF32, sums),
                     hn::Mul(Splat(step), LoadFloats(how.scales + column)),
-                    LoadFloats(how.bias + column));
+                    LoadInPlace(kF32, how.bias + column));
 }
 
 void Dequantize(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization& shared, int rows,
@@ -152,7 +159,7 @@ void Dequantize(const int32_t* sums, ptrdiff_t sums_stride, const Dequantization
     if (columns < kLanes) {
       hn::StoreN(real(0), kF32, out, columns);
     } else {
-      ForEachVector(columns, [&](int64_t at) HWY_ATTR { StoreFloats(real(at), out + at); });
+      WriteRow(kF32, columns, out, real);
     }
   }
 }

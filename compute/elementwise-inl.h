@@ -117,7 +117,7 @@ HWY_INLINE Floats Compute(Floats x, Floats operand) {
 
 // Stores combine(number, operand) for all of a block. The last vector of a row overlaps the one
 // before, and is computed first so that the work can be in place.
-template <class D, typename Combine>
+template <int kCount = kGroup, class D, typename Combine>
 HWY_INLINE void ForEachPair(D tag, const Operands<hn::TFromD<D>>& block, const Combine& combine) {
   using T = hn::TFromD<D>;
   constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
@@ -131,6 +131,19 @@ HWY_INLINE void ForEachPair(D tag, const Operands<hn::TFromD<D>>& block, const C
     const T* operand = has_rows ? block.operand + row * block.operand_stride : repeated;
     if (!has_rows && block.operand != nullptr)
       hn::StoreU(hn::Set(tag, block.operand[row * block.operand_stride]), tag, repeated);
+    if (kCount > 1 && block.columns >= kCount * kStep) {
+      const auto fill = [&](const auto& operand_at) HWY_ATTR {
+        FillRow<kCount>(tag, block.columns, out, [&](int64_t at) HWY_ATTR {
+          return combine(hn::LoadU(tag, in + at), operand_at(at));
+        });
+      };
+      if (has_rows) {
+        fill([&](int64_t at) HWY_ATTR { return hn::LoadU(tag, operand + at); });
+      } else {
+        fill([scalar = hn::LoadU(tag, operand)](int64_t /*at*/) HWY_ATTR { return scalar; });
+      }
+      continue;
+    }
     const auto tail = combine(LoadSome(tag, in + last, block.columns),
                               LoadSome(tag, operand + (last & operand_mask), block.columns));
     HWY_UNROLL(1)

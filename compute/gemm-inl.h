@@ -140,16 +140,14 @@ struct WordSums {
     });
   }
 
-  static HWY_INLINE Words Widen(const int8_t* bytes, Words addend) {
-    return hn::Add(hn::PromoteTo(kI16, hn::LoadU(hn::Rebind<int8_t, decltype(kI16)>(), bytes)),
-                   addend);
-  }
-
-  // As Add() or WordSteps want a step of a panel.
-  static HWY_INLINE Words Arranged(Words pairs) {
-    return GEARBOX_NEON64 ? hn::ConcatLowerLower(kI16, hn::ConcatOdd(kI16, pairs, pairs),
-                                                 hn::ConcatEven(kI16, pairs, pairs))
-                          : pairs;
+  // A step of a panel, as Add() or WordSteps want it.
+  static HWY_INLINE Words Widen(const int8_t* weights, Words addend) {
+    const hn::Rebind<int8_t, decltype(kI16)> tag;
+    auto bytes = hn::LoadU(tag, weights);
+#if GEARBOX_NEON64
+    bytes.raw = vtbl1_s8(bytes.raw, vcreate_s8(0x0705030106040200));
+#endif
+    return hn::Add(hn::PromoteTo(kI16, bytes), addend);
   }
 
   // 8-bit weights are kept as bytes, to halve their memory, and widened once for all rows.
@@ -158,10 +156,13 @@ struct WordSums {
     const int8_t* bytes = static_cast<const int8_t*>(gemm.weights) + offset;
     const Words addend = hn::Set(kI16, static_cast<int16_t>(gemm.weight_offset));
     int16_t* words = gemm.widened;
-    HWY_UNROLL(4)
-    for (int64_t at = 0; at < count; at += 2 * kLanes) {
-      hn::Store(Arranged(Widen(bytes + at, addend)), kI16, words + at);
+    if constexpr (kGroup > 1) {
+      WriteRow(kI16, count, words, [=](int64_t at) HWY_ATTR { return Widen(bytes + at, addend); });
+      return words;
     }
+    HWY_UNROLL(4)
+    for (int64_t at = 0; at < count; at += 2 * kLanes)
+      hn::Store(Widen(bytes + at, addend), kI16, words + at);
     return words;
   }
 };

@@ -6,6 +6,7 @@
 #include "compute/portable.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <type_traits>
 #include <utility>
@@ -30,7 +31,7 @@ constexpr int kPanelColumns = 2 * kLanes;
 
 struct NarrowWeightSums : WordSums {
   static HWY_INLINE Words Load(const GemmParams& gemm, const int8_t* weights) {
-    return Arranged(Widen(weights, hn::Set(kI16, static_cast<int16_t>(gemm.weight_offset))));
+    return Widen(weights, hn::Set(kI16, static_cast<int16_t>(gemm.weight_offset)));
   }
 };
 

@@ -10,10 +10,6 @@ HWY_INLINE Ints RoundToInts(Floats x, int32_t addend) {
                  hn::Set(kI32, kRounderBits - addend));
 }
 
-HWY_INLINE auto ToBytes(Ints x, uint8_t flip) {
-  return hn::Xor(hn::DemoteTo(kNarrowBytes, x), hn::Set(kNarrowBytes, flip));
-}
-
 // For steps from the zero point, which the format can hold.
 HWY_INLINE auto StepsToBytes(Ints steps, Format format) {
   if constexpr (HWY_TARGET == HWY_AVX3) {
@@ -21,8 +17,37 @@ HWY_INLINE auto StepsToBytes(Ints steps, Format format) {
     steps = hn::Add(steps, hn::Set(kI32, format.zero_point + format.flip));
     return hn::TruncateTo(kNarrowBytes, hn::BitCast(hn::ScalableTag<uint32_t>(), steps));
   } else {
-    return ToBytes(hn::Add(steps, hn::Set(kI32, format.zero_point)), format.flip);
+    return hn::Xor(hn::DemoteTo(kNarrowBytes, hn::Add(steps, hn::Set(kI32, format.zero_point))),
+                   hn::Set(kNarrowBytes, format.flip));
   }
+}
+
+// Narrows a group of vectors, whose numbers fit, by dropping their high bits.
+HWY_INLINE Words LowWords(Ints first, Ints second) {
+  return hn::ConcatEven(kI16, hn::BitCast(kI16, second), hn::BitCast(kI16, first));
+}
+HWY_INLINE Bytes StepsToBytes(const std::array<Ints, 4>& steps, Format format) {
+  const Bytes lows = hn::ConcatEven(kU8, hn::BitCast(kU8, LowWords(steps[2], steps[3])),
+                                    hn::BitCast(kU8, LowWords(steps[0], steps[1])));
+  return hn::Add(lows, hn::Set(kU8, static_cast<uint8_t>(format.zero_point + format.flip)));
+}
+
+// Stores steps_at(at) for each vector of a row, as words or as the format's bytes.
+template <class Out, class Compute>
+HWY_INLINE void WriteSteps(int64_t count, Format format, Out* out, const Compute& steps_at) {
+  ForEachGroup(count, steps_at, [=](const auto& steps, int64_t at) HWY_ATTR {
+    constexpr bool kIsOne = sizeof(steps) == sizeof(Ints);
+    if constexpr (sizeof(Out) == 1 && kIsOne) {
+      hn::StoreU(StepsToBytes(steps[0], format), kNarrowBytes, out + at);
+    } else if constexpr (sizeof(Out) == 1) {
+      hn::StoreU(StepsToBytes(steps, format), kU8, out + at);
+    } else if constexpr (kIsOne) {
+      hn::StoreU(hn::DemoteTo(kNarrowWords, steps[0]), kNarrowWords, out + at);
+    } else {
+      StoreGroup(std::array{LowWords(steps[0], steps[1]), LowWords(steps[2], steps[3])}, kI16,
+                 out + at);
+    }
+  });
 }
 
 // `count` floats, or the numbers that as many bytes stand for. Other lanes are undefined.
@@ -59,75 +84,43 @@ void Recode(const void* source, Format from, int64_t count, Encoding to, void* o
       hn::StoreU(hn::Xor(hn::LoadU(tag, bytes + at), hn::Set(tag, flip)), tag, plain + at);
     });
   } else if (to == Encoding::kInt16) {
-    ForEachVector<2 * kLanes>(count, [=](int64_t at) HWY_ATTR {
-      hn::StoreU(LoadBytes(kI16, bytes + at, from), kI16, words + at);
-    });
+    WriteRow(kI16, count, words,
+             [=](int64_t at) HWY_ATTR { return LoadBytes(kI16, bytes + at, from); });
   } else {
-    ForEachVector(count, [=](int64_t at) HWY_ATTR {
-      StoreFloats(hn::ConvertTo(kF32, LoadBytes(kI32, bytes + at, from)), floats + at);
+    WriteRow(kF32, count, floats, [=](int64_t at) HWY_ATTR {
+      return hn::ConvertTo(kF32, LoadBytes(kI32, bytes + at, from));
     });
   }
 }
 
-// The two halves of a Rescaling.
-class Rescaler {
- public:
-  explicit HWY_INLINE Rescaler(const Rescaling& rescaling)
-      : min_(Splat(rescaling.limits.min)),
-        max_(Splat(rescaling.limits.max)),
-        format_(rescaling.format) {}
-
-  HWY_INLINE Floats Scale(Floats sums, Floats scales) const {
-    return Limit(hn::Mul(sums, scales), min_, max_);
-  }
-
-  // `tag` has a lane for each float.
-  template <class D>
-  HWY_INLINE hn::Vec<D> Encode(D tag, Floats scaled) const {
-    if constexpr (std::is_same_v<hn::TFromD<D>, float>) {
-      return hn::Round(scaled);
-    } else if constexpr (std::is_same_v<hn::TFromD<D>, int16_t>) {
-      return hn::DemoteTo(tag, RoundToInts(scaled, 0));
-    } else {
-      return StepsToBytes(RoundToInts(scaled, 0), format_);
-    }
-  }
-
- private:
-  Floats min_;
-  Floats max_;
-  Format format_;
-};
-
 template <typename Sum, typename Out>
 HWY_INLINE void RequantizeAs(const Requantization block) {
-  const Rescaler rescaler(block.rescaling);
-  const float* const all_scales = block.rescaling.scales;
-  const auto convert = [&](const Sum* sums, Floats scales, Out* out) HWY_ATTR {
-    Floats x;
-    if constexpr (std::is_same_v<Sum, float>) {
-      x = LoadFloats(sums);
-    } else {
-      x = hn::ConvertTo(kF32, hn::LoadU(kI32, sums));
-    }
-    const hn::Rebind<Out, decltype(kF32)> tag;
-    hn::StoreU(rescaler.Encode(tag, rescaler.Scale(x, scales)), tag, out);
-  };
+  const Rescaling& how = block.rescaling;
+  const Floats min = Splat(how.limits.min);
+  const Floats max = Splat(how.limits.max);
   const auto* sums = static_cast<const Sum*>(block.sums);
   auto* out = static_cast<Out*>(block.out);
+  const auto scaled = [&](int64_t at) HWY_ATTR {
+    Floats x;
+    if constexpr (std::is_same_v<Sum, float>) {
+      x = LoadFloats(sums + at);
+    } else {
+      x = hn::ConvertTo(kF32, hn::LoadU(kI32, sums + at));
+    }
+    return Limit(hn::Mul(x, LoadFloats(how.scales + at)), min, max);
+  };
+  const bool is_short = block.columns < kLanes;
+  const int count = HWY_MAX(block.columns, kLanes);
   for (int row = 0; row < block.rows; ++row, sums += block.sums_stride, out += block.out_stride) {
-    if (HWY_UNLIKELY(block.columns < kLanes)) {
-      Out whole[kLanes];
-      convert(sums, LoadFloats(all_scales), whole);
-      std::memcpy(out, whole, block.columns * sizeof(Out));
-      continue;
+    Out whole[kLanes];
+    Out* to = is_short ? whole : out;
+    if constexpr (std::is_same_v<Out, float>) {
+      WriteRow(kF32, count, to, [&](int64_t at) HWY_ATTR { return hn::Round(scaled(at)); });
+    } else {
+      WriteSteps(count, how.format, to,
+                 [&](int64_t at) HWY_ATTR { return RoundToInts(scaled(at), 0); });
     }
-    const int last = block.columns - kLanes;
-    HWY_UNROLL(2)
-    for (ptrdiff_t at = 0; at < last; at += kLanes) {
-      convert(sums + at, LoadFloats(all_scales + at), out + at);
-    }
-    convert(sums + last, LoadFloats(all_scales + last), out + last);
+    if (HWY_UNLIKELY(is_short)) std::memcpy(out, whole, block.columns * sizeof(Out));
   }
 }
 

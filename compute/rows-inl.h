@@ -4,25 +4,32 @@
 
 constexpr int kRowsAtOnce = 16;
 
-// Calls visit(at, lanes) for each vector of a row. Only the last may lack some lanes.
-template <typename Visit>
-HWY_INLINE void ForEachPart(int count, const Visit& visit) {
-  int at = 0;
+// Calls use(compute(at, lanes), at, lanes) for each vector of a row. Only the last may lack lanes.
+template <typename Compute, typename Use>
+HWY_INLINE void ForEachPart(int count, const Compute& compute, const Use& use) {
+  const auto whole = [&](int64_t at) HWY_ATTR { return compute(at, kLanes); };
+  int64_t at = 0;
   HWY_UNROLL(1)
-  for (; at + kLanes <= count; at += kLanes) visit(at, kLanes);
-  if (at < count) visit(at, count - at);
+  while (kGroup > 1 && at + kGroup * kLanes <= count) {
+    const auto group = ComputeGroup<kGroup>(at, kLanes, whole);
+    HWY_UNROLL(4) for (int v = 0; v < kGroup; ++v, at += kLanes) use(group[v], at, kLanes);
+  }
+  HWY_UNROLL(1)
+  for (; at + kLanes <= count; at += kLanes) use(whole(at), at, kLanes);
+  if (const auto lanes = static_cast<int>(count - at)) use(compute(at, lanes), at, lanes);
 }
 
 // Adds term(x) over a row.
 template <typename Term>
 HWY_INLINE float SumRow(const float* row, int count, const Term& term) {
   Floats sums[2] = {hn::Zero(kF32), hn::Zero(kF32)};
-  ForEachPart(count, [&](int at, int lanes) HWY_ATTR {
-    const Floats terms = term(LoadSome(kF32, row + at, lanes));
-    sums[0] = hn::Add(sums[0],
-                      lanes == kLanes ? terms : hn::IfThenElseZero(hn::FirstN(kF32, lanes), terms));
-    std::swap(sums[0], sums[1]);
-  });
+  ForEachPart(
+      count, [&](int64_t at, int lanes) HWY_ATTR { return term(LoadSome(kF32, row + at, lanes)); },
+      [&](Floats terms, int64_t /*at*/, int lanes) HWY_ATTR {
+        if (lanes < kLanes) terms = hn::IfThenElseZero(hn::FirstN(kF32, lanes), terms);
+        sums[0] = hn::Add(sums[0], terms);
+        std::swap(sums[0], sums[1]);
+      });
   return hn::ReduceSum(kF32, hn::Add(sums[0], sums[1]));
 }
 
@@ -65,12 +72,13 @@ void Normalize(const DenseRows& all, const Normalization& shared) {
       }
       const Floats mean = Splat(means[row]);
       const Floats scale = Splat(scales[row]);
-      ForEachPart(count, [=](int at, int lanes) HWY_ATTR {
+      const auto normalized = [=](int64_t at, int lanes) HWY_ATTR {
         const auto load = [=](const float* from)
                               HWY_ATTR { return LoadSome(kF32, from + at, lanes); };
-        StoreSome(
-            hn::MulAdd(hn::Mul(hn::Sub(load(in), mean), scale), load(how.gamma), load(how.beta)),
-            kF32, out + at, lanes);
+        return hn::MulAdd(hn::Mul(hn::Sub(load(in), mean), scale), load(how.gamma), load(how.beta));
+      };
+      ForEachPart(count, normalized, [=](Floats x, int64_t at, int lanes) HWY_ATTR {
+        StoreSome(x, kF32, out + at, lanes);
       });
     }
   });
@@ -80,7 +88,7 @@ void Normalize(const DenseRows& all, const Normalization& shared) {
 void Softmax(const DenseRows& all, float beta) {
   const int count = all.columns;
   ForEachFewRows(all, [=](const float* in, float* out, int rows) HWY_ATTR {
-    const auto load = [=](ptrdiff_t row, int at, int lanes) HWY_ATTR {
+    const auto load = [=](ptrdiff_t row, int64_t at, int lanes) HWY_ATTR {
       const float* from = in + row * count + at;
       return lanes == kLanes ? LoadFloats(from) : hn::LoadNOr(Splat(-INFINITY), kF32, from, lanes);
     };
@@ -88,15 +96,17 @@ void Softmax(const DenseRows& all, float beta) {
     for (ptrdiff_t row = 0; row < rows; ++row) {
       Floats highs = Splat(-INFINITY);
       ForEachPart(
-          count, [&](int at, int lanes) HWY_ATTR { highs = hn::Max(load(row, at, lanes), highs); });
+          count, [&](int64_t at, int lanes) HWY_ATTR { return load(row, at, lanes); },
+          [&](Floats x, int64_t /*at*/, int /*lanes*/) HWY_ATTR { highs = hn::Max(x, highs); });
       by_row[row] = hn::ReduceMax(kF32, highs);
     }
     for (ptrdiff_t row = 0; row < rows; ++row) {
       const Floats highest = Splat(by_row[row]);
       Floats sums = hn::Zero(kF32);
-      ForEachPart(count, [&](int at, int lanes) HWY_ATTR {
-        const Floats power =
-            ExpOfNegative(hn::Mul(hn::Sub(load(row, at, lanes), highest), Splat(beta)));
+      const auto power_at = [&](int64_t at, int lanes) HWY_ATTR {
+        return ExpOfNegative(hn::Mul(hn::Sub(load(row, at, lanes), highest), Splat(beta)));
+      };
+      ForEachPart(count, power_at, [&](Floats power, int64_t at, int lanes) HWY_ATTR {
         StoreSome(power, kF32, out + row * count + at, lanes);
         sums = hn::Add(sums, power);
       });

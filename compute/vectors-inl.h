@@ -92,6 +92,13 @@ HWY_INLINE void KeepOrder([[maybe_unused]] Floats& value) {
 #endif
 }
 
+template <class V>
+HWY_INLINE void KeepOrderOnArm([[maybe_unused]] V& value) {
+#if GEARBOX_NEON64
+  asm volatile("" : "+w"(value.raw));
+#endif
+}
+
 // These let a NaN in `x` through. On x86 the order of operands does that; on Arm, Highway's Min and
 // Max would drop it.
 template <class V>
@@ -137,13 +144,53 @@ HWY_INLINE void ForEachVector(int64_t count, const Step& step) {
   }
 }
 
-// The same, for work in place: stores compute(at), and computes the last vector first.
-template <class D, typename Compute>
+// How many vectors a simple loop computes before it stores any. Their chains of instructions can
+// then be interleaved, which a core that runs in order does not do by itself.
+constexpr int kGroup = kIsArm64 ? 4 : 1;
+
+template <int kCount, class Compute>
+HWY_INLINE auto ComputeGroup(int64_t at, int64_t step, const Compute& compute) {
+  std::array<decltype(compute(at)), kCount> group;
+  HWY_UNROLL(4) for (int v = 0; v < kCount; ++v) group[v] = compute(at + v * step);
+  return group;
+}
+
+template <class D, size_t kCount>
+HWY_INLINE void StoreGroup(const std::array<hn::Vec<D>, kCount>& group, D tag, hn::TFromD<D>* out) {
+  HWY_UNROLL(4)
+  for (size_t v = 0; v < kCount; ++v) hn::StoreU(group[v], tag, out + v * hn::MaxLanes(D()));
+}
+
+// ForEachVector for work that stores what it computes: calls store(group, at), where the group has
+// compute() of one vector or of kGroup.
+template <int kStep = kLanes, class Compute, class Store>
+HWY_INLINE void ForEachGroup(int64_t count, const Compute& compute, const Store& store) {
+  if (kGroup > 1 && count >= kGroup * kStep) {
+    return ForEachVector<kGroup * kStep>(
+        count, [&](int64_t at) HWY_ATTR { store(ComputeGroup<kGroup>(at, kStep, compute), at); });
+  }
+  ForEachVector<kStep>(
+      count, [&](int64_t at) HWY_ATTR { store(ComputeGroup<1>(at, kStep, compute), at); });
+}
+
+// Stores compute(at) for each vector of a row.
+template <class D, class Compute>
+HWY_INLINE void WriteRow(D tag, int64_t count, hn::TFromD<D>* out, const Compute& compute) {
+  ForEachGroup<hn::MaxLanes(D())>(count, compute, [=](const auto& group, int64_t at) HWY_ATTR {
+    StoreGroup(group, tag, out + at);
+  });
+}
+
+// The same, for work in place: it computes the last kCount vectors first.
+template <int kCount = 1, class D, typename Compute>
 HWY_INLINE void FillRow(D tag, int64_t count, hn::TFromD<D>* out, const Compute& compute) {
-  const int64_t last = count - kLanes;
-  const auto tail = compute(last);
-  for (int64_t at = 0; at < last; at += kLanes) hn::StoreU(compute(at), tag, out + at);
-  hn::StoreU(tail, tag, out + last);
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
+  const int64_t last = count - kCount * kStep;
+  const auto tail = ComputeGroup<kCount>(last, kStep, compute);
+  HWY_UNROLL(1)
+  for (int64_t at = 0; at < last; at += kCount * kStep)
+    StoreGroup(ComputeGroup<kCount>(at, kStep, compute), tag, out + at);
+  StoreGroup(tail, tag, out + last);
 }
 
 // How many tiles of each size cover a count, in that order. They may overlap a little. A tile for
