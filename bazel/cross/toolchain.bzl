@@ -15,8 +15,8 @@ cc_toolchain_config(
     compile_flags = ["--target={triple}", "-fstack-protector", "-fno-omit-frame-pointer"] + {compile_flags},
     compiler = "clang",
     cpu = "{cpu}",
-    # The compiler's own headers and the system's are not tracked.
-    cxx_builtin_include_directories = ["/"],
+    # Changes to headers under these cause no rebuild, so none may hold Bazel's own folders.
+    cxx_builtin_include_directories = {system_folders},
     dbg_compile_flags = ["-g"],
     host_system_name = "local",
     link_flags = ["--target={triple}", "-fuse-ld=lld", "-Wl,-z,relro,-z,now"] + {link_flags},
@@ -52,7 +52,10 @@ toolchain(
 )
 """
 
-def _write_build(ctx, folder, **fields):
+def _write_build(ctx, folder, system_folders, **fields):
+    folders = system_folders + [folder.dirname, folder.realpath.dirname]
+    folders += (ctx.getenv("CPLUS_INCLUDE_PATH") or "").split(":")
+    fields["system_folders"] = [str(each) for each in folders if each]
     tools = {"cpp": "clang-cpp", "gcc": "clang", "gcov": "llvm-cov", "ld": "ld.lld", "llvm-cov": "llvm-cov"}
     tools |= {name: "llvm-" + name for name in ("ar", "dwp", "nm", "objcopy", "objdump", "strip")}
     paths = {name: "%s/%s" % (folder, file) for name, file in tools.items()}
@@ -67,6 +70,7 @@ def _linux_impl(ctx):
     _write_build(
         ctx,
         compiler.realpath.dirname,
+        [ctx.path(libraries).dirname, "/usr/aarch64-linux-gnu", "/usr/include", "/usr/lib", "/usr/local/include"],
         compile_flags = ["-idirafter", "%s/include" % ctx.path(libraries).dirname],
         cpu = "aarch64",
         link_flags = ["-L" + libraries],
@@ -82,6 +86,7 @@ def _android_impl(ctx):
     _write_build(
         ctx,
         hosts.readdir()[0].get_child("bin"),
+        [],
         compile_flags = [],
         cpu = ctx.attr.cpu,
         link_flags = [],
