@@ -12,13 +12,15 @@ class Architecture:
     # An instruction that no kernel has, in hex and as llvm-mc prints it.
     separator: tuple[str, str]
     calls: str
+    # Matches the last byte, in hex, of an instruction that is known to be no branch.
+    unfinished: str
 
 
 ARM64 = Architecture(
     "aarch64", 173, ("-mattr=+v8.6a,+dotprod,+fullfp16,+fp16fml,+i8mm,+bf16,+crypto",),
-    ("000040d4", "hlt"), r"blr?|svc",
+    ("000040d4", "hlt"), r"blr?|svc", r"(?![13579bdf][4-7])..$",
 )  # fmt: skip
-X86_64 = Architecture("x86_64", 110, (), ("f4", "hlt"), r"callq?|syscall")
+X86_64 = Architecture("x86_64", 110, (), ("f4", "hlt"), r"callq?|syscall", r"(?!)")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 //
 // The program calls getppid() before and after what is to be counted. Each such span is appended to
 // the file `out`, and ends with an empty line. A line describes one block: its distance from the
-// program's entry point, how often it ran, its misses at each level, and its instructions in hex.
+// program's first code, how often it ran, its misses at each level, and its instructions in hex.
 
 #include <inttypes.h>
 #include <stdbool.h>
@@ -14,7 +14,7 @@
 // Debian has no header for qemu's interface.
 typedef struct Translation Translation;
 typedef struct Instruction Instruction;
-uint64_t qemu_plugin_entry_code(void);
+uint64_t qemu_plugin_start_code(void);
 uint64_t qemu_plugin_tb_vaddr(const Translation*);
 size_t qemu_plugin_tb_n_insns(const Translation*);
 Instruction* qemu_plugin_tb_get_insn(const Translation*, size_t);
@@ -78,7 +78,7 @@ static void OnTranslation(uint64_t plugin, Translation* translation) {
   const size_t count = qemu_plugin_tb_n_insns(translation);
   Block* block = calloc(1, sizeof(Block) + count * kLongestInstruction);
   if (block == NULL) abort();
-  block->place = (int64_t)(qemu_plugin_tb_vaddr(translation) - qemu_plugin_entry_code());
+  block->place = (int64_t)(qemu_plugin_tb_vaddr(translation) - qemu_plugin_start_code());
   for (size_t index = 0; index < count; ++index) {
     Instruction* instruction = qemu_plugin_tb_get_insn(translation, index);
     const size_t size = qemu_plugin_insn_size(instruction);

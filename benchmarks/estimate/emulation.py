@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.estimate.cores import ARM64, Core
@@ -16,7 +16,7 @@ from benchmarks.litert.trial import Command
 class Block:
     """Instructions that run from first to last."""
 
-    # From the program's entry point.
+    # From the start of the program's code.
     place: int
     runs: int
     misses: tuple[int, int]
@@ -25,6 +25,14 @@ class Block:
     @property
     def weight(self) -> int:
         return self.runs * len(self.code)
+
+    def followed_by(self, rest: "Block") -> tuple["Block", "Block"]:
+        """The two as one, and the runs of `rest` that came from elsewhere."""
+        first, second = (count * self.runs // rest.runs for count in rest.misses)
+        misses = self.misses[0] + first, self.misses[1] + second
+        left = rest.misses[0] - first, rest.misses[1] - second
+        joined = replace(self, misses=misses, code=self.code + rest.code)
+        return joined, replace(rest, runs=rest.runs - self.runs, misses=left)
 
 
 def parse(text: str) -> list[Block]:

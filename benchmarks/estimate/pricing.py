@@ -30,6 +30,7 @@ class Pricer:
     known: dict[str, float] = field(default_factory=dict)
 
     def costs(self, blocks: list[Block]) -> dict[Block, Cost]:
+        blocks = self.joined(blocks)
         left = PRICED_SHARE * sum(block.weight for block in blocks)
         heavy = []
         for block in sorted(blocks, key=lambda block: -block.weight):
@@ -40,6 +41,20 @@ class Pricer:
         priced = {block: block.runs * self.known[block.code] for block in heavy}
         rate = sum(priced.values()) / sum(block.weight for block in heavy)
         return {b: self.with_misses(b, priced.get(b, rate * b.weight)) for b in blocks}
+
+    def joined(self, blocks: list[Block]) -> list[Block]:
+        """qemu ends a block at a page's end, or when it grows long. Such parts are priced as one."""
+        by_place = {block.place: block for block in blocks}
+        whole = [block for block in blocks if block is not by_place[block.place]]
+        for place in sorted(by_place):
+            block = by_place[place]
+            while re.search(self.core.architecture.unfinished, block.code[-2:]):
+                rest = by_place.get(place + len(block.code) // 2)
+                if rest is None or not 0 < block.runs <= rest.runs:
+                    break
+                block, by_place[rest.place] = block.followed_by(rest)
+            whole.append(block)
+        return [block for block in whole if block.runs > 0]
 
     def with_misses(self, block: Block, cycles: float) -> Cost:
         """A core that runs out of order computes while it waits."""
