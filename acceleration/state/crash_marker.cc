@@ -92,7 +92,8 @@ void CrashMarker::Leave() {
   if (cells().stage.load(std::memory_order_relaxed) == Stage::kRun) {
     cells().has_run.store(1, std::memory_order_relaxed);
   }
-  cells().is_overdue.store(0, std::memory_order_relaxed);
+  // Were this store relaxed, Arm could let it pass the step, and OnBusy() could miss both.
+  if (watchdog_ != nullptr) cells().is_overdue = 0;
   cells().stage.store(Stage::kIdle, std::memory_order_release);
 }
 
