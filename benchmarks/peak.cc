@@ -1,6 +1,8 @@
 // Prints the most multiply-adds a second that one core does from registers: on floats, and then on
 // 8-bit numbers summed exactly in 32 bits.
 
+#include <cpuinfo.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -66,11 +68,24 @@ void PrintPeaks() {
       [&](auto x, auto sum) HWY_ATTR { return hn::Add(sum, hn::WidenMulPairwiseAdd(wide, x, x)); });
   double quads = 0;
   // Where these are emulated, the two operands being one would save work.
-#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL) || (HWY_ARCH_ARM && HWY_TARGET == HWY_NEON_BF16)
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
   quads = Rate<int32_t, int8_t>([&](auto x, auto sum) HWY_ATTR {
-    const hn::ScalableTag<hwy::If<HWY_ARCH_X86, uint8_t, int8_t>> first;
-    return hn::SumOfMulQuadAccumulate(wide, hn::BitCast(first, x), x, sum);
+    return hn::SumOfMulQuadAccumulate(wide, hn::BitCast(hn::ScalableTag<uint8_t>(), x), x, sum);
   });
+#elif HWY_ARCH_ARM_A64 && (HWY_TARGET & HWY_ALL_NEON)
+  if (cpuinfo_initialize() && cpuinfo_has_arm_neon_dot()) {
+    quads = Rate<int32_t, int8_t>([](auto x, auto sum) HWY_ATTR {
+      asm(".arch_extension dotprod\nsdot %0.4s, %1.16b, %1.16b" : "+w"(sum.raw) : "w"(x.raw));
+      return sum;
+    });
+  }
+  // A matrix instruction makes twice as many products as it has pairs of bytes.
+  if (cpuinfo_has_arm_i8mm()) {
+    quads = 2 * Rate<int32_t, int8_t>([](auto x, auto sum) HWY_ATTR {
+      asm(".arch_extension i8mm\nsmmla %0.4s, %1.16b, %1.16b" : "+w"(sum.raw) : "w"(x.raw));
+      return sum;
+    });
+  }
 #endif
   std::printf("%.0f %.0f %s\n", floats, std::max(pairs, quads), hwy::TargetName(HWY_TARGET));
 }

@@ -53,6 +53,21 @@ gather_licences() {
   done
 }
 
+# gather_benchmark FOLDER [arm64]: what compares a package with LiteRT where it runs.
+gather_benchmark() {
+  local folder=$1 config=${2:-} program
+  run_bazel build ${config:+"--config=$config"} //benchmarks:{worker,peak,bandwidth}
+  mkdir -p "$folder/programs"
+  for program in worker peak bandwidth; do
+    "${config:+llvm-}strip${config:+-19}" -o "$folder/programs/$program" \
+      "$GEARBOX_ROOT/bazel-${config:+$config-}bin/benchmarks/$program"
+  done
+  cp "$GEARBOX_ROOT/packaging/benchmark.sh" "$folder/run"
+  grep -E '^(ai-edge-litert|numpy)==' "$GEARBOX_ROOT/scripts/requirements.txt" >"$folder/requirements.txt"
+  (cd "$GEARBOX_ROOT" && cp --parents benchmarks/{compare_litert,other_models}.py benchmarks/litert/*.py \
+    tests/conformance/{graph,serialize}.py "$folder")
+}
+
 # package_to FOLDER [arm64]: prints the tarball's path.
 package_to() {
   local folder=$1 work name processor=aarch64
@@ -61,6 +76,7 @@ package_to() {
   work=$(mktemp -d)
   mkdir "$work/tree"
   install_to "$work/tree" "${2:-}"
+  gather_benchmark "$work/tree/share/gearbox/benchmark" "${2:-}"
   gather_licences "$work/tree/share/doc/gearbox/third-party"
   name=gearbox-$(sed -n 's/^Version: //p' "$work/tree/lib/pkgconfig/gearbox.pc")-linux-$processor
   mv "$work/tree" "$work/$name"
