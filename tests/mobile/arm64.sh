@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# './dev test-arm64': cross-builds everything, and runs the tests under qemu-user on two processors.
-# Each Python test runs on one of the two. docs/mobile.md has the options.
+# './dev test-arm64': cross-builds everything, and runs the tests under qemu-user on several
+# processors. Each Python test runs on one of them. docs/mobile.md has the options.
 set -euo pipefail
 
 # shellcheck source=scripts/setup/all.sh
@@ -13,9 +13,17 @@ SUITES+=(tests/{bindings,delegates,mobile,shared_data,stored_formats})
 # qemu aborts if a child of fork() starts a thread where its parent had one, and ignores memory limits.
 LEFT_OUT="OverwriteTest.AForkedChild*:OverwriteTest.WithNoMemory*:*.NorAFaultUnderACapOnMemory*"
 
+# The tests that compare the engine's kernels with the plain ones.
+KERNEL_SUITES=(tests/delegates/test_{decoders,layers,own_kernels,precision,recurrent,streamed}.py)
+
+only_kernels=
+if [ "${1:-}" = --kernels ]; then
+  only_kernels=yes PHONES=(old usual new) SUITES=("${KERNEL_SUITES[@]}")
+  shift
+fi
 one_in=1
 if [ "${1:-}" = --one-in ]; then
-  [[ ${2:-} =~ ^[1-9][0-9]*$ ]] || die "usage: ./dev test-arm64 [--one-in N] [PYTEST_ARG...]"
+  [[ ${2:-} =~ ^[1-9][0-9]*$ ]] || die "usage: ./dev test-arm64 [--kernels] [--one-in N] [PYTEST_ARG...]"
   one_in=$2
   shift 2
 fi
@@ -33,7 +41,7 @@ make_launchers() {
       printf '#!/bin/sh\nexec /usr/bin/qemu-aarch64 %q "$@"\n' "$built/$file" >"$launcher"
       chmod +x "$launcher"
     fi
-  done < <(cd "${built:?}" && find examples tests tools '(' -name '*.runfiles' -o -name _objs ')' \
+  done < <(cd "${built:?}" && find . '(' -name '*.runfiles' -o -name _objs -o -name external -o -name emulation -o -name packaging ')' \
     -prune -o -type f -executable -print)
 }
 
@@ -45,6 +53,7 @@ use_phone() {
   local part core
   case $1 in
     old) export QEMU_CPU=cortex-a53 TEST_PAGE_SIZE=4096 && part=0xd03 ;;
+    usual) export QEMU_CPU=cortex-a76 TEST_PAGE_SIZE=4096 && part=0xd0b ;;
     new) export QEMU_CPU=max,sve128=on TEST_PAGE_SIZE=16384 && part=0xd4d ;; # As a Cortex-A715.
   esac
   # XNNPACK picks kernels by the model of the core too, and qemu would show this machine's.
@@ -64,19 +73,25 @@ count() {
   if [ $status -ne 0 ] && [ "$failed" -eq 0 ]; then failed=1; fi
 }
 
-run_suites() {
-  local share=$1 bazel_status=0 pytest_status=0
-  rm -f "${work:?}"/{bazel.json,pytest.xml}
+run_cc_tests() {
+  local status=0
+  rm -f "${work:?}/bazel.json"
   run_bazel test --config=arm64 --keep_going --build_event_json_file="$work/bazel.json" \
     --run_under=qemu-aarch64 --test_env={QEMU_CPU,QEMU_LD_PREFIX,TEST_PAGE_SIZE,QEMU_SET_ENV} \
     --test_timeout=300 --test_lang_filters=cc --test_filter="-$LEFT_OUT" \
-    -- //... -//tests/delegates:{gpu,life_cycle}_test || bazel_status=$?
+    -- //... -//tests/delegates:{gpu,life_cycle}_test || status=$?
+  "$PYTHON_PREFIX/bin/python" scripts/count_tests.py --bazel "$work/bazel.json" "$status"
+}
+
+# run_python_tests SHARE
+run_python_tests() {
+  local status=0
+  rm -f "${work:?}/pytest.xml"
   GEARBOX_TEST_BIN=$work/bin GEARBOX_TEST_CC="$CC --target=aarch64-linux-gnu -fuse-ld=lld" \
     "$PYTHON_PREFIX/bin/python" -m pytest --quiet -n auto --dist worksteal -p tests.mobile.emulation \
-    --share="$share" --gearbox="$work/bin/tools/gearbox" --junitxml="$work/pytest.xml" "${SUITES[@]}" ||
-    pytest_status=$?
-  "$PYTHON_PREFIX/bin/python" scripts/count_tests.py \
-    --bazel "$work/bazel.json" "$bazel_status" --pytest "$work/pytest.xml" "$pytest_status"
+    --share="$1" --gearbox="$work/bin/tools/gearbox" --junitxml="$work/pytest.xml" "${SUITES[@]}" ||
+    status=$?
+  "$PYTHON_PREFIX/bin/python" scripts/count_tests.py --pytest "$work/pytest.xml" "$status"
 }
 
 # check_corpus DELEGATE FIRST_CASE
@@ -98,7 +113,9 @@ set_up_build
 set_up_python
 set_up_arm64
 say "Building for arm64"
-run_bazel build --config=arm64 //... //packaging:tree
+targets=(//... //packaging:tree)
+if [ -n "$only_kernels" ]; then targets=(//tools:gearbox //tests/mobile:libunder_qemu.so); fi
+run_bazel build --config=arm64 "${targets[@]}"
 
 built=$(realpath bazel-arm64-bin)
 work=$built/emulation passed=0 failed=0
@@ -106,7 +123,9 @@ make_launchers
 for index in "${!PHONES[@]}"; do
   use_phone "${PHONES[index]}"
   say "Testing on $QEMU_CPU, with pages of $TEST_PAGE_SIZE bytes"
-  count run_suites "$index/$((${#PHONES[@]} * one_in))"
+  count run_python_tests "$index/$((${#PHONES[@]} * one_in))"
+  [ -z "$only_kernels" ] || continue
+  count run_cc_tests
   [ $# -eq 0 ] || continue
   # The CPU kernels are the same on every arm64 processor.
   if [ "$index" -eq 0 ]; then check_corpus cpu 2; fi
