@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -51,7 +52,8 @@ class Launch {
       for (const auto start = Clock::now(); times.empty() || SecondsSince(start) < turn;) {
         GEARBOX_ASSIGN_OR_RETURN(times.emplace_back(), run());
       }
-      std::printf("%.9f\n", Median(times));
+      const double total = std::accumulate(times.begin(), times.end(), 0.0);
+      std::printf("%.9f %.9f\n", Median(times), total / static_cast<double>(times.size()));
       std::fflush(stdout);
     }
     return absl::OkStatus();

@@ -27,6 +27,7 @@ constexpr const char* kSystemVariables[] = {
     "gearbox.emulator",
     "gearbox.cpu.name",
     kCpuCores,
+    kCpuLittleCores,
     "gearbox.cpu.fp16",
     "gearbox.cpu.dot_product",
     "gearbox.cpu.vector_bits",

@@ -13,6 +13,7 @@ namespace gearbox {
 inline constexpr char kGpuModel[] = "tflite.gpu_model";
 inline constexpr char kGpuStatus[] = "tflite.gpu.status";
 inline constexpr char kCpuCores[] = "gearbox.cpu.cores";
+inline constexpr char kCpuLittleCores[] = "gearbox.cpu.little_cores";
 
 // These change while an app runs.
 inline constexpr char kThermalStatus[] = "gearbox.thermal_status";

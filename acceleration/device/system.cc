@@ -2,6 +2,7 @@
 
 #include <cpuinfo.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 
@@ -11,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "absl/types/span.h"
 #include "acceleration/device/android.h"
 #include "base/file.h"
 #include "base/fingerprint.h"
@@ -112,6 +114,21 @@ void AddLinuxFacts(const System& system, DeviceFacts& facts) {
       {system.Property(R"(HARDWARE\DESCRIPTION\System\BIOS\SystemProductName)")});
 }
 
+// The cores that are built to save power, if the processor has faster ones beside them.
+uint32_t LittleCores() {
+  static constexpr cpuinfo_uarch kLittle[] = {
+      cpuinfo_uarch_cortex_a7,    cpuinfo_uarch_cortex_a35,  cpuinfo_uarch_cortex_a53,
+      cpuinfo_uarch_cortex_a55r0, cpuinfo_uarch_cortex_a55,  cpuinfo_uarch_cortex_a510,
+      cpuinfo_uarch_cortex_a520,  cpuinfo_uarch_mistral,     cpuinfo_uarch_tempest,
+      cpuinfo_uarch_thunder,      cpuinfo_uarch_icestorm,    cpuinfo_uarch_blizzard};
+  uint32_t cores = 0;
+  for (const cpuinfo_cluster& cluster :
+       absl::MakeSpan(cpuinfo_get_clusters(), cpuinfo_get_clusters_count())) {
+    if (std::count(std::begin(kLittle), std::end(kLittle), cluster.uarch) > 0) cores += cluster.core_count;
+  }
+  return cores < cpuinfo_get_cores_count() ? cores : 0;
+}
+
 int VectorBits() {
   if (cpuinfo_has_x86_avx512f()) return 512;
   if (cpuinfo_has_x86_avx2()) return 256;
@@ -150,6 +167,7 @@ DeviceFacts ProcessorFacts() {
     Set(facts, "gearbox.cpu.name", {package->name});
   }
   facts[kCpuCores] = absl::StrCat(cpuinfo_get_cores_count());
+  facts[kCpuLittleCores] = absl::StrCat(LittleCores());
   facts["gearbox.cpu.vector_bits"] = absl::StrCat(VectorBits());
   facts["gearbox.cpu.fp16"] =
       Spelt(cpuinfo_has_arm_neon_fp16_arith() || cpuinfo_has_x86_avx512fp16());

@@ -43,9 +43,13 @@ Candidate Make(const std::string& kind, absl::StatusOr<std::string> plugin, Sett
 }
 
 int ThreadsForLatency(const DecisionInputs& inputs) {
-  int cores = 1;
-  if (!absl::SimpleAtoi(ValueOf(kCpuCores, inputs).value_or("1"), &cores)) return 1;
-  return std::clamp(cores, 1, kMostThreadsForLatency);
+  const auto count = [&](const char* variable) {
+    uint32_t cores = 0;
+    return absl::SimpleAtoi(ValueOf(variable, inputs).value_or(""), &cores) ? int64_t{cores} : 0;
+  };
+  // A little core adds a quarter of a big one at best, and costs a share of every barrier.
+  return static_cast<int>(
+      std::clamp<int64_t>(count(kCpuCores) - count(kCpuLittleCores), 1, kMostThreadsForLatency));
 }
 
 // Fills in only what the settings leave open, and nothing that changes results.

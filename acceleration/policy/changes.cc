@@ -49,8 +49,8 @@ bool DecidesAlike(const Settings& settings, const DecisionInputs& before,
   const auto has_changed = [&](absl::string_view variable) {
     return Attribute(before, variable) != Attribute(after, variable);
   };
-  // These two count without a rule.
-  if (has_changed(kGpuStatus) || has_changed(kCpuCores)) return false;
+  // These count without a rule.
+  if (has_changed(kGpuStatus) || has_changed(kCpuCores) || has_changed(kCpuLittleCores)) return false;
   return !AnyWhen(settings, [&](const ConditionList* when) {
     return AnyVariable(when, has_changed) && Evaluate(when, before) != Evaluate(when, after);
   });

@@ -4,7 +4,7 @@ A worker opens its model and runs it. It prints the seconds that took, the growt
 resident memory in KiB after a second run, and the page faults until the first result.
 
 Each line that it then reads is a turn's length in seconds. It runs the model once untimed, and then
-for that long, and prints the median time of a run.
+for that long, and prints the median and the mean time of a run.
 """
 
 import re
@@ -45,4 +45,4 @@ class Launch:
             times = [run()]
             while time.perf_counter() < end:
                 times.append(run())
-            print(statistics.median_low(times), flush=True)
+            print(statistics.median_low(times), statistics.fmean(times), flush=True)

@@ -58,9 +58,12 @@ class Worker:
         return [float(word) for word in line.split()]
 
     def take_turn(self) -> float:
+        return self.median_and_mean(TURN_SECONDS)[0]
+
+    def median_and_mean(self, seconds: float) -> list[float]:
         self.process.send_signal(signal.SIGCONT)
-        print(TURN_SECONDS, file=self.process.stdin, flush=True)
-        return self.answer()[0]
+        print(seconds, file=self.process.stdin, flush=True)
+        return self.answer()
 
 
 @contextmanager

@@ -30,8 +30,9 @@ class BackEnd : public graph::BackEnd {
   // Frees all but the packed weights. None of its partitions may be running or being prepared.
   void TrimMemory();
 
- private:
   static std::unique_ptr<Workers> NewThreadPool(int threads);
+
+ private:
 
   // Called once for each subgraph.
   virtual std::unique_ptr<Provider> NewProvider() { return nullptr; }

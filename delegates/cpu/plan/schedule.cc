@@ -9,6 +9,14 @@
 #include "compute/waiting.h"
 
 namespace gearbox::cpu {
+namespace {
+
+// Reading the clock at every stage would show in runs that are much shorter than this.
+constexpr std::chrono::milliseconds kPacingInterval(1);
+
+double Nanoseconds(std::chrono::duration<double, std::nano> time) { return time.count(); }
+
+}  // namespace
 
 Schedule::Schedule(std::shared_ptr<const graph::Graph> graph,
                    std::vector<std::unique_ptr<Stage>> stages, WorkersBySize& pools, int threads,
@@ -18,6 +26,7 @@ Schedule::Schedule(std::shared_ptr<const graph::Graph> graph,
   if (std::any_of(stages_.begin(), stages_.end(), is_shared)) pool_ = pools.Get(threads);
   if (pool_ != nullptr) threads_ = pool_->count();
   if (threads_ > 1) progress_ = std::vector<Progress>(stages_.size());
+  pace_ = Pace(threads_);
   for (size_t index = 0; index < stages_.size(); ++index) {
     const Stage& stage = *stages_[index];
     scratch_stride_ = std::max(scratch_stride_, (stage.scratch_bytes + 63) / 64 * 64);
@@ -56,10 +65,17 @@ absl::Status Schedule::Run(char* scratch, const RunControl* control) {
   const auto last = std::find_if(sequences_.rbegin(), sequences_.rend(), wakes_workers);
   const uint32_t pauses = pool_ != nullptr ? pool_->BeginRun() : 0;
   const bool is_back_to_back = std::exchange(pauses_, pauses) == pauses;
+  const Clock::time_point start = pool_ != nullptr ? Clock::now() : paced_at_;
+  // A first run is mostly page faults.
+  is_paced_ = run_ > 1 && start - paced_at_ >= kPacingInterval;
   for (Sequence sequence : sequences_) {
     const bool is_last = last != sequences_.rend() && sequence.begin == last->begin;
     sequence.is_shared &= is_back_to_back || is_worth_waking_;
     RunSequence(sequence, is_last && !is_back_to_back && is_worth_waking_);
+  }
+  if (std::exchange(is_paced_, false)) {
+    pace_.EndRun(Nanoseconds(Clock::now() - start));
+    paced_at_ = start;
   }
   if (pool_ != nullptr) pool_->EndRun();
   return EndRun();
@@ -69,9 +85,9 @@ absl::Status Schedule::RunTimed(char* scratch, const RunControl* control,
                                 Stage::TimeReport report) {
   BeginRun(scratch, control);
   for (size_t index = 0; index < stages_.size(); ++index) {
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = Clock::now();
     RunSequence({index, index + 1, threads_ > 1 && stages_[index]->tasks > 1}, false);
-    stages_[index]->Report(std::chrono::steady_clock::now() - start, report);
+    stages_[index]->Report(Clock::now() - start, report);
   }
   if (pool_ != nullptr) pool_->Sleep();
   return EndRun();
@@ -106,19 +122,40 @@ void Schedule::RunAlone() {
 }
 
 void Schedule::Work(int thread) {
-  for (size_t index = current_.begin; index < current_.end; ++index) {
-    WorkOn(index, thread);
-    const std::atomic<uint32_t>& done = progress_[index].done.value;
+  size_t end = current_.end;
+  // The caller waits for every worker that has come, so one that has nothing more to do leaves.
+  while (end > current_.begin && pace_.Quota(thread, stages_[end - 1]->tasks) == 0) --end;
+  const Clock::time_point came_at = is_paced_ ? Clock::now() : Clock::time_point();
+  for (size_t index = current_.begin; index < end; ++index) {
+    Progress& progress = progress_[index];
+    const bool is_timed = is_paced_ && stages_[index]->tasks > 1;
+    const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
+    if (const int finished = WorkOn(index, thread); finished > 0) {
+      const double spent = is_timed ? Nanoseconds(Clock::now() - start) : 0;
+      if (is_timed && thread == 0) {
+        progress.task_time.store(static_cast<float>(spent / finished), std::memory_order_relaxed);
+      }
+      progress.done.value.fetch_add(finished, std::memory_order_release);
+      const double due = finished * progress.task_time.load(std::memory_order_relaxed);
+      if (is_timed && due > 0) pace_.Add(thread, spent, due);
+    }
     const uint32_t all = run_ * stages_[index]->tasks;
-    compute::WaitUntil([&] { return done.load(std::memory_order_acquire) == all; });
+    compute::WaitUntil([&] { return progress.done.value.load(std::memory_order_acquire) == all; });
   }
+  if (!is_paced_ || end == current_.begin) return;
+  if (thread == 0) return finished_at_.store(Clock::now(), std::memory_order_relaxed);
+  // It has lost its processor between two tasks, and the caller has been waiting for it.
+  const Clock::time_point finished_at = finished_at_.load(std::memory_order_relaxed);
+  if (finished_at > came_at) pace_.Add(thread, Nanoseconds(Clock::now() - finished_at), 0);
 }
 
-void Schedule::WorkOn(size_t index, int thread) {
+int Schedule::WorkOn(size_t index, int thread) {
   Stage& stage = *stages_[index];
   Progress& progress = progress_[index];
-  uint32_t finished = 0;
+  const int quota = pace_.Quota(thread, stage.tasks);
+  int finished = 0;
   const auto try_task = [&](int task, bool resumes) {
+    if (finished == quota) return false;
     std::atomic<uint32_t>& claim = progress.claims[task].value;
     if (claim.load(std::memory_order_relaxed) == run_ ||
         claim.exchange(run_, std::memory_order_relaxed) == run_) {
@@ -135,12 +172,12 @@ void Schedule::WorkOn(size_t index, int thread) {
   for (int task = first; task < share_of(thread + 1) && try_task(task, task > first);) ++task;
   // A lone task stays with the first thread, whose cache most likely has its input. That thread is
   // the caller's, so it is always running.
-  for (int other = 1; other < threads_ && stage.tasks > 1; ++other) {
+  for (int other = 1; other < threads_ && stage.tasks > 1 && quota == Pace::kUnlimited; ++other) {
     const int owner = (thread + other) % threads_;
     for (int task = share_of(owner + 1) - 1; task >= share_of(owner) && try_task(task, false);)
       --task;
   }
-  if (finished > 0) progress.done.value.fetch_add(finished, std::memory_order_release);
+  return finished;
 }
 
 }  // namespace gearbox::cpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -8,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "base/fork_safety.h"
+#include "delegates/cpu/plan/pace.h"
 #include "delegates/cpu/plan/stage.h"
 #include "delegates/cpu/plan/workers.h"
 #include "delegates/graph/graph.h"
@@ -18,7 +20,7 @@ namespace gearbox::cpu {
 //
 // The workers are woken once for a whole sequence of stages. Each thread works through its own
 // share of a stage's tasks and then takes others' from the far end, so a worker that is slow to
-// wake holds nothing up. When the last stage is over, the workers sleep, unless runs have been
+// wake holds nothing up. One that works slowly takes fewer tasks, or none: see Pace. When the last stage is over, the workers sleep, unless runs have been
 // coming back to back. They then spin for a moment, and an app that stops burns only that moment.
 class Schedule {
  public:
@@ -41,11 +43,14 @@ class Schedule {
   absl::Status RunTimed(char* scratch, const RunControl* control, Stage::TimeReport report);
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   struct alignas(64) Counter {
     std::atomic<uint32_t> value{0};
   };
   struct Progress {
     std::unique_ptr<Counter[]> claims;  // By task: the last run in which it was taken.
+    std::atomic<float> task_time{0};    // The caller's, when it was last measured.
     Counter done;                       // Tasks, over all runs.
   };
   struct Sequence {
@@ -60,7 +65,8 @@ class Schedule {
   void RunTask(Stage& stage, int task, bool resumes, char* scratch);
   void RunAlone();
   void Work(int thread);
-  void WorkOn(size_t index, int thread);
+  // Returns how many tasks it ran.
+  int WorkOn(size_t index, int thread);
 
   std::shared_ptr<const graph::Graph> graph_;
   std::vector<std::unique_ptr<Stage>> stages_;
@@ -72,10 +78,14 @@ class Schedule {
   size_t scratch_stride_ = 0;
   std::vector<Sequence> sequences_;
   std::vector<Progress> progress_;
+  Pace pace_;
+  Clock::time_point paced_at_;  // When the pace was last measured.
 
   // Of the run in progress.
   uint32_t run_ = 0;
+  bool is_paced_ = false;
   Sequence current_ = {};
+  std::atomic<Clock::time_point> finished_at_{};  // When the caller last finished a sequence.
   char* scratch_ = nullptr;
   const RunControl* control_ = nullptr;
   std::atomic<bool> is_stopped_{false};

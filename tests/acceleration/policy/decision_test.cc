@@ -104,6 +104,8 @@ TEST(Decide, APreferenceFillsInThreadsAndTheCallersCountBeatsAll) {
   DecisionInputs inputs;
   inputs.attributes["gearbox.cpu.cores"] = "8";
   EXPECT_EQ(threads("{preference: LOW_LATENCY}", inputs), 4);
+  inputs.attributes["gearbox.cpu.little_cores"] = "6";
+  EXPECT_EQ(threads("{preference: LOW_LATENCY}", inputs), 2);
   EXPECT_EQ(threads("{preference: LOW_POWER}", inputs), 1);
   EXPECT_EQ(
       threads("{preference: LOW_POWER, tflite_settings: {cpu_settings: {num_threads: 2}}}", inputs),
