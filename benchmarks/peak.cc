@@ -82,9 +82,9 @@ void PrintPeaks() {
   // A matrix instruction makes twice as many products as it has pairs of bytes.
   if (cpuinfo_has_arm_i8mm()) {
     quads = 2 * Rate<int32_t, int8_t>([](auto x, auto sum) HWY_ATTR {
-      asm(".arch_extension i8mm\nsmmla %0.4s, %1.16b, %1.16b" : "+w"(sum.raw) : "w"(x.raw));
-      return sum;
-    });
+              asm(".arch_extension i8mm\nsmmla %0.4s, %1.16b, %1.16b" : "+w"(sum.raw) : "w"(x.raw));
+              return sum;
+            });
   }
 #endif
   std::printf("%.0f %.0f %s\n", floats, std::max(pairs, quads), hwy::TargetName(HWY_TARGET));

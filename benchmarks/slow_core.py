@@ -64,13 +64,16 @@ def two_over_one(commands: list[Command], period: float) -> float:
             pin(side, quick, slow)
         with slowed(slow, period):
             return statistics.median(
-                two.median_and_mean(TURN_SECONDS)[1] / one.median_and_mean(TURN_SECONDS)[1] for _ in range(ROUNDS)
+                two.median_and_mean(TURN_SECONDS)[1] / one.median_and_mean(TURN_SECONDS)[1]
+                for _ in range(ROUNDS)
             )
 
 
 def compare(path: Path, scratch: Path) -> list[float]:
     (settings := scratch / "settings.json").write_text(SETTINGS["xnnpack"])
-    trials = [Trial(read_model(path), n, "xnnpack", WORKER, settings, None, scratch) for n in (1, 2)]
+    trials = [
+        Trial(read_model(path), n, "xnnpack", WORKER, settings, None, scratch) for n in (1, 2)
+    ]
     sides = [[trial.gearbox() for trial in trials], [trial.litert() for trial in trials]]
     return [two_over_one(commands, period) for period in PERIODS.values() for commands in sides]
 

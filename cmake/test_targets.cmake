@@ -43,7 +43,7 @@ _gearbox_library(gearbox_benchmarks_measuring PACKAGE benchmarks
 _gearbox_program(gearbox_benchmarks_peak PACKAGE benchmarks
   FILE peak
   SOURCES benchmarks/peak.cc
-  DEPS gearbox_highway_hwy)
+  DEPS gearbox_cpuinfo gearbox_highway_hwy)
 
 _gearbox_program(gearbox_benchmarks_runner_overhead PACKAGE benchmarks
   FILE runner_overhead
@@ -296,6 +296,13 @@ _gearbox_program(gearbox_tests_delegates_real_pthreadpool_test PACKAGE tests/del
 
 _gearbox_test(gearbox_tests_delegates_real_pthreadpool_test PACKAGE tests/delegates
   DATA schema/enums.fbs schema/model.fbs schema/options.fbs schema/options2.fbs)
+
+_gearbox_program(gearbox_tests_delegates_schedule_test PACKAGE tests/delegates
+  FILE schedule_test
+  SOURCES tests/delegates/schedule_test.cc
+  DEPS gearbox_delegates_cpu_engine gearbox_com_google_googletest_gtest_main)
+
+_gearbox_test(gearbox_tests_delegates_schedule_test PACKAGE tests/delegates)
 
 _gearbox_program(gearbox_tests_delegates_thread_pool_test PACKAGE tests/delegates
   FILE thread_pool_test

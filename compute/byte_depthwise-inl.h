@@ -21,7 +21,8 @@ HWY_INLINE void InterleaveRows(const Bytes (&rows)[4], Words (&quads)[4]) {
 HWY_INLINE void AddProducts(Ints (&sums)[4], const Words (&quads)[4], const int8_t* weights) {
 #if GEARBOX_NEON64
   const hn::ScalableTag<int8_t> tag;
-  const auto taps = ComputeGroup<4>(0, 16, [=](int64_t at) { return LoadInPlace(tag, weights + at); });
+  const auto taps =
+      ComputeGroup<4>(0, 16, [=](int64_t at) { return LoadInPlace(tag, weights + at); });
   for (int v = 0; v < 4; ++v) sums[v] = ByteDots::Add(sums[v], quads[v], taps[v]);
   // Or the compiler would put off the products, and spill their operands.
   for (Ints& sum : sums) KeepOrderOnArm(sum);

@@ -28,7 +28,8 @@ template <ByteArithmetic::Op kOp>
 HWY_INLINE std::array<Ints, 4> CombineVectors(const ByteArithmetic& how, Bytes a, Bytes b) {
   const auto words_of = [](Bytes bytes, int half) HWY_ATTR {
     const hn::ScalableTag<uint16_t> tag;
-    return hn::BitCast(kI16, half == 0 ? hn::PromoteLowerTo(tag, bytes) : hn::PromoteUpperTo(tag, bytes));
+    return hn::BitCast(kI16,
+                       half == 0 ? hn::PromoteLowerTo(tag, bytes) : hn::PromoteUpperTo(tag, bytes));
   };
   std::array<Ints, 4> steps;
   HWY_UNROLL(4)
@@ -122,7 +123,8 @@ void LookUpBytes(const uint8_t* table, const Operands<uint8_t>& shared) {
     for (int first = 0; first < 256; first += 16) {
       // Only numbers in this part stay below 0x80, and the others look up zero.
       const auto places = hn::SaturatedAdd(bytes, hn::Set(tag, 0x70));
-      results = hn::Or(results, hn::TableLookupBytesOr0(hn::LoadDup128(tag, table + first), places));
+      results =
+          hn::Or(results, hn::TableLookupBytesOr0(hn::LoadDup128(tag, table + first), places));
       bytes = hn::Sub(bytes, hn::Set(tag, 16));
     }
     return results;

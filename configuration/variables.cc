@@ -22,7 +22,7 @@ constexpr const char* kSystemVariables[] = {
     "gearbox.os_version",
     "gearbox.os_build",
     "gearbox.kernel_version",
-    "gearbox.architecture",
+    kArchitecture,
     "gearbox.memory_mb",
     "gearbox.emulator",
     "gearbox.cpu.name",

@@ -12,6 +12,7 @@ namespace gearbox {
 
 inline constexpr char kGpuModel[] = "tflite.gpu_model";
 inline constexpr char kGpuStatus[] = "tflite.gpu.status";
+inline constexpr char kArchitecture[] = "gearbox.architecture";
 inline constexpr char kCpuCores[] = "gearbox.cpu.cores";
 inline constexpr char kCpuLittleCores[] = "gearbox.cpu.little_cores";
 

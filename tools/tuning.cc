@@ -1,7 +1,5 @@
 #include "tools/tuning.h"
 
-#include <cpuinfo.h>
-
 #include <algorithm>
 #include <memory>
 #include <set>
@@ -85,22 +83,13 @@ void AddThreadCounts(const Candidate& candidate, int most_threads, std::vector<C
 }
 
 // Only with the most threads, since a small model leaves idle those that it cannot use.
-void AddOwnKernels(const Candidate& candidate, int most_threads, std::vector<Candidate>& all) {
-  if (candidate.options.count("own_kernels") != 0 ||
-      OwnPrecision(budget::WithMix(candidate, {})) != Precision::kSingle) {
-    return;
-  }
-  const Candidate widest =
+void AddXnnpackAlone(const Candidate& candidate, const std::vector<Candidate>& given,
+                     int most_threads, std::vector<Candidate>& all) {
+  if (OwnPrecision(budget::WithMix(candidate, {})) != Precision::kSingle) return;
+  const Candidate& widest =
       most_threads > 0 && ThreadsOf(all.back()) == most_threads ? all.back() : candidate;
-  // On x86-64 `auto` already takes what the engine does well. If noise chose `all` there, it would
-  // be shipped to processors on which it is slower.
-  std::vector<const char*> choices = {"off"};
-  if (CPUINFO_ARCH_X86_64 == 0) choices.push_back("all");
-  for (const char* choice : choices) {
-    Candidate& varied = all.emplace_back(widest);
-    varied.options["own_kernels"] = choice;
-    absl::StrAppend(&varied.name, "+own_kernels=", choice);
-  }
+  if (std::optional<Candidate> alone = WithoutOwnKernels(widest, given))
+    all.push_back(*std::move(alone));
 }
 
 // Layers go by their indices, and a budget was proved on certain weights.
@@ -166,7 +155,7 @@ std::vector<Candidate> WithVariations(const std::vector<Candidate>& candidates, 
       all.push_back(one);
       if (one.kind != "xnnpack") continue;
       AddThreadCounts(one, most_threads, all);
-      AddOwnKernels(one, most_threads, all);
+      AddXnnpackAlone(one, candidates, most_threads, all);
     }
   }
   return all;

@@ -117,14 +117,15 @@ void AddLinuxFacts(const System& system, DeviceFacts& facts) {
 // The cores that are built to save power, if the processor has faster ones beside them.
 uint32_t LittleCores() {
   static constexpr cpuinfo_uarch kLittle[] = {
-      cpuinfo_uarch_cortex_a7,    cpuinfo_uarch_cortex_a35,  cpuinfo_uarch_cortex_a53,
-      cpuinfo_uarch_cortex_a55r0, cpuinfo_uarch_cortex_a55,  cpuinfo_uarch_cortex_a510,
-      cpuinfo_uarch_cortex_a520,  cpuinfo_uarch_mistral,     cpuinfo_uarch_tempest,
-      cpuinfo_uarch_thunder,      cpuinfo_uarch_icestorm,    cpuinfo_uarch_blizzard};
+      cpuinfo_uarch_cortex_a7,    cpuinfo_uarch_cortex_a35, cpuinfo_uarch_cortex_a53,
+      cpuinfo_uarch_cortex_a55r0, cpuinfo_uarch_cortex_a55, cpuinfo_uarch_cortex_a510,
+      cpuinfo_uarch_cortex_a520,  cpuinfo_uarch_mistral,    cpuinfo_uarch_tempest,
+      cpuinfo_uarch_thunder,      cpuinfo_uarch_icestorm,   cpuinfo_uarch_blizzard};
   uint32_t cores = 0;
   for (const cpuinfo_cluster& cluster :
        absl::MakeSpan(cpuinfo_get_clusters(), cpuinfo_get_clusters_count())) {
-    if (std::count(std::begin(kLittle), std::end(kLittle), cluster.uarch) > 0) cores += cluster.core_count;
+    if (std::count(std::begin(kLittle), std::end(kLittle), cluster.uarch) > 0)
+      cores += cluster.core_count;
   }
   return cores < cpuinfo_get_cores_count() ? cores : 0;
 }
@@ -146,7 +147,7 @@ DeviceFacts SystemFacts(const System& system) {
   DeviceFacts facts;
   const KernelFacts kernel = AskKernel();
   Set(facts, "gearbox.kernel_version", {kernel.release});
-  Set(facts, "gearbox.architecture", {kernel.architecture});
+  Set(facts, kArchitecture, {kernel.architecture});
   if (kernel.memory_bytes > 0) facts["gearbox.memory_mb"] = absl::StrCat(kernel.memory_bytes >> 20);
   if constexpr (kIsWindows) {
     AddWindowsFacts(system, kernel, facts);

@@ -20,6 +20,7 @@ namespace gearbox {
 namespace {
 
 constexpr char kXnnpackPlugin[] = "XNNPackPlugin";
+constexpr char kOwnKernels[] = "own_kernels";
 constexpr char kExternalPlugin[] = "ExternalDelegatePlugin";
 
 // Phones seldom have more fast cores than this.
@@ -209,6 +210,14 @@ absl::Status CheckLinked(const Candidate& candidate, const PluginRegistry& regis
   GEARBOX_ASSIGN_OR_RETURN(const std::string plugin, candidate.plugin);
   if (plugin.empty() || registry.TraitsOf(plugin)) return absl::OkStatus();
   return registry.Create(plugin, candidate.settings.tflite_settings()).status();
+}
+
+std::optional<Candidate> WithoutOwnKernels(Candidate candidate, const std::vector<Candidate>& all) {
+  const auto chooses = [](const Candidate& one) { return one.options.count(kOwnKernels) != 0; };
+  if (std::any_of(all.begin(), all.end(), chooses)) return std::nullopt;
+  candidate.options[kOwnKernels] = "off";
+  absl::StrAppend(&candidate.name, "+own_kernels=off");
+  return candidate;
 }
 
 bool WantsLeftoversTaken(const Candidate& candidate) {

@@ -45,6 +45,10 @@ absl::Status CheckLinked(const Candidate& candidate, const PluginRegistry& regis
 
 inline bool IsXnnpack(const Candidate& candidate) { return candidate.kind == "xnnpack"; }
 
+// An XNNPACK candidate on XNNPACK's kernels alone, to be timed beside it. Nothing if any candidate
+// in `all` has the option `own_kernels`.
+std::optional<Candidate> WithoutOwnKernels(Candidate candidate, const std::vector<Candidate>& all);
+
 // Whether the default delegate should get the nodes that this one leaves.
 bool WantsLeftoversTaken(const Candidate& candidate);
 

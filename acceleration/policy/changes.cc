@@ -50,7 +50,8 @@ bool DecidesAlike(const Settings& settings, const DecisionInputs& before,
     return Attribute(before, variable) != Attribute(after, variable);
   };
   // These count without a rule.
-  if (has_changed(kGpuStatus) || has_changed(kCpuCores) || has_changed(kCpuLittleCores)) return false;
+  if (has_changed(kGpuStatus) || has_changed(kCpuCores) || has_changed(kCpuLittleCores))
+    return false;
   return !AnyWhen(settings, [&](const ConditionList* when) {
     return AnyVariable(when, has_changed) && Evaluate(when, before) != Evaluate(when, after);
   });

@@ -8,10 +8,13 @@
 
 #include "acceleration/experiments/assignment.h"
 #include "acceleration/policy/back_ends.h"
+#include "acceleration/policy/conditions.h"
+#include "acceleration/policy/precision.h"
 #include "acceleration/policy/rules.h"
 #include "base/status_macros.h"
 #include "configuration/policy_check.h"
 #include "configuration/policy_tables.h"
+#include "configuration/variables.h"
 #include "schema/policy_generated.h"
 
 namespace gearbox {
@@ -230,6 +233,18 @@ class Chooser {
   mutable std::optional<Xnnpack> xnnpack_;
 };
 
+// On Arm the engine's lead over XNNPACK is only estimated, so the device is to time both.
+void AddXnnpackAlone(const DecisionInputs& inputs, std::vector<Candidate>& order) {
+  const auto first = std::find_if(order.begin(), order.end(), [](const Candidate& one) {
+    return IsXnnpack(one) && PrecisionOf(one) == Precision::kSingle;
+  });
+  if (first == order.end() || ValueOf(kArchitecture, inputs) != "aarch64") return;
+  std::optional<Candidate> alone = WithoutOwnKernels(*first, order);
+  if (!alone || ExclusionReason(*alone, inputs)) return;
+  alone->reason = absl::StrCat("to be timed beside ", first->name);
+  order.insert(first + 1, *std::move(alone));
+}
+
 Decision DecidePolicy(const schema::Policy& policy, const DecisionInputs& inputs) {
   Decision decision;
   decision.fall_back_on_compilation_error = true;
@@ -250,6 +265,7 @@ Decision DecidePolicy(const schema::Policy& policy, const DecisionInputs& inputs
   Ruling ruling = ApplyRules(policy, inputs);
   ApplyPreferences(ruling, order);
   Chooser(policy, inputs, ruling).Choose(order, decision);
+  if (policy.selection() == schema::Selection_FASTEST) AddXnnpackAlone(inputs, decision.candidates);
   decision.matched_rules = std::move(ruling.matched_rules);
   decision.warnings.insert(decision.warnings.end(), ruling.warnings.begin(), ruling.warnings.end());
   return decision;

@@ -26,7 +26,9 @@ class Symbols:
         rows = re.findall(r"^([0-9a-f]+) [tTwW] ([^$].*)$", listing, re.MULTILINE)
         self.starts = [int(start, 16) for start, _ in rows]
         self.names = [name for _, name in rows]
-        segments = subprocess.check_output([f"llvm-readelf-{LLVM_VERSION}", "-l", program], text=True)
+        segments = subprocess.check_output(
+            [f"llvm-readelf-{LLVM_VERSION}", "-l", program], text=True
+        )
         self.base = int(re.findall(r"LOAD +\S+ (\S+) .* R E ", segments)[0], 16)
 
     def at(self, place: int) -> str:

@@ -33,7 +33,6 @@ class BackEnd : public graph::BackEnd {
   static std::unique_ptr<Workers> NewThreadPool(int threads);
 
  private:
-
   // Called once for each subgraph.
   virtual std::unique_ptr<Provider> NewProvider() { return nullptr; }
 

@@ -64,16 +64,14 @@ bool IsBeyondXnnpack(const graph::Node& node) {
 cpu::KernelPreferences PreferencesFor(const Options& options) {
   const bool is_off = options.own_kernels == OwnKernels::kOff || options.Has(kForceFloat16);
   const compute::Kernels* kernels = is_off ? nullptr : compute::BestKernels();
-  const bool all = options.own_kernels == OwnKernels::kAll;
   return {kernels,
-          all || (kernels != nullptr && !HasInstructionsThatWeLack()),
-          /*takes_products=*/true,
+          options.own_kernels == OwnKernels::kAll ||
+              (kernels != nullptr && !HasInstructionsThatWeLack()),
           [](const graph::Node& node) {
             return LacksKernel(node) || LacksWeights(node) || PadsWindow(node) ||
                    IsBeyondXnnpack(node);
           },
-          !options.Has(kNoDynamicQuantization),
-          options.Has(kSignedQuantized)};
+          !options.Has(kNoDynamicQuantization), options.Has(kSignedQuantized)};
 }
 
 class Provider : public cpu::Provider {

@@ -39,10 +39,9 @@ bool IsPointwise(const WindowAxis& axis) {
 }  // namespace
 
 bool KernelSelector::TakesProductsOf(const graph::Node& node) const {
-  if (MustTake(node)) return true;
   constexpr TypeSet kSigned = {kTfLiteInt8, kTfLiteInt4};
-  return kSigned.contains(node.input(1).type()) ? preferences_.takes_signed_products
-                                                : preferences_.takes_products;
+  return preferences_.takes_signed_products || !kSigned.contains(node.input(1).type()) ||
+         MustTake(node);
 }
 
 const compute::Kernels& KernelSelector::KernelsFor(const graph::Node& node) const {
@@ -103,10 +102,6 @@ std::unique_ptr<Layer> KernelSelector::MakeWeightless(const graph::Node& node) c
       !IsFloatsOrBytes(node.output()) || input.type() != node.output().type()) {
     return {};
   }
-  // Always ours, since XNNPACK's kernel turns an infinity into NaN.
-  const bool mixes_floats =
-      node.code() == kTfLiteBuiltinResizeBilinear && input.type() == kTfLiteFloat32;
-  if (!mixes_floats && !TakesWeightless(node)) return {};
   switch (node.code()) {
     case kTfLiteBuiltinAveragePool2d:
     case kTfLiteBuiltinMaxPool2d:

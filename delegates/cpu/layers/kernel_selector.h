@@ -10,9 +10,8 @@ namespace gearbox::cpu {
 // Which nodes the engine should take, where a provider could run them too.
 struct KernelPreferences {
   const compute::Kernels* kernels = compute::BestKernels();  // Null: take no node.
-  // Plain convolutions and fully connected ops: those with int8 weights, and the others.
+  // Plain convolutions and fully connected ops with int8 or int4 weights.
   bool takes_signed_products = true;
-  bool takes_products = true;
   // Names the layers that the provider cannot run correctly. Null if there is no provider.
   bool (*provider_lacks)(const graph::Node& node) = nullptr;
   // For nodes that the provider is not asked about.
@@ -32,13 +31,6 @@ class KernelSelector {
   // Whether nothing else in the partition can run the node.
   bool MustTake(const graph::Node& node) const {
     return works_alone() || (kernels_ != nullptr && preferences_.provider_lacks(node));
-  }
-
-  // Whether it takes the ops without weights wherever it can. They pay among our other layers, so
-  // they follow the products.
-  bool takes_weightless() const { return kernels_ != nullptr && preferences_.takes_products; }
-  bool TakesWeightless(const graph::Node& node) const {
-    return takes_weightless() || MustTake(node);
   }
 
   // For a partition whose filters take `bytes` in all.

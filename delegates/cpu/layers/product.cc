@@ -112,7 +112,8 @@ Product::Method Product::ChooseMethod() const {
   const int lanes = kernels_.lanes;
   const bool is_float = filter_.type() == kTfLiteFloat32;
   // For a pixel or two, reading the filter once for each beats packing it. But dot products need
-  // it packed, and that pays while the filter stays in the cache. Arm's words are slower than memory.
+  // it packed, and that pays while the filter stays in the cache. Arm's words are slower than
+  // memory.
   const bool suits_dots = kernels_.left_integers == compute::Encoding::kInt8 && !is_float &&
                           (compute::kIsArm64 || filter_.elements() <= 128 << 10);
   if (pixels_ <= 2 && !part_ && !suits_dots && shape_.segments == 1 && shape_.columns >= 4 &&

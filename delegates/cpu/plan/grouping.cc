@@ -114,19 +114,7 @@ class Grouper {
     return true;
   }
 
-  // Where the provider has the products: only right after a layer, since a stage of ours would
-  // otherwise split a segment, or right before a convolution, with which it can share a chain. But
-  // a provider needs several passes for some functions to be right at huge and infinite values.
   bool TryAsElementwise(const graph::Node& node) {
-    const bool follows_layer = position_ > 0 && result_.is_taken[position_ - 1];
-    const bool feeds_convolution = position_ + 1 < nodes_.size() &&
-                                   nodes_[position_ + 1]->code() == kTfLiteBuiltinConv2d &&
-                                   !result_.paths.empty();
-    const bool is_faster = node.code() == kTfLiteBuiltinSqrt ||
-                           node.code() == kTfLiteBuiltinRsqrt ||
-                           node.code() == kTfLiteBuiltinGelu || node.code() == kTfLiteBuiltinLog;
-    if (!follows_layer && !feeds_convolution && !is_faster && !selector_.takes_weightless())
-      return false;
     for (int side = 0; side < std::min(node.input_count(), 2); ++side) {
       const graph::Value main = node.input(side);
       if (!main.present() || main.is_constant() || !IsFloatsOrBytes(main)) continue;

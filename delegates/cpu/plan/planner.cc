@@ -253,7 +253,7 @@ class Planner {
 
   // Whether it is one of the ops without weights that join no chain, and is the engine's to run.
   bool HasOwnStage(const graph::Node& node) const {
-    if (!selector_.TakesWeightless(node)) return false;
+    if (selector_.kernels() == nullptr) return false;
     // A provider packs constant weights only once, and a reshape in its segment costs nothing.
     return CanReduce(node) || CanConcatenate(node) ||
            (CanMultiplyBatches(node) && !node.input(1).is_constant()) ||

@@ -32,8 +32,8 @@ bool CanRun(const graph::Node& node, const Environment& environment, bool had_ha
 graph::Partition Rewritten(const graph::Partition& partition, const Environment& environment,
                            graph::WeightStore& store) {
   graph::RewriteOptions options;
-  options.fuse = options.has_rotary = environment.selector.kernels() != nullptr;
-  options.has_tables = environment.selector.takes_weightless();
+  options.fuse = options.has_rotary = options.has_tables =
+      environment.selector.kernels() != nullptr;
   options.has_half_weights = environment.options.has_half_weights;
   options.widens_halves =
       std::any_of(partition.nodes.begin(), partition.nodes.end(),

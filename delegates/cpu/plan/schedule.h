@@ -20,8 +20,9 @@ namespace gearbox::cpu {
 //
 // The workers are woken once for a whole sequence of stages. Each thread works through its own
 // share of a stage's tasks and then takes others' from the far end, so a worker that is slow to
-// wake holds nothing up. One that works slowly takes fewer tasks, or none: see Pace. When the last stage is over, the workers sleep, unless runs have been
-// coming back to back. They then spin for a moment, and an app that stops burns only that moment.
+// wake holds nothing up. One that works slowly takes fewer tasks, or none: see Pace. When the last
+// stage is over, the workers sleep, unless runs have been coming back to back. They then spin for a
+// moment, and an app that stops burns only that moment.
 class Schedule {
  public:
   // Starts no thread unless a stage can use it. `graph` is the one that the stages were made from.

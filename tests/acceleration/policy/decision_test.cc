@@ -62,6 +62,26 @@ TEST(Decide, APolicysCandidatesCarryAllThatTheirPluginsNeed) {
   EXPECT_TRUE(decision.candidates[3].is_cpu());
 }
 
+TEST(Decide, OnArmFastestAlsoTimesXnnpackWithoutTheEngine) {
+  const auto decided = [](const char* architecture, const char* selection, const char* options) {
+    DecisionInputs inputs;
+    inputs.attributes["gearbox.architecture"] = architecture;
+    return Decided(absl::StrCat("{policy_version: 1, selection: ", selection,
+                                ", candidates: [{name: 'x', tflite_settings: {delegate: XNNPACK},",
+                                "options: [", options, "]}]}"),
+                   inputs);
+  };
+  const Decision both = decided("aarch64", "FASTEST", "");
+  ASSERT_EQ(NamesOf(both), (Names{"x", "x+own_kernels=off", "cpu"}));
+  EXPECT_EQ(both.candidates[1].options.at("own_kernels"), "off");
+  for (const Decision& one :
+       {decided("x86_64", "FASTEST", ""), decided("aarch64", "FIRST_WORKING", ""),
+        decided("aarch64", "FASTEST", "{key: 'own_kernels', value: 'auto'}"),
+        decided("aarch64", "FASTEST", "{key: 'precision', value: 'int8'}")}) {
+    EXPECT_EQ(NamesOf(one), (Names{"x", "cpu"}));
+  }
+}
+
 TEST(Decide, XnnpackThatIsRuledOutTakesNoLeftovers) {
   EXPECT_EQ(UnderRules("{deny: ['fast']}").candidates[0].for_leftovers, nullptr);
   EXPECT_EQ(UnderRules("", Barring("xnnpack")).candidates[0].for_leftovers, nullptr);
