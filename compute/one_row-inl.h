@@ -22,7 +22,8 @@ HWY_INLINE void MultiplyRowByPanel(const GemmParams& gemm, int first_vector) {
       if constexpr (kIsFloat) {
         sums[v] = Dots::Add(sums[v], left, LoadFloats(weights));
       } else {
-        sums[v] = Dots::Add(sums[v], left, WordSums::Widen(weights, hn::Zero(kI16)));
+        const auto bytes = hn::LoadU(hn::Rebind<int8_t, decltype(kI16)>(), weights);
+        sums[v] = Dots::Add(sums[v], left, hn::PromoteTo(kI16, bytes));
       }
     }
     a += kStep;

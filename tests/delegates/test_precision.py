@@ -5,7 +5,6 @@ A lowered layer must give what the plain CPU kernels give for operands that are 
 
 import json
 import os
-import platform
 import random
 import subprocess
 from pathlib import Path
@@ -20,6 +19,13 @@ from tests.delegates.test_own_kernels import Network
 
 PRECISIONS = ("float16", "bfloat16", "int8")
 PLUGINS = ("XNNPackPlugin", "CpuPlugin")
+EMULATED = {
+    "cortex-a53": {"asimd"},
+    "cortex-a76": {"asimd", "asimdhp"},
+    "max": {"asimd", "asimdhp", "bf16"},
+}
+# Arm's float16 products add up to 128 terms in float16. Each sum is rounded to 11 bits.
+HALF_SUMS = 128**0.5 * 2**-11
 # The input's shape, the filter's, and the stride.
 LAYERS = {
     "rows": ((50, 96), (136, 96), None),
@@ -35,10 +41,13 @@ LAYERS = {
 }
 
 
-def has_bfloat16():
+def has(*features):
+    """Whether the processor under test has one of these, by Linux's names."""
+    if emulated := os.environ.get("QEMU_CPU"):
+        return bool(set(features) & EMULATED[emulated.split(",")[0]])
     cpuinfo = Path("/proc/cpuinfo")
     is_shown = "TEST_TARGET" not in os.environ and cpuinfo.exists()
-    return is_shown and "avx512_bf16" in cpuinfo.read_text()
+    return is_shown and bool(set(features) & set(cpuinfo.read_text().split()))
 
 
 def candidate(plugin="XNNPackPlugin", name="lowered", **options):
@@ -107,7 +116,8 @@ def rounded_layer(name, precision):
     if precision == "float16":
         return layer(x, const(np.float16(weights), "float32"), bias, stride)
     if precision == "bfloat16":
-        rounded = to_bfloat16 if has_bfloat16() and name != "odd depth" else np.float32
+        is_lowered = has("avx512_bf16", "bf16") and name != "odd depth"
+        rounded = to_bfloat16 if is_lowered else np.float32
         return layer(rounded(x), const(rounded(weights)), bias, stride)
     if stride and weights.shape[1] == 1:  # Each pixel is quantised by its own range.
         return layer(x.reshape(-1, x.shape[-1]), to_int8(weights[:, 0, 0]), bias, None)
@@ -120,16 +130,15 @@ def test_a_layer_rounds_its_operands_and_nothing_else(gearbox, tmp_path, name, p
     x, weights, bias, stride = operands(name)
     graph = layer(x, const(weights), bias, stride)
     (expected,) = on_the_cpu(gearbox, tmp_path, rounded_layer(name, precision))
+    # In int8, a few numbers lie so near a tie that they round the other way.
+    most = {"int8": 5e-4, "float16": HALF_SUMS if has("asimdhp") else 2e-6, "bfloat16": 2e-6}
     for plugin, threads in zip(PLUGINS, "12", strict=True):
         options = {"plugin": plugin, "precision": precision, "own_kernels": "all"}
         actual = output(gearbox, tmp_path, graph, "--threads", threads, **options)
-        # A few numbers lie so near a tie that they round the other way.
-        assert error(actual.reshape(expected.shape), expected) < (
-            5e-4 if precision == "int8" else 2e-6
-        )
+        assert error(actual.reshape(expected.shape), expected) < most[precision]
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is faster with words")
+@pytest.mark.skipif(has("asimd"), reason="only x86-64 is faster with words")
 @pytest.mark.parametrize("size", [1e-30, 1, 1e25])
 @pytest.mark.parametrize("name", ["rows", "one row", "pointwise", "odd depth"])
 def test_int16_is_nearly_exact_at_any_size_and_cannot_overflow(gearbox, tmp_path, name, size):
@@ -173,7 +182,8 @@ def test_networks_stay_near_floats_on_any_number_of_threads(gearbox, tmp_path, s
     options = {"plugin": PLUGINS[seed % 2], "precision": precision}
     one, two = (output(gearbox, tmp_path, graph, "--threads", n, **options) for n in "12")
     np.testing.assert_array_equal(one, two)
-    assert error(one, expected) < {"float16": 2e-3, "bfloat16": 1e-2, "int8": 5e-2}[precision]
+    most = {"float16": HALF_SUMS if has("asimdhp") else 2e-3, "bfloat16": 1e-2, "int8": 5e-2}
+    assert error(one, expected) < most[precision]
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -186,7 +196,7 @@ def test_attention_multiplies_in_bfloat16_and_still_skips_keys(
     (expected,) = on_the_cpu(gearbox, tmp_path, attention.graph(is_open, -np.inf))
     attention.spoil(keys // 2 + 40)
     actual = output(gearbox, tmp_path, attention.graph(is_open, -np.inf), precision="int8")
-    least, most = (5e-4, 6e-3) if has_bfloat16() else (0, 2e-6)
+    least, most = (5e-4, 6e-3) if has("avx512_bf16") else (0, 2e-6)
     assert least <= error(actual, expected) < most
 
 
@@ -202,7 +212,7 @@ def three_layers(signature=None):
 
 def precisions_seen(actual, exact):
     errors = map(error, np.split(actual, 3, 1), np.split(exact, 3, 1))
-    return [32 if one < 2e-6 else 16 if one < 1e-3 else 8 for one in errors]
+    return [32 if one < 2e-6 else 16 if one < (HALF_SUMS if has("asimdhp") else 1e-3) else 8 for one in errors]
 
 
 @pytest.mark.parametrize(
