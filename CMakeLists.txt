@@ -8,7 +8,7 @@ project(Gearbox VERSION ${version} LANGUAGES C CXX)
 
 option(GEARBOX_CPU_PLUGIN "CpuPlugin: Gearbox's own CPU engine" ON)
 option(GEARBOX_XNNPACK_PLUGIN "XNNPackPlugin: that engine with XNNPACK" ON)
-option(GEARBOX_GPU_PLUGIN "GpuPlugin: OpenCL" ON)
+option(GEARBOX_GPU_PLUGIN "GpuPlugin: OpenCL and Vulkan" ON)
 option(GEARBOX_EXTERNAL_PLUGIN "ExternalDelegatePlugin: vendors' external delegates" ON)
 option(GEARBOX_STABLE_PLUGIN "StableDelegatePlugin: vendors' stable delegates" ON)
 

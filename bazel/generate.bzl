@@ -13,13 +13,14 @@ _TOOLS = {
 # The folder that includes are relative to, also when Gearbox is an external repository.
 SOURCE_ROOT = Label("//:BUILD.bazel").workspace_root or "."
 
-def generated_files(name, commands, **kwargs):
+def generated_files(name, commands, tools = [], **kwargs):
     """A genrule that needs no shell, so that the CMake build can run it too.
 
     Args:
       name: Its name.
       commands: Each is the name of a tool, and arguments that may hold Bazel's $(...) variables.
         What they print is shown only if one fails.
+      tools: Other programs that the commands name by $(location).
       **kwargs: For genrule.
     """
     parts = [command.partition(" ") for command in commands]
@@ -28,7 +29,7 @@ def generated_files(name, commands, **kwargs):
         name = name,
         cmd = """said=$$({ %s; } 2>&1) || { echo "$$said" >&2; exit 1; }""" % line,
         cmd_bat = line,
-        tools = {_TOOLS[tool]: None for tool, _, _ in parts}.keys(),
+        tools = {_TOOLS[tool]: None for tool, _, _ in parts}.keys() + tools,
         **kwargs
     )
 

@@ -21,16 +21,17 @@ def gearbox_plugin(name, registers, facts_prefix = None, tags = [], **kwargs):
     Args:
       name: The library's name.
       registers: The names under which its code registers plugins.
-      facts_prefix: The `facts_prefix` of the gearbox::Driver that it registers, if any.
+      facts_prefix: The `facts_prefix` of the gearbox::Driver that it registers, if any, or a list.
       tags: For cc_library.
       **kwargs: For cc_library.
     """
     if type(registers) != "list" or not registers:
         fail('registers must list the names that %s registers, such as ["MyPlugin"]' % name)
+    prefixes = [facts_prefix] if type(facts_prefix) == "string" else facts_prefix or []
     cc_library(
         name = name,
         tags = tags + [_NAME_TAG + plugin for plugin in registers] +
-               ([_FACTS_TAG + facts_prefix] if facts_prefix else []),
+               [_FACTS_TAG + prefix for prefix in prefixes],
         alwayslink = True,
         **kwargs
     )

@@ -16,6 +16,7 @@ SOURCE_LIBRARIES = {
     "opencl_headers": "opencl_headers",
     "pthreadpool": "pthreadpool",
     "rapidjson": "rapidjson",
+    "vulkan_headers": "vulkan_headers",
     "xxhash": "xxhash",
     "zlib": "zlib",
 }

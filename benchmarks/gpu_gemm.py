@@ -10,6 +10,7 @@ the better of its two layouts for the weights. A ratio below 1 means that Gearbo
 
 import argparse
 import ctypes
+import os
 import re
 import statistics
 import tempfile
@@ -163,6 +164,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="turns for each side (default: 3)")
     parser.add_argument("--runs", type=int, default=5, help="timed runs in a turn (default: 5)")
     flags = parser.parse_args()
+    os.environ["GEARBOX_GPU_API"] = "opencl"
     rival = ClBlast(describe_device(flags.gearbox))
     print("| Layer | M, K, N | Gearbox ms | GFLOP/s | CLBlast ms | GFLOP/s | Ratio |")
     print("|---|---|---|---|---|---|---|")

@@ -1,4 +1,4 @@
-"""Checks and times models on the OpenCL device that is present, with GFLOP/s for each kernel.
+"""Checks and times models on the GPU that is present, with GFLOP/s for each kernel.
 
     ./dev bazel build //tools:gearbox
     ./dev python -m benchmarks.gpu_report MODELS [--tune] [--half] [--start-up]

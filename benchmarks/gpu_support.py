@@ -2,10 +2,13 @@
 
 import argparse
 import json
+import os
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+APIS = {"opencl": "OpenCL", "vulkan": "Vulkan"}
 
 
 class RunError(Exception):
@@ -44,9 +47,16 @@ def write_settings(folder: Path, tune: bool, half: bool = False) -> Path:
 def describe_device(gearbox: Path) -> str:
     """Prints which device the figures come from, and returns its name."""
     facts = run_json(gearbox, "devices")
-    name = facts.get("gearbox.opencl.device_name")
-    if name is None:
-        raise SystemExit("there is no OpenCL GPU; GEARBOX_OPENCL_DEVICE=any admits other devices")
-    vendor, driver = (facts[f"gearbox.opencl.{fact}"] for fact in ("vendor", "driver_version"))
-    print(f"Device: {name} ({vendor}), driver {driver}\n")
+    apis = [os.environ["GEARBOX_GPU_API"]] if os.environ.get("GEARBOX_GPU_API") else list(APIS)
+    found = [api for api in apis if f"gearbox.{api}.device_name" in facts]
+    if not found:
+        raise SystemExit(
+            "there is no GPU; GEARBOX_OPENCL_DEVICE=any and GEARBOX_VULKAN_DEVICE=any admit others"
+        )
+    # As the plugin chooses.
+    api = min(found, key=lambda api: facts[f"gearbox.{api}.device_type"] != "gpu")
+    name, vendor, driver = (
+        facts[f"gearbox.{api}.{fact}"] for fact in ("device_name", "vendor", "driver_version")
+    )
+    print(f"Device: {name} ({vendor}), driver {driver}, through {APIS[api]}\n")
     return str(name)

@@ -33,8 +33,9 @@ _gearbox_library(gearbox_gearbox PACKAGE .
 
 _gearbox_library(gearbox_gpu_plugin PACKAGE . ALWAYSLINK
   REGISTERS GpuPlugin
-  FACTS_PREFIX gearbox.opencl.
-  HEADERS delegates/gpu/plugin.h
+  FACTS_PREFIX gearbox.opencl. gearbox.vulkan.
+  HEADERS delegates/gpu/buffers.h delegates/gpu/plugin.h
+  DEPS gearbox_runtime_c absl::statusor
   PRIVATE_DEPS gearbox_delegates_gpu)
 
 _gearbox_library(gearbox_interpreter PACKAGE .
@@ -436,6 +437,8 @@ _gearbox_library(gearbox_base_short_copy PACKAGE base PRIVATE_C_NAMES)
 
 _gearbox_library(gearbox_base_shortage PACKAGE base PRIVATE_C_NAMES)
 
+_gearbox_library(gearbox_base_spirv_packing PACKAGE base PRIVATE_C_NAMES)
+
 _gearbox_library(gearbox_base_statistics PACKAGE base PRIVATE_C_NAMES)
 
 _gearbox_library(gearbox_base_status_macros PACKAGE base PRIVATE_C_NAMES
@@ -696,38 +699,60 @@ _gearbox_library(gearbox_delegates_external_vendor_library PACKAGE delegates/ext
   DEPS gearbox_base_file gearbox_base_os gearbox_base_shared_library gearbox_base_status_macros gearbox_runtime_c absl::strings
   LINK_OPTIONS ${choice_0})
 
-_gearbox_library(gearbox_delegates_gpu_cl PACKAGE delegates/gpu PRIVATE_C_NAMES
-  SOURCES delegates/gpu/cl/api.cc delegates/gpu/cl/cache_folder.cc delegates/gpu/cl/context.cc delegates/gpu/cl/device.cc
-  DEPS gearbox_delegates_gpu_device_info gearbox_base_file gearbox_base_fingerprint gearbox_base_fork_safety gearbox_base_os gearbox_base_platform gearbox_base_shared_library gearbox_base_status_macros gearbox_base_stored_file gearbox_base_system gearbox_base_version absl::no_destructor absl::function_ref gearbox_opencl_headers)
-
-_gearbox_library(gearbox_delegates_gpu_device_info PACKAGE delegates/gpu PRIVATE_C_NAMES)
+_gearbox_library(gearbox_delegates_gpu_device PACKAGE delegates/gpu PRIVATE_C_NAMES
+  SOURCES delegates/gpu/device/cache_folder.cc delegates/gpu/device/device.cc delegates/gpu/device/discovery.cc delegates/gpu/device/driver_calls.cc
+  DEPS gearbox_delegates_gpu_plan gearbox_base_file gearbox_base_fork_safety gearbox_base_os gearbox_base_platform gearbox_base_shared_library gearbox_base_stored_file gearbox_base_system gearbox_base_version gearbox_configuration_delegate_registry absl::no_destructor gearbox_zlib
+  OPTIONS -Os)
 
 _gearbox_library(gearbox_delegates_gpu_execution PACKAGE delegates/gpu PRIVATE_C_NAMES
-  SOURCES delegates/gpu/execution/dispatcher.cc delegates/gpu/execution/kernel.cc delegates/gpu/execution/memory.cc delegates/gpu/execution/tuner.cc
-  AFTER gearbox_delegates_gpu_kernel_sources
-  DEPS gearbox_delegates_gpu_cl gearbox_delegates_gpu_lowering gearbox_configuration_plugin_context)
+  SOURCES delegates/gpu/execution/app_buffers.cc delegates/gpu/execution/dispatcher.cc delegates/gpu/execution/kernel.cc delegates/gpu/execution/memory.cc delegates/gpu/execution/tuner.cc
+  DEPS gearbox_delegates_gpu_device gearbox_delegates_gpu_lowering
+  OPTIONS -Os)
 
 _gearbox_library(gearbox_delegates_gpu PACKAGE delegates/gpu ALWAYSLINK PRIVATE_C_NAMES
-  SOURCES delegates/gpu/plugin.cc
-  DEPS gearbox_delegates_gpu_execution gearbox_base_fork_safety gearbox_configuration_delegate_registry gearbox_schema_configuration)
-
-_gearbox_generate(gearbox_delegates_gpu_kernel_sources PACKAGE delegates/gpu
-  INPUTS delegates/gpu/kernels/common.cl delegates/gpu/kernels/convolution.cl delegates/gpu/kernels/depthwise.cl delegates/gpu/kernels/functions.cl delegates/gpu/kernels/gemm.cl delegates/gpu/kernels/image.cl delegates/gpu/kernels/movement.cl delegates/gpu/kernels/reduction.cl delegates/gpu/kernels/tile.cl delegates/gpu/kernels/work_group.cl
-  OUTPUTS ${GEARBOX_BIN}/delegates/gpu/kernels/sources.h
-  COMMAND ${GEARBOX_CODEGEN} opencl ${GEARBOX_BIN}/delegates/gpu/kernels/sources.h delegates/gpu/kernels/common.cl delegates/gpu/kernels/convolution.cl delegates/gpu/kernels/depthwise.cl delegates/gpu/kernels/functions.cl delegates/gpu/kernels/gemm.cl delegates/gpu/kernels/image.cl delegates/gpu/kernels/movement.cl delegates/gpu/kernels/reduction.cl delegates/gpu/kernels/tile.cl delegates/gpu/kernels/work_group.cl)
+  SOURCES delegates/gpu/apis.cc delegates/gpu/back_end.cc delegates/gpu/buffers.cc delegates/gpu/plugin.cc
+  DEPS gearbox_delegates_gpu_execution gearbox_delegates_gpu_opencl gearbox_delegates_gpu_vulkan gearbox_base_fork_safety gearbox_configuration_delegate_registry gearbox_schema_configuration
+  OPTIONS -Os)
 
 _gearbox_library(gearbox_delegates_gpu_lowering PACKAGE delegates/gpu PRIVATE_C_NAMES
-  SOURCES delegates/gpu/lowering/builder.cc delegates/gpu/lowering/elementwise.cc delegates/gpu/lowering/images.cc delegates/gpu/lowering/joining.cc delegates/gpu/lowering/layer.cc delegates/gpu/lowering/lowering.cc delegates/gpu/lowering/movement.cc delegates/gpu/lowering/products.cc delegates/gpu/lowering/reductions.cc
-  DEPS gearbox_delegates_gpu_plan gearbox_base_half gearbox_delegates_graph gearbox_runtime_c_views)
+  SOURCES delegates/gpu/lowering/builder.cc delegates/gpu/lowering/elementwise.cc delegates/gpu/lowering/fused.cc delegates/gpu/lowering/images.cc delegates/gpu/lowering/joining.cc delegates/gpu/lowering/layer.cc delegates/gpu/lowering/lowering.cc delegates/gpu/lowering/movement.cc delegates/gpu/lowering/products.cc delegates/gpu/lowering/reductions.cc delegates/gpu/lowering/winograd.cc
+  DEPS gearbox_delegates_gpu_plan gearbox_base_half gearbox_delegates_graph gearbox_runtime_c_views
+  OPTIONS -Os)
+
+_gearbox_library(gearbox_delegates_gpu_opencl PACKAGE delegates/gpu PRIVATE_C_NAMES
+  SOURCES delegates/gpu/opencl/api.cc delegates/gpu/opencl/device.cc delegates/gpu/opencl/discovery.cc delegates/gpu/opencl/queue.cc
+  AFTER gearbox_delegates_gpu_opencl_source
+  DEPS gearbox_delegates_gpu_device absl::function_ref gearbox_opencl_headers
+  OPTIONS -Os)
+
+_gearbox_generate(gearbox_delegates_gpu_opencl_source PACKAGE delegates/gpu
+  INPUTS delegates/gpu/kernels/attention.cl delegates/gpu/kernels/common.cl delegates/gpu/kernels/convolution.cl delegates/gpu/kernels/depthwise.cl delegates/gpu/kernels/functions.cl delegates/gpu/kernels/gemm.cl delegates/gpu/kernels/image.cl delegates/gpu/kernels/library.cl delegates/gpu/kernels/movement.cl delegates/gpu/kernels/opencl.cl delegates/gpu/kernels/reduction.cl delegates/gpu/kernels/tile.cl delegates/gpu/kernels/winograd.cl delegates/gpu/kernels/work_group.cl
+  OUTPUTS ${GEARBOX_BIN}/delegates/gpu/kernels/opencl_source.h
+  COMMAND ${GEARBOX_CODEGEN} opencl ${GEARBOX_BIN}/delegates/gpu/kernels/opencl_source.h delegates/gpu/kernels/opencl.cl)
 
 _gearbox_library(gearbox_delegates_gpu_plan PACKAGE delegates/gpu PRIVATE_C_NAMES
-  SOURCES delegates/gpu/plan/epilogue.cc delegates/gpu/plan/launch.cc delegates/gpu/plan/schedule.cc
-  DEPS gearbox_delegates_gpu_device_info gearbox_base_fingerprint gearbox_base_shape gearbox_base_status_macros)
+  SOURCES delegates/gpu/plan/epilogue.cc delegates/gpu/plan/launch.cc delegates/gpu/plan/program_text.cc delegates/gpu/plan/schedule.cc
+  DEPS gearbox_base_fingerprint gearbox_base_shape gearbox_base_status_macros
+  OPTIONS -Os)
 
 _gearbox_library(gearbox_delegates_gpu_provider PACKAGE delegates/gpu ALWAYSLINK PRIVATE_C_NAMES
   SOURCES delegates/gpu/provider.cc
   DEPS gearbox_delegates_gpu gearbox_base_status_macros gearbox_configuration_delegate_provider
   OPTIONS -O0 -U_FORTIFY_SOURCE)
+
+_gearbox_generate(gearbox_delegates_gpu_spirv PACKAGE delegates/gpu
+  INPUTS delegates/gpu/kernels/attention.cl delegates/gpu/kernels/common.cl delegates/gpu/kernels/constants.inc delegates/gpu/kernels/convolution.cl delegates/gpu/kernels/depthwise.cl delegates/gpu/kernels/functions.cl delegates/gpu/kernels/gemm.cl delegates/gpu/kernels/glsl_maths.glsl delegates/gpu/kernels/image.cl delegates/gpu/kernels/library.cl delegates/gpu/kernels/matrices.comp delegates/gpu/kernels/movement.cl delegates/gpu/kernels/opencl.cl delegates/gpu/kernels/reduction.cl delegates/gpu/kernels/tile.cl delegates/gpu/kernels/vulkan.comp delegates/gpu/kernels/vulkan.glsl delegates/gpu/kernels/winograd.cl delegates/gpu/kernels/work_group.cl
+  OUTPUTS ${GEARBOX_BIN}/delegates/gpu/kernels/matrix_spirv.h ${GEARBOX_BIN}/delegates/gpu/kernels/spirv.h
+  COMMAND ${GEARBOX_CODEGEN} spirv kSpirv delegates/gpu/kernels/vulkan.comp ${GEARBOX_BIN}/delegates/gpu/kernels/spirv.h ${GEARBOX_GLSLANG}
+  COMMAND ${GEARBOX_CODEGEN} spirv kMatrixSpirv delegates/gpu/kernels/matrices.comp ${GEARBOX_BIN}/delegates/gpu/kernels/matrix_spirv.h ${GEARBOX_GLSLANG})
+
+_gearbox_library(gearbox_delegates_gpu_vulkan PACKAGE delegates/gpu PRIVATE_C_NAMES
+  SOURCES delegates/gpu/vulkan/allocator.cc delegates/gpu/vulkan/api.cc delegates/gpu/vulkan/device.cc delegates/gpu/vulkan/discovery.cc delegates/gpu/vulkan/import.cc delegates/gpu/vulkan/linker.cc delegates/gpu/vulkan/pipeline.cc delegates/gpu/vulkan/queue.cc delegates/gpu/vulkan/recording.cc delegates/gpu/vulkan/stream.cc
+  AFTER gearbox_delegates_gpu_spirv
+  DEPS gearbox_delegates_gpu_device gearbox_delegates_gpu_vulkan_functions gearbox_base_spirv_packing gearbox_vulkan_headers
+  OPTIONS -Os)
+
+_gearbox_library(gearbox_delegates_gpu_vulkan_functions PACKAGE delegates/gpu PRIVATE_C_NAMES)
 
 _gearbox_library(gearbox_delegates_graph_cache PACKAGE delegates/graph/cache PRIVATE_C_NAMES
   SOURCES delegates/graph/cache/cache_file.cc delegates/graph/cache/keys.cc delegates/graph/cache/shared_weights.cc delegates/graph/cache/weight_cache.cc delegates/graph/cache/weight_store.cc
@@ -1091,7 +1116,7 @@ _gearbox_library(gearbox_tools_budget PACKAGE tools/budget PRIVATE_C_NAMES
 _gearbox_program(gearbox_tools_codegen PACKAGE tools/codegen PRIVATE_C_NAMES
   FILE codegen
   SOURCES tools/codegen/codegen.cc tools/codegen/reflection.cc
-  DEPS gearbox_third_party_flatbuffers_headers)
+  DEPS gearbox_base_spirv_packing gearbox_third_party_flatbuffers_headers gearbox_zlib)
 
 _gearbox_program(gearbox_tools_op_table PACKAGE tools/op_table PRIVATE_C_NAMES
   FILE op_table

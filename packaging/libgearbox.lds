@@ -30,6 +30,11 @@
       gearbox::RegisterCpuPlugin*;
       gearbox::RegisterExternalDelegatePlugin*;
       gearbox::RegisterGpuPlugin*;
+      gearbox::BeginGpuRun*;
+      gearbox::EndGpuRun*;
+      gearbox::GetGpuContext*;
+      gearbox::ImportGpuBuffer*;
+      gearbox::ReleaseGpuBuffer*;
       gearbox::RegisterIsolation*;
       gearbox::RegisterJsonDatabaseReader*;
       gearbox::RegisterStableDelegate*;

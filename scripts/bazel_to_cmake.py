@@ -22,6 +22,7 @@ SYNONYMS = {"aarch64": "arm64", "osx": "macos"}
 TOOLS = {
     "//tools/codegen:codegen": "${GEARBOX_CODEGEN}",
     "@flatbuffers//:flatc": "${GEARBOX_FLATC}",
+    "@glslang//:glslang": "${GEARBOX_GLSLANG}",
     "@com_google_protobuf//:protoc": "${GEARBOX_PROTOC}",
 }
 LOCATION = re.compile(r"\$\(location ([^)]+)\)")

@@ -23,7 +23,12 @@ def pytest_addoption(parser):
     parser.addoption(
         "--all-gpu",
         action="store_true",
-        help="run every case on every OpenCL back end, rather than a sample",
+        help="run every case on every GPU back end, rather than a sample",
+    )
+    parser.addoption(
+        "--own-gpu",
+        action="store_true",
+        help="also run every case on this machine's GPU, as the back ends gpu-own and gpu-own-half",
     )
     parser.addoption(
         "--sample",

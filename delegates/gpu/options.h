@@ -11,6 +11,7 @@ enum class Precision {
 };
 
 struct Options {
+  std::string api;  // Empty unless the settings name one.
   Precision precision = Precision::kFloat;
   bool quantized = true;
   bool tune = false;

@@ -31,6 +31,8 @@ setup_folder=$(dirname "${BASH_SOURCE[0]}")
 . "$setup_folder/cmake.sh"
 # shellcheck source=scripts/setup/arm64.sh
 . "$setup_folder/arm64.sh"
+# shellcheck source=scripts/setup/gpu.sh
+. "$setup_folder/gpu.sh"
 # shellcheck source=scripts/setup/java.sh
 . "$setup_folder/java.sh"
 
@@ -40,6 +42,7 @@ export CC=${CC:-clang-19} CXX=${CXX:-clang++-19}
 set_up_system() {
   if is_debian_12; then install_packages "${BUILD_PACKAGES[@]}"; else require_build_tools; fi
   set_up_sources
+  set_up_glslang
 }
 
 set_up_build() {
@@ -54,6 +57,7 @@ set_up_build() {
 set_up_tests() {
   set_up_python
   set_up_opencl
+  set_up_vulkan
 }
 
 # Prints one a line.

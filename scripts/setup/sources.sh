@@ -7,15 +7,17 @@ source_libraries() { awk '!/^#/ { print $1, $2, $3, $4 }' "$GEARBOX_ROOT/third_p
 
 # fetch_source PACKAGE VERSION FOLDER: leaves FOLDER/source.tar, and Debian's FOLDER/copyright.
 fetch_source() {
-  local package=$1 version=$2 folder=$3 patches=--skip-patches
+  local package=$1 version=$2 folder=$3 patches=--skip-patches top=.
   # Debian's patches suit Debian's own build, and are left out. But RapidJSON's last release is from
   # 2016, and needs its fixes.
   if [ "$package" = rapidjson ]; then patches=--no-check; fi
+  # Debian has Vulkan's headers inside the source of its loader.
+  if [ "$package" = vulkan-loader ]; then top=vulkan-headers; fi
   mkdir -p "$folder/download"
   (cd "$folder/download" && debian13_apt source --download-only --only-source "$package")
   dpkg-source --no-check --no-copy $patches -x "$folder/download/${package}_$version"-*.dsc "$folder/tree"
   mv "$folder/tree/debian/copyright" "$folder"
-  tar -C "$folder/tree" --exclude={./.pc,./bench,./debian} -cf "$folder/source.tar" .
+  tar -C "$folder/tree/$top" --exclude={./.pc,./bench,./debian} -cf "$folder/source.tar" .
   rm -rf "${folder:?}"/{download,tree}
 }
 

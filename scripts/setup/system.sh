@@ -2,8 +2,8 @@
 # Compilers and libraries that come from the operating system.
 
 BUILD_PACKAGES=(
-  ca-certificates clang-19 cmake debian-archive-keyring dpkg-dev g++ git lld-19 ninja-build patch
-  patchelf pkg-config xz-utils
+  ca-certificates clang-19 cmake debian-archive-keyring dpkg-dev g++ git glslang-tools lld-19
+  ninja-build patch patchelf pkg-config xz-utils
   libexif-dev libgmock-dev libgtest-dev libjpeg62-turbo-dev libpng-dev libprotobuf-dev
   protobuf-compiler
 )
@@ -50,9 +50,4 @@ require_build_tools() {
 
 set_up_sanitisers() {
   if is_debian_12; then install_packages libclang-rt-19-dev llvm-19; fi
-}
-
-# OpenCL devices for the tests, and the benchmark's rival. Gearbox itself needs none of them.
-set_up_opencl() {
-  if is_debian_12; then install_packages libclblast1 oclgrind pocl-opencl-icd; fi
 }

@@ -4,6 +4,7 @@
 BAZEL_VERSION=$(cat "$GEARBOX_ROOT/.bazelversion")
 BAZEL_PREFIX=$GEARBOX_CACHE/bazel-$BAZEL_VERSION
 BUILDIFIER_PREFIX=$GEARBOX_CACHE/buildifier-8.5.1
+GLSLANG_PREFIX=$GEARBOX_CACHE/glslang-16
 PYTHON_PREFIX=$GEARBOX_CACHE/python-$(cksum <"$GEARBOX_ROOT/scripts/requirements.txt" | cut -d ' ' -f 1)
 
 require_micromamba() {
@@ -14,12 +15,12 @@ require_micromamba() {
       "so that 'micromamba' is on your PATH, then run this command again."
 }
 
-# conda_tool PREFIX PACKAGE=VERSION
+# conda_tool PREFIX PACKAGE=VERSION...
 conda_tool() {
   [ ! -e "$1/.complete" ] || return 0
   require_micromamba "$2"
   once "$1" "Installing $2 from conda-forge" \
-    micromamba create --yes --prefix "$1" --override-channels --channel conda-forge "$2"
+    micromamba create --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}"
 }
 
 # GEARBOX_BUILD=cmake makes the demo and the tests do without Bazel even where it can be had.
@@ -42,6 +43,13 @@ set_up_bazel() {
   local install_bases=("$BAZEL_PREFIX"/share/bazel/install/*)
   BAZEL=("$BAZEL_PREFIX/bin/bazel-real" --server_javabase="$BAZEL_PREFIX/lib/jvm"
     --install_base="${install_bases[0]}")
+}
+
+# Debian 12's compiler builds all the Vulkan kernels but the one for cooperative matrices.
+set_up_glslang() {
+  [ -z "${GEARBOX_GLSLANG:-}" ] && command -v micromamba >/dev/null || return 0
+  conda_tool "$GLSLANG_PREFIX" glslang=16
+  export GEARBOX_GLSLANG=$GLSLANG_PREFIX/bin/glslang
 }
 
 # Prints the folder that Bazel unpacks itself into.

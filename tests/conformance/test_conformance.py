@@ -30,10 +30,22 @@ def pytest_generate_tests(metafunc):
         for name in CASES
         if name.startswith(("convolution/", "matrix/", "gpu_edges/", "special_values/"))
     ]
-    variants = ("gpu-phone", "xnnpack-plain", "xnnpack-own")
+    variants = (
+        "gpu-phone",
+        "gpu-vulkan-phone",
+        "gpu-vulkan-desktop",
+        "xnnpack-plain",
+        "xnnpack-own",
+    )
     chosen = pairs(
         {back_end: tiled if back_end in variants else list(CASES) for back_end in back_ends},
-        {"gpu": 30, "gpu-oclgrind": 24},
+        {
+            "gpu": 30,
+            "gpu-oclgrind": 24,
+            "gpu-vulkan": 30,
+            "gpu-vulkan-phone": 4,
+            "gpu-vulkan-desktop": 4,
+        },
         metafunc.config,
     )
     metafunc.parametrize(("name", "back_end"), chosen)

@@ -28,13 +28,14 @@ CASES = {
 
 
 def pytest_generate_tests(metafunc):
-    chosen = pairs({"xnnpack": list(CASES), "gpu": list(CASES)}, {"gpu": 12}, metafunc.config)
+    cases = {name: list(CASES) for name in ("xnnpack", "gpu", "gpu-vulkan")}
+    chosen = pairs(cases, {"gpu": 12, "gpu-vulkan": 6}, metafunc.config)
     metafunc.parametrize(("name", "back_end"), chosen)
 
 
 def variants_of(back_end, case):
     """Those on the CPU share a test, and so the runs of the CPU kernels."""
-    if back_end == "gpu":
+    if back_end.startswith("gpu"):
         return [back_end]
     spreads = any(node.name in SPREAD_BY_XNNPACK for node in case.graph.nodes)
     return ["xnnpack", "xnnpack-own", "engine", *([] if spreads else ["xnnpack-plain"])]

@@ -7,13 +7,7 @@
 
 #include "base/file.h"
 #include "base/folder.h"
-#include "base/shared_library.h"
-#include "configuration/delegate_registry.h"
-#include "configuration/settings_json.h"
-#include "gmock/gmock.h"
-#include "gtest/gtest.h"
-#include "tests/delegates/test_opencl.h"
-#include "tests/support/model_writer.h"
+#include "tests/delegates/on_gpu.h"
 
 namespace gearbox::testing {
 namespace {
@@ -21,117 +15,15 @@ namespace {
 using ::testing::AllOf;
 using ::testing::Each;
 using ::testing::ElementsAre;
-using ::testing::FloatNear;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Pair;
-using ::testing::Pointwise;
 using ::testing::SizeIs;
-
-constexpr char kLibrary[] = "tests/delegates/libtest_opencl.so";
-constexpr char kSustained[] = "inference_preference: GPU_INFERENCE_PREFERENCE_SUSTAINED_SPEED";
-
-struct Recorder : DelegateObserver {
-  void OnNodeRefused(const TfLiteContext*, int node, std::string_view reason) override {
-    refusals[node] = reason;
-  }
-  void OnOpTimed(const TfLiteContext*, std::string_view name, std::chrono::nanoseconds) override {
-    timed.emplace_back(name);
-  }
-  void OnCacheUsed(std::string_view cache, bool hit) override { hits[std::string(cache)] = hit; }
-
-  std::map<int, std::string> refusals;
-  std::vector<std::string> timed;
-  std::map<std::string, bool> hits;
-};
-
-std::string Gpu(const std::string& fields) { return "{gpu_settings: {" + fields + "}}"; }
-
-// A model on the GPU, as far as that got.
-class OnGpu {
- public:
-  explicit OnGpu(const std::string& model, const std::string& json = "{}",
-                 PluginContext context = {})
-      : loaded_(model) {
-    context.observer = recorder_;
-    plugin_ = *PluginRegistry::Global().Create("GpuPlugin",
-                                               ParseJsonSettings(json)->tflite_settings(), context);
-    delegate_ = plugin_->Create();
-    ready_ = delegate_ != nullptr &&
-             loaded_->ModifyGraphWithDelegate(delegate_.get()) == kTfLiteOk &&
-             loaded_->AllocateTensors() == kTfLiteOk;
-  }
-
-  tflite::Interpreter* operator->() const { return loaded_.interpreter.get(); }
-  const Recorder& heard() const { return *recorder_; }
-  absl::Status create_status() const { return plugin_->CreateStatus(); }
-  int error_code() const { return plugin_->GetDelegateErrno(delegate_.get()); }
-  std::string TakeErrors() {
-    return std::string(create_status().message()) + loaded_.errors.Take();
-  }
-  std::vector<float> Run(int seed = 0) const {
-    return ready_ ? loaded_.Run(seed) : std::vector<float>();
-  }
-
-  void ExpectRight(float tolerance = 1e-4) {
-    const Loaded reference(loaded_.bytes);
-    for (const int input : reference->inputs()) {
-      const TfLiteIntArray* dims = loaded_->tensor(input)->dims;
-      reference->ResizeInputTensor(input, {dims->data, dims->data + dims->size});
-    }
-    ASSERT_EQ(reference->AllocateTensors(), kTfLiteOk);
-    EXPECT_THAT(Run(1), Pointwise(FloatNear(tolerance), reference.Run(1))) << TakeErrors();
-  }
-
- private:
-  std::shared_ptr<Recorder> recorder_ = std::make_shared<Recorder>();
-  std::unique_ptr<PluginRegistry::Plugin> plugin_;
-  tflite::TfLiteDelegatePtr delegate_ = NullDelegate();
-  Loaded loaded_;
-  bool ready_ = false;
-};
-
-int Pointwise8(ModelWriter& writer, int input) {
-  std::vector<float> weights(64);
-  for (int index = 0; index < 64; ++index) weights[index] = static_cast<float>(index % 7 - 3) / 9;
-  return writer.Op("CONV_2D",
-                   {input, writer.Constant({8, 1, 1, 8}, weights),
-                    writer.Constant({8}, std::vector<float>(8, 0.5))},
-                   Options("Conv2D", "stride_w: 1, stride_h: 1"));
-}
-
-std::string Convolutions(int count = 1) {
-  ModelWriter writer;
-  const int input = writer.Tensor({1, 4, 4, 8});
-  int last = input;
-  for (int layer = 0; layer < count; ++layer) last = Pointwise8(writer, last);
-  return writer.EndSubgraph({input}, {last}).Finish();
-}
-
-// Two inputs, two outputs and two kernels.
-std::string Branching() {
-  ModelWriter writer;
-  const int a = writer.Tensor({1, 4, 4, 8});
-  const int b = writer.Tensor({1, 4, 4, 8});
-  const int first = Pointwise8(writer, a);
-  const int sum = writer.Op("ADD", {Pointwise8(writer, first), b}, Options("Add", ""));
-  return writer.EndSubgraph({a, b}, {first, writer.Op("ABS", {sum})}).Finish();
-}
 
 class GpuTest : public ::testing::Test {
  protected:
-  GpuTest() {
-    setenv("GEARBOX_OPENCL_LIBRARY", kLibrary, 1);
-    setenv("GEARBOX_OPENCL_DEVICE", "any", 1);
-    setenv("POCL_CACHE_DIR", (::testing::TempDir() + "pocl").c_str(), 0);
-    opencl_ = {};
-  }
+  GpuTest() { UsePocl(); }
   void TearDown() override { EXPECT_EQ(state_.live_objects, 0); }
-
-  static OpenClState& OpenState() {
-    std::string error;
-    return *SharedLibrary::Open(kLibrary, error)->Find<OpenClState*()>("TestOpenClState")();
-  }
 
   int TakeCalls(const std::string& function) {
     return std::exchange(opencl_.calls_by_function[function], 0);
@@ -146,8 +38,8 @@ class GpuTest : public ::testing::Test {
     return model.heard().hits.at("programs");
   }
 
-  OpenClState& state_ = OpenState();
-  OpenClControls& opencl_ = state_.controls;
+  DriverState& state_ = StateOf(kOpenClLibrary);
+  DriverControls& opencl_ = state_.controls;
   const std::string folder_ =
       ::testing::TempDir() + ::testing::UnitTest::GetInstance()->current_test_info()->name();
 };
@@ -208,6 +100,7 @@ TEST_F(GpuTest, EveryFailingCallGivesACleanErrorAndLeaksNothing) {
     const std::string settings = Gpu(is_timed ? kSustained : "");
     opencl_ = {};
     opencl_.poses_as_phone = is_timed;
+    opencl_.device_name = "Mali-G78";
     const std::vector<float> expected = OnGpu(model, settings, {{}, {}, is_timed}).Run();
     ASSERT_THAT(expected, ::testing::Not(IsEmpty()));
     for (int64_t calls = opencl_.calls, failing = 1; failing <= calls; ++failing) {
@@ -368,8 +261,19 @@ TEST_F(GpuTest, PrecisionFollowsThePrioritiesAndThenTheFlag) {
             exact);
   opencl_.poses_as_phone = true;
   EXPECT_NE(run("is_precision_loss_allowed: true"), half_storage);
+  EXPECT_EQ(run("inference_priority1: GPU_PRIORITY_MIN_MEMORY_USAGE"), half_storage);
   EXPECT_EQ(run("inference_priority1: 2, inference_priority2: GPU_PRIORITY_MAX_PRECISION"),
             half_storage);
+  opencl_.device_name = "PowerVR Rogue GE8320";
+  EXPECT_EQ(run("is_precision_loss_allowed: true"), half_storage);
+}
+
+TEST_F(GpuTest, ReadsImagesOnTheDevicesThatPreferThem) {
+  OnGpu(Convolutions(2)).ExpectRight();
+  EXPECT_EQ(TakeCalls("clCreateImage"), 0);
+  opencl_.device_name = "QUALCOMM Adreno(TM) 740";
+  OnGpu(Convolutions(2)).ExpectRight();
+  EXPECT_EQ(TakeCalls("clCreateImage"), 1);
 }
 
 TEST_F(GpuTest, SumsInFloat32UnderHalfPrecision) {

@@ -12,7 +12,7 @@
 #include "gmock/gmock.h"
 #include "runtime/kernels/register.h"
 #include "tests/delegates/live_model.h"
-#include "tests/delegates/test_opencl.h"
+#include "tests/delegates/test_driver.h"
 
 namespace gearbox::testing {
 namespace {
@@ -25,12 +25,13 @@ using ::testing::Pointwise;
 constexpr char kLibrary[] = "tests/delegates/libtest_opencl.so";
 constexpr char kTwoThreads[] = "{xnnpack_settings: {num_threads: 2}}";
 
-OpenClState& OpenCl() {
+DriverState& OpenCl() {
+  setenv("GEARBOX_GPU_API", "opencl", 1);
   setenv("GEARBOX_OPENCL_LIBRARY", kLibrary, 1);
   setenv("GEARBOX_OPENCL_DEVICE", "any", 1);
   setenv("POCL_CACHE_DIR", (::testing::TempDir() + "pocl").c_str(), 0);
   std::string error;
-  return *SharedLibrary::Open(kLibrary, error)->Find<OpenClState*()>("TestOpenClState")();
+  return *SharedLibrary::Open(kLibrary, error)->Find<DriverState*()>("TestDriverState")();
 }
 
 struct Delegated {
@@ -224,7 +225,7 @@ TEST(Forking, AnInterpreterThatWasInUseGivesAnErrorAndCanBeDestroyed) {
 }
 
 TEST(Forking, TheGpuIsUnavailableInAChildWhichNeverCallsTheDriver) {
-  OpenClState& opencl = OpenCl();
+  DriverState& opencl = OpenCl();
   opencl.controls = {};
   const std::string bytes = Dense(1, 8);
   std::optional<Delegated> model(std::in_place, "GpuPlugin", bytes);

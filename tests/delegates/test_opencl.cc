@@ -1,4 +1,4 @@
-#include "tests/delegates/test_opencl.h"
+#include "tests/delegates/test_driver.h"
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -21,15 +21,11 @@ constexpr size_t kPhoneKernelGroup = 32;
 
 // PoCL lacks cl_khr_fp16, but its compiler has the same arithmetic under another name.
 constexpr char kHalfArithmetic[] = R"(
-#define EMULATE(n)                                                        \
-  typedef _Float16 emulated##n __attribute__((ext_vector_type(n)));       \
-  static inline __attribute__((overloadable)) float##n convert_float##n(emulated##n x) { \
-    return __builtin_convertvector(x, float##n);                          \
-  }
-EMULATE(4) EMULATE(8) EMULATE(16)
+typedef _Float16 emulated4 __attribute__((ext_vector_type(4)));
+static inline __attribute__((overloadable)) float4 convert_float4(emulated4 x) {
+  return __builtin_convertvector(x, float4);
+}
 #define half4 emulated4
-#define half8 emulated8
-#define half16 emulated16
 )";
 
 // One real context and its programs are kept for the whole process, since compiling is slow.
@@ -42,7 +38,7 @@ struct Kept {
 };
 
 Kept& kept = *new Kept;
-OpenClControls& controls = TestOpenClState()->controls;
+DriverControls& controls = TestDriverState()->controls;
 
 bool IsPhone() { return controls.poses_as_phone || std::getenv("TEST_OPENCL_PHONE") != nullptr; }
 
@@ -68,6 +64,11 @@ cl_int GetDeviceInfo(cl_device_id device, cl_device_info what, size_t room, void
   if (what == CL_DRIVER_VERSION && !controls.driver_version.empty()) {
     return GiveText(controls.driver_version, to, size);
   }
+  const char* name = std::getenv("TEST_GPU_NAME");
+  if (!controls.device_name.empty()) name = controls.device_name.c_str();
+  if (what == CL_DEVICE_NAME && name != nullptr) return GiveText(name, to, size);
+  constexpr cl_device_info kPackedDotAcceleration = 0x1075;
+  if (what == kPackedDotAcceleration && name != nullptr) return Give<cl_bool>(CL_TRUE, to);
   if (what == CL_DEVICE_MAX_MEM_ALLOC_SIZE && controls.max_buffer_bytes != 0) {
     return Give(controls.max_buffer_bytes, to);
   }
@@ -103,7 +104,9 @@ cl_mem CreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void* 
 cl_program CreateProgramWithSource(cl_context context, cl_uint /*count*/, const char** texts,
                                    const size_t* /*lengths*/, cl_int* code) {
   std::string source = texts[0];
-  if (source.find("#define HALF_MATH 1") != std::string::npos) source.insert(0, kHalfArithmetic);
+  if (IsPhone() && source.find("#define HALF_MATH 1") != std::string::npos) {
+    source.insert(0, kHalfArithmetic);
+  }
   if (controls.breaks_sources) source += "\n#error the compiler's own words\n";
   cl_program& program = kept.programs[source];
   if (program == nullptr) {
@@ -135,7 +138,7 @@ cl_int EnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint ra
   const std::string sizes = std::string(reinterpret_cast<const char*>(global), sizeof(size_t) * 3) +
                             std::string(reinterpret_cast<const char*>(local), sizeof(size_t) * 3);
   kept.last_time = 1000 + std::hash<std::string>()(sizes) % 9000;
-  if (event != nullptr) ++TestOpenClState()->live_objects;
+  if (event != nullptr) ++TestDriverState()->live_objects;
   return REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, global, local, waits, events,
                                       event);
 }
@@ -149,7 +152,7 @@ cl_int GetEventProfilingInfo(cl_event event, cl_profiling_info what, size_t room
 template <typename Function, typename... Arguments>
 auto Watch(const char* name, Function function, Arguments... arguments) {
   using Result = decltype(function(arguments...));
-  OpenClState& state = *TestOpenClState();
+  DriverState& state = *TestDriverState();
   const std::lock_guard<std::mutex> lock(state.mutex);
   if (std::string_view(name).substr(0, 9) == "clRelease") {
     --state.live_objects;
@@ -165,6 +168,7 @@ auto Watch(const char* name, Function function, Arguments... arguments) {
     if (object != nullptr) ++state.live_objects;
     return object;
   } else {
+    if (!fails && std::string_view(name) == "clRetainMemObject") ++state.live_objects;
     return fails ? kInjectedError : function(arguments...);
   }
 }
@@ -187,14 +191,19 @@ void* LookUp(std::string_view name) {
   REPLACE(GetEventProfilingInfo)
   REPLACE(GetKernelWorkGroupInfo)
   FORWARD(clCreateCommandQueue)
+  FORWARD(clCreateImage)
   FORWARD(clCreateKernel)
   FORWARD(clCreateProgramWithBinary)
   FORWARD(clCreateSubBuffer)
+  FORWARD(clEnqueueBarrierWithWaitList)
+  FORWARD(clEnqueueCopyBuffer)
+  FORWARD(clEnqueueMarkerWithWaitList)
   FORWARD(clEnqueueReadBuffer)
   FORWARD(clEnqueueWriteBuffer)
   FORWARD(clFinish)
   FORWARD(clFlush)
   FORWARD(clGetDeviceIDs)
+  FORWARD(clGetMemObjectInfo)
   FORWARD(clGetPlatformIDs)
   FORWARD(clGetProgramBuildInfo)
   FORWARD(clGetProgramInfo)
@@ -204,6 +213,7 @@ void* LookUp(std::string_view name) {
   FORWARD(clReleaseKernel)
   FORWARD(clReleaseMemObject)
   FORWARD(clReleaseProgram)
+  FORWARD(clRetainMemObject)
   FORWARD(clSetKernelArg)
   return nullptr;
 }
@@ -211,8 +221,8 @@ void* LookUp(std::string_view name) {
 }  // namespace
 }  // namespace gearbox::testing
 
-gearbox::testing::OpenClState* TestOpenClState() {
-  static auto* const kState = new gearbox::testing::OpenClState;
+gearbox::testing::DriverState* TestDriverState() {
+  static auto* const kState = new gearbox::testing::DriverState;
   return kState;
 }
 

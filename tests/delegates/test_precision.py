@@ -212,7 +212,10 @@ def three_layers(signature=None):
 
 def precisions_seen(actual, exact):
     errors = map(error, np.split(actual, 3, 1), np.split(exact, 3, 1))
-    return [32 if one < 2e-6 else 16 if one < (HALF_SUMS if has("asimdhp") else 1e-3) else 8 for one in errors]
+    return [
+        32 if one < 2e-6 else 16 if one < (HALF_SUMS if has("asimdhp") else 1e-3) else 8
+        for one in errors
+    ]
 
 
 @pytest.mark.parametrize(

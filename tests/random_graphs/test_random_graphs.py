@@ -16,13 +16,16 @@ def pytest_generate_tests(metafunc):
     if "back_end" in metafunc.fixturenames:
         chosen = []
         for family, seeds in SEEDS.items():
-            # A phone's kernels are tuned, which compiles each several times.
-            by_name = {name: seeds[:30] if "phone" in name else seeds for name in BACK_ENDS}
+            # Under a pose the kernels are tuned, which compiles each several times.
+            by_name = {name: seeds[:30] if one.pose else seeds for name, one in BACK_ENDS.items()}
+            # Time on a real GPU is scarce.
+            by_name |= {"gpu-own": seeds[:20], "gpu-own-half": seeds[:40]}
             by_name |= {"xnnpack-plain": seeds[:24], "xnnpack-own": seeds[-12:]}
             # Blocks are large, and are there for the CPU engine's kernels.
             if family == "blocks":
                 by_name = {n: s for n, s in by_name.items() if n.startswith(("xnnpack", "engine"))}
             samples = {"gpu": 2, "gpu-half": 2 if family == "ops" else 0}
+            samples |= {"gpu-vulkan": 1, "gpu-vulkan-half": 1 if family == "ops" else 0}
             chosen += [(family, *pair) for pair in pairs(by_name, samples, metafunc.config)]
         metafunc.parametrize(("family", "seed", "back_end"), chosen)
 

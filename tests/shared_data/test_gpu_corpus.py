@@ -1,4 +1,4 @@
-"""The conformance corpus on OpenCL, read in place from the shared folder. For ./dev test-gpu."""
+"""The conformance corpus on the software GPU drivers, read in place from the shared folder. For ./dev test-gpu."""
 
 import os
 import shlex
@@ -11,12 +11,20 @@ import pytest
 from tests.conformance.back_ends import BACK_ENDS
 
 SHARED = Path(os.environ.get("GEARBOX_SHARED", Path(__file__).parents[3] / "shared"))
-FLAGS = {"models": ["--min-delegated", "0.9"], "ops": ["--min-delegated", "0.5", "--tag", "core"]}
+FLAGS = {
+    "models": ["--min-delegated", "0.95"],
+    "converter": ["--min-delegated", "0.95"],
+    "ops": ["--min-delegated", "0.5", "--tag", "core"],
+}
+RUNS = [(folder, name) for folder in FLAGS for name in ("gpu", "gpu-vulkan", "gpu-rusticl")]
+RUNS += [
+    ("ops", "gpu-oclgrind"),
+    ("models", "gpu-vulkan-desktop"),
+    ("converter", "gpu-vulkan-phone"),
+]
 
 
-@pytest.mark.parametrize(
-    ("folder", "back_end"), [("models", "gpu"), ("ops", "gpu"), ("ops", "gpu-oclgrind")]
-)
+@pytest.mark.parametrize(("folder", "back_end"), RUNS)
 def test_corpus(gearbox, tmp_path, pytestconfig, folder, back_end):
     if not pytestconfig.getoption("--all-gpu") or not (SHARED / "corpus").is_dir():
         pytest.skip(f"needs --all-gpu and {SHARED / 'corpus'}")

@@ -1,13 +1,14 @@
-// Turns steps into kernels with their arguments set, and queues them.
+// Turns steps into dispatches: a program, its buffers and its grid.
 
 #pragma once
 
-#include <chrono>
 #include <cstdint>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "delegates/gpu/cl/context.h"
+#include "delegates/gpu/device/device.h"
 #include "delegates/gpu/execution/memory.h"
 #include "delegates/gpu/plan/plan.h"
 
@@ -19,33 +20,21 @@ struct Choice {
   uint8_t group = 0;
 };
 
-struct Dispatch {
-  cl::Context::Kernel kernel;
-  Size3 global;
-  Size3 local;
-};
-
-// The whole text of the program.
-std::string SourceOf(const Step& step, const Variant& variant);
-
 class Dispatcher {
  public:
-  Dispatcher(cl::Context& context, cl_command_queue queue, const cl::CacheFolder& folder,
-             const Memory& memory)
-      : context_(context), queue_(queue), folder_(folder), memory_(memory) {}
+  Dispatcher(Device& device, Queue& queue, const CacheFolder& folder, const Memory& memory)
+      : device_(device), queue_(queue), folder_(folder), memory_(memory) {}
 
-  absl::StatusOr<Dispatch> Bind(const Step& step, Choice choice) const;
+  Queue& queue() const { return queue_; }
 
-  // Does not allocate.
-  absl::Status Enqueue(const Dispatch& dispatch, cl_event* event = nullptr) const;
-  // Runs it to the end, and gives the device's own time. The queue must have profiling on.
-  absl::StatusOr<std::chrono::nanoseconds> Time(const Dispatch& dispatch) const;
-  absl::Status Finish() const;
+  // If its program is new, that program's key is added to `new_programs`, which may be null.
+  absl::StatusOr<Dispatch> Bind(const Step& step, Choice choice,
+                                std::vector<std::string>* new_programs) const;
 
  private:
-  cl::Context& context_;
-  cl_command_queue queue_;
-  const cl::CacheFolder& folder_;
+  Device& device_;
+  Queue& queue_;
+  const CacheFolder& folder_;
   const Memory& memory_;
 };
 

@@ -1,10 +1,9 @@
 // The life of one partition on the device.
 //
 // Prepare does nothing if the shapes are as before. Otherwise it rewrites the graph, lowers it to a
-// plan, allocates buffers, chooses each step's tile, and sets every kernel's arguments. After a
-// failure the partition is unprepared until Prepare succeeds. Invoke then only queues the upload,
-// the kernels and the download. The queue runs in order, so no events are needed, and the download
-// is the only wait.
+// plan, allocates buffers, chooses each step's tile, and records the dispatches. After a failure
+// the partition is unprepared until Prepare succeeds. Invoke then only queues the upload, the
+// recorded commands and the download, which is the only wait.
 
 #include "delegates/gpu/execution/kernel.h"
 
@@ -12,6 +11,7 @@
 #include <utility>
 
 #include "base/status_macros.h"
+#include "delegates/gpu/device/driver_calls.h"
 #include "delegates/gpu/execution/tuner.h"
 #include "delegates/gpu/lowering/lowering.h"
 #include "delegates/graph/rewrite.h"
@@ -19,23 +19,28 @@
 namespace gearbox::gpu {
 namespace {
 
-constexpr size_t kFlushInterval = 16;
 constexpr size_t kMaxTuningsInMemory = 64;
 
 }  // namespace
 
 absl::Status Environment::Note(absl::Status status) {
-  const cl_int code = cl::TakeLastError();
-  if (!status.ok() && code != CL_SUCCESS) last_error = code;
+  const int code = TakeLastError();
+  if (!status.ok() && code != 0) last_error = code;
   return status;
 }
 
-Kernel::Kernel(Environment& environment, const Queue& queue, graph::Partition partition)
+Kernel::Kernel(Environment& environment, Device& device, std::shared_ptr<Queue> queue,
+               AppBuffers& app, graph::Partition partition)
     : environment_(environment),
-      context_(*queue.context),
-      queue_(queue.handle.get()),
+      device_(device),
+      queue_(std::move(queue)),
+      app_(app),
       folder_(environment.options.cache_folder),
       partition_(std::move(partition)) {}
+
+Kernel::~Kernel() {
+  if (may_be_running_ && EnterDriver().ok()) queue_->Finish().IgnoreError();
+}
 
 // Everything that a plan depends on and that the host may change.
 std::string Kernel::DescribeShapes() const {
@@ -50,7 +55,7 @@ std::string Kernel::DescribeShapes() const {
 }
 
 absl::StatusOr<Plan> Kernel::MakePlan(const graph::Partition& partition) const {
-  Builder builder(context_.info(), environment_.options);
+  Builder builder(device_.info(), environment_.options);
   for (const graph::Node* node : partition.nodes) {
     LowerNode(*node, builder);
     if (!builder.ok()) return At(absl::StrCat("node ", node->index()), builder.status());
@@ -61,20 +66,23 @@ absl::StatusOr<Plan> Kernel::MakePlan(const graph::Partition& partition) const {
 }
 
 absl::Status Kernel::Prepare() {
-  GEARBOX_RETURN_IF_ERROR(cl::EnterDriver());
+  GEARBOX_RETURN_IF_ERROR(EnterDriver());
   std::string shapes = DescribeShapes();
   if (shapes == prepared_shapes_) return absl::OkStatus();
   prepared_shapes_.reset();
-  GEARBOX_RETURN_IF_ERROR(Drain(Build()));
+  if (absl::Status status = Drain(Build()); !status.ok()) {
+    constants_.clear();  // Some may not have reached the device.
+    return status;
+  }
   prepared_shapes_ = std::move(shapes);
   return absl::OkStatus();
 }
 
 absl::Status Kernel::Build() {
-  dispatches_.clear();
+  if (std::exchange(may_be_running_, false)) GEARBOX_RETURN_IF_ERROR(queue_->Finish());
+  commands_.clear();
   labels_.clear();
-  memory_.emplace(context_, queue_);
-  dispatcher_.emplace(context_, queue_, folder_, *memory_);
+  memory_.emplace(device_.info(), queue_, app_);
   graph::RewriteOptions rewriting;
   rewriting.has_half_weights = environment_.options.precision != Precision::kFloat;
   // The plan reads its constants from this graph.
@@ -82,42 +90,55 @@ absl::Status Kernel::Build() {
   GEARBOX_ASSIGN_OR_RETURN(const Plan plan, MakePlan(rewritten));
   GEARBOX_RETURN_IF_ERROR(memory_->Allocate(plan, constants_));
 
-  bool was_compiled = false;
-  GEARBOX_ASSIGN_OR_RETURN(const std::vector<Choice> choices, Choose(plan));
+  const Dispatcher dispatcher(device_, *queue_, folder_, *memory_);
+  GEARBOX_ASSIGN_OR_RETURN(const std::vector<Choice> choices, Choose(plan, dispatcher));
+  std::vector<Dispatch> dispatches;
+  std::vector<std::string> new_programs;
   for (size_t index = 0; index < plan.steps.size(); ++index) {
     const Step& step = plan.steps[index];
-    absl::StatusOr<Dispatch> dispatch = dispatcher_->Bind(step, choices[index]);
+    absl::StatusOr<Dispatch> dispatch = dispatcher.Bind(step, choices[index], &new_programs);
     if (!dispatch.ok()) return At(step.label, dispatch.status());
-    const cl::Context::Kernel& kernel = dispatches_.emplace_back(*std::move(dispatch)).kernel;
-    was_compiled |= kernel.was_compiled || context_.NeedsStoring(kernel.program_key, folder_);
-    labels_.push_back(step.flops == 0 ? step.label
-                                      : absl::StrCat(step.label, " (", step.flops, " flop)"));
+    dispatches.push_back(*std::move(dispatch));
   }
-  ReportCache("programs", !was_compiled);
-  if (!was_compiled) return absl::OkStatus();
+  GEARBOX_RETURN_IF_ERROR(Record(plan, dispatches));
+  ReportCache("programs", new_programs.empty());
+  if (new_programs.empty()) return queue_->Finish();
   GEARBOX_RETURN_IF_ERROR(WarmUp());
-  for (const Dispatch& dispatch : dispatches_) {
-    context_.StoreProgram(dispatch.kernel.program_key, folder_);
-  }
+  for (const std::string& key : new_programs) device_.StoreProgram(key, folder_);
   folder_.Trim();
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Choice>> Kernel::Choose(const Plan& plan) {
+absl::Status Kernel::Record(const Plan& plan, const std::vector<Dispatch>& dispatches) {
+  if (!environment_.options.profile || environment_.observer == nullptr) {
+    GEARBOX_ASSIGN_OR_RETURN(commands_.emplace_back(), queue_->Record(dispatches, false));
+    return absl::OkStatus();
+  }
+  for (size_t index = 0; index < dispatches.size(); ++index) {
+    const Step& step = plan.steps[index];
+    GEARBOX_ASSIGN_OR_RETURN(commands_.emplace_back(),
+                             queue_->Record({&dispatches[index], 1}, true));
+    labels_.push_back(step.flops == 0 ? step.label
+                                      : absl::StrCat(step.label, " (", step.flops, " flop)"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Choice>> Kernel::Choose(const Plan& plan, const Dispatcher& dispatcher) {
   if (!environment_.options.tune) return std::vector<Choice>(plan.steps.size());
-  const std::string key = context_.KeyFor(DescribeForTuning(plan));
+  const std::string key = device_.KeyFor(DescribeForTuning(plan));
   if (tunings_.size() >= kMaxTuningsInMemory) tunings_.clear();
   std::string& stored = tunings_[key];
-  if (stored.empty()) stored = folder_.Read(cl::CacheFolder::kTuning, key).value_or("");
+  if (stored.empty()) stored = folder_.Read(CacheFolder::kTuning, key).value_or("");
   std::optional<std::vector<Choice>> known = DecodeChoices(stored, plan);
   ReportCache("tuning", known.has_value());
   if (known) return *std::move(known);
 
   GEARBOX_RETURN_IF_ERROR(memory_->ClearInputs());
-  GEARBOX_ASSIGN_OR_RETURN(std::vector<Choice> choices, Tune(plan, *dispatcher_));
+  GEARBOX_ASSIGN_OR_RETURN(std::vector<Choice> choices, Tune(plan, dispatcher));
   GEARBOX_RETURN_IF_ERROR(memory_->ClearFault());
   stored = EncodeChoices(choices);
-  folder_.Write(cl::CacheFolder::kTuning, key, stored);
+  folder_.Write(CacheFolder::kTuning, key, stored);
   folder_.Trim();
   return choices;
 }
@@ -126,10 +147,8 @@ absl::StatusOr<std::vector<Choice>> Kernel::Choose(const Plan& plan) {
 // first real run nor be missing from the stored binary.
 absl::Status Kernel::WarmUp() {
   GEARBOX_RETURN_IF_ERROR(memory_->ClearInputs());
-  for (size_t index = 0; index < dispatches_.size(); ++index) {
-    GEARBOX_RETURN_IF_ERROR(At(labels_[index], dispatcher_->Enqueue(dispatches_[index])));
-  }
-  GEARBOX_RETURN_IF_ERROR(dispatcher_->Finish());
+  for (const auto& commands : commands_) GEARBOX_RETURN_IF_ERROR(commands->Submit());
+  GEARBOX_RETURN_IF_ERROR(queue_->Finish());
   return memory_->ClearFault();
 }
 
@@ -140,34 +159,29 @@ void Kernel::ReportCache(const char* cache, bool hit) const {
 }
 
 absl::Status Kernel::Invoke() {
-  GEARBOX_RETURN_IF_ERROR(cl::EnterDriver());
+  GEARBOX_RETURN_IF_ERROR(EnterDriver());
   if (!prepared_shapes_) return Invalid("the partition is not prepared");
   return Drain(Run());
 }
 
 absl::Status Kernel::Run() {
   TfLiteContext* host = partition_.graph->context();
-  const bool is_profiled = environment_.options.profile && environment_.observer != nullptr;
   GEARBOX_RETURN_IF_ERROR(memory_->Upload(host->tensors));
-  for (size_t index = 0; index < dispatches_.size(); ++index) {
-    if (!is_profiled) {
-      GEARBOX_RETURN_IF_ERROR(At(labels_[index], dispatcher_->Enqueue(dispatches_[index])));
-      // A driver may hold commands back until a flush, while the device idles.
-      if (index % kFlushInterval == 0 && index + 1 < dispatches_.size()) {
-        GEARBOX_RETURN_IF_ERROR(cl::Check(context_.api().Flush(queue_), "clFlush"));
-      }
-      continue;
-    }
-    GEARBOX_ASSIGN_OR_RETURN(const auto time, dispatcher_->Time(dispatches_[index]));
+  if (labels_.empty()) GEARBOX_RETURN_IF_ERROR(commands_.front()->Submit());
+  for (size_t index = 0; index < labels_.size(); ++index) {
+    GEARBOX_ASSIGN_OR_RETURN(const auto time, commands_[index]->Time());
     environment_.observer->OnOpTimed(host, labels_[index], time);
   }
-  return memory_->Download(host->tensors);
+  GEARBOX_ASSIGN_OR_RETURN(const bool has_waited, memory_->Download(host->tensors));
+  may_be_running_ = !has_waited;
+  return absl::OkStatus();
 }
 
 // After a failure the queue may still read the host's tensors, which the host is about to move.
 absl::Status Kernel::Drain(absl::Status status) {
-  if (!status.ok()) context_.api().Finish(queue_);
-  return At("OpenCL", environment_.Note(std::move(status)));
+  status = environment_.Note(std::move(status));
+  if (!status.ok()) queue_->Finish().IgnoreError();
+  return At(device_.api(), status);
 }
 
 }  // namespace gearbox::gpu

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "configuration/plugin_context.h"
-#include "delegates/gpu/cl/context.h"
+#include "delegates/gpu/device/device.h"
 #include "delegates/gpu/execution/dispatcher.h"
 #include "delegates/gpu/execution/memory.h"
 #include "delegates/gpu/options.h"
@@ -22,20 +22,16 @@ struct Environment {
   std::shared_ptr<DelegateObserver> observer;  // May be null.
   std::atomic<int> last_error{0};
 
-  // Keeps the code of the OpenCL call behind a failure, if there was one.
+  // Keeps the code of the driver's call behind a failure, if there was one.
   absl::Status Note(absl::Status status);
-};
-
-// The queue of one subgraph.
-struct Queue {
-  std::shared_ptr<cl::Context> context;
-  cl::Handle<cl_command_queue> handle;
 };
 
 // Runs one partition. All compiling and tuning is done in Prepare. It is tied to no thread.
 class Kernel : public graph::PartitionKernel {
  public:
-  Kernel(Environment& environment, const Queue& queue, graph::Partition partition);
+  Kernel(Environment& environment, Device& device, std::shared_ptr<Queue> queue, AppBuffers& app,
+         graph::Partition partition);
+  ~Kernel() override;
 
   absl::Status Prepare() override;
   absl::Status Invoke() override;
@@ -44,16 +40,18 @@ class Kernel : public graph::PartitionKernel {
   std::string DescribeShapes() const;
   absl::StatusOr<Plan> MakePlan(const graph::Partition& partition) const;
   absl::Status Build();
-  absl::StatusOr<std::vector<Choice>> Choose(const Plan& plan);
+  absl::StatusOr<std::vector<Choice>> Choose(const Plan& plan, const Dispatcher& dispatcher);
+  absl::Status Record(const Plan& plan, const std::vector<Dispatch>& dispatches);
   absl::Status WarmUp();
   void ReportCache(const char* cache, bool hit) const;
   absl::Status Run();
   absl::Status Drain(absl::Status status);
 
   Environment& environment_;
-  cl::Context& context_;
-  cl_command_queue queue_;
-  const cl::CacheFolder folder_;
+  Device& device_;
+  const std::shared_ptr<Queue> queue_;
+  AppBuffers& app_;
+  const CacheFolder folder_;
   const graph::Partition partition_;
 
   // These outlive a resize.
@@ -62,9 +60,10 @@ class Kernel : public graph::PartitionKernel {
 
   std::optional<std::string> prepared_shapes_;
   std::optional<Memory> memory_;
-  std::optional<Dispatcher> dispatcher_;
-  std::vector<Dispatch> dispatches_;
+  // One for the whole partition, or for a profile one for each step, which has a label.
+  std::vector<std::unique_ptr<Commands>> commands_;
   std::vector<std::string> labels_;
+  bool may_be_running_ = false;  // The last run did not wait.
 };
 
 }  // namespace gearbox::gpu

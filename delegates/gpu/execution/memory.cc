@@ -19,11 +19,6 @@
 namespace gearbox::gpu {
 namespace {
 
-struct FaultRecord {
-  int32_t limit;
-  int32_t index;
-};
-
 // By buffer: the last step that is given it, or -1.
 std::vector<int> FindLastUses(const Plan& plan) {
   std::vector<int> last_use(plan.buffers.size(), -1);
@@ -51,8 +46,13 @@ void Narrow(Numbers& numbers, Storage storage) {
     NarrowInPlace<uint16_t>(numbers, FloatToHalf);
   } else if (storage == Storage::kInt16) {
     NarrowInPlace<int16_t>(numbers, to_integer);
-  } else if (WidthOf(storage) == 1) {
+  } else if (storage != Storage::kFloat && storage != Storage::kInt32) {
     NarrowInPlace<uint8_t>(numbers, to_integer);
+  }
+  if (storage != Storage::kInt4) return;
+  auto* bytes = reinterpret_cast<uint8_t*>(numbers.data());
+  for (size_t index = 0; index < numbers.size() / 2; ++index) {
+    bytes[index] = (bytes[2 * index] & 15) | bytes[2 * index + 1] << 4;
   }
 }
 
@@ -80,22 +80,19 @@ size_t ChooseSlot(std::vector<Slot>& slots, size_t bytes, int step) {
 
 }  // namespace
 
-absl::StatusOr<cl::Handle<cl_mem>> Memory::NewBuffer(size_t bytes, cl_mem_flags flags,
-                                                     void* contents) {
-  const DeviceInfo& device = context_.info();
-  if (bytes > device.max_buffer_bytes) {
+absl::StatusOr<std::unique_ptr<DeviceBuffer>> Memory::NewBuffer(Buffer::Role role, size_t bytes,
+                                                                void* contents) {
+  if (bytes > device_.max_buffer_bytes) {
     return OverLimit("a buffer takes ", bytes, " bytes, but the device allocates at most ",
-                     device.max_buffer_bytes);
+                     device_.max_buffer_bytes);
   }
   // Many drivers would accept the buffer, and fail only in mid-run.
   allocated_bytes_ += bytes;
-  if (allocated_bytes_ > device.global_memory_bytes) {
-    return OverLimit("the partition needs more than the device's ", device.global_memory_bytes,
+  if (allocated_bytes_ > device_.global_memory_bytes) {
+    return OverLimit("the partition needs more than the device's ", device_.global_memory_bytes,
                      " bytes of memory");
   }
-  const cl::Api& api = context_.api();
-  return cl::Create("clCreateBuffer", api.CreateBuffer, api.ReleaseMemObject, context_.get(), flags,
-                    bytes, contents);
+  return queue_->NewBuffer(role, bytes, contents);
 }
 
 absl::Status Memory::Allocate(const Plan& plan, Constants& constants) {
@@ -123,9 +120,8 @@ absl::Status Memory::AllocateConstants(const Plan& plan, const std::vector<int>&
     } else if (constants.count(buffer.key) == 0) {
       Numbers numbers = buffer.contents();
       Narrow(numbers, buffer.storage);
-      GEARBOX_ASSIGN_OR_RETURN(
-          constants[buffer.key],
-          NewBuffer(buffer.bytes, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, numbers.data()));
+      GEARBOX_ASSIGN_OR_RETURN(constants[buffer.key],
+                               NewBuffer(buffer.role, buffer.bytes, numbers.data()));
     }
     buffers_[index] = constants[buffer.key].get();
   }
@@ -137,7 +133,7 @@ absl::Status Memory::AllocateScratch(const Plan& plan, const std::vector<int>& l
   std::map<int, size_t> slot_of;
   for (size_t step = 0; step < plan.steps.size(); ++step) {
     for (const Argument& argument : plan.steps[step].arguments) {
-      if (!argument.is_written || slot_of.count(argument.buffer) != 0) continue;
+      if (!argument.is_written() || slot_of.count(argument.buffer) != 0) continue;
       const Buffer& buffer = plan.buffers[argument.buffer];
       if (buffer.role != Buffer::Role::kScratch) continue;
       const size_t slot = ChooseSlot(slots, buffer.bytes, static_cast<int>(step));
@@ -147,7 +143,7 @@ absl::Status Memory::AllocateScratch(const Plan& plan, const std::vector<int>& l
   }
   for (const Slot& slot : slots) {
     GEARBOX_ASSIGN_OR_RETURN(scratch_.emplace_back(),
-                             NewBuffer(slot.bytes, CL_MEM_READ_WRITE, nullptr));
+                             NewBuffer(Buffer::Role::kScratch, slot.bytes, nullptr));
   }
   for (const auto& [buffer, slot] : slot_of) buffers_[buffer] = scratch_[slot].get();
   return absl::OkStatus();
@@ -156,76 +152,91 @@ absl::Status Memory::AllocateScratch(const Plan& plan, const std::vector<int>& l
 absl::Status Memory::AllocateTransfers(const Plan& plan, const std::vector<Transfer>& transfers,
                                        TransferBuffer& block) {
   if (transfers.empty()) return absl::OkStatus();
-  const size_t alignment = context_.info().buffer_alignment;
+  const size_t alignment = device_.buffer_alignment;
   size_t end = 0;
   for (const Transfer& transfer : transfers) {
     const size_t offset = (end + alignment - 1) / alignment * alignment;
-    block.parts.push_back({transfer, offset});
-    block.bytes = offset + transfer.bytes;
+    if (transfer.tensor >= 0) block.tensors.push_back(transfer.tensor);
+    block.parts.push_back({nullptr, offset, transfer.bytes});
     end = offset + plan.buffers[transfer.buffer].bytes;
   }
-  GEARBOX_ASSIGN_OR_RETURN(block.whole, NewBuffer(end, CL_MEM_READ_WRITE, nullptr));
+  GEARBOX_ASSIGN_OR_RETURN(block.whole,
+                           NewBuffer(plan.buffers[transfers[0].buffer].role, end, nullptr));
   if (transfers.size() == 1) {
     buffers_[transfers[0].buffer] = block.whole.get();
     return absl::OkStatus();
   }
-  block.staging.resize(block.bytes);
-  const cl::Api& api = context_.api();
-  for (const auto& [transfer, offset] : block.parts) {
-    const cl_buffer_region region = {offset, plan.buffers[transfer.buffer].bytes};
+  for (size_t index = 0; index < transfers.size(); ++index) {
+    const int buffer = transfers[index].buffer;
     GEARBOX_ASSIGN_OR_RETURN(
         block.views.emplace_back(),
-        cl::Create("clCreateSubBuffer", api.CreateSubBuffer, api.ReleaseMemObject,
-                   block.whole.get(), CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &region));
-    buffers_[transfer.buffer] = block.views.back().get();
+        queue_->NewView(*block.whole, block.parts[index].offset, plan.buffers[buffer].bytes));
+    buffers_[buffer] = block.views.back().get();
   }
   return absl::OkStatus();
 }
 
-absl::Status Memory::Upload(const TfLiteTensor* tensors) {
-  if (inputs_.parts.empty()) return absl::OkStatus();
-  const void* source = inputs_.staging.data();
-  for (const auto& [transfer, offset] : inputs_.parts) {
-    const void* data = tensors[transfer.tensor].data.data;
-    if (inputs_.staging.empty()) {
-      source = data;
-    } else {
-      std::memcpy(&inputs_.staging[offset], data, transfer.bytes);
-    }
+void Memory::TransferBuffer::Follow(const TfLiteTensor* host_tensors, const AppBuffers& app) {
+  on_host.clear();
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    const TfLiteTensor& tensor = host_tensors[tensors[index]];
+    if (!app.IsBound(tensor))
+      on_host.push_back({tensor.data.data, parts[index].offset, parts[index].bytes});
   }
-  return cl::Check(context_.api().EnqueueWriteBuffer(queue_, inputs_.whole.get(), CL_FALSE, 0,
-                                                     inputs_.bytes, source, 0, nullptr, nullptr),
-                   "clEnqueueWriteBuffer");
 }
 
-absl::Status Memory::Download(TfLiteTensor* tensors) {
-  const bool is_staged = !outputs_.staging.empty();
-  void* target =
-      is_staged ? outputs_.staging.data() : tensors[outputs_.parts[0].transfer.tensor].data.data;
-  GEARBOX_RETURN_IF_ERROR(
-      cl::Check(context_.api().EnqueueReadBuffer(queue_, outputs_.whole.get(), CL_TRUE, 0,
-                                                 outputs_.bytes, target, 0, nullptr, nullptr),
-                "clEnqueueReadBuffer"));
-  if (!is_staged) return absl::OkStatus();
-  FaultRecord fault = {};
-  for (const auto& [transfer, offset] : outputs_.parts) {
-    std::memcpy(transfer.tensor < 0 ? &fault : tensors[transfer.tensor].data.data,
-                &outputs_.staging[offset], transfer.bytes);
+absl::Status Memory::Upload(const TfLiteTensor* tensors) {
+  inputs_.Follow(tensors, app_);
+  // First, since it may overwrite what lies between its parts.
+  if (!inputs_.on_host.empty())
+    GEARBOX_RETURN_IF_ERROR(queue_->Write(*inputs_.whole, inputs_.on_host));
+  for (size_t index = 0; index < inputs_.tensors.size(); ++index) {
+    const TfLiteTensor& tensor = tensors[inputs_.tensors[index]];
+    if (!app_.IsBound(tensor)) continue;
+    const HostPart& part = inputs_.parts[index];
+    GEARBOX_ASSIGN_OR_RETURN(const DeviceBuffer* buffer, app_.Use(tensor, queue_));
+    GEARBOX_RETURN_IF_ERROR(queue_->Copy(*buffer, 0, *inputs_.whole, part.offset, part.bytes));
   }
-  if (fault.limit == 0) return absl::OkStatus();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Memory::Download(TfLiteTensor* tensors) {
+  for (size_t index = 0; index < outputs_.tensors.size(); ++index) {
+    TfLiteTensor& tensor = tensors[outputs_.tensors[index]];
+    if (!app_.IsBound(tensor)) continue;
+    const HostPart& part = outputs_.parts[index];
+    GEARBOX_ASSIGN_OR_RETURN(const DeviceBuffer* buffer, app_.Use(tensor, queue_));
+    GEARBOX_RETURN_IF_ERROR(queue_->Copy(*outputs_.whole, part.offset, *buffer, 0, part.bytes));
+    tensor.data_is_stale = true;
+  }
+  outputs_.Follow(tensors, app_);
+  FaultRecord fault = {};
+  if (has_fault_record_)
+    outputs_.on_host.push_back({&fault, outputs_.parts.back().offset, sizeof(fault)});
+  if (!outputs_.on_host.empty()) {
+    GEARBOX_RETURN_IF_ERROR(queue_->Read(*outputs_.whole, outputs_.on_host));
+  } else if (app_.is_asynchronous() && inputs_.on_host.empty()) {
+    return false;
+  } else {
+    GEARBOX_RETURN_IF_ERROR(queue_->Finish());
+  }
+  if (fault.limit == 0) return true;
   GEARBOX_RETURN_IF_ERROR(ClearFault());
   return Invalid("a gather's index ", fault.index, " is outside [0, ", fault.limit, ")");
 }
 
-absl::Status Memory::WriteZeros(const TransferBuffer& block, size_t offset, size_t bytes) {
-  const std::vector<char> zeros(bytes);
-  return cl::Check(context_.api().EnqueueWriteBuffer(queue_, block.whole.get(), CL_TRUE, offset,
-                                                     bytes, zeros.data(), 0, nullptr, nullptr),
-                   "clEnqueueWriteBuffer");
+absl::Status Memory::WriteZeros(TransferBuffer& block, size_t offset, size_t bytes) {
+  // A member, since after a failure the queue may still read them.
+  zeros_.resize(bytes);
+  GEARBOX_RETURN_IF_ERROR(queue_->Write(*block.whole, {{zeros_.data(), offset, bytes}}));
+  GEARBOX_RETURN_IF_ERROR(queue_->Finish());
+  zeros_ = std::vector<char>();
+  return absl::OkStatus();
 }
 
 absl::Status Memory::ClearInputs() {
-  return inputs_.parts.empty() ? absl::OkStatus() : WriteZeros(inputs_, 0, inputs_.bytes);
+  if (inputs_.parts.empty()) return absl::OkStatus();
+  return WriteZeros(inputs_, 0, inputs_.parts.back().offset + inputs_.parts.back().bytes);
 }
 
 absl::Status Memory::ClearFault() {

@@ -15,6 +15,7 @@
 
 #include "base/fingerprint.h"
 #include "base/status_macros.h"
+#include "delegates/gpu/plan/program_text.h"
 
 namespace gearbox::gpu {
 namespace {
@@ -32,14 +33,15 @@ constexpr double kSmallestShare = 0.002;
 constexpr double kMargin = 0.97;
 
 std::string Describe(const Step& step) {
-  std::string text = SourceOf(step, step.variants.front());
+  std::string text = ProgramText(step, step.variants.front(), "");
   for (const Argument& argument : step.arguments) {
     // Single numbers are mostly scales and bounds, which have no bearing on speed.
-    if (argument.word_count < 2) continue;
+    if (argument.type != Argument::kInt4) continue;
     for (const int32_t word : argument.words) absl::StrAppend(&text, " ", word);
   }
   for (const Variant& variant : step.variants) {
-    text += variant.defines;
+    absl::StrAppend(&text, EntryOf(step, variant), variant.image ? " image" : "");
+    for (const int32_t value : ConstantsOf(step, variant)) absl::StrAppend(&text, " ", value);
     for (const size_t side : variant.grid) absl::StrAppend(&text, " ", side);
     for (const Size3& group : variant.groups) absl::StrAppend(&text, " ", group[0], "x", group[1]);
   }
@@ -48,10 +50,12 @@ std::string Describe(const Step& step) {
 
 // The fastest of a few runs, since the first may also compile and the others be interrupted.
 absl::StatusOr<Duration> Measure(const Dispatcher& dispatcher, const Step& step, Choice choice) {
-  GEARBOX_ASSIGN_OR_RETURN(const Dispatch dispatch, dispatcher.Bind(step, choice));
+  GEARBOX_ASSIGN_OR_RETURN(const Dispatch dispatch, dispatcher.Bind(step, choice, nullptr));
+  GEARBOX_ASSIGN_OR_RETURN(const std::unique_ptr<Commands> commands,
+                           dispatcher.queue().Record({&dispatch, 1}, /*is_timed=*/true));
   Duration fastest = Duration::max();
   for (int trial = 0; trial < kTrials; ++trial) {
-    GEARBOX_ASSIGN_OR_RETURN(const Duration time, dispatcher.Time(dispatch));
+    GEARBOX_ASSIGN_OR_RETURN(const Duration time, commands->Time());
     fastest = std::min(fastest, time);
   }
   return fastest;
@@ -77,7 +81,7 @@ absl::Status TuneSimilarSteps(const Dispatcher& dispatcher, const Step& step, Bu
     const absl::StatusOr<Duration> time = Measure(dispatcher, step, alternative);
     // An alternative that the driver cannot build or launch is skipped, provided that the queue
     // survives.
-    if (!time.ok()) return dispatcher.Finish();
+    if (!time.ok()) return dispatcher.queue().Finish();
     budget.runs -= *time * kTrials;
     if (*time < similar.time * kMargin) {
       similar.time = *time;

@@ -13,7 +13,7 @@
 
 namespace gearbox::gpu {
 
-// One choice for each step. The plan's inputs must be set, and its queue have profiling on. Steps
+// One choice for each step. The plan's inputs must be set. Steps
 // are tuned from the slowest down, within a budget of time; the rest keep their best guess.
 absl::StatusOr<std::vector<Choice>> Tune(const Plan& plan, const Dispatcher& dispatcher);
 

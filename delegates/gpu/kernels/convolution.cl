@@ -1,7 +1,7 @@
 // Dense, grouped, dilated and transposed convolutions, as products that never lay out their left
 // side. The grid is (tiles across, tiles of pixels, layers).
 //
-// A work-item computes one tile (tile.cl): ROWS output pixels by WIDTH channels. For each tap of
+// A work-item computes one tile (tile.cl): ROWS output pixels by SLICES slices. For each tap of
 // the filter it works out where those pixels' inputs lie, and reads them in place. That avoids
 // im2col, which would write and read a copy of the input for each tap.
 //
@@ -9,69 +9,75 @@
 // within the stride, which meet the same taps and so can share a tile.
 //
 // In `size`, x is the pixels of a layer, y and z are a group's input and output slices, and w is
-// the input's slices. Pairs are (y, x): `extent` has the input's and the output's, `filter` its
+// the input's slices. Pairs are (y, x): `extent` has the input's and the output's, `taps` the filter's
 // size and dilation, and `stride_pad` the stride and the padding before.
-__kernel void convolve(__global const INPUT* restrict input,
-                       __global const WEIGHT* restrict weights, float zero_point, int4 size,
-                       int4 extent, int4 filter, int4 stride_pad, EPILOGUE_PARAMETERS) {
-  const int slice = get_global_id(0) * TILE_SLICES;
-  const int first = get_global_id(1) * ROWS;
+INLINE void convolve(Operand source, const Source weights, const float zero_point,
+                     const int4 size, const int4 extent, const int4 taps, const int4 stride_pad,
+                     COMMON_PARAMETERS) {
+  const int slice = GLOBAL_ID(0) * SLICES;
+  const int first = GLOBAL_ID(1) * ROWS;
   if (slice >= size.z || first >= size.x) return;
-#if TRANSPOSED
-  const int group = 0;
-  int layer = get_global_id(2);
-  const int phase_x = divmod(&layer, min(stride_pad.y, extent.w));
-  const int2 phase = (int2)(layer, phase_x);
-  const int2 pixels = (extent.zw + stride_pad.xy - 1) / stride_pad.xy;
-  const int2 first_tap = (phase + stride_pad.zw) % stride_pad.xy, tap_step = stride_pad.xy;
-  const int2 start = (phase + stride_pad.zw) / stride_pad.xy, stride = 1, move = -1;
-#else
-  const int group = get_global_id(2);
-  const int2 pixels = extent.zw;
-  const int2 first_tap = 0, tap_step = 1;
-  const int2 start = -stride_pad.zw, stride = stride_pad.xy, move = filter.zw;
-#endif
-  weights += panel_offset(group, slice, size.z, filter.x * filter.y * size.y);
+  int group = GLOBAL_ID(2);
+  int2 pixels = extent.zw, phase = int2(0), first_tap = int2(0), tap_step = int2(1);
+  int2 start = -stride_pad.zw, stride = stride_pad.xy, move = taps.zw;
+  if (TRANSPOSED != 0) {
+    const int phase_x = DIVMOD(group, min(stride_pad.y, extent.w));
+    phase = int2(group, phase_x);
+    group = 0;
+    tap_step = stride_pad.xy;
+    pixels = (extent.zw + tap_step - 1) / tap_step;
+    start = (phase + stride_pad.zw) / tap_step;
+    first_tap = phase + stride_pad.zw - start * tap_step;
+    stride = int2(1);
+    move = int2(-1);
+  }
+  const int panel = panel_offset(group, slice, size.z, taps.x * taps.y * size.y);
 
   int images[ROWS], tops[ROWS], lefts[ROWS], rows[ROWS];
-  Sums sums[ROWS];
-  EACH_ROW(row) {
+  EACH(row, ROWS) {
     int image = min(first + row, size.x - 1);
-    const int x = divmod(&image, pixels.y);
-    const int y = divmod(&image, pixels.x);
+    const int x = DIVMOD(image, pixels.y);
+    const int y = DIVMOD(image, pixels.x);
     images[row] = image * extent.x;
     tops[row] = start.x + y * stride.x;
     lefts[row] = start.y + x * stride.y;
-#if TRANSPOSED
-    const int2 at = (int2)(y, x) * stride_pad.xy + phase;
-    const bool exists = first + row < size.x && at.x < extent.z && at.y < extent.w;
-    rows[row] = exists ? (image * extent.z + at.x) * extent.w + at.y : -1;
-#else
-    rows[row] = first + row < size.x ? first + row : -1;
-#endif
-    sums[row] = 0;
+    rows[row] = first + row;
+    if (TRANSPOSED != 0) {
+      const int2 at = int2(y, x) * stride_pad.xy + phase;
+      const bool exists = at.x < extent.z && at.y < extent.w;
+      rows[row] = exists ? (image * extent.z + at.x) * extent.w + at.y : -1;
+    }
+    if (first + row >= size.x) rows[row] = -1;
   }
+  float4 sums[ROWS * SLICES];
+  EACH(sum, ROWS * SLICES) sums[sum] = ZERO;
 
-  for (int ky = first_tap.x, dy = 0; ky < filter.x; ky += tap_step.x, dy += move.x) {
-    for (int kx = first_tap.y, dx = 0; kx < filter.y; kx += tap_step.y, dx += move.y) {
+  const float4 padding = float4(PACKED_BYTES != 0 ? zero_point : 0.0f);
+  for (int ky = first_tap.x, dy = 0; ky < taps.x; ky += tap_step.x, dy += move.x) {
+    for (int kx = first_tap.y, dx = 0; kx < taps.y; kx += tap_step.y, dx += move.y) {
       // Taps on the padding read the first pixel and drop it, so that no lane branches.
-      int at[ROWS];
+      int lines[ROWS];
       bool inside[ROWS];
-      EACH_ROW(row) {
+      EACH(row, ROWS) {
         const int y = tops[row] + dy, x = lefts[row] + dx;
-        inside[row] = (uint)y < (uint)extent.x && (uint)x < (uint)extent.y;
-        at[row] = inside[row] ? ((images[row] + y) * extent.y + x) * size.w + group * size.y : 0;
+        inside[row] = UINT(y) < UINT(extent.x) && UINT(x) < UINT(extent.y);
+        lines[row] = inside[row] ? ((images[row] + y) * extent.y + x) * size.w + group * size.y : 0;
       }
-      __global const WEIGHT* tap = weights + (ky * filter.y + kx) * size.y * 4 * PANEL;
-      for (int depth = 0; depth < size.y; ++depth, tap += 4 * PANEL) {
-        Factors inputs[ROWS];
-        EACH_ROW(row) {
-          const Factors value = CENTRE(LOAD_FACTORS(INPUT, input, at[row] + depth), zero_point);
-          inputs[row] = inside[row] ? value : (Factors)(0);
+      const int tap = panel + (ky * taps.y + kx) * size.y * PANEL_STEP;
+      for (int depth = 0; depth < size.y; ++depth) {
+        float4 inputs[ROWS];
+        EACH(row, ROWS) {
+          const float4 value = load_factors(source, lines[row] + depth, zero_point);
+          inputs[row] = inside[row] ? value : padding;
         }
-        accumulate(sums, inputs, tap);
+        EACH(column, SLICES) {
+          LOAD_BLOCK(tap + depth * PANEL_STEP + column);
+          EACH(row, ROWS) {
+            SUM(row, column) = multiply_add(SUM(row, column), inputs[row], w0, w1, w2, w3);
+          }
+        }
       }
     }
   }
-  finish_tile(sums, rows, group * size.z + slice, size.z - slice, EPILOGUE_ARGUMENTS);
+  FINISH_TILE(group * size.z + slice, 1, (group + 1) * size.z)
 }

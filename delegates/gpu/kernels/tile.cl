@@ -1,94 +1,98 @@
-// The register tile of matrix products and convolutions: ROWS rows by WIDTH channels of sums.
+// The register tile of matrix products and convolutions: ROWS rows by SLICES slices of sums.
 //
 // Weights lie in panels of 16 output channels: [panel][tap][input channel][16]. A panel's line is
 // one cache line of floats, and tiles of every width read the same packing. Sums are float32, or
 // int32 under INTEGER_SUMS.
+//
+// All arithmetic is in `multiply_add`, which adds the product of one input slice and a block of four
+// by four weights. Each step replaces it with one of the forms below.
 
-#define PANEL 16
-#define TILE_SLICES (WIDTH / 4)
-#define WIDE(type) JOIN(type, WIDTH)
-#define EACH_ROW(row) _Pragma("unroll") for (int row = 0; row < ROWS; ++row)
+// Slices of weights from one input slice to the next, and from one input channel to the next.
+#define PANEL_STEP 16
+#define LINE_STEP 4
 
-#if INTEGER_SUMS
-#define SUM int
-#else
-#define SUM float
+#define MULTIPLY_ADD(name)                                                                 \
+  INLINE float4 name(const float4 sum, const float4 x, const float4 w0, const float4 w1, \
+                     const float4 w2, const float4 w3)
+
+#ifndef multiply_add
+MULTIPLY_ADD(multiply_add) { return sum + x.x * w0 + x.y * w1 + x.z * w2 + x.w * w3; }
 #endif
-typedef WIDE(SUM) Sums;
-
-#if HALF_MATH
-#define LOAD_LINE(weights, line) (*(__global const WIDE(half)*)((weights) + (line) * PANEL))
-#elif HALF_WEIGHTS
-#define LOAD_LINE(weights, line) WIDE(vloada_half)(0, (weights) + (line) * PANEL)
-#else
-#define LOAD_LINE(weights, line) \
-  WIDE(JOIN(convert_, SUM))(*(__global const WIDE(WEIGHT)*)((weights) + (line) * PANEL))
-#endif
-
-// Where the weights of the tile that starts at `slice` begin, in a matrix of `depth` input slices.
-INLINE int panel_offset(int matrix, int slice, int slices, int depth) {
-  return (matrix * slices_of(slices) + (slice >> 2)) * depth * 4 * PANEL + (slice & 3) * 4;
-}
 
 // Merged groups have zero weights between them, which must not turn an infinity into NaN.
-#if MERGED
-#define TIMES(type, x, w) ((w) == (WIDE(type))(0) ? (w) : (x) * (w))
-#else
-#define TIMES(type, x, w) ((x) * (w))
-#endif
-
-// Adds the products of one input slice of each row.
-INLINE void accumulate(Sums* sums, const Factors* inputs, __global const WEIGHT* weights) {
-#if HALF_MATH
-  // Only four products are summed in half precision.
-  const WIDE(half) w0 = LOAD_LINE(weights, 0), w1 = LOAD_LINE(weights, 1);
-  const WIDE(half) w2 = LOAD_LINE(weights, 2), w3 = LOAD_LINE(weights, 3);
-  EACH_ROW(row) {
-    const Factors x = inputs[row];
-    sums[row] += WIDE(convert_float)(TIMES(half, x.x, w0) + TIMES(half, x.y, w1) +
-                                     TIMES(half, x.z, w2) + TIMES(half, x.w, w3));
-  }
-#else
-#define ADD_LINE(line, lane)                                         \
-  {                                                                  \
-    const Sums w = LOAD_LINE(weights, line);                         \
-    EACH_ROW(row) sums[row] += TIMES(SUM, (SUM)inputs[row].lane, w); \
-  }
-  ADD_LINE(0, x)
-  ADD_LINE(1, y)
-  ADD_LINE(2, z)
-  ADD_LINE(3, w)
-#endif
+INLINE float4 times_nonzero(const float x, const float4 w) { return PICK(EQUAL(w, ZERO), w, x * w); }
+MULTIPLY_ADD(multiply_add_merged) {
+  return sum + times_nonzero(x.x, w0) + times_nonzero(x.y, w1) + times_nonzero(x.z, w2) +
+         times_nonzero(x.w, w3);
 }
 
-// Hands one row of a tile to the epilogue. It has `count` slices left.
-INLINE void finish_row(Sums sums, int row, int slice, int count, EPILOGUE_OPERANDS) {
-#if WIDTH == 4
-  finish(as_float4(sums), row, slice, EPILOGUE_ARGUMENTS);
-#else
-  finish(as_float4(sums.s0123), row, slice, EPILOGUE_ARGUMENTS);
-  if (count > 1) finish(as_float4(sums.s4567), row, slice + 1, EPILOGUE_ARGUMENTS);
-#if WIDTH == 16
-  if (count > 2) finish(as_float4(sums.s89ab), row, slice + 2, EPILOGUE_ARGUMENTS);
-  if (count > 3) finish(as_float4(sums.scdef), row, slice + 3, EPILOGUE_ARGUMENTS);
-#endif
-#endif
+// Four products of 9-bit numbers are exact in a float, and GPUs multiply floats faster.
+MULTIPLY_ADD(multiply_add_integers) {
+  return op_add_int(sum, op_to_int(x.x * w0 + x.y * w1 + x.z * w2 + x.w * w3));
 }
 
-// `rows` are the output's, or negative for none.
-INLINE void finish_tile(const Sums* sums, const int* rows, int slice, int count,
-                        EPILOGUE_OPERANDS) {
-#if ROLLED_EPILOGUE
-  // A CPU has a cheap stack, and its compiler is spared a copy of the epilogue for each row.
-  Sums kept[ROWS];
-  EACH_ROW(row) kept[row] = sums[row];
-#pragma unroll 1
-  for (int row = 0; row < ROWS; ++row) {
-    if (rows[row] >= 0) finish_row(kept[row], rows[row], slice, count, EPILOGUE_ARGUMENTS);
-  }
-#else
-  EACH_ROW(row) {
-    if (rows[row] >= 0) finish_row(sums[row], rows[row], slice, count, EPILOGUE_ARGUMENTS);
-  }
-#endif
+#ifdef HAS_HALF_MATH
+// Only four products are summed in half precision.
+MULTIPLY_ADD(multiply_add_halves) {
+  const half4 h = halves_in(x);
+  return sum + convert_float4(h.x * halves_in(w0) + h.y * halves_in(w1) + h.z * halves_in(w2) +
+                              h.w * halves_in(w3));
 }
+#endif
+
+#ifdef HAS_PACKED_DOT
+// Under PACKED_BYTES each block of weights is transposed, so that a word has one output's four.
+MULTIPLY_ADD(multiply_add_bytes) {
+  const int bytes = as_int(x.x);
+  const int4 dots = int4(dot_of_bytes(bytes, as_int(w0.x)), dot_of_bytes(bytes, as_int(w1.x)),
+                         dot_of_bytes(bytes, as_int(w2.x)), dot_of_bytes(bytes, as_int(w3.x)));
+  return op_add_int(sum, as_float4(dots));
+}
+#endif
+
+// An input slice less its zero point. Packed bytes keep theirs, which the bias makes up for.
+INLINE float4 load_factors(Operand from, const int index, const float zero_point) {
+  const float4 value = load_operand(from, index);
+  return CENTRED != 0 ? value - zero_point : value;
+}
+
+// Where the weights of output `slice` begin, in a matrix of `depth` input slices.
+INLINE int panel_offset(const int matrix, const int slice, const int slices, const int depth) {
+  return (matrix * slices_of(slices) + (slice >> 2)) * depth * PANEL_STEP + (slice & 3);
+}
+
+// The parameters of every matrix product. gemm.cl describes them.
+#define PRODUCT_KERNEL(name)                                                                 \
+  INLINE void name(Operand source, const Source weights, const float zero_point,        \
+                   const int4 size, const Source pairs, const Source scales, COMMON_PARAMETERS)
+
+// The rest are macros, since GLSL passes arrays only as copies.
+
+// Declares the block of weights that starts at `at` as w0 to w3.
+#define LOAD_BLOCK(at)                                          \
+  float4 w0 = load_weights(weights, at);                         \
+  float4 w1 = load_weights(weights, (at) + LINE_STEP);           \
+  float4 w2 = load_weights(weights, (at) + 2 * LINE_STEP);       \
+  float4 w3 = load_weights(weights, (at) + 3 * LINE_STEP)
+
+#define SUM(row, column) sums[(row) * SLICES + (column)]
+
+#define FINISH_ROW(from, output_row, first, step, end)                                   \
+  EACH(column, SLICES) {                                                                  \
+    const int at = (first) + column * (step);                                             \
+    if (output_row >= 0 && at < (end)) {                                                  \
+      finish(from[row * SLICES + column], output_row, at, COMMON_ARGUMENTS);              \
+    }                                                                                     \
+  }
+
+// Hands `sums` to the epilogue. `rows` are the output's, or negative for none. The tile's slices lie
+// `step` apart from `first` on, and the output's stop at `end`. Under ROLLED_EPILOGUE a compiler for
+// a CPU, which has a cheap stack, is spared a copy of the epilogue for each row.
+#define FINISH_TILE(first, step, end)                                                    \
+  if (ROLLED_EPILOGUE != 0) {                                                             \
+    float4 kept[ROWS * SLICES];                                                           \
+    EACH(sum, ROWS * SLICES) kept[sum] = sums[sum];                                       \
+    KEEP_ROLLED for (int row = 0; row < ROWS; ++row) FINISH_ROW(kept, rows[row], first, step, end) \
+  } else {                                                                                \
+    EACH(row, ROWS) FINISH_ROW(sums, rows[row], first, step, end)                         \
+  }

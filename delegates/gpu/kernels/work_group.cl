@@ -1,10 +1,8 @@
 // Combining values, across a slice's lanes and across a work-group.
 //
 // Under COOPERATIVE, the work-items along one axis of a group each take a part of a reduction.
-// Their number is a power of two, and none may return early.
-//
-// The parts are combined as a tree in local memory, with half as many active at each level. OpenCL
-// 1.2 has no built-in reduction over a work-group.
+// Their number is a power of two, and none may return early. The parts are combined as a tree in
+// local memory, with half as many active at each level.
 
 #define TOTAL 0
 #define PRODUCT 1
@@ -12,53 +10,51 @@
 #define SMALLEST 3
 #define INTEGER_TOTAL 4
 
-INLINE float identity_of(int reduction) {
-  return reduction == PRODUCT    ? 1.0f
-         : reduction == LARGEST  ? -INFINITY
-         : reduction == SMALLEST ? INFINITY
-                                 : 0.0f;
+#define PART(axis) (COOPERATIVE != 0 ? LOCAL_ID(axis) : 0)
+#define PARTS(axis) (COOPERATIVE != 0 ? LOCAL_SIZE(axis) : 1)
+#define EACH_OF_PART(index, count, axis) \
+  for (int index = PART(axis); index < (count); index += PARTS(axis))
+
+INLINE float identity_of(const int reduction) {
+  if (reduction == PRODUCT) return 1.0f;
+  if (reduction == LARGEST) return -INFINITY;
+  return reduction == SMALLEST ? INFINITY : 0.0f;
 }
 
-INLINE float4 combine(int reduction, float4 total, float4 x) {
+INLINE float4 combine(const int reduction, const float4 total, const float4 x) {
   if (reduction == TOTAL) return total + x;
   if (reduction == PRODUCT) return total * x;
   if (reduction == LARGEST) return op_maximum(x, total);
   return reduction == SMALLEST ? op_minimum(x, total) : op_add_int(total, x);
 }
 
-// Every lane gets the result.
-INLINE float4 combine_lanes(int reduction, float4 x) {
-  x = combine(reduction, x, x.zwxy);
-  return combine(reduction, x, x.yxwz);
-}
-
-#if COOPERATIVE
-
-#define PART(axis) ((int)get_local_id(axis))
-#define PARTS(axis) ((int)get_local_size(axis))
-#define DECLARE_SCRATCH __local float4 scratch[MAX_GROUP]
-
-// Every part gets the result. `axis` is 0 or 1.
-INLINE float4 combine_parts(int reduction, float4 x, int axis, __local float4* scratch) {
-  const int own = PART(1) * PARTS(0) + PART(0);
-  const int stride = axis == 0 ? 1 : PARTS(0);
-  barrier(CLK_LOCAL_MEM_FENCE);
+// Combines the values of `parts` work-items that lie `stride` apart, of which this is number
+// `part`. Every one gets the result.
+INLINE float4 combine_items(const int reduction, const float4 x, const int part, const int parts,
+                            const int stride, COMMON_PARAMETERS) {
+  if (COOPERATIVE == 0) return x;
+  const int own = LOCAL_ID(1) * LOCAL_SIZE(0) + LOCAL_ID(0);
+  BARRIER();
   scratch[own] = x;
-  for (int reach = PARTS(axis) >> 1; reach > 0; reach >>= 1) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (PART(axis) < reach) {
-      scratch[own] = combine(reduction, scratch[own], scratch[own + reach * stride]);
-    }
+  for (int reach = parts >> 1; reach > 0; reach >>= 1) {
+    BARRIER();
+    if (part < reach) scratch[own] = combine(reduction, scratch[own], scratch[own + reach * stride]);
   }
-  barrier(CLK_LOCAL_MEM_FENCE);
-  return scratch[own - PART(axis) * stride];
+  BARRIER();
+  return scratch[own - part * stride];
 }
 
-#else
+INLINE float4 combine_lanes(const int reduction, const float4 x) {
+  const float4 halved = combine(reduction, x, x.zwxy);
+  return combine(reduction, halved, halved.yxwz);
+}
 
-#define PART(axis) 0
-#define PARTS(axis) 1
-#define DECLARE_SCRATCH
-#define combine_parts(reduction, x, axis, scratch) (x)
+// Over the group's first axis, and over lanes.
+INLINE float4 combine_across(const int reduction, const float4 x, COMMON_PARAMETERS) {
+  return combine_lanes(reduction, combine_items(reduction, x, PART(0), PARTS(0), 1, COMMON_ARGUMENTS));
+}
 
-#endif
+// Over its second axis, lane by lane.
+INLINE float4 combine_down(const int reduction, const float4 x, COMMON_PARAMETERS) {
+  return combine_items(reduction, x, PART(1), PARTS(1), LOCAL_SIZE(0), COMMON_ARGUMENTS);
+}

@@ -16,6 +16,8 @@ void Widen(const void* values, Numbers& numbers) {
   std::copy_n(static_cast<const T*>(values), numbers.size(), numbers.begin());
 }
 
+}  // namespace
+
 Numbers PadRows(Numbers dense, int64_t channels) {
   if (channels % 4 == 0) return dense;
   const int64_t rows = static_cast<int64_t>(dense.size()) / channels;
@@ -26,8 +28,6 @@ Numbers PadRows(Numbers dense, int64_t channels) {
   }
   return padded;
 }
-
-}  // namespace
 
 Numbers ReadNumbers(graph::Value constant) {
   Numbers numbers(constant.elements());
@@ -47,6 +47,31 @@ Numbers ReadNumbers(graph::Value constant) {
     Widen<int8_t>(stored.data(), numbers);
   } else {
     Widen<uint8_t>(stored.data(), numbers);
+  }
+  return numbers;
+}
+
+TensorView BlockScalesOf(graph::Value weights) {
+  const TfLiteBlockwiseQuantization* blocks = weights.blockwise();
+  if (blocks == nullptr || weights.stored_data() == nullptr || blocks->zero_point >= 0 ||
+      blocks->scale < 0 || blocks->blocksize <= 0 ||
+      weights.shape().last() % blocks->blocksize != 0) {
+    return {};
+  }
+  const TensorView scales = weights.sibling(blocks->scale);
+  const bool fits = scales.is_constant() && !scales.is_sparse() &&
+                    kFloats.contains(scales.type()) &&
+                    scales.elements() == weights.elements() / blocks->blocksize;
+  return fits ? scales : TensorView();
+}
+
+Numbers ReadScales(TensorView scales) {
+  Numbers numbers(scales.elements());
+  if (scales.type() == kTfLiteFloat32) {
+    Widen<float>(scales.data<void>(), numbers);
+  } else {
+    const auto* halves = scales.data<const uint16_t>();
+    std::transform(halves, halves + numbers.size(), numbers.begin(), HalfToFloat);
   }
   return numbers;
 }
@@ -182,6 +207,25 @@ Term Builder::Stored(Term real, graph::Value output, TfLiteFusedActivation activ
   }
   return activation == kTfLiteActNone ? std::move(real)
                                       : Term("clamp", {std::move(real), low, high});
+}
+
+Builder::QuantizedRows Builder::QuantizeRows(const Tensor& input, bool asymmetric) {
+  const auto [entry, is_new] = quantized_.try_emplace({input.buffer, input.channels(), asymmetric});
+  QuantizedRows& rows = entry->second;
+  Shape one_a_row = input.shape;
+  one_a_row[one_a_row.rank() - 1] = 1;
+  if (is_new) {
+    rows = {Allocate(input.shape, asymmetric ? Storage::kInt16 : Storage::kInt8),
+            Allocate(one_a_row, Storage::kFloat)};
+    Run(Launch("quantize_rows", ReductionVariants(device(), input.rows(), input.slices(), 0))
+            .ReadInput(input)
+            .WriteOutput(rows.steps)
+            .Write(rows.scales)
+            .Ints({input.rows(), input.channels()})
+            .Set(Spec::kMode, asymmetric ? 1 : 0),
+        input.shape);
+  }
+  return {Reshape(rows.steps, input.shape), Reshape(rows.scales, one_a_row)};
 }
 
 void Builder::ComputeOutput(graph::Value output, Term stored) {

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -22,6 +24,14 @@ inline constexpr TypeSet kMovable = kReal | kInt32 | kBool;
 
 // The dense values of a constant of a movable type or int4.
 Numbers ReadNumbers(graph::Value constant);
+
+// Fills each row up to whole slices.
+Numbers PadRows(Numbers dense, int64_t channels);
+
+// The scales of constant weights that are quantised in blocks along their last axis, without zero
+// points. Not present() for any other tensor.
+TensorView BlockScalesOf(graph::Value weights);
+Numbers ReadScales(TensorView scales);
 
 class Builder : public Schedule {
  public:
@@ -65,11 +75,20 @@ class Builder : public Schedule {
   // Requires one positive scale, and returns it.
   float Scale(graph::Value value);
 
+  // Rows of values, each quantised to its own range.
+  struct QuantizedRows {
+    Tensor steps;  // Less their zero point.
+    Tensor scales;
+  };
+  // Layers that read one tensor share the work.
+  QuantizedRows QuantizeRows(const Tensor& input, bool asymmetric);
+
  private:
   Storage HostStorageOf(graph::Value value);
 
   const Options& options_;
   std::unordered_map<int, Tensor> tensors_;  // By Value::index().
+  std::map<std::tuple<int, int64_t, bool>, QuantizedRows> quantized_;
 };
 
 inline bool Is8Bit(TensorView tensor) { return k8Bit.contains(tensor.type()); }

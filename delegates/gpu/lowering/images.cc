@@ -118,9 +118,9 @@ void LowerPool(const graph::Node& node, Builder& builder) {
     result = PoolWhole(builder, input, pool);
   } else {
     const int64_t count = pooled.total_slices();
-    Launch launch(KernelFile::kImage, "pool", FlatVariants(builder.device(), count));
-    window.AddTo(launch.Read(input, "INPUT").Ints({count}))
-        .Define("POOL", static_cast<int>(pool))
+    Launch launch("pool", FlatVariants(builder.device(), count));
+    window.AddTo(launch.ReadInput(input).Ints({count}))
+        .Set(Spec::kMode, static_cast<int>(pool))
         .Flops(pooled.shape.elements() * std::min(window.taps(), shape.Product(1, 3)));
     result = builder.Produce(launch, pooled.shape, Storage::kFloat);
   }
@@ -154,14 +154,13 @@ void LowerResizeBilinear(const graph::Node& node, Builder& builder) {
   }
   const Tensor input = builder.Input(node.input(0));
   const int64_t count = Tensor{shape}.total_slices();
-  Term result = builder.Produce(
-      Launch(KernelFile::kImage, "interpolate", FlatVariants(builder.device(), count))
-          .Read(input, "INPUT")
-          .Read(builder.Table(std::move(blends), Storage::kInt32))
-          .Ints({count})
-          .Ints({input.shape[1], input.shape[2], shape[1], shape[2]})
-          .Flops(9 * shape.elements()),
-      shape, Storage::kFloat);
+  Term result = builder.Produce(Launch("interpolate", FlatVariants(builder.device(), count))
+                                    .ReadInput(input)
+                                    .Read(builder.Table(std::move(blends), Storage::kInt32))
+                                    .Ints({count})
+                                    .Ints({input.shape[1], input.shape[2], shape[1], shape[2]})
+                                    .Flops(9 * shape.elements()),
+                                shape, Storage::kFloat);
   if (Is8Bit(node.output())) {
     const float lowest = node.output().type() == kTfLiteInt8 ? -128 : 0;
     result = Term("round_between", {result, lowest, lowest + 255});

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -22,6 +23,7 @@ namespace {
 constexpr int64_t kPanel = 16;
 constexpr int64_t kLargestFactor = 255;  // An 8-bit value less its zero point.
 constexpr int64_t kLargestExactFloat = 1 << 24;
+constexpr int64_t kLongestByteSum = 1 << 16;  // So many products of bytes cannot overflow.
 
 // Less their zero point.
 Numbers ReadWeights(graph::Value filter) {
@@ -39,8 +41,38 @@ Shape PanelShape(const FilterLayout& layout) {
           SlicesOf(layout.depth.size * layout.merged) * 4, kPanel};
 }
 
-Numbers PackOnHost(graph::Value filter, const FilterLayout& layout) {
+// For dot products of bytes: turns each block of four lines by four columns about its diagonal.
+void TransposeBlocks(Numbers& panels) {
+  for (size_t start = 0; start < panels.size(); start += 4 * kPanel) {
+    for (int64_t line = 0; line < 4; ++line) {
+      for (int64_t column = 0; column < kPanel; ++column) {
+        if (column % 4 <= line) continue;
+        std::swap(panels[start + line * kPanel + column],
+                  panels[start + column % 4 * kPanel + column / 4 * 4 + line]);
+      }
+    }
+  }
+}
+
+// Calls `visit` with each output channel and each of its weights.
+template <typename Visit>
+void ForEachWeight(graph::Value filter, const FilterLayout& layout, Visit visit) {
   const Numbers weights = ReadWeights(filter);
+  for (int64_t channel = 0; channel < layout.matrices.size * layout.columns.size; ++channel) {
+    const float* column = &weights[channel / layout.columns.size * layout.matrices.stride +
+                                   channel % layout.columns.size * layout.columns.stride];
+    for (int64_t tap = 0; tap < layout.taps.size; ++tap) {
+      for (int64_t depth = 0; depth < layout.depth.size; ++depth) {
+        visit(channel,
+              static_cast<int>(column[tap * layout.taps.stride + depth * layout.depth.stride]));
+      }
+    }
+  }
+}
+
+Numbers PackOnHost(graph::Value filter, const FilterLayout& layout) {
+  Numbers weights = ReadWeights(filter);
+  if (layout.transform != nullptr) weights = layout.transform(weights, layout.depth.size);
   const Shape shape = PanelShape(layout);
   Numbers packed(shape.elements());
   for (int64_t matrix = 0; matrix < layout.matrices.size; ++matrix) {
@@ -78,7 +110,7 @@ Layer::Layer(Builder& builder, const Operands& operands) : builder_(builder), op
   builder.RequireType(operands.output, {type});
   builder.Require(operands.filter.elements() > 0, "its weights are empty");
   if (type == kTfLiteFloat32) {
-    builder.RequireType(operands.filter, {kTfLiteFloat32, kTfLiteInt8});
+    builder.RequireType(operands.filter, {kTfLiteFloat32, kTfLiteInt8, kTfLiteInt4});
     if (operands.filter.type() != type) arithmetic_ = Arithmetic::kDynamicRange;
   } else {
     builder.RequireType(operands.filter,
@@ -93,8 +125,18 @@ Layer::Layer(Builder& builder, const Operands& operands) : builder_(builder), op
 
 void Layer::CheckQuantizedFilter() {
   const graph::Value filter = operands_.filter;
+  builder_.Require(filter.type() != kTfLiteInt4 || filter.is_constant(),
+                   "its int4 weights are not constant");
+  if (operands_.may_have_blocks && arithmetic_ == Arithmetic::kDynamicRange) {
+    block_scales_ = BlockScalesOf(filter);
+  }
+  if (block_scales_.present()) {
+    builder_.Require(filter.blockwise()->blocksize % 4 == 0,
+                     "its weights are in blocks that are no multiple of four");
+    return;
+  }
   if (!builder_.Require(filter.is_quantized(),
-                        "its weights have no scale, or one for each block")) {
+                        "its weights have no scale, or blocks that it cannot read")) {
     return;
   }
   const auto scales = static_cast<int64_t>(filter.scales().size());
@@ -112,6 +154,12 @@ void Layer::CheckQuantizedFilter() {
 void Layer::SetInput(const Tensor& input, uint32_t shared_axes, bool asymmetric) {
   input_ = input;
   if (arithmetic_ != Arithmetic::kDynamicRange) return;
+  if (shared_axes == 1U << (input.shape.rank() - 1)) {
+    const Builder::QuantizedRows rows = builder_.QuantizeRows(input, asymmetric);
+    input_ = rows.steps;
+    input_scales_ = rows.scales;
+    return;
+  }
   const Tensor low = Reduce(builder_, input, shared_axes, Reduction::kSmallest);
   const Tensor high = Reduce(builder_, input, shared_axes, Reduction::kLargest);
   input_scales_ =
@@ -125,7 +173,8 @@ void Layer::SetInput(const Tensor& input, uint32_t shared_axes, bool asymmetric)
 Storage Layer::FilterStorage() const {
   if (arithmetic_ == Arithmetic::kFloat) return builder_.StorageOf(operands_.filter);
   const bool fits = operands_.filter.type() != kTfLiteUInt8 && operands_.filter.zero_point() == 0;
-  return fits ? Storage::kInt8 : Storage::kInt16;
+  if (!fits) return Storage::kInt16;
+  return operands_.filter.type() == kTfLiteInt4 ? Storage::kInt4 : Storage::kInt8;
 }
 
 // GPUs multiply floats faster than integers, and a float holds every whole number up to 2^24.
@@ -133,33 +182,49 @@ bool Layer::SumsAreExactInFloat(const FilterLayout& layout) const {
   const int64_t terms = layout.taps.size * layout.depth.size;
   if (terms * kLargestFactor * kLargestFactor <= kLargestExactFloat) return true;
   if (!operands_.filter.is_constant()) return false;
-  const Numbers weights = ReadWeights(operands_.filter);
-  for (int64_t index = 0; index < layout.matrices.size * layout.columns.size; ++index) {
-    const float* column = &weights[index / layout.columns.size * layout.matrices.stride +
-                                   index % layout.columns.size * layout.columns.stride];
-    int64_t gain = 0;
-    for (int64_t tap = 0; tap < layout.taps.size; ++tap) {
-      for (int64_t depth = 0; depth < layout.depth.size; ++depth) {
-        gain += std::abs(
-            static_cast<int>(column[tap * layout.taps.stride + depth * layout.depth.stride]));
-      }
-    }
-    if (gain * kLargestFactor > kLargestExactFloat) return false;
-  }
-  return true;
+  std::vector<int64_t> gains(layout.matrices.size * layout.columns.size);
+  ForEachWeight(operands_.filter, layout,
+                [&gains](int64_t channel, int weight) { gains[channel] += std::abs(weight); });
+  return *std::max_element(gains.begin(), gains.end()) * kLargestFactor <= kLargestExactFloat;
 }
 
-void Layer::PackPanels(const FilterLayout& layout) {
+Layer::Form Layer::ChooseForm(const FilterLayout& layout, bool meets_all_taps) const {
+  const DeviceInfo& device = builder_.device();
+  if (arithmetic_ == Arithmetic::kFloat) {
+    if (layout.merged > 1) return Form::kMerged;
+    const bool halves = builder_.options().precision == Precision::kHalfArithmetic &&
+                        device.has_half_arithmetic && input_.storage == Storage::kHalf;
+    return halves ? Form::kHalves : Form::kFloats;
+  }
+  // Bytes keep their zero point, and one bias for each channel must be able to make up for that.
+  const bool is_correctable =
+      zero_point() == 0 || (meets_all_taps && operands_.output.shape().last() ==
+                                                  layout.matrices.size * layout.columns.size);
+  if (device.has_packed_dot && input_.storage == Storage::kInt8 && is_correctable &&
+      operands_.filter.is_constant() && FilterStorage() == Storage::kInt8 &&
+      !block_scales_.present() && layout.taps.size * layout.depth.size <= kLongestByteSum) {
+    return Form::kBytes;
+  }
+  const bool needs_integers = arithmetic_ == Arithmetic::kInteger && !SumsAreExactInFloat(layout);
+  return needs_integers ? Form::kIntegers : Form::kFloats;
+}
+
+void Layer::PackPanels(const FilterLayout& layout, bool meets_all_taps) {
   if (!builder_.ok()) return;
   const graph::Value filter = operands_.filter;
-  has_integer_sums_ = arithmetic_ == Arithmetic::kInteger && !SumsAreExactInFloat(layout);
-  has_merged_floats_ = arithmetic_ == Arithmetic::kFloat && layout.merged > 1;
+  layout_ = layout;
+  form_ = ChooseForm(layout, meets_all_taps);
   if (!filter.is_constant()) {
     PackPanelsOnDevice(layout, PanelShape(layout));
     return;
   }
-  weights_ = builder_.Constant(PanelShape(layout), FilterStorage(), KeyOf("panels", filter, layout),
-                               [filter, layout] { return PackOnHost(filter, layout); });
+  const bool as_dots = form_ == Form::kBytes;
+  weights_ = builder_.Constant(PanelShape(layout), FilterStorage(),
+                               KeyOf(as_dots ? "dots" : "panels", filter, layout), [=] {
+                                 Numbers panels = PackOnHost(filter, layout);
+                                 if (as_dots) TransposeBlocks(panels);
+                                 return panels;
+                               });
 }
 
 void Layer::PackPanelsOnDevice(const FilterLayout& layout, const Shape& packed) {
@@ -176,13 +241,14 @@ void Layer::PackPanelsOnDevice(const FilterLayout& layout, const Shape& packed) 
   const int64_t depth = layout.taps.size == 1 ? layout.depth.size : packed[2] * packed[3];
   const int64_t depth_stride = layout.taps.size == 1 ? padded(layout.depth) : 1;
   const int64_t count = weights_.total_slices();
-  builder_.Run(Launch(KernelFile::kMovement, "pack_weights", FlatVariants(builder_.device(), count))
-                   .Read(filter, "INPUT")
-                   .Write(weights_, "OUTPUT")
+  builder_.Run(Launch("pack_weights", FlatVariants(builder_.device(), count))
+                   .ReadInput(filter)
+                   .WriteOutput(weights_)
                    .Float(ZeroPointOf(operands_.filter))
                    .Ints({count})
                    .Ints({layout.columns.size, depth})
-                   .Ints({padded(layout.matrices), padded(layout.columns), depth_stride, 0}));
+                   .Ints({padded(layout.matrices), padded(layout.columns), depth_stride, 0}),
+               packed);
 }
 
 void Layer::PackTaps(FilterLayout::Axis taps, FilterLayout::Axis channels) {
@@ -211,19 +277,82 @@ void Layer::PackTaps(FilterLayout::Axis taps, FilterLayout::Axis channels) {
       });
 }
 
-Launch Layer::Begin(KernelFile file, const char* entry, std::vector<Variant> variants) const {
-  const bool has_half_weights = weights_.storage == Storage::kHalf;
-  const bool half_math = builder_.options().precision == Precision::kHalfArithmetic &&
-                         builder_.device().has_half_arithmetic && has_half_weights;
-  return Launch(file, entry, std::move(variants))
-      .Read(input_, "INPUT")
-      .Read(weights_, "WEIGHT")
-      .Float(zero_point())
-      .Define("CENTRED", arithmetic_ == Arithmetic::kInteger ? 1 : 0)
-      .Define("INTEGER_SUMS", has_integer_sums_ ? 1 : 0)
-      .Define("MERGED", has_merged_floats_ ? 1 : 0)
-      .Define("HALF_WEIGHTS", has_half_weights ? 1 : 0)
-      .Define("HALF_MATH", half_math ? 1 : 0);
+Launch Layer::Begin(const char* entry, std::vector<Variant> variants, bool may_read_image) const {
+  if (may_read_image) OfferImage(builder_.device(), input_, variants);
+  Launch launch(entry, std::move(variants));
+  launch.ReadInput(input_).ReadWeights(weights_).Set(Spec::kIntegerSums, HasIntegerSums() ? 1 : 0);
+  const auto multiply_packed = [&launch](const char* load, const char* product) {
+    launch.Replace("load_input", load).Replace("load_weights", load);
+    launch.Replace("multiply_add", product);
+  };
+  if (form_ == Form::kBytes) {
+    multiply_packed("load_packed_bytes", "multiply_add_bytes");
+    const uint32_t bytes = 0x01010101U * static_cast<uint8_t>(static_cast<int>(zero_point()));
+    return launch.FloatBits(bytes).Set(Spec::kPackedBytes, 1);
+  }
+  if (form_ == Form::kHalves) {
+    multiply_packed("load_packed_halves", "multiply_add_halves");
+    launch.Set(Spec::kHalfMath, 1);
+  }
+  if (form_ == Form::kMerged) launch.Replace("multiply_add", "multiply_add_merged");
+  if (form_ == Form::kIntegers) launch.Replace("multiply_add", "multiply_add_integers");
+  return launch.Float(zero_point())
+      .Set(Spec::kCentred, arithmetic_ == Arithmetic::kInteger ? 1 : 0);
+}
+
+Launch Layer::Multiply(const Shape& shape, int64_t rows, Numbers pairs) const {
+  const auto products = static_cast<int64_t>(pairs.size()) / 2;
+  const ProductSize size = {rows, SlicesOf(shape.last()), input_.slices(), products,
+                            form_ == Form::kHalves};
+  Launch launch = Begin("multiply", ProductVariants(builder_.device(), size));
+  launch.Ints({rows, size.depth, size.slices, 0})
+      .Read(builder_.Table(std::move(pairs), Storage::kInt32))
+      .Flops(2 * shape.elements() * input_.channels());
+  AddBlockScales(launch);
+  return launch;
+}
+
+void Layer::AddBlockScales(Launch& launch) const {
+  if (!block_scales_.present()) {
+    launch.Read(weights_);  // In name only.
+    return;
+  }
+  const int64_t units = layout_.columns.size;
+  const int64_t blocks = block_scales_.elements() / units;
+  const auto by_block = [units, blocks, scales = block_scales_] {
+    const Numbers by_unit = ReadScales(scales);
+    Numbers transposed(by_unit.size());
+    for (int64_t at = 0; at < units * blocks; ++at) {
+      transposed[at % blocks * units + at / blocks] = by_unit[at];
+    }
+    return PadRows(std::move(transposed), units);
+  };
+  launch
+      .Read(builder_.Constant({blocks, units}, Storage::kFloat,
+                              KeyOf("scales", operands_.filter, layout_), by_block))
+      .Set(Spec::kBlocked, 1)
+      .Set(Spec::kBlock, layout_.depth.size / blocks / 4);
+}
+
+// With what the input's zero point adds to each sum of packed bytes taken off.
+Tensor Layer::IntegerBias(int64_t channels) {
+  const auto contents = [operands = operands_, layout = layout_, channels] {
+    std::vector<uint32_t> sums(SlicesOf(channels) * 4);
+    if (operands.bias.present()) operands.bias.ReadConstant(sums.data());
+    const int zero_point = operands.input.zero_point();
+    ForEachWeight(operands.filter, layout, [&](int64_t channel, int weight) {
+      sums[channel] -= static_cast<uint32_t>(weight * zero_point);
+    });
+    Numbers bits(sums.size());
+    std::memcpy(bits.data(), sums.data(), sums.size() * sizeof(float));
+    return bits;
+  };
+  const graph::Value bias = operands_.bias;
+  builder_.Require(!bias.present() || (bias.is_constant() && bias.elements() == channels),
+                   "its bias is not one constant for each channel");
+  const std::string key = absl::StrCat(KeyOf("bias", operands_.filter, layout_), " ", zero_point(),
+                                       " ", bias.present() ? bias.identity() + 1 : 0);
+  return builder_.Constant({channels}, Storage::kInt32, key, contents);
 }
 
 Term Layer::Requantized(Term sums, int64_t channels) {
@@ -249,16 +378,24 @@ void Layer::Finish(const Launch& launch, const Shape& shape) {
   }
   const bool is_integer = arithmetic_ == Arithmetic::kInteger;
   const Storage wide = is_integer ? Storage::kInt32 : Storage::kFloat;
-  Term value = builder_.Produce(launch, shape, has_integer_sums_ ? wide : Storage::kFloat);
+  Term value =
+      builder_.Produce(launch, shape, HasIntegerSums() ? Storage::kInt32 : Storage::kFloat);
   // Every layer adds a bias and clamps, so that more of them share a program.
-  const Tensor bias = operands_.bias.present()
-                          ? builder_.Reshape(builder_.Input(operands_.bias, wide), {channels})
-                          : builder_.Table(Numbers(channels), wide);
+  Tensor bias;
+  if (form_ == Form::kBytes && zero_point() != 0) {
+    bias = IntegerBias(channels);
+  } else if (operands_.bias.present()) {
+    bias = builder_.Reshape(builder_.Input(operands_.bias, wide), {channels});
+  } else {
+    bias = builder_.Table(Numbers(channels), wide);
+  }
+  if (is_integer != HasIntegerSums()) value = Term(is_integer ? "to_int" : "to_float", {value});
   if (is_integer) {
-    if (!has_integer_sums_) value = Term("to_int", {value});
     value = Requantized({"add_int", {value, bias}}, channels);
   } else {
-    if (arithmetic_ == Arithmetic::kDynamicRange) {
+    if (block_scales_.present()) {
+      value = Term("multiply", {value, input_scales_});
+    } else if (arithmetic_ == Arithmetic::kDynamicRange) {
       Numbers scales(channels);
       for (int64_t channel = 0; channel < channels; ++channel) {
         scales[channel] = operands_.filter.scale(channel);

@@ -42,8 +42,9 @@ constexpr Row kRows[] = {
     {kTfLiteBuiltinDepthwiseConv2d, LowerDepthwiseConv, kLinear},
     {kTfLiteBuiltinDequantize, LowerQuantize, k8Bit | TypeSet{kTfLiteFloat16}},
     Binary(kTfLiteBuiltinDiv, "divide", kReal),
+    {kTfLiteBuiltinDynamicUpdateSlice, LowerUpdateSlice, kMovable},
     Unary(kTfLiteBuiltinElu, "elu"),
-    {kTfLiteBuiltinEmbeddingLookup, LowerGather, kMovable},
+    {kTfLiteBuiltinEmbeddingLookup, LowerGather, kMovable | TypeSet{kTfLiteInt4}},
     Comparison(kTfLiteBuiltinEqual, "equal"),
     Unary(kTfLiteBuiltinExp, "exp"),
     {kTfLiteBuiltinExpandDims, LowerReshape, kMovable},
@@ -143,6 +144,7 @@ const Row* RowOf(const graph::Node& node) {
 
 void LowerNode(const graph::Node& node, Builder& builder) {
   if (node.fusion() != graph::Fusion::kNone) {
+    if (LowerFused(node, builder)) return;
     for (const graph::Node& part : node.parts()) LowerNode(part, builder);
     return;
   }

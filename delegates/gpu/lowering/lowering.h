@@ -41,7 +41,7 @@ Lowering LowerUnary, LowerClamp, LowerLeakyRelu, LowerGelu, LowerBinary, LowerCo
 Lowering LowerReshape, LowerTranspose, LowerPad, LowerSlice, LowerStridedSlice, LowerSplit,
     LowerTile, LowerReverse;
 // joining.cc
-Lowering LowerConcatenation, LowerGather, LowerGatherNd;
+Lowering LowerConcatenation, LowerUpdateSlice, LowerGather, LowerGatherNd;
 // reductions.cc
 Lowering LowerReduce, LowerArgExtreme, LowerSoftmax, LowerL2Normalization;
 // images.cc
@@ -50,6 +50,9 @@ Lowering LowerPool, LowerResizeBilinear, LowerResizeNearest, LowerDepthToSpace, 
 // products.cc
 Lowering LowerConv, LowerDepthwiseConv, LowerTransposeConv, LowerTransposeConvWithBias,
     LowerFullyConnected, LowerBatchMatMul;
+
+// fused.cc. Returns false, and adds nothing, if the node is better computed by its parts.
+bool LowerFused(const graph::Node& node, Builder& builder);
 
 // ---- What lowerings build on ----
 

@@ -138,15 +138,14 @@ Tensor Remap(Builder& builder, const Tensor& input, const std::vector<AxisMap>& 
   Numbers table(offsets.size());
   std::transform(offsets.begin(), offsets.end(), table.begin(), BitsOf);
   const int64_t count = output.total_slices();
-  return builder.Produce(
-      Launch(KernelFile::kMovement, "remap", FlatVariants(builder.device(), count))
-          .Read(input, "INPUT")
-          .Read(builder.Table(std::move(table), Storage::kInt32))
-          .Ints({count})
-          .Ints({rank})
-          .Float(fill)
-          .Define("WHOLE_SLICES", keeps_slices ? 1 : 0),
-      output.shape, input.storage);
+  return builder.Produce(Launch("remap", FlatVariants(builder.device(), count))
+                             .ReadInput(input)
+                             .Read(builder.Table(std::move(table), Storage::kInt32))
+                             .Ints({count})
+                             .Ints({rank})
+                             .Float(fill)
+                             .Set(Spec::kWholeSlices, keeps_slices ? 1 : 0),
+                         output.shape, input.storage);
 }
 
 Tensor Transpose(Builder& builder, const Tensor& input, const std::vector<int>& order) {

@@ -12,6 +12,7 @@
 #include "delegates/gpu/lowering/layer.h"
 #include "delegates/gpu/lowering/lowering.h"
 #include "delegates/gpu/lowering/windows.h"
+#include "delegates/gpu/lowering/winograd.h"
 #include "delegates/graph/options.h"
 
 namespace gearbox::gpu {
@@ -22,17 +23,7 @@ constexpr uint32_t kImageAxes = 0b1110;
 
 // Multiplies matrices of `rows` rows. `pairs` has the left and right one of each product.
 void Multiply(Builder& builder, Layer& layer, const Shape& shape, int64_t rows, Numbers pairs) {
-  if (!builder.ok()) return;
-  const auto products = static_cast<int64_t>(pairs.size()) / 2;
-  const Tensor& input = layer.input();
-  const ProductSize size = {rows, SlicesOf(shape.last()), input.slices(), products};
-  layer.Finish(layer
-                   .Begin(KernelFile::kGemm, "multiply",
-                          ProductVariants(builder.device(), size, products == 1))
-                   .Ints({rows, size.depth, size.slices, 0})
-                   .Read(builder.Table(std::move(pairs), Storage::kInt32))
-                   .Flops(2 * shape.elements() * input.channels()),
-               shape);
+  if (builder.ok()) layer.Finish(layer.Multiply(shape, rows, std::move(pairs)), shape);
 }
 
 Window WindowOf(const graph::Node& convolution, Builder& builder) {
@@ -88,14 +79,15 @@ void ConvolveDepthwise(Builder& builder, Convolution& conv) {
     std::swap(output.shape[1], output.shape[2]);
   }
   const int64_t multiplier = output.channels() / conv.input.channels();
-  Launch launch = conv.layer.Begin(KernelFile::kDepthwise, "convolve_depthwise",
-                                   DepthwiseVariants(builder.device(), output));
+  Launch launch =
+      conv.layer.Begin("convolve_depthwise", DepthwiseVariants(builder.device(), output),
+                       /*may_read_image=*/multiplier == 1);
   launch.Ints({output.shape.Product(0, 2), output.slices(), conv.input.channels(), multiplier});
   conv.window.AddTo(launch).Flops(2 * conv.shape.elements() * conv.window.taps());
   if (multiplier > 1) {
-    launch.Define("MULTIPLIED", 1);
+    launch.Set(Spec::kMultiplied, 1);
   } else if ((x.filter == 3 || x.filter == 5) && x.stride <= 2 && x.dilation == 1) {
-    launch.Define("FILTER_WIDTH", x.filter).Define("STRIDE", x.stride);
+    launch.Set(Spec::kFilterWidth, x.filter).Set(Spec::kStride, x.stride);
   }
   conv.layer.Finish(launch, conv.shape);
 }
@@ -132,7 +124,7 @@ void ConvolveTransposed(Builder& builder, const TfLiteTransposeConvParams& optio
                   "it has groups, or its filter does not match its input and output");
   Layer layer(builder, operands);
   layer.SetInput(builder.Input(operands.input), kImageAxes, true);
-  layer.PackPanels(LayoutOf(filter, 1));
+  layer.PackPanels(LayoutOf(filter, 1), /*meets_all_taps=*/false);
   if (!builder.ok()) return;
 
   ProductSize size = {shape[0], SlicesOf(shape[3]), layer.input().slices(), 1};
@@ -141,10 +133,9 @@ void ConvolveTransposed(Builder& builder, const TfLiteTransposeConvParams& optio
     size.rows *= DivideUp(axis->output, axis->stride);
     size.layers *= std::min(axis->stride, axis->output);
   }
-  Launch launch = layer.Begin(KernelFile::kConvolution, "convolve",
-                              ProductVariants(builder.device(), size, false));
+  Launch launch = layer.Begin("convolve", ConvolutionVariants(builder.device(), size));
   window.AddTo(launch.Ints({size.rows, size.depth, size.slices, size.depth}))
-      .Define("TRANSPOSED", 1)
+      .Set(Spec::kTransposed, 1)
       .Flops(2 * operands.input.elements() * filter.Product(0, 3));
   layer.Finish(launch, shape);
 }
@@ -177,6 +168,10 @@ void LowerConv(const graph::Node& node, Builder& builder) {
     ConvolveDepthwise(builder, conv);
     return;
   }
+  if (groups == 1 && SuitsWinograd(builder, node.input(1), conv.window, conv.shape)) {
+    ConvolveByWinograd(builder, conv.layer, conv.window, conv.shape);
+    return;
+  }
   const FilterLayout layout = LayoutOf(conv.filter, groups);
   conv.layer.PackPanels(layout);
   const int64_t layers = groups / layout.merged;
@@ -187,8 +182,7 @@ void LowerConv(const graph::Node& node, Builder& builder) {
   }
   const ProductSize size = {output.rows(), output.slices() / layers, conv.input.slices() / layers,
                             layers};
-  Launch launch = conv.layer.Begin(KernelFile::kConvolution, "convolve",
-                                   ProductVariants(builder.device(), size, false));
+  Launch launch = conv.layer.Begin("convolve", ConvolutionVariants(builder.device(), size));
   conv.window.AddTo(launch.Ints({size.rows, size.depth, size.slices, conv.input.slices()}))
       .Flops(2 * output.rows() * conv.filter.elements());
   conv.layer.Finish(launch, conv.shape);
@@ -226,14 +220,18 @@ void LowerFullyConnected(const graph::Node& node, Builder& builder) {
   const graph::Value filter = node.input(1);
   builder.Require(options.weights_format == kTfLiteFullyConnectedWeightsFormatDefault,
                   "its weights are shuffled");
-  Layer layer(builder,
-              {node.input(0), filter, node.input(2), node.output(), 0, options.activation});
+  Layer layer(builder, {node.input(0), filter, node.input(2), node.output(), 0, options.activation,
+                        /*may_have_blocks=*/true});
   if (!builder.Require(filter.rank() == 2, "its weights are not a matrix")) return;
   const int64_t units = filter.dim(0);
   const int64_t depth = filter.dim(1);
   const int64_t rows = node.input(0).elements() / depth;
-  layer.SetInput(builder.Reshape(builder.Input(node.input(0)), {rows, depth}), 0b10,
-                 options.asymmetric_quantize_inputs);
+  // As in the CPU kernels, the option counts neither beside blocks nor beside most int4 weights.
+  const bool is_plain_int4 =
+      filter.type() == kTfLiteInt4 && units >= 4 && depth >= 32 && depth % 2 == 0;
+  layer.SetInput(
+      builder.Reshape(builder.Input(node.input(0)), {rows, depth}), 0b10,
+      filter.blockwise() != nullptr || (options.asymmetric_quantize_inputs && !is_plain_int4));
   layer.PackPanels({{1, 0}, {units, depth}, {1, 0}, {depth, 1}});
   Multiply(builder, layer, {rows, units}, rows, {0, 0});
 }

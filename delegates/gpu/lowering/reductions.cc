@@ -17,15 +17,14 @@ Tensor ReduceChannels(Builder& builder, const Tensor& input, Reduction reduction
                       float zero_point) {
   Shape shape = input.shape;
   shape[shape.rank() - 1] = 1;
-  return builder.Produce(
-      Launch(KernelFile::kReduction, "reduce_channels",
-             ReductionVariants(builder.device(), input.rows(), input.slices(), 0))
-          .Read(input, "INPUT")
-          .Float(zero_point)
-          .Ints({input.rows(), input.channels()})
-          .Define("REDUCTION", static_cast<int>(reduction))
-          .Flops(input.shape.elements()),
-      shape, Storage::kFloat);
+  return builder.Produce(Launch("reduce_channels", ReductionVariants(builder.device(), input.rows(),
+                                                                     input.slices(), 0))
+                             .ReadInput(input)
+                             .Float(zero_point)
+                             .Ints({input.rows(), input.channels()})
+                             .Set(Spec::kMode, static_cast<int>(reduction))
+                             .Flops(input.shape.elements()),
+                         shape, Storage::kFloat);
 }
 
 // Over the axes from `begin` to before `end`, which do not include the channels.
@@ -35,14 +34,14 @@ Tensor ReduceRows(Builder& builder, const Tensor& input, int begin, int end, Red
   for (int axis = begin; axis < end; ++axis) shape[axis] = 1;
   const int64_t length = input.shape.Product(begin, end);
   const int64_t count = input.total_slices() / length;
-  return builder.Produce(Launch(KernelFile::kReduction, "reduce_rows",
-                                ReductionVariants(builder.device(), count, length, 1))
-                             .Read(input, "INPUT")
-                             .Float(zero_point)
-                             .Ints({count, length, input.stride(end - 1) / 4, 0})
-                             .Define("REDUCTION", static_cast<int>(reduction))
-                             .Flops(input.shape.elements()),
-                         shape, Storage::kFloat);
+  return builder.Produce(
+      Launch("reduce_rows", ReductionVariants(builder.device(), count, length, 1))
+          .ReadInput(input)
+          .Float(zero_point)
+          .Ints({count, length, input.stride(end - 1) / 4, 0})
+          .Set(Spec::kMode, static_cast<int>(reduction))
+          .Flops(input.shape.elements()),
+      shape, Storage::kFloat);
 }
 
 Reduction ReductionOf(int code) {
@@ -144,15 +143,14 @@ void LowerSoftmax(const graph::Node& node, Builder& builder) {
   const bool is_logarithm = node.code() == kTfLiteBuiltinLogSoftmax;
   float beta = is_logarithm ? 1 : node.options<TfLiteSoftmaxParams>().beta;
   if (Is8Bit(node.input(0))) beta *= builder.Scale(node.input(0));
-  const Tensor result =
-      builder.Produce(Launch(KernelFile::kReduction, "softmax",
-                             ReductionVariants(builder.device(), input.rows(), input.slices(), 0))
-                          .Read(input, "INPUT")
-                          .Float(beta)
-                          .Ints({input.rows()})
-                          .Define("LOGARITHM", is_logarithm ? 1 : 0)
-                          .Flops(5 * input.shape.elements()),
-                      input.shape, Storage::kFloat);
+  const Tensor result = builder.Produce(
+      Launch("softmax", ReductionVariants(builder.device(), input.rows(), input.slices(), 0))
+          .ReadInput(input)
+          .Float(beta)
+          .Ints({input.rows()})
+          .Set(Spec::kMode, is_logarithm ? 1 : 0)
+          .Flops(5 * input.shape.elements()),
+      input.shape, Storage::kFloat);
   builder.ComputeOutput(node.output(), builder.Stored(result, node.output()));
 }
 

@@ -1,9 +1,10 @@
 // Generates the function `finish`. An epilogue is a list of values: v0 is the kernel's own result,
 // and each later one is a term over earlier values and over tensors in memory. Emit marks the
-// values that are stored, and those that they depend on, and writes one line for each.
+// values that are stored, and those that they depend on, and turns each into calls. OpenCL
+// gets those as text, and Vulkan as SPIR-V.
 //
 // Numbers, buffers and the sizes for broadcasting become parameters, named by position. Layers with
-// the same chain of functions therefore get the same text and share one program, which matters
+// the same chain of functions therefore get the same calls and share one program, which matters
 // because compiling is a large part of set-up.
 
 #include "delegates/gpu/plan/epilogue.h"
@@ -38,101 +39,100 @@ void Term::Collect(std::vector<Tensor>& tensors) const {
   for (const Term& operand : operands) operand.Collect(tensors);
 }
 
-// Turns terms into code, and what they read into parameters and arguments.
+// Turns terms into calls, and what they read into arguments.
 class Epilogue::Writer {
  public:
-  Writer(const Epilogue& epilogue, Step& step) : epilogue_(epilogue), step_(step) {
-    Add("int", {-1, false, {static_cast<int32_t>(epilogue.values_[0].tensor.channels())}, 1},
-        "channels");
+  Writer(const Epilogue& epilogue, Step& step)
+      : epilogue_(epilogue), step_(step), values_(epilogue.values_.size(), kValue) {
+    index_ = Add(Call::kInt, "slice_index", {kRow, kSlice, kChannels});
   }
 
-  std::string Expression(const Term& term, const Tensor& result) {
-    if (term.tensor) {
-      const int position = epilogue_.Find(*term.tensor);
-      return position >= 0 ? absl::StrCat("v", position) : Load(*term.tensor, result);
-    }
-    if (term.function.empty()) {
-      Argument argument = {-1, false, {}, 1};
-      std::memcpy(argument.words.data(), &term.number, sizeof(float));
-      return absl::StrCat("(float4)(", Add("float", argument), ")");
-    }
-    std::string code = absl::StrCat("op_", term.function, "(");
-    for (const Term& operand : term.operands) {
-      absl::StrAppend(&code, &operand == term.operands.data() ? "" : ", ",
-                      Expression(operand, result));
-    }
-    return code + ")";
+  void Compute(size_t position) {
+    const auto& [tensor, term] = epilogue_.values_[position];
+    values_[position] = Evaluate(term, tensor);
   }
 
-  std::string Store(size_t position, const Tensor& tensor) {
-    const char* type = NameOf(tensor.storage);
-    return absl::StrCat("  store_", type, "(pad_lanes(v", position, ", slice, channels, 0.0f), ",
-                        Add(absl::StrCat("__global ", type, "* unshared"), {tensor.buffer, true}),
-                        ", index);\n");
+  void Store(size_t position) {
+    const Tensor& tensor = epilogue_.values_[position].tensor;
+    const Operand padded = Add(Call::kSlice, "pad_slice", {values_[position], kSlice, kChannels});
+    Add(Call::kNothing, absl::StrCat("store_", NameOf(tensor.storage)),
+        {padded, Pass({Argument::kTarget, tensor.buffer}), index_});
   }
 
-  std::string Function(const std::string& body) const {
-    return absl::StrCat("#define EPILOGUE_LIST(unshared) ", parameters_,
-                        "\n#define EPILOGUE_ARGUMENTS ", names_,
-                        "\nINLINE void finish(float4 v0, int row, int slice, EPILOGUE_OPERANDS) {\n"
-                        "  const int index = row * slices_of(channels) + slice;\n",
-                        body, "}\n");
+  void RoundToHalf(size_t position) {
+    values_[position] = Add(Call::kSlice, "round_to_half", {values_[position]});
   }
 
  private:
-  std::string Add(const std::string& type, const Argument& argument, std::string name = "") {
-    if (name.empty()) name = absl::StrCat("p", count_++);
-    const char* comma = names_.empty() ? "" : ", ";
-    absl::StrAppend(&parameters_, comma, type, " ", name);
-    absl::StrAppend(&names_, comma, name);
+  static constexpr Operand kValue = {Operand::kParameter, 0};
+  static constexpr Operand kRow = {Operand::kParameter, 1};
+  static constexpr Operand kSlice = {Operand::kParameter, 2};
+  static constexpr Operand kChannels = {Operand::kParameter, 3};
+
+  Operand Add(Call::Type type, std::string function, std::vector<Operand> operands) {
+    step_.epilogue.push_back({type, std::move(function), std::move(operands)});
+    return {Operand::kResult, static_cast<int>(step_.epilogue.size()) - 1};
+  }
+
+  Operand Pass(const Argument& argument) {
     step_.arguments.push_back(argument);
-    return name;
+    return {Operand::kArgument, static_cast<int>(step_.arguments.size()) - 1};
   }
 
-  std::string Load(const Tensor& operand, const Tensor& result) {
-    const char* type = NameOf(operand.storage);
-    const std::string name =
-        Add(absl::StrCat("__global const ", type, "* unshared"), {operand.buffer});
-    if (operand.shape.elements() == result.shape.elements()) {
-      return absl::StrCat("load_", type, "(", name, ", index)");
+  Operand Evaluate(const Term& term, const Tensor& result) {
+    if (term.tensor) {
+      const int position = epilogue_.Find(*term.tensor);
+      return position >= 0 ? values_[position] : Load(*term.tensor, result);
     }
-    const std::string row = BroadcastRow(operand, result);
-    if (operand.channels() == result.channels()) {
-      return absl::StrCat("load_", type, "(", name, ", ", row, " + slice)");
+    if (term.function.empty()) {
+      Argument argument = {Argument::kFloat};
+      std::memcpy(argument.words.data(), &term.number, sizeof(float));
+      return Add(Call::kSlice, "splat", {Pass(argument)});
     }
-    return absl::StrCat("(float4)(load_one_", type, "(", name, ", (", row, ") * 4))");
+    std::vector<Operand> operands;
+    operands.reserve(term.operands.size());
+    for (const Term& operand : term.operands) operands.push_back(Evaluate(operand, result));
+    return Add(Call::kSlice, absl::StrCat("op_", term.function), std::move(operands));
   }
 
-  // The index of the first slice of the operand's row, from the result's `row`.
-  std::string BroadcastRow(const Tensor& operand, const Tensor& result) {
-    if (operand.rows() == 1) return "0";
-    if (operand.rows() == result.rows()) return "row";  // So it has one channel.
+  Operand Load(const Tensor& operand, const Tensor& result) {
+    const bool is_whole = operand.shape.elements() == result.shape.elements();
+    const Operand index = is_whole ? index_ : BroadcastIndex(operand, result);
+    const Operand slice = Add(Call::kSlice, absl::StrCat("load_", NameOf(operand.storage)),
+                              {Pass({Argument::kSource, operand.buffer}), index});
+    if (is_whole || operand.channels() == result.channels()) return slice;
+    return Add(Call::kSlice, "first_lane", {slice});
+  }
+
+  // The index of the operand's slice, from the result's row and slice.
+  Operand BroadcastIndex(const Tensor& operand, const Tensor& result) {
+    Operand index =
+        operand.channels() == result.channels() ? kSlice : Operand{Operand::kInteger, 0};
+    if (operand.rows() == 1) return index;
+    if (operand.rows() == result.rows()) return kRow;  // So it has one channel.
     const Shape& whole = result.shape;
     const Shape own = operand.shape.Extended(whole.rank());
     const int last = whole.rank() - 1;
-    std::string code = "0";
     for (int begin = 0; begin < last; ++begin) {
       int end = begin;
       while (end < last && own[end] == whole[end]) ++end;
       if (whole.Product(begin, end) > 1) {
-        const Argument axes = {-1,
-                               false,
+        const Argument axes = {Argument::kInt4,
+                               -1,
                                {static_cast<int32_t>(whole.Product(end, last)),
                                 static_cast<int32_t>(whole.Product(begin, end)),
-                                static_cast<int32_t>(own.Product(end, last) * operand.slices())},
-                               4};
-        absl::StrAppend(&code, " + broadcast_part(row, ", Add("int4", axes), ")");
+                                static_cast<int32_t>(own.Product(end, last) * operand.slices())}};
+        index = Add(Call::kInt, "broadcast_part", {index, kRow, Pass(axes)});
       }
       begin = end;
     }
-    return code;
+    return index;
   }
 
   const Epilogue& epilogue_;
   Step& step_;
-  std::string parameters_;
-  std::string names_;
-  int count_ = 0;
+  std::vector<Operand> values_;
+  Operand index_;
 };
 
 int Epilogue::Find(const Tensor& tensor) const {
@@ -142,10 +142,19 @@ int Epilogue::Find(const Tensor& tensor) const {
   return -1;
 }
 
-bool Epilogue::CanAppend(const Term& term, const Tensor& result, size_t max_parameter_bytes) const {
+ArgumentRoom Epilogue::RoomWith(const Term& term, const Tensor& result) const {
+  std::vector<Tensor> operands;
+  term.Collect(operands);
+  const auto is_loaded = [this](const Tensor& operand) { return Find(operand) < 0; };
+  return {taken_.bytes + ParameterBytes(term, result) + kPointerBytes,
+          taken_.buffers + std::count_if(operands.begin(), operands.end(), is_loaded) + 1};
+}
+
+bool Epilogue::CanAppend(const Term& term, const Tensor& result, ArgumentRoom room) const {
   const Tensor& own = values_[0].tensor;
+  const ArgumentRoom needed = RoomWith(term, result);
   if (values_.size() >= kMaxValues || result.shape.elements() != own.shape.elements() ||
-      parameter_bytes_ + ParameterBytes(term, result) + kPointerBytes > max_parameter_bytes) {
+      needed.bytes > room.bytes || needed.buffers > room.buffers) {
     return false;
   }
   // After a reshape the slices may still be the same, but rows and channels no longer are.
@@ -159,7 +168,7 @@ bool Epilogue::CanAppend(const Term& term, const Tensor& result, size_t max_para
 }
 
 void Epilogue::Append(Term term, const Tensor& result) {
-  parameter_bytes_ += ParameterBytes(term, result) + kPointerBytes;
+  taken_ = RoomWith(term, result);
   values_.push_back({result, std::move(term)});
 }
 
@@ -181,20 +190,15 @@ bool Epilogue::Emit(const std::vector<bool>& needed, Step& step) const {
   if (!any_stored) return false;
 
   Writer writer(*this, step);
-  std::string body;
   for (size_t position = 0; position < values_.size(); ++position) {
     if (!is_stored(position) && !is_used[position]) continue;
-    const auto& [tensor, term] = values_[position];
-    if (position > 0) {
-      absl::StrAppend(&body, "  float4 v", position, " = ", writer.Expression(term, tensor), ";\n");
-    }
-    if (is_stored(position)) body += writer.Store(position, tensor);
+    if (position > 0) writer.Compute(position);
+    if (is_stored(position)) writer.Store(position);
     // A result must not depend on whether its input went through memory.
-    if (is_used[position] && tensor.storage == Storage::kHalf) {
-      absl::StrAppend(&body, "  v", position, " = round_to_half(v", position, ");\n");
+    if (is_used[position] && values_[position].tensor.storage == Storage::kHalf) {
+      writer.RoundToHalf(position);
     }
   }
-  step.epilogue = writer.Function(body);
   return true;
 }
 

@@ -32,17 +32,23 @@ struct Term {
   std::vector<Term> operands;
 };
 
+// Room among a kernel's arguments.
+struct ArgumentRoom {
+  size_t bytes = 0;
+  size_t buffers = 0;
+};
+
 class Epilogue {
  public:
   // For a kernel whose own result is `result`. One that computes nothing gives it no buffer.
   explicit Epilogue(const Tensor& result) : values_{{result, 0.0F}} {}
 
-  // Whether the epilogue can go on to compute `result`, with at most `max_parameter_bytes` of
-  // arguments. The tensors that `term` reads must come from this epilogue or from earlier steps.
-  bool CanAppend(const Term& term, const Tensor& result, size_t max_parameter_bytes) const;
+  // Whether the epilogue can go on to compute `result`, with all its arguments within `room`. The
+  // tensors that `term` reads must come from this epilogue or from earlier steps.
+  bool CanAppend(const Term& term, const Tensor& result, ArgumentRoom room) const;
   void Append(Term term, const Tensor& result);
 
-  // Adds code and arguments to `step` for the values that are `needed`, by buffer, after it.
+  // Adds calls and arguments to `step` for the values that are `needed`, by buffer, after it.
   // Returns false if there are none.
   bool Emit(const std::vector<bool>& needed, Step& step) const;
 
@@ -55,9 +61,11 @@ class Epilogue {
 
   // The position of the value that `tensor` is, or -1.
   int Find(const Tensor& tensor) const;
+  // At most, once the value is appended.
+  ArgumentRoom RoomWith(const Term& term, const Tensor& result) const;
 
   std::vector<Value> values_;
-  size_t parameter_bytes_ = 0;
+  ArgumentRoom taken_;
 };
 
 }  // namespace gearbox::gpu

@@ -33,12 +33,10 @@ Size3 Grid(int64_t x, int64_t y = 1, int64_t z = 1) {
   return {static_cast<size_t>(x), static_cast<size_t>(y), static_cast<size_t>(z)};
 }
 
-std::string Macro(const char* name, const absl::AlphaNum& value) {
-  return absl::StrCat("#define ", name, " ", value, "\n");
-}
+constexpr int64_t kSliceBytes = 16;
 
-std::string Cooperative(const DeviceInfo& device) {
-  return Macro("COOPERATIVE", 1) + Macro("MAX_GROUP", MaxGroupSize(device));
+ConstantList Cooperative(const DeviceInfo& device) {
+  return {{Spec::kCooperative, 1}, {Spec::kScratch, MaxGroupSize(device)}};
 }
 
 struct Tile {
@@ -48,11 +46,11 @@ struct Tile {
 
 Variant Tiled(const DeviceInfo& device, const ProductSize& size, Tile tile) {
   const int64_t across = DivideUp(size.slices, tile.slices);
-  Variant variant = {Macro("ROWS", tile.rows) + Macro("WIDTH", tile.slices * 4),
+  Variant variant = {{{Spec::kRows, tile.rows}, {Spec::kSlices, tile.slices}},
                      Grid(across, DivideUp(size.rows, tile.rows), size.layers)};
   if (RunsLikeCpu(device)) {
     // One panel of weights stays in the first-level cache while the rows go by.
-    variant.defines += Macro("ROLLED_EPILOGUE", 1);
+    variant.constants.emplace_back(Spec::kRolledEpilogue, 1);
     variant.groups = {{1, 16, 1}, {4, 4, 1}};
     return variant;
   }
@@ -93,40 +91,135 @@ void AddVariant(std::vector<Variant>& variants, Variant variant, bool is_best_gu
   variants.insert(is_best_guess ? variants.begin() : variants.end(), std::move(variant));
 }
 
+// Tiles whose operands a work-group of 16 by 16 keeps in local memory. On a phone that memory is no
+// faster than the caches, so there they are only for the tuner to try.
+void AddStaged(const DeviceInfo& device, const ProductSize& size, std::vector<Variant>& variants) {
+  constexpr int64_t kSide = 16;
+  constexpr int64_t kDepth = 4;  // gemm.cl's STAGED_DEPTH.
+  for (const Tile tile : {Tile{4, 1}, {4, 2}, {8, 2}}) {
+    const int64_t scratch = kSide * kDepth * (tile.rows + 4 * tile.slices);
+    if (size.rows < kSide * tile.rows || size.slices < kSide * tile.slices ||
+        static_cast<uint64_t>(2 * scratch * kSliceBytes) > device.local_memory_bytes) {
+      return;
+    }
+    Variant variant = Tiled(device, size, tile);
+    variant.constants.emplace_back(Spec::kScratch, scratch);
+    variant.groups = {{kSide, kSide, 1}, {kSide, kSide / 2, 1}};
+    variant.entry = "multiply_staged";
+    const auto items = static_cast<int64_t>(variant.grid[0] * variant.grid[1]) * size.layers;
+    const bool fills = items * 2 >= ItemsToFill(device);
+    AddVariant(variants, std::move(variant), device.is_discrete && fills && size.depth >= 8);
+  }
+}
+
+// Whether sharing weights by shuffles beats the caches depends on the device, so these are only for
+// the tuner to try.
+void AddShuffled(const DeviceInfo& device, const ProductSize& size,
+                 std::vector<Variant>& variants) {
+  const auto lanes = static_cast<size_t>(device.subgroup_size);
+  for (const Tile tile : {Tile{2, 2}, {2, 4}}) {
+    if (device.subgroup_size < 4 * tile.slices || lanes > MaxGroupSize(device) ||
+        size.rows < device.subgroup_size || size.slices < tile.slices) {
+      return;
+    }
+    variants.push_back(
+        {{{Spec::kRows, tile.rows}, {Spec::kSlices, tile.slices}, {Spec::kSubgroup, lanes}},
+         Grid(DivideUp(size.rows, tile.rows), DivideUp(size.slices, tile.slices), size.layers),
+         {{lanes, 1, 1}, {4 * lanes, 1, 1}},
+         "multiply_shuffled"});
+  }
+}
+
+// See matrices.comp. The best guess is the larger tile if that leaves a work-group for each unit.
+void AddMatrices(const DeviceInfo& device, const ProductSize& size,
+                 std::vector<Variant>& variants) {
+  const auto [rows, columns, depth] = device.matrix;
+  const int64_t items = int64_t{4} * device.subgroup_size;
+  if (!size.multiplies_halves || rows == 0 || static_cast<size_t>(items) > MaxGroupSize(device))
+    return;
+  for (const int64_t side : {2, 4}) {
+    const int64_t height = 2 * side * rows;
+    const int64_t slices = side * columns / 2;
+    const int64_t scratch = std::max(height * 5 + 32 * (slices / 2 + 1), side * rows * columns);
+    if (size.rows * 2 < height || size.slices * 2 < slices ||
+        static_cast<uint64_t>(scratch * kSliceBytes) > device.local_memory_bytes) {
+      return;
+    }
+    const int64_t across = DivideUp(size.slices, slices);
+    const int64_t down = DivideUp(size.rows, height);
+    AddVariant(variants,
+               {{{Spec::kRows, side},
+                 {Spec::kSlices, side},
+                 {Spec::kScratch, scratch},
+                 {Spec::kSubgroup, device.subgroup_size},
+                 {Spec::kMatrixRows, rows},
+                 {Spec::kMatrixColumns, columns},
+                 {Spec::kMatrixDepth, depth}},
+                Grid(across * items, down, size.layers),
+                {Grid(items)},
+                kMatrixKernel},
+               side == 2 || across * down * size.layers >= device.compute_units);
+  }
+}
+
 }  // namespace
 
-Launch::Launch(KernelFile file, const char* entry, std::vector<Variant> variants)
-    : step_{file, entry, absl::StrCat("#define KERNEL_", entry, " 1\n")} {
+Launch::Launch(const char* entry, std::vector<Variant> variants) : step_{entry} {
   step_.variants = std::move(variants);
 }
 
-Launch& Launch::Read(const Tensor& tensor, const char* type_macro) {
-  step_.arguments.push_back({tensor.buffer});
-  if (type_macro != nullptr) step_.defines += Macro(type_macro, NameOf(tensor.storage));
+Launch& Launch::Read(const Tensor& tensor) {
+  step_.arguments.push_back({Argument::kSource, tensor.buffer});
   return *this;
 }
 
-Launch& Launch::Write(const Tensor& tensor, const char* type_macro) {
-  Read(tensor, type_macro).step_.arguments.back().is_written = true;
+Launch& Launch::Write(const Tensor& tensor) {
+  step_.arguments.push_back({Argument::kTarget, tensor.buffer});
   return *this;
+}
+
+Launch& Launch::ReadInput(const Tensor& tensor) {
+  const char* storage = NameOf(tensor.storage);
+  // Such a table is only read by slices.
+  if (tensor.storage != Storage::kInt4)
+    Replace("load_one_input", absl::StrCat("load_one_", storage));
+  return Read(tensor).Replace("load_input", absl::StrCat("load_", storage));
+}
+
+Launch& Launch::ReadWeights(const Tensor& tensor) {
+  return Read(tensor).Replace("load_weights", absl::StrCat("load_", NameOf(tensor.storage)));
+}
+
+Launch& Launch::WriteOutput(const Tensor& tensor) {
+  return Write(tensor).Replace("store_output", absl::StrCat("store_", NameOf(tensor.storage)));
 }
 
 Launch& Launch::Ints(std::initializer_list<int64_t> values) {
-  Argument& argument = step_.arguments.emplace_back();
-  for (const int64_t value : values) {
-    argument.words[argument.word_count++] = static_cast<int32_t>(value);
-  }
+  Argument argument = {values.size() == 1 ? Argument::kInt : Argument::kInt4};
+  std::transform(values.begin(), values.end(), argument.words.begin(),
+                 [](int64_t value) { return static_cast<int32_t>(value); });
+  step_.arguments.push_back(argument);
+  return *this;
+}
+
+Launch& Launch::FloatBits(uint32_t bits) {
+  step_.arguments.push_back({Argument::kFloat, -1, {static_cast<int32_t>(bits)}});
   return *this;
 }
 
 Launch& Launch::Float(float value) {
-  int32_t bits;
+  uint32_t bits;
   std::memcpy(&bits, &value, sizeof(bits));
-  return Ints({bits});
+  return FloatBits(bits);
 }
 
-Launch& Launch::Define(const char* macro, int64_t value) {
-  step_.defines += Macro(macro, value);
+Launch& Launch::Set(Spec constant, int64_t value) {
+  step_.constants.emplace_back(constant, value);
+  return *this;
+}
+
+Launch& Launch::Replace(const char* placeholder, std::string function) {
+  step_.replacements[placeholder] = std::move(function);
   return *this;
 }
 
@@ -143,23 +236,47 @@ size_t MaxGroupSize(const DeviceInfo& device) {
 }
 
 std::vector<Variant> FlatVariants(const DeviceInfo& device, int64_t count) {
-  if (RunsLikeCpu(device)) return {{"", Grid(count), {{256, 1, 1}}}};
-  return {{"", Grid(count), {{128, 1, 1}, {64, 1, 1}, {256, 1, 1}, {32, 1, 1}}}};
+  if (RunsLikeCpu(device)) return {{{}, Grid(count), {{256, 1, 1}}}};
+  return {{{}, Grid(count), {{128, 1, 1}, {64, 1, 1}, {256, 1, 1}, {32, 1, 1}}}};
 }
 
-std::vector<Variant> ProductVariants(const DeviceInfo& device, const ProductSize& size,
-                                     bool can_share_sums) {
+std::vector<Variant> ConvolutionVariants(const DeviceInfo& device, const ProductSize& size) {
   std::vector<Variant> variants;
   for (const Tile tile : TilesFor(device, size)) variants.push_back(Tiled(device, size, tile));
+  return variants;
+}
+
+std::vector<Variant> ProductVariants(const DeviceInfo& device, const ProductSize& size) {
+  std::vector<Variant> variants = ConvolutionVariants(device, size);
+  if (RunsLikeCpu(device)) return variants;
+  AddStaged(device, size, variants);
+  AddShuffled(device, size, variants);
   const int64_t sums = size.rows * size.slices;
-  if (can_share_sums && !RunsLikeCpu(device) && size.depth >= 16 && sums < ItemsToFill(device)) {
+  if (size.layers == 1 && size.depth >= 16 && sums < ItemsToFill(device)) {
     AddVariant(variants,
-               {Macro("ROWS", 1) + Macro("WIDTH", 4) + Cooperative(device),
+               {Cooperative(device),
                 Grid(size.slices, 1, size.rows),
-                {{4, 16, 1}, {8, 8, 1}, {4, 32, 1}, {4, 64, 1}, {16, 4, 1}}},
+                {{4, 16, 1}, {8, 8, 1}, {4, 32, 1}, {4, 64, 1}, {16, 4, 1}},
+                "multiply_shared"},
                size.rows <= 4 || sums * 8 <= ItemsToFill(device));
   }
+  AddMatrices(device, size, variants);
   return variants;
+}
+
+void OfferImage(const DeviceInfo& device, const Tensor& input, std::vector<Variant>& variants) {
+  const Image image = {input.storage, static_cast<size_t>(input.total_slices())};
+  if ((image.storage != Storage::kFloat && image.storage != Storage::kHalf) || variants.empty() ||
+      image.texels > device.max_image_texels || (RunsLikeCpu(device) && !device.prefers_images)) {
+    return;
+  }
+  Variant other = variants.front();
+  if (device.prefers_images) {
+    for (Variant& variant : variants) variant.image = image;
+  } else {
+    other.image = image;
+  }
+  variants.push_back(std::move(other));
 }
 
 std::vector<Variant> DepthwiseVariants(const DeviceInfo& device, const Tensor& output) {
@@ -169,7 +286,7 @@ std::vector<Variant> DepthwiseVariants(const DeviceInfo& device, const Tensor& o
     if (pixels > width || (pixels == 2 && RunsLikeCpu(device))) continue;
     const int64_t count = output.total_slices() / width * DivideUp(width, pixels);
     Variant variant = FlatVariants(device, count).front();
-    variant.defines = Macro("PIXELS", pixels);
+    variant.constants = {{Spec::kRows, pixels}};
     AddVariant(variants, std::move(variant), RunsLikeCpu(device) || count >= ItemsToFill(device));
   }
   return variants;
@@ -181,8 +298,8 @@ std::vector<Variant> ReductionVariants(const DeviceInfo& device, int64_t count, 
     return part_axis == 0 ? Size3{parts, items, 1} : Size3{items, parts, 1};
   };
   const Size3 grid = arranged(count, 1);
-  if (RunsLikeCpu(device)) return {{"", grid, {arranged(16, 1)}}};
-  std::vector<Variant> variants = {{"", grid, {arranged(64, 1), arranged(128, 1)}}};
+  if (RunsLikeCpu(device)) return {{{}, grid, {arranged(16, 1)}}};
+  std::vector<Variant> variants = {{{}, grid, {arranged(64, 1), arranged(128, 1)}}};
   if (length < 8) return variants;
   // Neighbouring work-items should read neighbouring slices: those of one row if it is the channels
   // that are reduced, and otherwise those of several results.
@@ -194,6 +311,21 @@ std::vector<Variant> ReductionVariants(const DeviceInfo& device, int64_t count, 
   }
   AddVariant(variants, std::move(shared), part_axis == 0 || count < ItemsToFill(device));
   return variants;
+}
+
+std::vector<Variant> AttentionVariants(const DeviceInfo& device, int64_t count, int64_t keys,
+                                       int64_t value_slices) {
+  constexpr int64_t kScores = 256;  // attention.cl's SCORES.
+  // Rounded up, so that a cache that grows needs few programs.
+  const auto scratch = static_cast<int64_t>(kScores + PowerOfTwoFor(SlicesOf(keys), 1 << 20));
+  if (static_cast<uint64_t>(scratch * kSliceBytes) > device.local_memory_bytes * 3 / 4) return {};
+  Variant variant = {{{Spec::kCooperative, 1}, {Spec::kScratch, scratch}}, Grid(1, 1, count)};
+  const size_t across = PowerOfTwoFor(value_slices, 16);
+  for (const size_t items : {128, 64, 256}) {
+    const size_t down = RunsLikeCpu(device) ? 1 : PowerOfTwoFor(SlicesOf(keys), items / across);
+    variant.groups.push_back({across, down, 1});
+  }
+  return {std::move(variant)};
 }
 
 }  // namespace gearbox::gpu

@@ -23,7 +23,15 @@ namespace {
 // Kernels index with int, and their grids are rounded up.
 constexpr int64_t kMaxValues = int64_t{1} << (sizeof(size_t) == 8 ? 30 : 28);
 // What a kernel's own parameters may take, before those of its epilogue.
-constexpr size_t kOwnParameterBytes = 128;
+constexpr ArgumentRoom kOwnRoom = {128, 6};
+
+ArgumentRoom EpilogueRoom(const DeviceInfo& device, const Step& step) {
+  constexpr size_t kMostBytes = 1024;
+  // Few kernels take more than is set aside, and then 16 bytes for each argument is enough.
+  const size_t own = step.own_arguments > 8 ? 16 * step.own_arguments : kOwnRoom.bytes;
+  return {std::clamp(device.max_parameter_bytes, own, kMostBytes) - own,
+          std::max(device.max_buffers, kOwnRoom.buffers) - kOwnRoom.buffers};
+}
 
 }  // namespace
 
@@ -41,7 +49,8 @@ Tensor Schedule::Allocate(const Shape& shape, Storage storage) {
   Fail(shape.Check());
   Require(!ok() || shape.elements() > 0, "it has an empty tensor");
   const Tensor tensor = {ok() ? shape : Shape(), storage, static_cast<int>(plan_.buffers.size())};
-  const uint64_t bytes = tensor.total_slices() * 4 * WidthOf(storage);
+  // Kernels load whole words.
+  const uint64_t bytes = (BytesOf(tensor.total_slices() * 4, storage) + 3) / 4 * 4;
   if (tensor.total_slices() * 4 > kMaxValues) {
     Fail(OverLimit("a tensor of shape ", shape, " is over the limit of ", kMaxValues, " values"));
   } else if (bytes > device_.max_buffer_bytes) {
@@ -73,10 +82,13 @@ Tensor Schedule::Table(Numbers numbers, Storage storage) {
 
 void Schedule::AddStep(const Launch& launch, std::optional<Epilogue> epilogue, const Shape& shape) {
   for (const Argument& argument : launch.step().arguments) {
-    if (argument.is_written) producers_[argument.buffer] = static_cast<int>(pending_.size());
+    if (argument.is_written()) producers_[argument.buffer] = static_cast<int>(pending_.size());
   }
   pending_.push_back({launch.step(), std::move(epilogue), op_count_});
-  pending_.back().step.label = absl::StrCat(launch.step().entry, shape, " ", op_name_);
+  Step& step = pending_.back().step;
+  step.arguments.push_back({Argument::kInt, -1, {static_cast<int32_t>(shape.last())}});
+  step.own_arguments = step.arguments.size();
+  step.label = absl::StrCat(step.entry, shape, " ", op_name_);
   work_ += std::max(launch.step().flops, shape.elements());
 }
 
@@ -88,9 +100,8 @@ Tensor Schedule::Produce(const Launch& launch, const Shape& shape, Storage stora
   return result;
 }
 
-void Schedule::Run(const Launch& launch) {
-  const auto slices = static_cast<int64_t>(launch.step().variants.front().grid[0]);
-  if (ok()) AddStep(launch, std::nullopt, {slices, 4});
+void Schedule::Run(const Launch& launch, const Shape& shape) {
+  if (ok()) AddStep(launch, std::nullopt, shape);
 }
 
 Tensor Schedule::Compute(Term term, const Shape& shape, Storage storage) {
@@ -108,15 +119,13 @@ Tensor Schedule::Compute(Term term, const Shape& shape, Storage storage) {
     step = std::max(step, producers_[operand.buffer]);
   }
   if (!ok()) return result;
-  const size_t budget = std::clamp<size_t>(device_.max_parameter_bytes, kOwnParameterBytes, 1024) -
-                        kOwnParameterBytes;
   if (step < 0 || !pending_[step].epilogue ||
-      !pending_[step].epilogue->CanAppend(term, result, budget)) {
+      !pending_[step].epilogue->CanAppend(term, result,
+                                          EpilogueRoom(device_, pending_[step].step))) {
     step = static_cast<int>(pending_.size());
     const int64_t count = result.total_slices();
-    AddStep(
-        Launch(KernelFile::kMovement, "elementwise", FlatVariants(device_, count)).Ints({count}),
-        Epilogue({shape}), shape);
+    AddStep(Launch("elementwise", FlatVariants(device_, count)).Ints({count}), Epilogue({shape}),
+            shape);
   }
   Pending& host = pending_[step];
   if (std::exchange(host.last_op, op_count_) != op_count_) {
@@ -129,8 +138,8 @@ Tensor Schedule::Compute(Term term, const Shape& shape, Storage storage) {
 
 Tensor Schedule::Regroup(const Tensor& source, int64_t pitch, const Shape& shape, Storage storage) {
   const int64_t count = Tensor{shape}.total_slices();
-  return Produce(Launch(KernelFile::kMovement, "regroup", FlatVariants(device_, count))
-                     .Read(source, "INPUT")
+  return Produce(Launch("regroup", FlatVariants(device_, count))
+                     .ReadInput(source)
                      .Ints({count})
                      .Ints({source.channels(), pitch}),
                  shape, storage);
@@ -154,7 +163,7 @@ Tensor Schedule::Upload(int index, const Shape& shape, Storage host, Storage sto
   if (!ok()) return dense;
   plan_.buffers[dense.buffer].role = Buffer::Role::kUpload;
   plan_.uploads.push_back(
-      {index, dense.buffer, static_cast<size_t>(shape.elements() * WidthOf(host))});
+      {index, dense.buffer, static_cast<size_t>(BytesOf(shape.elements(), host))});
   const Tensor view = {shape, host, dense.buffer};
   if (view.is_padded()) return Regroup(view, view.channels(), shape, storage);
   return host == storage ? view : Compute(view, shape, storage);
@@ -165,20 +174,14 @@ void Schedule::Download(int index, const Tensor& tensor, Storage host) {
   BeginOp("output");
   Tensor dense = tensor;
   if (tensor.is_padded() && tensor.rows() > 1) {
-    dense = Allocate({tensor.shape.elements()}, host);
-    const int64_t count = tensor.total_slices();
-    Run(Launch(KernelFile::kMovement, "place", FlatVariants(device_, count))
-            .Read(tensor, "INPUT")
-            .Write(dense, "OUTPUT")
-            .Ints({count})
-            .Ints({tensor.slices(), tensor.channels(), tensor.channels(), 0}));
+    dense = Regroup(tensor, tensor.slices() * 4, {tensor.shape.elements()}, host);
   } else if (host != tensor.storage ||
              plan_.buffers[tensor.buffer].role != Buffer::Role::kScratch) {
     dense = Compute(tensor, tensor.shape, host);
   }
   plan_.buffers[dense.buffer].role = Buffer::Role::kDownload;
   plan_.downloads.push_back(
-      {index, dense.buffer, static_cast<size_t>(tensor.shape.elements() * WidthOf(host))});
+      {index, dense.buffer, static_cast<size_t>(BytesOf(tensor.shape.elements(), host))});
 }
 
 Tensor Schedule::FaultRecord() {
@@ -193,7 +196,7 @@ Plan Schedule::Finish() && {
   std::vector<bool> needed(plan_.buffers.size());
   for (const Transfer& download : plan_.downloads) needed[download.buffer] = true;
   const auto is_needed = [&needed](const Argument& argument) {
-    return argument.is_written && needed[argument.buffer];
+    return argument.is_written() && needed[argument.buffer];
   };
   for (auto pending = pending_.rbegin(); pending != pending_.rend(); ++pending) {
     Step& step = pending->step;
@@ -202,7 +205,13 @@ Plan Schedule::Finish() && {
       continue;
     }
     for (const Argument& argument : step.arguments) {
-      if (argument.buffer >= 0 && !argument.is_written) needed[argument.buffer] = true;
+      if (argument.buffer >= 0 && !argument.is_written()) needed[argument.buffer] = true;
+    }
+    for (Variant& variant : step.variants) {
+      // Inputs and outputs are parts of a buffer, of which not every driver makes an image.
+      if (variant.image && plan_.buffers[step.arguments[0].buffer].role != Buffer::Role::kScratch) {
+        variant.image.reset();
+      }
     }
     plan_.steps.push_back(std::move(step));
   }

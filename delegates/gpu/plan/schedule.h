@@ -43,8 +43,8 @@ class Schedule {
 
   // Runs a kernel with an epilogue, and gives its result.
   Tensor Produce(const Launch& launch, const Shape& shape, Storage storage);
-  // Runs a kernel that writes for itself.
-  void Run(const Launch& launch);
+  // Runs a kernel that writes for itself. `shape` is that of its main result.
+  void Run(const Launch& launch, const Shape& shape);
   // Joins the step that produces the last of its operands, if it can.
   Tensor Compute(Term term, const Shape& shape, Storage storage);
   // Free unless it moves the padding.

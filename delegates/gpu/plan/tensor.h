@@ -11,17 +11,17 @@
 
 namespace gearbox::gpu {
 
-enum class Storage : uint8_t { kFloat, kHalf, kInt8, kUInt8, kInt16, kInt32 };
+enum class Storage : uint8_t { kFloat, kHalf, kInt8, kUInt8, kInt16, kInt32, kInt4 };
 
-// The type in OpenCL C.
+// As the kernels' loads and stores are named. Only constants are kInt4.
 inline const char* NameOf(Storage storage) {
-  constexpr const char* kNames[] = {"float", "half", "char", "uchar", "short", "int"};
+  constexpr const char* kNames[] = {"float", "half", "char", "uchar", "short", "int", "nibble"};
   return kNames[static_cast<int>(storage)];
 }
 
-inline size_t WidthOf(Storage storage) {
-  constexpr size_t kBytes[] = {4, 2, 1, 1, 2, 4};
-  return kBytes[static_cast<int>(storage)];
+inline uint64_t BytesOf(int64_t values, Storage storage) {
+  constexpr uint64_t kBits[] = {32, 16, 8, 8, 16, 32, 4};
+  return values * kBits[static_cast<int>(storage)] / 8;
 }
 
 constexpr int64_t DivideUp(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }

@@ -87,7 +87,54 @@ def margin(x):
     return op("PAD", x, [[0, 0], [2, 0], [1, 3], [0, 0]])
 
 
+def attention(queries, mask=None, cache_is_transposed=False):
+    """Two heads of queries share each head of keys and values."""
+    q, k = floats(1, 4, queries, 8), floats(1, 2, 37, 8)
+    v = floats(1, 2, 12, 37) if cache_is_transposed else floats(1, 2, 37, 12)
+
+    def repeated(x):
+        _, heads, *rest = x.data.shape
+        single = op("RESHAPE", x, [1, heads, 1, *rest])
+        spread = op("BROADCAST_TO", single, [1, heads, 2, *rest], version=2)
+        return op("RESHAPE", spread, [1, 2 * heads, *rest])
+
+    scores = op("MUL", op("BATCH_MATMUL", q, repeated(k), adj_y=True), const(0.35))
+    if mask == "added":
+        scores = op("ADD", scores, floats(1, 1, queries, 37))
+    elif mask == "boolean":
+        is_open = tensor(floats(queries, 37).data > -0.5)
+        scores = op("SELECT_V2", is_open, scores, const(-1e9), out="float32")
+    shares = op("SOFTMAX", scores, beta=1.0)
+    return op("BATCH_MATMUL", shares, repeated(v), adj_y=cache_is_transposed)
+
+
+def updated(shape, piece, starts):
+    return op("DYNAMIC_UPDATE_SLICE", floats(*shape), floats(*piece), tensor(starts))
+
+
 CASES = [
+    taken("winograd", conv("float32", (2, 9, 7, 33), (35, 3, 3, 33))),
+    taken("winograd_unpadded", conv("float32", (1, 14, 13, 32), (32, 3, 3, 32), padding="VALID")),
+    *(
+        taken(f"large_product_{scheme}", fully_connected(scheme, 141, 77, 150))
+        for scheme in ("float32", "int8_per_channel")
+    ),
+    taken("fused_attention", attention(1)),
+    taken("fused_attention_added_mask", attention(3, "added")),
+    taken("fused_attention_boolean_mask", attention(3, "boolean", cache_is_transposed=True)),
+    taken("cache_update", updated((1, 9, 2, 8), (1, 3, 2, 8), [0, 4, 0, 0])),
+    taken("cache_update_of_channels", updated((2, 3, 11), (2, 3, 3), [0, 0, 3])),
+    taken("cache_update_past_the_end", updated((5, 6), (2, 5), [9, -4])),
+    taken(
+        "rank_6",
+        op(
+            "MUL", op("TRANSPOSE", floats(2, 3, 2, 3, 2, 5), [4, 0, 5, 2, 1, 3]), floats(5, 1, 3, 1)
+        ),
+    ),
+    taken(
+        "many_pieces_joined",
+        op("CONCATENATION", *(floats(2, n % 3 + 1, 5) for n in range(18)), axis=1),
+    ),
     *(
         case
         for scheme in ("float32", "int8_per_channel", "uint8", "dynamic_per_channel")

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-namespace gearbox::gpu::cl {
+namespace gearbox::gpu {
 
 // Damage is a miss, and a failure to write is ignored. Processes may share the folder.
 class CacheFolder {
@@ -31,4 +31,4 @@ class CacheFolder {
   std::string path_;
 };
 
-}  // namespace gearbox::gpu::cl
+}  // namespace gearbox::gpu

@@ -1,5 +1,5 @@
-// The controls of libtest_opencl.so, an OpenCL library that forwards to the system's, watches what
-// passes, and fails when told to.
+// The controls of libtest_opencl.so and libtest_vulkan.so. Each forwards to the real library,
+// watches what passes, and fails when told to.
 
 #pragma once
 
@@ -13,7 +13,7 @@ namespace gearbox::testing {
 inline constexpr int kInjectedError = -5;  // CL_OUT_OF_RESOURCES
 
 // Set members only while no call is in progress.
-struct OpenClControls {
+struct DriverControls {
   // The call with this number, counting from 1, fails. Releases neither count nor fail.
   int64_t failing_call = 0;
   bool breaks_sources = false;
@@ -23,19 +23,33 @@ struct OpenClControls {
   // A GPU with small limits and half arithmetic, whose times are made up. The environment variable
   // TEST_OPENCL_PHONE sets it too.
   bool poses_as_phone = false;
+  // Empty for the real one, or for the environment's TEST_GPU_NAME.
+  std::string device_name;
+
+  // Only Vulkan has these. The variable TEST_VULKAN_POSE sets one of the poses, by its last word.
+  bool poses_as_desktop = false;  // A discrete card, whose times are made up.
+  bool poses_as_bare = false;     // A GPU with no extension, and no clock.
+  bool drops_barriers = false;
 
   int64_t calls = 0;
   std::string failed_function;
   std::map<std::string, int> calls_by_function;
   uint64_t allocated_bytes = 0;
+  int seeded_pipeline_caches = 0;
 };
 
-struct OpenClState {
-  OpenClControls controls;
+// What libtest_vulkan.so takes for an AHardwareBuffer, when it poses as a phone.
+struct alignas(4096) FakeHardwareBuffer {
+  float values[1024];
+};
+
+struct DriverState {
+  DriverControls controls;
   int live_objects = 0;
+  std::string findings;  // Of Vulkan's validation layers.
   std::mutex mutex;
 };
 
 }  // namespace gearbox::testing
 
-extern "C" gearbox::testing::OpenClState* TestOpenClState();
+extern "C" gearbox::testing::DriverState* TestDriverState();

@@ -1,4 +1,4 @@
-#include "delegates/gpu/cl/device.h"
+#include "delegates/gpu/opencl/discovery.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -11,8 +11,9 @@
 #include "base/folder.h"
 #include "base/library_file.h"
 #include "base/status_macros.h"
+#include "delegates/gpu/device/discovery.h"
 
-namespace gearbox::gpu::cl {
+namespace gearbox::gpu::opencl {
 namespace {
 
 constexpr char kDeviceVariable[] = "GEARBOX_OPENCL_DEVICE";
@@ -56,6 +57,15 @@ class DeviceQuery {
   absl::Status status_;
 };
 
+// The first version of the extension cannot say, and fails the query.
+bool HasFastDot(const Api& api, cl_device_id device) {
+  // CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED_KHR
+  constexpr cl_device_info kAcceleration = 0x1075;
+  cl_bool flags[6] = {};  // The first is for signed bytes.
+  return api.GetDeviceInfo(device, kAcceleration, sizeof(flags), flags, nullptr) == CL_SUCCESS &&
+         flags[0] != CL_FALSE;
+}
+
 absl::StatusOr<DeviceInfo> Describe(const Api& api, cl_device_id device) {
   DeviceQuery query(api, device);
   DeviceInfo info;
@@ -66,7 +76,11 @@ absl::StatusOr<DeviceInfo> Describe(const Api& api, cl_device_id device) {
   const auto type = query.Value<cl_device_type>(CL_DEVICE_TYPE);
   info.is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0;
   info.is_cpu = (type & CL_DEVICE_TYPE_CPU) != 0;
-  info.has_half_arithmetic = absl::StrContains(query.Text(CL_DEVICE_EXTENSIONS), "cl_khr_fp16");
+  info.is_discrete = query.Value<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE;
+  const std::string extensions = query.Text(CL_DEVICE_EXTENSIONS);
+  info.has_half_arithmetic = absl::StrContains(extensions, "cl_khr_fp16");
+  info.has_packed_dot =
+      absl::StrContains(extensions, "cl_khr_integer_dot_product") && HasFastDot(api, device);
   info.has_exact_division = (query.Value<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) &
                              CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
   info.compute_units = query.Value<cl_uint>(CL_DEVICE_MAX_COMPUTE_UNITS);
@@ -76,6 +90,9 @@ absl::StatusOr<DeviceInfo> Describe(const Api& api, cl_device_id device) {
   info.max_parameter_bytes = query.Value<size_t>(CL_DEVICE_MAX_PARAMETER_SIZE);
   info.buffer_alignment = std::max(query.Value<cl_uint>(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 64U);
   info.max_buffer_bytes = query.Value<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+  if (query.Value<cl_bool>(CL_DEVICE_IMAGE_SUPPORT) != CL_FALSE) {
+    info.max_image_texels = query.Value<size_t>(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE);
+  }
   info.global_memory_bytes = query.Value<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE);
   info.local_memory_bytes = query.Value<cl_ulong>(CL_DEVICE_LOCAL_MEM_SIZE);
   const bool is_available = query.Value<cl_bool>(CL_DEVICE_AVAILABLE) != CL_FALSE;
@@ -87,11 +104,12 @@ absl::StatusOr<DeviceInfo> Describe(const Api& api, cl_device_id device) {
       absl::StartsWith(info.version, "OpenCL 1.1")) {
     return Unavailable("'", info.name, "' has ", info.version, ", but 1.2 is needed");
   }
+  ApplyQuirks(info);
   return info;
 }
 
 // One broken driver must not hide the others, so what goes wrong is only added to `passed_over`.
-void ListDevices(const Api& api, cl_platform_id platform, std::vector<Device>& devices,
+void ListDevices(const Api& api, cl_platform_id platform, std::vector<FoundDevice>& devices,
                  std::string& passed_over) {
   cl_device_id ids[kMaxListed];
   cl_uint count = 0;
@@ -111,24 +129,6 @@ void ListDevices(const Api& api, cl_platform_id platform, std::vector<Device>& d
   }
 }
 
-absl::StatusOr<Device> Choose(const std::vector<Device>& devices, std::string passed_over) {
-  const std::string wanted = Variable(kDeviceVariable);
-  const bool by_name = !wanted.empty() && wanted != "any";
-  for (const Device& device : devices) {
-    const DeviceInfo& info = device.info;
-    if (by_name ? absl::StrContainsIgnoreCase(info.name, wanted) : info.is_gpu && !info.is_cpu) {
-      return device;
-    }
-    absl::StrAppend(&passed_over, "; '", info.name, by_name ? "' is there" : "' is not a GPU");
-  }
-  if (devices.empty()) return Unavailable("OpenCL has no usable device", passed_over);
-  if (by_name) {
-    return Unavailable("no OpenCL device matches ", kDeviceVariable, "=", wanted, passed_over);
-  }
-  if (!wanted.empty()) return devices.front();
-  return Unavailable("OpenCL has no GPU", passed_over, " (", kDeviceVariable, "=any admits it)");
-}
-
 void StampLibrary(absl::string_view name, std::string& stamp) {
   absl::StrAppend(&stamp, LibraryStamp(std::string(name)), "\n");
 }
@@ -143,28 +143,32 @@ void StampIcdFile(const std::string& path, std::string& stamp) {
 
 }  // namespace
 
-absl::StatusOr<Device> FindDevice() {
+absl::StatusOr<FoundDevice> FindDevice() {
   GEARBOX_ASSIGN_OR_RETURN(const Api api, LoadApi());
   cl_platform_id platforms[kMaxListed];
   cl_uint count = 0;
   const absl::Status status =
       Check(api.GetPlatformIDs(kMaxListed, platforms, &count), "clGetPlatformIDs");
   if (!status.ok()) return Unavailable(status.message());
-  std::vector<Device> devices;
+  std::vector<FoundDevice> devices;
   std::string passed_over;
   for (cl_uint index = 0; index < std::min(count, kMaxListed); ++index) {
     ListDevices(api, platforms[index], devices, passed_over);
   }
-  return Choose(devices, passed_over);
+  std::vector<DeviceInfo> infos;
+  infos.reserve(devices.size());
+  for (const FoundDevice& device : devices) infos.push_back(device.info);
+  GEARBOX_ASSIGN_OR_RETURN(const DeviceChoice choice,
+                           ChooseDevice("OpenCL", kDeviceVariable, infos, passed_over));
+  devices[choice.position].is_stand_in = choice.is_stand_in;
+  return devices[choice.position];
 }
 
 std::string DriverStamp() {
-  std::string stamp;
-  for (const char* name : {kDeviceVariable, "GEARBOX_OPENCL_LIBRARY", "OCL_ICD_VENDORS",
-                           "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH", "CUDA_VISIBLE_DEVICES",
-                           "ROCR_VISIBLE_DEVICES", "RUSTICL_ENABLE", "POCL_DEVICES"}) {
-    absl::StrAppend(&stamp, name, "=", Variable(name), "\n");
-  }
+  std::string stamp = StampVariables({kDeviceVariable, "GEARBOX_OPENCL_LIBRARY", "OCL_ICD_VENDORS",
+                                      "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH",
+                                      "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+                                      "RUSTICL_ENABLE", "RUSTICL_FEATURES", "POCL_DEVICES"});
   for (const std::string& path : LibraryPaths()) StampLibrary(path, stamp);
   const std::string extra = Variable("OCL_ICD_FILENAMES");
   for (const absl::string_view name : absl::StrSplit(extra, ':', absl::SkipEmpty())) {
@@ -184,4 +188,4 @@ std::string DriverStamp() {
   return stamp;
 }
 
-}  // namespace gearbox::gpu::cl
+}  // namespace gearbox::gpu::opencl

@@ -11,8 +11,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "delegates/gpu/device/driver_calls.h"
 
-namespace gearbox::gpu::cl {
+namespace gearbox::gpu::opencl {
 
 // Every function that the delegate calls, without its prefix.
 #define GEARBOX_OPENCL_FUNCTIONS(X) \
@@ -20,10 +21,14 @@ namespace gearbox::gpu::cl {
   X(CreateBuffer)                   \
   X(CreateCommandQueue)             \
   X(CreateContext)                  \
+  X(CreateImage)                    \
   X(CreateKernel)                   \
   X(CreateProgramWithBinary)        \
   X(CreateProgramWithSource)        \
   X(CreateSubBuffer)                \
+  X(EnqueueBarrierWithWaitList)     \
+  X(EnqueueCopyBuffer)              \
+  X(EnqueueMarkerWithWaitList)      \
   X(EnqueueNDRangeKernel)           \
   X(EnqueueReadBuffer)              \
   X(EnqueueWriteBuffer)             \
@@ -33,6 +38,7 @@ namespace gearbox::gpu::cl {
   X(GetDeviceInfo)                  \
   X(GetEventProfilingInfo)          \
   X(GetKernelWorkGroupInfo)         \
+  X(GetMemObjectInfo)               \
   X(GetPlatformIDs)                 \
   X(GetProgramBuildInfo)            \
   X(GetProgramInfo)                 \
@@ -42,6 +48,7 @@ namespace gearbox::gpu::cl {
   X(ReleaseKernel)                  \
   X(ReleaseMemObject)               \
   X(ReleaseProgram)                 \
+  X(RetainMemObject)                \
   X(SetKernelArg)
 
 // The library is never unloaded, so these stay valid.
@@ -55,10 +62,6 @@ struct Api {
 // Where OpenCL may be, in the order of trying: only GEARBOX_OPENCL_LIBRARY if that is set.
 std::vector<std::string> LibraryPaths();
 
-// Call it before any use of the driver. kUnavailable in a child that was forked after the first
-// call: the driver's threads are missing there, and its locks may be held for ever.
-absl::Status EnterDriver();
-
 // Prefers an OpenCL that the process has already. kUnavailable, with the loader's reasons, if no
 // library has every function and a platform.
 absl::StatusOr<Api> LoadApi();
@@ -66,9 +69,6 @@ absl::StatusOr<Api> LoadApi();
 // Turns the result of the function `call` into a status, and notes a failure for TakeLastError. A
 // lack of memory is kResourceExhausted.
 absl::Status Check(cl_int code, const char* call);
-
-// The code of this thread's last failed call, or 0, which it then becomes.
-cl_int TakeLastError();
 
 // Owns a reference, as in Handle<cl_mem>(memory, api.ReleaseMemObject).
 template <typename T>
@@ -101,4 +101,4 @@ absl::StatusOr<Handle<T>> Create(const char* call, Function create, cl_int (*rel
   return Check(code == CL_SUCCESS ? CL_OUT_OF_HOST_MEMORY : code, call);
 }
 
-}  // namespace gearbox::gpu::cl
+}  // namespace gearbox::gpu::opencl

@@ -1,11 +1,11 @@
-#include "delegates/gpu/cl/cache_folder.h"
+#include "delegates/gpu/device/cache_folder.h"
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/folder.h"
 #include "base/stored_file.h"
 
-namespace gearbox::gpu::cl {
+namespace gearbox::gpu {
 namespace {
 
 constexpr size_t kMegabyte = 1 << 20;
@@ -43,4 +43,4 @@ void CacheFolder::Trim() const {
   for (const auto& kind : kKinds) TrimFolder(path_, kind.suffix, kMaxFiles, kind.max_total_bytes);
 }
 
-}  // namespace gearbox::gpu::cl
+}  // namespace gearbox::gpu

@@ -1,27 +1,23 @@
-#include "delegates/gpu/cl/api.h"
+#include "delegates/gpu/opencl/api.h"
 
-#include <atomic>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "base/fork_safety.h"
 #include "base/os.h"
 #include "base/platform.h"
 #include "base/shared_library.h"
 #include "base/status_macros.h"
 #include "base/system.h"
 
-namespace gearbox::gpu::cl {
+namespace gearbox::gpu::opencl {
 namespace {
 
 constexpr cl_int kNoPlatform = -1001;  // CL_PLATFORM_NOT_FOUND_KHR, from an ICD loader.
 
-thread_local cl_int last_error = CL_SUCCESS;
-
 const char* ErrorName(cl_int code) {
 #define GEARBOX_NAME(error) \
   case error:               \
-    return #error " ";
+    return #error;
   switch (code) {
     GEARBOX_NAME(CL_DEVICE_NOT_AVAILABLE)
     GEARBOX_NAME(CL_COMPILER_NOT_AVAILABLE)
@@ -39,7 +35,7 @@ const char* ErrorName(cl_int code) {
     GEARBOX_NAME(CL_INVALID_WORK_GROUP_SIZE)
     GEARBOX_NAME(CL_INVALID_BUFFER_SIZE)
     default:
-      return "error ";
+      return "";
   }
 #undef GEARBOX_NAME
 }
@@ -97,17 +93,6 @@ std::vector<std::string> LibraryPaths() {
   return paths;
 }
 
-absl::Status EnterDriver() {
-  constexpr int64_t kUnused = -1;
-  static std::atomic<int64_t> first_depth{kUnused};
-  int64_t depth = first_depth;
-  if (depth == kUnused && first_depth.compare_exchange_strong(depth, ForkDepth())) {
-    return absl::OkStatus();
-  }
-  if (depth == ForkDepth()) return absl::OkStatus();
-  return Unavailable("the GPU is unavailable in a process that was forked after OpenCL was used");
-}
-
 absl::StatusOr<Api> LoadApi() {
   GEARBOX_RETURN_IF_ERROR(EnterDriver());
   if (ChosenLibrary().empty()) {
@@ -130,14 +115,10 @@ absl::StatusOr<Api> LoadApi() {
 
 absl::Status Check(cl_int code, const char* call) {
   if (code == CL_SUCCESS) return absl::OkStatus();
-  last_error = code;
   // Not CL_OUT_OF_RESOURCES, which drivers also give for a kernel that faults or is too large.
   const bool lacks_memory =
       code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
-  return {lacks_memory ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInternal,
-          absl::StrCat(call, " failed with ", ErrorName(code), "(", code, ")")};
+  return CallFailed(call, code, ErrorName(code), lacks_memory);
 }
 
-cl_int TakeLastError() { return std::exchange(last_error, CL_SUCCESS); }
-
-}  // namespace gearbox::gpu::cl
+}  // namespace gearbox::gpu::opencl
