@@ -284,10 +284,12 @@ void Multiply(const GemmParams& gemm) {
     const int width = PanelVectors(vectors - vector, kLanes);
     const auto* weights = Sums::Panel(gemm, vector * vector_weights, width * vector_weights);
     int starts[4];
-    for (int v = 0; v < width; ++v, ++vector) {
-      starts[v] = Sums::kColumns == kLanes ? VectorStart(vector, gemm.columns, kLanes)
-                                           : vector * Sums::kColumns;
+    HWY_UNROLL(4)
+    for (int v = 0; v < 4; ++v) {
+      starts[v] = Sums::kColumns == kLanes ? VectorStart(vector + v, gemm.columns, kLanes)
+                                           : (vector + v) * Sums::kColumns;
     }
+    vector += width;
     if (width == 1) MultiplyPanel<Sums, 1>(gemm, weights, starts);
     if (width == 2) MultiplyPanel<Sums, 2>(gemm, weights, starts);
     if (width == 3) MultiplyPanel<Sums, 3>(gemm, weights, starts);

@@ -224,6 +224,18 @@ def test_a_bias_at_the_end_of_int32_stays_in_the_engine(gearbox, tmp_path, back_
     assert_right(gearbox, tmp_path, Graph(y), back_end, "Convolution")
 
 
+@pytest.mark.parametrize("zero_point", [-128, 0, 127])
+@pytest.mark.parametrize("depth", [124, 132, 252, 260, 520])
+def test_the_largest_sums_are_rescaled_rightly(gearbox, tmp_path, depth, zero_point):
+    """They lie on both sides of 2**22, below which Arm converts them in fewer steps."""
+    weights = np.tile([[127, 127], [-127, -127], [127, -127], [-127, 127]], (4, depth // 2))
+    x = tensor(np.where(weights > 0, 127, -128), "int8", scale=1, zero_point=zero_point)
+    for kinds in (slice(None), [2, 3] * 8):
+        filter = const(weights[kinds], "int8", scale=1)
+        y = op("FULLY_CONNECTED", x, filter, out=quant("int8", 256 * depth))
+        assert_right(gearbox, tmp_path, Graph(y), "engine", "Pointwise")
+
+
 @pytest.mark.parametrize("name", ["SQRT", "RSQRT", "LOG"])
 def test_a_table_reads_negative_bytes_as_the_plain_kernels_do(gearbox, tmp_path, name):
     x = tensor(np.arange(-128, 128).reshape(1, 4, 4, 16), "int8", scale=0.1, zero_point=-30)

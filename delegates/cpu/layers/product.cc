@@ -206,7 +206,9 @@ bool Product::ReadInPlace(graph::WeightStore& store) {
 bool Product::Pack(graph::WeightStore& store, FilterReader& filter) {
   const int lanes = kernels_.lanes;
   const size_t panel_bytes = BytesOf(filter_format_.encoding, PackedElements(shape_.columns));
-  const size_t sum_bytes = uses_bytes() ? sizeof(int32_t) * std::max(shape_.columns, lanes) : 0;
+  // After the panels come the sums of their columns, and on Arm the sums of their magnitudes.
+  const size_t sums = uses_bytes() ? std::max(shape_.columns, lanes) : 0;
+  const size_t sum_bytes = sizeof(int32_t) * sums * (compute::kIsArm64 ? 2 : 1);
   std::string form = absl::StrCat(is_depthwise_ ? "depthwise " : "", "product ",
                                   static_cast<int>(method_), shape_.has_wide_steps ? " wide" : "");
   if (part_) {
@@ -222,9 +224,12 @@ bool Product::Pack(graph::WeightStore& store, FilterReader& filter) {
     if (dense == nullptr) return false;
     std::vector<char> gathered(part_ ? panel_bytes : 0);
     if (part_) GatherPart(dense, gathered.data());
-    PackDense(part_ ? gathered.data() : dense, packed);
+    if (part_) dense = gathered.data();
+    PackDense(dense, packed);
     if (uses_bytes()) {
-      SumWeights(packed, reinterpret_cast<int32_t*>(static_cast<char*>(packed) + panel_bytes));
+      auto* const after = reinterpret_cast<int32_t*>(static_cast<char*>(packed) + panel_bytes);
+      SumWeights(packed, after);
+      if constexpr (compute::kIsArm64) SumMagnitudes(dense, after + sums);
     }
     return true;
   }));
@@ -278,16 +283,45 @@ void Product::SumWeights(const void* packed, int32_t* sums) const {
                     shape_.columns, sums, 0});
 }
 
+void Product::SumMagnitudes(const char* dense, int32_t* sums) const {
+  const int64_t depth = int64_t{shape_.segments} * shape_.depth;
+  std::fill_n(sums, std::max(shape_.columns, kernels_.lanes), 0);
+  if (is_dynamic_range()) return;
+  const auto magnitude = [format = filter_format_](char byte) {
+    return static_cast<uint32_t>(
+        std::abs((static_cast<uint8_t>(byte) ^ format.flip) - format.zero_point));
+  };
+  for (int column = 0; column < shape_.columns; ++column) {
+    uint32_t sum = 0;
+    if (is_depthwise_) {
+      for (int64_t at = 0; at < depth; ++at) sum += magnitude(dense[at * shape_.columns + column]);
+    } else {
+      for (int64_t at = 0; at < depth; ++at) sum += magnitude(dense[column * depth + at]);
+    }
+    sums[column] = static_cast<int32_t>(sum);
+  }
+}
+
+// The largest sum has the highest input under each weight of one sign, and the lowest under the
+// rest.
+bool Product::KeepsSumsSmall(int zero_point) const {
+  const int64_t depth = int64_t{shape_.segments} * shape_.depth;
+  if (!compute::kIsArm64 || keeps_sums_ || depth > 1 << 20) return false;
+  const int32_t* magnitudes = weight_sums_ + std::max(shape_.columns, kernels_.lanes);
+  for (int column = 0; column < shape_.columns; ++column) {
+    const int64_t excess = std::abs(weight_sums_[column] + depth * weight_offset());
+    const int64_t twice =
+        int64_t{255} * magnitudes[column] + std::abs(255 - 2 * zero_point) * excess;
+    if (!scaling_.KeepsSmall(column, twice / 2)) return false;
+  }
+  return true;
+}
+
 // Bytes are multiplied with their zero point still in them, so the bias takes it out again. Sums
 // may wrap around on the way, as they do in the kernel.
 void Product::PrepareBias(int zero_point) {
   const int64_t depth = int64_t{shape_.segments} * shape_.depth;
-  const auto reach = [](int from) { return std::max(from, 255 - from); };
-  sums_are_small_ = !keeps_sums_;
-  for (int column = 0; column < shape_.columns && sums_are_small_; ++column) {
-    sums_are_small_ =
-        scaling_.KeepsSmall(column, depth * reach(zero_point) * reach(filter_format_.zero_point));
-  }
+  sums_are_small_ = KeepsSumsSmall(zero_point);
   const auto offsets = static_cast<uint32_t>(depth * weight_offset());
   for (int column = 0; column < shape_.columns; ++column) {
     int32_t& bias = scaling_.integer_bias[column];
@@ -306,9 +340,11 @@ void Product::Multiply(const Job& job, const Block& block, Range columns) const 
     left.weight_offset = weight_offset();
     kernels_.sum_rows(left, reinterpret_cast<int32_t*>(job.scratch + row_terms_at_));
   }
+  // Such a product needs no scratch for each chunk, and a call costs as much as a panel.
+  const bool is_one_chunk = block.pixels == 1 && uses_bytes() && !keeps_sums_;
   for (int first = columns.begin; first < columns.end;) {
     // A last vector was packed in a panel with some of those before it.
-    const bool is_last = columns.end - first <= chunk_channels_ + lanes;
+    const bool is_last = is_one_chunk || columns.end - first <= chunk_channels_ + lanes;
     const Range chunk = {first, is_last ? columns.end : first + chunk_channels_};
     if (keeps_sums_) {
       const int stride = std::max(chunk.size(), lanes);

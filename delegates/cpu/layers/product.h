@@ -82,6 +82,8 @@ class Product {
   void PackDense(const void* dense, void* packed) const;
   void GatherPart(const char* filter, char* dense) const;
   void SumWeights(const void* packed, int32_t* sums) const;
+  void SumMagnitudes(const char* dense, int32_t* sums) const;
+  bool KeepsSumsSmall(int zero_point) const;
   void PrepareBias(int zero_point);
 
   void Sum(const Job& job, const Block& block, Range channels, void* out, ptrdiff_t stride) const;
