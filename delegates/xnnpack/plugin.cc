@@ -1,7 +1,5 @@
 #include "delegates/xnnpack/plugin.h"
 
-#include <cpuinfo.h>
-#include <xnnpack.h>
 
 #include <memory>
 #include <string>
@@ -61,11 +59,6 @@ class Plugin : public cpu::EnginePlugin {
     }
     if (options_.threads <= 0 && settings.cpu_settings() != nullptr) {
       options_.threads = settings.cpu_settings()->num_threads();
-    }
-    // Where the processor computes in float16, that is also twice as fast.
-    if (options_.precisions.AreAll(cpu::Precision::kFloat16) && cpuinfo_initialize() &&
-        cpuinfo_has_arm_neon_fp16_arith()) {
-      options_.flags |= kForceFloat16;
     }
   }
 

@@ -21,7 +21,7 @@ SKIPPED = 77
 @pytest.fixture
 def command(built, monkeypatch, target):
     path = built("tests/compute/gearbox_on_target")
-    monkeypatch.setenv("TEST_TARGET", target)
+    monkeypatch.setenv("TEST_INSTRUCTION_SET", target)
     if subprocess.run([path, "--help"], capture_output=True).returncode == SKIPPED:
         pytest.skip(f"this processor has no {target}")
     return path

@@ -1,5 +1,5 @@
 // Linked into the command, this hides the instruction sets that are better than the one that
-// TEST_TARGET names, so that whole models can be tested on each.
+// TEST_INSTRUCTION_SET names, so that whole models can be tested on each.
 
 #include <cpuinfo.h>
 
@@ -15,7 +15,7 @@ namespace {
 constexpr int kSkipped = 77;
 
 [[maybe_unused]] const bool kIsChosen = [] {
-  const char* name = std::getenv("TEST_TARGET");
+  const char* name = std::getenv("TEST_INSTRUCTION_SET");
   if (name == nullptr) return false;
   // This one is no target of Highway's.
   const bool has_narrow_vnni = std::string_view(name) == "AVX_VNNI";

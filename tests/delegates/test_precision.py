@@ -46,7 +46,7 @@ def has(*features):
     if emulated := os.environ.get("QEMU_CPU"):
         return bool(set(features) & EMULATED[emulated.split(",")[0]])
     cpuinfo = Path("/proc/cpuinfo")
-    is_shown = "TEST_TARGET" not in os.environ and cpuinfo.exists()
+    is_shown = "TEST_INSTRUCTION_SET" not in os.environ and cpuinfo.exists()
     return is_shown and bool(set(features) & set(cpuinfo.read_text().split()))
 
 
