@@ -163,6 +163,13 @@ void LaunchFile::FallBack(std::string_view cause) {
   if (page_->live.fallback_cause.empty()) page_->live.fallback_cause.Set(cause);
 }
 
+absl::Status LaunchFile::CountChildsCrash() {
+  page_->live.crash_stage.Set("run");
+  GEARBOX_RETURN_IF_ERROR(Offend(kLeftForCrash, static_cast<int>(page_->terms.max_crashes)));
+  GEARBOX_ASSIGN_OR_RETURN(EventLog log, EventLog::Lock(folder_, kLockTimeout));
+  return Flush(log);
+}
+
 absl::Status LaunchFile::LeaveArm(std::string_view reason) { return Offend(reason, 1); }
 
 absl::Status LaunchFile::Offend(std::string_view reason, int limit) {

@@ -59,6 +59,8 @@ class LaunchFile {
   void JudgeLatency(bool judge) { judges_latency_ = judge; }
   // Only the first cause is kept.
   void FallBack(std::string_view cause);
+  // Logs a crash of the running candidate in a child process. A launch counts once.
+  absl::Status CountChildsCrash();
   // Ends the unit's stay in the arm, if the guardrail is on.
   absl::Status LeaveArm(std::string_view reason);
   // Logs the launch. After a failure it stays in its file, for a later collection.

@@ -272,6 +272,11 @@ absl::Status Participation::Note(const Event& event, Launch& launch) {
   if (event.candidate == launch.first_candidate || event.candidate == selected_) {
     launch.file->FallBack(OutcomeName(event.outcome));
   }
+  // The app lives, but the same settings would end one that has no child.
+  if (event.outcome == Outcome::kCrashed && event.candidate == selected_ &&
+      event.kind != Event::Kind::kValidated) {
+    return launch.file->CountChildsCrash();
+  }
   // The CPU kernels are the last resort, so the app itself got an error.
   if (launch.runs_own_model && event.candidate == kCpuCandidate) {
     return launch.file->LeaveArm(kLeftForModel);

@@ -1,6 +1,5 @@
 #include "delegates/xnnpack/plugin.h"
 
-
 #include <memory>
 #include <string>
 #include <utility>

@@ -106,8 +106,8 @@ def test_a_quarantine_lapses_when_a_library_found_by_name_changes(cli, library, 
     shutil.copy2(library(), cli.folder / "libnamed.so")
     settings = cli.write("policy.json", policy(external("libnamed.so", "crash:invoke")))
     arguments = ("--settings", settings, "--state-dir", "state")
-    for _ in range(2):
-        cli("run", "model.tflite", *arguments, status=-6)
-    assert run(cli, *arguments)[0]["delegate"] == "cpu"
+    for status in (-6, 0):  # The second crash is in a child process.
+        cli("run", "model.tflite", *arguments, status=status)
+    assert run(cli, *arguments)[0]["excluded"]
     shutil.copy2(library("-DNEVER_CRASH"), cli.folder / "libnamed.so")
     assert run(cli, *arguments)[0]["delegate"] == "external"
