@@ -37,6 +37,12 @@ _gearbox_program(gearbox_benchmarks_libcount_blocks.so PACKAGE benchmarks
   FILE libcount_blocks.so SHARED
   SOURCES benchmarks/estimate/count_blocks.c)
 
+if(GEARBOX_CPU STREQUAL "x86_64" AND GEARBOX_OS STREQUAL "linux")
+_gearbox_program(gearbox_benchmarks_libhide_avx512.so PACKAGE benchmarks
+  FILE libhide_avx512.so SHARED
+  SOURCES benchmarks/hide_avx512.c)
+endif()
+
 _gearbox_library(gearbox_benchmarks_measuring PACKAGE benchmarks
   DEPS gearbox_base_file gearbox_base_statistics gearbox_base_status_macros absl::function_ref)
 
