@@ -1,11 +1,12 @@
 #include "acceleration/service.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <mutex>
 #include <optional>
+#include <shared_mutex>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "acceleration/thread_budget.h"
@@ -45,6 +46,14 @@ ServiceOptions Combined(ServiceOptions all, const ServiceOptions& own) {
   return all;
 }
 
+// A runner, as its service knows it.
+struct Member {
+  // Shared by the service's calls on the runner, so that it is not closed under them.
+  PerProcess<std::shared_mutex> mutex;
+  Runner* runner = nullptr;  // Null once it is closed.
+  std::string model_name;
+};
+
 }  // namespace
 
 class Service::State final : public SharedResources {
@@ -53,7 +62,7 @@ class Service::State final : public SharedResources {
       : settings(std::move(shipped)), options(std::move(given)), budget_(BudgetOf(options)) {}
 
   std::shared_ptr<void> Share(const void* key, std::shared_ptr<void> fresh) override {
-    const std::lock_guard lock(sharing_);
+    const std::lock_guard lock(mutex);
     return objects_.try_emplace(key, std::move(fresh)).first->second;
   }
   bool AcquireThreads(int count, const StopToken* stop) override {
@@ -61,29 +70,43 @@ class Service::State final : public SharedResources {
   }
   void ReleaseThreads(int count) override { budget_.Release(count); }
 
-  // Needs the mutex.
-  absl::Status ForEachRunner(absl::FunctionRef<absl::Status(Runner&)> call) {
+  // It also reaches the runners that are opened meanwhile. If no call fails, `new_replacement`
+  // becomes the replacement before another can be opened.
+  absl::Status ForEachRunner(absl::FunctionRef<absl::Status(Runner&)> call,
+                             const Settings* new_replacement = nullptr) {
     absl::Status first_error;
-    for (const auto& [runner, name] : runners) {
-      const absl::Status status = call(*runner);
-      first_error.Update(name.empty() ? status : At(name, status));
+    std::unique_lock lock(mutex);
+    for (auto next = members.begin(); next != members.end();) {
+      const auto [number, member] = *next;
+      lock.unlock();
+      if (const std::shared_lock in_use(member->mutex.get()); member->runner != nullptr) {
+        const absl::Status status = call(*member->runner);
+        first_error.Update(member->model_name.empty() ? status : At(member->model_name, status));
+      }
+      lock.lock();
+      next = members.upper_bound(number);
     }
+    if (first_error.ok() && new_replacement != nullptr) replacement = *new_replacement;
     return first_error;
   }
 
   const Settings settings;
   const ServiceOptions options;
 
-  // Held through a call on all runners, so that none is closed under it.
-  PerProcess<std::mutex> mutex;
-  std::vector<std::pair<Runner*, std::string>> runners;  // With their models' names.
+  // Held through a change of attributes or settings, so that all runners get them in one order.
+  PerProcess<std::mutex> changing;
+
+  // For all that follows. It is never held in a call on a runner, which may take seconds, and whose
+  // listener may open or close another.
+  ForkSafeMutex mutex;
+  std::map<uint64_t, std::shared_ptr<Member>> members;  // Numbered as they are opened.
+  uint64_t last_number = 0;
   Attributes changes;  // All so far. An empty value stands for a removal.
   std::optional<Settings> replacement;
 
  private:
-  ThreadBudget budget_;
-  ForkSafeMutex sharing_;
   std::map<const void*, std::shared_ptr<void>> objects_;
+  ThreadBudget budget_;  // It has a lock of its own.
 };
 
 Service::Service(Settings settings, ServiceOptions options)
@@ -97,26 +120,35 @@ absl::StatusOr<std::unique_ptr<Runner>> Service::AddRunner(Model model,
                    "'");
   }
   static_cast<ServiceOptions&>(options) = Combined(state_->options, options);
-  std::unique_lock lock(state_->mutex.get());
+  std::unique_lock lock(state_->mutex);
   for (const auto& [name, value] : state_->changes) {
     options.attributes[name] = value;
     if (value.empty()) options.attributes.erase(name);
   }
   // Opening may take seconds, and several runners may be at it.
   lock.unlock();
-  std::string name = options.model_name;
+  const auto member = std::make_shared<Member>();
+  member->model_name = options.model_name;
   GEARBOX_ASSIGN_OR_RETURN(
       std::unique_ptr<Runner> runner,
       Runner::Create(state_, std::move(model), state_->settings, std::move(options)));
+  // Later changes wait until it has caught up with the earlier ones.
+  const std::lock_guard catching_up(member->mutex.get());
+  member->runner = runner.get();
   lock.lock();
+  const uint64_t number = ++state_->last_number;
+  state_->members[number] = member;
+  const Attributes changes = state_->changes;
+  const std::optional<Settings> replacement = state_->replacement;
+  lock.unlock();
   // A runner that cannot follow these goes on as it is, like those that were open at the time.
-  runner->UpdateAttributes(state_->changes).IgnoreError();
-  if (state_->replacement) runner->ReplaceSettings(*state_->replacement).IgnoreError();
-  state_->runners.emplace_back(runner.get(), std::move(name));
-  runner->membership_ = std::shared_ptr<void>(runner.get(), [state = state_](Runner* closed) {
-    const std::lock_guard leaving(state->mutex.get());
-    const auto is_closed = [closed](const auto& each) { return each.first == closed; };
-    state->runners.erase(std::find_if(state->runners.begin(), state->runners.end(), is_closed));
+  runner->UpdateAttributes(changes).IgnoreError();
+  if (replacement) runner->ReplaceSettings(*replacement).IgnoreError();
+  runner->membership_ = std::shared_ptr<void>(nullptr, [state = state_, member, number](void*) {
+    const std::lock_guard unused(member->mutex.get());
+    member->runner = nullptr;
+    const std::lock_guard leaving(state->mutex);
+    state->members.erase(number);
   });
   return runner;
 }
@@ -139,21 +171,21 @@ absl::StatusOr<std::unique_ptr<Runner>> Service::Open(
 }
 
 absl::Status Service::UpdateAttributes(const Attributes& changes) const {
-  const std::lock_guard lock(state_->mutex.get());
-  for (const auto& [name, value] : changes) state_->changes[name] = value;
+  const std::lock_guard in_order(state_->changing.get());
+  {
+    const std::lock_guard lock(state_->mutex);
+    for (const auto& [name, value] : changes) state_->changes[name] = value;
+  }
   return state_->ForEachRunner([&](Runner& runner) { return runner.UpdateAttributes(changes); });
 }
 
 absl::Status Service::ReplaceSettings(const Settings& settings) const {
-  const std::lock_guard lock(state_->mutex.get());
-  GEARBOX_RETURN_IF_ERROR(
-      state_->ForEachRunner([&](Runner& runner) { return runner.ReplaceSettings(settings); }));
-  state_->replacement = settings;
-  return absl::OkStatus();
+  const std::lock_guard in_order(state_->changing.get());
+  return state_->ForEachRunner([&](Runner& runner) { return runner.ReplaceSettings(settings); },
+                               &settings);
 }
 
 absl::Status Service::TrimMemory() const {
-  const std::lock_guard lock(state_->mutex.get());
   return state_->ForEachRunner([](Runner& runner) { return runner.TrimMemory(); });
 }
 

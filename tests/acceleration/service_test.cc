@@ -139,6 +139,42 @@ TEST(Service, OnePolicyTellsModelsApartByNameAndReachesEveryRunner) {
   EXPECT_THAT(RunWith(*other, 2), ElementsAre(4, 7));
 }
 
+TEST(Service, AListenerMayOpenAndCloseOtherRunnersDuringAChange) {
+  const Service service(PolicyOf({OnThreads("a", 1), OnThreads("b", 1)},
+                                 "rules: [{when: [{variable: 'app.b'}], prefer: ['b']}]"));
+  std::unique_ptr<Runner> other;
+  RunnerOptions options;
+  options.on_event = [&](const Event& event) {
+    if (event.kind == Event::Kind::kSelected) other = service.Open(SmallModel()).value();
+  };
+  const auto runner = service.Open(SmallModel(), options).value();
+  ASSERT_OK(service.UpdateAttributes({{"app.b", "1"}}));
+  EXPECT_EQ(other->record().candidate, "b");
+  ASSERT_OK(service.ReplaceSettings(PolicyOf({OnThreads("c", 1)})));
+  EXPECT_EQ(other->record().candidate, "c");
+}
+
+TEST(Service, RunnersComeAndGoWhileOtherThreadsChangeAndTrimThem) {
+  const Service service(PolicyOf({OnThreads("a", 1), OnThreads("b", 1)},
+                                 "rules: [{when: [{variable: 'app.b'}], prefer: ['b']}]"));
+  std::atomic<bool> is_over{false};
+  std::thread changer([&] {
+    for (int turn = 0; turn <= 20; ++turn) {
+      EXPECT_EQ(service.UpdateAttributes({{"app.b", turn % 2 == 0 ? "1" : ""}}), absl::OkStatus());
+      EXPECT_EQ(service.TrimMemory(), absl::OkStatus());
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    is_over = true;
+  });
+  std::unique_ptr<Runner> runners[3];
+  for (size_t turn = 0; turn < 3 || !is_over; ++turn) {
+    runners[turn % 3] = service.Open(SmallModel()).value();
+    EXPECT_THAT(RunWith(*runners[turn % 3], 2), ElementsAre(4, 7));
+  }
+  changer.join();
+  for (const auto& runner : runners) EXPECT_EQ(runner->record().candidate, "b");
+}
+
 TEST(Service, ARunnersOptionsGoOnTopOfItsOwn) {
   ServiceOptions shared;
   shared.state_dir = NewFolder();
