@@ -100,6 +100,8 @@ def race(path: Path, folder: Path, flags: argparse.Namespace) -> tuple[Side, Sid
         flags.gearbox, "run", path, *inputs, "--delegate", "cpu", "--output-dir", folder / "cpu"
     )
     on_gpu = [path, *inputs, "--settings", write_settings(folder, flags.tune, flags.half)]
+    # So that the verdict of validation is remembered, as it is in an app.
+    on_gpu += ["--state-dir", folder / "state"]
     worker = [sys.executable, "-m", __spec__.name, path, "--runs", flags.runs, "--worker", folder]
     ours, theirs = Side(), Side()
     for _ in range(1 + flags.rounds):

@@ -30,6 +30,8 @@ struct DriverControls {
   bool poses_as_desktop = false;  // A discrete card, whose times are made up.
   bool poses_as_bare = false;     // A GPU with no extension, and no clock.
   bool drops_barriers = false;
+  // If it is positive, the timed recording with this number is the fastest, and all others tie.
+  int fastest_recording = 0;
 
   int64_t calls = 0;
   std::string failed_function;

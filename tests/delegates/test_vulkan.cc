@@ -275,6 +275,10 @@ VkResult GetQueryPoolResults(VkDevice device, VkQueryPool pool, uint32_t first, 
       REAL(vkGetQueryPoolResults)(device, pool, first, count, bytes, data, stride, flags);
   auto* ticks = static_cast<uint64_t*>(data);
   if (IsPhone() || IsDesktop()) ticks[1] = ticks[0] + 1000 + kept.last_hash % 9001;
+  if (controls.fastest_recording > 0) {
+    const bool wins = controls.calls_by_function["vkCreateQueryPool"] == controls.fastest_recording;
+    ticks[1] = ticks[0] + (wins ? 1000 : 2000);
+  }
   return result;
 }
 

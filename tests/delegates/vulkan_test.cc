@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <set>
 #include <thread>
 
 #include "base/file.h"
@@ -175,6 +176,53 @@ TEST_F(VulkanTest, ManyLayersShareAFewAllocationsAndOnePipeline) {
   OnGpu(Convolutions(200)).Run();
   EXPECT_LE(TakeCalls("vkAllocateMemory"), 4);
   EXPECT_EQ(TakeCalls("vkCreateComputePipelines"), 1);
+}
+
+// No size is a multiple of any tile's.
+std::string Product(int rows) {
+  constexpr int kDepth = 77;
+  constexpr int kUnits = 134;
+  std::vector<float> weights(size_t{kDepth} * kUnits);
+  for (size_t index = 0; index < weights.size(); ++index) {
+    weights[index] = static_cast<float>(index * 37 % 101) / 400 - 0.125F;
+  }
+  ModelWriter writer;
+  const int input = writer.Tensor({rows, kDepth});
+  const int output = writer.Op("FULLY_CONNECTED", {input, writer.Constant({kUnits, kDepth}, weights), -1},
+                               Options("FullyConnected", ""));
+  return writer.EndSubgraph({input}, {output}).Finish();
+}
+
+bool HasMatrices() {
+  // That depends on the build's compiler too.
+  const DeviceFacts facts = *PluginRegistry::Global().Drivers().at("Vulkan").probe();
+  return facts.at("gearbox.vulkan.cooperative_matrices") == "true";
+}
+
+TEST_F(VulkanTest, ACardMultipliesHalvesAsCooperativeMatrices) {
+  vulkan_.poses_as_desktop = true;
+  if (!HasMatrices()) GTEST_SKIP() << "the build's glslang has no cooperative matrices";
+  OnGpu model(Product(37), Gpu("is_precision_loss_allowed: true"), {{}, {}, /*profile_ops=*/true});
+  model.ExpectRight(0.01);
+  EXPECT_THAT(model.heard().timed, ::testing::Contains(HasSubstr("multiply_matrices")));
+}
+
+TEST_F(VulkanTest, EveryFormOfTheProductThatTuningCanChooseIsRight) {
+  if (std::getenv("TEST_ALL_GPU") == nullptr) GTEST_SKIP() << "it is slow, and left to ./dev test-gpu";
+  vulkan_.poses_as_desktop = true;
+  const OnGpu keeps_the_pipelines(Convolutions());
+  const std::string settings = Gpu(std::string("is_precision_loss_allowed: true, ") + kSustained);
+  std::set<std::string> kernels;
+  for (int winner = 1, timed = 1; winner <= timed; ++winner) {
+    vulkan_.fastest_recording = winner;
+    OnGpu model(Product(131), settings, {{}, {}, /*profile_ops=*/true});
+    timed = TakeCalls("vkCreateQueryPool");
+    model.ExpectRight(0.01);
+    for (const std::string& label : model.heard().timed) kernels.insert(label.substr(0, label.find('[')));
+  }
+  std::set<std::string> expected = {"multiply", "multiply_shared", "multiply_shuffled", "multiply_staged", "regroup"};
+  if (HasMatrices()) expected.insert("multiply_matrices");
+  EXPECT_EQ(kernels, expected);
 }
 
 TEST_F(VulkanTest, NeedsNoExtension) {

@@ -22,14 +22,19 @@ std::string Device::KeyFor(std::string_view contents) const {
   return FingerprintOfAll({identity_, contents});
 }
 
+Device::Entry& Device::EntryFor(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  return programs_[key];
+}
+
 absl::StatusOr<Device::FoundProgram> Device::FindProgram(const Step& step, const Variant& variant,
                                                          const Size3& group,
                                                          const CacheFolder& folder) {
   std::string text = ProgramText(step, variant, "");
   if (FixesGroups()) absl::StrAppend(&text, group[0], " ", group[1], " ", group[2]);
   FoundProgram found = {nullptr, KeyFor(text), false};
-  const std::lock_guard lock(mutex_);
-  Entry& entry = programs_[found.key];
+  Entry& entry = EntryFor(found.key);
+  const std::lock_guard lock(entry.mutex);
   if (entry.program == nullptr) {
     // A binary that the driver rejects is compiled afresh, and replaced.
     if (const auto binary = folder.Read(CacheFolder::kProgram, found.key)) {
@@ -47,8 +52,8 @@ absl::StatusOr<Device::FoundProgram> Device::FindProgram(const Step& step, const
 }
 
 void Device::StoreProgram(const std::string& key, const CacheFolder& folder) {
-  const std::lock_guard lock(mutex_);
-  Entry& entry = programs_[key];
+  Entry& entry = EntryFor(key);
+  const std::lock_guard lock(entry.mutex);
   if (folder.path().empty() || !entry.folders.insert(folder.path()).second) return;
   const absl::StatusOr<std::string> binary = entry.program->Binary();
   if (binary.ok() && !binary->empty()) folder.Write(CacheFolder::kProgram, key, *binary);

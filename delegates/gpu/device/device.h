@@ -40,6 +40,8 @@ class Program {
 
 // One launch of a program.
 struct Dispatch {
+  std::string label() const { return LabelOf(*step, *variant); }
+
   const Step* step;
   const Variant* variant;
   const Program* program;
@@ -115,6 +117,9 @@ class Device {
   virtual GpuContext Handles() const = 0;
   virtual absl::StatusOr<std::unique_ptr<DeviceBuffer>> Import(const GpuBuffer& buffer) = 0;
 
+  // Whether FindProgram should be called from several threads, to finish sooner.
+  virtual bool BuildsInParallel() const = 0;
+
   // A key for `contents` that also depends on the device, its driver and Gearbox's kernels.
   std::string KeyFor(std::string_view contents) const;
 
@@ -147,9 +152,12 @@ class Device {
                                                          std::string_view binary) = 0;
 
   struct Entry {
+    std::mutex mutex;  // Held while it is built or stored.
     std::unique_ptr<Program> program;
     std::set<std::string> folders;  // Where it is stored, or could not be.
   };
+
+  Entry& EntryFor(const std::string& key);
 
   const char* const api_;
   const DeviceInfo info_;

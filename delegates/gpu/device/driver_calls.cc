@@ -30,6 +30,8 @@ absl::Status CallFailed(const char* call, int code, const char* name, bool lacks
           absl::StrCat(call, " failed with ", *name == '\0' ? "error" : name, " (", code, ")")};
 }
 
+void NoteLastError(int code) { last_error = code; }
+
 int TakeLastError() { return std::exchange(last_error, 0); }
 
 }  // namespace gearbox::gpu

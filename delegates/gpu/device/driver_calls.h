@@ -16,5 +16,7 @@ absl::Status CallFailed(const char* call, int code, const char* name, bool lacks
 
 // The code of this thread's last failed call, or 0, which it then becomes.
 int TakeLastError();
+// Makes a code that another thread took this thread's.
+void NoteLastError(int code);
 
 }  // namespace gearbox::gpu

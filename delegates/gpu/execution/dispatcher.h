@@ -27,9 +27,12 @@ class Dispatcher {
 
   Queue& queue() const { return queue_; }
 
-  // If its program is new, that program's key is added to `new_programs`, which may be null.
-  absl::StatusOr<Dispatch> Bind(const Step& step, Choice choice,
-                                std::vector<std::string>* new_programs) const;
+  // If its program is new, that program's key is put in `new_program`, which may be null.
+  absl::StatusOr<Dispatch> Bind(const Step& step, Choice choice, std::string* new_program) const;
+  // Each step of the plan, on several threads if the device gains by that. The keys of the programs
+  // that are new are added to `new_programs`.
+  absl::StatusOr<std::vector<Dispatch>> BindAll(const Plan& plan, const std::vector<Choice>& choices,
+                                                std::vector<std::string>& new_programs) const;
 
  private:
   Device& device_;

@@ -92,15 +92,9 @@ absl::Status Kernel::Build() {
 
   const Dispatcher dispatcher(device_, *queue_, folder_, *memory_);
   GEARBOX_ASSIGN_OR_RETURN(const std::vector<Choice> choices, Choose(plan, dispatcher));
-  std::vector<Dispatch> dispatches;
   std::vector<std::string> new_programs;
-  for (size_t index = 0; index < plan.steps.size(); ++index) {
-    const Step& step = plan.steps[index];
-    absl::StatusOr<Dispatch> dispatch = dispatcher.Bind(step, choices[index], &new_programs);
-    if (!dispatch.ok()) return At(step.label, dispatch.status());
-    dispatches.push_back(*std::move(dispatch));
-  }
-  GEARBOX_RETURN_IF_ERROR(Record(plan, dispatches));
+  GEARBOX_ASSIGN_OR_RETURN(const std::vector<Dispatch> dispatches, dispatcher.BindAll(plan, choices, new_programs));
+  GEARBOX_RETURN_IF_ERROR(Record(dispatches));
   ReportCache("programs", new_programs.empty());
   if (new_programs.empty()) return queue_->Finish();
   GEARBOX_RETURN_IF_ERROR(WarmUp());
@@ -109,17 +103,15 @@ absl::Status Kernel::Build() {
   return absl::OkStatus();
 }
 
-absl::Status Kernel::Record(const Plan& plan, const std::vector<Dispatch>& dispatches) {
+absl::Status Kernel::Record(const std::vector<Dispatch>& dispatches) {
   if (!environment_.options.profile || environment_.observer == nullptr) {
     GEARBOX_ASSIGN_OR_RETURN(commands_.emplace_back(), queue_->Record(dispatches, false));
     return absl::OkStatus();
   }
-  for (size_t index = 0; index < dispatches.size(); ++index) {
-    const Step& step = plan.steps[index];
-    GEARBOX_ASSIGN_OR_RETURN(commands_.emplace_back(),
-                             queue_->Record({&dispatches[index], 1}, true));
-    labels_.push_back(step.flops == 0 ? step.label
-                                      : absl::StrCat(step.label, " (", step.flops, " flop)"));
+  for (const Dispatch& dispatch : dispatches) {
+    GEARBOX_ASSIGN_OR_RETURN(commands_.emplace_back(), queue_->Record({&dispatch, 1}, true));
+    std::string& label = labels_.emplace_back(dispatch.label());
+    if (dispatch.step->flops != 0) absl::StrAppend(&label, " (", dispatch.step->flops, " flop)");
   }
   return absl::OkStatus();
 }

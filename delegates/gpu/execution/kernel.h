@@ -41,7 +41,7 @@ class Kernel : public graph::PartitionKernel {
   absl::StatusOr<Plan> MakePlan(const graph::Partition& partition) const;
   absl::Status Build();
   absl::StatusOr<std::vector<Choice>> Choose(const Plan& plan, const Dispatcher& dispatcher);
-  absl::Status Record(const Plan& plan, const std::vector<Dispatch>& dispatches);
+  absl::Status Record(const std::vector<Dispatch>& dispatches);
   absl::Status WarmUp();
   void ReportCache(const char* cache, bool hit) const;
   absl::Status Run();

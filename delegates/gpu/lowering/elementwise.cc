@@ -46,7 +46,7 @@ Term Combine(const graph::Node& node, Builder& builder, float unit = 1) {
   if (node.code() == kTfLiteBuiltinPow && (right.number == 2 || right.number == 3)) {
     return {right.number == 2 ? "square" : "cube", {std::move(left)}};
   }
-  return {std::move(function), {std::move(left), std::move(right)}};
+  return {function, {std::move(left), std::move(right)}};
 }
 
 void RequirePositiveDivisor(Builder& builder, graph::Value divisor) {

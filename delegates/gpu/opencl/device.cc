@@ -87,6 +87,9 @@ class OpenClDevice : public Device {
 
   absl::StatusOr<std::unique_ptr<Queue>> NewQueue() override { return opencl::NewQueue(context_); }
 
+  // Many drivers have one lock around their compiler.
+  bool BuildsInParallel() const override { return false; }
+
   GpuContext Handles() const override {
     return {GpuApi::kOpenCl, {}, context_.device, context_.handle.get()};
   }

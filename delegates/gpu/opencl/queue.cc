@@ -35,7 +35,7 @@ class Kernels : public Commands {
 
   absl::Status Add(const Dispatch& dispatch) {
     Launch& launch = launches_.emplace_back();
-    launch.label = dispatch.step->label;
+    launch.label = dispatch.label();
     launch.group = dispatch.group;
     for (size_t axis = 0; axis < 3; ++axis) {
       launch.grid[axis] = dispatch.groups[axis] * dispatch.group[axis];
@@ -184,7 +184,7 @@ class CommandQueue : public Queue {
     }
     auto kernels = std::make_unique<Kernels>(context_, queue_.get(), timed_queue_.get());
     for (const Dispatch& dispatch : dispatches) {
-      GEARBOX_RETURN_IF_ERROR(At(dispatch.step->label, kernels->Add(dispatch)));
+      GEARBOX_RETURN_IF_ERROR(At(dispatch.label(), kernels->Add(dispatch)));
     }
     return kernels;
   }

@@ -34,6 +34,15 @@ size_t ParameterBytes(const Term& term, const Tensor& result) {
 
 }  // namespace
 
+Term::Term(float value) : number(value) {}
+Term::Term(const Tensor& value) : tensor(value) {}
+Term::Term(std::string_view name, std::vector<Term> terms) : function(name), operands(std::move(terms)) {}
+Term::Term(const Term& other) = default;
+Term::Term(Term&& other) noexcept = default;
+Term& Term::operator=(const Term& other) = default;
+Term& Term::operator=(Term&& other) noexcept = default;
+Term::~Term() = default;
+
 void Term::Collect(std::vector<Tensor>& tensors) const {
   if (tensor) tensors.push_back(*tensor);
   for (const Term& operand : operands) operand.Collect(tensors);

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -17,11 +18,17 @@ namespace gearbox::gpu {
 
 // An expression over tensors, which broadcast. Numbers become kernel arguments, never source.
 struct Term {
-  Term(float value) : number(value) {}
-  Term(const Tensor& value) : tensor(value) {}
+  Term(float value);
+  Term(const Tensor& value);
   // `name` is that of a function in functions.cl, without its prefix.
-  Term(std::string name, std::vector<Term> terms)
-      : function(std::move(name)), operands(std::move(terms)) {}
+  Term(std::string_view name, std::vector<Term> terms);
+
+  // Not inline, since lowerings make very many.
+  Term(const Term& other);
+  Term(Term&& other) noexcept;
+  Term& operator=(const Term& other);
+  Term& operator=(Term&& other) noexcept;
+  ~Term();
 
   // The tensors that it reads.
   void Collect(std::vector<Tensor>& tensors) const;

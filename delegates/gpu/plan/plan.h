@@ -107,12 +107,17 @@ struct Step {
   size_t own_arguments = 0;
   std::vector<Variant> variants;  // Best guess first.
 
-  std::string label;  // For profiles and errors.
+  std::string label;  // Its shape and its ops.
   int64_t flops = 0;
 };
 
 inline const char* EntryOf(const Step& step, const Variant& variant) {
   return variant.entry != nullptr ? variant.entry : step.entry;
+}
+
+// For profiles and errors.
+inline std::string LabelOf(const Step& step, const Variant& variant) {
+  return EntryOf(step, variant) + step.label;
 }
 
 inline ConstantValues ConstantsOf(const Step& step, const Variant& variant) {

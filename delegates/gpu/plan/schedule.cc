@@ -88,7 +88,7 @@ void Schedule::AddStep(const Launch& launch, std::optional<Epilogue> epilogue, c
   Step& step = pending_.back().step;
   step.arguments.push_back({Argument::kInt, -1, {static_cast<int32_t>(shape.last())}});
   step.own_arguments = step.arguments.size();
-  step.label = absl::StrCat(step.entry, shape, " ", op_name_);
+  step.label = absl::StrCat(shape, " ", op_name_);
   work_ += std::max(launch.step().flops, shape.elements());
 }
 

@@ -48,6 +48,8 @@ class VulkanDevice : public Device {
 
   absl::StatusOr<std::unique_ptr<Queue>> NewQueue() override { return vulkan::NewQueue(*context_); }
 
+  bool BuildsInParallel() const override { return true; }
+
   GpuContext Handles() const override {
     return {GpuApi::kVulkan,       context_->api->instance, context_->physical.handle,
             context_->device,      context_->queue,         context_->physical.queue_family,

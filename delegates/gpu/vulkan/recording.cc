@@ -176,7 +176,7 @@ absl::Status Recording::Record(absl::Span<const Dispatch> dispatches, Range argu
   size_t offset = 0;
   for (const Dispatch& dispatch : dispatches) {
     const absl::StatusOr<VkDescriptorSet> set = Describe(dispatch, offset);
-    if (!set.ok()) return At(dispatch.step->label, set.status());
+    if (!set.ok()) return At(dispatch.label(), set.status());
     offset += ArgumentRoom(context_, dispatch);
     if (hazards.Add(dispatch)) commands_.Barrier();
     Launch(dispatch, *set);
