@@ -100,8 +100,6 @@ def race(path: Path, folder: Path, flags: argparse.Namespace) -> tuple[Side, Sid
         flags.gearbox, "run", path, *inputs, "--delegate", "cpu", "--output-dir", folder / "cpu"
     )
     on_gpu = [path, *inputs, "--settings", write_settings(folder, flags.tune, flags.half)]
-    # So that the verdict of validation is remembered, as it is in an app.
-    on_gpu += ["--state-dir", folder / "state"]
     worker = [sys.executable, "-m", __spec__.name, path, "--runs", flags.runs, "--worker", folder]
     ours, theirs = Side(), Side()
     for _ in range(1 + flags.rounds):
@@ -113,7 +111,8 @@ def race(path: Path, folder: Path, flags: argparse.Namespace) -> tuple[Side, Sid
         words = [*map(str, worker), *(["--half"] if flags.half else [])]
         done = subprocess.run(words, capture_output=True, errors="replace")
         if done.returncode != 0:
-            raise RunError(f"LiteRT: {(done.stderr.splitlines() or [done.returncode])[-1]}")
+            reasons = [line for line in done.stderr.splitlines() if "error" in line.lower()]
+            raise RunError(f"LiteRT: {(reasons or [f'exit status {done.returncode}'])[-1]}")
         run_ms, start_ms, theirs.is_whole = json.loads((folder / "litert.json").read_text())
         theirs.add(run_ms, start_ms)
     expected = load_all(folder / "cpu", "output")

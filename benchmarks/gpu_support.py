@@ -29,18 +29,26 @@ def run_json(gearbox: Path, *words: object, environment: Mapping[str, str] | Non
         raise SystemExit(f"{error}: run ./dev bazel build //tools:gearbox") from None
     if done.returncode != 0:
         raise RunError(done.stderr.strip() or f"exit status {done.returncode}")
-    return json.loads(done.stdout)
+    report = json.loads(done.stdout)
+    # A policy falls back, which would time the CPU in the GPU's name.
+    for attempt in report.get("attempts", []):
+        if attempt["outcome"] not in ("ok", "no_nodes"):
+            raise RunError(json.dumps(attempt))
+    return report
 
 
 def write_settings(folder: Path, tune: bool, half: bool = False) -> Path:
-    """Settings for the GPU, with a cache in `folder`."""
+    """Settings for the GPU, with a cache in `folder`, and with neither validation nor guard."""
     gpu = {
         "cache_directory": str(folder / "cache"),
         "inference_preference": int(tune),
         "is_precision_loss_allowed": half,
     }
     path = folder / "settings.json"
-    path.write_text(json.dumps({"delegate": "GPU", "gpu_settings": gpu}))
+    candidate = {"name": "gpu", "tflite_settings": {"delegate": "GPU", "gpu_settings": gpu}}
+    off = {"enabled": False}
+    policy = {"policy_version": 1, "validation": off, "guard": off, "candidates": [candidate]}
+    path.write_text(json.dumps(policy))
     return path
 
 

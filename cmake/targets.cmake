@@ -706,7 +706,7 @@ _gearbox_library(gearbox_delegates_gpu_device PACKAGE delegates/gpu PRIVATE_C_NA
 
 _gearbox_library(gearbox_delegates_gpu_execution PACKAGE delegates/gpu PRIVATE_C_NAMES
   SOURCES delegates/gpu/execution/app_buffers.cc delegates/gpu/execution/dispatcher.cc delegates/gpu/execution/kernel.cc delegates/gpu/execution/memory.cc delegates/gpu/execution/tuner.cc
-  DEPS gearbox_delegates_gpu_device gearbox_delegates_gpu_lowering
+  DEPS gearbox_delegates_gpu_device gearbox_delegates_gpu_lowering gearbox_base_thread
   OPTIONS -Os)
 
 _gearbox_library(gearbox_delegates_gpu PACKAGE delegates/gpu ALWAYSLINK PRIVATE_C_NAMES

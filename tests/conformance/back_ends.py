@@ -101,12 +101,13 @@ class BackEnd:
             "is_precision_loss_allowed": self.is_half,
             "inference_preference": int(self.pose is not None),
         }
-        path.write_text(json.dumps({"delegate": "GPU", "gpu_settings": gpu}))
+        candidate = {"name": "gpu", "tflite_settings": {"delegate": "GPU", "gpu_settings": gpu}}
+        path.write_text(json.dumps({**policy, "candidates": [candidate]}))
         return ["--settings", path]
 
     def check_report(self, report):
-        """The engine may take no node of a graph, but a fallback must not hide a failure."""
-        if self.delegate == "engine":
+        """A policy's back end may take no node of a graph, but a fallback must not hide a failure."""
+        if self.delegate == "engine" or self.is_half or self.pose:
             assert report["attempts"][0]["outcome"] in ("ok", "no_nodes"), report["attempts"]
 
     def check_log(self, stderr):

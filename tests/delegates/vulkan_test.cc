@@ -188,8 +188,9 @@ std::string Product(int rows) {
   }
   ModelWriter writer;
   const int input = writer.Tensor({rows, kDepth});
-  const int output = writer.Op("FULLY_CONNECTED", {input, writer.Constant({kUnits, kDepth}, weights), -1},
-                               Options("FullyConnected", ""));
+  const int output =
+      writer.Op("FULLY_CONNECTED", {input, writer.Constant({kUnits, kDepth}, weights), -1},
+                Options("FullyConnected", ""));
   return writer.EndSubgraph({input}, {output}).Finish();
 }
 
@@ -208,7 +209,8 @@ TEST_F(VulkanTest, ACardMultipliesHalvesAsCooperativeMatrices) {
 }
 
 TEST_F(VulkanTest, EveryFormOfTheProductThatTuningCanChooseIsRight) {
-  if (std::getenv("TEST_ALL_GPU") == nullptr) GTEST_SKIP() << "it is slow, and left to ./dev test-gpu";
+  if (std::getenv("TEST_ALL_GPU") == nullptr)
+    GTEST_SKIP() << "it is slow, and left to ./dev test-gpu";
   vulkan_.poses_as_desktop = true;
   const OnGpu keeps_the_pipelines(Convolutions());
   const std::string settings = Gpu(std::string("is_precision_loss_allowed: true, ") + kSustained);
@@ -218,9 +220,11 @@ TEST_F(VulkanTest, EveryFormOfTheProductThatTuningCanChooseIsRight) {
     OnGpu model(Product(131), settings, {{}, {}, /*profile_ops=*/true});
     timed = TakeCalls("vkCreateQueryPool");
     model.ExpectRight(0.01);
-    for (const std::string& label : model.heard().timed) kernels.insert(label.substr(0, label.find('[')));
+    for (const std::string& label : model.heard().timed)
+      kernels.insert(label.substr(0, label.find('[')));
   }
-  std::set<std::string> expected = {"multiply", "multiply_shared", "multiply_shuffled", "multiply_staged", "regroup"};
+  std::set<std::string> expected = {"multiply", "multiply_shared", "multiply_shuffled",
+                                    "multiply_staged", "regroup"};
   if (HasMatrices()) expected.insert("multiply_matrices");
   EXPECT_EQ(kernels, expected);
 }

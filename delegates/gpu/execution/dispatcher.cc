@@ -48,8 +48,9 @@ absl::StatusOr<Dispatch> Dispatcher::Bind(const Step& step, Choice choice,
   return dispatch;
 }
 
-absl::StatusOr<std::vector<Dispatch>> Dispatcher::BindAll(const Plan& plan, const std::vector<Choice>& choices,
-                                                          std::vector<std::string>& new_programs) const {
+absl::StatusOr<std::vector<Dispatch>> Dispatcher::BindAll(
+    const Plan& plan, const std::vector<Choice>& choices,
+    std::vector<std::string>& new_programs) const {
   struct Result {
     absl::StatusOr<Dispatch> dispatch;
     std::string new_program;
@@ -79,7 +80,8 @@ absl::StatusOr<std::vector<Dispatch>> Dispatcher::BindAll(const Plan& plan, cons
     if (!result.dispatch.ok()) {
       NoteLastError(result.error);
       const Step& step = plan.steps[dispatches.size()];
-      return At(LabelOf(step, step.variants[choices[dispatches.size()].variant]), result.dispatch.status());
+      return At(LabelOf(step, step.variants[choices[dispatches.size()].variant]),
+                result.dispatch.status());
     }
     dispatches.push_back(*std::move(result.dispatch));
     if (!result.new_program.empty()) new_programs.push_back(std::move(result.new_program));

@@ -31,7 +31,8 @@ class Dispatcher {
   absl::StatusOr<Dispatch> Bind(const Step& step, Choice choice, std::string* new_program) const;
   // Each step of the plan, on several threads if the device gains by that. The keys of the programs
   // that are new are added to `new_programs`.
-  absl::StatusOr<std::vector<Dispatch>> BindAll(const Plan& plan, const std::vector<Choice>& choices,
+  absl::StatusOr<std::vector<Dispatch>> BindAll(const Plan& plan,
+                                                const std::vector<Choice>& choices,
                                                 std::vector<std::string>& new_programs) const;
 
  private:

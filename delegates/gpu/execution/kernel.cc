@@ -93,7 +93,8 @@ absl::Status Kernel::Build() {
   const Dispatcher dispatcher(device_, *queue_, folder_, *memory_);
   GEARBOX_ASSIGN_OR_RETURN(const std::vector<Choice> choices, Choose(plan, dispatcher));
   std::vector<std::string> new_programs;
-  GEARBOX_ASSIGN_OR_RETURN(const std::vector<Dispatch> dispatches, dispatcher.BindAll(plan, choices, new_programs));
+  GEARBOX_ASSIGN_OR_RETURN(const std::vector<Dispatch> dispatches,
+                           dispatcher.BindAll(plan, choices, new_programs));
   GEARBOX_RETURN_IF_ERROR(Record(dispatches));
   ReportCache("programs", new_programs.empty());
   if (new_programs.empty()) return queue_->Finish();

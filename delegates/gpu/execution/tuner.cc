@@ -23,9 +23,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Duration = std::chrono::nanoseconds;
 
-// For the timed runs, and for everything, compiling included.
-constexpr auto kRunBudget = std::chrono::seconds(10);
-constexpr auto kWholeBudget = std::chrono::seconds(60);
+constexpr auto kRunBudget = std::chrono::seconds(10);  // For the timed runs.
 constexpr int kTrials = 4;
 // Steps below this share of the time are not worth compiling again.
 constexpr double kSmallestShare = 0.002;
@@ -69,9 +67,17 @@ struct SimilarSteps {
 };
 
 struct Budget {
-  Duration runs = kRunBudget;
-  Clock::time_point deadline = Clock::now() + kWholeBudget;
+  Duration runs;
+  Clock::time_point deadline;
 };
+
+// For everything, compiling included. It stays well within validation's deadline for a set-up,
+// which also grows with the model.
+Duration WholeBudget(const Plan& plan) {
+  constexpr size_t kMostSteps = 200;
+  return std::chrono::seconds(10) +
+         std::chrono::milliseconds(250) * static_cast<int>(std::min(plan.steps.size(), kMostSteps));
+}
 
 // Tries each tile with its first work-group, and then the best tile's other work-groups.
 absl::Status TuneSimilarSteps(const Dispatcher& dispatcher, const Step& step, Budget& budget,
@@ -117,7 +123,7 @@ absl::StatusOr<std::vector<Choice>> Tune(const Plan& plan, const Dispatcher& dis
     by_time.emplace(similar.time * static_cast<int64_t>(similar.steps.size()), &similar);
   }
 
-  Budget budget;
+  Budget budget = {kRunBudget, Clock::now() + WholeBudget(plan)};
   std::vector<Choice> choices(plan.steps.size());
   for (const auto& [time, similar] : by_time) {
     if (time < total * kSmallestShare) break;

@@ -36,7 +36,8 @@ size_t ParameterBytes(const Term& term, const Tensor& result) {
 
 Term::Term(float value) : number(value) {}
 Term::Term(const Tensor& value) : tensor(value) {}
-Term::Term(std::string_view name, std::vector<Term> terms) : function(name), operands(std::move(terms)) {}
+Term::Term(std::string_view name, std::vector<Term> terms)
+    : function(name), operands(std::move(terms)) {}
 Term::Term(const Term& other) = default;
 Term::Term(Term&& other) noexcept = default;
 Term& Term::operator=(const Term& other) = default;
