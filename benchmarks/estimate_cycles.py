@@ -25,7 +25,7 @@ from benchmarks.estimate.emulation import Block, Emulator, parse
 from benchmarks.estimate.pricing import Cost, Pricer
 from benchmarks.estimate.symbols import Symbols
 from benchmarks.litert import report
-from benchmarks.litert.models import CannotRunError, find_models, name_of, read_model
+from benchmarks.litert.models import CannotRunError, find_models, name_of, read_model, with_primary
 from benchmarks.litert.trial import SETTINGS, Trial
 
 ROOT = Path(__file__).parent.parent
@@ -59,6 +59,8 @@ class Estimator:
             scratch = Path(name)
             (settings := scratch / "settings.json").write_text(SETTINGS["xnnpack"])
             settings = self.args.settings or settings
+            if self.args.signature:
+                path = with_primary(path, self.args.signature, scratch)
             trial = Trial(read_model(path), 1, "xnnpack", self.worker, settings, None, scratch)
             worker, *words = trial.gearbox(Path("off"))
             ours = parse(self.emulator.count(self.core, [worker, "--marked", *words], {}))
@@ -99,6 +101,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", nargs="+", default=[""], metavar="TEXT", help="models whose names hold a TEXT")
     add("--cores", nargs="+", choices=CORES, default=["a53", "a55", "a76", "x3"])
     add("--settings", type=Path, help="for Gearbox; by default XNNPACK")
+    add("--signature", metavar="KEY", help="run this, such as decode, in place of the first")
     add("--kernels", type=int, default=0, metavar="N", help="list Gearbox's N heaviest functions")
     add("--json", type=Path, metavar="FILE", help="for every figure")
     add("--jobs", type=int, default=os.cpu_count(), help="how many models to emulate at once")

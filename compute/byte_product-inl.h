@@ -184,22 +184,32 @@ struct ByteSums {
   template <int kRows, int kVectors>
   static HWY_INLINE void FinishAsFloats(const GemmParams& gemm, int row, const int* starts,
                                         const Sum* sums) {
-    const Dequantization& how = gemm.dequantization;
-    const auto scale_of = [&](int i) -> const RowScale& {
-      return how.row_scales[(row + i / kVectors) * how.row_scales_stride];
-    };
+    // Copies, or each step that keeps its order would load them again.
+    const Dequantization how = gemm.dequantization;
+    int columns[kVectors];
+    Ints weight_sums[kVectors];
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v) {
+      columns[v] = starts[v];
+      weight_sums[v] = hn::LoadU(kI32, how.weight_sums + columns[v]);
+    }
+    const RowScale* const scales = how.row_scales + row * how.row_scales_stride;
     // In two passes, since the operands of both would not fit the registers.
     Floats reals[kRows * kVectors];
-    HWY_UNROLL(24)
-    for (int i = 0; i < kRows * kVectors; ++i) {
-      const Ints excess = hn::Mul(hn::LoadU(kI32, how.weight_sums + starts[i % kVectors]),
-                                  hn::Set(kI32, scale_of(i).zero_point - kProductFlip));
-      reals[i] = hn::BitCast(kF32, hn::Sub(sums[i], excess));
-      KeepOrderOnArm(reals[i]);
+    HWY_UNROLL(8)
+    for (int r = 0; r < kRows; ++r) {
+      const Ints zero_point =
+          hn::Set(kI32, scales[r * how.row_scales_stride].zero_point - kProductFlip);
+      HWY_UNROLL(4)
+      for (int v = 0, i = r * kVectors; v < kVectors; ++v, ++i) {
+        reals[i] = hn::BitCast(kF32, hn::Sub(sums[i], hn::Mul(weight_sums[v], zero_point)));
+        KeepOrderOnArm(reals[i]);
+      }
     }
     HWY_UNROLL(24)
     for (int i = 0; i < kRows * kVectors; ++i) {
-      reals[i] = ToReal(how, hn::BitCast(kI32, reals[i]), scale_of(i).step, starts[i % kVectors]);
+      reals[i] = ToReal(how, hn::BitCast(kI32, reals[i]),
+                        scales[i / kVectors * how.row_scales_stride].step, columns[i % kVectors]);
     }
     FloatSums::Store<kRows, kVectors>(gemm, how.limits, row, starts, reals);
   }

@@ -33,9 +33,17 @@ HWY_INLINE void AddSlidingRow(const DepthwiseRun& run, const float* row, int sta
 template <int kPixels>
 HWY_INLINE void AddAnyRow(const DepthwiseRun& run, const float* row, int start,
                           const float* weights, Floats* sums) {
+  const ptrdiff_t pitch = run.stride * run.input_pitch;
   HWY_UNROLL(1)
   for (int tap = 0; tap < run.taps; ++tap, start += run.dilation) {
     const Floats weight = LoadFloats(weights + ptrdiff_t{tap} * run.channels);
+    if (HWY_LIKELY(start >= 0 && start < run.input_pixels - (kPixels - 1) * run.stride)) {
+      const float* from = row + start * run.input_pitch;
+      HWY_UNROLL(8)
+      for (int pixel = 0; pixel < kPixels; ++pixel)
+        sums[pixel] = hn::MulAdd(LoadFloats(from + pixel * pitch), weight, sums[pixel]);
+      continue;
+    }
     HWY_UNROLL(8)
     for (int pixel = 0; pixel < kPixels; ++pixel) {
       const int at = start + pixel * run.stride;

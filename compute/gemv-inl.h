@@ -110,8 +110,18 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
           sum = totals[i];
         }
         HWY_UNROLL(4)
-        for (int plane = 0; plane < Weights::kPlanes; ++plane)
-          sum = Dots::Add(sum, left[plane], Weights::Plane(stored, plane));
+        for (int plane = 0; plane < Weights::kPlanes; ++plane) {
+          const auto weights = Weights::Plane(stored, plane);
+#if GEARBOX_NEON64
+          // Without blocks a product may go to any lane, which takes half the instructions.
+          if constexpr (std::is_same_v<Dots, WordDots> && !kHasBlocks) {
+            sum.raw = vmlal_s16(sum.raw, vget_low_s16(left[plane].raw), vget_low_s16(weights.raw));
+            sum.raw = vmlal_high_s16(sum.raw, left[plane].raw, weights.raw);
+            continue;
+          }
+#endif
+          sum = Dots::Add(sum, left[plane], weights);
+        }
         if constexpr (kHasBlocks) {
           const Ints units_in = hn::Add(hn::Mul(hn::Iota(kI32, 0), hn::Set(kI32, kStep / kLanes)),
                                         hn::Set(kI32, at & ((1 << block_shift) - 1)));

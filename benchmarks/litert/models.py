@@ -76,6 +76,24 @@ class Model:
         return [shapes for shapes in choices if shapes != present]
 
 
+def with_primary(path: Path, key: str, folder: Path) -> Path:
+    """A copy in `folder` whose primary subgraph is that of a signature, and which has no signatures."""
+    data = bytearray(path.read_bytes())
+    model = schema.Model.GetRootAs(data)
+    signatures = map(model.SignatureDefs, range(model.SignatureDefsLength()))
+    index = {one.SignatureKey().decode(): one.SubgraphIndex() for one in signatures}.get(key)
+    if index is None:
+        raise CannotRunError(f"it has no signature {key!r}")
+    subgraphs, definitions = (model._tab.Vector(model._tab.Offset(field)) for field in (8, 18))
+    # Each offset counts from its own place.
+    [first], [chosen] = (struct.unpack_from("<I", data, subgraphs + 4 * at) for at in (0, index))
+    struct.pack_into("<I", data, subgraphs, chosen + 4 * index)
+    struct.pack_into("<I", data, subgraphs + 4 * index, first - 4 * index)
+    struct.pack_into("<I", data, definitions - 4, 0)
+    (folder / path.name).write_bytes(data)
+    return folder / path.name
+
+
 def load_array(folder: Path, stem: str) -> Array | None:
     if (path := folder / f"{stem}.npy").exists():
         return np.asarray(np.load(path))
