@@ -6,8 +6,8 @@
 The sides take turns, each in a new process, after one launch that fills the caches. A run includes
 writing the inputs and reading the outputs. A start lasts from opening the model to the first
 result. LiteRT's Python API offers no cache of its own, so only the driver's is warm for it. A ratio
-below 1 means that Gearbox is faster. The error is the largest difference from Gearbox's CPU kernels,
-over the largest output.
+below 1 means that Gearbox is faster. The error is the largest difference from Gearbox's CPU
+kernels, over the largest output.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Writes the models that the GPU kit times by default: three of other_models.py, and a large product.
+"""Writes the GPU kit's default models: some of other_models.py, and a large product.
 
 ./dev python -m benchmarks.gpu_models FOLDER
 """

@@ -106,7 +106,7 @@ class BackEnd:
         return ["--settings", path]
 
     def check_report(self, report):
-        """A policy's back end may take no node of a graph, but a fallback must not hide a failure."""
+        """A policy's back end may take no node, but a fallback must not hide a failure."""
         if self.delegate == "engine" or self.is_half or self.pose:
             assert report["attempts"][0]["outcome"] in ("ok", "no_nodes"), report["attempts"]
 

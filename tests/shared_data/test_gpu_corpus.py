@@ -1,4 +1,4 @@
-"""The conformance corpus on the software GPU drivers, read in place from the shared folder. For ./dev test-gpu."""
+"""The shared folder's conformance corpus on the software GPU drivers. For ./dev test-gpu."""
 
 import os
 import shlex
