@@ -24,8 +24,9 @@ gpu_kit_to() {
   cp "$GEARBOX_ROOT/packaging/gpu_kit_run.sh" "$kit/run"
   strip -o "$kit/gearbox" "$GEARBOX_ROOT/bazel-bin/tools/gearbox"
   chmod u+w "$kit/gearbox"
-  tar -C "$KIT_PYTHON_PREFIX" --exclude={'*.a',__pycache__,ensurepip,'libicu*','lib[at]san*'} -c bin lib |
+  tar -C "$KIT_PYTHON_PREFIX" --exclude={'*.a',__pycache__,ensurepip,'libicu*','libpython*','lib[at]san*'} -c bin lib |
     tar -C "$kit/python" -x
+  strip --strip-debug "$kit"/python/{bin/python3.11,lib/libstdc++.so.6.*,lib/python3.11/lib-dynload/*.so}
   for name in libOpenCL.so.1 libvulkan.so.1; do ln -s "../python/lib/$name" "$kit/loaders"; done
   (cd "$GEARBOX_ROOT" && list_files pyproject.toml benchmarks/'*.py' tests/{conformance,random_graphs,support}/ \
     tests/conftest.py | xargs -0 cp --parents --target-directory="$kit")
