@@ -44,6 +44,9 @@ class Model:
         for index, array in enumerate(stored_inputs(path.parent) if self.is_case else []):
             np.save(folder / f"input_{index}.npy", array)
             self.inputs += ["--input", folder / f"input_{index}.npy"]
+        case = path.with_name("case.json")
+        if self.is_case and case.exists() and (key := json.loads(case.read_bytes()).get("signature")):
+            self.inputs += ["--signature", key]
         self.on_gpu = ["--settings", write_settings(folder, flags.tune, flags.half)]
 
     def run(self, command: str, *words: object) -> tuple[Any, list[Array]]:

@@ -22,9 +22,9 @@
 namespace gearbox::testing {
 namespace {
 
-constexpr std::string_view kHardwareBuffers =
+constexpr char kHardwareBuffers[] =
     VK_ANDROID_EXTERNAL_MEMORY_ANDROID_HARDWARE_BUFFER_EXTENSION_NAME;
-constexpr std::string_view kHostMemory = VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME;
+constexpr char kHostMemory[] = VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME;
 
 DriverControls& controls = TestDriverState()->controls;
 
@@ -150,8 +150,8 @@ VkResult EnumerateDeviceExtensionProperties(VkPhysicalDevice device, const char*
   if (IsBare()) *count = 0;
   for (uint32_t index = 0; IsPhone() && found != nullptr && index < *count; ++index) {
     char* name = found[index].extensionName;
-    if (name == kHostMemory)
-      std::snprintf(name, VK_MAX_EXTENSION_NAME_SIZE, "%s", kHardwareBuffers.data());
+    if (std::strcmp(name, kHostMemory) == 0)
+      std::snprintf(name, VK_MAX_EXTENSION_NAME_SIZE, "%s", kHardwareBuffers);
   }
   return result;
 }
@@ -164,7 +164,7 @@ VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo* given
   VkDeviceCreateInfo info = *given;
   std::vector<const char*> names(info.ppEnabledExtensionNames,
                                  info.ppEnabledExtensionNames + info.enabledExtensionCount);
-  for (const char*& name : names) name = name == kHardwareBuffers ? kHostMemory.data() : name;
+  for (const char*& name : names) name = std::strcmp(name, kHardwareBuffers) == 0 ? kHostMemory : name;
   info.ppEnabledExtensionNames = names.data();
   return REAL(vkCreateDevice)(physical, &info, allocator, device);
 }

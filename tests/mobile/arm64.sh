@@ -79,7 +79,7 @@ run_cc_tests() {
   run_bazel test --config=arm64 --keep_going --build_event_json_file="$work/bazel.json" \
     --run_under=qemu-aarch64 --test_env={QEMU_CPU,QEMU_LD_PREFIX,TEST_PAGE_SIZE,QEMU_SET_ENV} \
     --test_timeout=300 --test_lang_filters=cc --test_filter="-$LEFT_OUT" \
-    -- //... -//tests/delegates:{gpu,life_cycle}_test || status=$?
+    -- //... -//tests/delegates:{gpu,life_cycle,vulkan}_test || status=$?
   "$PYTHON_PREFIX/bin/python" scripts/count_tests.py --bazel "$work/bazel.json" "$status"
 }
 

@@ -90,7 +90,7 @@ absl::StatusOr<DeviceInfo> Describe(DeviceFacts& facts) {
 absl::StatusOr<std::shared_ptr<Device>> Open(std::string_view stamp) {
   GEARBOX_ASSIGN_OR_RETURN(Found found, Find());
   auto& [modules, context] = found;
-  const absl::Status status = OpenDevice(*context);
+  absl::Status status = OpenDevice(*context);
   if (absl::IsResourceExhausted(status)) return status;
   if (!status.ok()) return Unavailable("'", context->physical.info.name, "': ", status.message());
   return std::make_shared<VulkanDevice>(std::move(context), std::move(modules), stamp);
