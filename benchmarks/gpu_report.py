@@ -45,7 +45,11 @@ class Model:
             np.save(folder / f"input_{index}.npy", array)
             self.inputs += ["--input", folder / f"input_{index}.npy"]
         case = path.with_name("case.json")
-        if self.is_case and case.exists() and (key := json.loads(case.read_bytes()).get("signature")):
+        if (
+            self.is_case
+            and case.exists()
+            and (key := json.loads(case.read_bytes()).get("signature"))
+        ):
             self.inputs += ["--signature", key]
         self.on_gpu = ["--settings", write_settings(folder, flags.tune, flags.half)]
 

@@ -164,7 +164,8 @@ VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo* given
   VkDeviceCreateInfo info = *given;
   std::vector<const char*> names(info.ppEnabledExtensionNames,
                                  info.ppEnabledExtensionNames + info.enabledExtensionCount);
-  for (const char*& name : names) name = std::strcmp(name, kHardwareBuffers) == 0 ? kHostMemory : name;
+  for (const char*& name : names)
+    name = std::strcmp(name, kHardwareBuffers) == 0 ? kHostMemory : name;
   info.ppEnabledExtensionNames = names.data();
   return REAL(vkCreateDevice)(physical, &info, allocator, device);
 }

@@ -89,7 +89,9 @@ def test_the_c_example_falls_back_without_a_gpu(prefix, tmp_path):
     pixels = Image.open(DEMO / "picture.png").tobytes()
     (tmp_path / "input").write_bytes(bytes(pixel ^ 128 for pixel in pixels))
     command = ["./classify", DEMO / "model.tflite", "input"]
-    done = run(*command, cwd=tmp_path, GEARBOX_GPU_API="opencl", GEARBOX_OPENCL_DEVICE="no such device")
+    done = run(
+        *command, cwd=tmp_path, GEARBOX_GPU_API="opencl", GEARBOX_OPENCL_DEVICE="no such device"
+    )
     assert done.stdout == "class 9\n"
     assert "gearbox: leaving gpu: " in done.stderr
 
