@@ -20,11 +20,35 @@ HWY_INLINE auto FoldToFour(D /*tag*/, hn::Vec<D> sums) {
 // Lane i is the total of sums[i].
 template <class V>
 HWY_INLINE auto FourTotals(const V* sums) {
+#if GEARBOX_NEON64
+  const auto merge = [](V a, V b) HWY_ATTR {
+    if constexpr (std::is_same_v<V, Floats>) {
+      return V(vpaddq_f32(a.raw, b.raw));
+    } else {
+      return V(vpaddq_s32(a.raw, b.raw));
+    }
+  };
+  return merge(merge(sums[0], sums[1]), merge(sums[2], sums[3]));
+#else
   const hn::DFromV<V> tag;
   const auto merge = [tag](V a, V b) HWY_ATTR {
     return hn::Add(hn::InterleaveLower(tag, a, b), hn::InterleaveUpper(tag, a, b));
   };
   return FoldToFour(tag, merge(merge(sums[0], sums[2]), merge(sums[1], sums[3])));
+#endif
+}
+
+// As Dots::Add, but a product may go to any lane. For NEON's words that takes half the
+// instructions.
+template <class Dots, class Left, class Right>
+HWY_INLINE typename Dots::Sum AddToAnyLane(typename Dots::Sum sum, Left left, Right right) {
+#if GEARBOX_NEON64
+  if constexpr (std::is_same_v<Dots, WordDots>) {
+    sum.raw = vmlal_s16(sum.raw, vget_low_s16(left.raw), vget_low_s16(right.raw));
+    return Ints(vmlal_high_s16(sum.raw, left.raw, right.raw));
+  }
+#endif
+  return Dots::Add(sum, left, right);
 }
 
 template <class V>
@@ -83,6 +107,17 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
                                     (kHasBlocks ? column * blocks * scale_bytes : 0);
     std::conditional_t<kHasBlocks, Floats, Sum> totals[4];
     for (auto& total : totals) total = hn::Zero(hn::DFromV<std::decay_t<decltype(total)>>());
+    // The scales of column i for lanes that begin at `at`, and stand for `each` units.
+    const auto scales_of = [&](int i, int at, int each, bool are_halves) HWY_ATTR
+        __attribute__((always_inline)) {
+          const Ints units_in = hn::Add(hn::Mul(hn::Iota(kI32, 0), hn::Set(kI32, each)),
+                                        hn::Set(kI32, at & ((1 << block_shift) - 1)));
+          const char* nearby = scales_from + (i * blocks + (at >> block_shift)) * scale_bytes;
+          return hn::TableLookupLanes(
+              are_halves ? LoadHalves(reinterpret_cast<const uint16_t*>(nearby))
+                         : LoadFloats(reinterpret_cast<const float*>(nearby)),
+              hn::IndicesFromVec(kF32, hn::ShiftRightSame(units_in, block_shift)));
+        };
     const auto add_vector = [&](int at, auto is_last) HWY_ATTR __attribute__((always_inline)) {
       hn::Vec<decltype(left_tag)> left[Weights::kPlanes];
       for (int plane = 0; plane < Weights::kPlanes; ++plane) {
@@ -95,9 +130,7 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
       HWY_UNROLL(4)
       for (int i = 0; i < 4; ++i) {
         const char* const from = first + i * pitch + at * Weights::kUnitBytes;
-        // Four narrow vectors share a cache line, so the columns take turns.
         if (kLanes > 4) Prefetch(first, ahead + at * along + i * across);
-        if (kLanes == 4 && i == 0) Prefetch(first, ahead + at * along + (at / kStep & 3) * across);
         auto stored = Weights::Load(from, gemv.byte_format);
         if (is_last) {
           stored =
@@ -110,35 +143,63 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
           sum = totals[i];
         }
         HWY_UNROLL(4)
-        for (int plane = 0; plane < Weights::kPlanes; ++plane) {
-          const auto weights = Weights::Plane(stored, plane);
-#if GEARBOX_NEON64
-          // Without blocks a product may go to any lane, which takes half the instructions.
-          if constexpr (std::is_same_v<Dots, WordDots> && !kHasBlocks) {
-            sum.raw = vmlal_s16(sum.raw, vget_low_s16(left[plane].raw), vget_low_s16(weights.raw));
-            sum.raw = vmlal_high_s16(sum.raw, left[plane].raw, weights.raw);
-            continue;
-          }
-#endif
-          sum = Dots::Add(sum, left[plane], weights);
-        }
+        for (int plane = 0; plane < Weights::kPlanes; ++plane)
+          sum = Dots::Add(sum, left[plane], Weights::Plane(stored, plane));
         if constexpr (kHasBlocks) {
-          const Ints units_in = hn::Add(hn::Mul(hn::Iota(kI32, 0), hn::Set(kI32, kStep / kLanes)),
-                                        hn::Set(kI32, at & ((1 << block_shift) - 1)));
-          const char* nearby = scales_from + (i * blocks + (at >> block_shift)) * scale_bytes;
-          const Floats scales = hn::TableLookupLanes(
-              matrix.has_half_scales ? LoadHalves(reinterpret_cast<const uint16_t*>(nearby))
-                                     : LoadFloats(reinterpret_cast<const float*>(nearby)),
-              hn::IndicesFromVec(kF32, hn::ShiftRightSame(units_in, block_shift)));
-          totals[i] = hn::MulAdd(AsFloats(sum), scales, totals[i]);
+          totals[i] = hn::MulAdd(
+              AsFloats(sum), scales_of(i, at, kStep / kLanes, matrix.has_half_scales), totals[i]);
         } else {
           totals[i] = sum;
         }
       }
     };
+    // Narrow vectors go four at a time, a cache line, which shares the work on addresses. Under
+    // blocks, the total of each vector takes a lane, so one multiplication scales all four.
+    const auto add_four_vectors = [&](int at) HWY_ATTR __attribute__((always_inline)) {
+      hn::Vec<decltype(left_tag)> left[4][Weights::kPlanes];
+      HWY_UNROLL(16)
+      for (int k = 0; k < 4 * Weights::kPlanes; ++k) {
+        const Left* plane = static_cast<const Left*>(gemv.a) + k / 4 * units;
+        left[k % 4][k / 4] = hn::LoadU(left_tag, plane + at + k % 4 * kStep);
+      }
+      if (kHasBlocks)
+        Prefetch(scales_from, kPrefetchBytes / 8 + 4 * scale_bytes * (at >> block_shift));
+      const auto add = [&](Sum& sum, int i, int v) HWY_ATTR __attribute__((always_inline)) {
+        const char* const from = first + i * pitch + at * Weights::kUnitBytes;
+        if (v == 0) Prefetch(first, ahead + at * along + i * (is_dense ? 4 * across : across));
+        const auto stored = Weights::Load(from + v * kVectorBytes, gemv.byte_format);
+        HWY_UNROLL(4)
+        for (int plane = 0; plane < Weights::kPlanes; ++plane)
+          sum = AddToAnyLane<Dots>(sum, left[v][plane], Weights::Plane(stored, plane));
+      };
+      // Beforehand, so that no branch divides the products.
+      Floats scales[4];
+      if (kHasBlocks && matrix.has_half_scales) {
+        HWY_UNROLL(4) for (int i = 0; i < 4; ++i) scales[i] = scales_of(i, at, kStep, true);
+      } else if (kHasBlocks) {
+        HWY_UNROLL(4) for (int i = 0; i < 4; ++i) scales[i] = scales_of(i, at, kStep, false);
+      }
+      HWY_UNROLL(4)
+      for (int outer = 0; outer < 4; ++outer) {
+        if constexpr (kHasBlocks) {
+          Sum sums[4];
+          HWY_UNROLL(4) for (int v = 0; v < 4; ++v) add(sums[v] = hn::Zero(sum_tag), outer, v);
+          const Floats four = AsFloats(hn::ResizeBitCast(sum_tag, FourTotals(sums)));
+          totals[outer] = hn::MulAdd(four, scales[outer], totals[outer]);
+          KeepOrderOnArm(totals[outer]);
+        } else {
+          HWY_UNROLL(4) for (int i = 0; i < 4; ++i) add(totals[i], i, outer);
+        }
+      }
+    };
+    int at = 0;
+    if (kLanes == 4 && (!kHasBlocks || kStep <= 1 << block_shift)) {
+      HWY_UNROLL(1)
+      for (; at + 4 * kStep <= units; at += 4 * kStep) add_four_vectors(at);
+    }
     HWY_UNROLL(1)
-    for (int at = 0; at < last; at += kStep) add_vector(at, std::false_type());
-    add_vector(last, std::true_type());
+    for (; at < last; at += kStep) add_vector(at, std::false_type());
+    if (kLanes > 4 || at < units) add_vector(last, std::true_type());
     StoreFour(gemv, FourTotals(totals), Weights::kFactor, column);
   });
 }

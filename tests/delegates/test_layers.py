@@ -76,6 +76,11 @@ class Ops(Network):
         window = self.random.choice([(3, 3), (5, 5), (7, 7), (7, 3), (1, 5)])
         return self.convolve(x, x.data.shape, True, window, x.data.shape[3])[0]
 
+    def multiplied(self):
+        x = self.some_image(self.random.choice([4, 8, 21]))
+        window, times = self.random.choice([(1, 1), (3, 3), (7, 7)]), self.random.choice([2, 2, 5])
+        return self.convolve(x, x.data.shape, True, window, times * x.data.shape[3])[0]
+
     def winograd(self):
         x = self.some_image(self.random.choice([8, 16, 21, 64]))
         weights = self.weights(x, (self.random.choice([8, 16, 40]), 3, 3, x.data.shape[3]), 0)
@@ -186,6 +191,7 @@ CASES = {
     "swish": "Elementwise",
     "transpose": "Transposition",
     "depth_to_space": "Copy",
+    "multiplied": "Depthwise",
 }
 SEEDS = 12
 

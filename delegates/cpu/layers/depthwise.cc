@@ -1,6 +1,7 @@
 // Depthwise convolution. Quantised numbers are computed as floats too: their sums are whole numbers
 // that a float holds exactly, and without VNNI no integer instruction does the job as cheaply.
-// With dynamic range, both sides are the real values that their steps stand for.
+// With dynamic range, both sides are the real values that their steps stand for. Under a depth
+// multiplier, each channel of the input is first repeated.
 
 #include <algorithm>
 #include <array>
@@ -17,6 +18,15 @@ constexpr int kMostQuantizedTaps = 128;
 constexpr int64_t kMostRingBytes = 8 << 20;
 
 int ReachOf(const WindowAxis& axis) { return (axis.filter - 1) * axis.dilation + 1; }
+
+// From the back, so `to` may be `from`.
+void RepeatEach(const float* from, int64_t count, int times, float* to) {
+  if (times == 2 && from != to) {
+    for (int64_t at = 0; at < count; ++at) to[2 * at] = to[2 * at + 1] = from[at];
+    return;
+  }
+  while (count-- > 0) std::fill_n(to + count * times, times, float{from[count]});
+}
 
 class Depthwise : public Layer {
  public:
@@ -39,7 +49,7 @@ class Depthwise : public Layer {
   Range InputRows(Range rows) const override { return RowsUnder(rows_, rows); }
 
   bool Prepare(graph::WeightStore& store) override {
-    if (converts_input()) ring_at_ = ReserveScratch(WideRowBytes() * RingRows());
+    if (has_ring()) ring_at_ = ReserveScratch(WideRowBytes() * RingRows());
     if (is_quantized_) {
       scaling_.float_bias.assign(scaling_.integer_bias.begin(), scaling_.integer_bias.end());
       sums_at_ = ReserveScratch(sizeof(float) * output.width * output.channels);
@@ -53,17 +63,15 @@ class Depthwise : public Layer {
     const Rows ring = {job.scratch + ring_at_, WideRowBytes(), RingRows()};
     int widened = 0;
     for (int row = job.rows.begin; row < job.rows.end; ++row) {
-      if (converts_input()) {
+      if (has_ring()) {
         const Range needed = InputRows({row, row + 1});
         for (widened = std::max(widened, needed.begin); widened < needed.end; ++widened) {
-          ConvertInput(kernels_, job, input.format, job.input.At(widened),
-                       int64_t{input.width} * input.channels, compute::Encoding::kFloat32,
-                       ring.At(widened));
+          FillRingRow(job, job.input.At(widened), reinterpret_cast<float*>(ring.At(widened)));
         }
       }
       char* out = job.output.At(row);
       char* sums = is_quantized_ ? job.scratch + sums_at_ : out;
-      SumRow(converts_input() ? ring : job.input, row, reinterpret_cast<float*>(sums));
+      SumRow(has_ring() ? ring : job.input, row, reinterpret_cast<float*>(sums));
       if (is_quantized_) {
         kernels_.requantize({sums, true, output.channels, rescaling(), output.width,
                              output.channels, out, output.channels});
@@ -74,6 +82,17 @@ class Depthwise : public Layer {
 
  private:
   bool converts_input() const { return input.is_bytes() || quantizes_images(); }
+  bool has_ring() const { return converts_input() || input.channels != output.channels; }
+
+  void FillRingRow(const Job& job, const char* row, float* to) const {
+    const int64_t count = int64_t{input.width} * input.channels;
+    if (converts_input()) {
+      ConvertInput(kernels_, job, input.format, row, count, compute::Encoding::kFloat32, to);
+    }
+    if (input.channels == output.channels) return;
+    RepeatEach(converts_input() ? to : reinterpret_cast<const float*>(row), count,
+               output.channels / input.channels, to);
+  }
 
   const void* Widen(graph::WeightStore& store) const {
     const graph::WeightKey key = KeyFor(filter_, quantizes_images() ? "dequantised" : "widened");
@@ -88,7 +107,7 @@ class Depthwise : public Layer {
   }
 
   size_t WideRowBytes() const {
-    return AlignedWithSlack(sizeof(float) * input.width * input.channels);
+    return AlignedWithSlack(sizeof(float) * input.width * output.channels);
   }
   int RingRows() const { return std::min(ReachOf(rows_), input.height); }
   compute::Rescaling rescaling() const {
@@ -146,7 +165,7 @@ class Depthwise : public Layer {
   OutputScaling scaling_;
   const float* weights_ = nullptr;
   size_t sums_at_ = 0;  // For bytes: a row of sums, which a second pass rescales.
-  size_t ring_at_ = 0;  // If the input is converted: its latest rows, as floats.
+  size_t ring_at_ = 0;  // If has_ring(): the input's latest rows, as floats.
 };
 
 }  // namespace
@@ -158,14 +177,13 @@ std::unique_ptr<Layer> MakeDepthwise(const compute::Kernels& kernels, const grap
       geometry.input.width == 1 && geometry.output.width == 1 && geometry.columns.filter == 1;
   const Geometry flat = is_column ? geometry.Transposed() : geometry;
   const Image& from = flat.input;
-  if (from.channels != flat.output.channels ||
-      (from.channels < kernels.lanes && node.input(1).type() != kTfLiteFloat32) ||
+  const int channels = flat.output.channels;
+  if ((channels < kernels.lanes && node.input(1).type() != kTfLiteFloat32) ||
       flat.rows.filter > kMostRowsOfTaps) {
     return {};
   }
-  const int64_t ring =
-      int64_t{from.width} * from.channels * std::min(ReachOf(flat.rows), from.height);
-  const bool has_ring = node.input(1).type() != kTfLiteFloat32;
+  const int64_t ring = int64_t{from.width} * channels * std::min(ReachOf(flat.rows), from.height);
+  const bool has_ring = node.input(1).type() != kTfLiteFloat32 || channels != from.channels;
   if ((has_ring && ring * int64_t{sizeof(float)} > kMostRingBytes) ||
       (from.is_bytes() && int64_t{flat.rows.filter} * flat.columns.filter > kMostQuantizedTaps)) {
     return {};

@@ -135,7 +135,7 @@ std::unique_ptr<Layer> KernelSelector::MakeWindowed(const graph::Node& node) con
   if (is_depthwise && geometry.input.channels > 1) {
     if (auto layer = MakeByteDepthwise(*kernels_, node, geometry)) return layer;
     // Fewer channels than a vector holds are slow.
-    if (geometry.input.channels < KernelsFor(node).lanes && !MustTake(node)) return {};
+    if (geometry.output.channels < KernelsFor(node).lanes && !MustTake(node)) return {};
     return MakeDepthwise(KernelsFor(node), node, geometry);
   }
   if (is_dense && IsPointwise(geometry.rows) && IsPointwise(geometry.columns) &&
