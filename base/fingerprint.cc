@@ -19,7 +19,7 @@ namespace {
 
 XXH128_hash_t Hash128(std::string_view bytes) {
 #ifdef GEARBOX_HAS_AVX2_HASH
-  if (XXH128_hash_t hash = {}; HasAvx2()) {
+  if (XXH128_hash_t hash = {}; bytes.size() > XXH3_MIDSIZE_MAX && HasAvx2()) {
     avx2::Hash128(bytes.data(), bytes.size(), hash.low64, hash.high64);
     return hash;
   }
@@ -40,7 +40,9 @@ std::string InHexadecimal(XXH128_hash_t value) {
 
 uint64_t Checksum(std::string_view bytes, uint64_t seed) {
 #ifdef GEARBOX_HAS_AVX2_HASH
-  if (HasAvx2()) return avx2::Hash64(bytes.data(), bytes.size(), seed);
+  if (bytes.size() > XXH3_MIDSIZE_MAX && HasAvx2()) {
+    return avx2::Hash64(bytes.data(), bytes.size(), seed);
+  }
 #endif
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }

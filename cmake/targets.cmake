@@ -760,7 +760,7 @@ _gearbox_library(gearbox_delegates_graph_cache PACKAGE delegates/graph/cache PRI
 
 _gearbox_library(gearbox_delegates_graph PACKAGE delegates/graph PRIVATE_C_NAMES
   SOURCES delegates/graph/back_end.cc delegates/graph/graph.cc delegates/graph/node_selection.cc delegates/graph/op_requirements.cc delegates/graph/rewrite.cc delegates/graph/rewrites/activations.cc delegates/graph/rewrites/attention.cc delegates/graph/rewrites/constants.cc delegates/graph/rewrites/duplicates.cc delegates/graph/rewrites/editor.cc delegates/graph/rewrites/halves.cc delegates/graph/rewrites/layer_norm.cc delegates/graph/rewrites/layers.cc delegates/graph/rewrites/layout.cc delegates/graph/rewrites/operands.cc delegates/graph/rewrites/rotary.cc delegates/graph/rewrites/tables.cc delegates/graph/rewrites/transposes.cc delegates/graph/rewrites/views.cc delegates/graph/strided_view.cc
-  DEPS gearbox_base_fork_safety gearbox_base_half gearbox_base_math_constants gearbox_base_status_macros gearbox_configuration_plugin_context gearbox_runtime_c gearbox_runtime_c_views absl::inlined_vector absl::function_ref absl::statusor absl::span)
+  DEPS gearbox_base_avx2 gearbox_base_fork_safety gearbox_base_half gearbox_base_math_constants gearbox_base_status_macros gearbox_configuration_plugin_context gearbox_runtime_c gearbox_runtime_c_views absl::inlined_vector absl::function_ref absl::statusor absl::span)
 
 _gearbox_library(gearbox_delegates_stable_plugin PACKAGE delegates/stable ALWAYSLINK PRIVATE_C_NAMES
   SOURCES delegates/stable/plugin.cc

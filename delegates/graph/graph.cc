@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/avx2.h"
 #include "base/half.h"
 #include "base/status_macros.h"
 #include "runtime/c/views/host_link.h"
@@ -28,7 +29,7 @@ void Widen(const uint16_t* halves, int64_t count, float* result) {
   int64_t done = 0;
 #if defined(__x86_64__)
   // Every processor with AVX2 has F16C.
-  if (__builtin_cpu_supports("avx2")) {
+  if (HasAvx2()) {
     done = count - count % 8;
     WidenOctets(halves, done, result);
   }

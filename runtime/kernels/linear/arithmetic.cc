@@ -8,6 +8,7 @@
 #include "runtime/kernels/framework/checks.h"
 #include "runtime/kernels/framework/quantization.h"
 #include "runtime/kernels/linear/simd.h"
+#include "runtime/kernels/linear/small_code.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -32,7 +33,7 @@ TypeSet BiasTypesFor(TfLiteType input) {
   return input == kTfLiteInt16 ? kIndexTypes : TypeSet{kTfLiteInt32};
 }
 
-absl::Status CheckWeightQuantization(const Operands& operands) {
+GEARBOX_SMALL_CODE absl::Status CheckWeightQuantization(const Operands& operands) {
   const TensorView weights = operands.weights;
   if (weights.blockwise() != nullptr) return absl::OkStatus();
   if (!weights.is_quantized() && operands.output.type() != kTfLiteInt32) {
@@ -91,7 +92,8 @@ GEARBOX_INLINE void Quantize(const float* values, int64_t count, float inverse_s
 
 }  // namespace
 
-absl::StatusOr<Arithmetic> ChooseArithmetic(const Operands& operands, TypeSet other_outputs) {
+GEARBOX_SMALL_CODE absl::StatusOr<Arithmetic> ChooseArithmetic(const Operands& operands,
+                                                               TypeSet other_outputs) {
   GEARBOX_RETURN_IF_ERROR(CheckType("the input", operands.input, kLinearTypes));
   const TfLiteType type = operands.input.type();
   GEARBOX_RETURN_IF_ERROR(CheckType("the weight tensor", operands.weights, WeightTypesFor(type)));
@@ -111,7 +113,7 @@ absl::StatusOr<Arithmetic> ChooseArithmetic(const Operands& operands, TypeSet ot
   return type == kTfLiteInt16 ? Arithmetic::kWide : Arithmetic::kInteger;
 }
 
-absl::Status CheckChannels(const Operands& operands, int64_t channels) {
+GEARBOX_SMALL_CODE absl::Status CheckChannels(const Operands& operands, int64_t channels) {
   const auto scales = static_cast<int64_t>(operands.weights.scales().size());
   if (scales > 1 && channels % scales != 0) {
     return Invalid("the weights have ", scales, " scales for ", channels, " output channels");
@@ -136,7 +138,8 @@ float Stage(Arithmetic arithmetic, TensorView input, const void* values, int64_t
   return 1;
 }
 
-float QuantizeDynamically(const float* values, int64_t count, bool asymmetric, int16_t* staged) {
+GEARBOX_SMALL_CODE float QuantizeDynamically(const float* values, int64_t count, bool asymmetric,
+                                             int16_t* staged) {
   // An infinite scale times a sum of zero would be NaN.
   constexpr float kLargest = 0x1.Fp127F;
   Range<float> range = Vectorized<RangeOf>(values, count);

@@ -8,6 +8,7 @@
 
 #include "runtime/kernels/linear/linear_kernel.h"
 #include "runtime/kernels/linear/packed_weights.h"
+#include "runtime/kernels/linear/small_code.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -43,9 +44,17 @@ void GatherPatch(const Volume& window, const Image& image, Volume::Position posi
   }
 }
 
+[[gnu::noinline]] void GatherPatches(const Volume& window, const Image& image, int64_t first,
+                                     int64_t count, int64_t patch_bytes, char* patches) {
+  Volume::Position position = window.PositionOf(first);
+  for (int64_t row = 0; row < count; ++row, window.Advance(position)) {
+    GatherPatch(window, image, position, patches + row * patch_bytes);
+  }
+}
+
 class Convolution : public LinearKernel {
  public:
-  absl::Status Invoke(Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status Invoke(Op& op) override {
     const Operands operands = OperandsOf(op);
     GEARBOX_RETURN_IF_ERROR(weights_.Pack(op, operands.weights));
     GEARBOX_RETURN_IF_ERROR(BeginOutput(operands));
@@ -66,7 +75,8 @@ class Convolution : public LinearKernel {
 
  protected:
   // `layout` has one matrix for each group.
-  absl::Status Plan(Op& op, const Volume& window, const WeightLayout& layout, const Shape& output) {
+  GEARBOX_SMALL_CODE absl::Status Plan(Op& op, const Volume& window, const WeightLayout& layout,
+                                       const Shape& output) {
     GEARBOX_RETURN_IF_ERROR(SetOutput(op, output));
     window_ = window;
     groups_ = layout.matrices.size;
@@ -98,10 +108,7 @@ class Convolution : public LinearKernel {
                sums_.In(op));
     } else {
       char* patches = patches_.In(op);
-      Volume::Position position = window_.PositionOf(first);
-      for (int64_t row = 0; row < rows; ++row, window_.Advance(position)) {
-        GatherPatch(window_, image, position, patches + row * filter.depth * staged_bytes());
-      }
+      GatherPatches(window_, image, first, rows, filter.depth * staged_bytes(), patches);
       Multiply(patches, filter.depth, rows, filter, sums_.In(op));
     }
     WriteOutput({sums_.In(op), filter.padded_columns(), batch * window_.outputs() + first, rows,
@@ -124,7 +131,7 @@ class Conv2D final : public Convolution {
             op.output(), 0,           op.options<TfLiteConvParams>().activation};
   }
 
-  absl::Status Prepare(Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status Prepare(Op& op) override {
     const TensorView input = op.input(0);
     const TensorView filter = op.input(1);
     GEARBOX_ASSIGN_OR_RETURN(const Volume window,
@@ -151,12 +158,12 @@ class Conv3D final : public Convolution {
             op.output(), 4,           op.options<TfLiteConv3DParams>().activation};
   }
 
-  absl::Status CheckTypes(const Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status CheckTypes(const Op& op) override {
     GEARBOX_RETURN_IF_ERROR(CheckType("the filter", op.input(1), kFloatWeights));
     return LinearKernel::CheckTypes(op);
   }
 
-  absl::Status Prepare(Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status Prepare(Op& op) override {
     const TensorView input = op.input(0);
     const TensorView filter = op.input(1);
     const auto& params = op.options<TfLiteConv3DParams>();

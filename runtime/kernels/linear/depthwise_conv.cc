@@ -10,6 +10,7 @@
 #include "runtime/kernels/linear/linear_kernel.h"
 #include "runtime/kernels/linear/packed_weights.h"
 #include "runtime/kernels/linear/simd.h"
+#include "runtime/kernels/linear/small_code.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -101,7 +102,7 @@ class DepthwiseConv2D final : public LinearKernel {
             op.output(), 3,           op.options<TfLiteDepthwiseConvParams>().activation};
   }
 
-  absl::Status CheckTypes(const Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status CheckTypes(const Op& op) override {
     if (op.input(0).type() == kTfLiteFloat32) {
       GEARBOX_RETURN_IF_ERROR(
           CheckType("the filter", op.input(1), kFloatWeights | TypeSet{kTfLiteInt8, kTfLiteInt4}));
@@ -110,7 +111,7 @@ class DepthwiseConv2D final : public LinearKernel {
   }
 
   // The shapes give the depth multiplier: converters have written wrong ones in the options.
-  absl::Status Prepare(Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status Prepare(Op& op) override {
     const TensorView input = op.input(0);
     const TensorView filter = op.input(1);
     GEARBOX_ASSIGN_OR_RETURN(window_,
@@ -161,7 +162,7 @@ class DepthwiseConv2D final : public LinearKernel {
     return multiplier_ != 1 || (arithmetic() == Arithmetic::kFloat && channels_ % kLanes != 0);
   }
 
-  const char* Copy(const Op& op, const char* image, int64_t size) const {
+  GEARBOX_SMALL_CODE const char* Copy(const Op& op, const char* image, int64_t size) const {
     char* copy = copy_.In(op);
     if (multiplier_ == 1) {
       std::copy_n(image, size * staged_bytes(), copy);
@@ -174,7 +175,7 @@ class DepthwiseConv2D final : public LinearKernel {
   }
 
   // Converts the filter to the type of the sums. That costs about as much as one output pixel.
-  void WidenFilter(TensorView filter, float* weights) const {
+  GEARBOX_SMALL_CODE void WidenFilter(TensorView filter, float* weights) const {
     const int64_t count = filter.elements();
     const int32_t zero_point = arithmetic() == Arithmetic::kDynamic ? 0 : filter.zero_point();
     const TfLiteType type = filter.type();

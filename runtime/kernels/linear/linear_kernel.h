@@ -8,6 +8,7 @@
 #include "runtime/kernels/linear/arithmetic.h"
 #include "runtime/kernels/linear/output_stage.h"
 #include "runtime/kernels/linear/scratch.h"
+#include "runtime/kernels/linear/small_code.h"
 #include "runtime/kernels/linear/volume.h"
 
 namespace gearbox::kernels {
@@ -16,7 +17,7 @@ namespace gearbox::kernels {
 // with weights, and hands the sums to the output stage.
 class LinearKernel : public Kernel {
  public:
-  absl::Status CheckTypes(const Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status CheckTypes(const Op& op) override {
     const Operands operands = OperandsOf(op);
     GEARBOX_ASSIGN_OR_RETURN(arithmetic_, ChooseArithmetic(operands, OtherOutputs(operands)));
     return absl::OkStatus();
@@ -38,7 +39,7 @@ class LinearKernel : public Kernel {
   int64_t staged_bytes() const { return StagedBytes(arithmetic_); }
 
   // For Prepare. The innermost axis of `shape` holds the channels.
-  absl::Status SetOutput(Op& op, const Shape& shape) {
+  GEARBOX_SMALL_CODE absl::Status SetOutput(Op& op, const Shape& shape) {
     output_stage_.Reset();
     GEARBOX_RETURN_IF_ERROR(CheckChannels(OperandsOf(op), shape.last()));
     return op.SetOutputShape(shape);
@@ -70,7 +71,8 @@ class LinearKernel : public Kernel {
 
 // The window of a 2D convolution, whose input is NHWC and whose filter is [_, height, width, _].
 template <typename Params>
-absl::StatusOr<Volume> SlideFilter2D(const Params& params, TensorView input, TensorView filter) {
+GEARBOX_SMALL_CODE absl::StatusOr<Volume> SlideFilter2D(const Params& params, TensorView input,
+                                                        TensorView filter) {
   GEARBOX_RETURN_IF_ERROR(CheckRank("the input", input, 4));
   GEARBOX_RETURN_IF_ERROR(CheckRank("the filter", filter, 4));
   Volume window;

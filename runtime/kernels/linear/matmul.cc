@@ -13,6 +13,7 @@
 #include "runtime/kernels/linear/product_shape.h"
 #include "runtime/kernels/linear/real_product.h"
 #include "runtime/kernels/linear/simd.h"
+#include "runtime/kernels/linear/small_code.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -20,8 +21,8 @@ namespace {
 class MatrixProduct : public LinearKernel {
  protected:
   // For products of up to `rows` rows of `depth` values.
-  void Plan(const Op& op, const WeightLayout& layout, int64_t rows, int64_t depth,
-            ScratchPlan& scratch) {
+  GEARBOX_SMALL_CODE void Plan(const Op& op, const WeightLayout& layout, int64_t rows,
+                               int64_t depth, ScratchPlan& scratch) {
     weights_.Plan(op.input(1), arithmetic(), layout, scratch);
     depth_ = depth;
     block_rows_ = RowsPerBlock(weights_.matrix(), rows);
@@ -74,7 +75,7 @@ class MatrixProduct : public LinearKernel {
 };
 
 // Of a float32 or float16 tensor.
-void ReadFloats(TensorView tensor, std::vector<float>& values) {
+GEARBOX_SMALL_CODE void ReadFloats(TensorView tensor, std::vector<float>& values) {
   values.resize(tensor.elements());
   Converter::Cast(tensor.type(), kTfLiteFloat32)
       .Run(tensor.data<void>(), 0, values.data(), 0, tensor.elements());
@@ -97,7 +98,7 @@ class FullyConnected final : public MatrixProduct {
     return operands.input.type() == kTfLiteInt16 ? TypeSet() : TypeSet{kTfLiteInt16};
   }
 
-  absl::Status CheckTypes(const Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status CheckTypes(const Op& op) override {
     if (op.options<TfLiteFullyConnectedParams>().weights_format !=
         kTfLiteFullyConnectedWeightsFormatDefault) {
       return Unsupported("the weights are in a shuffled format");
@@ -105,7 +106,7 @@ class FullyConnected final : public MatrixProduct {
     return LinearKernel::CheckTypes(op);
   }
 
-  absl::Status Prepare(Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status Prepare(Op& op) override {
     const TensorView weights = op.input(1);
     GEARBOX_ASSIGN_OR_RETURN(const ProductShape shape, ProductShape::OfFullyConnected(op));
     const int64_t units = shape.columns;
@@ -146,7 +147,7 @@ class FullyConnected final : public MatrixProduct {
     return op.options<TfLiteFullyConnectedParams>().asymmetric_quantize_inputs;
   }
 
-  absl::Status InvokeBlockwise(const Op& op, const Operands& operands) {
+  GEARBOX_SMALL_CODE absl::Status InvokeBlockwise(const Op& op, const Operands& operands) {
     GEARBOX_ASSIGN_OR_RETURN(const Range<float> range, ActivationRange(operands.activation));
     const int64_t units = operands.weights.dim(0);
     if (block_scales_.empty())
@@ -158,15 +159,16 @@ class FullyConnected final : public MatrixProduct {
       std::fill_n(output, rows * units, 0.0F);
       AddBlocks(op, StageRows(op, ElementAt(operands.input, first * depth_), rows, true), rows,
                 output);
+      const bool has_bias = operands.bias.present();
       for (int64_t i = 0; i < rows * units; ++i) {
-        const float bias = operands.bias.present() ? bias_[i % units] : 0;
-        output[i] = range.Clamp(output[i] + bias);
+        output[i] = range.Clamp(output[i] + (has_bias ? bias_[i % units] : 0));
       }
     }
     return absl::OkStatus();
   }
 
-  void AddBlocks(const Op& op, const char* staged, int64_t rows, float* output) const {
+  [[gnu::noinline]] void AddBlocks(const Op& op, const char* staged, int64_t rows,
+                                   float* output) const {
     auto* sums = reinterpret_cast<int32_t*>(sums_.In(op));
     for (int64_t block = 0; block < blocks_; ++block) {
       const PackedMatrix weights = weights_.matrix(block);
@@ -179,7 +181,7 @@ class FullyConnected final : public MatrixProduct {
     }
   }
 
-  void ReadBlockScales(TensorView scales, int64_t units) {
+  GEARBOX_SMALL_CODE void ReadBlockScales(TensorView scales, int64_t units) {
     std::vector<float> by_unit;
     ReadFloats(scales, by_unit);
     block_scales_.resize(units * blocks_);
@@ -214,7 +216,7 @@ class BatchMatMul final : public MatrixProduct {
     return operands.input.type() == kTfLiteInt8 ? TypeSet{kTfLiteInt32} : TypeSet();
   }
 
-  absl::Status Prepare(Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status Prepare(Op& op) override {
     GEARBOX_ASSIGN_OR_RETURN(shape_, ProductShape::OfBatchMatMul(op));
     GEARBOX_RETURN_IF_ERROR(SetOutput(op, shape_.output));
     const TfLiteBatchMatMulParams& params = Options(op);
@@ -262,7 +264,7 @@ class BatchMatMul final : public MatrixProduct {
 // Chooses between a kernel above and the one for all other quantisation, if that is linked.
 template <typename Packed, ProductOp kOp, bool kHasRealProduct = true>
 class EitherProduct final : public Kernel {
-  absl::Status CheckTypes(const Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status CheckTypes(const Op& op) override {
     has_float_input_ = op.input(0).type() == kTfLiteFloat32;
     for (const TensorView other : {op.input(0), op.input(2)}) {
       if (other.present() && (other.is_sparse() || other.has_scale_tensor())) {
@@ -280,7 +282,7 @@ class EitherProduct final : public Kernel {
     }
     return kernel_->CheckTypes(op);
   }
-  absl::Status Prepare(Op& op) override { return kernel_->Prepare(op); }
+  GEARBOX_SMALL_CODE absl::Status Prepare(Op& op) override { return kernel_->Prepare(op); }
   absl::Status Invoke(Op& op) override { return kernel_->Invoke(op); }
   // Beside quantised weights on the left, input 1 holds activations. Such a node is checked as it
   // is before it is adapted, so that is known by then.

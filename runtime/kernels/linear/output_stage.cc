@@ -6,6 +6,7 @@
 #include "base/status_macros.h"
 #include "runtime/kernels/arrays/converter.h"
 #include "runtime/kernels/linear/simd.h"
+#include "runtime/kernels/linear/small_code.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -104,7 +105,7 @@ struct OutputLoops {
   }
 
   // Replaces what ToBytes wrote in the channels where its sums may have wrapped.
-  static void RedoWideChannels(const OutputStage* stage, const Block& block) {
+  GEARBOX_SMALL_CODE static void RedoWideChannels(const OutputStage* stage, const Block& block) {
     for (const int64_t channel : stage->wide_channels_) {
       const int64_t i = channel - block.first_channel;
       if (i < 0 || i >= block.channels) continue;
@@ -138,7 +139,7 @@ absl::Status OutputStage::Begin(const Operands& operands, Arithmetic arithmetic)
   return absl::OkStatus();
 }
 
-absl::Status OutputStage::Configure(const Operands& operands) {
+GEARBOX_SMALL_CODE absl::Status OutputStage::Configure(const Operands& operands) {
   const TensorView output = operands.output;
   output_type_ = output.type();
   channels_ = output.shape().last();
@@ -165,7 +166,7 @@ absl::Status OutputStage::Configure(const Operands& operands) {
   return absl::OkStatus();
 }
 
-void OutputStage::ConfigureMultipliers(const Operands& operands) {
+GEARBOX_SMALL_CODE void OutputStage::ConfigureMultipliers(const Operands& operands) {
   multipliers_.resize(channels_);
   mantissas_.assign(channels_ + kLanes, 0);
   shifts_.assign(channels_ + kLanes, 0);

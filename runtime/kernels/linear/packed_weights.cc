@@ -7,6 +7,7 @@
 #include "base/status_macros.h"
 #include "runtime/c/views/sparse_tensor.h"
 #include "runtime/kernels/arrays/converter.h"
+#include "runtime/kernels/linear/small_code.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -44,8 +45,8 @@ int IntegerAt(TfLiteType type, const void* data, int64_t index) {
   }
 }
 
-void PackedWeights::Plan(TensorView weights, Arithmetic arithmetic, const WeightLayout& layout,
-                         ScratchPlan& scratch) {
+GEARBOX_SMALL_CODE void PackedWeights::Plan(TensorView weights, Arithmetic arithmetic,
+                                            const WeightLayout& layout, ScratchPlan& scratch) {
   if (arithmetic != arithmetic_ || std::memcmp(&layout, &layout_, sizeof(layout)) != 0) {
     kept_.reset();
   }
@@ -73,18 +74,23 @@ absl::Status PackedWeights::Pack(const Op& op, TensorView weights) {
     return absl::OkStatus();
   }
   if (kept_ == nullptr || kept_source_ != weights.data<void>()) {
-    const int64_t bytes = layout_.count() * first_.bytes();
-    if (bytes > kMaxPackedBytes) {
-      return OverLimit("packed, the weights of shape ", weights.shape(), " are over the limit of ",
-                       kMaxPackedBytes, " bytes");
-    }
-    const AlignedPtr<char> converted = Allocate(ConvertedBytes(weights));
-    kept_ = converted != nullptr ? Allocate(bytes) : nullptr;
-    if (kept_ == nullptr) return OverLimit("cannot make room for the packed weights");
-    PackInto(op, weights, converted.get(), kept_.get());
-    kept_source_ = weights.data<void>();
+    GEARBOX_RETURN_IF_ERROR(PackToKeep(op, weights));
   }
   first_.data = kept_.get();
+  return absl::OkStatus();
+}
+
+GEARBOX_SMALL_CODE absl::Status PackedWeights::PackToKeep(const Op& op, TensorView weights) {
+  const int64_t bytes = layout_.count() * first_.bytes();
+  if (bytes > kMaxPackedBytes) {
+    return OverLimit("packed, the weights of shape ", weights.shape(), " are over the limit of ",
+                     kMaxPackedBytes, " bytes");
+  }
+  const AlignedPtr<char> converted = Allocate(ConvertedBytes(weights));
+  kept_ = converted != nullptr ? Allocate(bytes) : nullptr;
+  if (kept_ == nullptr) return OverLimit("cannot make room for the packed weights");
+  PackInto(op, weights, converted.get(), kept_.get());
+  kept_source_ = weights.data<void>();
   return absl::OkStatus();
 }
 

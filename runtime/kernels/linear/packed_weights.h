@@ -58,6 +58,7 @@ class PackedWeights {
  private:
   // Room for weights that must become floats or bytes before they are packed.
   int64_t ConvertedBytes(TensorView weights) const;
+  absl::Status PackToKeep(const Op& op, TensorView weights);
   void PackInto(const Op& op, TensorView weights, char* converted, char* packed) const;
 
   Arithmetic arithmetic_ = Arithmetic::kFloat;

@@ -3,6 +3,7 @@
 #include "base/status_macros.h"
 #include "runtime/c/builtin_op_data.h"
 #include "runtime/kernels/framework/checks.h"
+#include "runtime/kernels/linear/small_code.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -30,7 +31,7 @@ int64_t BroadcastIndex(const Shape& all, const Shape& own, int64_t index) {
 }  // namespace
 
 // The weights are [units, depth], and the input is any tensor made of rows of that depth.
-absl::StatusOr<ProductShape> ProductShape::OfFullyConnected(const Op& op) {
+GEARBOX_SMALL_CODE absl::StatusOr<ProductShape> ProductShape::OfFullyConnected(const Op& op) {
   GEARBOX_RETURN_IF_ERROR(CheckRank("the weight tensor", op.input(1), 2));
   const int64_t units = op.input(1).dim(0);
   const int64_t depth = op.input(1).dim(1);
@@ -47,7 +48,7 @@ absl::StatusOr<ProductShape> ProductShape::OfFullyConnected(const Op& op) {
   return ProductShape{rows, depth, units, false, true, shape};
 }
 
-absl::StatusOr<ProductShape> ProductShape::OfBatchMatMul(const Op& op) {
+GEARBOX_SMALL_CODE absl::StatusOr<ProductShape> ProductShape::OfBatchMatMul(const Op& op) {
   const TensorView lhs = op.input(0);
   const TensorView rhs = op.input(1);
   GEARBOX_RETURN_IF_ERROR(CheckRank("the left operand", lhs, 2, kMaxRank));

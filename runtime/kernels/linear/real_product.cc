@@ -20,6 +20,7 @@
 #include "runtime/kernels/linear/dot.h"
 #include "runtime/kernels/linear/product_shape.h"
 #include "runtime/kernels/linear/scratch.h"
+#include "runtime/kernels/linear/small_code.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -90,7 +91,7 @@ class RealProduct final : public Kernel {
   explicit RealProduct(ProductOp kind) : kind_(kind) {}
 
  private:
-  absl::Status CheckTypes(const Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status CheckTypes(const Op& op) override {
     const TensorView input = op.input(0);
     const TensorView bias = op.input(2);
     if (op.input(1).is_sparse()) return Unsupported("the weights are sparse");
@@ -117,7 +118,7 @@ class RealProduct final : public Kernel {
     return absl::OkStatus();
   }
 
-  absl::Status ReadLayerOptions(const Op& op) {
+  GEARBOX_SMALL_CODE absl::Status ReadLayerOptions(const Op& op) {
     const auto& params = op.options<TfLiteFullyConnectedParams>();
     if (params.weights_format != kTfLiteFullyConnectedWeightsFormatDefault) {
       return Unsupported("the weights are in a shuffled format");
@@ -136,7 +137,7 @@ class RealProduct final : public Kernel {
     return absl::OkStatus();
   }
 
-  absl::Status Prepare(Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status Prepare(Op& op) override {
     GEARBOX_ASSIGN_OR_RETURN(shape_, kind_ == ProductOp::kFullyConnected
                                          ? ProductShape::OfFullyConnected(op)
                                          : ProductShape::OfBatchMatMul(op));

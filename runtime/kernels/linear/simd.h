@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/avx2.h"
+#include "runtime/kernels/linear/small_code.h"
 
 // Vectors are passed only to functions that are always inlined, so no calling convention applies.
 #pragma GCC diagnostic ignored "-Wpsabi"
@@ -70,6 +71,12 @@ template <auto kFunction, typename... Arguments>
 GEARBOX_AVX2 auto CallWithAvx2(Arguments... arguments) {
   return kFunction(arguments...);
 }
+
+// Few processors need this second copy, so it is compiled for size.
+template <auto kFunction, typename... Arguments>
+GEARBOX_SMALL_CODE auto CallWithoutAvx2(Arguments... arguments) {
+  return kFunction(arguments...);
+}
 #endif
 
 // Calls a GEARBOX_INLINE function, compiled for the widest vectors that this processor has.
@@ -77,8 +84,10 @@ template <auto kFunction, typename... Arguments>
 auto Vectorized(Arguments... arguments) {
 #ifdef __x86_64__
   if (HasAvx2()) return CallWithAvx2<kFunction>(arguments...);
-#endif
+  return CallWithoutAvx2<kFunction>(arguments...);
+#else
   return kFunction(arguments...);
+#endif
 }
 
 }  // namespace gearbox::kernels

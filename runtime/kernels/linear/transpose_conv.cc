@@ -11,6 +11,7 @@
 
 #include "runtime/kernels/linear/linear_kernel.h"
 #include "runtime/kernels/linear/packed_weights.h"
+#include "runtime/kernels/linear/small_code.h"
 
 namespace gearbox::kernels {
 namespace {
@@ -108,7 +109,8 @@ class TransposedConvolution : public LinearKernel {
   }
 
   // `layout` describes the whole filter, with one matrix for each tap.
-  absl::Status Plan(Op& op, const Volume& window, WeightLayout layout, const Shape& output) {
+  GEARBOX_SMALL_CODE absl::Status Plan(Op& op, const Volume& window, WeightLayout layout,
+                                       const Shape& output) {
     const int64_t depth = OperandsOf(op).input.shape().last();
     if (!DivideIntoGroups(depth, output.last(), layout)) {
       return Invalid("a filter of shape ", op.input(1).shape(), " cannot turn ", depth,
@@ -167,12 +169,12 @@ class TransposeConv final : public TransposedConvolution {
             op.output(), 0,           op.options<TfLiteTransposeConvParams>().activation};
   }
 
-  absl::Status CheckTypes(const Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status CheckTypes(const Op& op) override {
     GEARBOX_RETURN_IF_ERROR(CheckType("the output shape", op.input(0), {kTfLiteInt32}));
     return LinearKernel::CheckTypes(op);
   }
 
-  absl::Status Prepare(Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status Prepare(Op& op) override {
     GEARBOX_RETURN_IF_ERROR(CheckOperandShapes(op.input(2), op.input(1), 4));
     if (!op.CanRead({0})) return op.DeferShapes();
     GEARBOX_ASSIGN_OR_RETURN(const Shape output, ReadOutputShape(op));
@@ -187,7 +189,7 @@ class TransposeConvBias final : public TransposedConvolution {
     return {op.input(0), op.input(1), op.input(2), op.output(), 0, kTfLiteActNone};
   }
 
-  absl::Status CheckTypes(const Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status CheckTypes(const Op& op) override {
     std::array<int32_t, 3> fields = {};
     if (op.custom_options().size() < sizeof(fields)) {
       return Invalid("its options have ", op.custom_options().size(), " bytes, but need ",
@@ -202,7 +204,7 @@ class TransposeConvBias final : public TransposedConvolution {
     return LinearKernel::CheckTypes(op);
   }
 
-  absl::Status Prepare(Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status Prepare(Op& op) override {
     const TensorView input = op.input(0);
     const TensorView filter = op.input(1);
     GEARBOX_RETURN_IF_ERROR(CheckOperandShapes(input, filter, 4));
@@ -231,13 +233,13 @@ class Conv3DTranspose final : public TransposedConvolution {
             op.output(), 3,           op.options<TfLiteConv3DTransposeParams>().activation};
   }
 
-  absl::Status CheckTypes(const Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status CheckTypes(const Op& op) override {
     GEARBOX_RETURN_IF_ERROR(CheckType("the output shape", op.input(0), {kTfLiteInt32}));
     GEARBOX_RETURN_IF_ERROR(CheckType("the filter", op.input(1), kFloatWeights));
     return LinearKernel::CheckTypes(op);
   }
 
-  absl::Status Prepare(Op& op) override {
+  GEARBOX_SMALL_CODE absl::Status Prepare(Op& op) override {
     const TensorView input = op.input(2);
     const TensorView filter = op.input(1);
     const auto& params = op.options<TfLiteConv3DTransposeParams>();
