@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstdint>
 #include <cstring>
 
@@ -22,6 +24,8 @@ namespace {
 using platform::kChannelInChild;
 
 constexpr int kParentCheckMs = 200;
+// Waking a core that has gone idle takes tens of microseconds, so a transfer first tries this long.
+constexpr std::chrono::microseconds kSpinTime(100);
 // A process that is stuck in a driver may take any time to die.
 constexpr int kReapAttempts = 400;
 constexpr int kReapPauseMicroseconds = 500;
@@ -67,6 +71,7 @@ absl::Status Pump(int descriptor, int companion, int16_t event, size_t size,
                   Channel::KeepWaiting keep_waiting,
                   absl::FunctionRef<ssize_t(size_t done)> transfer) {
   absl::Status verdict;
+  const auto spin_until = std::chrono::steady_clock::now() + kSpinTime;
   for (size_t done = 0; done < size;) {
     const ssize_t count = transfer(done);
     if (count > 0) {
@@ -75,6 +80,8 @@ absl::Status Pump(int descriptor, int companion, int16_t event, size_t size,
       return absl::AbortedError("the other end was closed");
     } else if (!verdict.ok()) {
       return verdict;
+    } else if (std::chrono::steady_clock::now() < spin_until) {
+      sched_yield();
     } else {
       pollfd wanted[] = {{descriptor, event, 0}, {companion, POLLIN, 0}};
       poll(wanted, 2, Channel::kWaitSliceMs);
