@@ -174,7 +174,9 @@ class Interpreter:
                 raise self._not_kept(tensor_index)
             return self.get_tensor(tensor_index)
         with tensor._session.lock:
-            return tensor._read()
+            if (dtype := tensor._plain_dtype) is None:
+                return tensor._read()
+            return _native.read(tensor._entry.address, tensor._port, dtype)
 
     def tensor(self, tensor_index: int) -> Callable[[], NDArray[Any]]:
         """A function that gives a view of an input's or an output's memory."""

@@ -1,5 +1,5 @@
-// What the files of the extension module share. They use only Python's stable ABI and the buffer
-// protocol, so that one wheel serves every release of Python and of NumPy.
+// What the files of the extension module share. They use only Python's stable ABI and what all
+// releases of NumPy have in common, so that one wheel serves them all.
 
 #pragma once
 

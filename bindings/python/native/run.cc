@@ -4,22 +4,21 @@
 // the tensor holds, and otherwise say so, whereupon the Python side converts it or explains the
 // mismatch. The caller holds the runner's lock.
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "bindings/c/gearbox.h"
+#include "bindings/python/native/numpy.h"
 #include "bindings/python/native/python.h"
 
 namespace gearbox::python {
 namespace {
 
 // Below this, a copy is quicker than lending the array to the runner.
-constexpr Py_ssize_t kLeastLentBytes = 4096;
+constexpr size_t kLeastLentBytes = 4096;
 constexpr uintptr_t kSmallestPage = 4096;
-
-PyObject* numpy_empty;
-PyObject* dtype_name;
 
 // Raises the error, if there is one.
 bool Check(GearboxError* error) {
@@ -58,53 +57,47 @@ Object ShapeOf(const GearboxTensor* tensor) {
   return shape;
 }
 
-// An array's memory, which cannot move or be freed while this lasts.
+// An array's memory. The caller holds the array for as long as this lasts.
 class ArrayMemory {
  public:
   ArrayMemory() = default;
   ArrayMemory(ArrayMemory&& other) noexcept
-      : view_(other.view_), borrower_(std::exchange(other.borrower_, nullptr)) {
-    other.view_.obj = nullptr;
-  }
+      : data_(other.data_),
+        bytes_(other.bytes_),
+        borrower_(std::exchange(other.borrower_, nullptr)) {}
   ~ArrayMemory() {
     if (borrower_ != nullptr) GearboxErrorDelete(GearboxTensorBindBuffer(borrower_, nullptr, 0));
-    if (view_.obj != nullptr) PyBuffer_Release(&view_);
   }
 
-  // False, with no exception set, unless the array has the tensor's type, shape and layout.
-  bool Take(PyObject* array, PyObject* dtype, const GearboxTensor* tensor) {
-    const Object own_dtype(PyObject_GetAttr(array, dtype_name));
-    if (own_dtype.get() != dtype || PyObject_GetBuffer(array, &view_, PyBUF_ND) != 0) {
-      PyErr_Clear();
-      return false;
+  // False unless the array has the tensor's type, shape and layout.
+  bool Take(PyObject* object, PyObject* dtype, const GearboxTensor* tensor) {
+    const numpy::Array* const array = numpy::AsArray(object);
+    bool fits = array != nullptr && array->dtype == dtype && array->is_contiguous() &&
+                static_cast<size_t>(array->rank) == GearboxTensorRank(tensor);
+    for (int axis = 0; fits && axis < array->rank; ++axis) {
+      fits = array->dims[axis] == GearboxTensorDim(tensor, axis);
     }
-    bool fits = static_cast<size_t>(view_.ndim) == GearboxTensorRank(tensor) &&
-                static_cast<size_t>(view_.len) == GearboxTensorByteSize(tensor);
-    for (int axis = 0; fits && axis < view_.ndim; ++axis) {
-      fits = view_.shape[axis] == GearboxTensorDim(tensor, axis);
-    }
+    if (fits) Refer(object, tensor);
     return fits;
   }
 
   // Makes a new array of the tensor's present shape, and takes that.
   Object Make(PyObject* dtype, const GearboxTensor* tensor) {
-    const Object shape = ShapeOf(tensor);
-    if (shape == nullptr) return nullptr;
-    Object array(PyObject_CallFunctionObjArgs(numpy_empty, shape.get(), dtype, nullptr));
-    if (array == nullptr || PyObject_GetBuffer(array.get(), &view_, PyBUF_WRITABLE) != 0) {
-      return nullptr;
-    }
+    absl::InlinedVector<Py_ssize_t, 8> dims(GearboxTensorRank(tensor));
+    for (size_t axis = 0; axis < dims.size(); ++axis) dims[axis] = GearboxTensorDim(tensor, axis);
+    Object array = numpy::NewArray(dtype, static_cast<int>(dims.size()), dims.data());
+    if (array != nullptr) Refer(array.get(), tensor);
     return array;
   }
 
   // Makes this the tensor's memory for as long as this lasts, if that is worth it and possible.
   bool LendTo(GearboxTensor* tensor) {
-    if (view_.len < kLeastLentBytes) return false;
+    if (bytes_ < kLeastLentBytes) return false;
     // Kernels read a little past the end, which is harmless within the last page.
-    const uintptr_t last = reinterpret_cast<uintptr_t>(view_.buf) + view_.len - 1;
+    const uintptr_t last = reinterpret_cast<uintptr_t>(data_) + bytes_ - 1;
     const size_t spare = kSmallestPage - 1 - last % kSmallestPage;
     const size_t padding = spare >= kGearboxBufferPadding ? kGearboxBufferPadding : 0;
-    GearboxError* refusal = GearboxTensorBindBuffer(tensor, view_.buf, view_.len + padding);
+    GearboxError* refusal = GearboxTensorBindBuffer(tensor, data_, bytes_ + padding);
     if (refusal == nullptr) borrower_ = tensor;
     GearboxErrorDelete(refusal);
     return borrower_ != nullptr;
@@ -112,14 +105,25 @@ class ArrayMemory {
 
   bool is_lent() const { return borrower_ != nullptr; }
   bool CopyTo(GearboxTensor* input) const {
-    return Check(GearboxTensorWrite(input, view_.buf, view_.len));
+    return Check(GearboxTensorWrite(input, data_, bytes_));
   }
   bool CopyFrom(const GearboxTensor* tensor) const {
-    return Check(GearboxTensorRead(tensor, view_.buf, view_.len));
+    return Check(GearboxTensorRead(tensor, data_, bytes_));
   }
 
  private:
-  Py_buffer view_ = {};
+  // `array` has the tensor's type and shape.
+  void Refer(PyObject* array, const GearboxTensor* tensor) {
+    const numpy::Array& fields = *numpy::AsArray(array);
+    size_t elements = 1;
+    for (int axis = 0; axis < fields.rank; ++axis) elements *= fields.dims[axis];
+    data_ = fields.data;
+    // A tensor that has no memory yet then refuses the copy.
+    bytes_ = std::max(GearboxTensorByteSize(tensor), elements);
+  }
+
+  void* data_ = nullptr;
+  size_t bytes_ = 0;
   GearboxTensor* borrower_ = nullptr;
 };
 
@@ -237,12 +241,7 @@ bool AddRunFunctions(PyObject* module) {
   static PyMethodDef functions[] = {Fast("run", Run),       Fast("invoke", Invoke),
                                     Fast("write", Write),   Fast("read", Read),
                                     Fast("locate", Locate), {}};
-  const Object numpy(PyImport_ImportModule("numpy"));
-  if (numpy == nullptr) return false;
-  numpy_empty = PyObject_GetAttrString(numpy.get(), "empty");
-  dtype_name = PyUnicode_InternFromString("dtype");
-  return numpy_empty != nullptr && dtype_name != nullptr &&
-         PyModule_AddFunctions(module, functions) == 0;
+  return numpy::Import() && PyModule_AddFunctions(module, functions) == 0;
 }
 
 }  // namespace gearbox::python
