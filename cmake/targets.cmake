@@ -1129,12 +1129,12 @@ _gearbox_library(gearbox_tools_report_analysis PACKAGE tools/report PRIVATE_C_NA
   DEPS gearbox_tools_report_verdict gearbox_tools_text)
 
 _gearbox_library(gearbox_tools_report_log_reader PACKAGE tools/report PRIVATE_C_NAMES
-  SOURCES tools/report/device_summaries.cc tools/report/enrolment.cc tools/report/fleet.cc tools/report/gaps.cc tools/report/log_reader.cc tools/report/record.cc tools/report/software.cc
+  SOURCES tools/report/device_summaries.cc tools/report/enrolment.cc tools/report/fleet.cc tools/report/gaps.cc tools/report/log_reader.cc tools/report/model_groups.cc tools/report/record.cc tools/report/software.cc
   DEPS gearbox_tools_report_verdict gearbox_base_console gearbox_base_file gearbox_base_status_macros gearbox_configuration_variables gearbox_configuration_encoding_text gearbox_rapidjson)
 
 _gearbox_library(gearbox_tools_report PACKAGE tools/report PRIVATE_C_NAMES
-  SOURCES tools/report/charts.cc tools/report/comparison.cc tools/report/html.cc tools/report/json.cc tools/report/model_sections.cc tools/report/policy_edits.cc tools/report/promotion.cc tools/report/rules.cc tools/report/series_chart.cc tools/report/text.cc
-  DEPS gearbox_tools_report_analysis gearbox_tools_report_log_reader gearbox_tools_report_style gearbox_tools_report_verdict gearbox_acceleration_policy gearbox_base_json gearbox_base_version gearbox_configuration_policy_check gearbox_schema_policy gearbox_tools_text
+  SOURCES tools/report/charts.cc tools/report/comparison.cc tools/report/html.cc tools/report/json.cc tools/report/model_sections.cc tools/report/policy_edits.cc tools/report/promotion.cc tools/report/rules.cc tools/report/scope.cc tools/report/series_chart.cc tools/report/text.cc
+  DEPS gearbox_tools_report_analysis gearbox_tools_report_log_reader gearbox_tools_report_style gearbox_tools_report_verdict gearbox_acceleration_policy gearbox_base_json gearbox_base_version gearbox_configuration_policy_check gearbox_configuration_variables gearbox_schema_policy gearbox_tools_text
   OPTIONS -O0 -U_FORTIFY_SOURCE)
 
 _gearbox_library(gearbox_tools_report_style PACKAGE tools/report

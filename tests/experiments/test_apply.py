@@ -21,12 +21,15 @@ def policy(arms=ARMS, when=(), **more):
     return {"policy_version": 1, "candidates": CANDIDATES, "experiments": [experiment]} | more
 
 
-def log(given, speeds, crashing="", size=600):
+def log(given, speeds, crashing="", size=600, place=0, **fields):
     """`speeds` are by arm, and the second arm crashes the GPU that is `crashing`."""
-    arms = {arm["name"]: arm for arm in given["experiments"][0]["arms"]}
+    experiment = given["experiments"][place]
+    arms = {arm["name"]: arm for arm in experiment["arms"]}
 
     def live(device, ms, _):
         name = device.fields["arm"]
+        device.fields |= {"experiment": experiment["key"], **fields}
+        device.fields["log_id"] += str(place)
         device.fields["arm_candidate"] = arms[name].get("candidates", ["xnnpack"])[0]
         device.fields["arm_model"] = arms[name].get("model", "")
         if device.gpu == crashing and name == list(arms)[1]:
@@ -41,9 +44,10 @@ def apply(cli, given, events, status=0, output="next.json"):
     return cli("experiment", "report", cli.write("log", events), *flags, status=status)
 
 
-def decisions(cli, field="candidates", settings="next.json"):
+def decisions(cli, field="candidates", settings="next.json", model=""):
     fleet = [{"tflite.gpu_model": gpu, "tflite.android_sdk_version": sdk} for gpu, sdk in DEVICES]
     flags = ["--settings", settings, "--device", cli.write("fleet", lines(fleet)), "--json"]
+    flags += ["--attribute", f"model.name={model}"] if model else []
     return [device[field] for device in json.loads(cli("explain", *flags).stdout)["devices"]]
 
 
@@ -58,20 +62,24 @@ def test_the_winner_is_promoted_and_its_exception_runs_as_the_control_did(cli):
     given = policy(revision=6, rules=rules, **kept)
     done = apply(cli, given, log(given, {"gpu": 0.5}, crashing="mali_g57"))
     assert "gpu is promoted, except on GPU mali_g57" in done.stdout
-    assert decisions(cli) == [["xnnpack", "cpu"], *[["gpu-fp16", "xnnpack", "cpu"]] * 2]
+    assert decisions(cli) == [
+        ["xnnpack", "cpu"],
+        ["gpu-fp16", "xnnpack", "cpu"],
+        ["gpu-fp16", "xnnpack", "cpu", "npu"],
+    ]
     new = written(cli)
     assert (int(new["revision"]), "experiments" in new) == (7, False)
     assert new.items() >= kept.items()
-    assert new["candidates"] == [CANDIDATES[1], CANDIDATES[0]]
-    assert len(new["rules"]) == 1
+    assert new["candidates"] == [CANDIDATES[1], CANDIDATES[0], {"name": "cpu"}, CANDIDATES[2]]
+    assert len(new["rules"]) == 2
 
 
 def test_a_winner_goes_only_where_it_was_tested(cli):
     given = policy(when=NEW_ANDROID)
     apply(cli, given, log(given, {"gpu": 0.5}, crashing="mali_g57"), output="next.fb")
     assert decisions(cli, settings="next.fb") == [
-        ["xnnpack", "cpu"],
-        ["gpu-fp16", "xnnpack", "cpu"],
+        ["xnnpack", "cpu", "npu"],
+        ["gpu-fp16", "xnnpack", "cpu", "npu"],
         ["xnnpack", "gpu-fp16", "npu", "cpu"],
     ]
 
@@ -97,7 +105,7 @@ def test_an_arm_that_only_reorders_is_undone_by_a_preference(cli):
     both = ["xnnpack", "gpu-fp16"]
     given = policy([{"name": "control", "candidates": both}, ARMS[1] | {"candidates": both[::-1]}])
     apply(cli, given, log(given, {"gpu": 0.5}, crashing="mali_g57"))
-    assert decisions(cli)[:2] == [[*both, "cpu"], [*both[::-1], "cpu"]]
+    assert decisions(cli)[:2] == [[*both, "cpu", "npu"], [*both[::-1], "cpu", "npu"]]
 
 
 def test_a_model_is_promoted(cli):
@@ -107,6 +115,117 @@ def test_a_model_is_promoted(cli):
     assert "rules" not in written(cli)
     small = cli.arms((cli.folder / "log").read_text())[1]
     assert (small["rules"], small["model_rules"][0]["deny"]) == ([], ["int8"])
+
+
+def trying(candidate, key, start=0, end=1, when=()):
+    """An experiment on a part of the devices, whose control has XNNPACK."""
+    arms = [ARMS[0], {"name": "new", "candidates": [candidate, "xnnpack"]}]
+    space = {"name": "all", "start": start, "end": end}
+    return {"key": key, "arms": arms, "namespace": space, "when": list(when)}
+
+
+def logs(given, *speeds):
+    return "".join(log(given, {"new": speed}, place=place) for place, speed in enumerate(speeds))
+
+
+@pytest.mark.parametrize("keys", ["ab", "ba"])
+def test_a_loss_does_not_undo_another_experiments_winner(cli, keys):
+    given = policy(experiments=[trying("gpu-fp16", keys[0], end=0.5), trying("npu", keys[1], 0.5)])
+    apply(cli, given, logs(given, 0.5, 2))
+    assert decisions(cli)[0] == ["gpu-fp16", "xnnpack", "cpu"]
+    assert "experiments" not in written(cli)
+
+
+def test_two_winners_for_the_same_devices_are_left_to_the_reader(cli):
+    given = policy(experiments=[trying("gpu-fp16", "a", end=0.5), trying("npu", "b", 0.5)])
+    message = apply(cli, given, logs(given, 0.3, 0.8), status=1).stderr
+    assert "experiment a ships for the same devices" in message
+    assert "experiment b ships for the same devices" in message
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        ({"at_least": "30"}, {"at_most": "29"}),
+        ({"at_least": "30"}, {"at_least": "30", "not": True}),
+        ({"equals": "34"}, {"one_of": ["27", "28"]}),
+    ],
+)
+def test_two_winners_for_different_devices_are_both_promoted(cli, tests):
+    new, old = ([{"variable": "tflite.android_sdk_version"} | test] for test in tests)
+    given = policy(experiments=[trying("gpu-fp16", "a", when=new), trying("npu", "b", when=old)])
+    apply(cli, given, logs(given, 0.3, 0.8))
+    assert [order[0] for order in decisions(cli)] == ["gpu-fp16", "gpu-fp16", "npu"]
+
+
+@pytest.mark.parametrize("when", [[], NEW_ANDROID])
+@pytest.mark.parametrize("order", [(1, 0, 2), (2, 1, 0)])
+def test_a_loss_on_a_few_devices_takes_away_only_the_loser(cli, order, when):
+    given = policy(experiments=[trying("npu", "a", end=0.01, when=when)])
+    given["candidates"] = [CANDIDATES[place] for place in order]
+    apply(cli, given, logs(given, 2))
+    assert decisions(cli)[0] == ["gpu-fp16", "xnnpack", "cpu"]
+
+
+def test_a_loss_leaves_what_an_earlier_winners_rule_prefers(cli):
+    given = policy(rules=[{"when": NEW_ANDROID, "prefer": ["npu"]}])
+    given["experiments"] = [trying("npu", "a", end=0.01)]
+    apply(cli, given, logs(given, 2))
+    assert [order[0] for order in decisions(cli)] == ["npu", "npu", "xnnpack"]
+
+
+def test_a_winner_on_a_few_devices_overtakes_nothing_that_it_never_met(cli):
+    given = policy(experiments=[trying("npu", "a", end=0.01)])
+    apply(cli, given, logs(given, 0.8))
+    assert decisions(cli)[0] == ["npu", "xnnpack", "gpu-fp16", "cpu"]
+    given["candidates"] = [CANDIDATES[place] for place in (1, 0, 2)]
+    done = apply(cli, given, logs(given, 0.8), status=1, output="again.json")
+    assert "never compared with gpu-fp16" in done.stderr
+
+
+VARIANT_ARMS = [ARMS[0], ARMS[1] | {"model": "int8"}]
+
+
+def test_a_variant_arms_candidates_go_only_to_the_models_that_took_part(cli):
+    given = policy(VARIANT_ARMS)
+    apply(cli, given, log(given, {"gpu": 0.5}, crashing="mali_g57", model_name="detector"))
+    firsts = [order[0] for order in decisions(cli, model="detector")]
+    assert firsts == ["xnnpack", "gpu-fp16", "gpu-fp16"]
+    assert decisions(cli, "model_variant", model="detector") == ["", "int8", "int8"]
+    for other in ("", "classifier"):
+        assert decisions(cli, model=other) == [["xnnpack", "gpu-fp16", "npu", "cpu"]] * 3
+
+
+@pytest.mark.parametrize(
+    ("when", "name", "message"),
+    [
+        ([], "", "no model_name"),
+        ([{"variable": "model.fingerprint", "equals": "b" * 32}], "detector", "use model.name"),
+    ],
+)
+def test_a_variant_arms_candidates_need_a_name_to_go_by(cli, when, name, message):
+    given = policy(VARIANT_ARMS, when)
+    assert message in apply(cli, given, log(given, {"gpu": 0.5}, model_name=name), status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["", "detector"])
+def test_a_variant_arms_loss_changes_nothing_for_other_models(cli, name):
+    given = policy(VARIANT_ARMS, candidates=[CANDIDATES[1], CANDIDATES[0]])
+    apply(cli, given, log(given, {"gpu": 2}, model_name=name))
+    assert decisions(cli, model="classifier")[0] == ["gpu-fp16", "xnnpack", "cpu"]
+
+
+@pytest.mark.parametrize("cause", ["latency", "model"])
+def test_devices_that_the_guardrail_moved_do_not_get_the_arm_back(cli, cause):
+    def live(device, ms, _):
+        leaves = device.treated and device.gpu == "mali_g57"
+        if leaves:
+            device.launch([5 * ms], guardrail=cause)
+            device.fields |= {"guardrail": cause, "fallback_cause": "guardrail"}
+        device.launch([ms * (0.6 if device.treated and not leaves else 1)] * 40)
+
+    apply(cli, policy(), lines(population(600, live)))
+    assert [order[0] for order in decisions(cli)] == ["xnnpack", "gpu-fp16", "gpu-fp16"]
 
 
 def test_an_undecided_experiment_goes_on_without_the_devices_that_it_harms(cli):

@@ -84,6 +84,64 @@ def test_files_that_the_arms_do_not_share_are_compared_together(cli, file_of):
     assert "model files are taken together" in experiment["warnings"][0]
 
 
+def a_file_for_each_arm(names, added_ms, runs_both=True):
+    """The arm takes 0.4 of the time with a busy model, and adds time to a quiet one."""
+
+    def live(device, ms, rng):
+        busy = [ms * (0.4 if device.treated else 1)] * 40
+        models = [("1", names[0], busy), ("2", names[1], [ms + added_ms * device.treated])]
+        for digit, name, times in models if runs_both else [rng.choice(models)]:
+            file = f"{digit}{device.treated:d}" * 16
+            device.fields |= {"model_name": name, "model_fingerprint": file}
+            device.launch(times)
+
+    return population(400, live)
+
+
+@pytest.mark.parametrize(("added_ms", "verdict"), [(200, "do_not_ship"), (0, "ship")])
+def test_each_arms_own_files_are_paired_by_name(cli, added_ms, verdict):
+    gpu = cli.arms(a_file_for_each_arm(["busy", "quiet"], added_ms))[1]
+    assert (gpu["verdict"], gpu["model"]) == (verdict, "quiet")
+    assert [model["name"] for model in gpu["models"]] == ["busy", "quiet"]
+
+
+@pytest.mark.parametrize("runs_both", [True, False])
+@pytest.mark.parametrize("name", ["", "same"])
+def test_files_that_may_be_different_models_do_not_ship_together(cli, name, runs_both):
+    (experiment,) = cli.analyse(a_file_for_each_arm([name] * 2, 5, runs_both))["experiments"]
+    gpu = experiment["arms"][1]
+    assert gpu["verdict"] == "not_enough_data"
+    assert "may be different models" in gpu["reasons"][0]
+    assert "model_name" in experiment["warnings"][0]
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(3, "do_not_ship"), (0.5, "ship")])
+@pytest.mark.parametrize(
+    ("names", "strays"),
+    [(("", ""), 0.01), (("float", "int8"), 0.01), (("m", "m"), 0.01), (("m", "m"), 0.6)],
+)
+def test_some_of_an_arm_still_runs_the_controls_file(cli, names, strays, factor, verdict):
+    def live(device, ms, rng):
+        own = device.treated and rng.random() > strays
+        device.fields |= {"model_name": names[own], "model_fingerprint": "ab"[own] * 32}
+        device.launch([ms * (factor if own else 1)])
+
+    gpu = cli.arms(population(1000, live))[1]
+    assert (gpu["verdict"], len(gpu["models"])) == (verdict, 1)
+
+
+def test_one_arm_has_the_controls_file_and_another_its_own(cli):
+    def live(device, ms, rng):
+        own = device.fields["arm"] == "own"
+        device.fields["model_fingerprint"] = "ab"[own] * 32
+        device.launch([ms * (3 if own else 1)])
+        device.fields["model_fingerprint"] = "c" * 32
+        device.launch([ms])
+
+    own = cli.arms(population(300, live, arms=("control", "gpu", "own")))[2]
+    assert (own["verdict"], len(own["models"])) == ("do_not_ship", 2)
+
+
 def measuring(key, value, speed=0.5):
     """`value(treated, rng)` is what each device logs, if it is not None."""
 

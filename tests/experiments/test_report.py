@@ -141,18 +141,21 @@ def test_ordinary_kills_in_both_arms_are_no_harm(cli):
     assert (gpu["guardrail_rate"], gpu["verdict"]) == (0.5, "ship")
 
 
-def test_an_arm_that_often_fails_validation_does_not_ship(cli):
+@pytest.mark.parametrize("cause", ["validation", "latency", "model"])
+def test_an_arm_that_the_guardrail_often_stops_does_not_ship(cli, cause):
     events = list(steady((100, 60), (10, 5)))
     for unit in range(40):
-        events += Device(unit, "gpu").launch([10], guardrail="validation").events
-    assert "fails validation: on 40 of 100" in cli.arms(events)[1]["reasons"][0]
+        events += Device(unit, "gpu").launch([10], guardrail=cause).events
+    assert "stopped by the guardrail: on 40 of 100" in cli.arms(events)[1]["reasons"][0]
 
 
 @pytest.mark.parametrize(
     ("count", "times", "guardrail", "verdict"),
     [
         (6, [5], "validation", "not_enough_data"),
-        (30, [5], "latency", "ship"),
+        (6, [5], "latency", "not_enough_data"),
+        (3, [5], "latency", "ship"),
+        (30, [5], "latency", "do_not_ship"),
         (3, [], "", "not_enough_data"),
         (20, [], "", "do_not_ship"),
     ],

@@ -130,8 +130,14 @@ std::vector<std::string> Warnings(const Analysis& analysis) {
   warn_if(trial.policies > 1, "The devices had ", trial.policies, " different policies.");
   warn_if(trial.models.size() > 1, "The devices ran ", trial.models.size(),
           " models, which are compared one by one.");
-  warn_if(trial.pooled_files > 0, "The runs of ", trial.pooled_files,
-          " model files are taken together, since the arms did not share them.");
+  for (const Model& model : trial.models) {
+    warn_if(model.files > 1, "The runs of ", model.files, " model files are taken together",
+            trial.models.size() > 1 ? " as " + model.name : "",
+            ", since the arms did not share them.",
+            model.is_mixed ? " They may be different models. Give each model a model_name that is "
+                             "the same in all arms, or use --from to leave out older files."
+                           : "");
+  }
   warn_if(std::any_of(trial.models.begin(), trial.models.end(),
                       [](const Model& model) { return model.assumes_exact_control; }),
           "The guard checked too few of the control's devices, so their disagreement with the CPU "

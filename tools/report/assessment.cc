@@ -124,9 +124,10 @@ class Assessor {
                         " devices with a latency, and one has ", FormatCount(contrast_.Measured()));
   }
 
-  std::string FailedValidation() const {
-    return absl::StrCat(FormatShare(Share({arm_.failed_validation, arm_.devices})),
-                        " of its devices failed validation");
+  std::string Stopped() const {
+    return absl::StrCat(
+        FormatShare(Share({arm_.stopped, arm_.devices})),
+        " of its devices left it for their latency, a failed validation or an unusable variant");
   }
 
   static std::string CrashBound(const Interval& crashes) {
@@ -169,7 +170,7 @@ class Assessor {
     if (tests_.Excess({Harm::kNoRuns}, contrast_) > kCrashMargin) {
       return "more devices finished no run";
     }
-    if (tests_.Excess({Harm::kValidation}, contrast_) > 0) return FailedValidation();
+    if (tests_.Excess({Harm::kStopped}, contrast_) > 0) return Stopped();
     if (std::string doubt = DoubtOfLatency(); !doubt.empty()) return doubt;
     if (criteria_.crash_margin ? crashes.high >= *criteria_.crash_margin
                                : crashes.estimate > kCrashMargin) {
@@ -199,7 +200,7 @@ class Assessor {
     if (arm_.incidents[kLeftArm] > 0) {
       caveats.push_back(absl::StrCat("the guardrail, which ends with the experiment, moved ",
                                      FormatShare(Share(arm_.Of(kLeftArm))), " to the control; ",
-                                     FailedValidation()));
+                                     Stopped()));
     }
     const Interval set_up = Ratio(contrast_.effects[kSetUp], kAlpha);
     if (set_up.low > 1) {
@@ -226,7 +227,7 @@ Assessment Assess(const Contrast& contrast, const HarmTests& tests, const Levels
 
 std::string DoubtOfRareModel(const Contrast& contrast, const HarmTests& tests) {
   std::vector<Harm> harms;
-  for (const Harm harm : {Harm{Harm::kCrashes}, Harm{Harm::kNoRuns}, Harm{Harm::kValidation},
+  for (const Harm harm : {Harm{Harm::kCrashes}, Harm{Harm::kNoRuns}, Harm{Harm::kStopped},
                           Harm{Harm::kSlowerTail, kTail}}) {
     if (tests.Excess(harm, contrast) > 0) harms.push_back(harm);
   }

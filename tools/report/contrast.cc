@@ -14,8 +14,7 @@ void ScaleTally(double factor, Tally& tally) {
   const auto scale = [factor](int64_t& count) {
     count = std::llround(factor * static_cast<double>(count));
   };
-  for (int64_t* count :
-       {&tally.devices, &tally.never_ran, &tally.failed_validation, &tally.strayed}) {
+  for (int64_t* count : {&tally.devices, &tally.never_ran, &tally.stopped, &tally.strayed}) {
     scale(*count);
   }
   for (int64_t& count : tally.incidents) scale(count);
@@ -45,7 +44,7 @@ void AddToTally(const Member& member, Tally& tally) {
   const Figures& figures = *member.figures;
   ++tally.devices;
   tally.never_ran += std::isnan(figures[kMedian]) && !member.crashed;
-  tally.failed_validation += figures.failed_validation;
+  tally.stopped += figures.stopped;
   tally.strayed += figures.incidents[kFellBack] || figures.incidents[kWithheld];
   for (int incident = 0; incident < kIncidents; ++incident) {
     tally.incidents[incident] +=

@@ -16,8 +16,8 @@ struct Tally {
 
   int64_t devices = 0;
   int64_t never_ran = 0;  // Finished no run, though they did not crash.
-  int64_t failed_validation = 0;
-  int64_t strayed = 0;  // Fell back, or had the arm withheld.
+  int64_t stopped = 0;    // By the guardrail, and not for a crash.
+  int64_t strayed = 0;    // Fell back, or had the arm withheld.
   std::array<int64_t, kIncidents> incidents = {};
   std::vector<Sample> samples;  // By figure, and not adjusted.
 };

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "tools/report/harm.h"
+#include "tools/report/model_groups.h"
 #include "tools/report/software.h"
 
 namespace gearbox::report {
@@ -18,7 +18,6 @@ using Names = std::unordered_map<std::string_view, std::string_view>;
 
 constexpr double kTailShare = 0.95;
 constexpr size_t kMostMetrics = 64;
-constexpr size_t kFingerprintDigitsShown = 8;
 
 double LogIfPositive(double value) { return value > 0 ? std::log(value) : NAN; }
 
@@ -26,60 +25,6 @@ double LogIfPositive(double value) { return value > 0 ? std::log(value) : NAN; }
 int64_t Capped(double count) { return static_cast<int64_t>(std::min(count, 1e11)); }
 
 std::string_view NameIn(std::string_view key) { return key.substr(0, key.find(':')); }
-
-void NameModels(const Names& names, std::vector<Model>& models) {
-  std::map<std::string, int> uses;
-  for (Model& model : models) {
-    const auto name = names.find(model.fingerprint);
-    if (name != names.end() && model.name.empty()) model.name = name->second;
-    ++uses[model.name];
-  }
-  for (Model& model : models) {
-    const std::string digits = model.fingerprint.substr(0, kFingerprintDigitsShown);
-    if (model.name.empty()) {
-      model.name = digits;
-    } else if (uses[model.name] > 1) {
-      absl::StrAppend(&model.name, " (", digits, ")");
-    }
-  }
-}
-
-// Sets `trial.models`, and gives each fingerprint's place in it. Files that only one arm has cannot
-// be compared with themselves, and are taken together. So are all, if the app chose one for each
-// arm.
-std::map<std::string_view, int> GroupModels(const Enrolments& enrolments, const Names& names,
-                                            Trial& trial) {
-  std::map<std::string_view, std::set<int>> arms_of;
-  std::map<int, std::set<std::string_view>> files_of;
-  for (size_t index = 0; index < enrolments.size(); ++index) {
-    for (const auto& [setting, usage] : enrolments[index]->usages) {
-      arms_of[setting.model].insert(trial.devices[index].arm);
-      files_of[trial.devices[index].arm].insert(setting.model);
-    }
-  }
-  const bool is_one_for_each = std::all_of(files_of.begin(), files_of.end(),
-                                           [](const auto& arm) { return arm.second.size() == 1; });
-  std::map<std::string_view, int> places;
-  std::vector<std::string_view> pooled;
-  trial.models.clear();
-  for (const auto& [fingerprint, arms] : arms_of) {
-    if (is_one_for_each || arms.size() == 1) {
-      pooled.push_back(fingerprint);
-    } else {
-      places[fingerprint] = static_cast<int>(trial.models.size());
-      trial.models.push_back({"", std::string(fingerprint)});
-    }
-  }
-  for (const std::string_view file : pooled) places[file] = static_cast<int>(trial.models.size());
-  if (pooled.size() == 1) {
-    trial.models.push_back({"", std::string(pooled.front())});
-  } else if (!pooled.empty() || trial.models.empty()) {
-    trial.models.push_back({"(several files)", ""});
-    trial.pooled_files = static_cast<int>(pooled.size());
-  }
-  NameModels(names, trial.models);
-  return places;
-}
 
 class Summariser {
  public:
@@ -165,7 +110,7 @@ class Summariser {
     for (const auto& [place, part] : parts) {
       Figures figures = FiguresOf(part.usage, place.second);
       figures.incidents[kCrashed] |= has_lost_crash && part.is_where_it_left;
-      figures.failed_validation = enrolment.guardrail == "validation" && part.is_where_it_left;
+      figures.stopped = enrolment.guardrail != "crash" && part.is_where_it_left;
       if (place.first == kAnySoftware) {
         device.models.push_back(std::move(figures));
       } else {

@@ -18,7 +18,7 @@ constexpr double kOneLookErrors = 1.645;
 
 Count CountOf(const Harm& harm, const Tally& tally) {
   if (harm.kind == Harm::kCrashes) return tally.Of(kCrashed);
-  return {harm.kind == Harm::kNoRuns ? tally.never_ran : tally.failed_validation, tally.devices};
+  return {harm.kind == Harm::kNoRuns ? tally.never_ran : tally.stopped, tally.devices};
 }
 
 std::string SomeOf(Count count) {
@@ -73,9 +73,8 @@ Finding HarmTests::Clearest(const Contrast& contrast, const Levels& levels) cons
   weigh_mean({Harm::kSlower, kMedian}, levels.median);
   // The rest often follow from these, which say more.
   if (clearest.harm) return clearest;
-  const Harm validation = {Harm::kValidation};
-  weigh(validation, EvidenceOfRateAbove(CountOf(validation, contrast.arm), kMostFailing),
-        levels.other);
+  const Harm stopped = {Harm::kStopped};
+  weigh(stopped, EvidenceOfRateAbove(CountOf(stopped, contrast.arm), kMostStopped), levels.other);
   weigh_mean({Harm::kSlowerTail, kTail}, levels.other);
   for (size_t figure = kCosts; figure < trial_.figures(); ++figure) {
     weigh_mean({Harm::kWorseMetric, figure}, levels.metric);
@@ -87,7 +86,7 @@ double HarmTests::Excess(const Harm& harm, const Contrast& contrast) const {
   if (!harm.is_rate()) {
     return Worsening(harm.figure, contrast).difference() - Allowance(harm.figure, contrast);
   }
-  const double allowed = harm.kind == Harm::kValidation ? kMostFailing
+  const double allowed = harm.kind == Harm::kStopped    ? kMostStopped
                          : contrast.control.devices > 0 ? Share(CountOf(harm, contrast.control))
                                                         : 0;
   return Share(CountOf(harm, contrast.arm)) - allowed;
@@ -100,7 +99,7 @@ bool HarmTests::LeansWorse(size_t figure, const Contrast& contrast) const {
 
 std::string HarmTests::Name(const Harm& harm) const {
   constexpr const char* kNames[] = {"crashes more", "is slower", "fails to run more often",
-                                    "often fails validation", "has a slower tail"};
+                                    "is often stopped by the guardrail", "has a slower tail"};
   if (harm.kind != Harm::kWorseMetric) return kNames[harm.kind];
   const LoggedMetric& metric = trial_.metrics[harm.figure - kCosts];
   return metric.is_built_in() ? "disagrees more with the CPU" : "is worse in " + metric.name;
@@ -108,10 +107,9 @@ std::string HarmTests::Name(const Harm& harm) const {
 
 std::string HarmTests::Describe(const Harm& harm, const Contrast& contrast) const {
   if (harm.is_rate()) {
-    return absl::StrCat(Name(harm), ": on ", SomeOf(CountOf(harm, contrast.arm)), " devices",
-                        harm.kind == Harm::kValidation
-                            ? ""
-                            : ", against " + SomeOf(CountOf(harm, contrast.control)));
+    return absl::StrCat(
+        Name(harm), ": on ", SomeOf(CountOf(harm, contrast.arm)), " devices",
+        harm.kind == Harm::kStopped ? "" : ", against " + SomeOf(CountOf(harm, contrast.control)));
   }
   const Effect& effect = contrast.effects[harm.figure];
   if (harm.kind == Harm::kWorseMetric) {

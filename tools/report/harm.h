@@ -12,19 +12,21 @@
 namespace gearbox::report {
 
 struct Harm {
-  enum Kind : uint8_t { kCrashes, kSlower, kNoRuns, kValidation, kSlowerTail, kWorseMetric };
+  enum Kind : uint8_t { kCrashes, kSlower, kNoRuns, kStopped, kSlowerTail, kWorseMetric };
 
   bool operator==(const Harm& other) const { return kind == other.kind && figure == other.figure; }
   bool operator!=(const Harm& other) const { return !(*this == other); }
-  bool is_rate() const { return kind == kCrashes || kind == kNoRuns || kind == kValidation; }
+  bool is_rate() const { return kind == kCrashes || kind == kNoRuns || kind == kStopped; }
 
   Kind kind;
   size_t figure = kMedian;  // Unless it is a rate.
 };
 
-// The share of devices that may fail validation. The guardrail's other causes affect the control
-// too, which cannot leave, so they are left to the tests that compare the arms.
-inline constexpr double kMostFailing = 0.10;
+// The share of devices that may leave an arm for any cause but a crash, which has a test of its
+// own. They then run as the control does, so their latencies hide what the arm would do to them
+// once it is promoted and the guardrail is gone. The control cannot leave, so the share is a fixed
+// one.
+inline constexpr double kMostStopped = 0.10;
 // Fewer devices than this in an arm say too little of their own spread to be trusted on a mean.
 inline constexpr int kLeastForMean = 5;
 

@@ -41,10 +41,30 @@ Names InFull(const PolicyT& policy, Names order) {
   return order;
 }
 
-// Of the candidates outside `order`, those that nothing else needs. Another experiment may name
-// one, and an XNNPACK candidate's settings apply to what the others leave.
-Names Unneeded(const PolicyT& policy, const Names& order) {
+Names Before(Names order, const std::string& name) {
+  order.erase(std::find(order.begin(), order.end(), name), order.end());
+  return order;
+}
+
+// If the CPU kernels are the order's last resort, they stay that.
+Names WithFallbacks(Names order, const Names& fallbacks) {
+  const Names more = Without(fallbacks, order);
+  const bool ends_in_cpu = order.size() > 1 && order.back() == kCpuCandidate;
+  order.insert(order.end() - ends_in_cpu, more.begin(), more.end());
+  return order;
+}
+
+bool StartsWith(const PolicyT& policy, const Names& order) {
+  const Names full = InFull(policy, Listed(policy));
+  return order.size() <= full.size() && std::equal(order.begin(), order.end(), full.begin());
+}
+
+// Of the rivals outside `order`, those that nothing else needs. A rule may prefer one, another
+// experiment may name one, and an XNNPACK candidate's settings apply to what the others leave.
+Names Unneeded(const PolicyT& policy, const Names& order, const Names& rivals) {
   Names unneeded = Without(Listed(policy), order);
+  EraseIf(unneeded, [&](const std::string& name) { return !Has(rivals, name); });
+  for (const auto& rule : policy.rules) unneeded = Without(unneeded, rule->prefer);
   for (const auto& experiment : policy.experiments) {
     for (const auto& arm : experiment->arms) unneeded = Without(unneeded, arm->candidates);
   }
@@ -66,7 +86,6 @@ void RemoveCandidates(PolicyT& policy, const Names& names) {
   for (auto& rule : policy.rules) {
     if (is_idle(*rule)) continue;
     rule->deny = Without(rule->deny, names);
-    rule->prefer = Without(rule->prefer, names);
     for (auto& keep_off : rule->keep_off)
       keep_off->candidates = Without(keep_off->candidates, names);
     EraseIf(rule->keep_off, [](const auto& keep_off) { return keep_off->candidates.empty(); });
@@ -135,23 +154,33 @@ Arms ArmsOf(const PolicyT& policy, const schema::ExperimentT& experiment, const 
 }
 
 Names PromotedOrder(const PolicyT& policy, const Arms& arms) {
-  Names order = InFull(policy, arms.order);
-  const Names more = Without(arms.control_order, order);
-  // If the CPU kernels are the arm's last resort, they stay that.
-  const bool ends_in_cpu = order.size() > 1 && order.back() == kCpuCandidate;
-  order.insert(order.end() - ends_in_cpu, more.begin(), more.end());
-  return order;
+  return WithFallbacks(InFull(policy, arms.order), arms.control_order);
 }
 
-Names Promote(PolicyT& policy, const schema::ExperimentT& experiment, const Arms& arms) {
+bool ChangesOrder(const PolicyT& policy, const Arms& arms) {
+  const Names order = PromotedOrder(policy, arms);
+  const Names delegates = Before(order, kCpuCandidate);
+  return !StartsWith(policy, delegates.empty() ? order : delegates);
+}
+
+Names Overtaken(const PolicyT& policy, const Arms& arms, const Names& rivals) {
+  return Without(Before(Before(Listed(policy), arms.order.front()), arms.control_order.front()),
+                 rivals);
+}
+
+Names Promote(PolicyT& policy, const schema::ExperimentT& experiment, const Arms& arms,
+              const Names& rivals, bool keeps_fallbacks) {
   if (!arms.model.empty()) {
     auto rule = NewRule<schema::ModelRuleT>(experiment, arms);
     rule->use = arms.model;
     PutFirst(std::move(rule), policy.model_rules);
   }
-  const Names order = PromotedOrder(policy, arms);
-  if (order == InFull(policy, Listed(policy))) return {};
-  const Names unneeded = Unneeded(policy, order);
+  Names order = PromotedOrder(policy, arms);
+  if (keeps_fallbacks) {
+    order = WithFallbacks(order, Without(Before(Listed(policy), kCpuCandidate), rivals));
+  }
+  const Names unneeded = Unneeded(policy, order, rivals);
+  if (StartsWith(policy, order) && unneeded.empty()) return {};
   if (experiment.when.empty()) {
     RemoveCandidates(policy, unneeded);
     Reorder(policy, order);
@@ -165,6 +194,26 @@ Names Promote(PolicyT& policy, const schema::ExperimentT& experiment, const Arms
   schema::RuleT& rule = *policy.rules.emplace_back(NewRule<schema::RuleT>(experiment, arms));
   rule.prefer = order;
   rule.deny = unneeded;
+  return unneeded;
+}
+
+Names Withdraw(PolicyT& policy, const schema::ExperimentT& experiment, const Arms& control,
+               const Names& rivals) {
+  const Names full = InFull(policy, Listed(policy));
+  const Names losers = Without(Without(rivals, control.order), {kCpuCandidate});
+  Names order = Before(full, kCpuCandidate);
+  const bool loses_one = Without(order, losers) != order;
+  if (Has(full, kCpuCandidate)) order.emplace_back(kCpuCandidate);
+  // The devices that ran a loser need the control's candidates to fall back to.
+  if (loses_one) order = Without(WithFallbacks(order, control.order), losers);
+  const Names unneeded = Unneeded(policy, order, losers);
+  if (experiment.when.empty()) {
+    RemoveCandidates(policy, unneeded);
+    Reorder(policy, order);
+  } else if (!unneeded.empty()) {
+    // A preference would undo what other experiments choose.
+    policy.rules.emplace_back(NewRule<schema::RuleT>(experiment, control))->deny = unneeded;
+  }
   return unneeded;
 }
 

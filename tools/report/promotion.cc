@@ -5,14 +5,13 @@
 #include <limits>
 #include <memory>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status_macros.h"
 #include "configuration/policy_check.h"
 #include "configuration/policy_tables.h"
-#include "configuration/variables.h"
 #include "schema/policy_generated.h"
 #include "tools/report/policy_edits.h"
+#include "tools/report/scope.h"
 #include "tools/report/wording.h"
 
 namespace gearbox::report {
@@ -58,6 +57,22 @@ ArmT* FindArm(const ExperimentT& experiment, const std::string& name) {
   return nullptr;
 }
 
+// An experiment of the policy, with what its report says.
+struct Result {
+  const ArmT& chosen() const {
+    return winner != nullptr ? *FindArm(experiment, winner->plan.name) : *experiment.arms.front();
+  }
+
+  const Analysis* analysis;
+  const ArmResult* winner;
+  ExperimentT experiment;  // With the conditions for its rules.
+  bool is_limited;         // Whether those hold only for models that took part.
+  // Whether all devices that meet them ran its arms, and none ran anything else.
+  bool is_whole;
+  Arms arms;                        // Of the chosen one, before any change.
+  std::vector<std::string> rivals;  // The first candidates of the others but the control.
+};
+
 class Promoter {
  public:
   explicit Promoter(schema::PolicyT& policy) : policy_(policy) {}
@@ -65,32 +80,28 @@ class Promoter {
   bool has_changed() const { return has_changed_; }
   std::vector<std::string>& changes() { return changes_; }
 
-  absl::Status Apply(const Analysis& analysis) {
-    key_ = analysis.trial->key;
-    auto& all = policy_.experiments;
-    const auto place =
-        std::find_if(all.begin(), all.end(), [&](const auto& one) { return one->key == key_; });
-    if (place == all.end()) {
-      Say("is not in the policy.");
-      return absl::OkStatus();
+  absl::Status Apply(const std::vector<Analysis>& analyses) {
+    for (const Analysis& analysis : analyses) GEARBOX_RETURN_IF_ERROR(Read(analysis));
+    // Losses come first, so that none undoes a promotion.
+    for (const Result& result : results_) {
+      if (result.winner != nullptr) continue;
+      key_ = result.experiment.key;
+      const std::vector<ArmResult>& arms = result.analysis->arms;
+      if (std::all_of(arms.begin() + 1, arms.end(), IsRefused)) {
+        EndWithLoss(result);
+      } else {
+        Continue(result, "an arm may yet ship");
+      }
     }
-    const ExperimentT experiment = **place;
-    GEARBOX_RETURN_IF_ERROR(At("experiment " + key_, CheckSameArms(experiment, analysis)));
-    if (IsMismatch(analysis.sample_ratio)) {
-      Say("is left as it is, since its data cannot be trusted.");
-      return absl::OkStatus();
+    for (const Result& result : results_) {
+      if (result.winner == nullptr) continue;
+      key_ = result.experiment.key;
+      if (const std::string obstacle = ObstacleTo(result); obstacle.empty()) {
+        EndWithWinner(result);
+      } else {
+        Continue(result, absl::StrCat(result.arms.name, " cannot be promoted: ", obstacle));
+      }
     }
-    const ArmResult* winner = Winner(analysis);
-    const auto is_refused = [](const ArmResult& arm) {
-      return arm.judgement.advice == Advice::kDoNotShip && !arm.judgement.is_open_elsewhere;
-    };
-    if (winner == nullptr &&
-        !std::all_of(analysis.arms.begin() + 1, analysis.arms.end(), is_refused)) {
-      Continue(**place, analysis);
-      return absl::OkStatus();
-    }
-    all.erase(place);
-    End(experiment, winner);
     return absl::OkStatus();
   }
 
@@ -98,6 +109,40 @@ class Promoter {
   template <typename... Pieces>
   void Say(const Pieces&... pieces) {
     changes_.push_back(absl::StrCat("Experiment ", key_, " ", pieces...));
+  }
+
+  static bool IsRefused(const ArmResult& arm) {
+    return arm.judgement.advice == Advice::kDoNotShip && !arm.judgement.is_open_elsewhere;
+  }
+
+  auto Place() const {
+    return std::find_if(policy_.experiments.begin(), policy_.experiments.end(),
+                        [&](const auto& one) { return one->key == key_; });
+  }
+
+  absl::Status Read(const Analysis& analysis) {
+    key_ = analysis.trial->key;
+    if (Place() == policy_.experiments.end()) {
+      Say("is not in the policy.");
+      return absl::OkStatus();
+    }
+    const ExperimentT& experiment = **Place();
+    GEARBOX_RETURN_IF_ERROR(At("experiment " + key_, CheckSameArms(experiment, analysis)));
+    if (IsMismatch(analysis.sample_ratio)) {
+      Say("is left as it is, since its data cannot be trusted.");
+      return absl::OkStatus();
+    }
+    Result& result = results_.emplace_back(Result{&analysis, Winner(analysis), experiment});
+    result.is_limited = LimitToTestedModels(*analysis.trial, result.experiment);
+    result.is_whole = EnrolsAll(experiment) && policy_.experiments.size() == 1;
+    result.arms = ArmsOf(policy_, experiment, result.chosen());
+    for (const auto& arm : experiment.arms) {
+      // An arm with another model says nothing of its candidates by themselves.
+      const bool is_rival = arm != experiment.arms.front() && arm->name != result.arms.name &&
+                            !HasVariants(experiment);
+      if (is_rival) result.rivals.push_back(OrderOf(policy_, *arm).front());
+    }
+    return absl::OkStatus();
   }
 
   absl::Status CheckSameArms(const ExperimentT& experiment, const Analysis& analysis) const {
@@ -119,15 +164,57 @@ class Promoter {
     return absl::OkStatus();
   }
 
-  void Continue(const ExperimentT& experiment, const Analysis& analysis) {
-    Say("goes on, since an arm may yet ship.");
-    for (size_t index = 1; index < analysis.arms.size(); ++index) {
-      const ArmResult& arm = analysis.arms[index];
-      ArmT& listed = *FindArm(experiment, arm.plan.name);
-      const Arms arms = ArmsOf(policy_, experiment, listed);
+  // Whether its rules would give candidates to just the launches that the experiment covered.
+  static bool CanAimRules(const Result& result) {
+    return result.is_limited && (result.arms.model.empty() || !TestsModelFile(result.experiment));
+  }
+
+  static bool Conflict(const Result& a, const Result& b) {
+    const auto reorders = [](const Arms& arms) { return arms.order != arms.control_order; };
+    const auto swaps = [](const Arms& arms) { return arms.model != arms.control_model; };
+    return ((reorders(a.arms) && reorders(b.arms) && a.arms.order != b.arms.order) ||
+            (swaps(a.arms) && swaps(b.arms) && a.arms.model != b.arms.model)) &&
+           MayBothHold(a.experiment, b.experiment);
+  }
+
+  // Without what a loss has taken away since.
+  Arms ArmsNow(const Result& result) const {
+    return ArmsOf(policy_, result.experiment, result.chosen());
+  }
+
+  // Why promoting the winner would go beyond what was tested. Empty if it would not.
+  std::string ObstacleTo(const Result& result) const {
+    for (const Result& other : results_) {
+      if (&other == &result || other.winner == nullptr || !Conflict(result, other)) continue;
+      return absl::StrCat(other.arms.name, " of experiment ", other.experiment.key,
+                          " ships for the same devices, and the two were never compared");
+    }
+    const Arms arms = ArmsNow(result);
+    const bool needs_rules =
+        ChangesOrder(policy_, arms) ||
+        (!result.winner->judgement.exceptions.empty() && arms.order != arms.control_order);
+    if (needs_rules && !CanAimRules(result)) {
+      return result.is_limited
+                 ? "a rule would test the conditions on the model against the variant; use "
+                   "model.name"
+                 : "its candidates were tested only with the models that have the variants, and "
+                   "the logs have no model_name by which a rule could pick those out";
+    }
+    const std::vector<std::string> overtaken = Overtaken(policy_, arms, result.rivals);
+    if (result.is_whole || overtaken.empty()) return "";
+    return absl::StrCat("it was never compared with ", FormatList(overtaken),
+                        ", which the policy tries first on other devices");
+  }
+
+  void Continue(const Result& result, const std::string& reason) {
+    Say("goes on, since ", reason, ".");
+    for (size_t index = 1; index < result.analysis->arms.size(); ++index) {
+      const ArmResult& arm = result.analysis->arms[index];
+      ArmT& listed = *FindArm(**Place(), arm.plan.name);
+      const Arms arms = ArmsOf(policy_, **Place(), listed);
       bool is_new = false;
       for (const Exception& exception : arm.judgement.exceptions) {
-        is_new |= AddException(policy_, experiment, arms, exception.group);
+        is_new |= AddException(policy_, result.experiment, arms, exception.group);
       }
       if (!is_new) continue;
       // Those devices need the control's candidates to fall back to.
@@ -137,35 +224,75 @@ class Promoter {
     }
   }
 
-  // Without a winner, the control is promoted.
-  void End(const ExperimentT& experiment, const ArmResult* winner) {
-    const ArmT& chosen =
-        winner != nullptr ? *FindArm(experiment, winner->plan.name) : *experiment.arms.front();
-    const Arms arms = ArmsOf(policy_, experiment, chosen);
-    const std::vector<std::string> dropped = Promote(policy_, experiment, arms);
-    const bool has_exceptions = winner != nullptr && !winner->judgement.exceptions.empty();
-    for (size_t i = 0; has_exceptions && i < winner->judgement.exceptions.size(); ++i) {
-      AddException(policy_, experiment, arms, winner->judgement.exceptions[i].group);
+  // Gives the chosen arm to the devices that meet the conditions. Returns what they lose.
+  std::vector<std::string> Give(const Result& result, const Arms& arms) {
+    // An order that stands already needs no rule, which might reach other models.
+    const bool keeps_fallbacks =
+        !result.is_whole || (HasVariants(result.experiment) && !ChangesOrder(policy_, arms));
+    Arms given = arms;
+    if (!CanAimRules(result)) given.order = given.control_order = OrderOf(policy_, ArmT());
+    return Promote(policy_, result.experiment, given, result.rivals, keeps_fallbacks);
+  }
+
+  void EndWithLoss(const Result& result) {
+    const Arms control = ArmsNow(result);
+    policy_.experiments.erase(Place());
+    if (result.is_whole && (CanAimRules(result) || !ChangesOrder(policy_, control))) {
+      Say("has ended: ", control.name, " stays", Where(result), ".");
+      return Finish(result, Give(result, control));
     }
+    std::vector<std::string> rivals = result.rivals;
+    // A winner that names no candidates ran the policy's.
+    for (const Result& other : results_) {
+      if (other.winner == nullptr || !other.chosen().candidates.empty()) continue;
+      if (other.arms.order == other.arms.control_order) continue;
+      rivals.erase(std::remove(rivals.begin(), rivals.end(), other.arms.order.front()),
+                   rivals.end());
+    }
+    Say("has ended: no arm ships, and its devices follow the policy's order.");
+    Finish(result, Withdraw(policy_, result.experiment, control, rivals));
+  }
+
+  void EndWithWinner(const Result& result) {
+    const Arms arms = ArmsNow(result);
+    const bool moves_variant = !arms.model.empty() && ChangesOrder(policy_, arms);
+    policy_.experiments.erase(Place());
+    const std::vector<std::string> dropped = Give(result, arms);
+    const std::vector<Exception>& exceptions = result.winner->judgement.exceptions;
+    for (const Exception& exception : exceptions) {
+      AddException(policy_, result.experiment, arms, exception.group);
+    }
+    Say("has ended: ", arms.name, " is promoted", Where(result),
+        exceptions.empty() ? "" : ", except on " + FormatList(GroupsOf(*result.winner)), ".");
+    if (moves_variant) {
+      Say("gives its candidates to those models by name, so also in a version of the app that "
+          "lacks ",
+          arms.model, ".");
+    }
+    Finish(result, dropped);
+  }
+
+  static std::string Where(const Result& result) {
+    const bool names_models = HasVariants(result.experiment) && result.is_limited;
+    if (result.experiment.when.empty()) return "";
+    return absl::StrCat(names_models ? " for the models that took part," : "",
+                        " where the experiment's conditions hold");
+  }
+
+  void Finish(const Result& result, const std::vector<std::string>& dropped) {
     has_changed_ = true;
-    Say("has ended: ", chosen.name, winner != nullptr ? " is promoted" : " stays",
-        experiment.when.empty() ? "" : " where the experiment's conditions hold",
-        has_exceptions ? ", except on " + FormatList(GroupsOf(*winner)) : "", ".");
-    if (!dropped.empty()) Say("no longer needs ", FormatList(dropped), ", which it takes away.");
+    if (!dropped.empty()) {
+      Say("no longer needs ", FormatList(dropped), ", which it takes away",
+          result.experiment.when.empty() ? "." : " where its conditions hold.");
+    }
     if (!policy_.experiments.empty()) {
       Say("may have shared devices with the others, whose results may now change.");
-    }
-    const auto is_of_model = [](const auto& condition) {
-      return absl::StartsWith(condition->variable, kModelPrefix);
-    };
-    if (!chosen.model.empty() &&
-        std::any_of(experiment.when.begin(), experiment.when.end(), is_of_model)) {
-      Say("has conditions on the model, which its new rules test on the variant. Check them.");
     }
   }
 
   schema::PolicyT& policy_;
-  std::string key_;
+  std::vector<Result> results_;
+  std::string key_;  // Of the experiment in hand.
   std::vector<std::string> changes_;
   bool has_changed_ = false;
 };
@@ -209,7 +336,7 @@ absl::StatusOr<NextPolicy> ApplyReport(const Settings& settings,
   schema::PolicyT policy;
   settings.policy()->UnPackTo(&policy);
   Promoter promoter(policy);
-  for (const Analysis& analysis : experiments) GEARBOX_RETURN_IF_ERROR(promoter.Apply(analysis));
+  GEARBOX_RETURN_IF_ERROR(promoter.Apply(experiments));
   std::vector<std::string>& changes = promoter.changes();
   if (!promoter.has_changed()) {
     std::string why;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,7 +59,7 @@ struct Figures {
 
   int model = 0;
   std::array<bool, kIncidents> incidents = {};
-  bool failed_validation = false;
+  bool stopped = false;  // It left its arm, and not for a crash.
   std::array<double, kCosts> logarithms = {};
   std::vector<double> metrics;
 };
@@ -113,6 +114,10 @@ struct ArmPlan {
 struct Model {
   std::string name;         // For people.
   std::string fingerprint;  // Empty if it stands for several files that cannot be compared apart.
+  int files = 1;
+  // Whether those files may be different models, so that a gain with one could hide harm to
+  // another.
+  bool is_mixed = false;
   // Whether the control's disagreement with the CPU kernels is taken as 0 for lack of figures.
   bool assumes_exact_control = false;
 };
@@ -123,6 +128,7 @@ struct Trial {
   std::string key;
   std::vector<ArmPlan> arms;  // The first is the control.
   std::vector<Model> models = {{}};
+  std::set<std::string> model_names;  // The app's, with "" for a file that has none.
   std::vector<LoggedMetric> metrics;
   std::vector<Group> software;
   std::vector<DeviceSummary> devices;
@@ -133,7 +139,6 @@ struct Trial {
   // How many different ones the devices had.
   int designs = 1;
   int policies = 1;
-  int pooled_files = 0;  // In the model that has no fingerprint.
   // Those past the limits.
   int metrics_left_out = 0;
   int dimensions_left_out = 0;

@@ -126,7 +126,10 @@ class Panel {
         continue;
       }
       keep(clauses.gains, assessment.gain);
-      keep(clauses.doubts, assessment.doubt);
+      keep(clauses.doubts, trial_.models[model].is_mixed
+                               ? "the files that are taken together may be different models, and "
+                                 "harm to one would not show"
+                               : assessment.doubt);
       keep(clauses.futilities, assessment.futility);
       keep(clauses.prospects, assessment.prospect);
       for (const std::string& caveat : assessment.caveats) keep(clauses.caveats, caveat);
