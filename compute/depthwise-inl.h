@@ -94,13 +94,13 @@ HWY_NOINLINE void DepthwiseTiles(const DepthwiseRun& shared, int first, int tile
 template <int kTaps, int kStride>
 HWY_INLINE void DepthwiseRow(const DepthwiseRun& run) {
   const int width = run.out_pixels;
-  if constexpr (kTaps > 0) {
+  if constexpr (kStride == 1) {
     if (width % 7 == 0) return DepthwiseTiles<kTaps, kStride, 7>(run, 0, width / 7);
   }
   const auto [large, small, single] = CoverWithTiles<8, 4>(width);
   if (large > 0) DepthwiseTiles<kTaps, kStride, 8>(run, 0, large);
   if (small > 0) DepthwiseTiles<kTaps, kStride, 4>(run, 8 * large, small);
-  if (single > 0) DepthwiseTiles<kTaps, kStride, 1>(run, width - single, single);
+  if (single > 0) DepthwiseTiles<0, 0, 1>(run, width - single, single);
 }
 
 // For fewer channels than a vector has.

@@ -118,11 +118,11 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
                          : LoadFloats(reinterpret_cast<const float*>(nearby)),
               hn::IndicesFromVec(kF32, hn::ShiftRightSame(units_in, block_shift)));
         };
-    const auto add_vector = [&](int at, auto is_last) HWY_ATTR __attribute__((always_inline)) {
+    const auto add_vector = [&](int at, bool is_last) HWY_ATTR __attribute__((always_inline)) {
       hn::Vec<decltype(left_tag)> left[Weights::kPlanes];
       for (int plane = 0; plane < Weights::kPlanes; ++plane) {
         left[plane] = hn::LoadU(left_tag, static_cast<const Left*>(gemv.a) + plane * units + at);
-        // Both sides are masked, since zero times an infinity is NaN.
+        // Floats are masked on both sides, since zero times an infinity is NaN.
         if (is_last) left[plane] = hn::IfThenElseZero(UncoveredLanes(left_tag, units), left[plane]);
       }
       if (kHasBlocks)
@@ -132,7 +132,7 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
         const char* const from = first + i * pitch + at * Weights::kUnitBytes;
         if (kLanes > 4) Prefetch(first, ahead + at * along + i * across);
         auto stored = Weights::Load(from, gemv.byte_format);
-        if (is_last) {
+        if (is_last && std::is_same_v<Left, float>) {
           stored =
               hn::IfThenElseZero(UncoveredLanes(hn::DFromV<decltype(stored)>(), units), stored);
         }
@@ -197,9 +197,16 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
       HWY_UNROLL(1)
       for (; at + 4 * kStep <= units; at += 4 * kStep) add_four_vectors(at);
     }
-    HWY_UNROLL(1)
-    for (; at < last; at += kStep) add_vector(at, std::false_type());
-    if (kLanes > 4 || at < units) add_vector(last, std::true_type());
+    if constexpr (std::is_same_v<Left, float>) {
+      HWY_UNROLL(1)
+      for (; at < last; at += kStep) add_vector(at, false);
+      if (at < units) add_vector(last, true);
+    } else {
+      // There are many kinds of integer weights, so one copy of the body serves the last vector
+      // too.
+      HWY_UNROLL(1)
+      for (; at < units; at += kStep) add_vector(HWY_MIN(at, last), HWY_UNLIKELY(at > last));
+    }
     StoreFour(gemv, FourTotals(totals), Weights::kFactor, column);
   });
 }
@@ -217,13 +224,15 @@ void GemvWith(const GemvParams& gemv) {
 template <class IntegerDots>
 void Gemv(const GemvParams& gemv) {
   if (gemv.left == Encoding::kFloat32) return GemvWith<FloatDots>(gemv);
-  if (gemv.left == Encoding::kInt8 || gemv.weights.scales != nullptr || gemv.weights.block > 0) {
-    return GemvWith<IntegerDots>(gemv);
+  if constexpr (!std::is_same_v<IntegerDots, WordDots>) {
+    if (gemv.left == Encoding::kInt8) return GemvWith<IntegerDots>(gemv);
   }
-  if (gemv.byte_format.flip == 0x80 && gemv.byte_format.zero_point == 0x80) {
-    return MultiplyRow<WordDots, StoredWeights<WordDots, Encoding::kInt8>, false>(gemv);
+  if (gemv.weights.scales != nullptr || gemv.weights.block > 0 ||
+      (gemv.byte_format.flip == 0x80 && gemv.byte_format.zero_point == 0x80)) {
+    return bound_by_memory::GemvWith<bound_by_memory::WordDots>(gemv);
   }
-  MultiplyRow<WordDots, OffsetWeights, false>(gemv);
+  bound_by_memory::MultiplyRow<bound_by_memory::WordDots, bound_by_memory::OffsetWeights, false>(
+      gemv);
 }
 
 template <int kVectors>

@@ -30,6 +30,14 @@ namespace {
 // The tiles need the registers of a 64-bit processor, and the layers its size_t.
 #if (HWY_ARCH_X86_64 || HWY_ARCH_ARM_A64) && HWY_TARGET != HWY_EMU128 && HWY_TARGET != HWY_SCALAR
 
+// Kernels that wait for memory gain little from AVX-512, so AVX2's serve both. Highway compiles
+// those first, unless they are the baseline.
+#if HWY_TARGET == HWY_AVX3 && (HWY_TARGETS & HWY_AVX2) && HWY_STATIC_TARGET != HWY_AVX2
+namespace bound_by_memory = N_AVX2;
+#else
+namespace bound_by_memory = HWY_NAMESPACE;
+#endif
+
 #include "compute/vectors-inl.h"
 // These build on that one,
 #include "compute/gemm-inl.h"
@@ -80,12 +88,12 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
                      AddWeightedRows,
                      SumStreamed<IntegerDots>,
                      FinishStreamed,
-                     SplitIntoPlanes,
+                     bound_by_memory::SplitIntoPlanes,
                      WidenHalves,
                      NarrowToHalves,
                      Depthwise,
                      PackVector,
-                     Pool,
+                     bound_by_memory::Pool,
                      Interpolate,
                      WinogradIn,
                      WinogradOut,
@@ -99,8 +107,8 @@ constexpr Kernels KernelsWith(Encoding left, void (*multiply)(const GemmParams&)
                      Quantize,
                      Dequantize,
                      ApplyElementwise,
-                     Reduce,
-                     Transpose,
+                     bound_by_memory::Reduce,
+                     bound_by_memory::Transpose,
                      Normalize,
                      Softmax,
                      Exponentiate,

@@ -71,7 +71,7 @@ struct Reducer {
   }
 };
 
-void Reduce(const Reduction& how) {
+[[maybe_unused]] void Reduce(const Reduction& how) {
   constexpr void (*kByTypeAndOp[2][3])(const Reduction&) = {
       {Reducer<Reduction::kSum, float>::Run, Reducer<Reduction::kMax, float>::Run,
        Reducer<Reduction::kMin, float>::Run},

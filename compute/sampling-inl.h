@@ -112,7 +112,7 @@ HWY_NOINLINE void PoolBy(const PoolRun& shared) {
   }
 }
 
-void Pool(const PoolRun& run) {
+[[maybe_unused]] void Pool(const PoolRun& run) {
   const bool is_wide = run.channels >= 2 * kLanes;
   if (run.format.encoding == Encoding::kFloat32) {
     if (run.averages) return is_wide ? PoolBy<FloatAverage, 2>(run) : PoolBy<FloatAverage, 1>(run);

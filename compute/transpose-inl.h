@@ -73,6 +73,6 @@ struct Transposer {
   }
 };
 
-void Transpose(const Transposition& how) {
+[[maybe_unused]] void Transpose(const Transposition& how) {
   how.element_bytes == 4 ? Transposer<float>::Run(how) : Transposer<uint8_t>::Run(how);
 }

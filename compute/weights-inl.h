@@ -149,7 +149,8 @@ void SplitRow(const void* row, int64_t count, void* out) {
   }
 }
 
-void SplitIntoPlanes(const void* row, Encoding encoding, int64_t count, int planes, void* out) {
+[[maybe_unused]] void SplitIntoPlanes(const void* row, Encoding encoding, int64_t count, int planes,
+                                      void* out) {
   if (encoding == Encoding::kFloat32) return SplitRow<float, 2>(row, count, out);
   if (encoding == Encoding::kInt16) {
     return (planes == 2 ? SplitRow<int16_t, 2> : SplitRow<int16_t, 4>)(row, count, out);

@@ -66,8 +66,9 @@ class Pricer:
             return
         # llvm-mca charges a call for an unknown callee, which here is a block of its own.
         call = re.compile(rf"^\s*({self.core.architecture.calls})\b.*$", re.MULTILINE)
+        # It would leave out a region that has no instruction that it knows.
         regions = "".join(
-            f"# LLVM-MCA-BEGIN\n{call.sub('nop', text)}\n# LLVM-MCA-END\n"
+            f"# LLVM-MCA-BEGIN\n{call.sub('nop', text).strip() or 'nop'}\n# LLVM-MCA-END\n"
             for text in self.disassemble(codes)
         )
         flags = [f"-mcpu={self.core.llvm_cpu}", f"-iterations={ITERATIONS}", "-all-views=0"]

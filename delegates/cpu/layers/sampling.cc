@@ -194,9 +194,7 @@ std::unique_ptr<Layer> MakePooling(const compute::Kernels& kernels, const graph:
   }
   const compute::Limits limits = LimitsOf(pool.activation);
   return std::make_unique<Pooling>(
-      from.is_bytes() && compute::StoresPartly(kernels.lanes)
-          ? kernels
-          : compute::KernelsForRows(kernels, from.channels),
+      compute::KernelsForRows(kernels, from.channels),
       Geometry{from, to, *rows, *columns}, node.code() == kTfLiteBuiltinAveragePool2d,
       from.is_bytes() ? QuantizedLimits(limits, node.output()) : limits);
 }
