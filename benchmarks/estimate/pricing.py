@@ -79,12 +79,14 @@ class Pricer:
 
     def disassemble(self, codes: list[str]) -> list[str]:
         separator, name = self.core.architecture.separator
-        digits = separator + separator.join(codes)
-        listing = self.llvm("mc", ["--disassemble"], re.sub("(..)", r"0x\1 ", digits))
+        # Brackets keep a block that ends inside an instruction from swallowing the separator.
+        groups = "".join(f"[{separator}][{code}]\n" for code in codes)
+        listing = self.llvm("mc", ["--disassemble"], re.sub(r"(\w\w)", r"0x\1 ", groups))
         return re.split(rf"^\s*{name}\b.*\n", listing, flags=re.MULTILINE)[1:]
 
     def llvm(self, tool: str, flags: list[str], text: str) -> str:
         architecture = self.core.architecture
         triple = f"-{'m' * (tool == 'mca')}triple={architecture.name}"
         command = [f"llvm-{tool}-{LLVM_VERSION}", triple, *architecture.llvm_flags, *flags]
-        return subprocess.check_output(command, input=text, text=True, stderr=subprocess.DEVNULL)
+        # They fail for one bad instruction, and still give the rest. Callers count what they get.
+        return subprocess.run(command, input=text, text=True, capture_output=True).stdout

@@ -194,8 +194,8 @@ std::unique_ptr<Layer> MakePooling(const compute::Kernels& kernels, const graph:
   }
   const compute::Limits limits = LimitsOf(pool.activation);
   return std::make_unique<Pooling>(
-      compute::KernelsForRows(kernels, from.channels),
-      Geometry{from, to, *rows, *columns}, node.code() == kTfLiteBuiltinAveragePool2d,
+      compute::KernelsForRows(kernels, from.channels), Geometry{from, to, *rows, *columns},
+      node.code() == kTfLiteBuiltinAveragePool2d,
       from.is_bytes() ? QuantizedLimits(limits, node.output()) : limits);
 }
 
