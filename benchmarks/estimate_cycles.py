@@ -134,10 +134,15 @@ def ratio_table(estimates: dict[str, dict[str, Estimate]], cores: list[str]) -> 
 
 
 def kernel_table(title: str, estimate: Estimate, count: int) -> str:
+    total = estimate.ours.cycles
     heaviest = sorted(estimate.by_kernel.items(), key=lambda item: -item[1].cycles)[:count]
     rows = [
-        [name, f"{cost.cycles / 1e6:.3f}", f"{cost.cycles / estimate.ours.cycles:.0%}"]
-        + [f"{cost.with_caches / 1e6:.3f}"]
+        [
+            name,
+            f"{cost.cycles / 1e6:.3f}",
+            f"{cost.cycles / total:.0%}",
+            f"{cost.with_caches / 1e6:.3f}",
+        ]
         for name, cost in heaviest
     ]
     return report.table([title, "M cycles", "Share", "With caches"], rows)

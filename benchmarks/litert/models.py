@@ -77,7 +77,7 @@ class Model:
 
 
 def with_primary(path: Path, key: str, folder: Path) -> Path:
-    """A copy in `folder` whose primary subgraph is that of a signature, and which has no signatures."""
+    """A copy in `folder`, without signatures, whose primary subgraph is that of `key`."""
     data = bytearray(path.read_bytes())
     model = schema.Model.GetRootAs(data)
     signatures = map(model.SignatureDefs, range(model.SignatureDefsLength()))

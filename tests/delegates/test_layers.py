@@ -42,8 +42,9 @@ class Ops(Network):
         shape = [batch, rows * down + more[0], columns * across + more[1], channels]
         filter, bias = self.weights(x, (channels, height, width, depth), 0)
         return op(
-            "TRANSPOSE_CONV", shape, filter, x, bias, out=self.result() or "float32", padding=padding,
-            stride_h=down, stride_w=across, fused_activation_function=pick(["NONE", "RELU"]),
+            "TRANSPOSE_CONV", shape, filter, x, bias, out=self.result() or "float32",
+            padding=padding, stride_h=down, stride_w=across,
+            fused_activation_function=pick(["NONE", "RELU"]),
         )  # fmt: skip
 
     def grouped(self):
