@@ -217,7 +217,7 @@ CrashMarker::Options LaunchContext::MarkerOptions(const Candidate& candidate) {
   marker.state_dir = verdicts_->state_dir();
   marker.label = {candidate.is_cpu() ? "" : verdicts_->KeyOf(candidate), candidate.name,
                   model_->fingerprint, verdicts_->lifetime(), participation_.launch_number()};
-  marker.label.update = update_;
+  if (update_of_) marker.label.update = update_of_(candidate.name);
   const auto library = candidate.options.find("path");
   marker.driver = candidate.plugin.value_or("");
   if (library != candidate.options.end()) marker.driver += library->second;

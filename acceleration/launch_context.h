@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -72,8 +73,11 @@ class LaunchContext {
   Protection ProtectionOf(const Candidate& candidate) const;
   bool IsBuiltInCpu(const Candidate& candidate) const;
 
-  // Has crash markers name the update that is on trial. Call it before any is made.
-  void set_update(uint64_t update) { update_ = update; }
+  // Gives the update on trial that a candidate's crash marker names, or 0. Call it before any
+  // marker is made.
+  void set_update_of(std::function<uint64_t(const std::string& candidate)> update_of) {
+    update_of_ = std::move(update_of);
+  }
   // A marker for calls into the candidate's delegate, with its deadline for runs. It must not
   // outlive this context.
   std::unique_ptr<CrashMarker> Mark(const Candidate& candidate);
@@ -115,7 +119,7 @@ class LaunchContext {
   experiments::Circumstances circumstances_;
   ForkSafeMutex crashed_mutex_;
   std::set<std::string> crashed_;  // By VerdictStore::KeyOf.
-  uint64_t update_ = 0;
+  std::function<uint64_t(const std::string&)> update_of_;
   DecisionLog log_;
   experiments::Participation participation_{options_,
                                             [this](const auto& text) { log_.Warn(text); }};

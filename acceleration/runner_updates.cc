@@ -65,7 +65,10 @@ absl::StatusOr<std::unique_ptr<RunnerCore::Launch>> RunnerCore::StartLaunch(
                            LaunchContext::Start(
                                settings, options, [this] { return instance_->Describe(); },
                                /*enrols=*/true, this));
-  if (trial != nullptr) context->set_update(trial->Begin(settings, context->decision()));
+  if (trial != nullptr && trial->Begin(settings, context->decision())) {
+    // The context's listener keeps the trial.
+    context->set_update_of([&of = *trial](const std::string& name) { return of.IdFor(name); });
+  }
   context->log().EditRecord([&](DecisionRecord& record) {
     record.revision = RevisionOf(settings);
     record.is_update = &settings != &shipped_;

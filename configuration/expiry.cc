@@ -10,7 +10,7 @@ namespace gearbox {
 namespace {
 
 // Time zones are not needed, and Abseil's parser would link its whole library of them.
-constexpr absl::string_view kForm = "0000-00-00T00:00:00Z";
+constexpr absl::string_view kForm = "0000-00-00T00:00:00";
 constexpr size_t kDateBytes = 10;
 
 // From 1970 to the start of a month. Month 13 is the next year's first.
@@ -22,15 +22,29 @@ int64_t DaysBefore(int year, int month) {
          719468;
 }
 
+// What may follow the seconds: any fraction, which is dropped, and then a zone that is UTC.
+bool IsUtcSuffix(absl::string_view rest) {
+  if (rest.size() > 1 && rest[0] == '.' && absl::ascii_isdigit(rest[1])) {
+    rest.remove_prefix(1);
+    while (!rest.empty() && absl::ascii_isdigit(rest[0])) rest.remove_prefix(1);
+  }
+  for (const char* zone : {"Z", "+00:00", "-00:00", "+0000", "+00"}) {
+    if (rest == zone) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::StatusOr<int64_t> ExpiryOf(const schema::Policy& policy) {
   const absl::string_view text = View(policy.expires());
   if (text.empty()) return kNeverExpires;
-  bool is_valid = text.size() == kDateBytes || text.size() == kForm.size();
+  bool is_valid = text.size() == kDateBytes ||
+                  (text.size() > kForm.size() && IsUtcSuffix(text.substr(kForm.size())));
   int parts[6] = {};
-  for (size_t i = 0, part = 0; is_valid && i < text.size(); ++i) {
-    is_valid = kForm[i] == '0' ? absl::ascii_isdigit(text[i]) : text[i] == kForm[i];
+  for (size_t i = 0, part = 0; is_valid && i < text.size() && i < kForm.size(); ++i) {
+    is_valid = kForm[i] == '0' ? absl::ascii_isdigit(text[i])
+                               : text[i] == kForm[i] || (i == kDateBytes && text[i] == ' ');
     if (kForm[i] == '0') {
       parts[part] = (parts[part] * 10) + (text[i] - '0');
     } else {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "acceleration/experiments/assignment.h"
+#include "acceleration/policy/back_ends.h"
 #include "base/status_macros.h"
 #include "configuration/policy_tables.h"
 #include "schema/policy_generated.h"
@@ -15,6 +16,14 @@ namespace {
 bool AreAlike(const Candidate& a, const Candidate& b) {
   return a.kind == b.kind && a.options == b.options &&
          a.settings.flatbuffer() == b.settings.flatbuffer();
+}
+
+bool Lists(const std::vector<Candidate>& candidates, const Candidate& wanted, bool before_cpu) {
+  for (const Candidate& candidate : candidates) {
+    if (before_cpu && candidate.is_cpu()) break;
+    if (AreAlike(candidate, wanted)) return true;
+  }
+  return false;
 }
 
 bool MayRun(const Settings& settings, const std::string& variant) {
@@ -37,29 +46,52 @@ bool IsMisbehaviour(const Event& event) {
 UpdateTrial::UpdateTrial(uint64_t id, Settings last_good)
     : id_(id), last_good_(std::move(last_good)) {}
 
-uint64_t UpdateTrial::Begin(const Settings& update, const Decision& decision) {
+bool UpdateTrial::Begin(const Settings& update, const Decision& decision) {
   for (const auto& arm : experiments::Enrolments(*update.policy(), decision.experiments)) {
-    if (arm.chooses && experiments::IsGuarded(*arm.experiment, *arm.followed)) return 0;
+    if (arm.chooses && experiments::IsGuarded(*arm.experiment, *arm.followed)) return false;
   }
   std::vector<Candidate> known;
   if (MayRun(last_good_, decision.model_variant)) known = NamedCandidates(last_good_);
-  for (const Candidate& candidate : NamedCandidates(update)) {
-    bool is_known = candidate.is_cpu();
-    for (const Candidate& other : known) is_known = is_known || AreAlike(candidate, other);
+  const std::vector<Candidate> named = NamedCandidates(update);
+  {
     const std::lock_guard lock(mutex_);
-    if (!is_known) new_candidates_.insert(candidate.name);
+    // Bare settings have XNNPACK behind what they name.
+    drops_a_candidate_ = last_good_.policy() == nullptr;
+    for (const Candidate& candidate : named) {
+      if (IsXnnpack(candidate)) drops_a_candidate_ = false;
+      if (candidate.is_cpu() || Lists(known, candidate, /*before_cpu=*/false)) continue;
+      new_candidates_.insert(candidate.name);
+    }
+    for (const Candidate& candidate : known) {
+      if (candidate.is_cpu()) break;
+      drops_a_candidate_ |= !Lists(named, candidate, /*before_cpu=*/true);
+    }
   }
   for (const size_t position : decision.unusable) {
     const Exclusion& exclusion = decision.excluded[position];
-    Observe({Event::Kind::kExcluded, exclusion.candidate, Outcome::kUnavailable, exclusion.reason});
+    Observe({Event::Kind::kFailed, exclusion.candidate, Outcome::kUnavailable, exclusion.reason});
   }
-  return id_;
+  return true;
+}
+
+// FASTEST may add a form of a candidate, whose name goes on after a "+".
+bool UpdateTrial::IsNew(const std::string& candidate) const {
+  return new_candidates_.count(candidate) > 0 ||
+         new_candidates_.count(candidate.substr(0, candidate.rfind('+'))) > 0;
+}
+
+uint64_t UpdateTrial::IdFor(const std::string& candidate) {
+  const std::lock_guard lock(mutex_);
+  return IsNew(candidate) ? id_ : 0;
 }
 
 void UpdateTrial::Observe(const Event& event) {
+  // An exclusion may be a rule's. Begin has picked out the others.
+  if (event.outcome == Outcome::kOk || event.kind == Event::Kind::kExcluded) return;
   const std::lock_guard lock(mutex_);
-  if (event.outcome == Outcome::kOk || new_candidates_.count(event.candidate) == 0) return;
-  std::string& first = IsMisbehaviour(event) ? misbehaviour_ : loss_;
+  const bool is_new = IsNew(event.candidate);
+  if (!is_new && !drops_a_candidate_) return;
+  std::string& first = is_new && IsMisbehaviour(event) ? misbehaviour_ : loss_;
   if (!first.empty()) return;
   first = absl::StrCat(event.candidate, " (", OutcomeName(event.outcome), "): ", event.reason);
 }

@@ -3,7 +3,8 @@
 // Only the candidates that the update brings count against it. One that the last good settings have
 // too would fail under those as well. So a rule that denies a back end is never undone merely
 // because nothing better than the CPU is left. On a variant of the model that the update brings,
-// every candidate is new.
+// every candidate is new. An update that drops a candidate of the last good settings also answers
+// for the loss of those that it keeps, if that leaves only the CPU.
 
 #pragma once
 
@@ -23,10 +24,12 @@ class UpdateTrial {
  public:
   UpdateTrial(uint64_t id, Settings last_good);
 
-  // Starts watching, and gives what the launch's crash markers must carry. That is 0, and nothing
-  // is watched, in an experiment's arm that has a guardrail: a rollback would take the very units
-  // that the arm harms out of the experiment.
-  uint64_t Begin(const Settings& update, const Decision& decision);
+  // Starts watching. It does not, and gives false, in an experiment's arm that has a guardrail: a
+  // rollback would take the very units that the arm harms out of the experiment.
+  bool Begin(const Settings& update, const Decision& decision);
+
+  // What a candidate's crash marker must carry: 0 unless it is new.
+  uint64_t IdFor(const std::string& candidate);
 
   void Observe(const Event& event);
 
@@ -35,15 +38,18 @@ class UpdateTrial {
   absl::Status TakeFault(bool is_left_on_cpu);
 
  private:
+  bool IsNew(const std::string& candidate) const;
+
   const uint64_t id_;
   const Settings last_good_;
   const ForkDetector fork_;
 
   ForkSafeMutex mutex_;  // For what follows.
   std::set<std::string> new_candidates_;
+  bool drops_a_candidate_ = false;
   bool has_told_ = false;
   std::string misbehaviour_;  // The first wrong answer, crash or hang of a new candidate.
-  std::string loss_;          // Why the first new candidate that is not used is not.
+  std::string loss_;          // Why the first candidate that counts is not used.
 };
 
 }  // namespace gearbox

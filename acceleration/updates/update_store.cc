@@ -84,13 +84,19 @@ void UpdateStore::SetState(StoredUpdates& held, State state, std::string_view re
   constexpr const char* kEvents[] = {"kept", "stored", "tried", "rolled_back", "expired"};
   held.state = state;
   const int64_t revision = RevisionOf(held);
-  if (revision > 0 || held.is_withdrawn()) {
+  // A model that has taken the update from the file for all models tells of its expiry itself.
+  bool is_told = false;
+  if (state == State::kExpired) {
+    ForOtherModels([&](const StoredUpdates& other) { is_told |= RevisionOf(other) >= revision; });
+  }
+  if (!is_told && (revision > 0 || held.is_withdrawn())) {
     Log(kEvents[static_cast<int>(state)], *held.latest, reason);
   }
   if (!held.is_withdrawn()) return;
   held.reason = absl::StrCat("revision ", revision,
                              state == State::kExpired ? " was withdrawn: " : " was rolled back: ",
                              reason.substr(0, kMaxReasonBytes));
+  if (is_told) return;
   events_.push_back({Event::Kind::kRolledBack, "", Outcome::kOk, held.reason});
   events_.push_back({Event::Kind::kWarning, "", Outcome::kOk, held.reason});
 }
@@ -139,6 +145,16 @@ StoredUpdates UpdateStore::Read(const std::string& path) {
   }
   if (!held->latest) return {std::move(held->last_good)};
   return *std::move(held);
+}
+
+// Does nothing in the store of one model.
+void UpdateStore::ForOtherModels(absl::FunctionRef<void(const StoredUpdates&)> visit) {
+  if (state_dir_.empty() || OwnPath() != PathOf("")) return;
+  const std::string prefix = OwnPath().substr(0, OwnPath().rfind('.')) + "-";
+  for (const std::string& name : ListFolder(state_dir_ + kFolder)) {
+    const std::string path = absl::StrCat(state_dir_, kFolder, name);
+    if (absl::StartsWith(path, prefix)) visit(Read(path));
+  }
 }
 
 // Takes in what has happened since the file was written.
@@ -245,18 +261,6 @@ void UpdateStore::RollBack(const Settings& update, std::string_view reason) {
 
 // Taking an update.
 
-// An update for all models must not be stale for any.
-absl::Status UpdateStore::CheckAgainstOtherModels(const Settings& update, bool& is_repeat) {
-  if (state_dir_.empty() || OwnPath() != PathOf("")) return absl::OkStatus();
-  const std::string prefix = OwnPath().substr(0, OwnPath().rfind('.')) + "-";
-  for (const std::string& name : ListFolder(state_dir_ + kFolder)) {
-    const std::string path = absl::StrCat(state_dir_, kFolder, name);
-    if (!absl::StartsWith(path, prefix)) continue;
-    GEARBOX_RETURN_IF_ERROR(CheckAgainst(Read(path), update, is_repeat));
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<bool> UpdateStore::IsInRollout(const Settings& update) const {
   const schema::Rollout* rollout = update.policy() ? update.policy()->rollout() : nullptr;
   if (rollout == nullptr || rollout->share() >= 1) return true;
@@ -277,8 +281,12 @@ absl::StatusOr<UpdateStore::Admission> UpdateStore::Examine(const Settings& upda
   GEARBOX_RETURN_IF_ERROR(CheckContent(update));
   GEARBOX_RETURN_IF_ERROR(CheckOrder(update, shipped_, "the shipped policy"));
   Edit([](StoredUpdates& /*held*/) {}).IgnoreError();
-  GEARBOX_RETURN_IF_ERROR(CheckAgainst(held_, update, is_repeat));
-  GEARBOX_RETURN_IF_ERROR(CheckAgainstOtherModels(update, is_repeat));
+  absl::Status order = CheckAgainst(held_, update, is_repeat);
+  // An update for all models must not be stale for any.
+  ForOtherModels([&](const StoredUpdates& other) {
+    if (order.ok()) order = CheckAgainst(other, update, is_repeat);
+  });
+  GEARBOX_RETURN_IF_ERROR(order);
   const int64_t revision = RevisionOf(update);
   if (revision > 0 && revision == RevisionOf(shipped_)) return Admission{true, /*is_held=*/true};
   if (ExpiryOf(update) <= Now()) {

@@ -81,12 +81,12 @@ class UpdateStore {
   std::string PathOf(const std::string& model) const;
   const std::string& OwnPath();
   StoredUpdates Read(const std::string& path);
+  void ForOtherModels(absl::FunctionRef<void(const StoredUpdates&)> visit);
   void Review(StoredUpdates& held);
   void SetState(StoredUpdates& held, State state, std::string_view reason);
 
   absl::Status CheckContent(const Settings& update) const;
   bool IsUsable(const std::optional<Settings>& stored);
-  absl::Status CheckAgainstOtherModels(const Settings& update, bool& is_repeat);
   absl::StatusOr<bool> IsInRollout(const Settings& update) const;
   absl::StatusOr<Admission> Examine(const Settings& update, bool& is_repeat);
   uint64_t TrialId(const Settings& update);

@@ -190,6 +190,41 @@ TEST_F(Expiry, AnUpdateThatWasNeverTriedExpiresAndShippedSettingsDoNot) {
   EXPECT_EQ(runner->record().candidate, "r1");
 }
 
+TEST_F(Expiry, IsLoggedOnceIfTheAppSeesItBeforeTheJob) {
+  ASSERT_EQ(Store(Revision(2, kExpires)), absl::OkStatus());
+  ASSERT_EQ(InUse(), "r2");
+  ++now_;
+  ASSERT_EQ(InUse(), "shipped");
+  ASSERT_EQ(Store(Revision(3)), absl::OkStatus());
+  EXPECT_THAT(Logged(), ElementsAre("stored 2", "tried 2", "expired 2", "stored 3"));
+  EXPECT_EQ(rollbacks_.size(), 1);
+}
+
+TEST_F(Expiry, IsLoggedOnceIfTheJobSeesItFirst) {
+  ASSERT_EQ(Store(Revision(2, kExpires)), absl::OkStatus());
+  ASSERT_EQ(InUse(), "r2");
+  ++now_;
+  EXPECT_THAT(Store(Revision(2, kExpires)), IsRefused("it expired at"));
+  EXPECT_EQ(InUse(), "shipped");
+  EXPECT_THAT(Logged(), ElementsAre("stored 2", "tried 2", "expired 2"));
+}
+
+TEST_F(Expiry, IsLoggedOnceIfTheAppHasMovedOn) {
+  ASSERT_EQ(Store(Revision(2, kExpires)), absl::OkStatus());
+  ++now_;
+  ASSERT_EQ(Replace(Revision(3)), absl::OkStatus());
+  ASSERT_EQ(Store(Revision(4)), absl::OkStatus());
+  EXPECT_THAT(Logged(), ElementsAre("stored 2", "expired 2", "tried 3", "stored 4"));
+}
+
+TEST_F(Expiry, IsLoggedByTheJobIfNoModelTookTheUpdate) {
+  ASSERT_EQ(Store(Revision(2, kExpires)), absl::OkStatus());
+  ++now_;
+  EXPECT_THAT(Store(Revision(2, kExpires)), IsRefused("it expired at"));
+  EXPECT_EQ(InUse(), "shipped");
+  EXPECT_THAT(Logged(), ElementsAre("stored 2", "expired 2"));
+}
+
 TEST_F(Expiry, TimesAreReadAsTheCLibraryWritesThem) {
   const auto read = [](const std::string& text) {
     return ExpiryOf(*PolicyOf({kXnnpack}, "expires: '" + text + "'").policy());
@@ -200,11 +235,17 @@ TEST_F(Expiry, TimesAreReadAsTheCLibraryWritesThem) {
     char text[32];
     std::strftime(text, sizeof text, "%FT%TZ", std::gmtime(&time));
     EXPECT_EQ(read(text).value(), time) << text;
+    for (const char* end : {".000Z", "+00:00", ".999999+00:00", "-00:00", "+0000", "+00"}) {
+      EXPECT_EQ(read(std::string(text, 19) + end).value(), time) << text << end;
+    }
+    EXPECT_EQ(read(std::string(text).replace(10, 1, " ")).value(), time) << text;
     EXPECT_EQ(read(std::string(text, 10)).value(), time - (time % 86400)) << text;
   }
-  for (const char* text : {"2030-02-29", "2100-02-29", "2030-13-01", "2030-00-10", "2030-12-32",
-                           "2030-1-1", "01/02/2030", "2030-01-01T24:00:00Z", "2030-01-01T12:00:00",
-                           "2030-01-01T12:00:00+02:00", "1893456000"}) {
+  for (const char* text :
+       {"2030-02-29", "2100-02-29", "2030-13-01", "2030-00-10", "2030-12-32", "2030-1-1",
+        "01/02/2030", "2030-01-01T24:00:00Z", "2030-01-01T12:00:00", "2030-01-01T12:00:00+02:00",
+        "1893456000", "2030-01-01T12:00:00.Z", "2030-01-01T12:00:00.5", "2030-01-01T12:00:00+00:30",
+        "2030-01-01T12:00:00ZZ"}) {
     EXPECT_THAT(read(text).status(), IsRefused("is not a time in UTC")) << text;
   }
 }

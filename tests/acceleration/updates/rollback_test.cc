@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <functional>
+#include <utility>
 
 #include "tests/acceleration/updates/fixture.h"
 
@@ -86,6 +87,23 @@ TEST_F(Rollback, OnlyTheCpuIsLeftByWhatTheDeviceRemembers) {
   ASSERT_EQ(Store(RevisionWith(3, {Faulty("liar", "fault:lie")})), absl::OkStatus());
   EXPECT_EQ(InUse(), "good");
   EXPECT_THAT(rollbacks_.back(), HasSubstr("revision 3 was rolled back: it leaves only the CPU"));
+}
+
+TEST_F(Rollback, OnlyTheCpuIsLeftOnceTheWorkingFallbackIsDropped) {
+  for (const std::string& failing : {std::string(kMissing), Faulty("liar", "fault:lie"),
+                                     Faulty("a", "fault:fail;stage:apply")}) {
+    shipped_ = PolicyOf({failing, kXnnpack});
+    ASSERT_EQ(Store(RevisionWith(2, {failing})), absl::OkStatus());
+    EXPECT_EQ(InUse(), "xnnpack");
+    ASSERT_EQ(Store(RevisionWith(3, {failing, "{name: 'cpu'}", kXnnpack})), absl::OkStatus());
+    EXPECT_EQ(InUse(), "xnnpack");
+    EXPECT_THAT(std::exchange(rollbacks_, {}),
+                ElementsAre(HasSubstr("revision 2 was rolled back: it leaves only the CPU"),
+                            HasSubstr("revision 3 was rolled back: it leaves only the CPU")));
+    // To ask for the CPU is no fault.
+    ASSERT_EQ(Store(Revision(4)), absl::OkStatus());
+    EXPECT_EQ(InUse(), "r4");
+  }
 }
 
 TEST_F(Rollback, NothingIsLeft) {
@@ -171,9 +189,34 @@ TEST_F(Rollback, NotForARuleThatDeniesTheRest) {
 
 TEST_F(Rollback, NotForAFaultThatTheLastGoodSettingsShare) {
   shipped_ = PolicyOf({Faulty("liar", "fault:lie"), kXnnpack});
+  ASSERT_EQ(Store(RevisionWith(2, {Faulty("renamed", "fault:lie"), kXnnpack})), absl::OkStatus());
+  EXPECT_EQ(Open()->record().revision, 2);
+
+  shipped_ = PolicyOf({Faulty("liar", "fault:lie")});
   ASSERT_EQ(Store(RevisionWith(2, {Faulty("renamed", "fault:lie"), Plain("r2")})),
             absl::OkStatus());
   EXPECT_EQ(InUse(), "r2");
+}
+
+TEST_F(Rollback, NotForACrashThatTheLastGoodSettingsShare) {
+  constexpr char kFault[] = "fault:crash;input_above:1000";
+  shipped_ = PolicyOf({Faulty("crasher", kFault)});
+  ASSERT_TRUE(Store(RevisionWith(2, {Faulty("renamed", kFault), Faulty("new", "")})).ok());
+  ASSERT_EQ(Launch([](Runner& runner) { RunWith(runner, kTrigger); }), SIGSEGV);
+  EXPECT_EQ(Open()->record().revision, 2);
+  EXPECT_THAT(rollbacks_, IsEmpty());
+}
+
+TEST_F(Rollback, NotForARuleThatComesToDenyWhileTheRunnerIsOpen) {
+  ASSERT_TRUE(
+      Store(RevisionWith(2, {Faulty("new", "from_run:1")},
+                         "rules: [{when: [{variable: 'app.a', equals: 'b'}], deny: ['new']}]"))
+          .ok());
+  const auto runner = Open();
+  ASSERT_EQ(runner->UpdateAttributes({{"app.a", "b"}}), absl::OkStatus());
+  for (int run = 0; run < 2; ++run) EXPECT_THAT(RunWith(*runner, 2), ElementsAre(4, 7));
+  EXPECT_EQ(runner->record().candidate, "cpu");
+  EXPECT_THAT(rollbacks_, IsEmpty());
 }
 
 TEST_F(Rollback, NotForTheAppsOwnMistake) {
