@@ -43,7 +43,7 @@ class Pricer:
         return {b: self.with_misses(b, priced.get(b, rate * b.weight)) for b in blocks}
 
     def joined(self, blocks: list[Block]) -> list[Block]:
-        """qemu ends a block at a page's end, or when it grows long. Such parts are priced as one."""
+        """qemu ends a block at a page's end, or when it grows long. Such parts count as one."""
         by_place = {block.place: block for block in blocks}
         whole = [block for block in blocks if block is not by_place[block.place]]
         for place in sorted(by_place):
