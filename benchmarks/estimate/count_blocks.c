@@ -14,6 +14,7 @@
 // Debian has no header for qemu's interface.
 typedef struct Translation Translation;
 typedef struct Instruction Instruction;
+// NOLINTBEGIN(readability-identifier-naming)
 uint64_t qemu_plugin_start_code(void);
 uint64_t qemu_plugin_tb_vaddr(const Translation*);
 size_t qemu_plugin_tb_n_insns(const Translation*);
@@ -25,6 +26,7 @@ void qemu_plugin_register_vcpu_syscall_cb(uint64_t, void (*)(uint64_t, unsigned,
 void qemu_plugin_register_vcpu_tb_exec_inline(Translation*, int operation, void*, uint64_t);
 void qemu_plugin_register_vcpu_mem_cb(Instruction*, void (*)(unsigned, uint32_t, uint64_t, void*),
                                       int flags, int directions, void*);
+// NOLINTEND(readability-identifier-naming)
 enum { kAdd = 0, kNoRegisters = 0, kLoadsAndStores = 3 };
 
 // NOLINTNEXTLINE(misc-use-internal-linkage): qemu reads it.
@@ -110,7 +112,7 @@ static void OnSystemCall(uint64_t plugin, unsigned processor, int64_t number) {
 
 // The arguments are out=FILE, mark=SYSTEM_CALL, first=KIB and second=KIB, in that order. The sizes
 // are powers of two.
-// NOLINTNEXTLINE(misc-use-internal-linkage): qemu calls it.
+// NOLINTNEXTLINE(misc-use-internal-linkage,readability-identifier-naming): qemu calls it.
 int qemu_plugin_install(uint64_t plugin, const void* system, int count, char** arguments) {
   (void)system;
   if (count != 2 + kLevels) return 1;

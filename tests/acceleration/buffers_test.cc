@@ -58,7 +58,8 @@ TEST_P(BoundBuffers, AreSwappedEachFrameAndOutlastAFallback) {
     EXPECT_EQ(runner->typed_input<float>(0), input);
     EXPECT_EQ(runner->typed_output<float>(0), output);
     for (size_t i = 0; i < expected.size(); ++i) ASSERT_NEAR(output[i], expected[i], 0.01) << frame;
-    EXPECT_THAT(std::vector(output + expected.size(), output + capacity / sizeof(float)), Each(0));
+    const size_t count = capacity / sizeof(float);
+    EXPECT_THAT(std::vector(output + expected.size(), output + count), Each(0));
   }
   EXPECT_EQ(runner->record().attempts.size(), back_end < 2 ? 1 : 2);
 }

@@ -254,7 +254,8 @@ struct FakeLinux : System {
     return {names.begin(), names.end()};
   }
   void Add(const std::string& folder, const std::map<std::string, std::string>& texts) {
-    for (const auto& [name, text] : texts) files["/sys/" + folder + "/" + name] = text;
+    const std::string start = "/sys/" + folder + "/";
+    for (const auto& [name, text] : texts) files[start + name] = text;
   }
 
   std::map<std::string, std::string> files;

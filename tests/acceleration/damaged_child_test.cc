@@ -157,6 +157,7 @@ TEST(DamagedChild, AnOverrunOfAnOutputDoesNotReachTheState) {
 }  // namespace gearbox::testing
 
 // In place of the C library's, for all of this program.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" ssize_t send(int socket, const void* bytes, size_t size, int flags) {
   std::string message(static_cast<const char*>(bytes), size);
   if (gearbox::testing::is_child) gearbox::testing::DamageIfChosen(message);

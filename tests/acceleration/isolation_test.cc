@@ -74,7 +74,8 @@ int CountSharedMemory() {
 }
 
 std::vector<float> ValuesOf(const TfLiteTensor* tensor) {
-  return {tensor->data.f, tensor->data.f + tensor->bytes / sizeof(float)};
+  const size_t count = tensor->bytes / sizeof(float);
+  return {tensor->data.f, tensor->data.f + count};
 }
 
 // The fault matrix.

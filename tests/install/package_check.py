@@ -54,7 +54,8 @@ def test_installing_gives_the_same_files_also_over_old_ones(prefix, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/gearbox").touch(0o444)
     run(ROOT / "dev", "install", tmp_path)
-    packaged = [path for path in files_in(prefix) if "third-party" not in path.parts]
+    only_packaged = {"third-party", "benchmark"}
+    packaged = [path for path in files_in(prefix) if only_packaged.isdisjoint(path.parts)]
     assert files_in(tmp_path) == packaged
     run(tmp_path / "bin/gearbox", "--help")
 

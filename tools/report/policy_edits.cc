@@ -179,7 +179,7 @@ Names Promote(PolicyT& policy, const schema::ExperimentT& experiment, const Arms
   if (keeps_fallbacks) {
     order = WithFallbacks(order, Without(Before(Listed(policy), kCpuCandidate), rivals));
   }
-  const Names unneeded = Unneeded(policy, order, rivals);
+  Names unneeded = Unneeded(policy, order, rivals);
   if (StartsWith(policy, order) && unneeded.empty()) return {};
   if (experiment.when.empty()) {
     RemoveCandidates(policy, unneeded);

@@ -138,8 +138,8 @@ TEST_F(Confinement, BareSettingsAreCoveredToo) {
   for (const char* text : {
            "{stable_delegate_loader_settings: {delegate_path: 'libother.so'}}",
            "{preference: ANY, tflite_settings: {gpu_settings: {cache_directory: '/x'}}}",
-           "{settings_to_test_locally: {settings_to_test: [{xnnpack_settings: "
-           "{weight_cache_file_path: '/x'}}]}}",
+           ("{settings_to_test_locally: {settings_to_test: [{xnnpack_settings: "
+            "{weight_cache_file_path: '/x'}}]}}"),
            "{settings_to_test_locally: {storage_paths: {storage_file_path: '/x'}}}",
            "{settings_to_test_locally: {storage_paths: {data_directory_path: '/x'}}}",
        }) {
