@@ -1,7 +1,8 @@
 """Times a call from Python and from Java, beside C and beside LiteRT's Python API.
 
 A call gives the first input, runs on one thread, and takes the first output. The ways take turns.
-In brackets is the median of each round's difference from C, which runs the same runner.
+In brackets is the median of each round's difference from C, which runs the same runner, with half
+the width of its 95% interval.
 
 Run it as 'tests/bindings/check.sh bench [MODEL...]', which builds the bindings.
 """
@@ -19,6 +20,7 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert import interpreter as litert
+from numpy.typing import NDArray
 
 import gearbox.interpreter
 from tests.bindings.java import jvm
@@ -61,7 +63,7 @@ def python_timers(model: Path, baseline: Path) -> dict[str, Timer]:
     in_c = ctypes.CDLL(str(baseline)).TimeCalls
     in_c.restype, in_c.argtypes = ctypes.c_double, [ctypes.c_void_p] * 3 + [ctypes.c_int]
     return {
-        "C": lambda n: in_c(runner._entry.address, source.ctypes.data, result.ctypes.data, n),
+        "C": lambda n: in_c(runner._entry.handle, source.ctypes.data, result.ctypes.data, n),
         "Runner": timer(lambda: runner.run(source)),
         "Interpreter": interpreter_timer(ours, source),
         "LiteRT": interpreter_timer(litert.Interpreter(str(model), num_threads=1), source),
@@ -77,10 +79,16 @@ def interleave(timers: list[Timer], count: int, rounds: int) -> list[list[float]
     return times
 
 
+def median_with_interval(values: NDArray[np.float64]) -> str:
+    reach = min(0.5, 0.98 / len(values) ** 0.5)
+    low, median, high = np.quantile(values, [0.5 - reach, 0.5, 0.5 + reach])
+    return f"{median:+.2f} ± {(high - low) / 2:.2f}"
+
+
 def report(language: str, ways: list[str], rounds: list[list[float]]) -> None:
     times = np.array(rounds)
     cells = [
-        f"{way} {np.median(own):.2f} us ({np.median(own - times[:, 0]):+.2f})"
+        f"{way} {np.median(own):.2f} us ({median_with_interval(own - times[:, 0])})"
         for way, own in zip(ways, times.T, strict=True)
     ]
     print(f"  {language:7}", ", ".join(cells), flush=True)

@@ -1,10 +1,10 @@
 """The extension module, whose sources are in ../native.
 
-`runner` and `model` are addresses of the C API's handles, and a closed runner's is 0. A port is an
-input's position, or the complement of an output's.
+`runner` and `model` are addresses of the C API's handles. A port is an input's position, or the
+complement of an output's.
 """
 
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,20 +16,35 @@ _Quantization: TypeAlias = tuple[list[float], list[int], int, int]
 # The order of traversal, the map of blocks, and each level's format, size, segments and indices.
 _Sparsity: TypeAlias = tuple[list[int], list[int], list[tuple[int, int, list[int], list[int]]]]
 
-def run(
-    runner: int, inputs: _Ports, arrays: tuple[object, ...], outputs: _Ports, timeout_us: int | None
-) -> list[NDArray[Any]] | None:
-    """None, and no run, if a dtype is None or an array does not fit as `write` requires."""
+class Lock:
+    """Recursive. A thread that waits for it can be interrupted."""
 
-def invoke(runner: int, timeout_us: int | None) -> None:
-    """Runs on what the tensors hold."""
+    def __enter__(self) -> None: ...
+    def __exit__(self, *_: object) -> None: ...
+    def reset(self) -> None:
+        """Frees it in a forked child, where the thread that held it is gone."""
 
-def write(runner: int, port: int, dtype: np.dtype[Any] | None, array: object) -> bool:
-    """False unless the array has that very dtype, and the tensor's shape and layout."""
+class Entry:
+    """One way into a runner. All methods but `close` take the lock."""
 
-def read(runner: int, port: int, dtype: np.dtype[Any]) -> NDArray[Any]: ...
-def locate(runner: int, port: int) -> tuple[int, tuple[int, ...]]:
-    """The address of a tensor's data, and its shape."""
+    # The inputs and outputs of `run`. None: not worked out.
+    ports: tuple[_Ports, _Ports] | None
+    def __new__(cls, lock: Lock, runner: int) -> Self: ...
+    def run(self, arrays: tuple[object, ...], timeout_us: int | None) -> list[NDArray[Any]] | None:
+        """None, and no run, if `ports` or a dtype is None, or if `write` would refuse an array."""
+
+    def invoke(self, timeout_us: int | None) -> None:
+        """Runs on what the tensors hold."""
+
+    def write(self, port: int, dtype: np.dtype[Any] | None, array: object) -> bool:
+        """False unless the array has that very dtype, and the tensor's shape and layout."""
+
+    def read(self, port: int, dtype: np.dtype[Any]) -> NDArray[Any]: ...
+    def locate(self, port: int) -> tuple[int, tuple[int, ...]]:
+        """The address of a tensor's data, and its shape."""
+
+    def close(self) -> None:
+        """Makes the others raise an error. The caller holds the lock."""
 
 def describe_model(
     model: int,

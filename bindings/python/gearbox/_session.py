@@ -9,36 +9,34 @@ import contextlib
 import json
 import logging
 import os
-import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-import numpy as np
-
+from . import _native
 from ._library import Handle, Listener, c, check, create, encode, refuse_closed, take_text
 from .model import Model
 from .options import Event, Options, Settings, make_options, read_settings
 
-Ports = tuple[tuple[int, np.dtype[Any] | None], ...]
-
 
 class Entry:
-    """One handle on the runner. Its address is 0 once the runner is closed."""
+    """One handle on the runner, until that is closed."""
 
-    def __init__(self, handle: Handle) -> None:
+    def __init__(self, lock: _native.Lock, handle: Handle) -> None:
         self._handle: Handle | None = handle
-        self.address = handle.address
-        # What _native.run is given, until something else is carried over. None: not worked out.
-        self.ports: tuple[Ports, Ports] | None = None
+        self.native = _native.Entry(lock, handle.address)
+
+    @property
+    def is_open(self) -> bool:
+        return self._handle is not None
 
     @property
     def handle(self) -> Handle:
         return self._handle or refuse_closed()
 
     def close(self) -> None:
-        self.address, self._handle = 0, None
+        self.native.close()
+        self._handle = None
 
 
 def _deliver(on_event: Callable[[Event], object], text: str) -> None:
@@ -72,7 +70,7 @@ class _Events:
 class Session:
     def __init__(self, model: Model, settings: Settings | None, options: Options) -> None:
         # Held for whatever the C API allows on one thread at a time.
-        self.lock = threading.RLock()
+        self.lock = _native.Lock()
         handle = make_options(options)
         on_event = options.get("on_event")
         self._events = _Events(on_event) if on_event else None
@@ -81,7 +79,7 @@ class Session:
         self._needed = (model, self._events)
         try:
             address = create(c.RunnerOpen, model._handle, read_settings(settings), handle)
-            self.first = Entry(Handle(address, c.RunnerDelete, self._needed))
+            self.first = Entry(self.lock, Handle(address, c.RunnerDelete, self._needed))
         finally:
             if self._events:
                 self._events.wait()
@@ -92,12 +90,12 @@ class Session:
         with self.lock:
             if key not in self.entries:
                 address = create(c.RunnerOpenSignature, self.first.handle, encode(key))
-                self.entries[key] = Entry(Handle(address, c.RunnerDelete, self._needed))
+                self.entries[key] = Entry(self.lock, Handle(address, c.RunnerDelete, self._needed))
             return self.entries[key]
 
     def forget_ports(self) -> None:
         for entry in self.entries.values():
-            entry.ports = None
+            entry.native.ports = None
 
     def close(self) -> None:
         with self.lock:
@@ -120,7 +118,7 @@ def _close_all() -> None:
 def _after_fork() -> None:
     """The thread that held a lock is gone. The library knows if it was inside the runner."""
     for session in _open_sessions:
-        session.lock = threading.RLock()
+        session.lock.reset()
 
 
 os.register_at_fork(after_in_child=_after_fork)

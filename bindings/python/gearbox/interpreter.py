@@ -13,7 +13,8 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Unpack
+from dataclasses import dataclass
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -50,10 +51,12 @@ class OpResolverType(enum.Enum):
     BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
 
 
-class _Graph(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Graph:
     """An open signature or primary subgraph, with its tensors by index."""
 
     signature: Signature
+    entry: _native.Entry
     subgraph: int
     inputs: dict[int, Tensor]
     tensors: dict[int, Tensor]
@@ -148,16 +151,15 @@ class Interpreter:
         self._open_primary().signature.allocate()
 
     def invoke(self) -> None:
-        signature = (self._primary or self._open_primary()).signature
-        with signature._session.lock:
-            _native.invoke(signature._entry.address, None)
+        (self._primary or self._open_primary()).entry.invoke(None)
 
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
-        tensor = (self._primary or self._open_primary()).inputs.get(tensor_index)
+        graph = self._primary or self._open_primary()
+        tensor = graph.inputs.get(tensor_index)
         if tensor is None:
             raise self._no_input(tensor_index)
-        with tensor._session.lock:
-            if not _native.write(tensor._entry.address, tensor._port, tensor._plain_dtype, value):
+        if not graph.entry.write(tensor._port, tensor._plain_dtype, value):
+            with tensor._session.lock:
                 _write(tensor, value)
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> NDArray[Any]:
@@ -173,10 +175,10 @@ class Interpreter:
             if subgraph_index != 0 or tensor_index not in self._open_primary().tensors:
                 raise self._not_kept(tensor_index)
             return self.get_tensor(tensor_index)
+        if (dtype := tensor._plain_dtype) is not None:
+            return tensor._entry.native.read(tensor._port, dtype)
         with tensor._session.lock:
-            if (dtype := tensor._plain_dtype) is None:
-                return tensor._read()
-            return _native.read(tensor._entry.address, tensor._port, dtype)
+            return tensor._read()
 
     def tensor(self, tensor_index: int) -> Callable[[], NDArray[Any]]:
         """A function that gives a view of an input's or an output's memory."""
@@ -301,7 +303,8 @@ class Interpreter:
                     signature.inputs[position].resize(shape)
             written = dict(zip(inputs, signature.inputs, strict=True))
             read = dict(zip(outputs, signature.outputs, strict=True))
-            graph = self._graphs[key] = _Graph(signature, subgraph, written, read | written)
+            graph = _Graph(signature, signature._entry.native, subgraph, written, read | written)
+            self._graphs[key] = graph
             if key == _PRIMARY:
                 self._primary = graph
             return graph
@@ -337,14 +340,13 @@ class SignatureRunner:
         graph = self._interpreter._graphs.get(self._key) or self._interpreter._open(
             self._key, {indices[name]: np.shape(value) for name, value in inputs.items()}
         )
-        entry = graph.signature._entry
         with graph.signature._session.lock:
             for name, value in inputs.items():
                 tensor = graph.inputs[indices[name]]
-                if not _native.write(entry.address, tensor._port, tensor._plain_dtype, value):
+                if not graph.entry.write(tensor._port, tensor._plain_dtype, value):
                     tensor.resize(np.shape(value))
                     _write(tensor, value)
-            _native.invoke(entry.address, None)
+            graph.entry.invoke(None)
             outputs = self._definition.outputs
             return {name: graph.tensors[index]._read() for name, index in outputs.items()}
 

@@ -6,7 +6,6 @@ from typing import Any, Literal, Self, Unpack, overload
 
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
 from ._library import array_of, c, check, encode, encode_value, fetch_json
 from ._session import Entry, Session
 from .errors import InvalidError
@@ -43,12 +42,10 @@ class Signature:
         seconds. If the back end fails and the settings allow it, the next one's answer is given.
         """
         timeout_us = None if timeout is None else int(min(max(timeout, 0), _MAX_TIMEOUT) * 1e6)
-        entry = self._entry
+        outputs = self._entry.native.run(inputs, timeout_us)
+        if outputs is not None:
+            return outputs
         with self._session.lock:
-            if ports := entry.ports:
-                outputs = _native.run(entry.address, ports[0], inputs, ports[1], timeout_us)
-                if outputs is not None:
-                    return outputs
             return self._convert_and_run(inputs, timeout_us)
 
     def allocate(self) -> None:
@@ -57,7 +54,7 @@ class Signature:
             check(c.RunnerAllocate(self._entry.handle))
 
     def _convert_and_run(self, values: tuple[Any, ...], timeout_us: int | None) -> Any:
-        entry = self._entry
+        entry = self._entry.native
         if entry.ports is None:
             input_ports, output_ports = (
                 tuple((t._port, t._plain_dtype) for t in tensors if not t.is_carried)
@@ -77,11 +74,11 @@ class Signature:
             raise InvalidError(f"the inputs are {names}, but {len(values)} were given")
 
         arrays = tuple(map(Tensor._fit, inputs, values))
-        results = _native.run(entry.address, entry.ports[0], arrays, entry.ports[1], timeout_us)
+        results = entry.run(arrays, timeout_us)
         if results is None:
             for tensor, array in zip(inputs, arrays, strict=True):
                 tensor._write(array)
-            _native.invoke(entry.address, timeout_us)
+            entry.invoke(timeout_us)
             results = [tensor._read() for tensor in outputs]
         if is_by_name:
             return {tensor.name: result for tensor, result in zip(outputs, results, strict=True)}

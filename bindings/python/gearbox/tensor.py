@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native, _types
+from . import _types
 from ._library import Handle, array_of, c, check, dims_of
 from ._session import Entry, Session
 from .errors import InvalidError, UnsupportedError
@@ -35,14 +35,13 @@ class Tensor:
         self._last_view: tuple[object, NDArray[Any]] | None = None
 
     def __repr__(self) -> str:
-        shape = self.shape if self._entry.address else "closed"
+        shape = self.shape if self._entry.is_open else "closed"
         return f"<gearbox.Tensor {self.name!r} {self._type} {shape}>"
 
     @property
     def shape(self) -> tuple[int, ...]:
         """An output's follows a resized input at the next `allocate` or `run`."""
-        with self._session.lock:
-            return _native.locate(self._entry.address, self._port)[1]
+        return self._entry.native.locate(self._port)[1]
 
     @property
     def declared_shape(self) -> tuple[int, ...]:
@@ -120,7 +119,7 @@ class Tensor:
 
     def _write(self, array: NDArray[Any]) -> None:
         """Of an array that `_convert` gave, and that has the tensor's shape."""
-        if _native.write(self._entry.address, self._port, self._plain_dtype, array):
+        if self._entry.native.write(self._port, self._plain_dtype, array):
             return
         if self._type == "string":
             texts = [self._as_bytes(item) for item in array.flat]
@@ -139,7 +138,7 @@ class Tensor:
 
     def _read(self) -> NDArray[Any]:
         if self._plain_dtype is not None:
-            return _native.read(self._entry.address, self._port, self._plain_dtype)
+            return self._entry.native.read(self._port, self._plain_dtype)
         if self._type == "string":
             array = np.empty(self.shape, object)
             starts, sizes = (c_void_p * array.size)(), (c_size_t * array.size)()
@@ -155,7 +154,7 @@ class Tensor:
 
     def _view(self) -> NDArray[Any]:
         """The tensor's own memory, which the array keeps allocated if the tensor leaves it."""
-        where = _native.locate(self._entry.address, self._port)
+        where = self._entry.native.locate(self._port)
         if self._last_view is None or self._last_view[0] != where:
             if self._plain_dtype is None:
                 raise UnsupportedError(f"{self._place} is {self._type}, which can only be copied")

@@ -7,7 +7,8 @@
 PyMODINIT_FUNC PyInit__native() {
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "gearbox._native", nullptr, -1};
   gearbox::python::Object module(PyModule_Create(&definition));
-  const bool ok = module != nullptr && gearbox::python::AddRunFunctions(module.get()) &&
+  const bool ok = module != nullptr && gearbox::python::AddLockType(module.get()) &&
+                  gearbox::python::AddEntryType(module.get()) &&
                   gearbox::python::AddModelFunctions(module.get());
   return ok ? module.release() : nullptr;
 }

@@ -6,6 +6,7 @@
 #define PY_SSIZE_T_CLEAN
 #define Py_LIMITED_API 0x030B0000  // NOLINT(readability-identifier-naming)
 #include <Python.h>
+#include <structmember.h>
 
 #include <memory>
 
@@ -17,8 +18,16 @@ struct DecRef {
 // Null means that an exception is set.
 using Object = std::unique_ptr<PyObject, DecRef>;
 
-// Each adds one file's functions to the module. False if an exception is set.
-bool AddRunFunctions(PyObject* module);
+// A method that takes its arguments by position, and is called with the right number of them.
+inline PyMethodDef Method(const char* name,
+                          PyObject* (*function)(PyObject*, PyObject* const*, Py_ssize_t)) {
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)),
+          METH_FASTCALL, nullptr};
+}
+
+// Each adds one file's part to the module. False if an exception is set.
+bool AddLockType(PyObject* module);
+bool AddEntryType(PyObject* module);
 bool AddModelFunctions(PyObject* module);
 
 }  // namespace gearbox::python

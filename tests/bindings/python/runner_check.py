@@ -329,6 +329,35 @@ def test_other_threads_go_on_during_a_run_and_can_cancel_it():
     assert runner.run(5)[0] == 5
 
 
+def test_a_signal_interrupts_the_wait_for_another_threads_run():
+    runner, outcomes = gearbox.Runner(support.loop()), []
+
+    def run_until_cancelled():
+        with pytest.raises(gearbox.CancelledError) as raised:
+            runner.run(FOR_EVER, timeout=60)
+        outcomes.append(raised.type)
+
+    def run_until_interrupted():
+        threading.Timer(0.5, signal.raise_signal, [signal.SIGUSR1]).start()
+        while thread.is_alive():
+            runner.run(np.array(1, np.int32))
+
+    # SIGINT itself is ignored in a job that a script has put in the background.
+    handler = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    thread = threading.Thread(target=run_until_cancelled)
+    thread.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_until_interrupted()
+        assert not outcomes
+    finally:
+        signal.signal(signal.SIGUSR1, handler)
+        while thread.is_alive():
+            runner.cancel()
+            thread.join(0.01)
+    assert outcomes == [gearbox.CancelledError]
+
+
 def test_threads_may_share_a_runner_even_while_it_is_closed():
     runner, problems = gearbox.Runner(entries()), []
 

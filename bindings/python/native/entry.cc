@@ -1,15 +1,17 @@
-// Runs, and the moving of NumPy arrays in and out of tensors.
+// gearbox._native.Entry: runs, and the moving of NumPy arrays in and out of tensors.
 //
-// These functions keep no state and convert nothing. They take an array only if it is exactly what
-// the tensor holds, and otherwise say so, whereupon the Python side converts it or explains the
-// mismatch. The caller holds the runner's lock.
+// Its methods hold the runner's lock, and convert nothing. They take an array only if it is exactly
+// what the tensor holds, and otherwise say so, whereupon the Python side converts it or explains
+// the mismatch.
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "bindings/c/gearbox.h"
+#include "bindings/python/native/lock.h"
 #include "bindings/python/native/numpy.h"
 #include "bindings/python/native/python.h"
 
@@ -30,14 +32,16 @@ bool Check(GearboxError* error) {
   return false;
 }
 
-GearboxRunner* RunnerAt(PyObject* address) {
-  auto* runner = static_cast<GearboxRunner*>(PyLong_AsVoidPtr(address));
-  if (runner == nullptr && PyErr_Occurred() == nullptr) {
-    const Object library(PyImport_ImportModule("gearbox._library"));
-    if (library != nullptr) Object(PyObject_CallMethod(library.get(), "refuse_closed", nullptr));
-  }
-  return runner;
-}
+struct Entry {
+  PyObject head;
+  PyObject* lock;
+  // Null once it is closed.
+  GearboxRunner* runner;
+  // None, or the inputs' and the outputs' tuples of (port, dtype).
+  PyObject* ports;
+};
+
+Entry& AsEntry(PyObject* object) { return *reinterpret_cast<Entry*>(object); }
 
 // Inputs count from 0 upwards, and outputs from -1 downwards.
 GearboxTensor* TensorAt(GearboxRunner* runner, PyObject* port) {
@@ -154,10 +158,12 @@ std::pair<GearboxTensor*, PyObject*> PortAt(GearboxRunner* runner, PyObject* por
   return {TensorAt(runner, PyTuple_GetItem(port, 0)), PyTuple_GetItem(port, 1)};
 }
 
-PyObject* Run(PyObject* /*module*/, PyObject* const* args, Py_ssize_t /*count*/) {
-  GearboxRunner* const runner = RunnerAt(args[0]);
-  if (runner == nullptr) return nullptr;
-  PyObject *const input_ports = args[1], *const arrays = args[2], *const output_ports = args[3];
+PyObject* Run(const Entry& entry, PyObject* const* args) {
+  if (entry.ports == Py_None) Py_RETURN_NONE;
+  GearboxRunner* const runner = entry.runner;
+  PyObject* const input_ports = PyTuple_GetItem(entry.ports, 0);
+  PyObject* const output_ports = PyTuple_GetItem(entry.ports, 1);
+  PyObject* const arrays = args[0];
   const Py_ssize_t input_count = PyTuple_Size(input_ports);
   const Py_ssize_t output_count = PyTuple_Size(output_ports);
   if (PyTuple_Size(arrays) != input_count) Py_RETURN_NONE;
@@ -190,7 +196,7 @@ PyObject* Run(PyObject* /*module*/, PyObject* const* args, Py_ssize_t /*count*/)
     if (outputs[i].LendTo(tensor)) PyList_SetItem(results.get(), i, array.release());
   }
 
-  if (!RunFor(runner, args[4])) return nullptr;
+  if (!RunFor(runner, args[1])) return nullptr;
   for (Py_ssize_t i = 0; i < output_count; ++i) {
     if (outputs[i].is_lent()) continue;
     const auto [tensor, dtype] = PortAt(runner, output_ports, i);
@@ -201,47 +207,86 @@ PyObject* Run(PyObject* /*module*/, PyObject* const* args, Py_ssize_t /*count*/)
   return results.release();
 }
 
-PyObject* Invoke(PyObject* /*module*/, PyObject* const* args, Py_ssize_t /*count*/) {
-  GearboxRunner* const runner = RunnerAt(args[0]);
-  if (runner == nullptr || !RunFor(runner, args[1])) return nullptr;
+PyObject* Invoke(const Entry& entry, PyObject* const* args) {
+  if (!RunFor(entry.runner, args[0])) return nullptr;
   Py_RETURN_NONE;
 }
 
-PyObject* Write(PyObject* /*module*/, PyObject* const* args, Py_ssize_t /*count*/) {
-  GearboxRunner* const runner = RunnerAt(args[0]);
-  if (runner == nullptr) return nullptr;
-  GearboxTensor* const tensor = TensorAt(runner, args[1]);
+PyObject* Write(const Entry& entry, PyObject* const* args) {
+  GearboxTensor* const tensor = TensorAt(entry.runner, args[0]);
   ArrayMemory memory;
-  if (!memory.Take(args[3], args[2], tensor)) Py_RETURN_FALSE;
+  if (!memory.Take(args[2], args[1], tensor)) Py_RETURN_FALSE;
   if (!memory.CopyTo(tensor)) return nullptr;
   Py_RETURN_TRUE;
 }
 
-PyObject* Read(PyObject* /*module*/, PyObject* const* args, Py_ssize_t /*count*/) {
-  GearboxRunner* const runner = RunnerAt(args[0]);
-  return runner == nullptr ? nullptr : CopyOf(TensorAt(runner, args[1]), args[2]).release();
+PyObject* Read(const Entry& entry, PyObject* const* args) {
+  return CopyOf(TensorAt(entry.runner, args[0]), args[1]).release();
 }
 
-PyObject* Locate(PyObject* /*module*/, PyObject* const* args, Py_ssize_t /*count*/) {
-  GearboxRunner* const runner = RunnerAt(args[0]);
-  if (runner == nullptr) return nullptr;
-  GearboxTensor* const tensor = TensorAt(runner, args[1]);
+PyObject* Locate(const Entry& entry, PyObject* const* args) {
+  GearboxTensor* const tensor = TensorAt(entry.runner, args[0]);
   return Py_BuildValue("NN", PyLong_FromVoidPtr(GearboxTensorData(tensor)),
                        ShapeOf(tensor).release());
 }
 
-PyMethodDef Fast(const char* name, PyObject* (*function)(PyObject*, PyObject* const*, Py_ssize_t)) {
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)),
-          METH_FASTCALL, nullptr};
+// Calls kBody under the lock, unless the runner is closed by then.
+template <PyObject* (*kBody)(const Entry&, PyObject* const*)>
+PyObject* WhileOpen(PyObject* self, PyObject* const* args, Py_ssize_t /*count*/) {
+  const Entry& entry = AsEntry(self);
+  const Locked locked(entry.lock);
+  if (!locked) return nullptr;
+  if (entry.runner != nullptr) return kBody(entry, args);
+  const Object library(PyImport_ImportModule("gearbox._library"));
+  if (library != nullptr) Object(PyObject_CallMethod(library.get(), "refuse_closed", nullptr));
+  return nullptr;
+}
+
+PyObject* Close(PyObject* self, PyObject* const* /*args*/, Py_ssize_t /*count*/) {
+  AsEntry(self).runner = nullptr;
+  Py_RETURN_NONE;
+}
+
+PyObject* New(PyTypeObject* type, PyObject* args, PyObject* /*keywords*/) {
+  PyObject *lock, *address;
+  if (PyArg_ParseTuple(args, "O!O!", LockType(), &lock, &PyLong_Type, &address) == 0)
+    return nullptr;
+  PyObject* const self = PyType_GenericAlloc(type, 0);
+  if (self == nullptr) return nullptr;
+  Entry& entry = AsEntry(self);
+  entry.lock = Py_NewRef(lock);
+  entry.runner = static_cast<GearboxRunner*>(PyLong_AsVoidPtr(address));
+  entry.ports = Py_NewRef(Py_None);
+  return self;
+}
+
+void Delete(PyObject* self) {
+  PyTypeObject* const type = Py_TYPE(self);
+  Py_DECREF(AsEntry(self).lock);
+  Py_XDECREF(AsEntry(self).ports);
+  PyObject_Free(self);
+  Py_DECREF(type);
 }
 
 }  // namespace
 
-bool AddRunFunctions(PyObject* module) {
-  static PyMethodDef functions[] = {Fast("run", Run),       Fast("invoke", Invoke),
-                                    Fast("write", Write),   Fast("read", Read),
-                                    Fast("locate", Locate), {}};
-  return numpy::Import() && PyModule_AddFunctions(module, functions) == 0;
+bool AddEntryType(PyObject* module) {
+  static PyMethodDef methods[] = {Method("run", WhileOpen<Run>),
+                                  Method("invoke", WhileOpen<Invoke>),
+                                  Method("write", WhileOpen<Write>),
+                                  Method("read", WhileOpen<Read>),
+                                  Method("locate", WhileOpen<Locate>),
+                                  Method("close", Close),
+                                  {}};
+  static PyMemberDef members[] = {{"ports", T_OBJECT_EX, offsetof(Entry, ports), 0, nullptr}, {}};
+  static PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(New)},
+                                {Py_tp_dealloc, reinterpret_cast<void*>(Delete)},
+                                {Py_tp_methods, methods},
+                                {Py_tp_members, members},
+                                {}};
+  static PyType_Spec spec = {"gearbox._native.Entry", sizeof(Entry), 0, Py_TPFLAGS_DEFAULT, slots};
+  const Object type(numpy::Import() ? PyType_FromSpec(&spec) : nullptr);
+  return type != nullptr && PyModule_AddObjectRef(module, "Entry", type.get()) == 0;
 }
 
 }  // namespace gearbox::python
