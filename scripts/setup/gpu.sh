@@ -13,6 +13,9 @@ set_up_opencl() {
 set_up_vulkan() {
   [ "$(uname -m)" = x86_64 ] && command -v micromamba >/dev/null || return 0
   conda_tool "$LAVAPIPE_PREFIX" mesa-lavapipe=26.2 vulkan-validation-layers=1.4.341 libvulkan-loader
+  # The manifest relies on the loader's RPATH, which the sanitisers' dlopen does not search.
+  local manifest=$LAVAPIPE_PREFIX/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json
+  if grep -qs '"libVkLayer' "$manifest"; then sed -i 's|"libVkLayer|"../../../lib/libVkLayer|' "$manifest"; fi
 }
 
 fetch_rusticl() {

@@ -14,6 +14,7 @@ from benchmarks.litert.race import Race, agrees
 from benchmarks.litert.trial import Pair
 from tests.conformance.graph import Graph, Tensor, const, floats, op, quantized
 from tests.conformance.serialize import serialize
+from tests.support.sanitisers import is_sanitised
 
 ROOT = Path(__file__).parent.parent.parent
 MACHINE = Machine(2e9, 4e9, "AVX2", cache_bytes=1000, bandwidth={1: 1e6, 2: 1.25e6})
@@ -40,6 +41,8 @@ def test_each_model_gets_figures_or_a_reason(built, tmp_path):
 
 @pytest.mark.parametrize("interface", ["runner", "c-api", "interpreter", "plugin"])
 def test_each_interface_is_resized_to_a_batch(built, tmp_path, interface):
+    if interface == "plugin" and is_sanitised(built("bindings/litert/libgearbox_delegate.so")):
+        pytest.skip("Python cannot load a library that was built with the sanitisers")
     product = op("FULLY_CONNECTED", floats(1, 7), const(floats(5, 7)), out=Tensor(shape=(1, 5)))
     (tmp_path / "dense.tflite").write_bytes(serialize(Graph(product)))
     flat = op("RESHAPE", floats(1, 4), [1, -1], out=Tensor(shape=(1, 4)))

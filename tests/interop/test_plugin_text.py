@@ -8,6 +8,7 @@ import pytest
 from tests.conformance.serialize import serialize
 from tests.interop.litert_app import launch
 from tests.interop.models import X, external, policy, sums
+from tests.support.sanitisers import is_sanitised
 
 NAME = "a\x1b[2J\x07\x9b\u202e\nforged"
 SHOWN = r"a\x1b[2J\x07\xc2\x9b\xe2\x80\xae\x0aforged"
@@ -42,7 +43,7 @@ def test_the_log_and_litert_s_errors(plug_in, cli, strict, status):
 
 
 def test_the_error_of_creating_it(plug_in):
-    if b"__asan_init" in plug_in.read_bytes():
+    if is_sanitised(plug_in):
         pytest.skip("the sanitiser's library would have to be preloaded")
     command = [sys.executable, "-c", CREATE, plug_in, f"{NAME}.json"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

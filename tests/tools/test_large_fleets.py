@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.experiments.logs import Device, lines
+from tests.support.sanitisers import is_sanitised
 
 POLICY = Path(__file__).parents[2] / "examples/policy/policy.json"
 EXPLAIN = ["explain", "--settings", POLICY, "--json", "--device"]
@@ -21,7 +22,7 @@ def devices(count):
 @pytest.fixture
 def capped(cli):
     """Runs the command with so much more address space than it needs to start."""
-    if b"__asan_init" in cli.gearbox.read_bytes() or cli.gearbox.read_bytes().startswith(b"#!"):
+    if is_sanitised(cli.gearbox) or cli.gearbox.read_bytes().startswith(b"#!"):
         pytest.skip("a sanitiser or an emulator needs address space of its own")
 
     def run(limit, arguments):

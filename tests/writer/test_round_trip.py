@@ -15,6 +15,7 @@ from ai_edge_litert import schema_py_generated as schema
 from tests.conformance.case import all_cases
 from tests.conformance.graph import Graph, Tensor, const, floats, op, quantized, variable
 from tests.conformance.serialize import encode_values, find_options_table, serialize
+from tests.support.sanitisers import is_sanitised
 
 ROOT = Path(__file__).parents[2]
 SHARED = Path(os.environ.get("GEARBOX_SHARED", ROOT.parent / "shared"))
@@ -95,7 +96,7 @@ def round_trip(built):
 def copy_in_litert(built):
     """Writes a folder's copy.tflite. Returns "ok", the writer's refusal, or None for LiteRT's."""
     library = str(built("tests/writer/libwriting_delegate.so"))
-    if b"__asan_init" in Path(library).read_bytes():
+    if is_sanitised(library):
         pytest.skip("Python cannot load a library that was built with the sanitisers")
 
     def copy(folder, **options):

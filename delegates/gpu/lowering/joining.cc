@@ -8,6 +8,7 @@
 #include <array>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "delegates/gpu/lowering/lowering.h"
 
 namespace gearbox::gpu {

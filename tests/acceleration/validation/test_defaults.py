@@ -10,6 +10,7 @@ import pytest
 
 from tests.acceleration.validation.test_isolation import outcomes, wait_until
 from tests.conformance.graph import floats, op
+from tests.support.sanitisers import is_sanitised
 
 HALF_GPU = {"delegate": "GPU", "gpu_settings": {"is_precision_loss_allowed": True}}
 HALF_XNNPACK = {"delegate": "XNNPACK", "xnnpack_settings": {"flags": 4}}
@@ -71,7 +72,7 @@ def test_a_child_that_the_system_ends_or_starves_leaves_no_verdict(app, unwell, 
 
 
 def test_a_cap_on_memory_is_not_held_against_a_candidate(app):
-    if b"__asan_init" in app.gearbox.read_bytes():
+    if is_sanitised(app.gearbox):
         pytest.skip("the sanitiser needs the whole address space")
     x = floats(1024, 2048)
     app.model(op("TANH", op("MUL", op("ADD", x, x), x)))
