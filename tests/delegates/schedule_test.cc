@@ -57,7 +57,7 @@ Pace After(int runs, const std::vector<double>& slowness) {
     for (size_t thread = 0; thread < slowness.size(); ++thread) {
       pace.Add(static_cast<int>(thread), 1e6 * slowness[thread], 1e6);
     }
-    pace.EndRun(1e6);
+    pace.EndRun(1e6, 0);
   }
   return pace;
 }
@@ -82,8 +82,28 @@ TEST(Pace, ASlowThreadEndsItsQuotaBeforeTheQuickOnesWouldHave) {
 TEST(Pace, OneInterruptionDoesNotMakeAThreadSlow) {
   Pace pace = After(100, {1, 1});
   pace.Add(1, 9e6, 1e6);
-  pace.EndRun(9e6);
+  pace.EndRun(9e6, 8e6);
   EXPECT_EQ(pace.Quota(1, 2), Pace::kUnlimited);
+}
+
+// Each run is 40 tasks of 25 microseconds. In every tenth run that it joins, the worker loses its
+// core for 9 ms.
+TEST(Pace, AThreadThatKeepsLosingItsCoreCostsLittle) {
+  constexpr int kTasks = 40, kRuns = 20000;
+  constexpr double kTask = 25e3;
+  Pace pace(2);
+  double total = 0;
+  for (int run = 0, joined = 0; run < kRuns; ++run) {
+    const int quota = pace.Quota(1, kTasks);
+    const int taken = quota == Pace::kUnlimited ? kTasks / 2 : quota;
+    const double away = taken > 0 && ++joined % 10 == 0 ? 9e6 : 0;
+    const double working = (kTasks - taken) * kTask;
+    pace.Add(0, working, working);
+    pace.Add(1, taken * kTask + away, taken * kTask);
+    pace.EndRun(working + away, away);
+    total += working + away;
+  }
+  EXPECT_LT(total / (kRuns * kTasks * kTask), 1.05);
 }
 
 }  // namespace

@@ -5,6 +5,10 @@
 // a thread is on changes all the time, so its speed is measured: the time that it spent, over the
 // time that the caller would have needed for the same tasks. A slow thread then begins only as many
 // tasks of a stage as it can end before the others would have.
+//
+// That suits a thread that is evenly slow. One that loses its core for a while holds the caller up
+// however few tasks it takes. So the slow threads also have a balance: the time that they saved the
+// caller, less the time that it waited. While that is negative they take no task.
 
 #pragma once
 
@@ -19,6 +23,9 @@ class Pace {
 
   explicit Pace(int threads = 1) : threads_(threads), quick_threads_(threads) {}
 
+  // False while no worker may take a task, so that none should be woken.
+  bool has_helpers() const { return quick_threads_ > 1 || balance_ >= 0; }
+
   // Each thread may call these two for itself while the others do.
   // How many of a stage's tasks the thread may begin, or kUnlimited.
   int Quota(int thread, int tasks) const;
@@ -27,8 +34,8 @@ class Pace {
     threads_[thread].due_in_run += due;
   }
 
-  // Takes in what was added during a run of this length.
-  void EndRun(double length);
+  // Takes in what was added during a run of this length, of which the caller waited for a part.
+  void EndRun(double length, double waited);
 
  private:
   // Cold caches alone can make a worker this much slower.
@@ -42,6 +49,7 @@ class Pace {
 
   std::vector<Record> threads_;
   int quick_threads_;
+  double balance_ = 0;
 };
 
 }  // namespace gearbox::cpu

@@ -70,11 +70,11 @@ absl::Status Schedule::Run(char* scratch, const RunControl* control) {
   is_paced_ = run_ > 1 && start - paced_at_ >= kPacingInterval;
   for (Sequence sequence : sequences_) {
     const bool is_last = last != sequences_.rend() && sequence.begin == last->begin;
-    sequence.is_shared &= is_back_to_back || is_worth_waking_;
+    sequence.is_shared &= (is_back_to_back || is_worth_waking_) && pace_.has_helpers();
     RunSequence(sequence, is_last && !is_back_to_back && is_worth_waking_);
   }
   if (std::exchange(is_paced_, false)) {
-    pace_.EndRun(Nanoseconds(Clock::now() - start));
+    pace_.EndRun(Nanoseconds(Clock::now() - start), Nanoseconds(std::exchange(waited_, {})));
     paced_at_ = start;
   }
   if (pool_ != nullptr) pool_->EndRun();
@@ -95,7 +95,11 @@ absl::Status Schedule::RunTimed(char* scratch, const RunControl* control,
 
 void Schedule::RunSequence(const Sequence& sequence, bool then_sleep) {
   current_ = sequence;
-  if (sequence.is_shared) return pool_->Run([this](int thread) { Work(thread); }, then_sleep);
+  if (sequence.is_shared) {
+    pool_->Run([this](int thread) { Work(thread); }, then_sleep);
+    if (is_paced_) waited_ += Clock::now() - finished_at_.load(std::memory_order_relaxed);
+    return;
+  }
   RunAlone();
   if (then_sleep && pool_ != nullptr) pool_->Sleep();
 }
@@ -140,7 +144,12 @@ void Schedule::Work(int thread) {
       if (is_timed && due > 0) pace_.Add(thread, spent, due);
     }
     const uint32_t all = run_ * stages_[index]->tasks;
-    compute::WaitUntil([&] { return progress.done.value.load(std::memory_order_acquire) == all; });
+    const auto is_done = [&] { return progress.done.value.load(std::memory_order_acquire) == all; };
+    if (is_done()) continue;
+    const bool is_wait_timed = is_paced_ && thread == 0;
+    if (is_wait_timed) waited_ -= Clock::now().time_since_epoch();
+    compute::WaitUntil(is_done);
+    if (is_wait_timed) waited_ += Clock::now().time_since_epoch();
   }
   if (!is_paced_ || end == current_.begin) return;
   if (thread == 0) return finished_at_.store(Clock::now(), std::memory_order_relaxed);

@@ -85,6 +85,7 @@ class Schedule {
   // Of the run in progress.
   uint32_t run_ = 0;
   bool is_paced_ = false;
+  Clock::duration waited_{};  // By the caller, for the workers.
   Sequence current_ = {};
   std::atomic<Clock::time_point> finished_at_{};  // When the caller last finished a sequence.
   char* scratch_ = nullptr;
