@@ -5,6 +5,7 @@
 #include "acceleration/execution/entry_point.h"
 #include "base/json.h"
 #include "base/status_macros.h"
+#include "configuration/delegate_registry.h"
 #include "runtime/c/views/tensor_view.h"
 #include "tools/file_description.h"
 #include "tools/inspection.h"
@@ -18,6 +19,7 @@ using Rows = std::vector<std::vector<std::string>>;
 
 struct InspectFlags {
   ModelArgument model;
+  std::vector<std::string> plugins;
   bool json = false;
 };
 
@@ -184,7 +186,7 @@ absl::Status Inspect(const InspectFlags& flags) {
   text += problem.empty() ? "The CPU kernels can run this model.\n"
                           : "The CPU kernels cannot run this model:\n" + Indented(problem);
   Json plugins = Json::Array();
-  for (const std::string& name : SelfContainedPlugins()) {
+  for (const std::string& name : flags.plugins.empty() ? SelfContainedPlugins() : flags.plugins) {
     plugins.Append(DescribePlugin(inspection->Try(name), total_nodes, text));
   }
   report.Set("plugins", std::move(plugins));
@@ -201,6 +203,8 @@ void AddInspectCommand(Command& gearbox) {
   Command& command = gearbox.AddSubcommand(
       "inspect", "List a model's inputs, outputs and ops, and what each back end would take");
   flags->model.AddTo(command);
+  command.Add("--plugin", "NAME", &flags->plugins, "Ask only this plugin; may be repeated")
+      .OneOf(PluginRegistry::Global().Names());
   command.Add("--json", "", &flags->json, "Print one JSON object instead of text");
   command.footer = "Nothing is run, so this also describes a model that cannot run, and says why.";
   command.action = [flags] { return Inspect(*flags); };

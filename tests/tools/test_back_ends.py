@@ -143,6 +143,12 @@ def test_inspect_gives_partitions_and_refusals(split):
     assert f"refuses node 1 (CUMSUM): {refusal['reason']}" in text
 
 
+def test_inspect_asks_the_plugins_that_are_named(split):
+    (engine,) = split.report("inspect", "--plugin", "CpuPlugin")["plugins"]
+    assert engine["plugin"] == "CpuPlugin"
+    assert [each["op"] for each in engine["refused"]] == ["CUMSUM"]
+
+
 def test_inspect_lists_tensors_and_signatures(cli):
     source = quant("int8", 0.5, 3, shape=(1, 4), shape_signature=(-1, 4), name="x")
     cli.model(Graph(op("DEQUANTIZE", source, out=Tensor(shape=(1, 4), name="y")), signature="go"))
