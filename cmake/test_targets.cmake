@@ -187,7 +187,7 @@ _gearbox_test(gearbox_tests_acceleration_frame_loop_test PACKAGE tests/accelerat
 
 _gearbox_program(gearbox_tests_acceleration_isolation_test PACKAGE tests/acceleration
   FILE isolation_test
-  SOURCES tests/acceleration/isolation_test.cc tests/acceleration/serving_main.cc
+  SOURCES tests/acceleration/isolation_test.cc tests/acceleration/serving_main.cc tests/acceleration/isolated_state_test.cc
   DEPS gearbox_tests_acceleration_runner_support gearbox_acceleration_experiments_events gearbox_acceleration_validation_child gearbox_com_google_googletest_gtest)
 
 _gearbox_test(gearbox_tests_acceleration_isolation_test PACKAGE tests/acceleration
@@ -447,7 +447,7 @@ _gearbox_test(gearbox_tests_interop_log_test PACKAGE tests/interop)
 
 _gearbox_program(gearbox_tests_litert_api_c_api_test PACKAGE tests/litert_api
   FILE c_api_test
-  SOURCES tests/litert_api/c_api_test.cc
+  SOURCES tests/litert_api/c_api_delegates_test.cc tests/litert_api/c_api_test.cc
   DEPS gearbox_fault_plugin gearbox_litert_c_api gearbox_base_file gearbox_base_system gearbox_tests_support gearbox_com_google_googletest_gtest_main)
 
 _gearbox_test(gearbox_tests_litert_api_c_api_test PACKAGE tests/litert_api
