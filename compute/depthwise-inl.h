@@ -97,6 +97,18 @@ HWY_INLINE void DepthwiseRow(const DepthwiseRun& run) {
   if constexpr (kStride == 1) {
     if (width % 7 == 0) return DepthwiseTiles<kTaps, kStride, 7>(run, 0, width / 7);
   }
+  // Arm has the room for every size, and its cores that run in order feel each wasted pixel.
+  if constexpr (kIsArm64 && kTaps == 3) {
+    using Tile = void(const DepthwiseRun&, int, int);
+    static constexpr Tile* kBySize[] = {
+        DepthwiseTiles<kTaps, kStride, 1>, DepthwiseTiles<kTaps, kStride, 2>,
+        DepthwiseTiles<kTaps, kStride, 3>, DepthwiseTiles<kTaps, kStride, 4>,
+        DepthwiseTiles<kTaps, kStride, 5>, DepthwiseTiles<kTaps, kStride, 6>,
+        DepthwiseTiles<kTaps, kStride, 7>};
+    if (width >= 8) DepthwiseTiles<kTaps, kStride, 8>(run, 0, width / 8);
+    if (width % 8 > 0) kBySize[width % 8 - 1](run, width / 8 * 8, 1);
+    return;
+  }
   const auto [large, small, single] = CoverWithTiles<8, 4>(width);
   if (large > 0) DepthwiseTiles<kTaps, kStride, 8>(run, 0, large);
   if (small > 0) DepthwiseTiles<kTaps, kStride, 4>(run, 8 * large, small);

@@ -38,6 +38,17 @@ HWY_INLINE auto FourTotals(const V* sums) {
 #endif
 }
 
+// Of two or four vectors of four lanes. Each vector's total is in an equal part of the result.
+template <int kCount, class V>
+HWY_INLINE V MergeLanes(const V* sums) {
+  const hn::DFromV<V> tag;
+  if constexpr (kCount == 4) {
+    return hn::ResizeBitCast(tag, FourTotals(sums));
+  } else {
+    return hn::Add(hn::ConcatEven(tag, sums[1], sums[0]), hn::ConcatOdd(tag, sums[1], sums[0]));
+  }
+}
+
 // As Dots::Add, but a product may go to any lane. For NEON's words that takes half the
 // instructions.
 template <class Dots, class Left, class Right>
@@ -107,17 +118,18 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
                                     (kHasBlocks ? column * blocks * scale_bytes : 0);
     std::conditional_t<kHasBlocks, Floats, Sum> totals[4];
     for (auto& total : totals) total = hn::Zero(hn::DFromV<std::decay_t<decltype(total)>>());
-    // The scales of column i for lanes that begin at `at`, and stand for `each` units.
-    const auto scales_of = [&](int i, int at, int each, bool are_halves) HWY_ATTR
-        __attribute__((always_inline)) {
-          const Ints units_in = hn::Add(hn::Mul(hn::Iota(kI32, 0), hn::Set(kI32, each)),
-                                        hn::Set(kI32, at & ((1 << block_shift) - 1)));
-          const char* nearby = scales_from + (i * blocks + (at >> block_shift)) * scale_bytes;
-          return hn::TableLookupLanes(
-              are_halves ? LoadHalves(reinterpret_cast<const uint16_t*>(nearby))
-                         : LoadFloats(reinterpret_cast<const float*>(nearby)),
-              hn::IndicesFromVec(kF32, hn::ShiftRightSame(units_in, block_shift)));
-        };
+    // The scales of column i for lanes that begin at `at`, and stand for `each` units. Where `at`
+    // is a multiple of all of those, its place in its block makes no difference.
+    const auto scales_of = [&](int i, int at, int each, bool are_halves,
+                               bool is_aligned) HWY_ATTR __attribute__((always_inline)) {
+      const Ints units_in = hn::Add(hn::Mul(hn::Iota(kI32, 0), hn::Set(kI32, each)),
+                                    hn::Set(kI32, is_aligned ? 0 : at & ((1 << block_shift) - 1)));
+      const char* nearby = scales_from + (i * blocks + (at >> block_shift)) * scale_bytes;
+      return hn::TableLookupLanes(
+          are_halves ? LoadHalves(reinterpret_cast<const uint16_t*>(nearby))
+                     : LoadFloats(reinterpret_cast<const float*>(nearby)),
+          hn::IndicesFromVec(kF32, hn::ShiftRightSame(units_in, block_shift)));
+    };
     const auto add_vector = [&](int at, bool is_last) HWY_ATTR __attribute__((always_inline)) {
       hn::Vec<decltype(left_tag)> left[Weights::kPlanes];
       for (int plane = 0; plane < Weights::kPlanes; ++plane) {
@@ -146,27 +158,30 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
         for (int plane = 0; plane < Weights::kPlanes; ++plane)
           sum = Dots::Add(sum, left[plane], Weights::Plane(stored, plane));
         if constexpr (kHasBlocks) {
-          totals[i] = hn::MulAdd(
-              AsFloats(sum), scales_of(i, at, kStep / kLanes, matrix.has_half_scales), totals[i]);
+          totals[i] = hn::MulAdd(AsFloats(sum),
+                                 scales_of(i, at, kStep / kLanes, matrix.has_half_scales, false),
+                                 totals[i]);
         } else {
           totals[i] = sum;
         }
       }
     };
     // Narrow vectors go four at a time, a cache line, which shares the work on addresses. Under
-    // blocks, the total of each vector takes a lane, so one multiplication scales all four.
-    const auto add_four_vectors = [&](int at) HWY_ATTR __attribute__((always_inline)) {
-      hn::Vec<decltype(left_tag)> left[4][Weights::kPlanes];
+    // blocks, each vector's sums are merged into lanes of their own, so one multiplication scales
+    // them all.
+    const auto add_vectors = [&](auto count, int at) HWY_ATTR __attribute__((always_inline)) {
+      constexpr int kCount = decltype(count)::value;
+      hn::Vec<decltype(left_tag)> left[kCount][Weights::kPlanes];
       HWY_UNROLL(16)
-      for (int k = 0; k < 4 * Weights::kPlanes; ++k) {
-        const Left* plane = static_cast<const Left*>(gemv.a) + k / 4 * units;
-        left[k % 4][k / 4] = hn::LoadU(left_tag, plane + at + k % 4 * kStep);
+      for (int k = 0; k < kCount * Weights::kPlanes; ++k) {
+        const Left* plane = static_cast<const Left*>(gemv.a) + k / kCount * units;
+        left[k % kCount][k / kCount] = hn::LoadU(left_tag, plane + at + k % kCount * kStep);
       }
       if (kHasBlocks)
         Prefetch(scales_from, kPrefetchBytes / 8 + 4 * scale_bytes * (at >> block_shift));
       const auto add = [&](Sum& sum, int i, int v) HWY_ATTR __attribute__((always_inline)) {
         const char* const from = first + i * pitch + at * Weights::kUnitBytes;
-        if (v == 0) Prefetch(first, ahead + at * along + i * (is_dense ? 4 * across : across));
+        if (v == 0) Prefetch(first, ahead + at * along + i * (is_dense ? kCount * across : across));
         const auto stored = Weights::Load(from + v * kVectorBytes, gemv.byte_format);
         HWY_UNROLL(4)
         for (int plane = 0; plane < Weights::kPlanes; ++plane)
@@ -174,18 +189,19 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
       };
       // Beforehand, so that no branch divides the products.
       Floats scales[4];
+      constexpr int kEach = kCount * kStep / 4;
       if (kHasBlocks && matrix.has_half_scales) {
-        HWY_UNROLL(4) for (int i = 0; i < 4; ++i) scales[i] = scales_of(i, at, kStep, true);
+        HWY_UNROLL(4) for (int i = 0; i < 4; ++i) scales[i] = scales_of(i, at, kEach, true, true);
       } else if (kHasBlocks) {
-        HWY_UNROLL(4) for (int i = 0; i < 4; ++i) scales[i] = scales_of(i, at, kStep, false);
+        HWY_UNROLL(4) for (int i = 0; i < 4; ++i) scales[i] = scales_of(i, at, kEach, false, true);
       }
       HWY_UNROLL(4)
       for (int outer = 0; outer < 4; ++outer) {
         if constexpr (kHasBlocks) {
-          Sum sums[4];
-          HWY_UNROLL(4) for (int v = 0; v < 4; ++v) add(sums[v] = hn::Zero(sum_tag), outer, v);
-          const Floats four = AsFloats(hn::ResizeBitCast(sum_tag, FourTotals(sums)));
-          totals[outer] = hn::MulAdd(four, scales[outer], totals[outer]);
+          Sum sums[kCount];
+          HWY_UNROLL(4) for (int v = 0; v < kCount; ++v) add(sums[v] = hn::Zero(sum_tag), outer, v);
+          totals[outer] =
+              hn::MulAdd(AsFloats(MergeLanes<kCount>(sums)), scales[outer], totals[outer]);
           KeepOrderOnArm(totals[outer]);
         } else {
           HWY_UNROLL(4) for (int i = 0; i < 4; ++i) add(totals[i], i, outer);
@@ -195,7 +211,14 @@ HWY_NOINLINE void MultiplyRow(const GemvParams gemv) {
     int at = 0;
     if (kLanes == 4 && (!kHasBlocks || kStep <= 1 << block_shift)) {
       HWY_UNROLL(1)
-      for (; at + 4 * kStep <= units; at += 4 * kStep) add_four_vectors(at);
+      for (; at + 4 * kStep <= units; at += 4 * kStep)
+        add_vectors(std::integral_constant<int, 4>(), at);
+      if constexpr (kHasBlocks && kIsArm64) {
+        if (at + 2 * kStep <= units) {
+          add_vectors(std::integral_constant<int, 2>(), at);
+          at += 2 * kStep;
+        }
+      }
     }
     if constexpr (std::is_same_v<Left, float>) {
       HWY_UNROLL(1)

@@ -191,25 +191,33 @@ void FinishStreamed(const StreamedProduct& shared) {
   const bool is_quantized = product.left != Encoding::kFloat32;
   const float* scales = product.weights.scales;
   for (int row = 0; row < product.rows; row += kLanes) {
-    const Floats steps = is_quantized ? LoadFloats(product.steps + row) : Splat(1);
-    const Floats zero_points =
-        is_quantized ? hn::Sub(LoadFloats(product.zero_points + row), Splat(kProductFlip))
-                     : Splat(0);
+    float steps[kLanes];
+    float zero_points[kLanes];
+    StoreFloats(is_quantized ? LoadFloats(product.steps + row) : Splat(1), steps);
+    StoreFloats(is_quantized ? hn::Sub(LoadFloats(product.zero_points + row), Splat(kProductFlip))
+                             : Splat(0),
+                zero_points);
     ForEachVector(product.columns, [&](int64_t first) HWY_ATTR {
       Floats square[kLanes];
       HWY_UNROLL(16)
-      for (int i = 0; i < kLanes; ++i) {
-        const int64_t column = first + i;
-        square[i] = LoadFloats(product.sums + column * width + row);
-        if (product.weight_sums != nullptr) {
-          square[i] = hn::MulSub(square[i], Splat(factor),
-                                 hn::Mul(zero_points, Splat(product.weight_sums[column])));
-        }
-        if (is_quantized || scales != nullptr) {
-          square[i] = hn::Mul(square[i], scales ? hn::Mul(steps, Splat(scales[column])) : steps);
+      for (int i = 0; i < kLanes; ++i)
+        square[i] = LoadFloats(product.sums + (first + i) * width + row);
+      TransposeSquare(square);
+      // The branches stand outside the loops, so that each loop is one run of instructions.
+      if (product.weight_sums != nullptr) {
+        const Floats weight_sums = LoadFloats(product.weight_sums + first);
+        HWY_UNROLL(16)
+        for (int i = 0; i < kLanes; ++i) {
+          square[i] =
+              hn::MulSub(square[i], Splat(factor), hn::Mul(Splat(zero_points[i]), weight_sums));
         }
       }
-      TransposeSquare(square);
+      if (is_quantized || scales != nullptr) {
+        const Floats by_column = scales ? LoadFloats(scales + first) : Splat(1);
+        HWY_UNROLL(16)
+        for (int i = 0; i < kLanes; ++i)
+          square[i] = hn::Mul(square[i], hn::Mul(Splat(steps[i]), by_column));
+      }
       if (product.bias != nullptr) {
         const Floats bias = LoadFloats(product.bias + first);
         HWY_UNROLL(16)

@@ -64,6 +64,8 @@ struct StoredWeights {
 
   static HWY_INLINE auto Plane(Units units, [[maybe_unused]] int plane) {
     if constexpr (kPlanes > 1 && sizeof(Unit) == 1) {
+      // x86 can only shift words.
+      if (kIsArm64 && plane == 0) return hn::ShiftLeft<8 - kBits>(units);
       const auto raised = hn::ShiftLeftSame(hn::BitCast(kI16, units), 8 - kBits * (plane + 1));
       const hn::ScalableTag<int8_t> bytes;
       units = hn::And(hn::BitCast(bytes, raised), hn::Set(bytes, -(256 >> kBits)));

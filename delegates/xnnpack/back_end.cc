@@ -15,8 +15,19 @@
 namespace gearbox::xnnpack {
 namespace {
 
-// Matrix units, which XNNPACK uses for signed weights only.
-bool HasInstructionsThatWeLack() { return cpuinfo_has_x86_amx_int8(); }
+// Of a convolution or a fully connected op. docs/performance-on-arm.md has the estimates.
+bool IsFasterInXnnpack(const graph::Node& node) {
+  const graph::Value filter = node.input(1);
+  if (filter.type() != kTfLiteInt8 && filter.type() != kTfLiteInt4) return false;
+  // Matrix units, which XNNPACK uses for signed weights only.
+  if (!compute::kIsArm64) return cpuinfo_has_x86_amx_int8();
+  if (node.code() != kTfLiteBuiltinFullyConnected) return false;
+  // The engine reads both kinds of weights in place. With NEON's narrow vectors, it then spends too
+  // long on the end of each block, or on widening bytes for a single row.
+  if (filter.blockwise() != nullptr) return true;
+  return node.input(0).type() == kTfLiteInt8 && !cpuinfo_has_arm_neon_dot() &&
+         node.output().elements() <= 2 * int64_t{filter.dim(0)};
+}
 
 // Whether XNNPACK would fill out the window of a float convolution with zero weights, under which
 // it reads the next pixel's inputs. An infinity there would become NaN. It does so when each
@@ -53,20 +64,27 @@ bool LacksWeights(const graph::Node& node) {
          (blocks != nullptr && (filter.type() != kTfLiteInt4 || blocks->blocksize < 32));
 }
 
-// Whether it is an op, or has a bias, that only the engine may be able to take.
+// Whether it is a pool that passes over pixels in a way that XNNPACK does not.
+bool Subsamples(const graph::Node& node) {
+  const bool is_max = node.code() == kTfLiteBuiltinMaxPool2d;
+  if (!is_max && node.code() != kTfLiteBuiltinAveragePool2d) return false;
+  const auto& pool = node.options<TfLitePoolParams>();
+  return (pool.stride_height > pool.filter_height || pool.stride_width > pool.filter_width) &&
+         (is_max || (pool.filter_height == 1 && pool.filter_width == 1));
+}
+
+// Whether it is an op, or has a window or a bias, that only the engine may be able to take.
 bool IsBeyondXnnpack(const graph::Node& node) {
   const int code = node.code();
   return code == kTfLiteBuiltinResizeNearestNeighbor || code == kTfLiteBuiltinMirrorPad ||
-         code == kTfLiteBuiltinReduceMax || code == kTfLiteBuiltinReduceMin ||
+         code == kTfLiteBuiltinReduceMax || code == kTfLiteBuiltinReduceMin || Subsamples(node) ||
          graph::BiasMayOverflow(node);
 }
 
 cpu::KernelPreferences PreferencesFor(const Options& options) {
   const bool is_off = options.own_kernels == OwnKernels::kOff || options.Has(kForceFloat16);
   const compute::Kernels* kernels = is_off ? nullptr : compute::BestKernels();
-  return {kernels,
-          options.own_kernels == OwnKernels::kAll ||
-              (kernels != nullptr && !HasInstructionsThatWeLack()),
+  return {kernels, options.own_kernels == OwnKernels::kAll ? nullptr : IsFasterInXnnpack,
           [](const graph::Node& node) {
             return LacksKernel(node) || LacksWeights(node) || PadsWindow(node) ||
                    IsBeyondXnnpack(node);

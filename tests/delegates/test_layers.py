@@ -218,6 +218,23 @@ def test_each_kind_agrees_with_the_plain_kernels(gearbox, tmp_path, case, seed):
     assert_right(gearbox, tmp_path, graph, back_end, CASES[case])
 
 
+@pytest.mark.parametrize("type", TYPES)
+@pytest.mark.parametrize(
+    ("name", "window", "step"),
+    [
+        ("MAX_POOL_2D", 1, "MaxPool"),
+        ("MAX_POOL_2D", 2, "MaxPool"),
+        ("AVERAGE_POOL_2D", 1, "Average"),
+    ],
+)
+def test_the_engine_takes_the_pools_that_xnnpack_lacks(gearbox, tmp_path, name, window, step, type):
+    network = Ops(window, type)
+    x = network.some_image()
+    sizes = {"filter_height": window, "filter_width": window, "stride_h": 3, "stride_w": 3}
+    graph = Graph(op(name, x, out=network.same(x), padding="SAME", **sizes))
+    assert_right(gearbox, tmp_path, graph, "xnnpack", step)
+
+
 @pytest.mark.parametrize("back_end", ["xnnpack", "engine"])
 def test_a_bias_at_the_end_of_int32_stays_in_the_engine(gearbox, tmp_path, back_end):
     network = Ops(0, "int8")

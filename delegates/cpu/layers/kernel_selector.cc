@@ -39,8 +39,7 @@ bool IsPointwise(const WindowAxis& axis) {
 }  // namespace
 
 bool KernelSelector::TakesProductsOf(const graph::Node& node) const {
-  constexpr TypeSet kSigned = {kTfLiteInt8, kTfLiteInt4};
-  return preferences_.takes_signed_products || !kSigned.contains(node.input(1).type()) ||
+  return preferences_.provider_is_faster == nullptr || !preferences_.provider_is_faster(node) ||
          MustTake(node);
 }
 

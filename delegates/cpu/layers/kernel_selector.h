@@ -10,8 +10,8 @@ namespace gearbox::cpu {
 // Which nodes the engine should take, where a provider could run them too.
 struct KernelPreferences {
   const compute::Kernels* kernels = compute::BestKernels();  // Null: take no node.
-  // Plain convolutions and fully connected ops with int8 or int4 weights.
-  bool takes_signed_products = true;
+  // Names the convolutions and fully connected ops that the provider runs faster. May be null.
+  bool (*provider_is_faster)(const graph::Node& node) = nullptr;
   // Names the layers that the provider cannot run correctly. Null if there is no provider.
   bool (*provider_lacks)(const graph::Node& node) = nullptr;
   // For nodes that the provider is not asked about.
