@@ -180,6 +180,15 @@ the_arm64_package_runs_under_qemu() {
     "$prefix/lib/libgearbox.so" -Wl,-rpath,"$prefix/lib" -o "$work/classify"
   head -c 784 /dev/zero >"$work/input"
   says "class " "${run[@]}" "$work/classify" model.tflite ../c_api/policy.json "$work/input" "$work/state"
+
+  # LiteRT is this machine's, so the figures mean nothing.
+  local benchmark=$prefix/share/gearbox/benchmark program
+  for program in "$benchmark"/programs/*; do
+    mv "$program" "$program.arm64"
+    printf '#!/bin/sh\nexec %s %q "$@"\n' "${run[*]}" "$program.arm64" >"$program"
+    chmod +x "$program"
+  done
+  XDG_CACHE_HOME=$work says "Geometric mean" "$benchmark/run" "$model" --rounds 1 --seconds 0
 }
 
 part_package() { check the_arm64_package_runs_under_qemu; }
