@@ -109,6 +109,11 @@ HWY_INLINE void DepthwiseRow(const DepthwiseRun& run) {
     if (width % 8 > 0) kBySize[width % 8 - 1](run, width / 8 * 8, 1);
     return;
   }
+  // Short rows of the commonest window, which tiles of four cover badly.
+  if constexpr (kTaps == 3 && kStride == 1) {
+    if (width == 5 || width == 10) return DepthwiseTiles<3, 1, 5>(run, 0, width / 5);
+    if (width == 6) return DepthwiseTiles<3, 1, 6>(run, 0, 1);
+  }
   const auto [large, small, single] = CoverWithTiles<8, 4>(width);
   if (large > 0) DepthwiseTiles<kTaps, kStride, 8>(run, 0, large);
   if (small > 0) DepthwiseTiles<kTaps, kStride, 4>(run, 8 * large, small);

@@ -33,7 +33,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--sample",
         action="store_true",
-        help="run a fixed quarter of each large sweep, as CI does under the sanitisers",
+        help="run a fixed quarter of each large sweep, as the asan stage does",
     )
 
 
