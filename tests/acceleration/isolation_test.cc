@@ -305,9 +305,12 @@ TEST_F(CrashEvidence, NoChildOrSharedMemoryOutlivesAKilledApp) {
       pause();
     });
     EXPECT_EQ(Wait(app), SIGKILL);
-    const std::vector<pid_t> orphans = Children();
-    ASSERT_THAT(orphans, SizeIs(1));
-    EXPECT_EQ(Wait(orphans[0]), SIGKILL);
+    // A child may find its channel closed, and exit before it is killed. Under the sanitisers its
+    // exit starts one more process.
+    EXPECT_THAT(Children(), ::testing::Not(IsEmpty()));
+    for (std::vector<pid_t> left; !(left = Children()).empty();) {
+      EXPECT_THAT(Wait(left[0]), ::testing::AnyOf(SIGKILL, 0));
+    }
   }
   prctl(PR_SET_CHILD_SUBREAPER, 0);
   ExpectNothingAgainstIt();

@@ -19,6 +19,8 @@ from tests.portable.wine import COMMAND, built, cli, dll, run_in_wine, wine  # n
 ARGUMENTS = ["--settings", "policy.json", "--state-dir", "state"]
 XNNPACK = {"name": "xnnpack", "tflite_settings": {"delegate": "XNNPACK"}}
 PATIENT = {"timeout_ms": 3_600_000}
+# So that a second chance is in the app too.
+NO_CHILD = {"enabled": False, "in_process": True}
 
 
 @pytest.fixture(autouse=True)
@@ -194,7 +196,7 @@ def test_without_a_child_a_hung_thread_is_left_behind(cli):
     ],
 )
 def test_two_crashes_quarantine(cli, unruly, habit, stage, place):
-    cli.write("policy.json", policy(unruly(habit, stage)))
+    cli.write("policy.json", policy(unruly(habit, stage), validation=NO_CHILD))
     crash(cli)
     crash(cli)
     reason = run_rightly(cli)["excluded"][0]["reason"]
@@ -202,8 +204,15 @@ def test_two_crashes_quarantine(cli, unruly, habit, stage, place):
     assert not os.listdir(cli.folder / "state/markers")
 
 
+def test_the_second_chance_is_in_a_child(cli, unruly):
+    cli.write("policy.json", policy(unruly("write_to_null", "invoke")))
+    crash(cli)
+    run_rightly(cli)
+    assert "died" in run_rightly(cli)["excluded"][0]["reason"]
+
+
 def test_a_crash_counts_without_a_crash_reporter_too(cli):
-    cli.write("policy.json", policy(faulty(fault="crash", stage="apply")))
+    cli.write("policy.json", policy(faulty(fault="crash", stage="apply"), validation=NO_CHILD))
     crash(cli)
     crash(cli)
     assert run_rightly(cli)["excluded"][0]["reason"].endswith("inside its delegate, in set-up")
